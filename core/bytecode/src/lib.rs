@@ -1,0 +1,1 @@
+//! Internal to jitlab: the opcode table and compiled PHP programs.

@@ -1,0 +1,1 @@
+//! Internal to jitlab: PHP source to bytecode.

@@ -1,0 +1,1 @@
+//! Internal to jitlab: regions, lowering, exits and the CodeGen trait.

@@ -1,0 +1,151 @@
+//! A LIR function: its blocks, values and exits.
+
+use crate::{Inst, Op, Terminator};
+
+macro_rules! entity {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, concat!($prefix, "{}"), self.0)
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
+
+entity!(
+    /// The result of an instruction, or a block parameter.
+    Value, "v"
+);
+entity!(
+    /// A basic block. Guards may leave it in the middle.
+    Block, "b"
+);
+entity!(
+    /// A way out of the function that hands values back.
+    Exit, "exit"
+);
+
+/// Pointers are `I64`. Narrower integers exist only in memory: see [`crate::Width`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Bool,
+    I64,
+    F64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BlockData {
+    pub params: Vec<Value>,
+    pub insts: Vec<Inst>,
+    pub terminator: Terminator,
+    /// Rarely run: belongs after the hot code, and should not cost the hot code a register.
+    pub cold: bool,
+}
+
+/// Taking an exit stores `values[i]` as 8 bytes at `exit_buffer + 8 * i` (a `Bool` as 0 or 1) and returns `status`.
+///
+/// Several guards may share an exit. Its values dominate each of them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExitData {
+    pub status: u32,
+    pub values: Vec<Value>,
+}
+
+/// An `extern "C" fn(i64, ...) -> i64`, whose at most six arguments are the parameters of [`Function::ENTRY`].
+///
+/// Nothing jumps to the entry. Blocks are in no particular order, some may be unreachable (ignore those), control flow
+/// may be irreducible, and edges may be critical.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    pub name: String,
+    pub blocks: Vec<BlockData>,
+    pub value_types: Vec<Type>,
+    pub exits: Vec<ExitData>,
+    /// The address at which exits store their values. No load or store of the function touches it.
+    pub exit_buffer: u64,
+}
+
+impl Function {
+    pub const ENTRY: Block = Block(0);
+
+    pub fn block(&self, block: Block) -> &BlockData {
+        &self.blocks[block.index()]
+    }
+
+    pub fn block_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.blocks[block.index()]
+    }
+
+    pub fn exit(&self, exit: Exit) -> &ExitData {
+        &self.exits[exit.index()]
+    }
+
+    pub fn type_of(&self, value: Value) -> Type {
+        self.value_types[value.index()]
+    }
+
+    pub fn add_block(&mut self, cold: bool) -> Block {
+        let terminator = Terminator::Unreachable;
+        self.blocks.push(BlockData { params: Vec::new(), insts: Vec::new(), terminator, cold });
+        Block(self.blocks.len() as u32 - 1)
+    }
+
+    pub fn add_value(&mut self, ty: Type) -> Value {
+        self.value_types.push(ty);
+        Value(self.value_types.len() as u32 - 1)
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let value = self.add_value(ty);
+        self.block_mut(block).params.push(value);
+        value
+    }
+
+    pub fn add_exit(&mut self, status: u32, values: Vec<Value>) -> Exit {
+        self.exits.push(ExitData { status, values });
+        Exit(self.exits.len() as u32 - 1)
+    }
+
+    /// Appends `op` to `block`, and gives its result if it has one.
+    pub fn append(&mut self, block: Block, op: Op) -> Option<Value> {
+        let result = op.result_type(self).map(|ty| self.add_value(ty));
+        self.block_mut(block).insts.push(Inst { result, op });
+        result
+    }
+
+    /// The reachable blocks, each after its dominators.
+    pub fn reverse_postorder(&self) -> Vec<Block> {
+        let mut order = Vec::with_capacity(self.blocks.len());
+        let mut seen = vec![false; self.blocks.len()];
+        let mut stack = vec![(Self::ENTRY, self.block(Self::ENTRY).terminator.edges())];
+        seen[Self::ENTRY.index()] = true;
+        while let Some((block, edges)) = stack.last_mut() {
+            match edges.next_back() {
+                Some(edge) if std::mem::replace(&mut seen[edge.block.index()], true) => {}
+                Some(edge) => stack.push((edge.block, self.block(edge.block).terminator.edges())),
+                None => {
+                    order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
+    }
+}

@@ -1,0 +1,33 @@
+//! Where machine code lives, and what a back end that reads LIR must do.
+//!
+//! These sit below the VM, so that the crate graph itself shows that such a back end knows no PHP.
+//! This crate is internal to jitlab.
+
+mod memory;
+
+pub use memory::CodeMemory;
+
+/// A compiled function in [`CodeMemory`].
+#[derive(Clone, Copy, Debug)]
+pub struct Code {
+    pub entry: *const u8,
+    /// Bytes of instructions and of the constants and tables that they use.
+    pub size: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompileError {
+    #[error("the code memory is full")]
+    MemoryFull,
+    #[error("{0}")]
+    Backend(String),
+}
+
+/// A back end that turns LIR into x86-64-v3 code, whatever else the host supports.
+pub trait LirCodeGen {
+    /// One-time set-up, called before the first `compile` so that it can be timed apart.
+    fn initialize(&mut self) {}
+
+    /// Leaves the code in `memory`, executable. Other code in `memory` may be on the stack meanwhile.
+    fn compile(&mut self, function: &jitlab_lir::Function, memory: &mut CodeMemory) -> Result<Code, CompileError>;
+}

@@ -1,0 +1,1 @@
+//! Internal to jitlab: passes over bytecode.

@@ -1,0 +1,1 @@
+//! Internal to jitlab: PHP values, their heap and their collector.

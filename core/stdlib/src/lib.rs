@@ -1,0 +1,1 @@
+//! Internal to jitlab: PHP's built-in functions and classes.

@@ -1,0 +1,1 @@
+//! Internal to jitlab: the interpreter, calls, classes, exceptions and generators.

@@ -1,0 +1,1 @@
+//! A testbed for comparing JIT strategies on PHP.

@@ -1,0 +1,1 @@
+//! Internal to jitlab: the Cranelift back end.

@@ -1,0 +1,1 @@
+//! Internal to jitlab: a sea-of-nodes back end.

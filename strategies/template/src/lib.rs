@@ -1,0 +1,1 @@
+//! Internal to jitlab: a machine-code template for each opcode.
