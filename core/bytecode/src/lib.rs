@@ -1,1 +1,27 @@
-//! Internal to jitlab: the opcode table and compiled PHP programs.
+//! Compiled PHP: the opcode table, instructions, functions and class declarations.
+//!
+//! Nothing here refers to a running program, so one compiled file can serve any number of requests.
+//! This crate is internal to jitlab.
+
+mod class;
+mod function;
+mod instr;
+mod literal;
+mod opcode;
+mod ownership;
+mod types;
+
+pub use class::{
+    ClassDecl, ClassKind, ConstantDecl, Initializer, MethodDecl, Modifiers, PropertyDecl, TraitRule, Visibility,
+};
+pub use function::{
+    ClassId, Facts, Function, FunctionFlags, FunctionId, Handler, HandlerKind, Notice, Param, Program, Signature,
+};
+pub use instr::{
+    Access, BinaryOp, CastKind, Comparison, HEADER_SLOTS, IncludeKind, Instr, Operand, Pc, THIS_SLOT, UpdateOp,
+    VariableScope,
+};
+pub use literal::{Bytes, Literal, LiteralKey};
+pub use opcode::{Flow, Immediate, Opcode, OpcodeInfo, Output, Role};
+pub use ownership::{Owned, OwnedKind, Ownership};
+pub use types::{TypeDecl, TypeSet};

@@ -1,0 +1,96 @@
+//! Class declarations as they were written, before they are linked to their parents.
+
+use crate::{Bytes, FunctionId, Literal, TypeDecl};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ClassKind {
+    #[default]
+    Class,
+    Interface,
+    Trait,
+    Enum,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Visibility {
+    #[default]
+    Public,
+    Protected,
+    Private,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Modifiers: u8 {
+        const STATIC = 1 << 0;
+        /// Also every method of an interface.
+        const ABSTRACT = 1 << 1;
+        const FINAL = 1 << 2;
+        /// Also every property of a readonly class.
+        const READONLY = 1 << 3;
+        const ANONYMOUS = 1 << 4;
+        const ALLOW_DYNAMIC_PROPERTIES = 1 << 5;
+        /// A constant that is a case of an enum.
+        const CASE = 1 << 6;
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Initializer {
+    Literal(Literal),
+    /// A function without parameters, run in the class's scope when the value is first needed.
+    Code(FunctionId),
+}
+
+#[derive(Clone, Debug)]
+pub struct ConstantDecl {
+    pub name: Bytes,
+    pub visibility: Visibility,
+    pub modifiers: Modifiers,
+    /// For a case, its backing value, or null in a pure enum.
+    pub value: Initializer,
+}
+
+/// A promoted parameter is one of these, without a default; the constructor's code assigns it.
+#[derive(Clone, Debug)]
+pub struct PropertyDecl {
+    pub name: Bytes,
+    pub visibility: Visibility,
+    /// As in `private(set)`, if it is written.
+    pub set_visibility: Option<Visibility>,
+    pub modifiers: Modifiers,
+    pub ty: Option<TypeDecl>,
+    pub default: Option<Initializer>,
+}
+
+#[derive(Clone, Debug)]
+pub struct MethodDecl {
+    /// An abstract method's code just returns null.
+    pub function: FunctionId,
+    pub visibility: Visibility,
+    pub modifiers: Modifiers,
+}
+
+#[derive(Clone, Debug)]
+pub enum TraitRule {
+    InsteadOf { method: Bytes, excluded: Vec<Bytes> },
+    Alias { from: Option<Bytes>, method: Bytes, alias: Option<Bytes>, visibility: Option<Visibility> },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClassDecl {
+    /// Fully qualified. An anonymous class is named as PHP does it: `Parent@anonymous`, a NUL, and its place.
+    pub name: Bytes,
+    pub kind: ClassKind,
+    pub modifiers: Modifiers,
+    pub line: u32,
+    pub parent: Option<Bytes>,
+    /// As written, and for an interface those that it extends. The VM adds `Stringable`, `UnitEnum` and `BackedEnum`.
+    pub interfaces: Vec<Bytes>,
+    pub traits: Vec<Bytes>,
+    pub trait_rules: Vec<TraitRule>,
+    pub backing_type: Option<TypeDecl>,
+    pub constants: Vec<ConstantDecl>,
+    pub properties: Vec<PropertyDecl>,
+    pub methods: Vec<MethodDecl>,
+}

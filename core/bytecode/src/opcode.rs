@@ -1,0 +1,320 @@
+//! The opcode table: for each opcode its result, operands, immediate and control flow.
+//!
+//! Names of classes, functions and constants are fully qualified string literals without the leading backslash, in the
+//! case that the source used. `self`, `parent` and `static` are those words in lower case.
+
+use crate::BinaryOp;
+
+/// What an instruction does with one of its operands `a`, `b` and `c`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Unused,
+    /// Reads the value, through a reference. An undefined variable warns and reads as null.
+    Read,
+    /// As `Read`, without the warning.
+    Quiet,
+    /// As `Read`, or absent.
+    Optional,
+    /// As `Read`, but a temporary that holds a reference is stored as that reference.
+    Element,
+    /// Something to change: a variable, `This`, or a temporary holding a place or a value.
+    /// Nothing but other links of the chain may run between making a place and using it.
+    Place,
+    /// A variable that the instruction changes.
+    Variable,
+    /// A temporary holding engine state: a call window, an iterator, an array or closure being built.
+    State,
+}
+
+/// What `dst` may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Nothing,
+    /// A temporary, a variable (assigned once the operands are released), or absent to drop the result.
+    Value,
+    /// A temporary.
+    Temp,
+    /// A temporary that points at a place and owns nothing.
+    Place,
+    /// The first temporary of a call window.
+    Window,
+    /// Two temporaries: the subject, and after it a position that needs no release.
+    Iterator,
+    /// A temporary holding the error level that `@` must restore.
+    Silence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Immediate {
+    Unused,
+    Number,
+    Comparison,
+    UpdateOp,
+    CastKind,
+    Access,
+    VariableScope,
+    IncludeKind,
+    TypeSet,
+    Function,
+    Class,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Next,
+    Jump,
+    /// Goes to `target` or to the next instruction. Its result, if any, is written only in the second case.
+    Branch,
+    /// Returns or throws.
+    Stop,
+}
+
+#[derive(Debug)]
+pub struct OpcodeInfo {
+    pub name: &'static str,
+    pub output: Output,
+    pub roles: [Role; 3],
+    pub immediate: Immediate,
+    pub flow: Flow,
+}
+
+macro_rules! opcodes {
+    ($($(#[$doc:meta])* $name:ident: $output:ident [$($role:ident),*] $immediate:ident $flow:ident;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        pub enum Opcode { $($(#[$doc])* $name),* }
+
+        impl Opcode {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+
+        static TABLE: &[OpcodeInfo] = &[$(OpcodeInfo {
+            name: stringify!($name),
+            output: Output::$output,
+            roles: padded(&[$(Role::$role),*]),
+            immediate: Immediate::$immediate,
+            flow: Flow::$flow,
+        }),*];
+    };
+}
+
+const fn padded(roles: &[Role]) -> [Role; 3] {
+    let mut all = [Role::Unused; 3];
+    all.split_at_mut(roles.len()).0.copy_from_slice(roles);
+    all
+}
+
+opcodes! {
+    Nop: Nothing [] Unused Next;
+    Move: Value [Read] Unused Next;
+    MoveQuiet: Value [Quiet] Unused Next;
+    /// Releases a value or an iterator.
+    Free: Nothing [State] Unused Next;
+    /// Throws outside an object, unless `x` is 1, when it gives null.
+    LoadThis: Value [] Number Next;
+
+    // `$v += e` on a plain variable is `Add v, v, e`, and likewise for the rest. `-e` is `Mul e, -1`.
+    Add: Value [Read, Read] Unused Next;
+    Sub: Value [Read, Read] Unused Next;
+    Mul: Value [Read, Read] Unused Next;
+    Div: Value [Read, Read] Unused Next;
+    Mod: Value [Read, Read] Unused Next;
+    Pow: Value [Read, Read] Unused Next;
+    /// Appends in place when `a` is a temporary or is `dst`, so interpolation is a chain of these.
+    Concat: Value [Read, Read] Unused Next;
+    BitAnd: Value [Read, Read] Unused Next;
+    BitOr: Value [Read, Read] Unused Next;
+    BitXor: Value [Read, Read] Unused Next;
+    Shl: Value [Read, Read] Unused Next;
+    Shr: Value [Read, Read] Unused Next;
+    Compare: Value [Read, Read] Comparison Next;
+    Spaceship: Value [Read, Read] Unused Next;
+    Not: Value [Read] Unused Next;
+    BitNot: Value [Read] Unused Next;
+    Cast: Value [Read] CastKind Next;
+    /// `is_int` and its kin, and `=== null`, `=== true` and `=== false`.
+    TypeIs: Value [Read] TypeSet Next;
+    /// `isset` of a variable or of a value that was fetched quietly.
+    Isset: Value [Quiet] Unused Next;
+    /// `b` is a class name or an object. It is never autoloaded.
+    InstanceOf: Value [Read, Read] Unused Next;
+    /// `count` with one argument, where the name can mean nothing else.
+    Count: Value [Read] Unused Next;
+    Strlen: Value [Read] Unused Next;
+
+    Jump: Nothing [] Unused Jump;
+    JumpIfTrue: Nothing [Read] Unused Branch;
+    JumpIfFalse: Nothing [Read] Unused Branch;
+    JumpIfCompare: Nothing [Read, Read] Comparison Branch;
+    /// Not the same as the opposite comparison, when an operand is NaN.
+    JumpUnlessCompare: Nothing [Read, Read] Comparison Branch;
+    /// Jumps if the value's type is in the set. `??` and `?->` use it on a peeked temporary.
+    JumpIfType: Nothing [Read] TypeSet Branch;
+    /// Throws `UnhandledMatchError`.
+    MatchError: Nothing [Quiet] Unused Stop;
+
+    /// An empty array with room for `x` elements.
+    NewArray: Temp [] Number Next;
+    /// Adds `b` under the key `c`, or under the next index, to the array being built in `a`.
+    AddElement: Nothing [State, Element, Optional] Unused Next;
+    AddSpread: Nothing [State, Read] Unused Next;
+    GetDim: Value [Read, Read] Unused Next;
+    /// For `??`, `empty` and the inner links of `isset`.
+    GetDimQuiet: Value [Quiet, Read] Unused Next;
+    /// For destructuring: what is not an array or an object gives null.
+    GetListItem: Value [Read, Read] Unused Next;
+    IssetDim: Value [Quiet, Read] Unused Next;
+    /// The place `a[b]`, or `a[]`.
+    DimPlace: Place [Place, Optional] Access Next;
+    /// `a[b] = c`, or `a[] = c`. `c` is copied before `a` is touched, so `$a[] = $a` needs no care.
+    SetDim: Value [Place, Optional, Read] Unused Next;
+    UpdateDim: Value [Place, Optional, Optional] UpdateOp Next;
+    UnsetDim: Nothing [Place, Read] Unused Next;
+
+    GetProp: Value [Read, Read] Unused Next;
+    GetPropQuiet: Value [Quiet, Read] Unused Next;
+    IssetProp: Value [Quiet, Read] Unused Next;
+    PropPlace: Place [Place, Read] Access Next;
+    SetProp: Value [Place, Read, Read] Unused Next;
+    UpdateProp: Value [Place, Read, Optional] UpdateOp Next;
+    UnsetProp: Nothing [Place, Read] Unused Next;
+
+    /// `a::$b`, where `a` is a class name or an object.
+    GetStaticProp: Value [Read, Read] Unused Next;
+    GetStaticPropQuiet: Value [Read, Read] Unused Next;
+    StaticPropPlace: Place [Read, Read] Access Next;
+    GetClassConstant: Value [Read, Read] Unused Next;
+    /// `a::class`, for an object, `self`, `parent` or `static`.
+    GetClassName: Value [Read] Unused Next;
+    /// `b` is the global name to fall back on, for an unqualified name in a namespace.
+    GetConstant: Value [Read, Optional] Unused Next;
+
+    /// The variable named `a`: `$$a`, or `$GLOBALS[a]` and the superglobals.
+    GetVariable: Value [Read] VariableScope Next;
+    GetVariableQuiet: Value [Read] VariableScope Next;
+    VariablePlace: Place [Read] VariableScope Next;
+    UnsetVariable: Nothing [Read] VariableScope Next;
+    /// A copy of all of `$GLOBALS`.
+    GetGlobals: Value [] Unused Next;
+
+    /// Assigns to a place. The result is the value stored, after any coercion.
+    Assign: Value [Place, Read] Unused Next;
+    /// `++` and `--` of a variable, any update of another place, and a compound assignment whose result is used.
+    Update: Value [Place, Optional] UpdateOp Next;
+    Unset: Nothing [Variable] Unused Next;
+    /// Makes the place a reference, if it is not one, and gives that reference.
+    MakeRef: Temp [Place] Unused Next;
+    /// Binds the place to the reference in the temporary `b`. A plain value there is assigned, with a notice.
+    BindRef: Nothing [Place, Element] Unused Next;
+    /// If static variable `x` has its first value, binds `a` to it and jumps.
+    BindStatic: Nothing [Variable] Number Branch;
+    /// Gives static variable `x` its first value, unless it has got one meanwhile, and binds `a` to it.
+    InitStatic: Nothing [Variable, Read] Number Next;
+
+    /// Opens a call window. `b` is the global name to fall back on.
+    InitFunction: Window [Read, Optional] Unused Next;
+    InitMethod: Window [Read, Read] Unused Next;
+    InitStaticMethod: Window [Read, Read] Unused Next;
+    InitCallable: Window [Read] Unused Next;
+    /// An object of class `a`, not yet constructed.
+    New: Temp [Read] Unused Next;
+    /// Opens a window for the constructor of the peeked object `a`, or for a function that does nothing.
+    InitConstructor: Window [State] Unused Next;
+    /// Passes variable `a` as argument `x` of the peeked window `b`, by reference if the callee wants that.
+    /// Any other instruction passes a value by writing the argument's temporary.
+    SendVar: Temp [Variable, State] Number Next;
+    /// Jumps if the callee in the peeked window takes by reference argument `x`, or the one named `b`.
+    JumpIfByRef: Nothing [State, Optional] Number Branch;
+    /// Calls window `a` with `x` arguments. `dst` is the window's first temporary.
+    Call: Temp [State] Number Next;
+    /// As `Call`, but gives the reference if the callee returns one.
+    CallForRef: Temp [State] Number Next;
+    /// For `...` and named arguments: calls window `a` with the array `b`, built just above the window's header by
+    /// `AddElement` (positional) and `AddArguments`.
+    CallWithArray: Temp [State, State] Unused Next;
+    /// Adds to the argument array `a` the value `b` under the name `c`, or without `c` all that `b` holds.
+    AddArguments: Nothing [State, Element, Optional] Unused Next;
+    /// `f(...)`: turns window `a` into a closure, in the window's first temporary.
+    CallableToClosure: Temp [State] Unused Next;
+    /// A closure over function `x`, bound to the current object and scope.
+    MakeClosure: Temp [] Function Next;
+    /// Sets capture `x` of the peeked closure `a` to a value, or to the reference in a temporary.
+    Capture: Nothing [State, Element] Number Next;
+    /// An arrow function's capture, which leaves an undefined variable undefined.
+    CaptureQuiet: Nothing [State, Quiet] Number Next;
+    /// In a closure's prologue: sets the still undefined variable `a` to capture `x`.
+    LoadCapture: Nothing [Variable] Number Next;
+
+    /// Jumps over the code for a default value, if the parameter was passed.
+    JumpIfPassed: Nothing [Variable] Unused Branch;
+    /// Checks and coerces the parameter `a` against its declared type: each element, if it is variadic.
+    CheckParam: Nothing [Variable] Unused Next;
+    /// Checks and coerces a result against the declared type. Without `a`: the function ended with no `return`.
+    CheckReturn: Value [Optional] Unused Next;
+    /// No other temporary is alive here. A function that returns by reference passes a temporary that holds one.
+    Return: Nothing [Element] Unused Stop;
+
+    /// Ends a generator function's prologue: suspends the frame and returns the `Generator`.
+    StartGenerator: Nothing [] Unused Next;
+    /// Yields `a` under the key `b`, and gives what is sent in.
+    Yield: Value [Element, Optional] Unused Next;
+    YieldFrom: Value [Read] Unused Next;
+
+    /// Starts `foreach` by value. Whatever the subject is, the iterator must be freed.
+    IterInit: Iterator [Read] Unused Next;
+    /// Starts `foreach` by reference, over the reference or value in the temporary `a`.
+    IterInitRef: Iterator [Element] Unused Next;
+    /// Gives the next value of the peeked iterator, or jumps if there is none.
+    IterNext: Value [State] Unused Branch;
+    IterNextRef: Temp [State] Unused Branch;
+    /// The key of the value just given. It directly follows `IterNext` or `IterNextRef`.
+    IterKey: Value [State] Unused Next;
+
+    Throw: Nothing [Read] Unused Stop;
+    /// Ends a `finally` that was entered by the exception `a`: throws it again, whatever it is.
+    Rethrow: Nothing [State] Unused Stop;
+    /// A `finally` entered by `b` has itself thrown the peeked `a`: makes `b` the last previous exception of `a`.
+    ChainException: Nothing [State, State] Unused Next;
+    BeginSilence: Silence [] Unused Next;
+    EndSilence: Nothing [State] Unused Next;
+
+    Echo: Nothing [Read] Unused Next;
+    /// `b` is the array of properties in `clone($a, $b)`.
+    Clone: Value [Read, Optional] Unused Next;
+    Include: Value [Read] IncludeKind Next;
+    DeclareFunction: Nothing [] Function Next;
+    /// Declares class `x`, unless this very declaration is already in force, and gives its name.
+    DeclareClass: Value [] Class Next;
+    DeclareConstant: Nothing [Read, Read] Unused Next;
+}
+
+impl Opcode {
+    #[inline]
+    pub fn info(self) -> &'static OpcodeInfo {
+        &TABLE[self as usize]
+    }
+
+    pub fn jumps(self) -> bool {
+        matches!(self.info().flow, Flow::Jump | Flow::Branch)
+    }
+
+    pub fn falls_through(self) -> bool {
+        matches!(self.info().flow, Flow::Next | Flow::Branch)
+    }
+
+    #[inline]
+    pub fn binary(self) -> Option<BinaryOp> {
+        BINARY.iter().position(|&op| op == self).map(|index| BinaryOp::ALL[index])
+    }
+}
+
+const BINARY: [Opcode; 12] = {
+    use Opcode::{Add, BitAnd, BitOr, BitXor, Concat, Div, Mod, Mul, Pow, Shl, Shr, Sub};
+    [Add, Sub, Mul, Div, Mod, Pow, Concat, BitAnd, BitOr, BitXor, Shl, Shr]
+};
+
+impl From<BinaryOp> for Opcode {
+    fn from(op: BinaryOp) -> Self {
+        BINARY[op as usize]
+    }
+}
