@@ -1,1 +1,3 @@
 //! A testbed for comparing JIT strategies on PHP.
+
+mod engine;
