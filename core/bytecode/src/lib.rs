@@ -9,7 +9,9 @@ mod instr;
 mod literal;
 mod opcode;
 mod ownership;
+mod print;
 mod types;
+mod verify;
 
 pub use class::{
     ClassDecl, ClassKind, ConstantDecl, Initializer, MethodDecl, Modifiers, PropertyDecl, TraitRule, Visibility,
@@ -25,3 +27,4 @@ pub use literal::{Bytes, Literal, LiteralKey};
 pub use opcode::{Flow, Immediate, Opcode, OpcodeInfo, Output, Role};
 pub use ownership::{Owned, OwnedKind, Ownership};
 pub use types::{TypeDecl, TypeSet};
+pub use verify::{VerifyError, verify};
