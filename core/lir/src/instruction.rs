@@ -127,6 +127,10 @@ pub enum Width {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AliasClass(pub u8);
 
+impl AliasClass {
+    pub const COUNT: u8 = 32;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AliasSet(pub u32);
 
@@ -140,6 +144,10 @@ impl AliasSet {
 
     pub const fn contains(self, class: AliasClass) -> bool {
         self.0 & 1 << class.0 != 0
+    }
+
+    pub fn classes(self) -> impl Iterator<Item = AliasClass> {
+        (0..AliasClass::COUNT).map(AliasClass).filter(move |&class| self.contains(class))
     }
 }
 
@@ -198,6 +206,14 @@ pub enum Terminator {
 }
 
 impl Terminator {
+    /// The value that this terminator reads, apart from those of its edges and its exit.
+    pub fn operand(&self) -> Option<Value> {
+        match *self {
+            Self::Branch(value, _) | Self::Switch(value, _) | Self::Return(value) => Some(value),
+            Self::Jump(_) | Self::Exit(_) | Self::Unreachable => None,
+        }
+    }
+
     pub fn edges(&self) -> std::slice::Iter<'_, Edge> {
         match self {
             Self::Jump(edge) => std::slice::from_ref(edge).iter(),
@@ -208,7 +224,64 @@ impl Terminator {
     }
 }
 
+impl Width {
+    /// The type of the value that is loaded or stored.
+    pub fn value_type(self) -> Type {
+        if self == Self::F64 { Type::F64 } else { Type::I64 }
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::U16 => 2,
+            Self::U32 => 4,
+            Self::I64 | Self::F64 => 8,
+        }
+    }
+}
+
+impl UnaryOp {
+    pub fn operand_type(self) -> Type {
+        match self {
+            Self::Not | Self::BoolToInt => Type::Bool,
+            Self::IntToFloat | Self::FloatFromBits => Type::I64,
+            Self::FloatToInt | Self::FloatToBits | Self::Abs | Self::Sqrt | Self::Floor | Self::Ceil => Type::F64,
+        }
+    }
+}
+
 impl Op {
+    /// The exit that this instruction may take.
+    pub fn exit(&self) -> Option<Exit> {
+        match *self {
+            Self::Checked(.., exit) | Self::Guard { exit, .. } => Some(exit),
+            _ => None,
+        }
+    }
+
+    /// The values that this instruction reads, apart from those of its exit.
+    pub fn operands(&self) -> impl Iterator<Item = Value> + '_ {
+        let (fixed, args): ([Option<Value>; 3], &[Value]) = match *self {
+            Self::Int(_) | Self::Float(_) | Self::Bool(_) => ([None; 3], &[]),
+            Self::Unary(_, a) | Self::Guard { condition: a, .. } | Self::Load(Memory { base: a, .. }) => {
+                ([Some(a), None, None], &[])
+            }
+            Self::IntBinary(_, a, b)
+            | Self::FloatBinary(_, a, b)
+            | Self::IntCompare(_, a, b)
+            | Self::FloatCompare(_, a, b)
+            | Self::Checked(_, a, b, _)
+            | Self::Overflows(_, a, b)
+            | Self::Store(Memory { base: a, .. }, b) => ([Some(a), Some(b), None], &[]),
+            Self::Select { condition, if_true, if_false } => ([condition, if_true, if_false].map(Some), &[]),
+            Self::Call(ref call) => match call.callee {
+                Callee::Address(_) => ([None; 3], &call.args),
+                Callee::Indirect(target) => ([Some(target), None, None], &call.args),
+            },
+        };
+        fixed.into_iter().flatten().chain(args.iter().copied())
+    }
+
     pub fn result_type(&self, function: &Function) -> Option<Type> {
         use UnaryOp::{BoolToInt, FloatToBits, FloatToInt, Not};
         Some(match self {
@@ -218,8 +291,7 @@ impl Op {
             Self::Unary(Not, _) => Type::Bool,
             Self::Float(_) | Self::FloatBinary(..) | Self::Unary(..) => Type::F64,
             Self::Select { if_true, .. } => function.type_of(*if_true),
-            Self::Load(Memory { width: Width::F64, .. }) => Type::F64,
-            Self::Load(_) => Type::I64,
+            Self::Load(memory) => memory.width.value_type(),
             Self::Call(call) => return call.returns,
             Self::Store(..) | Self::Guard { .. } => return None,
         })

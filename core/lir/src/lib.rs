@@ -2,11 +2,19 @@
 //!
 //! This crate is internal to jitlab.
 
+mod dominators;
+mod evaluator;
 mod function;
 mod instruction;
+mod text;
+mod verifier;
 
+pub use dominators::Dominators;
+pub use evaluator::{Outcome, Trap, evaluate};
 pub use function::{Block, BlockData, Exit, ExitData, Function, Type, Value};
 pub use instruction::{
     AliasClass, AliasSet, Call, Callee, CheckedOp, Edge, FloatCondition, FloatOp, Inst, IntCondition, IntOp, Memory,
     Op, Terminator, UnaryOp, Width,
 };
+pub use text::{ParseError, parse};
+pub use verifier::{VerifyError, verify};
