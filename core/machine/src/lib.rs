@@ -3,6 +3,8 @@
 //! These sit below the VM, so that the crate graph itself shows that such a back end knows no PHP.
 //! This crate is internal to jitlab.
 
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod memory;
 
 pub use memory::CodeMemory;

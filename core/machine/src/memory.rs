@@ -31,7 +31,7 @@ impl CodeMemory {
     /// Writable bytes. Code on the same page cannot run until [`Self::seal`].
     pub fn allocate(&mut self, size: usize, alignment: usize) -> Result<*mut u8, CompileError> {
         let start = self.used.next_multiple_of(alignment);
-        if start + size > self.capacity {
+        if start.saturating_add(size) > self.capacity {
             return Err(CompileError::MemoryFull);
         }
         let page = start / PAGE * PAGE;
