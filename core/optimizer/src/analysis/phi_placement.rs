@@ -1,0 +1,148 @@
+//! Decides which slots need a phi at the start of which blocks.
+//!
+//! Besides the dominance frontiers of a slot's definitions, three kinds of edge need one, even into a block with a
+//! single predecessor:
+//! - an exception, which may leave before or after any definition in the block;
+//! - the jump of an instruction that writes its result only when it falls through;
+//! - both ways out of a type test, where the phi gives the narrower type a name.
+
+use jitlab_bytecode::{Function, FunctionFlags, Instr, Opcode, Operand, Role};
+use smallvec::SmallVec;
+
+use super::cfg::{Block, Cfg, EdgeKind};
+use super::dominators::Dominators;
+use crate::table::{Groups, Id, Table, id};
+
+id!(
+    /// A variable or a temporary that SSA follows.
+    Slot
+);
+
+/// Many variables across many joins would need a quadratic number of phi inputs. Such a function is not analysed.
+const PHI_INPUTS_PER_INSTRUCTION: usize = 128;
+
+/// Numbers the slots: variables, then temporaries.
+#[derive(Clone, Copy)]
+pub struct Slots {
+    /// None at all if other code can reach them by name.
+    pub variables: usize,
+    pub count: usize,
+}
+
+impl Slots {
+    pub fn of(function: &Function) -> Self {
+        let are_shared = function.flags.intersects(FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::TOP_LEVEL);
+        let variables = if are_shared { 0 } else { function.variables.len() };
+        Self { variables, count: variables + function.temp_count as usize }
+    }
+
+    pub fn temp(self, temp: u32) -> Slot {
+        Slot::new(self.variables + temp as usize)
+    }
+
+    pub fn named_by(self, operand: Operand) -> Option<Slot> {
+        match operand {
+            Operand::Var(index) => (self.variables > 0).then(|| Slot::new(index as usize)),
+            Operand::Temp(temp) | Operand::Peek(temp) => Some(self.temp(temp)),
+            Operand::None | Operand::Const(_) | Operand::This => None,
+        }
+    }
+
+    /// The slot that `instr` changes in place. In the opcode table that is only ever `a`.
+    pub fn changed_by(self, instr: &Instr) -> Option<Slot> {
+        let changes = matches!(instr.op.info().roles[0], Role::Place | Role::Variable)
+            && !matches!(instr.a, Operand::Temp(_))
+            && instr.op != Opcode::JumpIfPassed;
+        self.named_by(instr.a).filter(|_| changes)
+    }
+}
+
+/// In rising order of slots. `None` if there would be too many.
+pub fn place(function: &Function, cfg: &Cfg, dominators: &Dominators, slots: Slots) -> Option<Vec<(Block, Slot)>> {
+    let alive = temporaries_at_entry(function, cfg, slots);
+    let sites = Groups::new(slots.count, sites(function, cfg, slots).iter().copied());
+    let mut budget = PHI_INPUTS_PER_INSTRUCTION * function.code.len();
+    let mut phis = Vec::new();
+    let mut has_phi = Table::filled(cfg.block_count(), None);
+    let mut spread_from = Table::filled(cfg.block_count(), None);
+    let mut work = Vec::new();
+    for slot in (0..slots.count).map(Slot::new) {
+        work.extend_from_slice(&sites[slot]);
+        while let Some(site) = work.pop() {
+            match site {
+                Site::Definition(block) => {
+                    if spread_from[block].replace(slot) != Some(slot) {
+                        work.extend(dominators.frontier[block].iter().copied().map(Site::Phi));
+                    }
+                }
+                Site::Phi(block) => {
+                    let is_alive = || slot.index() < slots.variables || alive[block].contains(&slot);
+                    if has_phi[block].replace(slot) != Some(slot) && is_alive() {
+                        budget = budget.checked_sub(dominators.predecessors[block].len())?;
+                        phis.push((block, slot));
+                        work.push(Site::Definition(block));
+                    }
+                }
+            }
+        }
+    }
+    Some(phis)
+}
+
+#[derive(Clone, Copy)]
+enum Site {
+    Definition(Block),
+    Phi(Block),
+}
+
+fn sites(function: &Function, cfg: &Cfg, slots: Slots) -> Vec<(Slot, Site)> {
+    let mut sites = Vec::with_capacity(function.code.len());
+    for &block in &cfg.order[1..] {
+        let pcs = cfg.pcs(block);
+        let code = &function.code[pcs.start as usize..pcs.end as usize];
+        let defined = code.iter().flat_map(|instr| [slots.changed_by(instr), slots.named_by(instr.dst)]).flatten();
+        sites.extend(defined.clone().map(|slot| (slot, Site::Definition(block))));
+
+        let last = &code[code.len() - 1];
+        let tested = slots.named_by(last.a).filter(|_| matches!(last.op, Opcode::JumpIfType | Opcode::JumpIfPassed));
+        for (_, edge) in cfg.outgoing(block) {
+            let phi = |slot| (slot, Site::Phi(edge.to));
+            match edge.kind {
+                EdgeKind::Next => sites.extend(tested.map(phi)),
+                EdgeKind::Jump => sites.extend(tested.or(slots.named_by(last.dst)).map(phi)),
+                EdgeKind::Exception { temp, .. } => sites.extend(defined.clone().chain([slots.temp(temp)]).map(phi)),
+            }
+        }
+    }
+    sites
+}
+
+/// A few slots serve for all of a function's temporaries, so without this every join would have phis for them.
+fn temporaries_at_entry(function: &Function, cfg: &Cfg, slots: Slots) -> Table<Block, SmallVec<[Slot; 4]>> {
+    let mut at_entry: Table<Block, SmallVec<[Slot; 4]>> = Table::filled(cfg.block_count(), SmallVec::new());
+    for &block in &cfg.order {
+        let mut alive = at_entry[block].clone();
+        let mut result = None;
+        for instr in cfg.pcs(block).map(|pc| &function.code[pc as usize]) {
+            alive.extend(result);
+            for temp in instr.consumed() {
+                if let Some(position) = alive.iter().rposition(|&slot| slot == slots.temp(temp)) {
+                    alive.swap_remove(position);
+                }
+            }
+            result = slots.named_by(instr.dst).filter(|_| matches!(instr.dst, Operand::Temp(_)));
+        }
+        // In valid code all paths into a block agree, so any of them may have the last word.
+        for (_, edge) in cfg.outgoing(block) {
+            at_entry[edge.to] = match edge.kind {
+                EdgeKind::Next => alive.iter().copied().chain(result).collect(),
+                EdgeKind::Jump => alive.clone(),
+                EdgeKind::Exception { temp, .. } => {
+                    let caught = slots.temp(temp);
+                    at_entry[block].iter().copied().filter(|&slot| slot < caught).chain([caught]).collect()
+                }
+            };
+        }
+    }
+    at_entry
+}
