@@ -1,0 +1,324 @@
+//! Calls: opening a window, filling in its arguments, and the built-in functions that are opcodes.
+
+use jitlab_bytecode::{CastKind, FunctionFlags, HEADER_SLOTS, Opcode, Operand, TypeSet};
+use php_ast::{Arg, ArgKind, CallableCreateKind, ExprKind, FunctionCallExpr, Name, NewExpr};
+
+use crate::builder::peek;
+use crate::chain::{Fetch, is_referenceable};
+use crate::condition::Test;
+use crate::names::Resolved;
+use crate::{Compiler, Expr, Param, unparenthesized};
+
+/// A call whose arguments are still to come.
+#[derive(Clone, Copy)]
+struct Window<'a> {
+    temp: Operand,
+    line: u32,
+    /// The callee's parameters, if it is certain.
+    params: Option<&'a [Param<'a>]>,
+}
+
+#[derive(Clone, Copy)]
+enum Value<'a> {
+    Expr(&'a Expr<'a>),
+    Spread(&'a Expr<'a>),
+    Evaluated(Operand),
+}
+
+#[derive(Clone, Copy)]
+struct Argument<'a> {
+    /// A literal, or absent for a positional argument.
+    name: Operand,
+    value: Value<'a>,
+}
+
+impl<'a> Argument<'a> {
+    fn positional(value: Value<'a>) -> Self {
+        Self { name: Operand::None, value }
+    }
+}
+
+impl<'a> Compiler<'a> {
+    pub(crate) fn call(&mut self, expr: &'a Expr<'a>, for_ref: bool, dst: Operand) {
+        let (window, arguments) = match &expr.kind {
+            ExprKind::FunctionCall(call) => {
+                if self.call_as_opcode(call, dst) {
+                    return;
+                }
+                (self.open_function(call.name), self.function_arguments(call))
+            }
+            ExprKind::MethodCall(call) => {
+                (self.open_method(call.object, call.method, false), self.arguments(&call.args))
+            }
+            ExprKind::NullsafeMethodCall(call) => {
+                (self.open_method(call.object, call.method, true), self.arguments(&call.args))
+            }
+            ExprKind::StaticMethodCall(call) => (self.open_static(call.class, call.method), self.arguments(&call.args)),
+            ExprKind::StaticMethodCallDynamic(call) => {
+                (self.open_static(call.class, call.method), self.arguments(&call.args))
+            }
+            _ => unreachable!("the expression is a call"),
+        };
+        self.finish_call(window, &arguments, if for_ref { Opcode::CallForRef } else { Opcode::Call }, dst);
+    }
+
+    /// The name in lower case and the argument of a call such as `f($x)`, if it can only mean the global `f`.
+    fn unary_global_call(&self, call: &'a FunctionCallExpr<'a, 'a>) -> Option<(String, &'a Expr<'a>)> {
+        let (ExprKind::Name(name), [Arg { name: None, kind: ArgKind::Value(argument), .. }]) =
+            (&call.name.kind, &call.args[..])
+        else {
+            return None;
+        };
+        Some((self.namespace.function(name).name.to_ascii_lowercase(), argument))
+    }
+
+    /// Evaluates the argument, if the call is to `is_int` or one of its kin.
+    pub(crate) fn type_test(&mut self, call: &'a FunctionCallExpr<'a, 'a>) -> Option<Test> {
+        let (name, argument) = self.unary_global_call(call)?;
+        // `is_resource` is not among them, as it is false for a closed resource.
+        let types = match name.as_str() {
+            "is_null" => TypeSet::NULL,
+            "is_bool" => TypeSet::BOOL,
+            "is_int" | "is_integer" | "is_long" => TypeSet::INT,
+            "is_float" | "is_double" => TypeSet::FLOAT,
+            "is_string" => TypeSet::STRING,
+            "is_array" => TypeSet::ARRAY,
+            "is_object" => TypeSet::OBJECT,
+            "is_scalar" => TypeSet::SCALAR,
+            _ => return None,
+        };
+        Some(Test::Type(types, self.last_operand(argument)))
+    }
+
+    fn call_as_opcode(&mut self, call: &'a FunctionCallExpr<'a, 'a>, dst: Operand) -> bool {
+        if let Some(test) = self.type_test(call) {
+            test.emit_value(&mut self.f, dst);
+            return true;
+        }
+        let Some((name, argument)) = self.unary_global_call(call) else { return false };
+        let (op, x) = match name.as_str() {
+            "count" => (Opcode::Count, 0),
+            "strlen" => (Opcode::Strlen, 0),
+            "boolval" => (Opcode::Cast, CastKind::Bool as u32),
+            "intval" => (Opcode::Cast, CastKind::Int as u32),
+            "floatval" => (Opcode::Cast, CastKind::Float as u32),
+            "strval" => (Opcode::Cast, CastKind::String as u32),
+            _ => return false,
+        };
+        self.unary(op, x, argument, dst);
+        true
+    }
+
+    pub(crate) fn name_operands(&mut self, resolved: &Resolved) -> [Operand; 2] {
+        [self.string(&resolved.name), resolved.fallback.as_ref().map_or(Operand::None, |global| self.string(global))]
+    }
+
+    /// Opens a window where the temporaries that `operands` evaluates were.
+    fn open<const N: usize>(&mut self, op: Opcode, operands: impl FnOnce(&mut Self) -> [Operand; N]) -> Window<'a> {
+        let operands = self.scoped(operands);
+        let temp = self.f.next_temp();
+        self.f.emit(op, temp, operands);
+        self.f.top += HEADER_SLOTS;
+        Window { temp, line: self.f.line, params: None }
+    }
+
+    fn open_function(&mut self, callee: &'a Expr<'a>) -> Window<'a> {
+        match &callee.kind {
+            ExprKind::Name(name) => self.open_named_function(name),
+            _ => self.open(Opcode::InitCallable, |this| [this.operand(callee)]),
+        }
+    }
+
+    fn open_named_function(&mut self, name: &Name) -> Window<'a> {
+        self.locate(name.span());
+        let mut resolved = self.namespace.function(name);
+        let params = self.hoisted.get(&resolved.name.to_ascii_lowercase()).copied();
+        if params.is_some() {
+            resolved.fallback = None;
+        }
+        if ["compact", "extract", "get_defined_vars"].iter().any(|name| resolved.global().eq_ignore_ascii_case(name)) {
+            self.f.function.flags |= FunctionFlags::DYNAMIC_VARIABLES;
+        }
+        Window { params, ..self.open(Opcode::InitFunction, |this| this.name_operands(&resolved)) }
+    }
+
+    fn open_method(&mut self, object: &'a Expr<'a>, method: &'a Expr<'a>, nullsafe: bool) -> Window<'a> {
+        self.open(Opcode::InitMethod, |this| {
+            let object =
+                if nullsafe { this.nullsafe_base(object, Fetch::Read) } else { this.base(object, Fetch::Read) };
+            [object, this.operand(method)]
+        })
+    }
+
+    fn open_static(&mut self, class: &'a Expr<'a>, method: &'a Expr<'a>) -> Window<'a> {
+        self.open(Opcode::InitStaticMethod, |this| [this.static_base(class), this.operand(method)])
+    }
+
+    fn open_callable(&mut self, callable: &'a CallableCreateKind<'a, 'a>) -> Window<'a> {
+        match *callable {
+            CallableCreateKind::Function(callee) => self.open_function(callee),
+            CallableCreateKind::Method { object, method } => self.open_method(object, method, false),
+            CallableCreateKind::StaticMethod { class, method } => self.open_static(class, method),
+            _ => {
+                self.fail("Cannot combine nullsafe operator with Closure creation");
+                self.open(Opcode::InitCallable, |_| [])
+            }
+        }
+    }
+
+    fn arguments(&mut self, written: &'a [Arg<'a, 'a>]) -> Vec<Argument<'a>> {
+        let convert = |argument: &'a Arg<'a, 'a>| {
+            let name = argument.name.as_ref().map_or(Operand::None, |name| self.string(&name.join_parts()));
+            let value = argument.value()?;
+            Some(Argument { name, value: if argument.is_spread() { Value::Spread(value) } else { Value::Expr(value) } })
+        };
+        written.iter().filter_map(convert).collect()
+    }
+
+    /// Gives a lone `assert($condition)` its own text as the description.
+    fn function_arguments(&mut self, call: &'a FunctionCallExpr<'a, 'a>) -> Vec<Argument<'a>> {
+        let mut arguments = self.arguments(&call.args);
+        if let (ExprKind::Name(callee), [condition]) = (&call.name.kind, &call.args[..])
+            && !condition.is_spread()
+            && self.namespace.function(callee).global().eq_ignore_ascii_case("assert")
+        {
+            let text = self.string(&format!("assert({})", self.source.slice(condition.span)));
+            let name = if condition.name.is_some() { self.string("description") } else { Operand::None };
+            arguments.push(Argument { name, value: Value::Evaluated(text) });
+        }
+        arguments
+    }
+
+    fn finish_call(&mut self, window: Window<'a>, arguments: &[Argument<'a>], op: Opcode, dst: Operand) {
+        if arguments.iter().all(|it| it.name == Operand::None && !matches!(it.value, Value::Spread(_))) {
+            for (position, argument) in (0..).zip(arguments) {
+                self.pass(window, position, argument);
+                self.f.push();
+            }
+            self.f.line = window.line;
+            self.f.emit(op, window.temp, [window.temp]).x = arguments.len() as u32;
+        } else {
+            let array = self.argument_array(window, arguments);
+            self.f.line = window.line;
+            self.f.emit(Opcode::CallWithArray, window.temp, [window.temp, array]);
+        }
+        self.f.deliver(window.temp, dst);
+    }
+
+    /// Puts a positional argument in the first free temporary.
+    fn pass(&mut self, window: Window<'a>, position: u32, argument: &Argument<'a>) {
+        let dst = self.f.next_temp();
+        if let (Value::Expr(expr), None) = (argument.value, window.params)
+            && let Some(variable) = self.local(expr)
+        {
+            self.locate(expr.span);
+            self.f.emit(Opcode::SendVar, dst, [variable, peek(window.temp)]).x = position;
+        } else if let (Value::Expr(expr), false) = (argument.value, may_pass_reference(window, position, argument)) {
+            self.expr(expr, dst);
+        } else {
+            let value = self.scoped(|this| this.argument_operand(window, position, argument));
+            self.f.deliver(value, dst);
+        }
+    }
+
+    fn argument_array(&mut self, window: Window<'a>, arguments: &[Argument<'a>]) -> Operand {
+        let array = self.f.push();
+        self.f.emit(Opcode::NewArray, array, []).x = arguments.len() as u32;
+        for (position, argument) in (0..).zip(arguments) {
+            let value = self.scoped(|this| this.argument_operand(window, position, argument));
+            let is_positional = argument.name == Operand::None && !matches!(argument.value, Value::Spread(_));
+            let op = if is_positional { Opcode::AddElement } else { Opcode::AddArguments };
+            self.f.effect(op, [peek(array), value, argument.name]);
+        }
+        array
+    }
+
+    fn argument_operand(&mut self, window: Window<'a>, position: u32, argument: &Argument<'a>) -> Operand {
+        match argument.value {
+            Value::Evaluated(operand) => operand,
+            Value::Expr(expr) if may_pass_reference(window, position, argument) => {
+                if window.params.is_some() && argument.name == Operand::None {
+                    self.reference(expr)
+                } else {
+                    self.value_or_reference(window, position, argument.name, expr)
+                }
+            }
+            Value::Expr(expr) | Value::Spread(expr) => self.operand(expr),
+        }
+    }
+
+    /// Evaluates a variable's subexpressions, and leaves it to the callee's signature how the chain is followed.
+    fn value_or_reference(&mut self, window: Window<'a>, position: u32, name: Operand, expr: &'a Expr<'a>) -> Operand {
+        let (dst, by_ref) = (self.f.next_temp(), self.f.label());
+        let chain = self.chain(expr, Fetch::Write);
+        self.f.branch(Opcode::JumpIfByRef, [peek(window.temp), name], by_ref).x = position;
+        if chain.appends() {
+            self.throw_error("Cannot use [] for reading");
+        } else {
+            chain.read(&mut self.f, Fetch::Read, dst);
+        }
+        self.f.out_of_line(by_ref, |f| chain.make_ref(f, dst));
+        dst
+    }
+
+    pub(crate) fn new_object(&mut self, new: &'a NewExpr<'a, 'a>, dst: Operand) {
+        let line = self.f.line;
+        let class = self.scoped(|this| match new.class.kind {
+            ExprKind::AnonymousClass(class) => this.anonymous_class(class, new.class.span),
+            _ => this.class_operand(new.class),
+        });
+        let arguments = self.arguments(&new.args);
+        self.f.line = line;
+        let object = self.construct(class, &arguments);
+        self.f.deliver(object, dst);
+    }
+
+    fn construct(&mut self, class: Operand, arguments: &[Argument<'a>]) -> Operand {
+        let object = self.f.push();
+        self.f.emit(Opcode::New, object, [class]);
+        let window = self.open(Opcode::InitConstructor, |_| [peek(object)]);
+        self.finish_call(window, arguments, Opcode::Call, Operand::None);
+        object
+    }
+
+    /// For the few mistakes that PHP sees while compiling but reports only if they run.
+    pub(crate) fn throw_error(&mut self, message: &str) {
+        let (class, message) = (self.string("Error"), self.string(message));
+        let error = self.scoped(|this| this.construct(class, &[Argument::positional(Value::Evaluated(message))]));
+        self.f.effect(Opcode::Throw, [error]);
+    }
+
+    pub(crate) fn first_class_callable(&mut self, callable: &'a CallableCreateKind<'a, 'a>, dst: Operand) {
+        let window = self.open_callable(callable).temp;
+        self.f.emit(Opcode::CallableToClosure, window, [window]);
+        self.f.deliver(window, dst);
+    }
+
+    pub(crate) fn pipe(&mut self, input: &'a Expr<'a>, callable: &'a Expr<'a>, dst: Operand) {
+        let input = self.temporary(input);
+        let window = match &unparenthesized(callable).kind {
+            ExprKind::CallableCreate(callable) => self.open_callable(&callable.kind),
+            _ => self.open(Opcode::InitCallable, |this| [this.operand(callable)]),
+        };
+        self.finish_call(window, &[Argument::positional(Value::Evaluated(input))], Opcode::Call, dst);
+    }
+
+    pub(crate) fn exit(&mut self, status: Option<&'a Expr<'a>>, dst: Operand) {
+        let window = self.open(Opcode::InitFunction, |this| [this.string("exit")]);
+        let status = status.map(|status| Argument::positional(Value::Expr(status)));
+        self.finish_call(Window { params: Some(&[]), ..window }, status.as_slice(), Opcode::Call, dst);
+    }
+}
+
+fn may_pass_reference<'a>(window: Window<'a>, position: u32, argument: &Argument<'a>) -> bool {
+    let Value::Expr(expr) = argument.value else { return false };
+    let callee_may_want_one = match window.params {
+        Some(params) if argument.name == Operand::None => {
+            let variadic = params.last().filter(|param| param.variadic);
+            params.get(position as usize).or(variadic).is_some_and(|param| param.by_ref)
+        }
+        Some(params) => params.iter().any(|param| param.by_ref),
+        None => true,
+    };
+    callee_may_want_one && is_referenceable(expr)
+}

@@ -1,0 +1,242 @@
+//! Evaluates expressions whose value is fixed, and which can neither warn nor throw.
+
+use std::collections::hash_map::Entry;
+
+use jitlab_bytecode::{Bytes, ClassKind, FunctionFlags, Literal, LiteralKey};
+use php_ast::{ArrayElement, ArrayElementKind, BinaryOp, ExprKind, MagicConstKind, Name, StringPart, UnaryPrefixOp};
+use rustc_hash::FxHashMap;
+
+use crate::names::is_relative_class;
+use crate::{Compiler, Expr, unparenthesized};
+
+impl<'a> Compiler<'a> {
+    pub(crate) fn fold(&mut self, expr: &'a Expr<'a>) -> Option<Literal> {
+        let expr = unparenthesized(expr);
+        match &expr.kind {
+            ExprKind::Null => Some(Literal::Null),
+            ExprKind::Bool(value) => Some(Literal::Bool(*value)),
+            ExprKind::Int(value) => Some(Literal::Int(*value)),
+            ExprKind::Float(value) => Some(Literal::Float(*value)),
+            ExprKind::String(bytes) => Some(Literal::Str(self.source.original(bytes))),
+            ExprKind::Nowdoc { value, .. } => Some(self.text(value)),
+            ExprKind::Identifier(name) => Some(self.text(name)),
+            ExprKind::InterpolatedString(parts) | ExprKind::Heredoc { parts, .. } => match &parts[..] {
+                [] => Some(self.text("")),
+                [StringPart::Literal(bytes)] => Some(Literal::Str(self.source.original(bytes))),
+                _ => None,
+            },
+            ExprKind::Name(name) => self.fold_constant(name),
+            ExprKind::MagicConst(kind) => self.fold_magic(*kind, expr),
+            ExprKind::ClassConstAccess(access) => self.fold_class_constant(access.class, access.member.name_str()?),
+            ExprKind::Array(_) | ExprKind::Binary(_) | ExprKind::UnaryPrefix(_) => {
+                if self.unfoldable.contains(&std::ptr::from_ref(expr)) {
+                    return None;
+                }
+                let folded = self.fold_compound(expr);
+                if folded.is_none() {
+                    self.unfoldable.insert(expr);
+                }
+                folded
+            }
+            _ => None,
+        }
+    }
+
+    fn text(&self, text: &str) -> Literal {
+        Literal::Str(self.bytes(text))
+    }
+
+    fn fold_compound(&mut self, expr: &'a Expr<'a>) -> Option<Literal> {
+        match &expr.kind {
+            ExprKind::Array(elements) => self.fold_array(elements),
+            ExprKind::Binary(binary) if binary.op == BinaryOp::Concat => {
+                let mut joined = Vec::new();
+                for part in concatenated(expr) {
+                    joined.extend_from_slice(&as_string(&self.fold(part)?)?);
+                }
+                Some(Literal::Str(joined.into()))
+            }
+            ExprKind::Binary(binary) => arithmetic(binary.op, &self.fold(binary.left)?, &self.fold(binary.right)?),
+            ExprKind::UnaryPrefix(unary) => match (unary.op, self.fold(unary.operand)?) {
+                (UnaryPrefixOp::Negate, value) => arithmetic(BinaryOp::Mul, &value, &Literal::Int(-1)),
+                (UnaryPrefixOp::Plus, value) => arithmetic(BinaryOp::Mul, &value, &Literal::Int(1)),
+                (UnaryPrefixOp::BooleanNot, value) => Some(Literal::Bool(!truth(&value)?)),
+                (UnaryPrefixOp::BitwiseNot, Literal::Int(value)) => Some(Literal::Int(!value)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn fold_array(&mut self, elements: &'a [ArrayElement<'a, 'a>]) -> Option<Literal> {
+        let mut entries: Vec<(LiteralKey, Literal)> = Vec::with_capacity(elements.len());
+        let is_list = elements.iter().all(|element| element.key.is_none());
+        let mut positions: FxHashMap<LiteralKey, usize> = FxHashMap::default();
+        let mut greatest: Option<i64> = None;
+        for element in elements {
+            let ArrayElementKind::Value(value) = &element.kind else { return None };
+            let key = match &element.key {
+                Some(key) => array_key(self.fold(key)?)?,
+                None => LiteralKey::Int(greatest.map_or(Some(0), |index| index.checked_add(1))?),
+            };
+            if let LiteralKey::Int(index) = key {
+                greatest = greatest.max(Some(index));
+            }
+            let value = self.fold(value)?;
+            if !is_list {
+                match positions.entry(key.clone()) {
+                    Entry::Occupied(position) => {
+                        entries[*position.get()].1 = value;
+                        continue;
+                    }
+                    Entry::Vacant(position) => position.insert(entries.len()),
+                };
+            }
+            entries.push((key, value));
+        }
+        Some(Literal::Array(entries.into()))
+    }
+
+    fn fold_constant(&self, name: &Name) -> Option<Literal> {
+        let resolved = self.namespace.constant(name);
+        if resolved.global() == "__COMPILER_HALT_OFFSET__" {
+            return self.halt_offset.map(|offset| Literal::Int(offset as i64));
+        }
+        // A namespace may define its own constant of any of these names, so only the global name counts.
+        Some(match resolved.name.as_str() {
+            name if name.eq_ignore_ascii_case("null") => Literal::Null,
+            name if name.eq_ignore_ascii_case("true") => Literal::Bool(true),
+            name if name.eq_ignore_ascii_case("false") => Literal::Bool(false),
+            "PHP_INT_MAX" => Literal::Int(i64::MAX),
+            "PHP_INT_MIN" => Literal::Int(i64::MIN),
+            "PHP_INT_SIZE" => Literal::Int(8),
+            "PHP_FLOAT_EPSILON" => Literal::Float(f64::EPSILON),
+            "PHP_FLOAT_MAX" => Literal::Float(f64::MAX),
+            "PHP_FLOAT_MIN" => Literal::Float(f64::MIN_POSITIVE),
+            "INF" => Literal::Float(f64::INFINITY),
+            "NAN" => Literal::Float(f64::NAN),
+            "M_PI" => Literal::Float(std::f64::consts::PI),
+            "M_E" => Literal::Float(std::f64::consts::E),
+            "PHP_EOL" => self.text("\n"),
+            "DIRECTORY_SEPARATOR" => self.text("/"),
+            _ => return None,
+        })
+    }
+
+    fn fold_class_constant(&self, class: &Expr, member: &str) -> Option<Literal> {
+        let ExprKind::Name(class) = &class.kind else { return None };
+        let class = self.namespace.class(class);
+        let own = self.certain_class().filter(|_| class == "self");
+        if !member.eq_ignore_ascii_case("class") {
+            return own?.constants.get(member).cloned();
+        }
+        if is_relative_class(&class) { own.map(|own| Literal::Str(own.name.clone())) } else { Some(self.text(&class)) }
+    }
+
+    fn fold_magic(&self, kind: MagicConstKind, expr: &Expr) -> Option<Literal> {
+        let (file, function) = (&self.program.file, &self.f.function.name);
+        let class = self.class.as_ref();
+        let in_trait = class.filter(|class| class.kind == ClassKind::Trait);
+        Some(Literal::Str(match kind {
+            MagicConstKind::Line => return Some(Literal::Int(self.source.line(expr.span.start).into())),
+            MagicConstKind::File => file.clone(),
+            MagicConstKind::Dir => match file.iter().rposition(|&byte| byte == b'/') {
+                Some(slash) => file[..slash.max(1)].into(),
+                None => self.bytes("."),
+            },
+            MagicConstKind::Namespace => self.bytes(&self.namespace.name),
+            MagicConstKind::Class if in_trait.is_some() => return None,
+            MagicConstKind::Class => class.map(|class| class.name.clone()).unwrap_or_default(),
+            MagicConstKind::Trait => in_trait.map(|class| class.name.clone()).unwrap_or_default(),
+            _ if self.f.is(FunctionFlags::CONSTANT_EXPRESSION) => Bytes::default(),
+            MagicConstKind::Function => function.clone(),
+            MagicConstKind::Method => self.qualified_function_name(),
+            _ => Bytes::default(),
+        }))
+    }
+}
+
+/// The operands of `a . b . c`, from left to right.
+pub fn concatenated<'a>(mut expr: &'a Expr<'a>) -> Vec<&'a Expr<'a>> {
+    let mut parts = Vec::new();
+    while let ExprKind::Binary(binary) = &unparenthesized(expr).kind
+        && binary.op == BinaryOp::Concat
+    {
+        parts.push(binary.right);
+        expr = binary.left;
+    }
+    parts.push(expr);
+    parts.reverse();
+    parts
+}
+
+/// Floats are left out: their text depends on the `precision` setting.
+pub fn as_string(literal: &Literal) -> Option<Bytes> {
+    match literal {
+        Literal::Str(bytes) => Some(bytes.clone()),
+        Literal::Int(value) => Some(value.to_string().as_bytes().into()),
+        _ => None,
+    }
+}
+
+/// NaN is left out: converting it warns.
+pub fn truth(literal: &Literal) -> Option<bool> {
+    Some(match literal {
+        Literal::Null => false,
+        Literal::Bool(value) => *value,
+        Literal::Int(value) => *value != 0,
+        Literal::Float(value) if value.is_nan() => return None,
+        Literal::Float(value) => *value != 0.0,
+        Literal::Str(bytes) => !matches!(**bytes, [] | [b'0']),
+        Literal::Array(entries) => !entries.is_empty(),
+    })
+}
+
+fn array_key(literal: Literal) -> Option<LiteralKey> {
+    match literal {
+        Literal::Int(index) => Some(LiteralKey::Int(index)),
+        Literal::Bool(value) => Some(LiteralKey::Int(value.into())),
+        Literal::Str(bytes) => {
+            let number = str::from_utf8(&bytes).ok().and_then(|text| text.parse::<i64>().ok());
+            let canonical = number.filter(|index| index.to_string().as_bytes() == &*bytes);
+            Some(canonical.map_or(LiteralKey::Str(bytes), LiteralKey::Int))
+        }
+        _ => None,
+    }
+}
+
+fn arithmetic(op: BinaryOp, left: &Literal, right: &Literal) -> Option<Literal> {
+    if let (&Literal::Int(left), &Literal::Int(right)) = (left, right) {
+        let shift = u32::try_from(right).ok();
+        let exact = match op {
+            BinaryOp::Add => left.checked_add(right),
+            BinaryOp::Sub => left.checked_sub(right),
+            BinaryOp::Mul => left.checked_mul(right),
+            BinaryOp::Div => (left.checked_rem(right)? == 0).then(|| left / right),
+            BinaryOp::Mod => left.checked_rem(right),
+            BinaryOp::Pow => left.checked_pow(shift?),
+            BinaryOp::BitwiseAnd => Some(left & right),
+            BinaryOp::BitwiseOr => Some(left | right),
+            BinaryOp::BitwiseXor => Some(left ^ right),
+            BinaryOp::ShiftLeft => left.checked_shl(shift?),
+            BinaryOp::ShiftRight => left.checked_shr(shift?),
+            _ => None,
+        };
+        if exact.is_some() {
+            return exact.map(Literal::Int);
+        }
+    }
+    let number = |literal: &Literal| match *literal {
+        Literal::Int(value) => Some(value as f64),
+        Literal::Float(value) => Some(value),
+        _ => None,
+    };
+    let (left, right) = (number(left)?, number(right)?);
+    Some(Literal::Float(match op {
+        BinaryOp::Add => left + right,
+        BinaryOp::Sub => left - right,
+        BinaryOp::Mul => left * right,
+        BinaryOp::Div if right != 0.0 => left / right,
+        _ => return None,
+    }))
+}
