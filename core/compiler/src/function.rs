@@ -280,7 +280,7 @@ impl<'a> Compiler<'a> {
             Body::Abstract => {}
             Body::Block(statements) => self.statements(statements),
             Body::Result(result) if never_returns => self.discard(result),
-            Body::Result(result) => return self.return_statement(Some(result)),
+            Body::Result(result) => self.return_statement(Some(result)),
         }
         self.f.line = self.source.line(span.end.saturating_sub(1));
         if must_return && !matches!(body, Body::Abstract) {
