@@ -1,3 +1,35 @@
 //! A testbed for comparing JIT strategies on PHP.
+//!
+//! The command line is the interface; `jitlab --help` describes it.
 
+mod bench;
+mod cli;
 mod engine;
+mod phases;
+#[cfg(feature = "report")]
+mod report;
+mod results;
+mod run;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+
+/// Runs the `jitlab` command on this process's arguments.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::run(args),
+        Command::Compile(args) => run::compile(args),
+        Command::Bench(args) => bench::bench(&args),
+        #[cfg(feature = "report")]
+        Command::Report(args) => report::publish(&args.folder, args.out.as_ref().unwrap_or(&args.folder), args.format)
+            .map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,5 @@
+//! The `jitlab` command.
+
+fn main() -> std::process::ExitCode {
+    jitlab::main()
+}

@@ -1,0 +1,130 @@
+//! `jitlab run` and `jitlab compile`: hand PHP files to the engine, and pass on its status and counters.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::{self, Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use walkdir::WalkDir;
+
+use crate::cli::{CompileArgs, RunArgs};
+use crate::engine::{self, Stats};
+use crate::phases;
+
+/// PHP's exit status after a fatal error.
+const FATAL_ERROR: u8 = 255;
+
+pub(crate) fn run(args: RunArgs) -> Result<ExitCode> {
+    let options = args.engine.options()?;
+    let (script, script_args) = args.script_and_args.split_first().expect("clap requires FILE");
+    let script = Path::new(script);
+    let kind = fs::metadata(script).with_context(|| format!("could not open input file {}", script.display()))?;
+    ensure!(!kind.is_dir(), "{} is a folder; name a PHP file", script.display());
+    let stats_file = args.stats.as_deref().map(StatsFile::reserve).transpose()?;
+
+    let on_phase = phases::observer(args.count_phases);
+    let (status, stats) =
+        engine::run(&options, script, script_args, &args.ini, on_phase).map_err(|why| anyhow!(why))?;
+    if let Some(file) = stats_file {
+        file.write(&stats)?;
+    }
+    // The kernel keeps only the low byte of PHP's status too.
+    Ok(ExitCode::from(status as u8))
+}
+
+pub(crate) fn compile(args: CompileArgs) -> Result<ExitCode> {
+    let options = args.engine.options()?;
+    let files = php_files(&args.paths)?;
+    let stats_file = args.stats.as_deref().map(StatsFile::reserve).transpose()?;
+    let stats = match engine::compile(&options, &files) {
+        Ok(stats) => stats,
+        Err(why) => {
+            eprintln!("error: {why}");
+            return Ok(ExitCode::from(FATAL_ERROR));
+        }
+    };
+    if let Some(file) = stats_file {
+        file.write(&stats)?;
+    }
+    eprintln!(
+        "files: {}, regions: {}, bytecode instructions: {}, code: {} bytes, JIT time: {:.1} ms",
+        files.len(),
+        stats.regions_compiled,
+        stats.ops_compiled,
+        stats.code_bytes,
+        stats.compile_ns as f64 / 1e6
+    );
+    ensure!(stats.regions_failed == 0, "{} of the regions failed to compile", stats.regions_failed);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The named files, and the `*.php` under the named folders, each once and in a fixed order.
+fn php_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for root in paths {
+        let before = files.len();
+        fs::metadata(root).with_context(|| format!("could not open {}", root.display()))?;
+        for entry in WalkDir::new(root).sort_by_file_name() {
+            let entry = entry.map_err(|error| anyhow!("could not search {}: {error}", root.display()))?;
+            let is_php = entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("php"));
+            if (is_php || entry.depth() == 0) && entry.path().is_file() {
+                files.push(entry.into_path());
+            }
+        }
+        ensure!(files.len() > before, "{} holds no .php file", root.display());
+    }
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+/// The target of `--stats`, found writable before the work begins.
+struct StatsFile(PathBuf);
+
+impl StatsFile {
+    fn reserve(path: &Path) -> Result<Self> {
+        // Absolute, because the script may change directory.
+        File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .and_then(|_| path::absolute(path))
+            .map(Self)
+            .with_context(|| format!("could not write {}", path.display()))
+    }
+
+    fn write(&self, stats: &Stats) -> Result<()> {
+        fs::write(&self.0, serde_json::to_string(stats)? + "\n")
+            .with_context(|| format!("could not write {}", self.0.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folders_give_their_php_files_once_and_in_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        fs::create_dir(root.join("lib.php")).unwrap();
+        for name in ["b.php", "a.PHP", "notes.txt", "tool", "lib.php/c.php"] {
+            fs::write(root.join(name), "<?php").unwrap();
+        }
+        let found = php_files(&[root.to_owned(), root.join("tool"), root.join("./b.php")]).unwrap();
+        assert_eq!(found, ["a.PHP", "b.php", "lib.php/c.php", "tool"].map(|name| root.join(name)));
+    }
+
+    #[test]
+    fn the_stats_file_is_replaced_only_when_there_are_stats() {
+        let old = tempfile::NamedTempFile::new().unwrap();
+        fs::write(old.path(), "earlier").unwrap();
+        let file = StatsFile::reserve(old.path()).unwrap();
+        assert_eq!(fs::read(old.path()).unwrap(), b"earlier");
+
+        let stats = Stats { code_bytes: 7, ..Stats::default() };
+        file.write(&stats).unwrap();
+        assert_eq!(serde_json::from_slice::<Stats>(&fs::read(old.path()).unwrap()).unwrap(), stats);
+    }
+}
