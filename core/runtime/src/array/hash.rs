@@ -1,0 +1,214 @@
+//! The hash-table form of an array: entries in insertion order, then an open-addressed index twice as long.
+
+use super::{Array, Key, MAX_CAPACITY, cursor, row_size};
+use crate::{Str, Tag, Value, heap};
+
+/// A removed entry's value and key are undefined.
+#[repr(C)]
+pub(crate) struct Entry {
+    pub value: Value,
+    pub key: Value,
+}
+
+const VACANT: u32 = u32::MAX;
+
+impl Entry {
+    #[inline(always)]
+    pub(super) fn key(&self) -> Key<'_> {
+        self.key.as_str().map_or(Key::Int(self.key.payload() as i64), Key::Str)
+    }
+}
+
+#[inline]
+pub(super) fn table_size(capacity: usize) -> usize {
+    capacity * (size_of::<Entry>() + 2 * size_of::<u32>())
+}
+
+#[inline(always)]
+fn hash_of(key: Key) -> usize {
+    match key {
+        Key::Int(index) => ((index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize,
+        Key::Str(name) => name.hash_code() as usize,
+    }
+}
+
+impl Array {
+    #[inline(always)]
+    pub(crate) fn entries(&self) -> &[Entry] {
+        // SAFETY: the first `entries_used` entries are written, and there are none in a packed array.
+        unsafe { std::slice::from_raw_parts(self.header().data.cast(), self.header().entries_used as usize) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn entries_mut(&mut self) -> &mut [Entry] {
+        // SAFETY: as in `entries`; callers have made the array unshared.
+        unsafe { std::slice::from_raw_parts_mut(self.header().data.cast(), self.header().entries_used as usize) }
+    }
+
+    /// The index, and the mask of its length.
+    #[inline(always)]
+    fn index(&self) -> (*mut u32, usize) {
+        let capacity = self.header().entries_capacity as usize;
+        (self.header().data.wrapping_add(capacity * size_of::<Entry>()).cast(), 2 * capacity - 1)
+    }
+
+    #[inline(always)]
+    fn probe(&self, hash: impl FnOnce() -> usize, matches: impl Fn(&Value) -> bool) -> Option<usize> {
+        if self.is_packed() {
+            return None;
+        }
+        let (index, mask) = self.index();
+        let mut cell = hash();
+        loop {
+            // SAFETY: the mask keeps the cell in the index, whose cells are vacant or name an entry in use.
+            let (position, entry) = unsafe {
+                match *index.add(cell & mask) {
+                    VACANT => return None,
+                    position => (position as usize, self.entries().get_unchecked(position as usize)),
+                }
+            };
+            if matches(&entry.key) {
+                return Some(position);
+            }
+            cell += 1;
+        }
+    }
+
+    pub(super) fn find_int(&self, index: i64) -> Option<usize> {
+        self.probe(|| hash_of(Key::Int(index)), |key| key.as_int() == Some(index))
+    }
+
+    pub(super) fn find_str(&self, name: &Str) -> Option<usize> {
+        let same = |key: &Str| key.0 == name.0 || (key.hash_code() == name.hash_code() && **key == **name);
+        self.probe(|| name.hash_code() as usize, |key| key.as_str().is_some_and(same))
+    }
+
+    pub(super) fn find_bytes(&self, name: &[u8]) -> Option<usize> {
+        self.probe(|| Str::hash_of(name) as usize, |key| key.as_str().is_some_and(|key| **key == *name))
+    }
+
+    pub(super) fn add_entry(&mut self, key: Key) -> *mut Value {
+        let header = self.header();
+        if header.entries_used == header.entries_capacity {
+            let mostly_full = header.len > header.entries_capacity / 2;
+            self.rebuild((header.entries_capacity as usize) << usize::from(mostly_full));
+        }
+        let header = self.header_mut();
+        if let Key::Int(index) = key {
+            header.next_index = header.next_index.max(index.saturating_add(1));
+        }
+        header.len += 1;
+        self.push_entry(Entry { value: Value::NULL, key: key.into() })
+    }
+
+    #[inline(always)]
+    fn push_entry(&mut self, entry: Entry) -> *mut Value {
+        let (index, mask) = self.index();
+        let mut cell = hash_of(entry.key());
+        let header = self.header_mut();
+        // SAFETY: callers leave room for one more entry, so the index, twice as long, has a vacant cell.
+        unsafe {
+            while *index.add(cell & mask) != VACANT {
+                cell += 1;
+            }
+            *index.add(cell & mask) = header.entries_used;
+            let place = header.data.cast::<Entry>().add(header.entries_used as usize);
+            place.write(entry);
+            header.entries_used += 1;
+            &raw mut (*place).value
+        }
+    }
+
+    pub(super) fn remove_entry(&mut self, position: usize) -> Value {
+        let (index, mask) = self.index();
+        // SAFETY: the mask keeps each cell in the index, and the entry is in it.
+        unsafe {
+            let mut hole = hash_of(self.entries()[position].key()) & mask;
+            while *index.add(hole) != position as u32 {
+                hole = (hole + 1) & mask;
+            }
+            // Later cells of the run move back, so that no probe stops short of its entry.
+            let mut cell = (hole + 1) & mask;
+            while *index.add(cell) != VACANT {
+                let home = hash_of(self.entries()[*index.add(cell) as usize].key());
+                if cell.wrapping_sub(home) & mask >= cell.wrapping_sub(hole) & mask {
+                    *index.add(hole) = *index.add(cell);
+                    hole = cell;
+                }
+                cell = (cell + 1) & mask;
+            }
+            *index.add(hole) = VACANT;
+        }
+        let entry = &mut self.entries_mut()[position];
+        entry.key = Value::UNDEF;
+        let value = entry.value.take();
+        while !self.header().has_cursors && self.entries().last().is_some_and(|entry| entry.key.tag() == Tag::Undef) {
+            self.header_mut().entries_used -= 1;
+        }
+        self.header_mut().pointer = self.pointer().min(self.end()) as u32;
+        value
+    }
+
+    pub(super) fn convert_to_hash(&mut self) {
+        let header = self.header_mut();
+        header.next_index = if header.packed_len == 0 { i64::MIN } else { header.packed_len.into() };
+        let wanted = if header.len == 0 { header.packed_capacity } else { header.len + 1 };
+        self.rebuild((wanted as usize).next_power_of_two().max(4));
+    }
+
+    /// Moves the elements, in either form, into a new table without holes.
+    fn rebuild(&mut self, capacity: usize) {
+        if self.len() != self.end() {
+            let closed_up =
+                |position: usize| (0..position.min(self.end())).filter(|&p| !self.value_at(p).is_undef()).count();
+            let pointer = closed_up(self.pointer());
+            cursor::reposition(self, closed_up);
+            self.header_mut().pointer = pointer as u32;
+        }
+        let header = self.header();
+        let (data, row_len, entries_used) = (header.data, header.packed_len as usize, header.entries_used as usize);
+        let size = row_size(header.packed_capacity as usize) + table_size(header.entries_capacity as usize);
+        self.install_table(capacity);
+        // SAFETY: each old element is read once, and then the old block, of this size, is freed.
+        unsafe {
+            let row =
+                (0..row_len).map(|index| Entry { value: data.cast::<Value>().add(index).read(), key: index.into() });
+            let entries = (0..entries_used).map(|position| data.cast::<Entry>().add(position).read());
+            for entry in row.chain(entries).filter(|entry| !entry.value.is_undef()) {
+                self.push_entry(entry);
+            }
+            if size != 0 {
+                heap::free(data, size);
+            }
+        }
+    }
+
+    /// Points the header at an empty table, without freeing what it pointed at.
+    fn install_table(&mut self, capacity: usize) {
+        if capacity > MAX_CAPACITY {
+            heap::exhausted(table_size(capacity));
+        }
+        let data = heap::allocate(table_size(capacity));
+        let header = self.header_mut();
+        (header.data, header.entries_capacity) = (data, capacity as u32);
+        (header.packed_len, header.packed_capacity, header.entries_used) = (0, 0, 0);
+        // SAFETY: the index is the end of the new block.
+        unsafe { self.index().0.write_bytes(0xff, 2 * capacity) };
+    }
+
+    /// Fills this new, empty array with the same entries in the same positions.
+    pub(super) fn copy_table_of(&mut self, original: &Array) {
+        let capacity = original.header().entries_capacity as usize;
+        self.install_table(capacity);
+        let entries = self.header().data.cast::<Entry>();
+        // SAFETY: the two tables have the same capacity.
+        unsafe {
+            self.index().0.copy_from_nonoverlapping(original.index().0, 2 * capacity);
+            for (position, entry) in original.entries().iter().enumerate() {
+                entries.add(position).write(Entry { value: entry.value.element_copy(), key: entry.key.clone() });
+            }
+        }
+        let header = self.header_mut();
+        (header.entries_used, header.next_index) = (original.header().entries_used, original.header().next_index);
+    }
+}

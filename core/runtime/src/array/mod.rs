@@ -1,0 +1,415 @@
+//! PHP's ordered, copy-on-write array.
+//!
+//! A *packed* array is a row of values indexed by key, with undefined values as holes. Any other array is an
+//! insertion-ordered hash table. A *position* indexes the row or the table's entries, and survives a copy.
+
+mod cursor;
+mod hash;
+mod key;
+mod sequence;
+
+use std::ptr::NonNull;
+
+pub use cursor::Cursor;
+pub(crate) use hash::Entry;
+pub use key::Key;
+
+use crate::{Str, Value, heap};
+
+#[repr(C)]
+pub(crate) struct ArrayHeader {
+    count: u32,
+    pub marks: u16,
+    has_cursors: bool,
+    /// The packed fields are zero in a hash table, so one comparison checks both the form and the bounds.
+    pub packed_len: u32,
+    pub packed_capacity: u32,
+    pub len: u32,
+    entries_used: u32,
+    pub data: *mut u8,
+    /// In a hash table, the key that appending uses; `i64::MIN` before any integer key.
+    next_index: i64,
+    entries_capacity: u32,
+    /// The internal pointer of `current` and `next`.
+    pointer: u32,
+}
+
+#[repr(transparent)]
+pub struct Array(pub(crate) NonNull<ArrayHeader>);
+
+const MAX_CAPACITY: usize = 1 << 30;
+
+impl Array {
+    #[inline]
+    pub fn new() -> Self {
+        Self::with_capacity(0)
+    }
+
+    #[inline]
+    pub fn with_capacity(capacity: usize) -> Self {
+        let data =
+            if capacity == 0 { std::ptr::dangling_mut::<Value>().cast() } else { heap::allocate(row_size(capacity)) };
+        let header = heap::allocate(size_of::<ArrayHeader>()).cast::<ArrayHeader>();
+        // SAFETY: the block is fresh and of the header's size.
+        unsafe {
+            header.write(ArrayHeader {
+                count: 1,
+                marks: 0,
+                has_cursors: false,
+                packed_len: 0,
+                packed_capacity: capacity as u32,
+                len: 0,
+                entries_used: 0,
+                data,
+                next_index: i64::MIN,
+                entries_capacity: 0,
+                pointer: 0,
+            });
+            Self(NonNull::new_unchecked(header))
+        }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.header().len as usize
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
+    pub fn is_packed(&self) -> bool {
+        self.header().entries_capacity == 0
+    }
+
+    /// The values of a packed array without holes. They may be references.
+    #[inline]
+    pub fn as_slice(&self) -> Option<&[Value]> {
+        (self.row().len() == self.len()).then(|| self.row())
+    }
+
+    /// Whether the keys are 0, 1, 2 and so on, in order.
+    pub fn is_list(&self) -> bool {
+        self.as_slice().is_some() || self.iter().enumerate().all(|(index, (key, _))| key == Key::Int(index as i64))
+    }
+
+    /// The element as it is stored, which may be a reference.
+    #[inline(always)]
+    pub fn get<'k>(&self, key: impl Into<Key<'k>>) -> Option<&Value> {
+        match key.into() {
+            Key::Int(index) => match self.row().get(index as usize) {
+                Some(value) => (!value.is_undef()).then_some(value),
+                None => self.find_int(index).map(|position| &self.entries()[position].value),
+            },
+            Key::Str(name) => self.find_str(name).map(|position| &self.entries()[position].value),
+        }
+    }
+
+    /// Looks up a key that is known not to be an integer, without making a string of it.
+    pub fn get_named(&self, name: &[u8]) -> Option<&Value> {
+        self.find_bytes(name).map(|position| &self.entries()[position].value)
+    }
+
+    #[inline]
+    pub fn get_mut<'k>(&mut self, key: impl Into<Key<'k>>) -> Option<&mut Value> {
+        let position = self.position_of(key.into())?;
+        Some(self.value_at_mut(position))
+    }
+
+    /// The element, added as null if it is missing.
+    #[inline]
+    pub fn entry<'k>(&mut self, key: impl Into<Key<'k>>) -> &mut Value {
+        self.separate();
+        let key = key.into();
+        match self.position_of(key) {
+            Some(position) => self.value_at_mut(position),
+            // SAFETY: the array is unshared and borrowed mutably, and the element has just been written.
+            None => unsafe { &mut *self.add(key) },
+        }
+    }
+
+    /// Replaces the element, even if it is a reference.
+    #[inline]
+    pub fn insert<'k>(&mut self, key: impl Into<Key<'k>>, value: impl Into<Value>) {
+        *self.entry(key) = value.into();
+    }
+
+    /// [`Self::insert`] under a name from Rust code.
+    pub fn insert_named(&mut self, name: &str, value: impl Into<Value>) {
+        self.insert(&Str::from(name), value);
+    }
+
+    /// A new null element under the next index, unless that would pass `PHP_INT_MAX`.
+    #[inline]
+    pub fn append(&mut self) -> Option<&mut Value> {
+        self.separate();
+        let header = self.header_mut();
+        let element = if header.packed_len < header.packed_capacity {
+            let element = header.data.cast::<Value>().wrapping_add(header.packed_len as usize);
+            header.packed_len += 1;
+            header.len += 1;
+            // SAFETY: the element is within the capacity, and was not yet in use.
+            unsafe { element.write(Value::NULL) };
+            element
+        } else {
+            let index = self.next_index();
+            if index == i64::MAX && self.get(index).is_some() {
+                return None;
+            }
+            self.add(Key::Int(index))
+        };
+        // SAFETY: as in `entry`.
+        Some(unsafe { &mut *element })
+    }
+
+    /// Appends, and tells whether there was an index left to do so.
+    #[inline]
+    pub fn push(&mut self, value: impl Into<Value>) -> bool {
+        self.append().map(|element| std::mem::forget(std::mem::replace(element, value.into()))).is_some()
+    }
+
+    pub fn remove<'k>(&mut self, key: impl Into<Key<'k>>) -> Option<Value> {
+        let position = self.position_of(key.into())?;
+        self.separate();
+        Some(self.remove_at(position))
+    }
+
+    /// Keys and values in order. The values may be references.
+    #[inline]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Key<'_>, &Value)> + Clone {
+        let packed = self.row().iter().enumerate().map(|(index, value)| (Key::Int(index as i64), value));
+        packed
+            .chain(self.entries().iter().map(|entry| (entry.key(), &entry.value)))
+            .filter(|(_, value)| !value.is_undef())
+    }
+
+    #[inline]
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone {
+        self.row().iter().chain(self.entries().iter().map(|entry| &entry.value)).filter(|value| !value.is_undef())
+    }
+
+    /// One past the last position.
+    #[inline(always)]
+    pub fn end(&self) -> usize {
+        (self.header().packed_len + self.header().entries_used) as usize
+    }
+
+    /// The first element at or after `position`, with its own position.
+    #[inline(always)]
+    pub fn next_from(&self, position: usize) -> Option<(usize, &Value)> {
+        (position..self.end()).map(|position| (position, self.value_at(position))).find(|(_, value)| !value.is_undef())
+    }
+
+    /// The last element before `position`, with its own position.
+    pub fn previous_from(&self, position: usize) -> Option<(usize, &Value)> {
+        let positions = (0..position.min(self.end())).rev();
+        positions.map(|position| (position, self.value_at(position))).find(|(_, value)| !value.is_undef())
+    }
+
+    #[inline(always)]
+    pub fn key_at(&self, position: usize) -> Key<'_> {
+        if self.is_packed() { Key::Int(position as i64) } else { self.entries()[position].key() }
+    }
+
+    #[inline(always)]
+    fn value_at(&self, position: usize) -> &Value {
+        self.row().get(position).unwrap_or_else(|| &self.entries()[position].value)
+    }
+
+    #[inline(always)]
+    pub fn value_at_mut(&mut self, position: usize) -> &mut Value {
+        self.separate();
+        if self.is_packed() { &mut self.row_mut()[position] } else { &mut self.entries_mut()[position].value }
+    }
+
+    /// The position of the internal pointer. Its element is the first at or after it.
+    pub fn pointer(&self) -> usize {
+        self.header().pointer as usize
+    }
+
+    pub fn set_pointer(&mut self, position: usize) {
+        if position != self.pointer() {
+            self.separate();
+            self.header_mut().pointer = position as u32;
+        }
+    }
+
+    pub fn is_identical(&self, other: &Array) -> bool {
+        let same = |((key, value), (other_key, other_value)): ((Key, &Value), (Key, &Value))| {
+            key == other_key && value.is_identical(other_value)
+        };
+        self.0 == other.0 || (self.len() == other.len() && self.iter().zip(other.iter()).all(same))
+    }
+
+    /// Makes this the only owner of its elements, copying them if need be.
+    #[inline(always)]
+    pub fn separate(&mut self) {
+        if self.ref_count() != 1 {
+            *self = self.duplicate();
+        }
+    }
+
+    #[inline(never)]
+    fn duplicate(&self) -> Self {
+        let mut copy = Self::with_capacity(self.row().len());
+        for (index, value) in self.row().iter().enumerate() {
+            // SAFETY: the copy has room for the whole row.
+            unsafe { copy.header().data.cast::<Value>().add(index).write(value.element_copy()) };
+        }
+        if !self.is_packed() {
+            copy.copy_table_of(self);
+        }
+        let (header, original) = (copy.header_mut(), self.header());
+        (header.packed_len, header.len, header.pointer) = (original.packed_len, original.len, original.pointer);
+        if original.has_cursors {
+            cursor::follow_copy(self, &mut copy);
+        }
+        copy
+    }
+
+    fn next_index(&self) -> i64 {
+        match self.header().next_index {
+            _ if self.is_packed() => self.header().packed_len.into(),
+            i64::MIN => 0,
+            index => index,
+        }
+    }
+
+    #[inline(always)]
+    fn position_of(&self, key: Key) -> Option<usize> {
+        match key {
+            Key::Int(index) if self.row().get(index as usize).is_some_and(|value| !value.is_undef()) => {
+                Some(index as usize)
+            }
+            Key::Int(index) => self.find_int(index),
+            Key::Str(name) => self.find_str(name),
+        }
+    }
+
+    /// Adds a null under a key that is missing from this unshared array.
+    #[inline(never)]
+    fn add(&mut self, key: Key) -> *mut Value {
+        if self.is_packed() {
+            match key {
+                Key::Int(index) if self.stays_packed_with(index) => return self.extend_row(index as usize),
+                _ => self.convert_to_hash(),
+            }
+        }
+        self.add_entry(key)
+    }
+
+    /// A key inside the row would be out of order, and one far beyond it would make the row mostly holes.
+    fn stays_packed_with(&self, index: i64) -> bool {
+        let header = self.header();
+        let dense_enough = index < header.packed_capacity.into() || index < 2 * i64::from(header.len) + 8;
+        index >= header.packed_len.into() && dense_enough
+    }
+
+    fn extend_row(&mut self, index: usize) -> *mut Value {
+        if index >= self.header().packed_capacity as usize {
+            self.reserve_row((index + 1).max(2 * self.header().packed_capacity as usize).max(4));
+        }
+        let header = self.header_mut();
+        let row = header.data.cast::<Value>();
+        // SAFETY: the positions up to `index` are within the capacity, and were not yet in use.
+        unsafe {
+            (header.packed_len as usize..index).for_each(|hole| row.add(hole).write(Value::UNDEF));
+            row.add(index).write(Value::NULL);
+        }
+        header.packed_len = index as u32 + 1;
+        header.len += 1;
+        row.wrapping_add(index)
+    }
+
+    fn reserve_row(&mut self, capacity: usize) {
+        let header = self.header_mut();
+        header.data = match header.packed_capacity as usize {
+            0 => heap::allocate(row_size(capacity)),
+            // SAFETY: the row was allocated with its capacity's size.
+            old => unsafe { heap::grow(header.data, row_size(old), row_size(capacity)) },
+        };
+        header.packed_capacity = capacity as u32;
+    }
+
+    fn remove_at(&mut self, position: usize) -> Value {
+        self.header_mut().len -= 1;
+        if self.is_packed() { self.row_mut()[position].take() } else { self.remove_entry(position) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn row(&self) -> &[Value] {
+        // SAFETY: the first `packed_len` values are written, and there are none in a hash table.
+        unsafe { std::slice::from_raw_parts(self.header().data.cast(), self.header().packed_len as usize) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn row_mut(&mut self) -> &mut [Value] {
+        // SAFETY: as in `row`; callers have made the array unshared.
+        unsafe { std::slice::from_raw_parts_mut(self.header().data.cast(), self.header().packed_len as usize) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn header(&self) -> &ArrayHeader {
+        // SAFETY: the handle keeps the block alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn header_mut(&mut self) -> &mut ArrayHeader {
+        // SAFETY: as in `header`; callers have made the array unshared.
+        unsafe { self.0.as_mut() }
+    }
+
+    /// Frees the array's own blocks.
+    ///
+    /// # Safety
+    /// Nothing refers to the array any more, and its keys and values have been released.
+    #[inline]
+    pub(crate) unsafe fn free_blocks(&mut self) {
+        let header = self.header();
+        if header.has_cursors {
+            cursor::forget_array(self);
+        }
+        let size = row_size(header.packed_capacity as usize) + hash::table_size(header.entries_capacity as usize);
+        // SAFETY: each block was allocated with this size; only one of the two capacities is not zero.
+        unsafe {
+            if size != 0 {
+                heap::free(header.data, size);
+            }
+            heap::free(self.0.as_ptr().cast(), size_of::<ArrayHeader>());
+        }
+    }
+}
+
+#[inline]
+fn row_size(capacity: usize) -> usize {
+    if capacity > MAX_CAPACITY {
+        heap::exhausted(capacity.saturating_mul(size_of::<Value>()));
+    }
+    capacity * size_of::<Value>()
+}
+
+impl Default for Array {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<V: Into<Value>> FromIterator<V> for Array {
+    fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
+        let values = values.into_iter();
+        let mut list = Self::with_capacity(values.size_hint().0);
+        for value in values {
+            list.push(value);
+        }
+        list
+    }
+}
+
+impl std::fmt::Debug for Array {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,44 @@
+//! Where generated code finds the fields of values and heap blocks.
+
+use std::mem::offset_of;
+
+use crate::Value;
+use crate::array::{ArrayHeader, Entry};
+use crate::object::ObjectHeader;
+use crate::reference::RefCell;
+use crate::string::{SmallStr, StrHeader};
+
+pub const VALUE_SIZE: i32 = size_of::<Value>() as i32;
+pub const PAYLOAD: i32 = offset_of!(Value, payload) as i32;
+pub const TAG: i32 = offset_of!(Value, tag) as i32;
+
+/// 32 bits, in every counted block.
+pub const COUNT: i32 = 0;
+
+/// 32 bits.
+pub const STRING_LEN: i32 = offset_of!(StrHeader, len) as i32;
+/// The first byte can be read even if the string is empty, as long as it is [`Str::empty`](crate::Str::empty).
+pub const STRING_BYTES: i32 = crate::string::HEADER as i32;
+
+/// 32 bits: how many values, holes included, are at [`ARRAY_DATA`]. Zero in a hash table.
+pub const ARRAY_PACKED_LEN: i32 = offset_of!(ArrayHeader, packed_len) as i32;
+/// 32 bits. Zero in a hash table.
+pub const ARRAY_PACKED_CAPACITY: i32 = offset_of!(ArrayHeader, packed_capacity) as i32;
+/// 32 bits: `count()`.
+pub const ARRAY_LEN: i32 = offset_of!(ArrayHeader, len) as i32;
+pub const ARRAY_DATA: i32 = offset_of!(ArrayHeader, data) as i32;
+pub const ARRAY_ENTRY_SIZE: i32 = size_of::<Entry>() as i32;
+
+pub const OBJECT_CLASS: i32 = offset_of!(ObjectHeader, shape) as i32;
+pub const OBJECT_SLOTS: i32 = crate::object::HEADER as i32;
+
+pub const REF_VALUE: i32 = offset_of!(RefCell, value) as i32;
+/// Null unless a typed property holds the reference.
+pub const REF_CONSTRAINT: i32 = offset_of!(RefCell, constraint) as i32;
+
+pub const BYTE_STRING_SIZE: i32 = size_of::<SmallStr>() as i32;
+
+/// This thread's strings of one byte, in order, each [`BYTE_STRING_SIZE`] after the last.
+pub fn byte_strings() -> usize {
+    crate::string::small_strings() as usize
+}

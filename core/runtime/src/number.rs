@@ -1,0 +1,117 @@
+//! Numbers to and from text, and floats to integers, as PHP does them.
+
+use crate::{Str, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Int(i64),
+    Float(f64),
+}
+
+impl Number {
+    #[inline]
+    pub fn to_float(self) -> f64 {
+        match self {
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+}
+
+impl From<Number> for Value {
+    #[inline]
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Int(value) => value.into(),
+            Number::Float(value) => value.into(),
+        }
+    }
+}
+
+/// The number that a numeric string stands for. Whitespace may surround it.
+pub fn parse(text: &[u8]) -> Option<Number> {
+    parse_prefix(text).and_then(|(number, whole)| whole.then_some(number))
+}
+
+/// The number that a string starts with, and whether nothing but whitespace follows it.
+pub fn parse_prefix(text: &[u8]) -> Option<(Number, bool)> {
+    let is_space = |byte: &u8| matches!(byte, b' ' | b'\t'..=b'\r');
+    let text = &text[text.iter().position(|byte| !is_space(byte))?..];
+    let digits_from = |start: usize| start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let sign_from = |start: usize| start + usize::from(matches!(text.get(start), Some(b'+' | b'-')));
+
+    let first_digit = sign_from(0);
+    let integer_end = digits_from(first_digit);
+    let mut end = if text.get(integer_end) == Some(&b'.') { digits_from(integer_end + 1) } else { integer_end };
+    if integer_end == first_digit && end <= integer_end + 1 {
+        return None;
+    }
+    if matches!(text.get(end), Some(b'e' | b'E')) && digits_from(sign_from(end + 1)) > sign_from(end + 1) {
+        end = digits_from(sign_from(end + 1));
+    }
+    let literal = std::str::from_utf8(&text[..end]).ok()?;
+    let number = match literal.parse() {
+        Ok(integer) => Number::Int(integer),
+        Err(_) => Number::Float(literal.parse().ok()?),
+    };
+    Some((number, text[end..].iter().all(is_space)))
+}
+
+/// Whether truncating the float gives an `i64`.
+#[inline]
+pub fn fits_int(value: f64) -> bool {
+    (i64::MIN as f64..-(i64::MIN as f64)).contains(&value)
+}
+
+/// Truncates, and wraps round modulo 2⁶⁴. NaN and the infinities give zero.
+#[inline]
+pub fn float_to_int(value: f64) -> i64 {
+    if fits_int(value) { value as i64 } else { (value % 2f64.powi(64)) as i128 as i64 }
+}
+
+/// Runs `use_digits` on the decimal form of `value`.
+#[inline]
+pub fn with_int_digits<R>(value: i64, use_digits: impl FnOnce(&[u8]) -> R) -> R {
+    use_digits(itoa::Buffer::new().format(value).as_bytes())
+}
+
+pub fn int_to_str(value: i64) -> Str {
+    with_int_digits(value, |digits| digits.into())
+}
+
+/// Writes a float with `precision` significant digits, or with -1 as few as will read back the same.
+///
+/// `echo` uses the setting `precision` (14), and `var_dump` and `var_export` use `serialize_precision` (-1).
+pub fn format_float(value: f64, precision: i32) -> String {
+    if !value.is_finite() {
+        return if value.is_nan() {
+            "NAN"
+        } else if value > 0.0 {
+            "INF"
+        } else {
+            "-INF"
+        }
+        .to_owned();
+    }
+    let (scientific, widest) = match precision {
+        ..0 => (format!("{:e}", value.abs()), 17),
+        _ => (format!("{:.*e}", precision.max(1) as usize - 1, value.abs()), precision.max(1)),
+    };
+    let (mantissa, exponent) = scientific.split_once('e').expect("the format has an exponent");
+    let exponent: i32 = exponent.parse().expect("the exponent is an integer");
+    let mut digits = mantissa.replace('.', "");
+    digits.truncate(digits.trim_end_matches('0').len().max(1));
+
+    let sign = if value.is_sign_negative() { "-" } else { "" };
+    let whole_digits = (exponent + 1).max(0) as usize;
+    if exponent < -4 || exponent >= widest {
+        let fraction = if digits.len() > 1 { &digits[1..] } else { "0" };
+        format!("{sign}{}.{fraction}E{exponent:+}", &digits[..1])
+    } else if exponent < 0 {
+        format!("{sign}0.{}{digits}", "0".repeat((-exponent - 1) as usize))
+    } else if digits.len() <= whole_digits {
+        format!("{sign}{digits:0<whole_digits$}")
+    } else {
+        format!("{sign}{}.{}", &digits[..whole_digits], &digits[whole_digits..])
+    }
+}
