@@ -72,11 +72,17 @@ impl<'a> Compiler<'a> {
         self.locate(name.span);
         let name = self.bytes(&self.namespace.qualify(name.or_error()));
         let id = self.define_class(ClassDecl { name, ..header }, members, statement.span, Operand::None);
-        let class = self.program.class(id);
-        // PHP hoists no class that implements an interface or uses a trait.
-        if is_top_level && class.interfaces.is_empty() && class.traits.is_empty() {
+        if is_top_level && self.is_hoistable(self.program.class(id)) {
             self.program.hoisted_classes.push(id);
         }
+    }
+
+    /// PHP hoists no class that uses a trait or implements an interface, even `UnitEnum` or `Stringable` by implication.
+    fn is_hoistable(&self, class: &ClassDecl) -> bool {
+        let is_to_string =
+            |it: &MethodDecl| self.program.function(it.function).name.eq_ignore_ascii_case(b"__toString");
+        let is_stringable = class.kind != ClassKind::Trait && class.methods.iter().any(is_to_string);
+        class.interfaces.is_empty() && class.traits.is_empty() && class.kind != ClassKind::Enum && !is_stringable
     }
 
     /// Declares the class, and gives its name in a new temporary.

@@ -73,7 +73,7 @@ impl<'a> Source<'a> {
             MultipleSetVisibilityModifiers, MultipleVisibilityModifiers,
         };
         let (kind, message) = match error.forbidden_rule() {
-            None => (ErrorKind::Parse, format!("syntax error, {error}")),
+            None => (ErrorKind::Parse, self.syntax_message(error)),
             Some(
                 AbstractFinalConflict
                 | DuplicateModifier
@@ -86,6 +86,19 @@ impl<'a> Source<'a> {
             Some(_) => (ErrorKind::Parse, error.to_string()),
         };
         CompileError { kind, message, line: self.line(error.span().start) }
+    }
+
+    fn syntax_message(&self, error: &ParseError) -> String {
+        let ParseError::Expected { expected, found, span, .. } = error else { return format!("syntax error, {error}") };
+        // The parser describes a fixed token in single quotes, and any other by its kind.
+        let token = |description: &str| Some(description.strip_prefix('\'')?.strip_suffix('\'')?.to_owned());
+        let unexpected = match (token(found), self.slice(*span)) {
+            (Some(token), _) => format!("token \"{token}\""),
+            (None, "") => found.to_string(),
+            (None, text) => format!("{found} \"{}\"", text.lines().next().unwrap_or(text)),
+        };
+        let expecting = token(expected).map(|token| format!(", expecting \"{token}\"")).unwrap_or_default();
+        format!("syntax error, unexpected {unexpected}{expecting}")
     }
 
     pub fn line(&self, offset: u32) -> u32 {

@@ -1,0 +1,83 @@
+//! Source text: its bytes, its lines, its size and its mistakes.
+
+use insta::assert_snapshot;
+use jitlab_bytecode::{Literal, Program};
+use jitlab_compiler::{SourceKind, compile};
+
+use crate::{program, verified};
+
+fn rejection(code: &str) -> String {
+    let error = compile(code.as_bytes(), b"test.php", SourceKind::Eval).unwrap_err();
+    format!("{:?}: {error}", error.kind)
+}
+
+#[test]
+fn bytes_that_are_not_utf8_survive() {
+    let source = b"#!/bin/php\n\xff<?php echo '\xe9\xf4\x8f\xbf\xbf', \"\\xfe\xc3\xa9\", __COMPILER_HALT_OFFSET__; __halt_compiler();\x80";
+    let text = |bytes: &[u8]| Literal::Str(bytes.into());
+    let halt_offset = Literal::Int(source.len() as i64 - 1);
+    let expected = [text(b"\xff"), text(b"\xe9\xf4\x8f\xbf\xbf"), text(b"\xfe\xc3\xa9"), halt_offset, Literal::Int(1)];
+    assert_eq!(verified(source, SourceKind::File).function(Program::MAIN).literals, expected);
+}
+
+#[test]
+fn eval_starts_in_php_mode_and_gives_null() {
+    assert_snapshot!(verified(b"echo __DIR__ ?>\ntext", SourceKind::Eval), @r#"
+    f0: function {main}() [top_level dynamic_variables]
+       0  Echo "/app"
+       1  Echo "text"
+       2  Return null
+    "#);
+}
+
+#[test]
+fn a_call_has_the_line_of_its_name() {
+    assert_snapshot!(format!("{:#}", program("f(\n$a,\n1\n)\n->m(\n2);")), @r#"
+    f0: function {main}() [top_level dynamic_variables]
+       0  t0 = InitFunction "f"  ; line 1
+       1  t4 = SendVar.0 $a, ^t0  ; line 2
+       2  t5 = Move 1  ; line 3
+       3  t0 = Call.2 t0  ; line 1
+       4  t0 = InitMethod t0, "m"  ; line 5
+       5  t4 = Move 2  ; line 6
+       6  t0 = Call.1 t0  ; line 5
+       7  Free t0  ; line 5
+       8  Return 1  ; line 5
+    "#);
+}
+
+#[test]
+fn mistakes_are_named_with_their_line() {
+    let mistakes = ["\nf(,);", "break;", "\n\n`ls`;", "class A { public $p { get => 1; } }", "echo $a[];"];
+    assert_snapshot!(mistakes.map(rejection).join("\n"), @r#"
+    Parse: syntax error, unexpected token "," on line 2
+    Fatal: 'break' not in the 'loop' or 'switch' context on line 1
+    Fatal: The backtick operator is not supported on line 3
+    Fatal: Property hooks are not supported on line 1
+    Fatal: Cannot use [] for reading on line 1
+    "#);
+}
+
+#[test]
+fn doubtful_code_gives_notices() {
+    let notices =
+        program("function f($a = 1, $b, A $c = null) { while (1) switch ($a) { case 1: continue; } }").notices;
+    let lines: Vec<_> = notices.iter().map(|notice| format!("{}: {}", notice.level, notice.message)).collect();
+    assert_snapshot!(lines.join("\n"), @r#"
+    8192: f(): Optional parameter $a declared before required parameter $b is implicitly treated as a required parameter
+    8192: f(): Implicitly marking parameter $c as nullable is deprecated, the explicit nullable type must be used instead
+    2: "continue" targeting switch is equivalent to "break". Did you mean to use "continue 2"?
+    "#);
+}
+
+#[test]
+fn finally_blocks_cannot_multiply_without_bound() {
+    let code = "try { f(); } finally { ".repeat(24) + &"}".repeat(24);
+    assert_snapshot!(rejection(&code), @r"Fatal: A file cannot have more than 50000 ways into finally blocks on line 1");
+}
+
+#[test]
+fn a_huge_array_needs_one_temporary() {
+    let program = program(&format!("$a = [{} $b];", "[1, 'k' => 2],".repeat(10_000)));
+    assert_eq!(program.function(Program::MAIN).temp_count, 1);
+}
