@@ -1,7 +1,8 @@
 //! Evaluates instructions on literals.
 //!
 //! Each function gives `None` unless PHP's answer is certain and comes with no warning, deprecation or exception.
-//! So floats are never turned into text, which depends on the `precision` setting, and NaN is never coerced, which warns.
+//! So floats are never turned into text, which depends on the `precision` setting, and NaN is never coerced, which
+//! warns.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;

@@ -1,7 +1,8 @@
 //! Infers types and constants together, by sparse conditional propagation over SSA.
 //!
-//! It starts by assuming that nothing runs, and learns otherwise one edge and one value at a time. Knowledge only widens,
-//! and can do so about a dozen times, so the work is linear in the size of the SSA form. The rules are in `type_rules`.
+//! It starts by assuming that nothing runs, and learns otherwise one edge and one value at a time. Knowledge only
+//! widens, and can do so about a dozen times, so the work is linear in the size of the SSA form. The rules are in
+//! `type_rules`.
 
 use std::rc::Rc;
 

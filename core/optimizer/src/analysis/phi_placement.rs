@@ -18,8 +18,9 @@ id!(
     Slot
 );
 
-/// Many variables across many joins would need a quadratic number of phi inputs. Such a function is not analysed.
-const PHI_INPUTS_PER_INSTRUCTION: usize = 128;
+/// Many slots alive across many edges would cost quadratic time and memory, so such a function is not analysed.
+/// An entry is one phi input, or one temporary alive on one edge.
+const ENTRIES_PER_INSTRUCTION: usize = 128;
 
 /// Numbers the slots: variables, then temporaries.
 #[derive(Clone, Copy)]
@@ -59,9 +60,9 @@ impl Slots {
 
 /// In rising order of slots. `None` if there would be too many.
 pub fn place(function: &Function, cfg: &Cfg, dominators: &Dominators, slots: Slots) -> Option<Vec<(Block, Slot)>> {
-    let alive = temporaries_at_entry(function, cfg, slots);
+    let mut budget = ENTRIES_PER_INSTRUCTION * function.code.len();
+    let alive = temporaries_at_entry(function, cfg, slots, &mut budget)?;
     let sites = Groups::new(slots.count, sites(function, cfg, slots).iter().copied());
-    let mut budget = PHI_INPUTS_PER_INSTRUCTION * function.code.len();
     let mut phis = Vec::new();
     let mut has_phi = Table::filled(cfg.block_count(), None);
     let mut spread_from = Table::filled(cfg.block_count(), None);
@@ -117,9 +118,16 @@ fn sites(function: &Function, cfg: &Cfg, slots: Slots) -> Vec<(Slot, Site)> {
     sites
 }
 
+type Alive = SmallVec<[Slot; 4]>;
+
 /// A few slots serve for all of a function's temporaries, so without this every join would have phis for them.
-fn temporaries_at_entry(function: &Function, cfg: &Cfg, slots: Slots) -> Table<Block, SmallVec<[Slot; 4]>> {
-    let mut at_entry: Table<Block, SmallVec<[Slot; 4]>> = Table::filled(cfg.block_count(), SmallVec::new());
+fn temporaries_at_entry(
+    function: &Function,
+    cfg: &Cfg,
+    slots: Slots,
+    budget: &mut usize,
+) -> Option<Table<Block, Alive>> {
+    let mut at_entry = Table::filled(cfg.block_count(), Alive::new());
     for &block in &cfg.order {
         let mut alive = at_entry[block].clone();
         let mut result = None;
@@ -142,7 +150,8 @@ fn temporaries_at_entry(function: &Function, cfg: &Cfg, slots: Slots) -> Table<B
                     at_entry[block].iter().copied().filter(|&slot| slot < caught).chain([caught]).collect()
                 }
             };
+            *budget = budget.checked_sub(at_entry[edge.to].len())?;
         }
     }
-    at_entry
+    Some(at_entry)
 }

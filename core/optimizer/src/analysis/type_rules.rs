@@ -124,19 +124,14 @@ pub fn types_that_go(instr: &Instr, types: TypeSet, jump: bool) -> TypeSet {
         Opcode::JumpIfType if (TypeSet::MIXED | TypeSet::UNDEF).contains(types) => {
             let mut tested = fold::tested_types(instr);
             tested.set(TypeSet::UNDEF, tested.contains(TypeSet::NULL));
-            if jump { tested } else { failing(tested) }
+            if jump { tested } else { !tested }
         }
         _ => TypeSet::all(),
     }
 }
 
-/// The types that may fail a test for `tested`. `is_resource` refuses a resource that has been closed.
-fn failing(tested: TypeSet) -> TypeSet {
-    !tested | TypeSet::RESOURCE
-}
-
 fn outcomes(types: TypeSet, tested: TypeSet) -> TypeSet {
-    when(types.intersects(tested), TypeSet::TRUE) | when(types.intersects(failing(tested)), TypeSet::FALSE)
+    when(types.intersects(tested), TypeSet::TRUE) | when(types.intersects(!tested), TypeSet::FALSE)
 }
 
 /// Whether the callee in `window` takes argument `x` by reference, if that is certain.

@@ -44,7 +44,8 @@ fn thread_jumps(unit: &mut Unit) {
         if target <= pc && instr.op != Opcode::Jump && opposite(instr.op).is_none() {
             continue;
         }
-        // Returning an undefined variable warns, and a warning can throw, so a `Return` may not move in or out of a `try`.
+        // Returning an undefined variable warns, and a warning can throw, so a `Return` may not move in or out of a
+        // `try`.
         let returns =
             instr.op == Opcode::Jump && unit.instr(target).op == Opcode::Return && unit.function().handlers.is_empty();
         unit.replace(pc, if returns { unit.instr(target) } else { Instr { target, ..instr } });

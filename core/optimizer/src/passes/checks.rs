@@ -43,10 +43,8 @@ pub fn run(unit: &mut Unit) {
                 Some(false) => unit.replace_with_free(pc, instr.a),
                 _ => {}
             },
-            (Opcode::SendVar, _) => {
-                if type_rules::is_by_ref(&instr, &inference.input(function, pc, 1)) == Some(false) {
-                    unit.replace_with_move(pc, instr.a);
-                }
+            (Opcode::SendVar, _) if type_rules::is_by_ref(&instr, &inference.input(function, pc, 1)) == Some(false) => {
+                unit.replace_with_move(pc, instr.a);
             }
             _ => {}
         }

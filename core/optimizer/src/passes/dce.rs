@@ -3,8 +3,8 @@
 //! Everything is dead until it is found to be needed, so values that only feed each other round a loop go too.
 //!
 //! A value can be observed without being read. Backtraces show parameters, and whatever holds a counted value decides
-//! when that value's destructor runs and its memory is freed. So no store to a parameter is removed, and none that keeps
-//! or lets go of a counted value.
+//! when that value's destructor runs and its memory is freed. So no store to a parameter is removed, and none that
+//! keeps or lets go of a counted value.
 
 use jitlab_bytecode::{CastKind, Comparison, Function, Instr, Literal, Opcode, Operand, Output, Pc, TypeSet, UpdateOp};
 
@@ -106,7 +106,8 @@ fn is_parameter(function: &Function, operand: Operand) -> bool {
     matches!(operand, Operand::Var(index) if (index as usize) < function.signature.params.len())
 }
 
-/// Whether the instruction does nothing but define values and consume its temporaries: it cannot warn, throw or run PHP.
+/// Whether the instruction does nothing but define values and consume its temporaries: it cannot warn, throw or run
+/// PHP.
 fn is_silent(function: &Function, inference: &Inference, pc: Pc) -> bool {
     let instr = &function.code[pc as usize];
     let [a, b] = [0, 1].map(|position| inference.input(function, pc, position).types);

@@ -90,7 +90,8 @@ impl Rewriter<'_, '_> {
 
     /// Whether a literal in this position means the same as a slot that holds it.
     ///
-    /// That is not so for names, which as literals are already resolved: `new $class` with `'static'` is not `new static`.
+    /// That is not so for names, which as literals are already resolved: `new $class` with `'static'` is not `new
+    /// static`.
     fn accepts(&self, instr: &Instr, position: usize, literal: &Literal) -> bool {
         use Opcode::*;
         match (instr.op, position) {
