@@ -112,5 +112,5 @@ impl Launcher {
 pub(super) fn iteration_times(finished: &Finished) -> Option<Vec<u64>> {
     let stderr = String::from_utf8_lossy(&finished.stderr);
     let times = stderr.lines().rev().find_map(|line| line.strip_prefix("jitlab-times "))?;
-    times.split(' ').map(|time| time.parse().ok()).collect()
+    times.split_whitespace().map(|time| time.parse().ok()).collect()
 }

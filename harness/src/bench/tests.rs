@@ -121,9 +121,12 @@ fn phps_warm_count_is_a_difference_of_two_runs_even_when_iterations_print() {
 }
 
 #[test]
-fn a_plain_script_is_measured_as_a_whole_process() {
+fn a_plain_script_is_measured_as_a_whole_process_without_the_driver() {
     let lab = Lab::new();
-    assert_eq!(lab.bench(&[("a.php", "echo hello")], "--backend=ir --quick").unwrap(), 0);
+    assert_eq!(
+        lab.bench(&[("a.php", r#"echo hello; [ -z "$JITLAB_WORKLOAD" ] || exit 1"#)], "--backend=ir --quick").unwrap(),
+        0
+    );
     assert_eq!(
         lab.samples("instructions"),
         ["a,ir,0,instructions,php_compile,,70", "a,ir,0,instructions,process,,1070"]

@@ -144,8 +144,9 @@ fn learn(name: &str, file: &Path, launcher: &Launcher, lengths: &[Length]) -> Re
 
     // Alone first, so that an error in the file is reported just as `jitlab run` would.
     let alone = run(None)?;
-    let once = run(Some(Length { warmup: 0, measured: 1 }))?;
-    let (kind, expected) = if launch::iteration_times(&once).is_none() {
+    // What works alone but not when the driver includes it can only be a script.
+    let included = run(Some(Length { warmup: 0, measured: 0 })).ok();
+    let (kind, expected) = if included.as_ref().and_then(launch::iteration_times).is_none() {
         (Kind::Script, Expected::Always(alone.stdout))
     } else {
         let outputs = lengths.iter().map(|&length| Ok((length.total(), run(Some(length))?.stdout)));

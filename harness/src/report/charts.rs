@@ -27,12 +27,8 @@ pub(super) const ALL: [Chart; 3] = [
 fn speedup(summary: &Summary) -> Result<Option<String>> {
     let baseline = summary.configuration_name(summary.baseline);
     let protocol = &summary.manifest.protocol;
-    let panel = Panel {
-        axis_title: speedup_title(summary),
-        figure: |row| row.speedup,
-        origin: Origin::One,
-        label: |ratio| format!("{}×", number(ratio, 0)),
-    };
+    let panel =
+        Panel { axis_title: speedup_title(summary), figure: |row| row.speedup, origin: Origin::One, label: ratio };
     let chart = BarChart {
         title: format!("Speed-up over {baseline}"),
         subtitle: format!(
@@ -63,6 +59,10 @@ fn instructions(summary: &Summary) -> Result<Option<String>> {
         ],
     };
     chart.draw(summary)
+}
+
+fn ratio(value: f64) -> String {
+    if (0.1..1.0).contains(&value) { format!("{value:.2}×") } else { number(value, 0) + "×" }
 }
 
 fn speedup_title(summary: &Summary) -> String {

@@ -10,6 +10,9 @@ use polars::prelude::{ChunkQuantile, CsvReadOptions, DataFrame, Float64Chunked, 
 
 use crate::results::{FAILURES_FILE, FORMAT_VERSION, MANIFEST_FILE, Manifest, SAMPLES_FILE};
 
+/// The line of a CSV file's first row.
+const FIRST_LINE: u32 = 2;
+
 /// What a folder holds about one workload on one configuration.
 #[derive(Default)]
 pub(super) struct Record {
@@ -56,7 +59,8 @@ fn read_samples(path: &Path, records: &mut Records) -> Result<()> {
     let mut samples = read_csv(path, &["workload", "configuration", "process", "metric", "phase", "value"])?;
     let values = (0..samples.height()).map(|row| {
         let value = text(&samples, "value", row)?;
-        let whole: u64 = value.parse().map_err(|_| anyhow!("line {}: `{value}` is not a whole number", row + 2))?;
+        let line = samples.column("line")?.get(row)?;
+        let whole: u64 = value.parse().map_err(|_| anyhow!("line {line}: `{value}` is not a whole number"))?;
         Ok(whole as f64)
     });
     let values = Series::new("value".into(), values.collect::<Result<Vec<f64>>>()?);
@@ -82,21 +86,26 @@ fn read_failures(path: &Path, records: &mut Records) -> Result<()> {
     Ok(())
 }
 
-/// The named columns, all as text: a workload may well be called `1` or `true`.
+/// The rows that are not blank, each with its `line` and with text in all of `columns`. No type is inferred, since
+/// a workload may well be called `1` or `true`.
 fn read_csv(path: &Path, columns: &[&str]) -> Result<DataFrame> {
+    const ADVICE: &str = "the file must be UTF-8 with commas between the columns, and name them in its first line";
     let options = CsvReadOptions::default().with_infer_schema_length(Some(0));
-    let frame = options.into_reader_with_file_handle(Cursor::new(fs::read(path)?)).finish().map_err(|error| {
-        anyhow!("not valid comma-separated UTF-8: {}", error.to_string().lines().next().unwrap_or_default())
-    })?;
+    let frame = (options.into_reader_with_file_handle(Cursor::new(fs::read(path)?)).finish())
+        .map_err(|error| anyhow!("{}; {ADVICE}", error.to_string().lines().next().unwrap_or_default()))?;
+    let mut cells = Vec::new();
     for name in columns {
-        let column = frame.column(name).map_err(|_| {
-            anyhow!("there is no column `{name}`; the first line must name the columns, with commas between them")
-        })?;
-        if let Some(row) = column.str()?.iter().position(|cell| cell.is_none()) {
-            bail!("line {}: `{name}` is empty", row + 2);
-        }
+        cells.push(frame.column(name).map_err(|_| anyhow!("there is no column `{name}`; {ADVICE}"))?.str()?);
     }
-    Ok(frame)
+    let mut filled = Vec::new();
+    for row in 0..frame.height() {
+        let is_blank = cells.iter().all(|column| column.get(row).is_none_or(|cell| cell.trim().is_empty()));
+        if let Some(empty) = cells.iter().find(|column| !is_blank && column.get(row).is_none()) {
+            bail!("line {}: `{}` is empty", row + FIRST_LINE as usize, empty.name());
+        }
+        filled.push(!is_blank);
+    }
+    Ok(frame.with_row_index("line".into(), Some(FIRST_LINE))?.filter(&filled.into_iter().collect())?)
 }
 
 /// A cell, without the apostrophe that `results::cell_text` may have put first.

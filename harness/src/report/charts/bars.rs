@@ -11,7 +11,7 @@ use super::canvas::{self, BODY, Canvas, Font, Heading, INK, MARGIN, SMALL, WIDTH
 use crate::report::summary::{Figure, Summary};
 use crate::text::shortened;
 
-const BAR_HEIGHT: i32 = 10;
+const BAR_HEIGHT: i32 = 11;
 const GROUP_PADDING: i32 = 5;
 /// Room past the longest bar, for its label.
 const LABEL_ROOM: i32 = 48;
@@ -63,7 +63,9 @@ impl BarChart {
             names.push(format!("geometric mean of {averaged}"));
         }
 
-        let heading = Heading::new(&self.title, &self.subtitle, summary, &self.configurations);
+        let legend =
+            self.configurations.iter().map(|&each| (canvas::colour(summary, each), summary.configuration_name(each)));
+        let heading = Heading::new(&self.title, &self.subtitle, legend);
         let y = heading.height()..heading.height() + self.group_height() * names.len() as i32;
         let left = MARGIN + names.iter().map(|name| BODY.width(name)).max().unwrap_or(0).min(WIDTH / 2) + 10;
         let panel_width = (WIDTH - MARGIN - left) / self.panels.len() as i32;
@@ -136,7 +138,7 @@ impl BarChart {
                 };
                 let colour = canvas::colour(summary, configuration);
                 canvas.rectangle(end.min(origin)..end.max(origin), top..top + BAR_HEIGHT - 1, colour)?;
-                canvas.text(&label, (end.max(origin) + 4, top + BAR_HEIGHT / 2 - 1), font, HPos::Left)?;
+                canvas.text(&label, (end.max(origin) + 4, top + BAR_HEIGHT / 2), font, HPos::Left)?;
             }
         }
         canvas.line((origin, y.start), (origin, y.end), INK)

@@ -17,10 +17,10 @@ pub(super) const WIDTH: i32 = 760;
 pub(super) const MARGIN: i32 = 20;
 
 /// Room below a plot, for its axis and the closing line.
-pub(super) const FOOTER_HEIGHT: i32 = 78;
+const FOOTER_HEIGHT: i32 = 78;
 
 pub(super) const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
-pub(super) const FAINT_INK: RGBColor = RGBColor(0x60, 0x60, 0x60);
+const FAINT_INK: RGBColor = RGBColor(0x60, 0x60, 0x60);
 const GRID: RGBColor = RGBColor(0xdd, 0xdd, 0xdd);
 
 const LEGEND_TOP: i32 = 74;
@@ -77,16 +77,16 @@ pub(super) struct Heading {
 }
 
 impl Heading {
-    pub(super) fn new(title: &str, subtitle: &str, summary: &Summary, configurations: &[usize]) -> Self {
+    pub(super) fn new(title: &str, subtitle: &str, entries: impl Iterator<Item = (RGBColor, String)>) -> Self {
         let (mut x, mut y) = (MARGIN, LEGEND_TOP);
         let mut legend = Vec::new();
-        for &configuration in configurations {
-            let name = shortened(&summary.configuration_name(configuration), 90);
+        for (colour, name) in entries {
+            let name = shortened(&name, 90);
             let width = 30 + BODY.width(&name);
             if x > MARGIN && x + width > WIDTH - MARGIN {
                 (x, y) = (MARGIN, y + LEGEND_LINE);
             }
-            legend.push(((x, y), colour(summary, configuration), name));
+            legend.push(((x, y), colour, name));
             x += width;
         }
         Self { title: shortened(title, 75), subtitle: subtitle.to_owned(), legend }
