@@ -5,7 +5,6 @@
 use crate::{Code, CompileError};
 
 const PAGE: usize = 4096;
-const FUNCTION_ALIGNMENT: usize = 32;
 
 pub struct CodeMemory {
     base: *mut u8,
@@ -16,12 +15,14 @@ pub struct CodeMemory {
 }
 
 impl CodeMemory {
+    pub const FUNCTION_ALIGNMENT: usize = 32;
+
     pub fn new(capacity: usize) -> std::io::Result<Self> {
         let capacity = capacity.next_multiple_of(PAGE);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a fresh anonymous mapping aliases nothing.
-        let base =
-            unsafe { libc::mmap(std::ptr::null_mut(), capacity, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let hint = std::ptr::without_provenance_mut(address_near_helpers(capacity));
+        // SAFETY: a fresh anonymous mapping aliases nothing, since the kernel ignores a hint that is taken.
+        let base = unsafe { libc::mmap(hint, capacity, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         if base == libc::MAP_FAILED {
             return Err(std::io::Error::last_os_error());
         }
@@ -46,22 +47,30 @@ impl CodeMemory {
     /// Makes everything allocated so far executable.
     pub fn seal(&mut self) {
         let end = self.used.next_multiple_of(PAGE);
-        self.protect(self.sealed..end, libc::PROT_EXEC);
-        self.sealed = end;
+        if self.sealed < end {
+            self.protect(self.sealed..end, libc::PROT_EXEC);
+            self.sealed = end;
+        }
     }
 
     /// The address at which the next [`Self::install`] puts its code.
     pub fn next_address(&self) -> usize {
-        self.base as usize + self.used.next_multiple_of(FUNCTION_ALIGNMENT)
+        self.base as usize + self.used.next_multiple_of(Self::FUNCTION_ALIGNMENT)
     }
 
     /// Copies in a finished function that starts at its first byte.
     pub fn install(&mut self, bytes: &[u8]) -> Result<Code, CompileError> {
-        let entry = self.allocate(bytes.len(), FUNCTION_ALIGNMENT)?;
+        let entry = self.allocate(bytes.len(), Self::FUNCTION_ALIGNMENT)?;
         // SAFETY: `allocate` gave this many writable bytes that nothing else refers to.
         unsafe { entry.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         self.seal();
         Ok(Code { entry, size: bytes.len() })
+    }
+
+    /// Whether a 32-bit displacement leads to `address` from anywhere in this memory.
+    pub fn reaches(&self, address: u64) -> bool {
+        let ends = [self.base as u64, self.base as u64 + self.capacity as u64];
+        ends.iter().all(|end| end.abs_diff(address) <= i32::MAX as u64)
     }
 
     pub fn used(&self) -> usize {
@@ -74,6 +83,14 @@ impl CodeMemory {
             unsafe { libc::mprotect(self.base.add(range.start).cast(), range.len(), libc::PROT_READ | access) };
         assert_eq!(status, 0, "mprotect of code memory failed: {}", std::io::Error::last_os_error());
     }
+}
+
+/// A place beside this executable, from which generated code reaches the helpers in it with direct calls.
+fn address_near_helpers(capacity: usize) -> usize {
+    const ROOM_FOR_EXECUTABLE: usize = 512 << 20;
+    let here = address_near_helpers as *const () as usize / PAGE * PAGE;
+    // The C heap grows above the executable, so below is better. Valgrind loads it too low for that.
+    here.checked_sub(ROOM_FOR_EXECUTABLE.saturating_add(capacity)).unwrap_or(here + ROOM_FOR_EXECUTABLE)
 }
 
 impl Drop for CodeMemory {

@@ -62,3 +62,11 @@ fn a_function_that_does_not_fit_is_refused_and_harms_nothing() {
     assert_eq!(run(first), 7);
     assert_eq!(run(memory.install(&returning(8)).unwrap()), 8);
 }
+
+#[test]
+fn an_address_is_in_reach_only_if_both_ends_reach_it() {
+    let memory = CodeMemory::new(1 << 20).unwrap();
+    let (start, reach) = (memory.next_address() as u64, i32::MAX as u64);
+    assert!(memory.reaches(start) && memory.reaches(start + reach));
+    assert!(!memory.reaches(start + reach + 1) && !memory.reaches(start.wrapping_sub(reach)));
+}

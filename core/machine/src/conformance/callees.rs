@@ -48,11 +48,13 @@ pub extern "C" fn clobber(value: i64) -> i64 {
     )
 }
 
-/// `lea rax, [rdi + 1]; ret`. It goes into code memory, where unlike the others it is in reach of a 32-bit call.
+/// `lea rax, [rdi + 1]; ret`. It goes into code memory, so it is always in reach of a direct call.
 pub const SUCCESSOR_CODE: &[u8] = &[0x48, 0x8d, 0x47, 0x01, 0xc3];
 
-pub fn all() -> [(&'static str, *const u8); 6] {
+pub fn all() -> [(&'static str, *const u8); 7] {
     [
+        // The C library and this executable are far apart, so one of them is out of reach of a direct call.
+        ("labs", libc::labs as _),
         ("digits", digits as _),
         ("float_digits", float_digits as _),
         ("mixed_digits", mixed_digits as _),

@@ -7,8 +7,29 @@ mod text_cases;
 
 use std::ops::Range;
 
-use crate::LirCodeGen;
+use crate::{CodeMemory, CompileError, LirCodeGen};
 use sandbox::Sandbox;
+
+/// Declares a test for each check, on the given back end.
+#[macro_export]
+macro_rules! conformance_tests {
+    ($backend:expr, seeds: $seeds:expr) => {
+        #[test]
+        fn text_cases_give_their_written_results() {
+            $crate::conformance::check_text_cases(&mut $backend);
+        }
+
+        #[test]
+        fn generated_programs_agree_with_the_evaluator() {
+            $crate::conformance::check_generated(&mut $backend, $seeds);
+        }
+
+        #[test]
+        fn a_full_code_memory_is_an_error_that_harms_nothing() {
+            $crate::conformance::check_full_memory(&mut $backend);
+        }
+    };
+}
 
 /// Runs the functions in `cases/*.lir`, and compares what they do with what is written beside them.
 ///
@@ -39,12 +60,37 @@ pub fn check_generated(backend: &mut dyn LirCodeGen, seeds: Range<u64>) {
     }
 }
 
+/// Compiles into a small memory until it is full. That must be an error, and the code from before must still run.
+pub fn check_full_memory(backend: &mut dyn LirCodeGen) {
+    // The constant may go into a section of its own, so that memory runs out between two allocations.
+    let text = "function \"triple\"
+        b0(v0: i64):
+            v1 = int_to_float v0
+            v2 = float 3.0
+            v3 = fmul v1, v2
+            v4 = float_to_int v3
+            return v4";
+    let function = jitlab_lir::parse(text).expect("the text is LIR");
+    backend.initialize();
+    for room in (0..256).step_by(8) {
+        let mut memory = CodeMemory::new(4096).expect("code memory can be mapped");
+        let first = backend.compile(&function, &mut memory).expect("the first function fits");
+        memory.allocate(4096 - memory.used() - room, 1).expect("the padding fits");
+        memory.seal();
+        let error = (0..256).find_map(|_| backend.compile(&function, &mut memory).err());
+        assert!(matches!(error, Some(CompileError::MemoryFull)), "a full memory gave {error:?}");
+        // SAFETY: the code is that of `function`, and its memory is alive.
+        let triple = unsafe { std::mem::transmute::<*const u8, extern "C" fn(i64) -> i64>(first.entry) };
+        assert_eq!(triple(14), 42);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use jitlab_lir::{Function, parse};
 
     use super::*;
-    use crate::{Code, CodeMemory, CompileError};
+    use crate::Code;
 
     /// Compiles everything to `xor eax, eax; ret`.
     struct AlwaysZero;
