@@ -1,0 +1,158 @@
+//! Control flow: puts the blocks in order, and finds their dominators, loops and frequencies.
+//!
+//! In that order a block comes after its dominators, only an edge that closes a cycle goes backwards, and the blocks
+//! of a loop are consecutive. Every later phase walks the blocks by id and relies on all three.
+
+mod dominators;
+mod loops;
+
+use crate::graph::{Block, Graph, Op};
+use crate::id::BlockId;
+use dominators::Dominators;
+use loops::Loops;
+use smallvec::SmallVec;
+
+/// In ascending order.
+type Predecessors = SmallVec<[BlockId; 4]>;
+
+const ASSUMED_ITERATIONS: f32 = 8.0;
+const COLD_ODDS: f32 = 1e-4;
+
+pub struct Cfg {
+    pub predecessors: Vec<Predecessors>,
+    pub dominators: Dominators,
+    pub loops: Loops,
+    /// A guess at how often each block runs in one call.
+    pub frequency: Vec<f32>,
+}
+
+impl Cfg {
+    /// Drops unreachable blocks, joins straight lines and renumbers what is left.
+    pub fn tidy(graph: &mut Graph) -> Self {
+        let mut order = reverse_postorder(&graph.blocks);
+        join_straight_lines(graph, &mut order);
+        let mut positions = vec![BlockId::ENTRY; graph.blocks.len()];
+        for (position, &block) in order.iter().enumerate() {
+            positions[block] = BlockId::new(position);
+        }
+        renumber(graph, &order, &positions);
+
+        let mut cfg = Self::analyze(graph);
+        let positions = cfg.loops.contiguous_positions();
+        if !positions.is_sorted() {
+            renumber(graph, &cfg.blocks().collect::<Vec<_>>(), &positions);
+            cfg = Self::analyze(graph);
+        }
+        cfg.estimate_frequencies(graph);
+        cfg
+    }
+
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
+        (0..self.predecessors.len()).map(BlockId::new)
+    }
+
+    /// The predecessors that a walk in order has passed when it reaches `block`.
+    pub fn earlier_predecessors(&self, block: BlockId) -> &[BlockId] {
+        let all = &self.predecessors[block];
+        &all[..all.partition_point(|&from| from < block)]
+    }
+
+    pub fn has_backward_edge(&self, block: BlockId) -> bool {
+        self.predecessors[block].last().is_some_and(|&from| from >= block)
+    }
+
+    /// Whether `block` is on a cycle that can be entered elsewhere too.
+    pub fn is_irreducible_entry(&self, block: BlockId) -> bool {
+        self.predecessors[block].iter().any(|&from| from > block && !self.dominators.dominates(block, from))
+    }
+
+    fn analyze(graph: &Graph) -> Self {
+        let mut predecessors = vec![Predecessors::new(); graph.blocks.len()];
+        for (index, block) in graph.blocks.iter().enumerate() {
+            for &successor in &block.successors {
+                predecessors[successor].push(BlockId::new(index));
+            }
+        }
+        let dominators = Dominators::new(&predecessors);
+        let loops = Loops::new(&predecessors, &dominators);
+        Self { predecessors, dominators, loops, frequency: Vec::new() }
+    }
+
+    fn estimate_frequencies(&mut self, graph: &Graph) {
+        let mut frequency = vec![0.0_f32; graph.blocks.len()];
+        frequency[BlockId::ENTRY] = 1.0;
+        for block in self.blocks() {
+            let iterations = if self.loops.is_header(block) { ASSUMED_ITERATIONS } else { 1.0 };
+            frequency[block] = (frequency[block] * iterations).clamp(1e-20, 1e20);
+            let left_loop = |to| self.loops.innermost(block).filter(|&header| !self.loops.contains(header, to));
+            let odds = |to: BlockId| match graph[graph.blocks[to].terminator()].op {
+                _ if graph.blocks[to].cold => COLD_ODDS,
+                Op::Exit { .. } | Op::Unreachable => 1.0 / ASSUMED_ITERATIONS,
+                _ if left_loop(to).is_some() => 1.0 / ASSUMED_ITERATIONS,
+                _ => 1.0,
+            };
+            let successors = &graph.blocks[block].successors;
+            let total: f32 = successors.iter().map(|&to| odds(to)).sum();
+            for &to in successors.iter().filter(|&&to| to > block) {
+                let share = frequency[block] * odds(to) / total;
+                frequency[to] += share;
+            }
+        }
+        self.frequency = frequency;
+    }
+}
+
+/// A branch's first successor comes before its second, as in the source.
+fn reverse_postorder(blocks: &[Block]) -> Vec<BlockId> {
+    let mut finished = Vec::with_capacity(blocks.len());
+    let mut visited = vec![false; blocks.len()];
+    let mut path = vec![(BlockId::ENTRY, blocks[0].successors.len())];
+    while let Some((block, remaining)) = path.pop() {
+        let Some(index) = remaining.checked_sub(1) else {
+            finished.push(block);
+            continue;
+        };
+        path.push((block, index));
+        let next = blocks[block.index()].successors[index];
+        if !std::mem::replace(&mut visited[next], true) {
+            path.push((next, blocks[next.index()].successors.len()));
+        }
+    }
+    finished.reverse();
+    finished
+}
+
+/// Appends to each block a successor that only it jumps to, and takes that successor out of `order`.
+fn join_straight_lines(graph: &mut Graph, order: &mut Vec<BlockId>) {
+    let mut entering_edges = vec![0; graph.blocks.len()];
+    for &successor in order.iter().flat_map(|&block| &graph.blocks[block].successors) {
+        entering_edges[successor] += 1;
+    }
+    order.retain(|&block| {
+        while let [next] = graph.blocks[block].successors[..]
+            && entering_edges[next] == 1
+            && graph[graph.blocks[block].terminator()].op == Op::Jump
+            && graph.blocks[next].phis.is_empty()
+            && graph.blocks[next].cold == graph.blocks[block].cold
+        {
+            let next = std::mem::take(&mut graph.blocks[next]);
+            let block = &mut graph.blocks[block];
+            block.chain.pop();
+            block.chain.extend(next.chain);
+            block.successors = next.successors;
+        }
+        !graph.blocks[block].chain.is_empty()
+    });
+}
+
+fn renumber(graph: &mut Graph, kept: &[BlockId], positions: &[BlockId]) {
+    let mut blocks = vec![Block::default(); kept.len()];
+    for &old in kept {
+        let mut block = std::mem::take(&mut graph.blocks[old]);
+        for successor in &mut block.successors {
+            *successor = positions[successor.index()];
+        }
+        blocks[positions[old.index()]] = block;
+    }
+    graph.blocks = blocks;
+}

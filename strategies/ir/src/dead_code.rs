@@ -1,0 +1,42 @@
+//! Removes the nodes that no effect depends on, dead cycles of phis included, and counts the uses of the rest.
+
+use crate::cfg::Cfg;
+use crate::graph::{Graph, Op};
+use crate::id::{BlockId, NodeId};
+
+/// Returns how often each node is used. A floating node is dead if that is never.
+pub fn remove(graph: &mut Graph, cfg: &Cfg) -> Vec<u32> {
+    let mut block_of_phi = vec![BlockId::ENTRY; graph.node_count()];
+    let mut pending = Vec::new();
+    for block in cfg.blocks() {
+        graph.blocks[block].phis.iter().for_each(|&phi| block_of_phi[phi] = block);
+        pending.extend(graph.blocks[block].chain.iter().filter(|&&node| graph[node].op.has_effect()));
+    }
+
+    let mut uses = vec![0; graph.node_count()];
+    while let Some(node) = pending.pop() {
+        let count = |input: NodeId| {
+            debug_assert!(!graph.is_replaced(input), "{node:?} still uses {input:?}");
+            uses[input] += 1;
+            if uses[input] == 1 && !graph[input].op.has_effect() {
+                pending.push(input);
+            }
+        };
+        match graph[node].op {
+            // A jump's inputs are used by the phis that take them, if those are alive.
+            Op::Jump => {}
+            Op::Phi(_) => {
+                cfg.predecessors[block_of_phi[node]].iter().map(|&from| graph.phi_input(node, from)).for_each(count);
+            }
+            _ => graph.inputs(node).iter().copied().for_each(count),
+        }
+    }
+
+    let mut blocks = std::mem::take(&mut graph.blocks);
+    for block in &mut blocks {
+        block.phis.retain(|&phi| uses[phi] > 0);
+        block.chain.retain(|&node| uses[node] > 0 || graph[node].op.has_effect());
+    }
+    graph.blocks = blocks;
+    uses
+}

@@ -1,0 +1,365 @@
+//! The sea of nodes: one flat array, in which only what has an effect or may trap is tied to a block.
+//!
+//! A *floating* node is a pure function of its inputs. It is unique, has no place until global code motion gives it
+//! one, and never changes, so its inputs always have smaller ids. A *pinned* node stands in its block's control chain.
+//!
+//! No edge is critical: a block with several predecessors is reached by `Jump`s, which carry the inputs of its phis.
+
+use crate::id::{BlockId, NodeId};
+use jitlab_lir::{AliasClass, AliasSet, CheckedOp, FloatCondition, FloatOp, IntOp, Type, UnaryOp, Width};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// An integer, a `Bool` as 0 or 1, or the bits of a float.
+    Constant(i64, Type),
+    /// Never `Div` or `Rem`: see `Divide`.
+    Int(IntOp),
+    /// The upper half of the signed 128-bit product.
+    MulHigh,
+    Float(FloatOp),
+    Unary(UnaryOp),
+    Compare(Relation),
+    FloatCompare(FloatCondition),
+    Overflows(CheckedOp),
+    /// Inputs: condition, if true, if false.
+    Select,
+
+    Parameter(u8),
+    /// Takes this input of the `Jump` that entered its block.
+    Phi(u32),
+    /// `Div` or `Rem`, pinned because it may trap.
+    Divide(IntOp),
+    /// Inputs: left, right, the exit's values.
+    Checked {
+        op: CheckedOp,
+        status: u32,
+    },
+    /// Inputs: base.
+    Load(Access),
+    /// Inputs: base, value.
+    Store(Access),
+    /// Inputs: callee, arguments.
+    Call {
+        writes: AliasSet,
+        pure: bool,
+    },
+    /// Inputs: condition, the exit's values.
+    Guard {
+        expected: bool,
+        status: u32,
+    },
+
+    Jump,
+    Branch,
+    Switch,
+    Return,
+    Exit {
+        status: u32,
+    },
+    Unreachable,
+}
+
+/// The other integer comparisons are negations of these, so that a test and its opposite share a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    Equal,
+    Less,
+    Below,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub width: Width,
+    pub class: AliasClass,
+    pub offset: i32,
+}
+
+pub fn bytes_of(width: Width) -> u8 {
+    match width {
+        Width::U8 => 1,
+        Width::U16 => 2,
+        Width::U32 => 4,
+        Width::I64 | Width::F64 => 8,
+    }
+}
+
+impl Op {
+    pub fn floats(self) -> bool {
+        use Op::{Compare, Constant, Float, FloatCompare, Int, MulHigh, Overflows, Select, Unary};
+        matches!(
+            self,
+            Constant(..)
+                | Int(_)
+                | MulHigh
+                | Float(_)
+                | Unary(_)
+                | Compare(_)
+                | FloatCompare(_)
+                | Overflows(_)
+                | Select
+        )
+    }
+
+    /// Whether the node must run even if nothing uses its value.
+    pub fn has_effect(self) -> bool {
+        match self {
+            Op::Parameter(_) | Op::Phi(_) | Op::Divide(_) | Op::Load(_) => false,
+            Op::Call { pure, .. } => !pure,
+            _ => !self.floats(),
+        }
+    }
+
+    pub fn commutes(self) -> bool {
+        matches!(
+            self,
+            Op::Int(IntOp::Add | IntOp::Mul | IntOp::And | IntOp::Or | IntOp::Xor)
+                | Op::Float(FloatOp::Add | FloatOp::Mul)
+                | Op::Compare(Relation::Equal)
+                | Op::FloatCompare(FloatCondition::Equal)
+                | Op::Overflows(CheckedOp::Add | CheckedOp::Mul)
+                | Op::Checked { op: CheckedOp::Add | CheckedOp::Mul, .. }
+        )
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub op: Op,
+    pub ty: Option<Type>,
+    /// The value lies in `0..1 << bits`. 64 says nothing.
+    pub bits: u8,
+    /// The position in the source of the instruction that made it, and no less than a floating node's inputs' ranks.
+    pub rank: u32,
+    first_input: u32,
+    input_count: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Block {
+    pub phis: Vec<NodeId>,
+    /// The pinned nodes in order of execution. The last is the terminator.
+    pub chain: Vec<NodeId>,
+    pub successors: SmallVec<[BlockId; 2]>,
+    pub cold: bool,
+}
+
+impl Block {
+    pub fn terminator(&self) -> NodeId {
+        self.chain[self.chain.len() - 1]
+    }
+}
+
+pub struct Graph {
+    pub blocks: Vec<Block>,
+    /// The rank that new nodes get.
+    pub rank: u32,
+    nodes: Vec<Node>,
+    inputs: Vec<NodeId>,
+    /// What stands for each node now. Passes forward a node instead of visiting its users, so no use lists are kept.
+    forwards: Vec<NodeId>,
+    numbering: FxHashMap<(Op, [NodeId; 3]), NodeId>,
+}
+
+impl std::ops::Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.nodes[node]
+    }
+}
+
+impl Graph {
+    pub fn with_capacity(nodes: usize) -> Self {
+        Self {
+            blocks: Vec::new(),
+            rank: 0,
+            nodes: Vec::with_capacity(nodes),
+            inputs: Vec::with_capacity(2 * nodes),
+            forwards: Vec::with_capacity(nodes),
+            numbering: FxHashMap::with_capacity_and_hasher(nodes / 2, Default::default()),
+        }
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn node_ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        (0..self.nodes.len()).map(NodeId::new)
+    }
+
+    /// The floating nodes that are in use and are not constants, each after its inputs.
+    pub fn computed_floating_nodes(&self, uses: &[u32]) -> impl Iterator<Item = NodeId> {
+        self.node_ids().filter(|&node| uses[node.index()] > 0 && self[node].op.floats() && self[node].input_count > 0)
+    }
+
+    pub fn inputs(&self, node: NodeId) -> &[NodeId] {
+        let node = &self.nodes[node];
+        &self.inputs[node.first_input as usize..][..node.input_count as usize]
+    }
+
+    pub fn input(&self, node: NodeId, index: usize) -> NodeId {
+        self.inputs(node)[index]
+    }
+
+    /// The inputs of a pinned node.
+    pub fn inputs_mut(&mut self, node: NodeId) -> &mut [NodeId] {
+        let node = &self.nodes[node];
+        debug_assert!(!node.op.floats());
+        &mut self.inputs[node.first_input as usize..][..node.input_count as usize]
+    }
+
+    /// Turns a pinned node into `op`, without its first `dropped` inputs.
+    pub fn rewrite(&mut self, node: NodeId, op: Op, dropped: u32) {
+        let node = &mut self.nodes[node];
+        node.op = op;
+        node.first_input += dropped;
+        node.input_count -= dropped;
+    }
+
+    /// Adds a node as it is. Floating nodes are made by [`Self::fold`] instead.
+    pub fn add(&mut self, op: Op, ty: Option<Type>, inputs: &[NodeId]) -> NodeId {
+        let id = NodeId::new(self.nodes.len());
+        let (first_input, input_count) = (self.inputs.len() as u32, inputs.len() as u32);
+        let bits = self.bits_of(op, inputs);
+        self.nodes.push(Node { op, ty, bits, rank: self.rank, first_input, input_count });
+        self.inputs.extend_from_slice(inputs);
+        self.forwards.push(id);
+        id
+    }
+
+    /// Value numbering: the one floating node with this operation and these inputs.
+    pub fn intern(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
+        let key = (op, std::array::from_fn(|index| inputs.get(index).copied().unwrap_or(NodeId::NONE)));
+        let fresh = NodeId::new(self.nodes.len());
+        let node = *self.numbering.entry(key).or_insert(fresh);
+        if node != fresh {
+            return self.resolve(node);
+        }
+        self.add(op, self.type_of(op, inputs), inputs);
+        self.nodes[node].rank = match op {
+            Op::Constant(..) => 0,
+            _ => inputs.iter().fold(self.rank, |rank, &input| rank.max(self[input].rank)),
+        };
+        node
+    }
+
+    pub fn constant(&mut self, value: i64, ty: Type) -> NodeId {
+        self.intern(Op::Constant(value, ty), &[])
+    }
+
+    pub fn int(&mut self, value: i64) -> NodeId {
+        self.constant(value, Type::I64)
+    }
+
+    pub fn bool(&mut self, value: bool) -> NodeId {
+        self.constant(value.into(), Type::Bool)
+    }
+
+    pub fn as_constant(&self, node: NodeId) -> Option<i64> {
+        match self[node].op {
+            Op::Constant(value, _) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The inputs of `node`, if it is the binary operation `op`.
+    pub fn as_binary(&self, node: NodeId, op: Op) -> Option<(NodeId, NodeId)> {
+        (self[node].op == op).then(|| (self.input(node, 0), self.input(node, 1)))
+    }
+
+    /// `x` and `c`, if `node` is `x op c` for a constant `c`.
+    pub fn as_int_with_constant(&self, node: NodeId, op: IntOp) -> Option<(NodeId, i64)> {
+        let (left, right) = self.as_binary(node, Op::Int(op))?;
+        Some((left, self.as_constant(right)?))
+    }
+
+    pub fn as_unary(&self, node: NodeId, op: UnaryOp) -> Option<NodeId> {
+        (self[node].op == Op::Unary(op)).then(|| self.input(node, 0))
+    }
+
+    pub fn replace(&mut self, node: NodeId, with: NodeId) {
+        self.forwards[node] = with;
+    }
+
+    pub fn is_replaced(&self, node: NodeId) -> bool {
+        self.forwards[node] != node
+    }
+
+    pub fn resolve(&mut self, mut node: NodeId) -> NodeId {
+        while self.is_replaced(node) {
+            // Halving the path keeps long chains of replacements cheap.
+            self.forwards[node] = self.forwards[self.forwards[node]];
+            node = self.forwards[node];
+        }
+        node
+    }
+
+    /// The value that `phi` takes when control comes from `predecessor`.
+    pub fn phi_input(&self, phi: NodeId, predecessor: BlockId) -> NodeId {
+        let Op::Phi(index) = self[phi].op else { unreachable!("{phi:?} is not a phi") };
+        self.input(self.blocks[predecessor].terminator(), index as usize)
+    }
+
+    /// Where the `Branch` or `Switch` that ends `block` goes when its input is `value`.
+    pub fn chosen_successor(&self, block: BlockId, value: i64) -> BlockId {
+        let block = &self.blocks[block];
+        let index = if self[block.terminator()].op == Op::Branch { usize::from(value == 0) } else { value as usize };
+        block.successors[index.min(block.successors.len() - 1)]
+    }
+
+    /// Whether two accesses, each given with its base, may touch the same byte.
+    pub fn may_overlap(&self, (a_base, a): (NodeId, Access), (b_base, b): (NodeId, Access)) -> bool {
+        if a.class != b.class {
+            return false;
+        }
+        let between_bases = match (self.as_constant(a_base), self.as_constant(b_base)) {
+            _ if a_base == b_base => 0,
+            (Some(a_base), Some(b_base)) => b_base.wrapping_sub(a_base),
+            _ => return true,
+        };
+        let distance = between_bases.wrapping_add(i64::from(b.offset) - i64::from(a.offset));
+        -i64::from(bytes_of(b.width)) < distance && distance < i64::from(bytes_of(a.width))
+    }
+
+    /// Whether running `node` may change what `access` reads.
+    pub fn may_write(&self, node: NodeId, access: (NodeId, Access)) -> bool {
+        match self[node].op {
+            Op::Store(written) => self.may_overlap((self.input(node, 0), written), access),
+            Op::Call { writes, pure } => !pure && writes.contains(access.1.class),
+            _ => false,
+        }
+    }
+
+    pub fn type_of(&self, op: Op, inputs: &[NodeId]) -> Option<Type> {
+        use UnaryOp::{BoolToInt, FloatToBits, FloatToInt, Not};
+        Some(match op {
+            Op::Constant(_, ty) => ty,
+            Op::Select => return self[inputs[1]].ty,
+            Op::Compare(_) | Op::FloatCompare(_) | Op::Overflows(_) | Op::Unary(Not) => Type::Bool,
+            Op::Int(_) | Op::MulHigh | Op::Unary(BoolToInt | FloatToInt | FloatToBits) => Type::I64,
+            _ => Type::F64,
+        })
+    }
+
+    pub fn bits_of(&self, op: Op, inputs: &[NodeId]) -> u8 {
+        let bits = |index: usize| self[inputs[index]].bits;
+        let count = || self.as_constant(inputs[1]).map(|count| count as u8 & 63);
+        let bound = match op {
+            Op::Constant(value, _) => 64 - value.leading_zeros() as u8,
+            Op::Load(access) => 8 * bytes_of(access.width),
+            Op::Unary(UnaryOp::BoolToInt) => 1,
+            Op::Select => bits(1).max(bits(2)),
+            Op::Int(IntOp::And) => bits(0).min(bits(1)),
+            Op::Int(IntOp::Or | IntOp::Xor) => bits(0).max(bits(1)),
+            Op::Int(IntOp::Add) => bits(0).max(bits(1)) + 1,
+            Op::Int(IntOp::Mul) => bits(0) + bits(1),
+            Op::Int(IntOp::Shl) => bits(0) + count().unwrap_or(64),
+            Op::Int(IntOp::ShrUnsigned) => bits(0).saturating_sub(count().unwrap_or(0)),
+            _ => 64,
+        };
+        bound.min(64)
+    }
+}

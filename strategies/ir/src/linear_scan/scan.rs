@@ -1,0 +1,375 @@
+//! The scan itself: walks the instructions, and keeps track of which value is in which register.
+//!
+//! A live value that is in no register is in its slot, or is a constant.
+
+use super::intervals::{Intervals, LOOP_EXIT, NEVER, Position, read_position};
+use super::webs::Webs;
+use super::{Phase, Plan, PlannedMove, slot_of};
+use crate::cfg::Cfg;
+use crate::id::{BlockId, NodeId};
+use crate::program::{Location, Operand, Program, Register, RegisterSet, Role, Target};
+
+/// How far ahead a use makes it worth having a value in a register that the instruction could read from memory.
+const SOON: u32 = 64;
+
+pub fn run(program: &Program, cfg: &Cfg, target: &Target, intervals: &Intervals, webs: &Webs) -> Plan {
+    let mut scan = Scan::new(program, cfg, target, intervals, webs);
+    let mut entries = Vec::with_capacity(program.blocks.len());
+    for block in cfg.blocks() {
+        scan.enter(block);
+        entries.push(scan.file);
+        program.blocks[block].insts.clone().for_each(|inst| scan.visit(inst));
+        scan.exits.push(scan.file);
+    }
+    for block in cfg.blocks() {
+        if let Some(successor) = program.blocks[block].jump {
+            scan.resolve_edge(block, successor, &entries[successor]);
+        }
+    }
+    scan.plan.moves.sort_by_key(|planned| planned.before);
+    scan.plan
+}
+
+/// What the registers hold at one point.
+#[derive(Clone, Copy)]
+pub struct RegisterFile {
+    values: [NodeId; 32],
+    pub occupied: RegisterSet,
+    /// The registers whose value is not in its slot too.
+    pub dirty: RegisterSet,
+}
+
+impl RegisterFile {
+    pub const EMPTY: Self =
+        Self { values: [NodeId::NONE; 32], occupied: RegisterSet::EMPTY, dirty: RegisterSet::EMPTY };
+
+    pub fn value(&self, register: Register) -> NodeId {
+        self.values[register.index()]
+    }
+
+    pub fn find(&self, value: NodeId) -> Option<Register> {
+        self.occupied.iter().find(|&register| self.value(register) == value)
+    }
+
+    pub fn contents(&self) -> impl Iterator<Item = (Register, NodeId)> + use<> {
+        let values = self.values;
+        self.occupied.iter().map(move |register| (register, values[register.index()]))
+    }
+
+    pub fn free(&mut self, register: Register) {
+        self.values[register.index()] = NodeId::NONE;
+        self.occupied.remove(register);
+        self.dirty.remove(register);
+    }
+}
+
+pub struct Scan<'a> {
+    pub program: &'a Program,
+    pub cfg: &'a Cfg,
+    pub target: &'a Target,
+    pub intervals: &'a Intervals<'a>,
+    pub webs: &'a Webs<'a>,
+    /// By position and class. Only loops need it.
+    pub pressure: std::cell::OnceCell<Vec<[i32; 2]>>,
+    /// By web: the register that its values should meet in.
+    pub favourites: Vec<Option<Register>>,
+    /// By web: see [`Intervals::hazards`].
+    pub hazards: Vec<RegisterSet>,
+    /// By value: the web that it turns into through a chain of two-address instructions.
+    heirs: Vec<NodeId>,
+    /// By loop header: the registers that its back edges must fill.
+    pub loop_registers: Vec<RegisterSet>,
+    /// The registers that cost nothing more to use: the callee-saved ones join as they are first taken.
+    pub paid_for: RegisterSet,
+    /// The registers at the end of each block passed.
+    pub exits: Vec<RegisterFile>,
+    pub file: RegisterFile,
+    /// By value: the register that it was last put in.
+    last_registers: Vec<Register>,
+    pub block: BlockId,
+    pub inst: usize,
+    pub plan: Plan,
+}
+
+impl<'a> Scan<'a> {
+    fn new(program: &'a Program, cfg: &'a Cfg, target: &'a Target, intervals: &'a Intervals, webs: &'a Webs) -> Self {
+        let values = program.value_count();
+        let mut hazards = intervals.hazards(program);
+        let mut heirs: Vec<NodeId> = (0..values).map(|value| webs.of(NodeId::new(value))).collect();
+        for (value, &web) in heirs.iter().enumerate() {
+            let both = hazards[web] | hazards[value];
+            hazards[web] = both;
+        }
+        let mut favourites = vec![None; values];
+        for block in program.blocks.iter().rev().filter(|block| !block.cold) {
+            for inst in block.insts.clone().rev() {
+                for (_, operand) in
+                    program.inputs_of(inst).filter(|(_, operand)| operand.tied || operand.hint.is_some())
+                {
+                    let web = webs.of(operand.value);
+                    if intervals.is_live(operand.value, read_position(inst) + 1) || program.constants[web].is_some() {
+                        continue;
+                    }
+                    favourites[web] = operand.hint.or(favourites[web]);
+                    if let Some((_, result)) = program.result_of(inst).filter(|_| operand.tied) {
+                        heirs[operand.value] = heirs[result.value];
+                    }
+                }
+            }
+        }
+        let locations = vec![Location::Constant(0); program.operands.len()];
+        Self {
+            program,
+            cfg,
+            target,
+            intervals,
+            webs,
+            pressure: std::cell::OnceCell::new(),
+            favourites,
+            hazards,
+            heirs,
+            loop_registers: vec![RegisterSet::EMPTY; program.blocks.len()],
+            paid_for: (target.allocatable[0] | target.allocatable[1]) - target.callee_saved,
+            exits: Vec::with_capacity(program.blocks.len()),
+            file: RegisterFile::EMPTY,
+            last_registers: vec![Register(0); values],
+            block: BlockId::ENTRY,
+            inst: 0,
+            plan: Plan { locations, homes: vec![None; values], moves: Vec::new() },
+        }
+    }
+
+    fn visit(&mut self, inst: usize) {
+        self.inst = inst;
+        if self.program.blocks[self.block].jump.is_some() && inst == self.program.terminator(self.block) {
+            return;
+        }
+        let program = self.program;
+        let after = read_position(inst) + 1;
+        let held = self.load_inputs();
+        for (id, operand) in program.inputs_of(inst) {
+            self.plan.locations[id] = self.locate_operand(operand);
+        }
+        self.vacate(program.insts[inst].evicts());
+        if let Some((id, result)) = program.result_of(inst) {
+            let mut late = RegisterSet::EMPTY;
+            for (id, operand) in program.inputs_of(inst) {
+                match self.plan.locations[id] {
+                    Location::Register(register) if operand.late && operand.role != Role::Exit => late.insert(register),
+                    _ => {}
+                }
+            }
+            self.release_inputs(after, late);
+            self.plan.locations[id] = self.define(result, late, held);
+            // Making room may have moved what an exit reads late to its slot.
+            for (id, operand) in program.inputs_of(inst).filter(|(_, operand)| operand.late) {
+                self.plan.locations[id] = self.locate_operand(operand);
+            }
+        }
+        if inst != program.terminator(self.block) {
+            self.release_inputs(after + 1, RegisterSet::EMPTY);
+        }
+    }
+
+    /// Loads the inputs that need a register, or will again soon. Returns the registers that the inputs are in.
+    fn load_inputs(&mut self) -> RegisterSet {
+        let inputs = self.program.inputs_of(self.inst).map(|(_, operand)| operand);
+        let inputs = inputs.filter(|operand| matches!(operand.role, Role::Register | Role::Any));
+        let mut held = RegisterSet::EMPTY;
+        let mut complete = true;
+        for operand in inputs.clone() {
+            match self.register(operand.value) {
+                Some(register) => held.insert(register),
+                None => complete = false,
+            }
+        }
+        for role in [Role::Register, Role::Any].into_iter().filter(|_| !complete) {
+            for &Operand { value, .. } in inputs.clone().filter(|operand| operand.role == role) {
+                let is_worthwhile = role == Role::Register
+                    || self.distance(value, read_position(self.inst + 1)) < SOON
+                        && !(self.free_registers(value) & self.paid_for).is_empty();
+                if is_worthwhile && self.register(value).is_none() {
+                    let register = self.take_register(value, held, []);
+                    self.plan_move(Location::Register(register), self.locate(value), None);
+                    self.occupy(register, value, false);
+                    held.insert(register);
+                }
+            }
+        }
+        held
+    }
+
+    /// Gets the values that outlive the instruction out of the registers that it overwrites.
+    fn vacate(&mut self, evicted: RegisterSet) {
+        if evicted.is_empty() {
+            return;
+        }
+        let next = read_position(self.inst + 1);
+        let mut leaving: smallvec::SmallVec<[(u32, Register); 16]> = (self.file.occupied & evicted)
+            .iter()
+            .map(|register| (self.distance(self.file.value(register), next), register))
+            .collect();
+        leaving.sort_unstable_by_key(|&(distance, register)| (distance, register.0));
+        for (distance, register) in leaving {
+            let value = self.file.value(register);
+            if !self.intervals.is_live(value, next) {
+                self.file.free(register);
+            } else if distance == NEVER || !self.relocate(register, evicted) {
+                self.evict(register);
+            }
+        }
+    }
+
+    /// Moves the value in `from` to a free register that is not `excluded`, if that beats going through its slot.
+    pub fn relocate(&mut self, from: Register, excluded: RegisterSet) -> bool {
+        let (value, dirty) = (self.file.value(from), self.file.dirty.contains(from));
+        let free = self.free_registers(value) - excluded;
+        let Some(to) = self.choose(value, if dirty { free } else { free & self.paid_for }, []) else { return false };
+        self.plan_move(Location::Register(to), Location::Register(from), None);
+        self.file.free(from);
+        self.occupy(to, value, dirty);
+        true
+    }
+
+    fn define(&mut self, result: &Operand, late: RegisterSet, held: RegisterSet) -> Location {
+        let mut tied = self.program.inputs_of(self.inst).filter(|(_, operand)| operand.tied);
+        let mut next_tied = || tied.next().and_then(|(id, _)| super::register_of(self.plan.locations[id]));
+        let hints = [next_tied(), next_tied(), result.hint];
+        // Any other victim is better than an input, which would have to be read again.
+        let spared = if (self.class_of(result.value) & self.paid_for).len() > held.len() { late | held } else { late };
+        let has_room = !self.free_registers(result.value).is_empty();
+        let register = self.take_register(result.value, if has_room { late } else { spared }, hints);
+        self.occupy(register, result.value, true);
+        self.plan.homes[result.value] = Some(Location::Register(register));
+        Location::Register(register)
+    }
+
+    /// Frees the registers of the operands that are dead at `position`.
+    fn release_inputs(&mut self, position: Position, kept: RegisterSet) {
+        for (_, operand) in self.program.operands_of(self.inst) {
+            if let Some(register) = self.register(operand.value)
+                && !kept.contains(register)
+                && !self.is_wanted(operand.value, position)
+            {
+                self.file.free(register);
+            }
+        }
+    }
+
+    /// A constant is worth its register if it is used soon, or on the next time round a loop.
+    pub fn is_wanted(&self, value: NodeId, position: Position) -> bool {
+        if self.program.constants[value].is_none() {
+            return self.intervals.is_live(value, position);
+        }
+        self.distance(value, position) < if self.cfg.loops.innermost(self.block).is_some() { LOOP_EXIT } else { SOON }
+    }
+
+    /// A register for `value`, at the expense of the value that is needed last if none is free.
+    fn take_register<const N: usize>(
+        &mut self,
+        value: NodeId,
+        held: RegisterSet,
+        hints: [Option<Register>; N],
+    ) -> Register {
+        if let Some(register) = self.choose(value, self.free_registers(value), hints) {
+            return register;
+        }
+        let position = read_position(self.inst);
+        let victim = (self.class_of(value) & self.file.occupied - held).iter().max_by_key(|&register| {
+            let value = self.file.value(register);
+            let cheapness = match self.program.constants[value] {
+                Some(_) => 4,
+                None if self.file.dirty.contains(register) => 1,
+                None => 2,
+            };
+            u64::from(self.distance(value, position)) * cheapness
+        });
+        let victim = victim.expect("an instruction holds fewer registers than its class has");
+        self.evict(victim);
+        victim
+    }
+
+    /// The best of the `free` registers for `value`.
+    pub fn choose<const N: usize>(
+        &self,
+        value: NodeId,
+        free: RegisterSet,
+        hints: [Option<Register>; N],
+    ) -> Option<Register> {
+        let (web, heir) = (self.webs.of(value), self.heirs[value]);
+        let safe = free.prefer(free - self.hazards[web]);
+        let mut hints = [self.favourites[web]].into_iter().chain(hints).chain([self.favourites[heir]]).flatten();
+        hints.find(|&hint| safe.contains(hint)).or_else(|| {
+            let promised = self.cfg.loops.innermost(self.block).map(|header| self.loop_registers[header]);
+            let safe = safe.prefer(safe - promised.unwrap_or_default());
+            safe.prefer(safe - self.hazards[heir]).prefer(self.paid_for).iter().next()
+        })
+    }
+
+    pub fn class_of(&self, value: NodeId) -> RegisterSet {
+        self.target.allocatable[self.program.classes[value] as usize]
+    }
+
+    /// Cold code gets no register that the prologue would have to save for its sake alone.
+    pub fn free_registers(&self, value: NodeId) -> RegisterSet {
+        let free = self.class_of(value) - self.file.occupied;
+        if self.program.blocks[self.block].cold { free & self.paid_for } else { free }
+    }
+
+    pub fn occupy(&mut self, register: Register, value: NodeId, dirty: bool) {
+        self.file.values[register.index()] = value;
+        self.file.occupied.insert(register);
+        if dirty {
+            self.file.dirty.insert(register);
+        }
+        self.last_registers[value] = register;
+        self.paid_for.insert(register);
+        if !self.program.blocks[self.block].cold {
+            self.favourites[self.webs.of(value)].get_or_insert(register);
+        }
+    }
+
+    /// Continues from the registers at the end of another block.
+    pub fn adopt(&mut self, file: RegisterFile) {
+        self.file = file;
+        for (register, value) in file.contents() {
+            self.last_registers[value] = register;
+        }
+    }
+
+    fn evict(&mut self, register: Register) {
+        let value = self.file.value(register);
+        if self.file.dirty.contains(register) {
+            self.plan_move(slot_of(value), Location::Register(register), Some(value));
+        }
+        self.file.free(register);
+    }
+
+    fn plan_move(&mut self, to: Location, from: Location, spills: Option<NodeId>) {
+        self.plan.moves.push(PlannedMove { before: self.inst, phase: Phase::InOrder, to, from, spills });
+    }
+
+    pub fn register(&self, value: NodeId) -> Option<Register> {
+        Some(self.last_registers[value]).filter(|&register| self.file.value(register) == value)
+    }
+
+    /// Where `value` is when it is in no register.
+    pub fn fallback(&self, value: NodeId) -> Location {
+        self.program.constants[value].map_or(slot_of(value), Location::Constant)
+    }
+
+    pub fn locate(&self, value: NodeId) -> Location {
+        self.register(value).map_or_else(|| self.fallback(value), Location::Register)
+    }
+
+    fn locate_operand(&self, operand: &Operand) -> Location {
+        match (operand.role, self.program.constants[operand.value]) {
+            (Role::Exit | Role::Argument, Some(constant)) => Location::Constant(constant),
+            _ => self.locate(operand.value),
+        }
+    }
+
+    fn distance(&self, value: NodeId, position: Position) -> u32 {
+        self.intervals.distance(value, self.block, position)
+    }
+}

@@ -1,0 +1,60 @@
+//! Coalescing: joins each phi and those of its inputs that are never live together into one web.
+//!
+//! A web shares a spill slot and, where it can, a register, so passing a value to its phi usually costs nothing.
+
+use super::intervals::{Intervals, Span, overlaps};
+use crate::cfg::Cfg;
+use crate::id::{BlockId, NodeId};
+use crate::program::Program;
+use rustc_hash::FxHashMap;
+
+pub struct Webs<'a> {
+    intervals: &'a Intervals<'a>,
+    /// A union-find forest. A web is named by its root.
+    parents: Vec<NodeId>,
+    /// For a web of more than one value, where any of them is live.
+    joined: FxHashMap<NodeId, Vec<Span>>,
+}
+
+impl<'a> Webs<'a> {
+    pub fn coalesce(program: &Program, cfg: &Cfg, intervals: &'a Intervals<'a>) -> Self {
+        let parents = (0..program.value_count()).map(NodeId::new).collect();
+        let mut webs = Self { intervals, parents, joined: FxHashMap::default() };
+        let mut jumps: Vec<BlockId> = cfg.blocks().filter(|&from| program.phi_inputs(from).next().is_some()).collect();
+        jumps.sort_by(|&a, &b| cfg.frequency[b].total_cmp(&cfg.frequency[a]));
+        for (phi, input) in jumps.into_iter().flat_map(|from| program.phi_inputs(from)) {
+            if program.constants[input].is_none() {
+                webs.join(webs.of(phi), webs.of(input));
+            }
+        }
+        for value in 0..program.value_count() {
+            webs.parents[value] = webs.of(NodeId::new(value));
+        }
+        webs
+    }
+
+    pub fn of(&self, mut value: NodeId) -> NodeId {
+        while self.parents[value] != value {
+            value = self.parents[value];
+        }
+        value
+    }
+
+    pub fn spans(&self, web: NodeId) -> &[Span] {
+        self.joined.get(&web).map_or(self.intervals.spans(web), Vec::as_slice)
+    }
+
+    fn join(&mut self, a: NodeId, b: NodeId) {
+        let (small, large) = if self.spans(a).len() < self.spans(b).len() { (a, b) } else { (b, a) };
+        if a == b || self.spans(small).iter().any(|&span| overlaps(self.spans(large), span)) {
+            return;
+        }
+        let mut spans = self.joined.remove(&large).unwrap_or_else(|| self.intervals.spans(large).to_vec());
+        for &span in self.spans(small) {
+            spans.insert(spans.partition_point(|other| other.start < span.start), span);
+        }
+        self.joined.remove(&small);
+        self.joined.insert(large, spans);
+        self.parents[small] = large;
+    }
+}

@@ -1,0 +1,121 @@
+//! The stack frame, and calls.
+//!
+//! From the top: the return address, the callee-saved registers that are used, padding, and the spill slots. There is
+//! no frame pointer, and a function that needs none of these has no prologue.
+
+use super::Emitter;
+use crate::id::OperandId;
+use crate::parallel_move;
+use crate::program::{Allocation, Location, Move, Register, RegisterSet};
+use crate::x64::encode::{Field, Input, Place};
+use crate::x64::instruction::Alu;
+use crate::x64::{CALLEE_SAVED, CALLER_SAVED, Code, FLOATS, INTS, RAX, RSP, SCRATCH, is_float};
+use jitlab_lir::Width;
+use smallvec::SmallVec;
+use std::ops::Range;
+
+pub struct Frame {
+    saved: RegisterSet,
+    /// The words below the saved registers.
+    words: usize,
+    /// The words below those, for the length of a call that preserves registers.
+    extra_words: usize,
+}
+
+impl Frame {
+    pub fn new(code: &Code, allocation: &Allocation) -> Self {
+        let saved = allocation.used_registers & CALLEE_SAVED;
+        let mut frame = Self { saved, words: allocation.slot_count as usize, extra_words: 0 };
+        if code.program.insts.iter().any(|inst| inst.evicts() == CALLER_SAVED) {
+            frame.words += frame.padding(0);
+        }
+        frame
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.saved.is_empty() && self.words == 0
+    }
+
+    pub fn slot(&self, slot: u32) -> Place {
+        Place::at(RSP, 8 * (self.extra_words as i32 + slot as i32))
+    }
+
+    /// The words that would align the stack for a call, after `pushed` more.
+    fn padding(&self, pushed: usize) -> usize {
+        (1 + self.saved.len() + self.words + pushed) % 2
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn prologue(&mut self) {
+        self.save(self.frame.saved, self.frame.words);
+    }
+
+    pub(super) fn epilogue(&mut self) {
+        const RET: u8 = 0xc3;
+        self.restore(self.frame.saved, self.frame.words);
+        self.asm.bytes(&[RET]);
+    }
+
+    pub(super) fn call(&mut self, callee: OperandId, arguments: Range<u32>) {
+        let result = self.code.program.result_of(self.inst).map(|(id, operand)| (self.register(id), operand.hint));
+        // Nothing is live in these across a hot call. A cold call saves them itself, so hot code need not avoid them.
+        let mut preserved = self.allocation.live_after[self.inst] & CALLER_SAVED;
+        result.into_iter().for_each(|(register, _)| preserved.remove(register));
+        let words = (preserved & FLOATS).len() + self.frame.padding(preserved.len());
+        self.save(preserved, words);
+        self.frame.extra_words = (preserved & INTS).len() + words;
+
+        self.pass_and_call(callee, arguments);
+        if let Some((to, Some(returned))) = result {
+            self.asm.load(to, Place::Register(returned));
+        }
+
+        self.frame.extra_words = 0;
+        self.restore(preserved, words);
+    }
+
+    fn pass_and_call(&mut self, callee: OperandId, arguments: Range<u32>) {
+        let pass = |argument: OperandId| {
+            let register = self.code.program.operands[argument].hint.expect("an argument has its register");
+            Move { to: Location::Register(register), from: self.location(argument) }
+        };
+        let mut moves: Vec<Move> = arguments.map(OperandId).map(pass).collect();
+        let mut callee = self.location(callee);
+        if moves.iter().any(|step| step.to == callee) {
+            let from = std::mem::replace(&mut callee, Location::Register(RAX));
+            moves.push(Move { to: callee, from });
+        }
+        parallel_move::sequence(&mut moves, SCRATCH, |step| self.emit_move(step));
+        if !matches!(callee, Location::Constant(address) if self.asm.call_near(address)) {
+            let callee = self.place_of(callee);
+            self.asm.op(Width::U32, &[0xff], Field::Digit(2), callee);
+        }
+    }
+
+    /// Pushes the integer `registers`, and then reserves `words`, in the first of which it stores the others.
+    fn save(&mut self, registers: RegisterSet, words: usize) {
+        registers.iter().filter(|&register| !is_float(register)).for_each(|register| self.asm.push(register));
+        self.move_stack(Alu::Sub, words);
+        for (register, place) in float_homes(registers) {
+            self.asm.store(Width::F64, place, Input::Place(Place::Register(register)));
+        }
+    }
+
+    fn restore(&mut self, registers: RegisterSet, words: usize) {
+        float_homes(registers).for_each(|(register, place)| self.asm.load(register, place));
+        self.move_stack(Alu::Add, words);
+        let pushed: SmallVec<[Register; 16]> = (registers & INTS).iter().collect();
+        pushed.into_iter().rev().for_each(|register| self.asm.pop(register));
+    }
+
+    fn move_stack(&mut self, op: Alu, words: usize) {
+        if words > 0 {
+            self.asm.alu(op, Width::I64, Place::Register(RSP), Input::Immediate(8 * words as i32));
+        }
+    }
+}
+
+fn float_homes(registers: RegisterSet) -> impl Iterator<Item = (Register, Place)> {
+    (registers & FLOATS).iter().zip((0..).map(|word| Place::at(RSP, 8 * word)))
+}
