@@ -129,6 +129,17 @@ impl Function {
         result
     }
 
+    /// For each block, the blocks of `sources` that lead to it, once for each edge.
+    pub fn predecessors(&self, sources: &[Block]) -> Vec<Vec<Block>> {
+        let mut predecessors = vec![Vec::new(); self.blocks.len()];
+        for &block in sources {
+            for edge in self.block(block).terminator.edges() {
+                predecessors[edge.block.index()].push(block);
+            }
+        }
+        predecessors
+    }
+
     /// The reachable blocks, each after its dominators.
     pub fn reverse_postorder(&self) -> Vec<Block> {
         let mut order = Vec::with_capacity(self.blocks.len());

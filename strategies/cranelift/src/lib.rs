@@ -2,13 +2,15 @@
 //!
 //! This crate is internal to jitlab.
 
-mod arithmetic;
+mod cold_calls;
+mod loops;
 mod module;
 mod translate;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use jitlab_lir::Function;
 use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 
@@ -19,8 +21,9 @@ pub struct Cranelift {
 
 struct Compiler {
     isa: OwnedTargetIsa,
-    /// Kept for its buffers.
+    /// These two are kept for their buffers.
     context: Context,
+    builder_context: FunctionBuilderContext,
 }
 
 impl Compiler {
@@ -35,7 +38,8 @@ impl Compiler {
         for feature in ["x86-64-v3", "has_avx"] {
             target.enable(feature).expect("Cranelift has this feature");
         }
-        Self { isa: target.finish(settings::Flags::new(shared)).expect("the settings agree"), context: Context::new() }
+        let isa = target.finish(settings::Flags::new(shared)).expect("the settings agree");
+        Self { isa, context: Context::new(), builder_context: FunctionBuilderContext::new() }
     }
 }
 
@@ -45,10 +49,12 @@ impl LirCodeGen for Cranelift {
     }
 
     fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        let Compiler { isa, context } = self.compiler.get_or_insert_with(Compiler::new);
+        let Compiler { isa, context, builder_context } = self.compiler.get_or_insert_with(Compiler::new);
         let mut module = module::Module::new(isa.clone(), memory);
         context.clear();
-        translate::translate(function, &mut context.func, &mut module);
+        let mut builder = FunctionBuilder::new(&mut context.func, builder_context);
+        translate::translate(function, &mut builder, &mut module);
+        builder.finalize(isa.frontend_config());
         module.link(context)
     }
 }

@@ -1,0 +1,48 @@
+//! Estimates how deep in loops each block is. It only guides layout, so it need not be exact for irreducible loops.
+
+use jitlab_lir::{Block, Function};
+
+/// `order` is the reverse postorder, in which an edge that leads backwards closes a loop.
+pub fn depths(lir: &Function, order: &[Block]) -> Vec<u32> {
+    let predecessors = lir.predecessors(order);
+    let mut rank = vec![0; lir.blocks.len()];
+    for (position, block) in order.iter().enumerate() {
+        rank[block.index()] = position;
+    }
+
+    let mut depths = vec![0; lir.blocks.len()];
+    let mut last_header = vec![None; lir.blocks.len()];
+    let mut pending: Vec<Block> = Vec::new();
+    for &header in order {
+        pending.extend(&predecessors[header.index()]);
+        while let Some(block) = pending.pop() {
+            let is_inside = rank[block.index()] >= rank[header.index()];
+            if is_inside && last_header[block.index()].replace(header) != Some(header) {
+                depths[block.index()] += 1;
+                pending.extend(&predecessors[block.index()]);
+            }
+        }
+    }
+    depths
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_block_is_as_deep_as_the_loops_that_it_can_go_round() {
+        let text = "function \"nested\"
+            b0(v0: i64):
+                v1 = eq v0, v0
+                jump b1
+            b1:
+                branch v1, b2, b4
+            b2:
+                branch v1, b2, b3
+            b3:
+                jump b1
+            b4:
+                return v0";
+        let lir = jitlab_lir::parse(text).unwrap();
+        assert_eq!(super::depths(&lir, &lir.reverse_postorder()), [0, 1, 2, 1, 0]);
+    }
+}
