@@ -1,1 +1,57 @@
-//! Internal to jitlab: the interpreter, calls, classes, exceptions and generators.
+//! The PHP virtual machine: the interpreter, calls, classes, exceptions and generators.
+//!
+//! Functions, classes and code never change once made and are never freed, so they are `&'static` and generated code
+//! may embed their addresses. This crate is internal to jitlab.
+
+// `#[builtin]` names this crate, and is used inside it too.
+extern crate self as jitlab_vm;
+
+mod backtrace;
+pub mod builtin;
+mod call;
+mod callable;
+pub mod class;
+mod closure;
+mod diagnostics;
+pub mod frame;
+mod function;
+mod generator;
+pub mod generic;
+mod interpreter;
+mod loader;
+pub mod op;
+mod operators;
+mod output;
+mod pending;
+pub mod profile;
+mod request;
+mod symbols;
+pub mod testing;
+mod throwable;
+pub mod tier;
+mod types;
+mod unwind;
+mod vm;
+
+pub use backtrace::TraceOptions;
+pub use callable::Callable;
+pub use class::Class;
+pub use closure::slots as closure_slots;
+pub use diagnostics::{Diagnostic, Level};
+pub use function::{Function, Linked};
+pub use generic::iteration::ObjectIterator;
+pub use jitlab_bytecode::{BinaryOp, ClassKind, Modifiers, TypeSet, Visibility};
+pub use jitlab_macros::builtin;
+pub use jitlab_runtime::number::Number;
+pub use jitlab_runtime::{Array, Key, Kind, Native, Object, Ref, Resource, Str, Tag, Value};
+pub use operators::convert::type_name;
+pub use output::{Output, OutputBuffer};
+pub use request::with_large_stack;
+pub use symbols::Symbols;
+pub use throwable::{Result, Thrown};
+pub use types::Type;
+pub use vm::{Options, Vm};
+
+pub(crate) fn leak<T>(value: T) -> &'static mut T {
+    Box::leak(Box::new(value))
+}

@@ -1,0 +1,18 @@
+//! Runs a PHP file on the interpreter. It builds much faster than `jitlab`, for work on the built-ins.
+
+use jitlab_vm::{Options, Vm, with_large_stack};
+
+fn main() -> std::io::Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let path = arguments.first().ok_or_else(|| std::io::Error::other("usage: php FILE [ARGUMENT]..."))?;
+    let source = std::fs::read(path)?;
+    let mut vm = Vm::new(Options {
+        pipeline: jitlab_optimizer::Pipeline::default(),
+        libraries: jitlab_stdlib::libraries(),
+        stdout: Box::new(std::io::stdout()),
+        ini: Vec::new(),
+        on_compile: Box::new(|_| {}),
+    });
+    let arguments: Vec<&[u8]> = arguments.iter().map(String::as_bytes).collect();
+    std::process::exit(with_large_stack(|| vm.run_script(path.as_ref(), &source, &arguments)))
+}

@@ -1,0 +1,5 @@
+//! Arrays, iterators and mathematics.
+
+use jitlab_vm::builtin::Library;
+
+pub(crate) static LIBRARIES: &[&Library] = &[];

@@ -1,0 +1,6 @@
+//! Runs PHP for this crate's tests.
+
+/// What `code`, which has no opening tag, prints.
+pub(crate) fn php(code: &str) -> String {
+    jitlab_vm::testing::run(code, crate::libraries(), |_| {}).output
+}

@@ -1,0 +1,325 @@
+//! How Rust functions and built-in classes are declared to PHP.
+//!
+//! ```
+//! use jitlab_vm::builtin::Library;
+//! use jitlab_vm::{Str, builtin, builtins};
+//!
+//! #[builtin]
+//! fn str_starts_with(haystack: &Str, needle: &Str) -> bool {
+//!     haystack.starts_with(needle)
+//! }
+//!
+//! static LIBRARY: Library = Library { functions: builtins![str_starts_with], ..Library::EMPTY };
+//! ```
+//!
+//! The signature gives the coercion of arguments, the messages and the optimizer's types:
+//!
+//! | Rust | PHP |
+//! |---|---|
+//! | `bool`, `i64`, `f64`, `Number`, `&Str`, `&Array`, `&Object`, `Callable`, `&Value` | `bool`, `int`, `float`, `int\|float`, `string`, `array`, `object`, `callable`, `mixed` |
+//! | `Option<T>` | `?T = null` |
+//! | `#[default(1_i64)] x: T` | `T $x = 1`, from anything that converts to a `Value` |
+//! | `#[php("array\|string")] x: &Value` | checked and coerced against that type, which may name classes |
+//! | `&Ref`, `Option<&Ref>` | `&$x` |
+//! | `&[Value]` | `...$x`; `#[php("array")]` checks each, and `#[php("&")]` takes references |
+//! | `vm: &mut Vm`, `this: &Object` | not arguments |
+//!
+//! `#[builtin("name")]` gives another PHP name. A result is any [`Returned`].
+
+use std::cell::RefCell;
+
+use jitlab_bytecode::{Param, Signature, TypeDecl, TypeSet};
+use jitlab_runtime::number::Number;
+use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Str, Value};
+use rustc_hash::FxHashMap;
+
+use crate::{Callable, Result, Vm};
+
+/// The declarations of the functions that are named, each of which has `#[builtin]`.
+#[macro_export]
+macro_rules! builtins {
+    ($($name:path),* $(,)?) => { &[$(<$name>::BUILTIN),*] };
+}
+
+/// A family of built-ins.
+pub struct Library {
+    pub functions: &'static [Builtin],
+    pub classes: &'static [BuiltinClass],
+    /// Defines the family's constants and settings.
+    pub start: fn(&mut Vm),
+}
+
+impl Library {
+    pub const EMPTY: Self = Self { functions: &[], classes: &[], start: |_| {} };
+}
+
+/// A class that is declared when it is first asked for.
+pub struct BuiltinClass {
+    pub name: &'static str,
+    /// Its declaration in PHP, without an opening tag.
+    pub source: &'static str,
+    /// Public methods in Rust. `#[builtin("static name")]` makes a static one.
+    pub methods: &'static [Builtin],
+    /// Slots before the properties, which PHP cannot see. [`crate::Native`] state needs one.
+    pub hidden_slots: usize,
+}
+
+impl BuiltinClass {
+    pub const fn new(name: &'static str, source: &'static str) -> Self {
+        Self { name, source, methods: &[], hidden_slots: 0 }
+    }
+}
+
+pub struct Builtin {
+    pub name: &'static str,
+    pub params: &'static [BuiltinParam],
+    pub returns: TypeSet,
+    pub call: fn(&mut Vm, &mut [Value]) -> Result<Value>,
+}
+
+pub struct BuiltinParam {
+    name: &'static str,
+    declared: &'static str,
+    nullable: bool,
+    optional: bool,
+    variadic: bool,
+}
+
+impl BuiltinParam {
+    pub const fn of<T: Argument<'static>>(
+        name: &'static str,
+        declared: Option<&'static str>,
+        has_default: bool,
+    ) -> Self {
+        let declared = match declared {
+            Some(declared) => declared,
+            None => T::DECLARED,
+        };
+        Self { name, declared, nullable: T::NULLABLE, optional: has_default || T::NULLABLE, variadic: false }
+    }
+
+    pub const fn variadic(name: &'static str, declared: Option<&'static str>) -> Self {
+        let declared = match declared {
+            Some(declared) => declared,
+            None => "mixed",
+        };
+        Self { name, declared, nullable: false, optional: true, variadic: true }
+    }
+
+    fn type_decl(&self) -> Option<TypeDecl> {
+        if matches!(self.declared, "mixed" | "&") {
+            return None;
+        }
+        let mut decl = TypeDecl { text: self.declared.to_owned(), ..TypeDecl::default() };
+        if self.nullable {
+            decl.text = if decl.text.contains('|') { format!("{}|null", decl.text) } else { format!("?{}", decl.text) };
+        }
+        for part in decl.text.replace('?', "null|").split('|') {
+            match part {
+                "null" => decl.types |= TypeSet::NULL,
+                "false" => decl.types |= TypeSet::FALSE,
+                "bool" => decl.types |= TypeSet::BOOL,
+                "int" => decl.types |= TypeSet::INT,
+                "float" => decl.types |= TypeSet::FLOAT,
+                "string" => decl.types |= TypeSet::STRING,
+                "array" => decl.types |= TypeSet::ARRAY,
+                "object" => decl.types |= TypeSet::OBJECT,
+                "resource" => decl.types |= TypeSet::RESOURCE,
+                "callable" => decl.callable = true,
+                class => decl.classes.push(vec![class.as_bytes().into()]),
+            }
+        }
+        Some(decl)
+    }
+}
+
+impl Builtin {
+    pub fn signature(&'static self) -> &'static Signature {
+        thread_local! {
+            static SIGNATURES: RefCell<FxHashMap<*const Builtin, &'static Signature>> = RefCell::default();
+        }
+        SIGNATURES.with_borrow_mut(|known| *known.entry(self).or_insert_with(|| crate::leak(self.describe())))
+    }
+
+    fn describe(&self) -> Signature {
+        let params = self.params.iter().map(|param| Param {
+            name: param.name.as_bytes().into(),
+            ty: param.type_decl(),
+            by_ref: param.declared == "&",
+            variadic: param.variadic,
+            optional: param.optional,
+        });
+        Signature { params: params.collect(), returns: Some(TypeDecl { types: self.returns, ..TypeDecl::default() }) }
+    }
+}
+
+/// A Rust type that a built-in's parameter may have.
+pub trait Argument<'a>: Sized {
+    const DECLARED: &'static str;
+    const NULLABLE: bool = false;
+    /// The tags that need no coercion.
+    const TAGS: TypeSet;
+
+    /// Takes a value that has passed the declared type.
+    fn from_checked(vm: &mut Vm, value: &'a Value, index: usize) -> Result<Self>;
+}
+
+macro_rules! argument {
+    ($($type:ty, $declared:literal, $tags:expr, $convert:expr;)*) => {$(
+        impl<'a> Argument<'a> for $type {
+            const DECLARED: &'static str = $declared;
+            const TAGS: TypeSet = $tags;
+
+            #[inline(always)]
+            fn from_checked(_: &mut Vm, value: &'a Value, _: usize) -> Result<Self> {
+                let convert: fn(&'a Value) -> Option<Self> = $convert;
+                Ok(convert(value).expect("the argument has been checked"))
+            }
+        }
+    )*};
+}
+
+argument! {
+    bool, "bool", TypeSet::BOOL, |value| Some(value.tag() == jitlab_runtime::Tag::True);
+    i64, "int", TypeSet::INT, Value::as_int;
+    f64, "float", TypeSet::NUMBER, |value| value.as_float().or(value.as_int().map(|int| int as f64));
+    Number, "int|float", TypeSet::NUMBER, |value| value.as_int().map(Number::Int).or(value.as_float().map(Number::Float));
+    &'a Str, "string", TypeSet::STRING, Value::as_str;
+    &'a Array, "array", TypeSet::ARRAY, Value::as_array;
+    &'a Object, "object", TypeSet::OBJECT, Value::as_object;
+    &'a Resource, "resource", TypeSet::RESOURCE, Value::as_resource;
+    &'a Ref, "&", TypeSet::REF, Value::as_reference;
+    &'a Value, "mixed", TypeSet::MIXED, Some;
+}
+
+impl<'a> Argument<'a> for Callable {
+    const DECLARED: &'static str = "callable";
+    const TAGS: TypeSet = TypeSet::MIXED;
+
+    fn from_checked(vm: &mut Vm, value: &'a Value, index: usize) -> Result<Self> {
+        vm.resolve_callable(value)?.map_err(|reason| {
+            let nullable = vm.frames().next().is_some_and(|frame| frame.function.signature.params[index].optional);
+            let or_null = if nullable { " or null" } else { "" };
+            vm.argument_error("TypeError", index + 1, format!("must be a valid callback{or_null}, {reason}"))
+        })
+    }
+}
+
+impl<'a, T: Argument<'a>> Argument<'a> for Option<T> {
+    const DECLARED: &'static str = T::DECLARED;
+    const NULLABLE: bool = true;
+    const TAGS: TypeSet = T::TAGS.union(TypeSet::NULL);
+
+    #[inline(always)]
+    fn from_checked(vm: &mut Vm, value: &'a Value, index: usize) -> Result<Self> {
+        if value.is_null() { Ok(None) } else { T::from_checked(vm, value, index).map(Some) }
+    }
+}
+
+#[doc(hidden)]
+#[inline(always)]
+pub fn extract<'a, T: Argument<'a>>(
+    vm: &mut Vm,
+    slot: &'a mut Value,
+    index: usize,
+    declared: Option<&str>,
+) -> Result<T> {
+    if declared.is_some() || T::TAGS.bits() & slot.tag().bit() == 0 {
+        vm.check_builtin_argument(slot, index)?;
+    }
+    T::from_checked(vm, slot, index)
+}
+
+#[doc(hidden)]
+#[inline]
+pub fn variadic<'a>(vm: &mut Vm, slots: &'a mut [Value], first: usize) -> Result<&'a [Value]> {
+    if vm.frames().next().is_some_and(|frame| frame.function.param_types[first].is_some()) {
+        for (offset, slot) in slots.iter_mut().enumerate() {
+            vm.check_builtin_argument(slot, first + offset)?;
+        }
+    }
+    Ok(slots)
+}
+
+/// A Rust type that a built-in may return. `Option<T>` is `?T`.
+pub trait Returned {
+    const TYPES: TypeSet;
+
+    fn into_result(self) -> Result<Value>;
+}
+
+/// `T|false`.
+pub struct OrFalse<T>(pub Option<T>);
+
+macro_rules! returned {
+    ($($type:ty: $types:ident),*) => {$(
+        impl Returned for $type {
+            const TYPES: TypeSet = TypeSet::$types;
+
+            #[inline(always)]
+            fn into_result(self) -> Result<Value> {
+                Ok(self.into())
+            }
+        }
+    )*};
+}
+
+returned!(bool: BOOL, i64: INT, usize: INT, f64: FLOAT, Number: NUMBER, Str: STRING, Array: ARRAY, Object: OBJECT, Resource: RESOURCE);
+
+impl Returned for Value {
+    const TYPES: TypeSet = TypeSet::MIXED;
+
+    #[inline(always)]
+    fn into_result(self) -> Result<Value> {
+        Ok(if matches!(self.kind(), Kind::Null) { Value::NULL } else { self.into_dereferenced() })
+    }
+}
+
+impl Returned for () {
+    const TYPES: TypeSet = TypeSet::NULL;
+
+    #[inline(always)]
+    fn into_result(self) -> Result<Value> {
+        Ok(Value::NULL)
+    }
+}
+
+impl<T: Returned> Returned for Option<T> {
+    const TYPES: TypeSet = T::TYPES.union(TypeSet::NULL);
+
+    #[inline(always)]
+    fn into_result(self) -> Result<Value> {
+        self.map_or(Ok(Value::NULL), T::into_result)
+    }
+}
+
+impl<T: Returned> Returned for OrFalse<T> {
+    const TYPES: TypeSet = T::TYPES.union(TypeSet::FALSE);
+
+    #[inline(always)]
+    fn into_result(self) -> Result<Value> {
+        self.0.map_or(Ok(Value::FALSE), T::into_result)
+    }
+}
+
+impl<T: Returned> Returned for Result<T> {
+    const TYPES: TypeSet = T::TYPES;
+
+    #[inline(always)]
+    fn into_result(self) -> Result<Value> {
+        self?.into_result()
+    }
+}
+
+impl Vm {
+    #[doc(hidden)]
+    pub fn this_of_builtin<'a>(&self) -> &'a Object {
+        // SAFETY: the running built-in's frame holds the object until the built-in returns.
+        unsafe { (*self.frame).this.as_object() }.expect("a method that is not static has an object")
+    }
+
+    /// The named arguments that the running variadic built-in does not declare.
+    pub fn extra_named_arguments(&self) -> Option<Array> {
+        self.frames().next()?.existing_extras()?.named.clone()
+    }
+}

@@ -1,0 +1,377 @@
+//! Turns a call window into a frame, and calls PHP from Rust.
+
+use jitlab_bytecode::HEADER_SLOTS;
+use jitlab_runtime::{Array, Key, Object, Tag, Value};
+
+use crate::builtin::Builtin;
+use crate::frame::{Frame, MAX_FRAME_BYTES};
+use crate::function::Body;
+use crate::tier::Status;
+use crate::{Callable, Class, Function, Level, Result, Thrown, Vm};
+
+/// Less native stack than this, and a call from Rust is refused.
+const NATIVE_STACK_RESERVE: usize = 1 << 20;
+
+impl Vm {
+    #[inline]
+    pub fn call(&mut self, callable: &Callable, arguments: impl IntoIterator<Item = Value>) -> Result<Value> {
+        let window = self.open_window(callable)?;
+        // SAFETY: the window has just been opened at the top of the stack.
+        unsafe {
+            let count = self.write_arguments(window, arguments);
+            self.call_window(window, count).map(|()| Frame::slot(window, 0).read())
+        }
+    }
+
+    /// String keys name parameters, as in `call_user_func_array`.
+    pub fn call_with_array(&mut self, callable: &Callable, arguments: &Array) -> Result<Value> {
+        let window = self.open_window(callable)?;
+        // SAFETY: the window has just been opened at the top of the stack.
+        unsafe {
+            let count = self.spread_arguments(window, arguments.clone(), true)?;
+            self.call_window(window, count).map(|()| Frame::slot(window, 0).read())
+        }
+    }
+
+    #[inline]
+    pub fn call_on(
+        &mut self,
+        object: &Object,
+        method: &'static Function,
+        arguments: impl IntoIterator<Item = Value>,
+    ) -> Result<Value> {
+        self.call(&Callable::new(method, object.into()), arguments)
+    }
+
+    /// Calls a method whatever its visibility. `name` is in lower case.
+    pub fn call_method(
+        &mut self,
+        object: &Object,
+        name: &str,
+        arguments: impl IntoIterator<Item = Value>,
+    ) -> Result<Value> {
+        let class = Class::of(object);
+        match class.methods.get(name.as_bytes()) {
+            Some(method) => self.call_on(object, method, arguments),
+            None => Err(self.error(format!("Call to undefined method {}::{name}()", class.display_name()))),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn reserve_stack(&mut self) -> Result<*mut Frame> {
+        self.settle()?;
+        let top = self.stack_top();
+        if top >= self.stack.limit || stacker::remaining_stack().is_some_and(|left| left < NATIVE_STACK_RESERVE) {
+            return Err(self.stack_overflow());
+        }
+        Ok(top)
+    }
+
+    #[inline]
+    fn open_window(&mut self, callable: &Callable) -> Result<*mut Frame> {
+        let window = self.reserve_stack()?;
+        // SAFETY: nothing lives at the top of the stack.
+        unsafe { callable.clone().open(window) };
+        Ok(window)
+    }
+
+    #[cold]
+    fn stack_overflow(&mut self) -> Thrown {
+        self.fatal("Maximum call stack size reached. Infinite recursion?")
+    }
+
+    #[inline]
+    unsafe fn write_arguments(&mut self, window: *mut Frame, arguments: impl IntoIterator<Item = Value>) -> u32 {
+        let mut count = 0;
+        for argument in arguments {
+            // SAFETY: the caller's window is open, with room for the largest frame above it.
+            unsafe { Frame::variable(window, count).write(self.pass((*window).function, count, argument, true)) };
+            count += 1;
+            assert!((count as usize) < MAX_FRAME_BYTES / size_of::<Value>(), "too many arguments for a frame");
+        }
+        count
+    }
+
+    /// Makes an argument a reference exactly if the parameter wants one.
+    #[inline]
+    fn pass(&mut self, function: &Function, index: u32, mut argument: Value, warn: bool) -> Value {
+        if !function.takes_by_ref(index) {
+            return argument.into_dereferenced();
+        }
+        if argument.tag() != Tag::Ref && warn {
+            let message = format!("{} must be passed by reference, value given", describe_parameter(function, index));
+            self.raise_later(Level::Warning, message);
+        }
+        argument.make_reference();
+        argument
+    }
+
+    /// Writes positional and named arguments into an open window, and gives their count. On failure it is released.
+    pub(crate) unsafe fn spread_arguments(&mut self, window: *mut Frame, arguments: Array, warn: bool) -> Result<u32> {
+        // SAFETY: the caller's window is open, with room for the largest frame above it.
+        unsafe {
+            let function = (*window).function;
+            let mut count = 0;
+            let mut outcome = Ok(());
+            let mut seen_name = false;
+            if arguments.len() >= MAX_FRAME_BYTES / size_of::<Value>() {
+                outcome = Err(format!("Too many arguments for {}()", function.full_name()));
+            }
+            for (key, argument) in arguments.iter() {
+                let declared = &function.signature.params[..function.param_count as usize];
+                let index = match key {
+                    _ if outcome.is_err() => break,
+                    Key::Int(_) if seen_name => {
+                        outcome = Err("Cannot use positional argument after named argument".to_owned());
+                        break;
+                    }
+                    Key::Int(_) => count,
+                    Key::Str(name) => match declared.iter().position(|param| *param.name == **name) {
+                        Some(index) => index as u32,
+                        None if function.is_variadic() || matches!(function.body, Body::Magic(_)) => {
+                            let argument = self.pass(function, function.param_count, argument.clone(), warn);
+                            (*window).extras().named.get_or_insert_default().insert(key, argument);
+                            seen_name = true;
+                            continue;
+                        }
+                        None => {
+                            outcome = Err(format!("Unknown named parameter ${name}"));
+                            break;
+                        }
+                    },
+                };
+                seen_name |= matches!(key, Key::Str(_));
+                (count..=index).for_each(|gap| Frame::variable(window, gap).write(Value::UNDEF));
+                count = count.max(index + 1);
+                if !(*Frame::variable(window, index)).is_undef() {
+                    outcome = Err(format!("Named parameter ${} overwrites previous argument", key.to_str()));
+                }
+                *Frame::variable(window, index) = self.pass(function, index, argument.clone(), warn);
+            }
+            if let Err(message) = outcome {
+                Frame::release(window, count);
+                return Err(self.error(message));
+            }
+            if let Some(gap) =
+                (0..count.min(function.required_count)).find(|&index| (*Frame::variable(window, index)).is_undef())
+            {
+                self.enter_header(window, count);
+                let thrown = self.argument_error_in(window, count, |vm| {
+                    vm.argument_error("ArgumentCountError", gap as usize + 1, "not passed")
+                });
+                return Err(thrown);
+            }
+            Ok(count)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn enter_header(&mut self, window: *mut Frame, count: u32) {
+        // SAFETY: the caller's window is open.
+        unsafe {
+            (*window).caller = self.frame;
+            (*window).argument_count = count;
+        }
+    }
+
+    /// Throws from inside a frame that holds only its `count` arguments, and releases it.
+    #[cold]
+    unsafe fn argument_error_in(
+        &mut self,
+        frame: *mut Frame,
+        count: u32,
+        throw: impl FnOnce(&mut Self) -> Thrown,
+    ) -> Thrown {
+        // SAFETY: the caller has written the header and the arguments.
+        unsafe {
+            (*frame).pc = std::ptr::null();
+            self.frame = frame;
+            let thrown = throw(self);
+            self.abandon_frame(frame, count);
+            thrown
+        }
+    }
+
+    /// Makes the call, natively, and leaves the result in the window's first slot. `self.frame` is the caller.
+    ///
+    /// # Safety
+    /// The window is open and holds `count` arguments, all of which this consumes.
+    #[inline]
+    pub(crate) unsafe fn call_window(&mut self, window: *mut Frame, count: u32) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            self.enter_header(window, count);
+            let (function, caller) = ((*window).function, self.frame);
+            let (fewest, most) = function.plain_arity.get();
+            if (fewest..=most).contains(&count) && window < self.stack.limit {
+                (count..most).for_each(|index| Frame::variable(window, index).write(Value::UNDEF));
+            } else if let Body::Builtin(builtin) = function.body {
+                return self.call_builtin(window, builtin);
+            } else {
+                self.prepare_frame(window)?;
+            }
+            let status = (*window).function.entry.get()(self, window);
+            self.frame = caller;
+            if status == Status::DONE { Ok(()) } else { self.finish_call(window, status) }
+        }
+    }
+
+    /// # Safety
+    /// The frame has its header and arguments, all of which this consumes.
+    #[inline(always)]
+    pub(crate) unsafe fn call_builtin(&mut self, frame: *mut Frame, builtin: &Builtin) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let (function, count) = ((*frame).function, (*frame).argument_count);
+            if function.by_ref_mask != 0 {
+                self.require_references(frame)?;
+            }
+            if count < function.required_count || (count > function.param_count && !function.is_variadic()) {
+                return Err(self.argument_error_in(frame, count, |vm| vm.wrong_builtin_argument_count(function, count)));
+            }
+            self.frame = frame;
+            let result =
+                (builtin.call)(self, std::slice::from_raw_parts_mut(Frame::variable(frame, 0), count as usize));
+            let Ok(result) = result else {
+                self.abandon_frame(frame, count);
+                return Err(Thrown::already());
+            };
+            self.frame = (*frame).caller;
+            Frame::release(frame, count);
+            self.settle()?;
+            Frame::slot(frame, 0).write(result);
+            Ok(())
+        }
+    }
+
+    #[cold]
+    fn wrong_builtin_argument_count(&mut self, function: &Function, count: u32) -> Thrown {
+        let (bound, expected) = match count < function.required_count {
+            _ if function.required_count == function.param_count && !function.is_variadic() => {
+                ("exactly", function.param_count)
+            }
+            true => ("at least", function.required_count),
+            false => ("at most", function.param_count),
+        };
+        let plural = if expected == 1 { "" } else { "s" };
+        let message = format!("{}() expects {bound} {expected} argument{plural}, {count} given", function.full_name());
+        self.throw_new("ArgumentCountError", message)
+    }
+
+    /// Whatever a PHP function's parameters need beyond being written. On failure the frame is released.
+    ///
+    /// # Safety
+    /// The frame has its header and arguments, and `self.frame` is its caller.
+    #[inline(never)]
+    pub(crate) unsafe fn prepare_frame(&mut self, frame: *mut Frame) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            if let Body::Magic(target) = (*frame).function.body {
+                redirect_to_magic(frame, target);
+            }
+            let (function, count) = ((*frame).function, (*frame).argument_count);
+            self.link(function);
+            if frame >= self.stack.limit || function.slot_count as usize * size_of::<Value>() > MAX_FRAME_BYTES {
+                self.abandon_frame(frame, count);
+                return Err(self.stack_overflow());
+            }
+            if function.by_ref_mask != 0 {
+                self.require_references(frame)?;
+            }
+            if count < function.required_count {
+                return Err(self.argument_error_in(frame, count, |vm| vm.too_few_arguments(function, count)));
+            }
+            (count..function.param_count).for_each(|index| Frame::variable(frame, index).write(Value::UNDEF));
+            if count > function.param_count {
+                let extra = (function.param_count..count).map(|index| Frame::variable(frame, index).read());
+                (*frame).extras().arguments = extra.collect();
+            }
+            if function.is_variadic() {
+                let mut rest = Array::new();
+                if let Some(extras) = (*frame).existing_extras() {
+                    rest = extras.arguments.iter().cloned().collect();
+                    extras
+                        .named
+                        .iter()
+                        .flat_map(Array::iter)
+                        .for_each(|(name, value)| rest.insert(name, value.clone()));
+                }
+                Frame::variable(frame, function.param_count).write(rest.into());
+            }
+            Ok(())
+        }
+    }
+
+    #[cold]
+    fn too_few_arguments(&mut self, function: &Function, count: u32) -> Thrown {
+        let place =
+            self.frames().nth(1).and_then(Frame::location).map(|(file, line)| format!(" in {file} on line {line}"));
+        let bound = if function.required_count == function.param_count { "exactly" } else { "at least" };
+        let (name, place, required) = (function.full_name(), place.unwrap_or_default(), function.required_count);
+        let message =
+            format!("Too few arguments to function {name}(), {count} passed{place} and {bound} {required} expected");
+        self.throw_new("ArgumentCountError", message)
+    }
+
+    /// Deals with values that were passed where references are wanted. On failure the frame is released.
+    unsafe fn require_references(&mut self, frame: *mut Frame) -> Result<()> {
+        // SAFETY: the caller has written the header and the arguments.
+        unsafe {
+            let (function, count) = ((*frame).function, (*frame).argument_count);
+            for index in (0..count).filter(|&index| function.takes_by_ref(index)) {
+                let argument = &mut *Frame::variable(frame, index);
+                if matches!(argument.tag(), Tag::Ref | Tag::Undef) {
+                    continue;
+                }
+                if !is_call_result(&*(*frame).caller, index) {
+                    self.abandon_frame(frame, count);
+                    return Err(
+                        self.error(format!("{} could not be passed by reference", describe_parameter(function, index)))
+                    );
+                }
+                self.raise_later(Level::Notice, "Only variables should be passed by reference".to_owned());
+                argument.make_reference();
+            }
+            Ok(())
+        }
+    }
+}
+
+/// Whether argument `index` of the call that `caller` is making is itself the result of a call or of `new`.
+fn is_call_result(caller: &Frame, index: u32) -> bool {
+    use jitlab_bytecode::{Opcode, Operand};
+    let code = &caller.function.linked().bytecode.code[..=caller.pc_index() as usize];
+    let Some(Operand::Temp(window)) = code.last().map(|call| call.a) else { return false };
+    let writer = code.iter().rfind(|instr| instr.dst == Operand::Temp(window + HEADER_SLOTS + index));
+    writer.is_some_and(|instr| {
+        matches!(instr.op, Opcode::Call | Opcode::CallForRef | Opcode::CallWithArray | Opcode::New)
+    })
+}
+
+fn describe_parameter(function: &Function, index: u32) -> String {
+    let param = function.signature.params.get(index as usize).filter(|param| !param.variadic);
+    let name = param.map_or_else(String::new, |param| format!(" (${})", String::from_utf8_lossy(&param.name)));
+    format!("{}(): Argument #{}{name}", function.full_name(), index + 1)
+}
+
+/// Rewrites a call of a missing method as `__call($name, $arguments)`.
+unsafe fn redirect_to_magic(frame: *mut Frame, target: &'static Function) {
+    // SAFETY: the caller has written the header and the arguments.
+    unsafe {
+        let mut arguments: Array =
+            (0..(*frame).argument_count).map(|index| Frame::variable(frame, index).read()).collect();
+        if (*frame).existing_extras().is_some() {
+            (*frame)
+                .extras()
+                .named
+                .take()
+                .iter()
+                .flat_map(Array::iter)
+                .for_each(|(name, value)| arguments.insert(name, value.clone()));
+        }
+        Frame::variable(frame, 0).write((&(*frame).function.name).into());
+        Frame::variable(frame, 1).write(arguments.into());
+        (*frame).function = target;
+        (*frame).argument_count = 2;
+    }
+}

@@ -1,0 +1,236 @@
+//! Classes, linked to their parents, interfaces and traits.
+
+mod enumeration;
+mod link;
+mod members;
+mod properties;
+
+use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
+
+use jitlab_bytecode::{ClassKind, Initializer, Modifiers, Visibility};
+use jitlab_runtime::{Object, Shape, Str, Tag, Value};
+use rustc_hash::FxHashMap;
+
+pub use properties::PropertyValue;
+pub(crate) use properties::{Lookup, MagicGuard};
+
+use crate::builtin::{BuiltinClass, Library};
+use crate::loader::Unit;
+use crate::vm::Table;
+use crate::{Function, Type};
+
+#[derive(Default)]
+#[repr(C)]
+pub struct Class {
+    /// First, so that an object's shape is its class.
+    pub(crate) shape: Shape,
+    pub name: Str,
+    pub kind: ClassKind,
+    pub modifiers: Modifiers,
+    pub is_builtin: bool,
+    pub parent: Option<&'static Class>,
+    /// The root first, and last this class, so that a subclass test is one lookup.
+    lineage: Vec<&'static Class>,
+    /// Inherited ones too.
+    pub interfaces: Vec<&'static Class>,
+    pub traits: Vec<&'static Class>,
+    /// By lower-case name. These three tables include what is inherited.
+    pub methods: Table<&'static Function>,
+    pub properties: Table<&'static Property>,
+    pub constants: Table<&'static Constant>,
+    /// The property in each slot of an object, or nothing for a hidden slot.
+    pub slots: Vec<Option<&'static Property>>,
+    pub magic: Magic,
+    pub is_throwable: bool,
+    pub is_traversable: bool,
+    pub is_array_access: bool,
+    /// Whether defaults and static properties have their values.
+    initialized: Cell<bool>,
+    pub(crate) trampolines: RefCell<FxHashMap<(Str, bool), &'static Function>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Magic {
+    pub construct: Option<&'static Function>,
+    pub destruct: Option<&'static Function>,
+    pub get: Option<&'static Function>,
+    pub set: Option<&'static Function>,
+    pub isset: Option<&'static Function>,
+    pub unset: Option<&'static Function>,
+    pub call: Option<&'static Function>,
+    pub call_static: Option<&'static Function>,
+    pub to_string: Option<&'static Function>,
+    pub invoke: Option<&'static Function>,
+    pub clone: Option<&'static Function>,
+}
+
+type Deferred = (&'static Unit, &'static Initializer);
+
+pub struct Property {
+    pub name: Str,
+    /// The class that declares it.
+    pub class: &'static Class,
+    /// The first class to declare it, which decides who may see it if it is protected.
+    root: &'static Class,
+    pub visibility: Visibility,
+    pub set_visibility: Visibility,
+    pub modifiers: Modifiers,
+    pub ty: Option<Type>,
+    /// Meaningless if it is static.
+    pub slot: usize,
+    default: Option<Deferred>,
+    static_value: UnsafeCell<Value>,
+}
+
+pub struct Constant {
+    pub name: Str,
+    pub class: &'static Class,
+    pub visibility: Visibility,
+    pub modifiers: Modifiers,
+    initializer: Deferred,
+    value: OnceCell<Value>,
+    evaluating: Cell<bool>,
+}
+
+impl Property {
+    pub fn is_static(&self) -> bool {
+        self.modifiers.contains(Modifiers::STATIC)
+    }
+
+    pub fn is_readonly(&self) -> bool {
+        self.modifiers.contains(Modifiers::READONLY)
+    }
+
+    pub fn is_visible_from(&self, scope: Option<&Class>) -> bool {
+        self.allows(self.visibility, scope)
+    }
+
+    fn allows(&self, visibility: Visibility, scope: Option<&Class>) -> bool {
+        (if visibility == Visibility::Private { self.class } else { self.root }).shows(visibility, scope)
+    }
+
+    /// `Class::$name`.
+    pub fn full_name(&self) -> String {
+        format!("{}::${}", self.class.display_name(), self.name)
+    }
+}
+
+impl PartialEq for Class {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Class {
+    #[inline(always)]
+    pub fn of(object: &Object) -> &'static Class {
+        // SAFETY: the VM makes objects only from the shapes of classes.
+        unsafe { Self::at(object.shape_ptr() as usize) }
+    }
+
+    /// The called class of a frame with this `this`.
+    #[inline(always)]
+    pub(crate) fn of_this(this: &Value) -> Option<&'static Class> {
+        match this.tag() {
+            // SAFETY: an opaque `this` was made by `as_this`.
+            Tag::Opaque => Some(unsafe { Self::at(this.payload() as usize) }),
+            _ => this.as_object().map(Self::of),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_this(&'static self) -> Value {
+        Value::opaque(self)
+    }
+
+    #[inline(always)]
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self) as usize
+    }
+
+    /// # Safety
+    /// `address` came from [`Self::address`].
+    #[inline(always)]
+    pub unsafe fn at(address: usize) -> &'static Self {
+        // SAFETY: classes are never freed.
+        unsafe { &*(address as *const Self) }
+    }
+
+    /// An object with default properties, of a class that [`crate::Vm::instantiate`] has accepted before.
+    #[inline]
+    pub fn new_object(&'static self) -> Object {
+        Object::new(&self.shape)
+    }
+
+    /// What the slots of a new object hold, once one has been made.
+    pub fn defaults(&self) -> std::cell::Ref<'_, [Value]> {
+        std::cell::Ref::map(self.shape.defaults.borrow(), Vec::as_slice)
+    }
+
+    /// Whether this is `other`, extends it or implements it.
+    #[inline]
+    pub fn is_a(&self, other: &Class) -> bool {
+        if other.kind == ClassKind::Interface {
+            return self == other || self.interfaces.contains(&other);
+        }
+        self.lineage.get(other.lineage.len() - 1) == Some(&other)
+    }
+
+    /// As [`Self::is_a`], for a class that may not be loaded.
+    pub fn is_named(&self, name: &[u8]) -> bool {
+        self.lineage.iter().chain(&self.interfaces).any(|class| class.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether code in `scope` can see this class's members of that visibility.
+    pub fn shows(&self, visibility: Visibility, scope: Option<&Class>) -> bool {
+        match visibility {
+            Visibility::Public => true,
+            Visibility::Protected => scope.is_some_and(|scope| scope.is_a(self) || self.is_a(scope)),
+            Visibility::Private => scope == Some(self),
+        }
+    }
+
+    /// For messages: an anonymous class's name stops at its NUL.
+    pub fn display_name(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(self.name.split(|&byte| byte == 0).next().unwrap_or_default())
+    }
+}
+
+pub(crate) static LIBRARY: Library = Library {
+    classes: &[
+        BuiltinClass::new("stdClass", "#[AllowDynamicProperties] class stdClass {}"),
+        BuiltinClass::new("Traversable", "interface Traversable {}"),
+        BuiltinClass::new(
+            "Iterator",
+            "interface Iterator extends Traversable {
+                function current(); function next(); function key(); function valid(); function rewind();
+            }",
+        ),
+        BuiltinClass::new(
+            "IteratorAggregate",
+            "interface IteratorAggregate extends Traversable { function getIterator(); }",
+        ),
+        BuiltinClass::new(
+            "ArrayAccess",
+            "interface ArrayAccess {
+                function offsetExists($offset); function offsetGet($offset);
+                function offsetSet($offset, $value); function offsetUnset($offset);
+            }",
+        ),
+        BuiltinClass::new("Countable", "interface Countable { function count(); }"),
+        BuiltinClass::new("Stringable", "interface Stringable { function __toString(): string; }"),
+        BuiltinClass::new(
+            "Serializable",
+            "interface Serializable { function serialize(); function unserialize(string $data); }",
+        ),
+        BuiltinClass::new("UnitEnum", "interface UnitEnum { static function cases(): array; }"),
+        BuiltinClass::new(
+            "BackedEnum",
+            "interface BackedEnum extends UnitEnum {
+                static function from(int|string $value): static; static function tryFrom(int|string $value): ?static;
+            }",
+        ),
+    ],
+    ..Library::EMPTY
+};

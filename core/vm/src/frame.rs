@@ -1,0 +1,243 @@
+//! Call frames, and the stack that they live on.
+//!
+//! A frame is a header of [`HEADER_SLOTS`] values' size, then its variables and temporaries. A callee's frame overlaps
+//! its caller's temporaries, and its result overwrites the start of its header.
+
+use std::mem::{ManuallyDrop, offset_of};
+
+use jitlab_bytecode::{HEADER_SLOTS, Pc};
+use jitlab_runtime::{Array, Object, Tag, Value};
+
+use crate::op::Op;
+use crate::{Class, Function, Symbols, Vm};
+
+#[repr(C)]
+pub struct Frame {
+    pub function: &'static Function,
+    pub argument_count: u32,
+    pub flags: u32,
+    /// The object, or the called class as an opaque value, or undefined.
+    pub this: ManuallyDrop<Value>,
+    pub caller: *mut Frame,
+    /// The running instruction. It is stored before anything that may look at it.
+    pub pc: *const Op,
+    /// Meaningful with [`Frame::HAS_CLOSURE`].
+    pub closure: ManuallyDrop<Object>,
+    /// Meaningful with [`Frame::HAS_EXTRAS`].
+    pub(crate) extras: *mut Extras,
+}
+
+const _: () = assert!(size_of::<Frame>() == HEADER_SLOTS as usize * size_of::<Value>());
+
+/// What few frames need.
+#[derive(Default)]
+pub(crate) struct Extras {
+    /// Arguments beyond the declared parameters.
+    pub arguments: Vec<Value>,
+    /// Named arguments that a variadic built-in does not declare.
+    pub named: Option<Array>,
+    pub symbols: Option<Symbols>,
+}
+
+impl Frame {
+    pub const HAS_CLOSURE: u32 = 1 << 0;
+    pub const HAS_EXTRAS: u32 = 1 << 1;
+    /// The caller can take a reference as the result.
+    pub const WANTS_REF: u32 = 1 << 2;
+    /// Called by `new`: if it throws, the object is never destructed.
+    pub const CONSTRUCTING: u32 = 1 << 3;
+
+    pub const FUNCTION: i32 = offset_of!(Self, function) as i32;
+    /// 32 bits, directly followed by the 32 of [`Self::FLAGS`].
+    pub const ARGUMENT_COUNT: i32 = offset_of!(Self, argument_count) as i32;
+    pub const FLAGS: i32 = offset_of!(Self, flags) as i32;
+    pub const THIS: i32 = offset_of!(Self, this) as i32;
+    pub const CALLER: i32 = offset_of!(Self, caller) as i32;
+    pub const PC: i32 = offset_of!(Self, pc) as i32;
+    pub const CLOSURE: i32 = offset_of!(Self, closure) as i32;
+
+    /// Opens a call window at `window`.
+    ///
+    /// # Safety
+    /// `window` is room for a header, and holds nothing that needs releasing.
+    #[inline(always)]
+    pub(crate) unsafe fn open(window: *mut Frame, function: &'static Function, this: Value, flags: u32) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            (&raw mut (*window).function).write(function);
+            (*window).flags = flags;
+            (&raw mut (*window).this).write(ManuallyDrop::new(this));
+        }
+    }
+
+    /// # Safety
+    /// `window` has just been opened.
+    #[inline(always)]
+    pub(crate) unsafe fn attach_closure(window: *mut Frame, closure: Object) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            (*window).flags |= Self::HAS_CLOSURE;
+            (&raw mut (*window).closure).write(ManuallyDrop::new(closure));
+        }
+    }
+
+    #[inline(always)]
+    pub fn slot(frame: *mut Frame, slot: u32) -> *mut Value {
+        frame.cast::<Value>().wrapping_add(slot as usize)
+    }
+
+    #[inline(always)]
+    pub fn variable(frame: *mut Frame, index: u32) -> *mut Value {
+        Self::slot(frame, HEADER_SLOTS + index)
+    }
+
+    #[inline(always)]
+    pub fn called_class(&self) -> Option<&'static Class> {
+        Class::of_this(&self.this)
+    }
+
+    pub fn closure(&self) -> Option<&Object> {
+        (self.flags & Self::HAS_CLOSURE != 0).then(|| &*self.closure)
+    }
+
+    /// The index of the running instruction, in a frame of PHP code.
+    pub fn pc_index(&self) -> Pc {
+        self.function.linked().pc_of(self.pc)
+    }
+
+    pub(crate) fn existing_extras(&self) -> Option<&Extras> {
+        // SAFETY: with the flag, `extras` is the box that `Self::extras` made.
+        (self.flags & Self::HAS_EXTRAS != 0).then(|| unsafe { &*self.extras })
+    }
+
+    pub(crate) fn extras(&mut self) -> &mut Extras {
+        if self.flags & Self::HAS_EXTRAS == 0 {
+            self.flags |= Self::HAS_EXTRAS;
+            self.extras = Box::into_raw(Box::default());
+        }
+        // SAFETY: as in `existing_extras`.
+        unsafe { &mut *self.extras }
+    }
+
+    /// Releases the first `count` variables, then what the header holds: PHP's order.
+    ///
+    /// # Safety
+    /// The frame is complete up to those variables, and is not used again.
+    #[inline(always)]
+    pub(crate) unsafe fn release(frame: *mut Frame, count: u32) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            if (*frame).flags & Self::HAS_EXTRAS != 0 {
+                return Self::release_with_extras(frame, count);
+            }
+            for index in 0..count {
+                Self::variable(frame, index).drop_in_place();
+            }
+            Self::release_header(frame);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn release_header(frame: *mut Frame) {
+        // SAFETY: the caller is done with the frame.
+        unsafe {
+            ManuallyDrop::drop(&mut (*frame).this);
+            if (*frame).flags & Self::HAS_CLOSURE != 0 {
+                ManuallyDrop::drop(&mut (*frame).closure);
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn release_with_extras(frame: *mut Frame, count: u32) {
+        // SAFETY: as for `release`, and the flag says that `extras` is a box.
+        unsafe {
+            let extras = Box::from_raw((*frame).extras);
+            if let Some(symbols) = extras.symbols.as_ref().filter(|symbols| symbols.is_shared()) {
+                symbols.detach(frame);
+            }
+            (0..count).for_each(|index| Self::variable(frame, index).drop_in_place());
+            drop(extras);
+            Self::release_header(frame);
+        }
+    }
+
+    /// The arguments as they are now, as `func_get_args` gives them.
+    pub fn arguments(&self) -> Array {
+        let frame = std::ptr::from_ref(self).cast_mut();
+        let in_place =
+            self.argument_count.min(if self.function.is_builtin() { u32::MAX } else { self.function.param_count });
+        // SAFETY: passed parameters are always stored in the frame while anything may look.
+        let declared = (0..in_place).map(|index| unsafe { &*Self::variable(frame, index) });
+        let extra = self.existing_extras().into_iter().flat_map(|extras| &extras.arguments);
+        declared
+            .chain(extra)
+            .map(|value| if value.tag() == Tag::Undef { Value::NULL } else { value.copied() })
+            .collect()
+    }
+}
+
+/// As large as PHP's default memory limit, at which its own stack would end.
+const STACK_BYTES: usize = 128 << 20;
+/// Room past the limit for the largest frame, so that a call need only check where its frame starts.
+pub(crate) const MAX_FRAME_BYTES: usize = 64 << 20;
+
+pub(crate) struct Stack {
+    pub base: *mut Frame,
+    pub limit: *mut Frame,
+}
+
+impl Stack {
+    pub fn new() -> Self {
+        let (access, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE);
+        // SAFETY: a fresh anonymous mapping aliases nothing.
+        let base = unsafe { libc::mmap(std::ptr::null_mut(), STACK_BYTES + 2 * MAX_FRAME_BYTES, access, flags, -1, 0) };
+        assert_ne!(base, libc::MAP_FAILED, "cannot reserve the VM's stack: {}", std::io::Error::last_os_error());
+        Self { base: base.cast(), limit: base.wrapping_byte_add(STACK_BYTES).cast() }
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and the VM that used it is going too.
+        unsafe { libc::munmap(self.base.cast(), STACK_BYTES + 2 * MAX_FRAME_BYTES) };
+    }
+}
+
+impl Vm {
+    /// A frame may not start at or past this address.
+    pub fn stack_limit(&self) -> *const Frame {
+        self.stack.limit
+    }
+
+    /// Where a call from Rust puts its frame.
+    #[inline]
+    pub(crate) fn stack_top(&self) -> *mut Frame {
+        match self.frames().next() {
+            None => self.stack.base,
+            Some(frame) if frame.function.is_builtin() => Frame::variable(self.frame, frame.argument_count).cast(),
+            Some(frame) => Frame::slot(self.frame, frame.function.slot_count).cast(),
+        }
+    }
+
+    /// The running frames, innermost first.
+    #[inline]
+    pub fn frames(&self) -> impl Iterator<Item = &Frame> + Clone {
+        // SAFETY: `self.frame` and its callers are running, so their headers are complete.
+        std::iter::successors(unsafe { self.frame.as_ref() }, |frame| unsafe { frame.caller.as_ref() })
+    }
+
+    /// The innermost frame of PHP code: for a built-in, its caller.
+    #[inline]
+    pub fn user_frame(&self) -> Option<&Frame> {
+        self.frames().find(|frame| !frame.function.is_builtin())
+    }
+
+    /// The class whose private members the running code can see.
+    #[inline]
+    pub fn scope(&self) -> Option<&'static Class> {
+        self.user_frame()?.function.scope
+    }
+}

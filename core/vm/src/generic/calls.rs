@@ -1,0 +1,313 @@
+//! Instructions that build, make and end calls, and that make closures.
+
+use jitlab_bytecode::{FunctionFlags, FunctionId, HEADER_SLOTS, Opcode};
+use jitlab_runtime::{Array, Key, Tag, Value};
+
+use super::Site;
+use super::elements::{array_being_built, spread};
+use super::members::{cached_class, class_named};
+use super::site::{A, B, C, jump_if};
+use crate::builtin::Builtin;
+use crate::callable::{Uncallable, static_call_this};
+use crate::closure::{self, slots};
+use crate::frame::Frame;
+use crate::function::Body;
+use crate::op::{Cache, OperandKind};
+use crate::tier::Status;
+use crate::{Callable, Class, Function, Level, Result, Vm, type_name};
+
+#[inline(always)]
+fn open(site: Site, callable: Callable) -> Result<Status> {
+    // SAFETY: the result of these instructions is a window, which is dead until now.
+    unsafe { callable.open(site.dst().cast()) };
+    Ok(Status::DONE)
+}
+
+#[inline(always)]
+fn window<'a>(site: Site, index: usize) -> &'a mut Frame {
+    // SAFETY: the operand is an open window.
+    unsafe { &mut *std::ptr::from_mut(site.slot(index)).cast() }
+}
+
+#[inline(always)]
+fn cached_function(site: Site, class: &Class) -> Option<&'static Function> {
+    // SAFETY: these instructions' caches hold functions.
+    site.op.cache.get_for(class).map(|address| unsafe { Function::at(address) })
+}
+
+pub fn init_function(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (name, fallback) = (site.take(A).into_str().unwrap_or_default(), site.take(B));
+    let Some(function) = vm.find_function(&name).or_else(|| vm.find_function(fallback.as_str()?)) else {
+        return Err(vm.cannot_call(Uncallable::NoFunction(name), &fallback));
+    };
+    site.op.cache.fill(Cache::FIXED, function.address());
+    open(site, Callable::new(function, Value::UNDEF))
+}
+
+pub fn init_method(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (receiver, name) = site.read_two(vm)?;
+    let Some(name) = name.as_str() else { return Err(vm.error("Method name must be a string")) };
+    let Some(object) = receiver.as_object() else {
+        return Err(vm.error(format!("Call to a member function {name}() on {}", type_name(&receiver))));
+    };
+    let callable = vm.resolve_method(object, name).map_err(|reason| vm.cannot_call(reason, &receiver))?;
+    if site.op.kinds[B] == OperandKind::Const && callable.closure.is_none() && !callable.function.is_static() {
+        site.op.cache.fill(Class::of(object).address(), callable.function.address());
+    }
+    open(site, callable)
+}
+
+pub fn init_static_method(vm: &mut Vm, site: Site) -> Result<Status> {
+    let forwards = site
+        .op
+        .literal(A)
+        .and_then(Value::as_str)
+        .is_some_and(|name| matches!(&name[..], b"self" | b"parent" | b"static"));
+    if let Some((class, method)) = cached_class(site).and_then(|class| Some((class, cached_function(site, class)?)))
+        && let Some(this) = static_call_this(class, method, &site.header().this, forwards)
+    {
+        return open(site, Callable::new(method, this));
+    }
+    let (class, name) = site.read_two(vm)?;
+    let class = class_named(vm, &class)?;
+    let Some(name) = name.as_str() else { return Err(vm.error("Method name must be a string")) };
+    if class.magic.construct.is_none() && name.eq_ignore_ascii_case(b"__construct") {
+        return Err(vm.error("Cannot call constructor"));
+    }
+    let callable =
+        vm.resolve_static_method(class, name, forwards).map_err(|reason| vm.cannot_call(reason, &Value::NULL))?;
+    if site.op.kinds[..2] == [OperandKind::Const; 2] && !matches!(callable.function.body, Body::Magic(_)) {
+        site.op.cache.fill(class.address(), callable.function.address());
+    }
+    open(site, callable)
+}
+
+pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {
+    let callee = site.read(vm)?;
+    if let Some(callable) = callee.as_object().filter(|object| vm.is_closure(object)).map(closure::callable) {
+        if site.op.cache.get(callable.function.address()).is_none() {
+            site.op.cache.fill(callable.function.address(), 1);
+        }
+        return open(site, callable);
+    }
+    site.op.profile.mark(crate::profile::Profile::MISSING);
+    let callable = vm.resolve_callable(&callee)?.map_err(|reason| vm.cannot_call(reason, &callee))?;
+    open(site, callable)
+}
+
+pub fn new(vm: &mut Vm, site: Site) -> Result<Status> {
+    if let Some(class) = cached_class(site).filter(|class| site.op.cache.get_for(class).is_some()) {
+        return Ok(site.define(class.new_object()));
+    }
+    let class = site.read(vm)?;
+    let class = class_named(vm, &class)?;
+    let object = vm.instantiate(class)?;
+    if site.op.kinds[A] == OperandKind::Const && !class.is_throwable {
+        site.op.cache.fill(class.address(), 1);
+    }
+    Ok(site.define(object))
+}
+
+/// What `new` calls when the class has no constructor, so that the arguments are still evaluated.
+#[crate::builtin("__construct")]
+fn no_constructor(_arguments: &[Value]) {}
+
+pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
+    static NO_CONSTRUCTOR: Builtin = no_constructor::BUILTIN;
+    let object = site.take(A);
+    let class = Class::of_this(&object).expect("the operand is a new object");
+    let constructor = match (cached_function(site, class), class.magic.construct) {
+        (Some(cached), _) => cached,
+        (None, declared) => {
+            let constructor = declared.unwrap_or_else(|| {
+                vm.no_constructor.get_or_insert_with(|| {
+                    crate::leak(Function::new(NO_CONSTRUCTOR.name.into(), Body::Builtin(&NO_CONSTRUCTOR), None))
+                })
+            });
+            vm.require_visible(constructor)?;
+            site.op.cache.fill(class.address(), constructor.address());
+            constructor
+        }
+    };
+    // SAFETY: the result is a window, which is dead until now.
+    unsafe { Frame::open(site.dst().cast(), constructor, object, Frame::CONSTRUCTING) };
+    Ok(Status::DONE)
+}
+
+pub fn send_var(vm: &mut Vm, site: Site) -> Result<Status> {
+    if window(site, B).function.takes_by_ref(site.op.x) {
+        return Ok(site.define(site.slot(A).make_reference()));
+    }
+    Ok(site.define(site.read(vm)?))
+}
+
+pub fn jump_if_by_ref(_: &mut Vm, site: Site) -> Result<Status> {
+    let function = window(site, A).function;
+    let index = site.op.literal(B).and_then(Value::as_str).map_or(site.op.x, |name| {
+        function
+            .signature
+            .params
+            .iter()
+            .position(|param| *param.name == **name)
+            .map_or(function.param_count, |index| index as u32)
+    });
+    Ok(jump_if(function.takes_by_ref(index)))
+}
+
+pub fn call(vm: &mut Vm, site: Site) -> Result<Status> {
+    if site.op.opcode == Opcode::CallForRef {
+        window(site, A).flags |= Frame::WANTS_REF;
+    }
+    // SAFETY: the window is open, and holds this many arguments.
+    unsafe { vm.call_window(window(site, A), site.op.x) }.map(|()| Status::DONE)
+}
+
+pub fn call_with_array(vm: &mut Vm, site: Site) -> Result<Status> {
+    let arguments = site.take(B).into_array().unwrap_or_default();
+    // SAFETY: the window is open, and the array that lay above it has been taken.
+    unsafe {
+        let count = vm.spread_arguments(window(site, A), arguments, false)?;
+        vm.call_window(window(site, A), count).map(|()| Status::DONE)
+    }
+}
+
+pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (source, name) = (site.take(B), site.take(C));
+    let source = site.checked(vm, B, source)?;
+    let add = |vm: &mut Vm, key: Key, value: Value| {
+        let arguments = array_being_built(site);
+        match key {
+            Key::Int(_) => drop(arguments.push(value)),
+            Key::Str(name) if arguments.get(key).is_some() => {
+                return Err(vm.error(format!("Named parameter ${name} overwrites previous argument")));
+            }
+            Key::Str(_) => arguments.insert(key, value),
+        }
+        Ok(())
+    };
+    match name.as_str() {
+        Some(name) => add(vm, Key::Str(name), source).map(|()| Status::DONE),
+        None => spread(vm, &source, "TypeError", add),
+    }
+}
+
+pub fn callable_to_closure(vm: &mut Vm, site: Site) -> Result<Status> {
+    let window = window(site, A);
+    let callable =
+        Callable { function: window.function, this: (*window.this).clone(), closure: window.closure().cloned() };
+    // SAFETY: the window is open, and this instruction consumes it.
+    unsafe { Frame::release(window, 0) };
+    Ok(site.define(vm.make_closure(callable)))
+}
+
+pub fn make_closure(vm: &mut Vm, site: Site) -> Result<Status> {
+    if site.op.cache.key.get() == 0 {
+        let function =
+            vm.function_in_scope(super::control::unit_of(site), FunctionId(site.op.x), site.function().scope);
+        site.op.cache.fill(Cache::FIXED, function.address());
+    }
+    // SAFETY: the cache holds the function.
+    let function = unsafe { Function::at(site.op.cache.data.get()) };
+    let this = if function.is_static() {
+        site.header().called_class().map_or(Value::UNDEF, Class::as_this)
+    } else {
+        (*site.header().this).clone()
+    };
+    let closure = vm.make_closure(Callable::new(function, this));
+    if let Some(captures) = function.bytecode().map(|code| code.captures.len()).filter(|&count| count > 0) {
+        closure.replace_slot(slots::CAPTURES, Array::with_capacity(captures).into());
+    }
+    Ok(site.define(closure))
+}
+
+pub fn capture(vm: &mut Vm, site: Site) -> Result<Status> {
+    let value = if site.op.opcode == Opcode::Capture { site.checked(vm, B, site.take(B))? } else { site.take(B) };
+    let closure = site.peek(A).as_object().expect("the operand is a new closure");
+    // SAFETY: nothing else refers to the new closure's slot.
+    if let Some(captures) =
+        unsafe { &mut *closure.slot_ptr(slots::CAPTURES) }.as_array_mut().filter(|_| !value.is_undef())
+    {
+        captures.insert(i64::from(site.op.x), value);
+    }
+    Ok(Status::DONE)
+}
+
+pub fn load_capture(_: &mut Vm, site: Site) -> Result<Status> {
+    let captures = site.header().closure().and_then(|closure| closure.slots()[slots::CAPTURES].as_array());
+    *site.slot(A) = captures.and_then(|captures| captures.get(i64::from(site.op.x))).map_or(Value::UNDEF, Value::clone);
+    Ok(Status::DONE)
+}
+
+pub fn jump_if_passed(_: &mut Vm, site: Site) -> Result<Status> {
+    Ok(jump_if(!site.slot(A).is_undef()))
+}
+
+fn remember_class(site: Site, ty: Option<&crate::Type>, value: &Value) {
+    if let Some(object) = value.as_object().filter(|_| ty.is_some_and(|ty| !ty.mentions_static())) {
+        site.op.cache.fill(Class::of(object).address(), 1);
+    }
+}
+
+pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (function, index) = (site.function(), site.op.inputs[A] as usize / size_of::<Value>() - HEADER_SLOTS as usize);
+    let mut check = |place: &mut Value, index: usize| {
+        let mut value = place.copied();
+        vm.check_argument(&mut value, index)?;
+        *place.dereferenced_mut() = value;
+        Ok(())
+    };
+    if index < function.param_count as usize {
+        check(site.slot(A), index)?;
+        remember_class(site, function.param_types[index].as_ref(), site.slot(A));
+    } else if let Some(mut rest) = site.peek(A).as_array().cloned() {
+        (0..rest.end()).try_for_each(|position| check(rest.value_at_mut(position), index + position))?;
+        *site.slot(A) = rest.into();
+    }
+    Ok(Status::DONE)
+}
+
+pub fn check_return(vm: &mut Vm, site: Site) -> Result<Status> {
+    let function = site.function();
+    let ty = function.return_type.as_ref().expect("only a declared type is checked");
+    let mut result = site.read(vm)?;
+    let mut value = result.copied();
+    if site.has(A) && vm.conform(ty, &mut value, vm.is_strict())? {
+        remember_class(site, Some(ty), &value);
+        *result.dereferenced_mut() = value;
+        return site.store(vm, result);
+    }
+    let name = function.full_name();
+    Err(vm.type_error(if ty.decl.text == "never" {
+        format!(
+            "{name}(): never-returning {} must not implicitly return",
+            if function.scope.is_some() { "method" } else { "function" }
+        )
+    } else {
+        let given = if site.has(A) { type_name(&value) } else { "none".to_owned() };
+        format!(
+            "{name}(): Return value must be of type {}, {given} returned",
+            ty.describe(site.header().called_class())
+        )
+    }))
+}
+
+pub fn r#return(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (function, mut result) = (site.function(), site.read(vm)?);
+    let is_void = function.return_type.as_ref().is_some_and(|ty| ty.decl.text == "void");
+    if function.flags.contains(FunctionFlags::RETURNS_REF)
+        && !function.flags.contains(FunctionFlags::GENERATOR)
+        && result.tag() != Tag::Ref
+        && !is_void
+    {
+        vm.raise(Level::Notice, "Only variable references should be returned by reference")?;
+    }
+    if site.header().flags & Frame::WANTS_REF == 0 {
+        result = result.into_dereferenced();
+    }
+    // SAFETY: no temporary is alive, and the caller takes the result from the first slot.
+    unsafe {
+        Frame::release(site.frame, function.variable_count);
+        Frame::slot(site.frame, 0).write(result);
+    }
+    Ok(Status::LEFT)
+}

@@ -1,0 +1,268 @@
+//! Instructions on properties, static properties and constants.
+
+use jitlab_bytecode::{Access, Opcode, UpdateOp};
+use jitlab_runtime::{Kind, Object, Str, Value};
+
+use super::Site;
+use super::site::{A, B, C};
+use super::variables::reject_overflow;
+use crate::class::Lookup;
+use crate::op::{Cache, OperandKind};
+use crate::profile::Profile;
+use crate::tier::Status;
+use crate::{Class, Result, Vm, type_name};
+
+/// Converts the property's name, and lets the next run at this site skip the lookup.
+fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Result<Str> {
+    let name = vm.to_str(name)?;
+    if let Some(class) = object.as_object().map(Class::of).filter(|_| site.op.kinds[B] == OperandKind::Const) {
+        match class.lookup(&name, site.function().scope) {
+            Lookup::Declared(property) => {
+                site.op.cache.fill(class.address(), property.cache(class, site.function().scope).encode())
+            }
+            _ => site.op.profile.mark(Profile::MISSING),
+        }
+    }
+    Ok(name)
+}
+
+pub fn get_prop(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (object, name) = site.read_two(vm)?;
+    let name = property_name(vm, site, &object, &name)?;
+    let value = match object.as_object() {
+        Some(object) => vm.get_property(object, &name)?,
+        None => {
+            vm.warn(format!("Attempt to read property \"{name}\" on {}", type_name(&object))).map(|()| Value::NULL)?
+        }
+    };
+    drop(object);
+    site.store(vm, value)
+}
+
+fn read_quietly<R: Default>(vm: &mut Vm, site: Site, read: fn(&mut Vm, &Object, &Str) -> Result<R>) -> Result<R> {
+    let (object, name) = (site.take(A), site.take(B));
+    let name = site.checked(vm, B, name)?;
+    let name = property_name(vm, site, &object, &name)?;
+    object.as_object().map_or_else(|| Ok(R::default()), |object| read(vm, object, &name))
+}
+
+pub fn get_prop_quiet(vm: &mut Vm, site: Site) -> Result<Status> {
+    let value = read_quietly(vm, site, Vm::get_property_quietly)?;
+    site.store(vm, value)
+}
+
+pub fn isset_prop(vm: &mut Vm, site: Site) -> Result<Status> {
+    let is_set = read_quietly(vm, site, Vm::isset_property)?;
+    site.store(vm, is_set)
+}
+
+/// Consumes the object and the name of a write. Holding the object ends the need for the place that held it.
+fn target(vm: &mut Vm, site: Site) -> Result<(Value, Str)> {
+    let name = site.read_in_chain(vm, B);
+    let object = site.borrowed_place().map_or_else(|| site.take(A).into_dereferenced(), |place| place.copied());
+    let name = property_name(vm, site, &object, &name)?;
+    Ok((object, name))
+}
+
+fn object_to<'a>(vm: &mut Vm, verb: &str, object: &'a Value, name: &Str) -> Result<&'a Object> {
+    object
+        .as_object()
+        .ok_or_else(|| vm.error(format!("Attempt to {verb} property \"{name}\" on {}", type_name(object))))
+}
+
+pub fn prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
+    let ((object, name), access) = (target(vm, site)?, Access::decode(site.op.x));
+    if access == Access::Unset && object.as_object().is_none() {
+        return Ok(site.define(Value::place(vm.park(Value::NULL))));
+    }
+    let owner = object_to(vm, "modify", &object, &name)?;
+    let place = vm.property_place(owner, &name, access)?;
+    if owner.ref_count() == 1 {
+        vm.park(object);
+    }
+    Ok(site.define(Value::place(place)))
+}
+
+pub fn set_prop(vm: &mut Vm, site: Site) -> Result<Status> {
+    let value = site.read_in_chain(vm, C);
+    let (object, name) = target(vm, site)?;
+    let object = object_to(vm, "assign", &object, &name)?;
+    let stored = vm.set_property(object, &name, value)?;
+    site.store(vm, stored)
+}
+
+pub fn update_prop(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (operand, op) = (site.read_in_chain(vm, C), UpdateOp::decode(site.op.x));
+    let (object, name) = target(vm, site)?;
+    let object = object_to(vm, if op.binary().is_some() { "assign" } else { "increment/decrement" }, &object, &name)?;
+    let old = vm.get_property(object, &name)?;
+    site.op.profile.see_result(&old);
+    let new = vm.updated(op, &old, &operand)?;
+    if let Lookup::Declared(property) = Class::of(object).lookup(&name, site.function().scope) {
+        reject_overflow(vm, op, property, &old, &new, false)?;
+    }
+    let new = vm.set_property(object, &name, new)?;
+    site.store(vm, if op.is_postfix() { old } else { new })
+}
+
+pub fn unset_prop(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (object, name) = target(vm, site)?;
+    object.as_object().map_or(Ok(()), |object| vm.unset_property(object, &name)).map(|()| Status::DONE)
+}
+
+/// Whether the operand is the literal `static`. Any other literal names the same class every time.
+#[inline(always)]
+pub(crate) fn is_late_bound(site: Site, index: usize) -> bool {
+    site.literal(index).as_str().is_some_and(|name| **name == *b"static")
+}
+
+/// The class that the literal operand `a` names, if that is known without a lookup.
+#[inline(always)]
+pub(super) fn cached_class(site: Site) -> Option<&'static Class> {
+    if site.op.kinds[A] != OperandKind::Const {
+        return None;
+    }
+    if is_late_bound(site, A) {
+        return site.header().called_class();
+    }
+    // SAFETY: these instructions' caches are keyed by the named class.
+    (site.op.cache.key.get() != 0).then(|| unsafe { Class::at(site.op.cache.key.get()) })
+}
+
+pub(super) fn class_named(vm: &mut Vm, operand: &Value) -> Result<&'static Class> {
+    match operand.kind() {
+        Kind::Object(object) => Ok(Class::of(object)),
+        Kind::Str(name) => match (vm.relative_class(name), &name[..], vm.scope()) {
+            (Some(class), ..) => Ok(class),
+            (_, b"parent", Some(_)) => Err(vm.error("Cannot access \"parent\" when current class scope has no parent")),
+            (_, b"self" | b"parent" | b"static", _) => {
+                Err(vm.error(format!("Cannot access \"{name}\" when no class scope is active")))
+            }
+            _ => vm.class(name),
+        },
+        _ => Err(vm.error("Class name must be a valid object or a string")),
+    }
+}
+
+/// The data for `Class::member`, from the cache or else from `find`.
+#[inline(always)]
+pub(super) fn class_member(
+    vm: &mut Vm,
+    site: Site,
+    find: impl FnOnce(&mut Vm, &'static Class, &Str) -> Result<Option<usize>>,
+) -> Result<Option<usize>> {
+    if let Some(data) = cached_class(site).and_then(|class| site.op.cache.get_for(class)) {
+        return Ok(Some(data));
+    }
+    let (class, name) = site.read_two(vm)?;
+    let (class, name) = (class_named(vm, &class)?, vm.to_str(&name)?);
+    let found = find(vm, class, &name)?;
+    if let Some(data) = found.filter(|_| site.op.kinds[..2] == [OperandKind::Const; 2]) {
+        site.op.cache.fill(class.address(), data);
+    }
+    Ok(found)
+}
+
+fn static_place<'a>(vm: &mut Vm, site: Site) -> Result<Option<&'a mut Value>> {
+    let address = class_member(vm, site, |vm, class, name| match vm.static_property(class, name)? {
+        Ok(place) => Ok(Some(place as usize)),
+        Err(_) if site.op.opcode == Opcode::GetStaticPropQuiet => Ok(None),
+        Err(message) => Err(vm.error(message)),
+    })?;
+    // SAFETY: a static property is never freed.
+    Ok(address.map(|address| unsafe { &mut *(address as *mut Value) }))
+}
+
+fn require_initialized(vm: &mut Vm, place: &Value) -> Result<()> {
+    match place
+        .as_reference()
+        .filter(|_| place.dereferenced().is_undef())
+        .and_then(crate::class::Property::constraining)
+    {
+        Some(property) => Err(vm.error(format!(
+            "Typed static property {} must not be accessed before initialization",
+            property.full_name()
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub fn get_static_prop(vm: &mut Vm, site: Site) -> Result<Status> {
+    let place = static_place(vm, site)?;
+    if let Some(place) = place.as_ref().filter(|_| site.op.opcode == Opcode::GetStaticProp) {
+        require_initialized(vm, place)?;
+    }
+    site.store(vm, place.map(|place| place.copied()).filter(|value| !value.is_undef()))
+}
+
+pub fn static_prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
+    let place = static_place(vm, site)?.expect("only a quiet read finds nothing");
+    if matches!(Access::decode(site.op.x), Access::Update | Access::Reference) {
+        require_initialized(vm, place)?;
+    }
+    Ok(site.define(Value::place(place)))
+}
+
+pub fn get_class_constant(vm: &mut Vm, site: Site) -> Result<Status> {
+    let address = class_member(vm, site, |vm, class, name| {
+        Ok(Some(std::ptr::from_ref(vm.class_constant(class, name)?) as usize))
+    })?;
+    // SAFETY: a constant's value is never freed.
+    site.store(vm, address.map(|address| unsafe { (*(address as *const Value)).clone() }))
+}
+
+pub fn get_class_name(vm: &mut Vm, site: Site) -> Result<Status> {
+    let operand = site.read(vm)?;
+    if site.op.kinds[A] != OperandKind::Const && operand.as_object().is_none() {
+        return Err(vm.type_error(format!("Cannot use \"::class\" on {}", type_name(&operand))));
+    }
+    let class = class_named(vm, &operand)?;
+    site.store(vm, &class.name)
+}
+
+pub fn get_constant(vm: &mut Vm, site: Site) -> Result<Status> {
+    if site.op.cache.key.get() == 0 {
+        let (name, fallback) = (site.take(A).into_str().unwrap_or_default(), site.take(B));
+        let Some(value) = vm.constant(&name).or_else(|| vm.constant(fallback.as_str()?)) else {
+            return Err(vm.error(format!("Undefined constant \"{name}\"")));
+        };
+        site.op.cache.fill(Cache::FIXED, std::ptr::from_ref(value) as usize);
+    }
+    // SAFETY: a constant's value is never freed.
+    site.store(vm, unsafe { &*(site.op.cache.data.get() as *const Value) }.clone())
+}
+
+pub fn instance_of(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (value, target) = site.read_two(vm)?;
+    let target = match target.kind() {
+        Kind::Str(name) if vm.relative_class(name).is_none() => vm.find_class(name, false)?,
+        _ => Some(class_named(vm, &target)?),
+    };
+    let class = value.as_object().map(Class::of);
+    let is_instance = class.zip(target).is_some_and(|(class, target)| class.is_a(target));
+    // An object's class is complete, so the answer stands even if the target is declared later.
+    if let Some(class) = class.filter(|_| site.op.kinds[B] == OperandKind::Const && !is_late_bound(site, B)) {
+        site.op.cache.fill(class.address(), if is_instance { 1 } else { 2 });
+    }
+    drop(value);
+    site.store(vm, is_instance)
+}
+
+pub fn clone(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (original, changes) = site.read_two(vm)?;
+    let Some(object) = original.as_object() else {
+        return Err(vm.type_error(format!(
+            "clone(): Argument #1 ($object) must be of type object, {} given",
+            type_name(&original)
+        )));
+    };
+    if site.has(B) && changes.as_array().is_none() {
+        return Err(vm.type_error(format!(
+            "clone(): Argument #2 ($withProperties) must be of type array, {} given",
+            type_name(&changes)
+        )));
+    }
+    let copy = vm.clone_object(object, changes.as_array())?;
+    drop(original);
+    site.store(vm, copy)
+}

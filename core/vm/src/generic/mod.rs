@@ -1,0 +1,193 @@
+//! The one complete implementation of each opcode.
+//!
+//! It is the interpreter's slow path and every back end's too, so fast paths are only ever an optimization.
+
+mod calls;
+mod control;
+mod elements;
+pub(crate) mod iteration;
+mod members;
+pub(crate) mod site;
+mod variables;
+
+use jitlab_bytecode::{Opcode, Output, Ownership};
+use jitlab_runtime::heap;
+
+pub(crate) use site::Site;
+
+use crate::frame::Frame;
+use crate::interpreter::fast;
+use crate::op::Op;
+use crate::tier::Status;
+use crate::{Result, Vm, generator};
+
+/// Runs one instruction, and then any pending work.
+///
+/// The instruction's operands and the function's parameters must be in the frame. So must a variable that it writes,
+/// and the whole frame if the instruction returns or yields, or if the function has dynamic variables.
+pub type Generic = unsafe extern "C" fn(*mut Vm, *mut Frame, *const Op) -> Status;
+
+macro_rules! fast_then_slow {
+    ($slow:path) => {
+        $slow
+    };
+    ($fast:path, $slow:path) => {
+        |vm: &mut Vm, site| $fast(site).map_or_else(|| $slow(vm, site), Ok)
+    };
+}
+
+macro_rules! implementations {
+    ($($($opcode:ident)|+ => $($steps:path),+;)*) => {
+        pub fn implementation(opcode: Opcode) -> Generic {
+            match opcode {
+                $($(Opcode::$opcode)|+ => {
+                    unsafe extern "C" fn run(vm: *mut Vm, frame: *mut Frame, op: *const Op) -> Status {
+                        // SAFETY: callers pass a running frame and one of its instructions, as `Generic` asks.
+                        unsafe { execute(&mut *vm, frame, &*op, fast_then_slow!($($steps),+)) }
+                    }
+                    run
+                })*
+            }
+        }
+    };
+}
+
+implementations! {
+    Nop => control::nothing;
+    Move => fast::r#move, variables::r#move;
+    MoveQuiet => fast::r#move, variables::move_quiet;
+    Free => fast::free, variables::free;
+    LoadThis => variables::load_this;
+    Add | Sub | Mul | Div | Mod | Pow | BitAnd | BitOr | BitXor | Shl | Shr => variables::binary;
+    Concat => fast::concat, variables::concat;
+    Compare => variables::compare;
+    Spaceship => variables::spaceship;
+    Not => variables::not;
+    BitNot => variables::bit_not;
+    Cast => variables::cast;
+    TypeIs => variables::type_is;
+    Isset => variables::isset;
+    InstanceOf => fast::instance_of, members::instance_of;
+    Count => variables::count;
+    Strlen => variables::strlen;
+    Jump => control::jump;
+    JumpIfTrue | JumpIfFalse => control::jump_on_truth;
+    JumpIfCompare | JumpUnlessCompare => control::jump_on_comparison;
+    JumpIfType => control::jump_if_type;
+    MatchError => control::match_error;
+    NewArray => elements::new_array;
+    AddElement => fast::add_element, elements::add_element;
+    AddSpread => elements::add_spread;
+    GetDim => fast::get_dim, elements::get_dim;
+    GetDimQuiet => fast::get_dim_quiet, elements::get_dim_quiet;
+    GetListItem => elements::get_list_item;
+    IssetDim => fast::isset_dim, elements::isset_dim;
+    DimPlace => fast::dim_place, elements::dim_place;
+    SetDim => fast::set_dim, elements::set_dim;
+    UpdateDim => fast::update_dim, elements::update_dim;
+    UnsetDim => elements::unset_dim;
+    GetProp => fast::get_prop, members::get_prop;
+    GetPropQuiet => fast::get_prop, members::get_prop_quiet;
+    IssetProp => members::isset_prop;
+    PropPlace => fast::prop_place, members::prop_place;
+    SetProp => fast::set_prop, members::set_prop;
+    UpdateProp => fast::update_prop, members::update_prop;
+    UnsetProp => members::unset_prop;
+    GetStaticProp | GetStaticPropQuiet => members::get_static_prop;
+    StaticPropPlace => members::static_prop_place;
+    GetClassConstant => members::get_class_constant;
+    GetClassName => members::get_class_name;
+    GetConstant => members::get_constant;
+    GetVariable | GetVariableQuiet => variables::get_variable;
+    VariablePlace => variables::variable_place;
+    UnsetVariable => variables::unset_variable;
+    GetGlobals => variables::get_globals;
+    Assign => variables::assign;
+    Update => fast::update, variables::update;
+    Unset => variables::unset;
+    MakeRef => variables::make_ref;
+    BindRef => variables::bind_ref;
+    BindStatic => variables::bind_static;
+    InitStatic => variables::init_static;
+    InitFunction => fast::init_function, calls::init_function;
+    InitMethod => fast::init_method, calls::init_method;
+    InitStaticMethod => calls::init_static_method;
+    InitCallable => calls::init_callable;
+    New => calls::new;
+    InitConstructor => calls::init_constructor;
+    SendVar => fast::send_var, calls::send_var;
+    JumpIfByRef => calls::jump_if_by_ref;
+    Call | CallForRef => calls::call;
+    CallWithArray => calls::call_with_array;
+    AddArguments => calls::add_arguments;
+    CallableToClosure => calls::callable_to_closure;
+    MakeClosure => calls::make_closure;
+    Capture | CaptureQuiet => calls::capture;
+    LoadCapture => calls::load_capture;
+    JumpIfPassed => calls::jump_if_passed;
+    CheckParam => fast::check_param, calls::check_param;
+    CheckReturn => fast::check_return, calls::check_return;
+    Return => calls::r#return;
+    StartGenerator => generator::start_generator;
+    Yield => generator::r#yield;
+    YieldFrom => generator::yield_from;
+    IterInit => iteration::iter_init;
+    IterInitRef => iteration::iter_init_ref;
+    IterNext => fast::iter_next, iteration::iter_next;
+    IterNextRef => iteration::iter_next_ref;
+    IterKey => fast::iter_key, iteration::iter_key;
+    Throw => control::throw;
+    Rethrow => control::rethrow;
+    ChainException => control::chain_exception;
+    BeginSilence => control::begin_silence;
+    EndSilence => control::end_silence;
+    Echo => control::echo;
+    Clone => members::clone;
+    Include => control::include;
+    DeclareFunction => control::declare_function;
+    DeclareClass => control::declare_class;
+    DeclareConstant => control::declare_constant;
+}
+
+#[inline(always)]
+unsafe fn execute(
+    vm: &mut Vm,
+    frame: *mut Frame,
+    op: &'static Op,
+    work: impl FnOnce(&mut Vm, Site) -> Result<Status>,
+) -> Status {
+    // SAFETY: the caller passes a running frame and one of its instructions.
+    unsafe {
+        (*frame).pc = op;
+        vm.frame = frame;
+        let site = Site::new(frame, op);
+        let status = work(vm, site).unwrap_or(Status::THREW);
+        if heap::is_pending() { vm.settle_instruction(frame, status) } else { status }
+    }
+}
+
+impl Vm {
+    /// Runs pending work for the instruction at the frame's `pc`, which has ended with `status`.
+    ///
+    /// # Safety
+    /// Unless `status` says that the frame has been left, it is running and the instruction's result is in it.
+    #[cold]
+    pub(crate) unsafe fn settle_instruction(&mut self, frame: *mut Frame, status: Status) -> Status {
+        // SAFETY: as the caller promises.
+        unsafe {
+            // A chain of places must not be interrupted, and a frame that has been left is its caller's business.
+            if status == Status::LEFT
+                || (status == Status::DONE && (*(*frame).pc).opcode.info().output == Output::Place)
+            {
+                return status;
+            }
+            self.frame = frame;
+            let outcome = self.run_pending();
+            if outcome.is_err() && status == Status::DONE {
+                let instr = &(*frame).function.linked().bytecode.code[(*frame).pc_index() as usize];
+                Ownership::after(instr, &[]).into_iter().for_each(|result| self.release_temp(frame, result));
+            }
+            if outcome.is_err() { Status::THREW } else { status }
+        }
+    }
+}

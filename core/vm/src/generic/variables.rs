@@ -1,0 +1,287 @@
+//! Instructions on plain values and variables.
+
+use jitlab_bytecode::{CastKind, Comparison, FunctionFlags, Opcode, TypeSet, UpdateOp, VariableScope};
+use jitlab_runtime::{Array, Ref, Str, Tag, Value};
+
+use super::Site;
+use super::site::{A, B, jump_if};
+use crate::class::Property;
+use crate::closure::slots;
+use crate::op::OperandKind;
+use crate::operators::arithmetic::update_quietly;
+use crate::tier::Status;
+use crate::{Level, Result, Symbols, Vm, type_name};
+
+pub fn r#move(vm: &mut Vm, site: Site) -> Result<Status> {
+    let value = site.read(vm)?;
+    site.store(vm, value.into_dereferenced())
+}
+
+pub fn move_quiet(vm: &mut Vm, site: Site) -> Result<Status> {
+    site.store(vm, site.take_quietly(A).into_dereferenced())
+}
+
+pub fn free(_: &mut Vm, site: Site) -> Result<Status> {
+    site.release(A);
+    Ok(Status::DONE)
+}
+
+pub fn load_this(vm: &mut Vm, site: Site) -> Result<Status> {
+    match site.header().this.as_object() {
+        None if site.op.x == 0 => Err(vm.error("Using $this when not in object context")),
+        this => site.store(vm, this),
+    }
+}
+
+pub fn binary(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (a, b) = site.read_two(vm)?;
+    let op = site.op.opcode.binary().expect("the opcode is a binary operator");
+    let result = match crate::operators::arithmetic::on_numbers(op, &a, &b) {
+        Some(result) => result,
+        None => vm.binary(op, &a, &b)?,
+    };
+    drop((a, b));
+    site.store(vm, result)
+}
+
+pub fn concat(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (a, b) = site.read_two(vm)?;
+    let (mut head, tail) = (vm.to_str(&a)?, vm.to_str(&b)?);
+    drop((a, b));
+    let appends = site.op.dst_kind == OperandKind::Borrowed
+        && site.op.kinds[A] == OperandKind::Borrowed
+        && site.op.dst == site.op.inputs[A];
+    if appends
+        && let Some(text) = site.slot(A).dereferenced_mut().as_str_mut().filter(|text| text.address() == head.address())
+    {
+        drop(head);
+        text.push_bytes(&tail);
+        return Ok(Status::DONE);
+    }
+    head.push_bytes(&tail);
+    site.store(vm, head)
+}
+
+macro_rules! computes {
+    ($($name:ident: |$vm:ident, $site:ident, $value:ident| $result:expr;)*) => {$(
+        pub fn $name($vm: &mut Vm, $site: Site) -> Result<Status> {
+            let $value = $site.read($vm)?;
+            let result = $result;
+            drop($value);
+            $site.store($vm, result)
+        }
+    )*};
+}
+
+computes! {
+    not: |vm, site, value| !vm.to_bool(&value)?;
+    bit_not: |vm, site, value| vm.bit_not(&value)?;
+    cast: |vm, site, value| vm.cast(CastKind::decode(site.op.x), &value)?;
+    type_is: |vm, site, value| site.op.x & u32::from(value.tag().bit()) != 0;
+    count: |vm, site, value| vm.count(&value)?;
+    strlen: |vm, site, value| string_length(vm, &value)?;
+}
+
+fn string_length(vm: &mut Vm, value: &Value) -> Result<usize> {
+    let is_stringable = value.as_object().is_some_and(|object| crate::Class::of(object).magic.to_string.is_some());
+    let is_coercible = is_stringable || (TypeSet::SCALAR | TypeSet::NULL).bits() & value.tag().bit() != 0;
+    if value.tag() != Tag::String && (vm.is_strict() || !is_coercible) {
+        return Err(vm.type_error(format!(
+            "strlen(): Argument #1 ($string) must be of type string, {} given",
+            type_name(value)
+        )));
+    }
+    if value.is_null() {
+        vm.deprecated("strlen(): Passing null to parameter #1 ($string) of type string is deprecated")?;
+    }
+    Ok(vm.to_str(value)?.len())
+}
+
+pub fn compare(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (a, b) = site.read_two(vm)?;
+    let holds = vm.test(Comparison::decode(site.op.x), &a, &b)?;
+    site.store(vm, holds)
+}
+
+pub fn spaceship(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (a, b) = site.read_two(vm)?;
+    let order = vm.compare(&a, &b)?;
+    site.store(vm, order as i64)
+}
+
+pub fn isset(vm: &mut Vm, site: Site) -> Result<Status> {
+    let is_set = !site.take(A).is_null();
+    site.store(vm, is_set)
+}
+
+fn named_variable(vm: &mut Vm, site: Site) -> Result<(Symbols, Str)> {
+    let name = site.read(vm)?;
+    let name = vm.to_str(&name)?;
+    let symbols = match VariableScope::decode(site.op.x) {
+        VariableScope::Global => vm.globals.clone(),
+        VariableScope::Local => vm.local_symbols().expect("a function that uses `$$` has dynamic variables"),
+    };
+    Ok((symbols, name))
+}
+
+pub fn get_variable(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (symbols, name) = named_variable(vm, site)?;
+    let value = symbols.get(&name);
+    if value.is_none() && site.op.opcode == Opcode::GetVariable {
+        let global = if VariableScope::decode(site.op.x) == VariableScope::Global { " global" } else { "" };
+        vm.warn(format!("Undefined{global} variable ${name}"))?;
+    }
+    site.store(vm, value)
+}
+
+pub fn variable_place(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (symbols, name) = named_variable(vm, site)?;
+    Ok(site.define(Value::place(symbols.place(&name))))
+}
+
+pub fn unset_variable(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (symbols, name) = named_variable(vm, site)?;
+    symbols.unset(&name);
+    Ok(Status::DONE)
+}
+
+pub fn get_globals(vm: &mut Vm, site: Site) -> Result<Status> {
+    site.store(vm, vm.globals.to_array())
+}
+
+pub fn assign(vm: &mut Vm, site: Site) -> Result<Status> {
+    let value = site.read_in_chain(vm, B);
+    let place = site.place(vm);
+    // SAFETY: the place has just been consumed.
+    let stored = unsafe { vm.assign(place, value) }?;
+    site.store(vm, stored)
+}
+
+pub fn update(vm: &mut Vm, site: Site) -> Result<Status> {
+    let operand = site.read_in_chain(vm, B);
+    let place = site.place(vm);
+    if place.is_undef() {
+        if !site.is_temp(A) {
+            vm.warn(site.undefined_variable(A))?;
+        }
+        if place.is_undef() {
+            *place = Value::NULL;
+        }
+    }
+    let result = update_place(vm, site, place, &operand, !site.is_temp(A))?;
+    site.store(vm, result)
+}
+
+/// Applies the instruction's update, and gives the instruction's result. A stable place survives PHP code running.
+pub(super) fn update_place(
+    vm: &mut Vm,
+    site: Site,
+    place: &mut Value,
+    operand: &Value,
+    is_stable: bool,
+) -> Result<Value> {
+    let op = UpdateOp::decode(site.op.x);
+    let property = place.as_reference().and_then(Property::constraining);
+    site.op.profile.see_result(place);
+    if !op.is_postfix() && update_quietly(op, place.dereferenced_mut(), operand, property.is_none()) {
+        return Ok(place.copied());
+    }
+    let old = place.copied();
+    let is_quiet = old.is_null() && !matches!(operand.tag(), Tag::Object | Tag::Array)
+        || matches!(old.tag(), Tag::Int | Tag::Float) && op.binary().is_none();
+    // A reference keeps an element's value within reach if a handler or `__toString` moves the element.
+    let pinned = (!is_stable && !(is_quiet && vm.error_handler.is_none())).then(|| place.make_reference().clone());
+    let new = vm.updated(op, &old, operand)?;
+    if let Some(property) = property {
+        reject_overflow(vm, op, property, &old, &new, !property.is_static())?;
+    }
+    let new = match pinned {
+        Some(reference) => vm.assign_reference(&reference, new)?,
+        // SAFETY: the place is stable, or nothing has run.
+        None => unsafe { vm.assign(place, new) }?,
+    };
+    Ok(if op.is_postfix() { old } else { new })
+}
+
+/// `++` may not turn a typed integer into a float.
+pub(super) fn reject_overflow(
+    vm: &mut Vm,
+    op: UpdateOp,
+    property: &Property,
+    old: &Value,
+    new: &Value,
+    by_reference: bool,
+) -> Result<()> {
+    let overflowed = op.binary().is_none() && old.tag() == Tag::Int && new.tag() == Tag::Float;
+    let Some(ty) = property.ty.as_ref().filter(|ty| overflowed && !ty.tags.contains(TypeSet::FLOAT)) else {
+        return Ok(());
+    };
+    let (verb, bound) = if op.is_increment() { ("increment", "maximal") } else { ("decrement", "minimal") };
+    let holder = if by_reference { "a reference held by property" } else { "property" };
+    Err(vm.type_error(format!(
+        "Cannot {verb} {holder} {} of type {} past its {bound} value",
+        property.full_name(),
+        ty.decl.text
+    )))
+}
+
+pub fn unset(_: &mut Vm, site: Site) -> Result<Status> {
+    *site.slot(A) = Value::UNDEF;
+    Ok(Status::DONE)
+}
+
+pub fn make_ref(vm: &mut Vm, site: Site) -> Result<Status> {
+    let reference = site.place(vm).make_reference().clone();
+    Ok(site.define(reference))
+}
+
+pub fn bind_ref(vm: &mut Vm, site: Site) -> Result<Status> {
+    let source = site.take(B);
+    let place = site.place(vm);
+    let Some(reference) = source.as_reference() else {
+        vm.raise_later(Level::Notice, "Only variables should be assigned by reference".to_owned());
+        // SAFETY: the place has just been consumed.
+        return unsafe { vm.assign(place, source) }.map(|_| Status::DONE);
+    };
+    // A typed property has just been made a reference by the link before, and hands its type on.
+    let is_property = site.is_temp(A)
+        && site.function().linked().bytecode.code[site.header().pc_index() as usize - 1].op == Opcode::PropPlace;
+    if let Some((old, property)) =
+        place.as_reference().filter(|_| is_property).and_then(|old| Some((old, Property::constraining(old)?)))
+    {
+        reference.replace(vm.conform_to_property(property, reference.get(), true, "property")?);
+        old.remove_constraint();
+        reference.add_constraint(std::ptr::from_ref(property).cast());
+    }
+    *place = source;
+    Ok(Status::DONE)
+}
+
+/// Each closure has static variables of its own.
+fn with_statics<R>(site: Site, work: impl FnOnce(&mut Array) -> R) -> R {
+    match site.header().closure().filter(|_| site.function().flags.contains(FunctionFlags::CLOSURE)) {
+        Some(closure) => {
+            let mut statics = closure.replace_slot(slots::STATICS, Value::UNDEF).into_array().unwrap_or_default();
+            let result = work(&mut statics);
+            closure.replace_slot(slots::STATICS, statics.into());
+            result
+        }
+        None => work(&mut site.function().statics.borrow_mut()),
+    }
+}
+
+pub fn bind_static(_: &mut Vm, site: Site) -> Result<Status> {
+    let cell =
+        with_statics(site, |statics| statics.get_mut(i64::from(site.op.x)).map(|cell| cell.make_reference().clone()));
+    Ok(jump_if(cell.map(|cell| *site.slot(A) = cell.into()).is_some()))
+}
+
+pub fn init_static(vm: &mut Vm, site: Site) -> Result<Status> {
+    let value = site.checked(vm, B, site.take(B))?;
+    with_statics(site, |statics| {
+        if statics.get(i64::from(site.op.x)).is_none() {
+            statics.insert(i64::from(site.op.x), Ref::new(value));
+        }
+    });
+    bind_static(vm, site).map(|_| Status::DONE)
+}

@@ -1,0 +1,491 @@
+//! The common cases of the common instructions, small enough to inline.
+//!
+//! Each either does the whole instruction, or gives `None` having changed nothing that the generic implementation would
+//! notice. None runs PHP.
+
+use jitlab_bytecode::{Access, BinaryOp, Comparison, UpdateOp};
+use jitlab_runtime::{Array, Key, Object, Str, Tag, Value};
+
+use crate::frame::Frame;
+use crate::generic::Site;
+use crate::generic::iteration::position;
+use crate::generic::site::{A, B, C, key_of};
+use crate::op::{OperandKind, PropertyCache};
+use crate::operators::arithmetic::{append, on_numbers, update_quietly};
+use crate::profile::Profile;
+use crate::tier::Status;
+use crate::{Class, Function};
+
+const DONE: Option<Status> = Some(Status::DONE);
+
+/// Where operands `a` and `b` are, when that is known before the program runs.
+pub mod operands {
+    pub const ANY: u8 = 0;
+    pub const SLOTS: u8 = 1;
+    pub const SLOT_AND_LITERAL: u8 = 2;
+}
+
+#[inline(always)]
+fn pair<'a, const WHERE: u8>(site: Site) -> (&'a Value, &'a Value) {
+    match WHERE {
+        operands::SLOTS => (site.slot(A), site.slot(B)),
+        operands::SLOT_AND_LITERAL => (site.slot(A), site.literal(B)),
+        _ => (site.peek(A), site.peek(B)),
+    }
+}
+
+/// Where a result goes, when storing it there needs no type check.
+struct Destination {
+    place: *mut Value,
+    holds_value: bool,
+}
+
+impl Destination {
+    #[inline(always)]
+    fn of(site: Site) -> Option<Self> {
+        match site.op.dst_kind {
+            OperandKind::Temp => Some(Self { place: site.dst(), holds_value: false }),
+            // SAFETY: a variable always holds a value.
+            OperandKind::Borrowed => {
+                unchecked_place(unsafe { &mut *site.dst() }).map(|place| Self { place, holds_value: true })
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn put(self, value: impl Into<Value>) -> Option<Status> {
+        // SAFETY: the place is a dead temporary, or holds a value; releasing operands cannot have freed it.
+        unsafe {
+            if self.holds_value { drop(self.place.replace(value.into())) } else { self.place.write(value.into()) }
+        };
+        DONE
+    }
+}
+
+/// Where an assignment to `place` goes, unless a typed reference is in the way.
+#[inline(always)]
+fn unchecked_place(place: &mut Value) -> Option<&mut Value> {
+    place.as_reference().is_none_or(|reference| reference.constraint().is_null()).then(|| place.dereferenced_mut())
+}
+
+#[inline(always)]
+fn is_defined(site: Site, index: usize) -> Option<()> {
+    (!site.peek(index).is_undef()).then_some(())
+}
+
+/// Consumes an operand that is present.
+#[inline(always)]
+fn take(site: Site, index: usize) -> Value {
+    // SAFETY: a temporary is consumed once.
+    if site.is_temp(index) { unsafe { std::ptr::read(site.slot(index)) } } else { site.peek(index).copied() }
+}
+
+#[inline(always)]
+pub fn r#move(site: Site) -> Option<Status> {
+    let dst = Destination::of(site)?;
+    is_defined(site, A)?;
+    dst.put(take(site, A).into_dereferenced())
+}
+
+#[inline(always)]
+pub fn free(site: Site) -> Option<Status> {
+    site.release(A);
+    DONE
+}
+
+/// Stores a result that is not counted, over nothing that is.
+#[inline(always)]
+fn put_scalar(site: Site, value: Value) -> Option<Status> {
+    // SAFETY: these instructions have a result, and a dead temporary's stale tag is only tested.
+    unsafe {
+        if site.op.dst_kind == OperandKind::Borrowed && (*site.dst()).tag().is_counted() {
+            std::hint::cold_path();
+            std::mem::forget(value);
+            return None;
+        }
+        site.dst().write(value);
+    }
+    DONE
+}
+
+#[inline(always)]
+pub fn arithmetic<const WHERE: u8>(site: Site, op: BinaryOp) -> Option<Status> {
+    let (a, b) = pair::<WHERE>(site);
+    put_scalar(site, on_numbers(op, a, b)?)
+}
+
+#[inline(always)]
+pub fn concat(site: Site) -> Option<Status> {
+    let (dst, tail) = (Destination::of(site)?, site.peek(B).dereferenced());
+    let head = site.peek(A).dereferenced();
+    if head.tag() != Tag::String || !matches!(tail.tag(), Tag::String | Tag::Int) {
+        return None;
+    }
+    if dst.holds_value && std::ptr::eq(dst.place, head) {
+        let tail = take(site, B);
+        append(site.slot(A).dereferenced_mut().as_str_mut()?, &tail);
+        return DONE;
+    }
+    let mut text = take(site, A).into_str().ok()?;
+    append(&mut text, tail);
+    site.release(B);
+    dst.put(text)
+}
+
+/// The comparison, consuming both operands.
+#[inline(always)]
+pub fn comparison<const WHERE: u8>(site: Site, comparison: Comparison) -> Option<bool> {
+    fn holds<T: PartialOrd>(comparison: Comparison, a: T, b: T) -> bool {
+        match comparison {
+            Comparison::Equal | Comparison::Identical => a == b,
+            Comparison::NotEqual | Comparison::NotIdentical => a != b,
+            Comparison::Less => a < b,
+            Comparison::LessOrEqual => a <= b,
+        }
+    }
+    let (a, b) = pair::<WHERE>(site);
+    if let Some((a, b)) = a.as_int().zip(b.as_int()) {
+        return Some(holds(comparison, a, b));
+    }
+    if let Some((a, b)) = a.as_float().zip(b.as_float()) {
+        return Some(holds(comparison, a, b));
+    }
+    if !matches!(comparison, Comparison::Identical | Comparison::NotIdentical) {
+        let number = |value: &Value| value.as_float().or_else(|| value.as_int().map(|int| int as f64));
+        return Some(holds(comparison, number(a)?, number(b)?));
+    }
+    if !is_harmless(site, a, A) || !is_harmless(site, b, B) {
+        return None;
+    }
+    let identical = match a.as_str().zip(b.as_str()) {
+        Some((a, b)) => a == b,
+        None => identical(a, b),
+    };
+    site.release(A);
+    site.release(B);
+    Some(identical == (comparison == Comparison::Identical))
+}
+
+/// Whether the operand is defined, and releasing it can leave no work pending, even if another operand is the same.
+#[inline(always)]
+fn is_harmless(site: Site, value: &Value, index: usize) -> bool {
+    let is_shared = || value.as_object().is_some_and(|object| object.ref_count() > 2 - u32::from(!site.has(B)));
+    !value.is_undef() && (value.tag() <= Tag::String || !site.is_temp(index) || is_shared())
+}
+
+#[inline(never)]
+fn identical(a: &Value, b: &Value) -> bool {
+    a.is_identical(b)
+}
+
+#[inline(always)]
+pub fn compare(site: Site) -> Option<Status> {
+    let dst = Destination::of(site)?;
+    dst.put(comparison::<{ operands::ANY }>(site, Comparison::decode(site.op.x))?)
+}
+
+#[inline(always)]
+pub fn truth(site: Site) -> Option<bool> {
+    let value = site.peek(A);
+    match value.tag() {
+        Tag::True => Some(true),
+        Tag::False | Tag::Null => Some(false),
+        Tag::Int => Some(value.payload() != 0),
+        Tag::String | Tag::Array | Tag::Object if !site.is_temp(A) => Some(value.is_truthy()),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+pub fn not(site: Site) -> Option<Status> {
+    put_scalar(site, (!truth(site)?).into())
+}
+
+#[inline(always)]
+pub fn has_type(site: Site) -> Option<bool> {
+    let value = site.peek(A);
+    let has_type = site.op.x & u32::from(value.dereferenced().tag().bit()) != 0;
+    is_harmless(site, value, A).then(|| site.release(A)).and(Some(has_type))
+}
+
+#[inline(always)]
+pub fn instance_of(site: Site) -> Option<Status> {
+    let dst = Destination::of(site)?;
+    let answer = site.op.cache.get_for(Class::of(site.peek(A).as_object()?))?;
+    site.release(A);
+    dst.put(answer == 1)
+}
+
+#[inline(always)]
+pub fn length(site: Site, of: impl FnOnce(&Value) -> Option<usize>) -> Option<Status> {
+    let (dst, length) = (Destination::of(site)?, of(site.peek(A).dereferenced())?);
+    site.release(A);
+    dst.put(length)
+}
+
+#[inline(always)]
+pub fn add_element(site: Site) -> Option<Status> {
+    is_defined(site, B)?;
+    let array = site.slot(A).as_array_mut()?;
+    if site.has(C) {
+        array.insert(key_of(site.peek(C))?, take(site, B));
+        site.release(C);
+    } else if array.is_packed() {
+        array.push(take(site, B));
+    } else {
+        return None;
+    }
+    DONE
+}
+
+#[inline(always)]
+pub fn get_dim(site: Site) -> Option<Status> {
+    let (dst, container, key) = (Destination::of(site)?, site.peek(A).dereferenced(), site.peek(B));
+    let value = match (container.as_array(), key.as_int()) {
+        (Some(array), Some(index)) => array.get(index)?.copied(),
+        (None, Some(index)) => Str::byte(*container.as_str()?.get(index as usize)?).into(),
+        (array, None) => {
+            let value = array?.get(key_of(key.dereferenced())?)?.copied();
+            site.release(B);
+            value
+        }
+    };
+    site.release(A);
+    dst.put(value)
+}
+
+/// Looks up an element that may be missing, and consumes both operands.
+#[inline(always)]
+fn find_element<R>(site: Site, give: impl FnOnce(Option<&Value>) -> R) -> Option<R> {
+    let element = site.peek(A).dereferenced().as_array()?.get(key_of(site.peek(B).dereferenced())?);
+    if element.is_none() {
+        site.op.profile.mark(Profile::MISSING);
+    }
+    let result = give(element.map(Value::dereferenced));
+    site.release(B);
+    site.release(A);
+    Some(result)
+}
+
+#[inline(always)]
+pub fn get_dim_quiet(site: Site) -> Option<Status> {
+    Destination::of(site)?.put(find_element(site, |element| element.cloned())?)
+}
+
+#[inline(always)]
+pub fn isset_dim(site: Site) -> Option<Status> {
+    Destination::of(site)?.put(find_element(site, |element| element.is_some_and(|value| !value.is_null()))?)
+}
+
+#[inline(always)]
+fn array_to_change<'a>(site: Site) -> Option<&'a mut Array> {
+    site.borrowed_place()?.dereferenced_mut().as_array_mut()
+}
+
+#[inline(always)]
+fn key<'a>(site: Site) -> Option<Key<'a>> {
+    if site.has(B) { key_of(site.peek(B).dereferenced()) } else { None }
+}
+
+#[inline(always)]
+pub fn dim_place(site: Site) -> Option<Status> {
+    let place = Value::place(array_to_change(site)?.get_mut(key(site)?)?);
+    site.release(B);
+    Some(site.define(place))
+}
+
+#[inline(always)]
+pub fn set_dim(site: Site) -> Option<Status> {
+    let array = array_to_change(site).filter(|_| site.op.dst_kind == OperandKind::None)?;
+    is_defined(site, C)?;
+    // The value is counted before the array is touched, in case it is that array.
+    let value = std::mem::ManuallyDrop::new(take(site, C));
+    let place = match site.has(B) {
+        true => key(site).and_then(|key| {
+            let length = array.len();
+            let place = std::ptr::from_mut(array.entry(key));
+            if array.len() != length {
+                site.op.profile.mark(Profile::MISSING);
+            }
+            // SAFETY: the element has just been found.
+            unchecked_place(unsafe { &mut *place })
+        }),
+        false => array.append(),
+    };
+    let Some(place) = place else {
+        if !site.is_temp(C) {
+            drop(std::mem::ManuallyDrop::into_inner(value));
+        }
+        return None;
+    };
+    drop(std::mem::replace(place, std::mem::ManuallyDrop::into_inner(value)));
+    site.release(B);
+    DONE
+}
+
+/// An update that keeps the type of what it changes, and so passes any type that is declared for it.
+#[inline(always)]
+fn update_in_place(site: Site, place: &mut Value, operand: usize) -> Option<()> {
+    let op = UpdateOp::decode(site.op.x);
+    let dst = if site.op.dst_kind == OperandKind::None { None } else { Some(Destination::of(site)?) };
+    site.op.profile.see_result(place);
+    let place = place.dereferenced_mut();
+    let old = place.payload();
+    let right = if site.has(operand) {
+        site.peek(operand).dereferenced()
+    } else {
+        const { &std::mem::ManuallyDrop::new(Value::NULL) }
+    };
+    if std::ptr::eq(right, place) || !update_quietly(op, place, right, false) {
+        return None;
+    }
+    // SAFETY: a postfix update that gets here has changed only the payload of a number.
+    let result = dst
+        .map(|dst| (dst, if op.is_postfix() { unsafe { Value::from_raw(old, place.tag()) } } else { place.clone() }));
+    site.release(operand);
+    if let Some((dst, result)) = result {
+        dst.put(result);
+    }
+    Some(())
+}
+
+#[inline(always)]
+pub fn update(site: Site) -> Option<Status> {
+    update_in_place(site, site.borrowed_place()?, B).and(DONE)
+}
+
+/// `$i++` or `$i--` on a variable, with no result.
+#[inline(always)]
+pub fn step(site: Site, by: i64) -> Option<Status> {
+    let variable = site.slot(A);
+    std::mem::forget(std::mem::replace(variable, variable.as_int()?.checked_add(by)?.into()));
+    DONE
+}
+
+#[inline(always)]
+pub fn update_dim(site: Site) -> Option<Status> {
+    update_in_place(site, array_to_change(site)?.get_mut(key(site)?)?, C)?;
+    site.release(B);
+    DONE
+}
+
+#[inline(always)]
+fn property<'a>(site: Site, object: &Object) -> Option<(&'a mut Value, PropertyCache)> {
+    let cache = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?);
+    // SAFETY: the offset is that of a slot in objects of this class.
+    Some((unsafe { &mut *((object.address() + cache.offset as usize) as *mut Value) }, cache))
+}
+
+#[inline(always)]
+pub fn get_prop(site: Site) -> Option<Status> {
+    let (dst, (slot, _)) = (Destination::of(site)?, property(site, site.peek(A).dereferenced().as_object()?)?);
+    let value = (!slot.is_undef()).then(|| slot.copied())?;
+    site.release(A);
+    dst.put(value)
+}
+
+#[inline(always)]
+fn object_to_change<'a>(site: Site) -> Option<&'a Object> {
+    site.borrowed_place()?.dereferenced().as_object()
+}
+
+#[inline(always)]
+pub fn prop_place(site: Site) -> Option<Status> {
+    let (slot, cache) = property(site, object_to_change(site)?)?;
+    let is_open = slot.tag() == Tag::Object || (slot.tag() == Tag::Array && cache.overwritable & Tag::Array.bit() != 0);
+    (is_open && site.op.x != Access::Reference as u32).then(|| site.define(Value::place(slot)))
+}
+
+#[inline(always)]
+pub fn set_prop(site: Site) -> Option<Status> {
+    let object = object_to_change(site).filter(|_| site.op.dst_kind == OperandKind::None)?;
+    let ((slot, cache), value) = (property(site, object)?, site.peek(C).dereferenced());
+    let has_class = || {
+        Class::of(object).slots[cache.slot_index()]
+            .and_then(|property| property.ty.as_ref())
+            .is_some_and(|ty| ty.accepts_at_once(value))
+    };
+    if cache.overwritable & slot.tag().bit() == 0 || (cache.accepts & value.tag().bit() == 0 && !has_class()) {
+        return None;
+    }
+    drop(std::mem::replace(slot, take(site, C)));
+    DONE
+}
+
+#[inline(always)]
+pub fn update_prop(site: Site) -> Option<Status> {
+    let (slot, cache) = property(site, object_to_change(site)?)?;
+    if cache.overwritable & slot.dereferenced().tag().bit() == 0 {
+        None
+    } else {
+        update_in_place(site, slot, C).and(DONE)
+    }
+}
+
+/// A global constant, or one of a class whose name is not `static`.
+#[inline(always)]
+pub fn fixed_constant(site: Site) -> Option<Status> {
+    // SAFETY: the data is null or a constant's value, which is never freed.
+    Destination::of(site)?.put(unsafe { (site.op.cache.data.get() as *const Value).as_ref() }?.clone())
+}
+
+#[inline(always)]
+fn open(site: Site, function: usize, this: Value) -> Option<Status> {
+    // SAFETY: these instructions' caches hold functions, and their result is a window.
+    unsafe { Frame::open(site.dst().cast(), Function::at(function), this, 0) };
+    DONE
+}
+
+#[inline(always)]
+pub fn init_function(site: Site) -> Option<Status> {
+    open(site, Some(site.op.cache.data.get()).filter(|&function| function != 0)?, Value::UNDEF)
+}
+
+#[inline(always)]
+pub fn init_method(site: Site) -> Option<Status> {
+    let method = site.op.cache.get_for(Class::of(site.peek(A).dereferenced().as_object()?))?;
+    open(site, method, take(site, A))
+}
+
+#[inline(always)]
+pub fn callee(site: Site, window: usize) -> &'static Function {
+    // SAFETY: the operand is an open window.
+    unsafe { (*std::ptr::from_mut(site.slot(window)).cast::<Frame>()).function }
+}
+
+#[inline(always)]
+pub fn send_var(site: Site) -> Option<Status> {
+    let variable = site.slot(A);
+    (!variable.is_undef() && callee(site, B).by_ref_mask == 0).then(|| site.define(variable.copied()))
+}
+
+/// `x` is the tags that the type accepts.
+#[inline(always)]
+fn has_declared_type(site: Site, value: &Value) -> bool {
+    site.op.x & u32::from(value.tag().bit()) != 0
+        || value.as_object().is_some_and(|object| site.op.cache.get_for(Class::of(object)).is_some())
+}
+
+#[inline(always)]
+pub fn check_param(site: Site) -> Option<Status> {
+    has_declared_type(site, site.slot(A).dereferenced()).then_some(Status::DONE)
+}
+
+#[inline(always)]
+pub fn check_return(site: Site) -> Option<Status> {
+    if site.has(A) && has_declared_type(site, site.peek(A)) { Destination::of(site)?.put(take(site, A)) } else { None }
+}
+
+#[inline(always)]
+pub fn iter_next(site: Site) -> Option<Status> {
+    let (dst, array) = (Destination::of(site)?, site.slot(A).as_array()?);
+    let Some((found, value)) = array.next_from(*position(site)) else { return Some(Status::JUMP) };
+    *position(site) = found + 1;
+    dst.put(value.copied())
+}
+
+#[inline(always)]
+pub fn iter_key(site: Site) -> Option<Status> {
+    Destination::of(site)?.put(site.slot(A).as_array()?.key_at(*position(site) - 1))
+}

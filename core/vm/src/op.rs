@@ -1,0 +1,160 @@
+//! Instructions in the form that runs: operands as byte offsets, with an inline cache and a profile beside them.
+
+use std::cell::Cell;
+use std::mem::offset_of;
+
+use jitlab_bytecode::{Opcode, Operand};
+use jitlab_runtime::Value;
+
+use crate::Class;
+use crate::frame::Frame;
+use crate::interpreter::Handler;
+use crate::profile::Profile;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum OperandKind {
+    /// Its offset is from the instruction, since literals follow the code. Every other offset is from the frame.
+    Const,
+    /// A variable, `$this` or a peeked temporary.
+    Borrowed,
+    Temp,
+    None,
+}
+
+impl From<Operand> for OperandKind {
+    fn from(operand: Operand) -> Self {
+        match operand {
+            Operand::None => Self::None,
+            Operand::Const(_) => Self::Const,
+            Operand::Var(_) | Operand::Peek(_) | Operand::This => Self::Borrowed,
+            Operand::Temp(_) => Self::Temp,
+        }
+    }
+}
+
+#[repr(C)]
+pub struct Op {
+    pub(crate) handler: Handler,
+    pub opcode: Opcode,
+    pub dst_kind: OperandKind,
+    pub kinds: [OperandKind; 3],
+    pub dst: i32,
+    pub inputs: [i32; 3],
+    pub x: u32,
+    /// In bytes from this instruction.
+    pub target: i32,
+    pub cache: Cache,
+    pub profile: Profile,
+}
+
+impl Op {
+    pub const CACHE_KEY: i32 = (offset_of!(Self, cache) + offset_of!(Cache, key)) as i32;
+    pub const CACHE_DATA: i32 = (offset_of!(Self, cache) + offset_of!(Cache, data)) as i32;
+
+    #[inline(always)]
+    pub fn input(&self, index: usize, frame: *mut Frame) -> *mut Value {
+        let base =
+            if self.kinds[index] == OperandKind::Const { std::ptr::from_ref(self) as usize } else { frame as usize };
+        base.wrapping_add_signed(self.inputs[index] as isize) as *mut Value
+    }
+
+    /// The value of an operand that is a literal.
+    pub fn literal(&self, index: usize) -> Option<&Value> {
+        // SAFETY: a literal lives as long as its code, and is never written.
+        (self.kinds[index] == OperandKind::Const).then(|| unsafe { &*self.input(index, std::ptr::null_mut()) })
+    }
+}
+
+/// What an instruction found the last times that it looked something up. An entry never changes once it is filled.
+///
+/// | Instructions | Key | Data |
+/// |---|---|---|
+/// | `GetProp`, `SetProp` and the other property instructions with a literal name | the object's class | a [`PropertyCache`] |
+/// | `InitMethod` with a literal name, `InitConstructor` | the object's class | the `Function` |
+/// | `InitCallable` | a closure's `Function` | 1 |
+/// | `CheckParam`, `CheckReturn` | a class that passes | 1 |
+/// | `InstanceOf` with a fixed class | the object's class | 1 if it is an instance, else 2 |
+/// | `InitFunction` | [`Cache::FIXED`] | the `Function` |
+/// | `InitStaticMethod` with literal names | the named class | the `Function` |
+/// | `New` with a literal name | the named class | 1 |
+/// | `GetConstant` | [`Cache::FIXED`] | the address of the value |
+/// | `GetClassConstant`, static properties, with literal names | the named class | the address of the value |
+/// | Backward jumps, `Yield`, `StartGenerator` | how often it has run | compiled code to go on in |
+///
+/// A static property with a type always holds a reference, which carries the type.
+#[derive(Default)]
+#[repr(C)]
+pub struct Cache {
+    pub key: Cell<usize>,
+    pub data: Cell<usize>,
+    next: Cell<Option<&'static Cache>>,
+}
+
+impl Cache {
+    pub const FIXED: usize = 1;
+    pub const MAX_ENTRIES: usize = 12;
+
+    #[inline(always)]
+    pub fn get(&self, key: usize) -> Option<usize> {
+        let mut entry = self;
+        while entry.key.get() != key {
+            entry = entry.next.get()?;
+        }
+        Some(entry.data.get())
+    }
+
+    #[inline(always)]
+    pub fn get_for(&self, class: &Class) -> Option<usize> {
+        self.get(class.address())
+    }
+
+    /// Keys and data, oldest first.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.chain().map(|entry| (entry.key.get(), entry.data.get())).filter(|&(key, _)| key != 0)
+    }
+
+    pub(crate) fn fill(&self, key: usize, data: usize) {
+        if self.key.get() == 0 {
+            self.key.set(key);
+            self.data.set(data);
+        } else if let Some(last) = self.chain().last()
+            && self.get(key).is_none()
+            && self.chain().count() < Self::MAX_ENTRIES
+        {
+            last.next.set(Some(crate::leak(Self { key: key.into(), data: data.into(), next: None.into() })));
+        }
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |entry| entry.next.get())
+    }
+}
+
+/// A declared property that an instruction may reach. The masks are sets of tags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct PropertyCache {
+    /// In bytes from the start of the object.
+    pub offset: u32,
+    /// What may be stored without a further check.
+    pub accepts: u16,
+    /// What the slot may hold for a plain store to do. A readonly property has only the undefined bit.
+    pub overwritable: u16,
+}
+
+impl PropertyCache {
+    #[inline(always)]
+    pub fn decode(data: usize) -> Self {
+        Self { offset: data as u32, accepts: (data >> 32) as u16, overwritable: (data >> 48) as u16 }
+    }
+
+    pub(crate) fn encode(self) -> usize {
+        self.offset as usize | usize::from(self.accepts) << 32 | usize::from(self.overwritable) << 48
+    }
+
+    #[inline(always)]
+    pub fn slot_index(self) -> usize {
+        (self.offset as usize - jitlab_runtime::layout::OBJECT_SLOTS as usize) / size_of::<Value>()
+    }
+}

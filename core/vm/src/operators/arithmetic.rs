@@ -1,0 +1,242 @@
+//! Arithmetic, bitwise operators, concatenation, `++` and `--`.
+
+use jitlab_bytecode::{BinaryOp, UpdateOp};
+use jitlab_runtime::number::{self, Number};
+use jitlab_runtime::{Kind, Str, Tag, Value};
+
+use super::convert::type_keyword;
+use crate::{Result, Thrown, Vm};
+
+const SYMBOLS: [&str; 12] = ["+", "-", "*", "/", "%", "**", ".", "&", "|", "^", "<<", ">>"];
+
+/// The operator on two integers. Nothing if it would throw.
+#[inline(always)]
+pub(crate) fn on_ints(op: BinaryOp, a: i64, b: i64) -> Option<Value> {
+    let exact = match op {
+        BinaryOp::Add => a.checked_add(b),
+        BinaryOp::Sub => a.checked_sub(b),
+        BinaryOp::Mul => a.checked_mul(b),
+        BinaryOp::Div => a.checked_div(b).filter(|quotient| quotient * b == a),
+        BinaryOp::Pow if b >= 0 => return Some(integer_power(a, b).into()),
+        BinaryOp::Pow | BinaryOp::Concat => None,
+        BinaryOp::Mod => return (b != 0).then(|| a.wrapping_rem(b).into()),
+        BinaryOp::BitAnd => Some(a & b),
+        BinaryOp::BitOr => Some(a | b),
+        BinaryOp::BitXor => Some(a ^ b),
+        BinaryOp::Shl => return (b >= 0).then(|| if b < 64 { a << b } else { 0 }.into()),
+        BinaryOp::Shr => return (b >= 0).then(|| (a >> b.min(63)).into()),
+    };
+    match exact {
+        Some(int) => Some(int.into()),
+        None => on_floats(op, a as f64, b as f64).map(Value::from),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn on_floats(op: BinaryOp, a: f64, b: f64) -> Option<f64> {
+    match op {
+        BinaryOp::Add => Some(a + b),
+        BinaryOp::Sub => Some(a - b),
+        BinaryOp::Mul => Some(a * b),
+        BinaryOp::Div => (b != 0.0).then(|| a / b),
+        BinaryOp::Pow if a != 0.0 || b >= 0.0 => Some(a.powf(b)),
+        _ => None,
+    }
+}
+
+/// The operator, where both operands are numbers and nothing needs reporting.
+#[inline(always)]
+pub(crate) fn on_numbers(op: BinaryOp, a: &Value, b: &Value) -> Option<Value> {
+    let (int, float) = (|value: &Value| value.payload() as i64, |value: &Value| f64::from_bits(value.payload()));
+    let (a, b) = match (a.tag(), b.tag()) {
+        (Tag::Int, Tag::Int) => return on_ints(op, int(a), int(b)),
+        (Tag::Float, Tag::Float) => (float(a), float(b)),
+        (Tag::Float, Tag::Int) => (float(a), int(b) as f64),
+        (Tag::Int, Tag::Float) => (int(a) as f64, float(b)),
+        _ => return None,
+    };
+    on_floats(op, a, b).map(Value::from)
+}
+
+/// Squares and multiplies, and goes on in floats from the step that overflows: the rounding depends on that.
+fn integer_power(mut base: i64, mut exponent: i64) -> Number {
+    let mut result: i64 = 1;
+    while exponent > 0 {
+        if exponent % 2 == 1 {
+            exponent -= 1;
+            match result.checked_mul(base) {
+                Some(product) => result = product,
+                None => return Number::Float(result as f64 * base as f64 * (base as f64).powf(exponent as f64)),
+            }
+        } else {
+            exponent /= 2;
+            match base.checked_mul(base) {
+                Some(square) => base = square,
+                None => return Number::Float(result as f64 * (base as f64 * base as f64).powf(exponent as f64)),
+            }
+        }
+    }
+    Number::Int(result)
+}
+
+/// Appends a string or an integer, and tells whether `tail` was one.
+#[inline(always)]
+pub(crate) fn append(text: &mut Str, tail: &Value) -> bool {
+    match (tail.as_str(), tail.as_int()) {
+        (Some(tail), _) if text.is_empty() && text.ref_count() > 1 => *text = tail.clone(),
+        // The count keeps the bytes alive, and makes `text` copy itself, when both are one string.
+        (Some(tail), _) => text.push_bytes(&tail.clone()),
+        (_, Some(int)) => number::with_int_digits(int, |digits| text.push_bytes(digits)),
+        _ => return false,
+    }
+    true
+}
+
+/// Changes `target` in place, if that keeps its type or `may_retype`, and needs no diagnostic.
+#[inline(always)]
+pub(crate) fn update_quietly(op: UpdateOp, target: &mut Value, operand: &Value, may_retype: bool) -> bool {
+    let result = match op.binary() {
+        Some(BinaryOp::Concat) => return target.as_str_mut().is_some_and(|text| append(text, operand)),
+        Some(BinaryOp::Add) => on_numbers(BinaryOp::Add, target, operand),
+        Some(op) => on_numbers(op, target, operand),
+        None => on_numbers(BinaryOp::Add, target, &if op.is_increment() { 1_i64 } else { -1 }.into()),
+    };
+    result
+        .filter(|result| may_retype || result.tag() == target.tag())
+        .map(|result| std::mem::forget(std::mem::replace(target, result)))
+        .is_some()
+}
+
+impl Vm {
+    pub fn binary(&mut self, op: BinaryOp, a: &Value, b: &Value) -> Result<Value> {
+        match (op, a.kind(), b.kind()) {
+            (BinaryOp::Concat, ..) => Ok(Str::concat(&[&self.to_str(a)?, &self.to_str(b)?]).into()),
+            (BinaryOp::Add, Kind::Array(a), Kind::Array(b)) => {
+                let mut union = a.clone();
+                b.iter()
+                    .filter(|(key, _)| a.get(*key).is_none())
+                    .for_each(|(key, value)| union.insert(key, value.element_copy()));
+                Ok(union.into())
+            }
+            (BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor, Kind::Str(a), Kind::Str(b)) => {
+                Ok(bytewise(op, a, b).into())
+            }
+            _ => self.arithmetic(op, a, b),
+        }
+    }
+
+    fn arithmetic(&mut self, op: BinaryOp, a: &Value, b: &Value) -> Result<Value> {
+        let mut operand = |value: &Value| {
+            let number = self.operand_number(value)?.ok_or_else(|| self.unsupported(op, a, b))?;
+            match (op, number) {
+                (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div | BinaryOp::Pow, _)
+                | (_, Number::Int(_)) => Ok(number.into()),
+                (_, Number::Float(float)) => {
+                    self.warn_if_precision_is_lost(float, value).map(|()| Value::from(number::float_to_int(float)))
+                }
+            }
+        };
+        let (a, b) = (operand(a)?, operand(b)?);
+        match (on_numbers(op, &a, &b), op) {
+            (Some(result), _) => Ok(result),
+            (_, BinaryOp::Div) => Err(self.throw_new("DivisionByZeroError", "Division by zero")),
+            (_, BinaryOp::Mod) => Err(self.throw_new("DivisionByZeroError", "Modulo by zero")),
+            (_, BinaryOp::Pow) => {
+                self.deprecated("Power of base 0 and negative exponent is deprecated")?;
+                Ok(self.to_float(&a)?.powf(self.to_float(&b)?).into())
+            }
+            _ => Err(self.throw_new("ArithmeticError", "Bit shift by negative number")),
+        }
+    }
+
+    fn operand_number(&mut self, value: &Value) -> Result<Option<Number>> {
+        match value.kind() {
+            Kind::Str(text) => match number::parse_prefix(text) {
+                Some((number, false)) => self.warn("A non-numeric value encountered").map(|()| Some(number)),
+                parsed => Ok(parsed.map(|(number, _)| number)),
+            },
+            Kind::Array(_) | Kind::Object(_) | Kind::Resource(_) => Ok(None),
+            _ => self.to_number(value, "number").map(Some),
+        }
+    }
+
+    #[cold]
+    fn unsupported(&mut self, op: BinaryOp, a: &Value, b: &Value) -> Thrown {
+        self.type_error(format!(
+            "Unsupported operand types: {} {} {}",
+            type_keyword(a),
+            SYMBOLS[op as usize],
+            type_keyword(b)
+        ))
+    }
+
+    pub(crate) fn bit_not(&mut self, value: &Value) -> Result<Value> {
+        match value.kind() {
+            Kind::Int(int) => Ok((!int).into()),
+            Kind::Float(float) => {
+                self.warn_if_precision_is_lost(float, value).map(|()| (!number::float_to_int(float)).into())
+            }
+            Kind::Str(text) => Ok(Str::from(text.iter().map(|byte| !byte).collect::<Vec<_>>()).into()),
+            _ => Err(self.type_error(format!("Cannot perform bitwise not on {}", crate::type_name(value)))),
+        }
+    }
+
+    /// The new value of a place that held `old`.
+    pub(crate) fn updated(&mut self, op: UpdateOp, old: &Value, operand: &Value) -> Result<Value> {
+        if let Some(op) = op.binary() {
+            return self.binary(op, old, operand);
+        }
+        let (step, verb) = if op.is_increment() { (1_i64, "Increment") } else { (-1, "Decrement") };
+        let no_effect = |kind: &str| {
+            format!("{verb} on type {kind} has no effect, this will change in the next major version of PHP")
+        };
+        match old.kind() {
+            Kind::Null if op.is_increment() => Ok(step.into()),
+            Kind::Null | Kind::Bool(_) => self.warn(no_effect(&type_keyword(old))).map(|()| old.clone()),
+            Kind::Str(text) if number::parse(text).is_none() => match (op.is_increment(), text.is_empty()) {
+                (true, _) => self
+                    .deprecated("Increment on non-numeric string is deprecated, use str_increment() instead")
+                    .map(|()| successor(text).into()),
+                (false, true) => {
+                    self.deprecated("Decrement on empty string is deprecated as non-numeric").map(|()| step.into())
+                }
+                (false, false) => self
+                    .deprecated("Decrement on non-numeric string has no effect and is deprecated")
+                    .map(|()| old.clone()),
+            },
+            Kind::Int(_) | Kind::Float(_) | Kind::Str(_) => self.binary(BinaryOp::Add, old, &step.into()),
+            _ => Err(self.type_error(format!("Cannot {} {}", verb.to_lowercase(), type_keyword(old)))),
+        }
+    }
+}
+
+fn bytewise(op: BinaryOp, a: &[u8], b: &[u8]) -> Str {
+    let combine = |(a, b): (&u8, &u8)| match op {
+        BinaryOp::BitAnd => a & b,
+        BinaryOp::BitOr => a | b,
+        _ => a ^ b,
+    };
+    let mut bytes: Vec<u8> = a.iter().zip(b).map(combine).collect();
+    if op == BinaryOp::BitOr {
+        bytes.extend(&(if a.len() > b.len() { a } else { b })[bytes.len()..]);
+    }
+    bytes.into()
+}
+
+/// `"az"` to `"ba"`, and `"zz"` to `"aaa"`.
+fn successor(text: &[u8]) -> Str {
+    let mut bytes = text.to_vec();
+    let mut carried = b'1';
+    for byte in bytes.iter_mut().rev() {
+        (*byte, carried) = match *byte {
+            b'z' => (b'a', b'a'),
+            b'Z' => (b'A', b'A'),
+            b'9' => (b'0', b'1'),
+            other => {
+                *byte = other + u8::from(other.is_ascii_alphanumeric());
+                return bytes.into();
+            }
+        };
+    }
+    Str::concat(&[&[carried], &bytes])
+}

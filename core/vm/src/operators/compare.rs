@@ -1,0 +1,143 @@
+//! Loose comparison.
+
+use std::cmp::Ordering;
+
+use jitlab_bytecode::{ClassKind, Comparison};
+use jitlab_runtime::number::{self, Number};
+use jitlab_runtime::{Array, Kind, Object, Str, Value};
+
+use crate::{Class, Level, Result, Vm};
+
+/// PHP calls values that have no order "greater", whichever way round they are.
+const UNORDERED: Ordering = Ordering::Greater;
+const MAX_NESTING: u32 = 10_000;
+
+fn compare_numbers(a: Number, b: Number) -> Ordering {
+    match (a, b) {
+        (Number::Int(a), Number::Int(b)) => a.cmp(&b),
+        _ => a.to_float().partial_cmp(&b.to_float()).unwrap_or(UNORDERED),
+    }
+}
+
+fn compare_strings(a: &Str, b: &Str) -> Ordering {
+    // Integers too large to tell apart as floats are compared as text.
+    let overflowed = |text: &[u8], number| matches!(number, Number::Float(float) if float.is_infinite() || !text.iter().any(|byte| b".eE".contains(byte)));
+    match number::parse(a).and_then(|a| Some((a, number::parse(b)?))) {
+        Some((x, y)) if !(x == y && overflowed(a, x) && overflowed(b, y)) => compare_numbers(x, y),
+        _ => a[..].cmp(b),
+    }
+}
+
+fn as_number(kind: Kind) -> Option<Number> {
+    match kind {
+        Kind::Int(int) => Some(Number::Int(int)),
+        Kind::Float(float) => Some(Number::Float(float)),
+        Kind::Resource(resource) => Some(Number::Int(resource.id().into())),
+        _ => None,
+    }
+}
+
+impl Vm {
+    /// `$a <=> $b`.
+    #[inline]
+    pub fn compare(&mut self, a: &Value, b: &Value) -> Result<Ordering> {
+        match (a.as_int(), b.as_int()) {
+            (Some(a), Some(b)) => Ok(a.cmp(&b)),
+            _ => self.compare_nested(a, b, 0),
+        }
+    }
+
+    /// `$a == $b`.
+    pub fn loosely_equal(&mut self, a: &Value, b: &Value) -> Result<bool> {
+        self.compare(a, b).map(Ordering::is_eq)
+    }
+
+    pub(crate) fn test(&mut self, comparison: Comparison, a: &Value, b: &Value) -> Result<bool> {
+        Ok(match comparison {
+            Comparison::Identical => a.is_identical(b),
+            Comparison::NotIdentical => !a.is_identical(b),
+            Comparison::Equal => self.compare(a, b)?.is_eq(),
+            Comparison::NotEqual => self.compare(a, b)?.is_ne(),
+            Comparison::Less => self.compare(a, b)?.is_lt(),
+            Comparison::LessOrEqual => self.compare(a, b)?.is_le(),
+        })
+    }
+
+    fn compare_nested(&mut self, a: &Value, b: &Value, depth: u32) -> Result<Ordering> {
+        if depth > MAX_NESTING {
+            return Err(self.error("Nesting level too deep - recursive dependency?"));
+        }
+        Ok(match (a.kind(), b.kind()) {
+            (Kind::Str(a), Kind::Str(b)) => compare_strings(a, b),
+            (Kind::Null, Kind::Str(text)) => 0.cmp(&text.len()),
+            (Kind::Str(text), Kind::Null) => text.len().cmp(&0),
+            (Kind::Null | Kind::Bool(_), _) | (_, Kind::Null | Kind::Bool(_)) => a.is_truthy().cmp(&b.is_truthy()),
+            (Kind::Array(a), Kind::Array(b)) => self.compare_arrays(&a.clone(), &b.clone(), depth)?,
+            (Kind::Object(a), Kind::Object(b)) => self.compare_objects(a, b, depth)?,
+            (Kind::Object(object), _) => match self.stand_in(&object.clone(), b)? {
+                Some(a) => self.compare_nested(&a, b, depth)?,
+                None => UNORDERED,
+            },
+            (_, Kind::Object(object)) => match self.stand_in(&object.clone(), a)? {
+                Some(b) => self.compare_nested(a, &b, depth)?,
+                None if Class::of(object).kind == ClassKind::Enum => UNORDERED,
+                None => Ordering::Less,
+            },
+            (Kind::Array(_), _) => Ordering::Greater,
+            (_, Kind::Array(_)) => Ordering::Less,
+            (Kind::Float(float), _) | (_, Kind::Float(float)) if float.is_nan() => UNORDERED,
+            (x, y) => {
+                let numeric = |kind| if let Kind::Str(text) = kind { number::parse(text) } else { as_number(kind) };
+                match numeric(x).zip(numeric(y)) {
+                    Some((x, y)) => compare_numbers(x, y),
+                    None => self.to_str(a)?[..].cmp(&self.to_str(b)?),
+                }
+            }
+        })
+    }
+
+    /// What an object counts as beside `other`, which is not one.
+    fn stand_in(&mut self, object: &Object, other: &Value) -> Result<Option<Value>> {
+        let class = Class::of(object);
+        match other.kind() {
+            Kind::Str(_) if class.magic.to_string.is_some() => Ok(Some(self.to_str(&object.into())?.into())),
+            Kind::Int(_) | Kind::Float(_) if class.kind != ClassKind::Enum => {
+                self.raise(
+                    Level::Notice,
+                    format!(
+                        "Object of class {} could not be converted to {}",
+                        class.display_name(),
+                        crate::type_name(other)
+                    ),
+                )?;
+                Ok(Some(1_i64.into()))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn compare_arrays(&mut self, a: &Array, b: &Array, depth: u32) -> Result<Ordering> {
+        if a.len() != b.len() || a.address() == b.address() {
+            return Ok(a.len().cmp(&b.len()));
+        }
+        for (key, value) in a.iter() {
+            let Some(other) = b.get(key) else { return Ok(UNORDERED) };
+            let order = self.compare_nested(&value.copied(), &other.copied(), depth + 1)?;
+            if order.is_ne() {
+                return Ok(order);
+            }
+        }
+        Ok(Ordering::Equal)
+    }
+
+    fn compare_objects(&mut self, a: &Object, b: &Object, depth: u32) -> Result<Ordering> {
+        if a.address() == b.address() {
+            return Ok(Ordering::Equal);
+        }
+        if Class::of(a) != Class::of(b) || Class::of(a).kind == ClassKind::Enum || self.is_closure(a) {
+            return Ok(UNORDERED);
+        }
+        let (a, b) = (self.to_array(&a.into()), self.to_array(&b.into()));
+        self.compare_arrays(&a, &b, depth)
+    }
+}

@@ -1,0 +1,142 @@
+//! A request from start to end: the main script, uncaught exceptions, shutdown functions and the last destructors.
+
+use std::cell::Cell;
+use std::path::Path;
+
+use jitlab_runtime::{Array, Object, ObjectFlags, Str, Value, heap};
+
+use crate::throwable::{Unwinding, location_of, message_of};
+use crate::{Class, Diagnostic, Level, OutputBuffer, Result, Vm};
+
+/// Eight times the VM's stack, since each frame of compiled code has a native one too.
+const NATIVE_STACK_BYTES: usize = 1 << 30;
+const FAILURE: i32 = 255;
+
+thread_local! {
+    static CURRENT: Cell<*mut Vm> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+/// Runs `work` on a stack deep enough for PHP's recursion. Only the pages that are used cost memory.
+pub fn with_large_stack<R>(work: impl FnOnce() -> R) -> R {
+    stacker::grow(NATIVE_STACK_BYTES, work)
+}
+
+pub(crate) fn set_memory_limit(setting: &str) {
+    let digits = setting.trim_end_matches(char::is_alphabetic);
+    let shift = ["k", "m", "g"]
+        .iter()
+        .position(|unit| setting[digits.len()..].eq_ignore_ascii_case(unit))
+        .map_or(0, |unit| 10 * (unit + 1));
+    heap::set_limit(
+        digits.parse::<usize>().map_or(usize::MAX, |amount| amount.saturating_mul(1 << shift)),
+        out_of_memory,
+    );
+}
+
+/// An allocation cannot fail gracefully, so this ends the process where it stands.
+fn out_of_memory(limit: usize, wanted: usize) -> ! {
+    // SAFETY: only a VM sets a limit, and the code that was using it never continues.
+    let vm = unsafe { &mut *CURRENT.get() };
+    let (file, line) = vm.location();
+    let message = format!("Allowed memory size of {limit} bytes exhausted (tried to allocate {wanted} bytes)").into();
+    vm.output.buffers.clear();
+    vm.display(Diagnostic { level: Level::Error, message, file, line });
+    vm.output.flush();
+    std::process::exit(FAILURE)
+}
+
+impl Vm {
+    pub(crate) fn make_current(&mut self) {
+        CURRENT.set(self);
+    }
+
+    /// Runs a script as `php` does, and gives the exit status. `arguments` becomes `$argv`.
+    pub fn run_script(&mut self, path: &Path, source: &[u8], arguments: &[&[u8]]) -> i32 {
+        self.define_superglobals(arguments);
+        let mut status = 0;
+        self.run_stage(&mut status, |vm| vm.run_main(path, source));
+        self.run_stage(&mut status, Self::run_shutdown_functions);
+        self.run_stage(&mut status, Self::destruct_everything);
+        while !self.output.buffers.is_empty() {
+            self.run_stage(&mut status, |vm| vm.drain_output_buffer(OutputBuffer::FINAL));
+        }
+        self.output.flush();
+        status
+    }
+
+    fn define_superglobals(&mut self, arguments: &[&[u8]]) {
+        let argv: Array = arguments.iter().copied().collect();
+        let mut server = Array::new();
+        for (name, value) in std::env::vars_os() {
+            server.insert(&Str::from(name.as_encoded_bytes()), value.as_encoded_bytes());
+        }
+        for name in ["PHP_SELF", "SCRIPT_NAME", "SCRIPT_FILENAME"] {
+            server.insert_named(name, arguments.first().copied());
+        }
+        server.insert_named("argv", &argv);
+        server.insert_named("argc", argv.len());
+        for name in ["_GET", "_POST", "_COOKIE", "_FILES"] {
+            self.globals.replace(&name.into(), Array::new().into());
+        }
+        self.globals.replace(&"argv".into(), (&argv).into());
+        self.globals.replace(&"argc".into(), argv.len().into());
+        self.globals.replace(&"_SERVER".into(), server.into());
+    }
+
+    /// However a stage ends, the next one still runs.
+    fn run_stage(&mut self, status: &mut i32, stage: impl FnOnce(&mut Self) -> Result<()>) {
+        let mut outcome = stage(self).and(self.settle());
+        while outcome.is_err() {
+            outcome = match self.unwinding.take() {
+                Some(Unwinding::Exception(exception)) => {
+                    *status = FAILURE;
+                    self.report_uncaught(exception)
+                }
+                Some(Unwinding::Exit(code)) => return *status = code,
+                _ => {
+                    Object::all().iter().for_each(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
+                    return *status = FAILURE;
+                }
+            };
+        }
+    }
+
+    fn report_uncaught(&mut self, exception: Object) -> Result<()> {
+        if let Some(handler) = self.exception_handler.take() {
+            return self.call(&handler, [exception.into()]).map(drop);
+        }
+        let (file, line) = location_of(&exception);
+        let (level, message) = if *Class::of(&exception).name == *b"ParseError" {
+            (Level::Parse, self.to_str(&message_of(&exception))?)
+        } else {
+            (Level::Error, Str::concat(&[b"Uncaught ", &self.to_str(&exception.into())?, b"\n  thrown"]))
+        };
+        self.report(Diagnostic { level, message, file, line })
+    }
+
+    fn run_shutdown_functions(&mut self) -> Result<()> {
+        let mut next = 0;
+        while let Some((function, arguments)) = self.shutdown_functions.get(next).cloned() {
+            self.call(&function, arguments)?;
+            next += 1;
+        }
+        Ok(())
+    }
+
+    /// First the objects that only a global holds, latest variable first; then all others, in order of their ids.
+    fn destruct_everything(&mut self) -> Result<()> {
+        let globals = self.globals.clone();
+        let is_last_holder = |name: &Str| {
+            globals.get(name).as_ref().and_then(Value::as_object).is_some_and(|object| object.ref_count() == 2)
+        };
+        let mut progress = true;
+        while std::mem::take(&mut progress) {
+            for name in globals.names().iter().rev().filter(|name| is_last_holder(name)) {
+                globals.unset(name);
+                self.settle()?;
+                progress = true;
+            }
+        }
+        Object::all().iter().try_for_each(|object| self.destruct(object))
+    }
+}

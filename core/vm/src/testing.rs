@@ -1,0 +1,44 @@
+//! Runs a piece of PHP and keeps what it prints, for the tests of this crate and of those built on it.
+
+use std::cell::RefCell;
+use std::io::Write;
+use std::rc::Rc;
+
+use crate::builtin::Library;
+use crate::{Options, Vm, with_large_stack};
+
+pub struct Outcome {
+    pub output: String,
+    pub status: i32,
+    pub vm: Box<Vm>,
+}
+
+#[derive(Clone, Default)]
+struct Captured(Rc<RefCell<Vec<u8>>>);
+
+impl Write for Captured {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.borrow_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// `code` has no opening tag, and runs as `test.php`.
+pub fn run(code: &str, libraries: Vec<&'static Library>, prepare: impl FnOnce(&mut Vm)) -> Outcome {
+    let captured = Captured::default();
+    let stdout = Box::new(captured.clone());
+    let mut vm = Vm::new(Options {
+        pipeline: Default::default(),
+        libraries,
+        stdout,
+        ini: Vec::new(),
+        on_compile: Box::new(|_| {}),
+    });
+    prepare(&mut vm);
+    let status =
+        with_large_stack(|| vm.run_script("test.php".as_ref(), format!("<?php {code}").as_bytes(), &[b"test.php"]));
+    Outcome { output: String::from_utf8_lossy(&captured.0.take()).into_owned(), status, vm }
+}

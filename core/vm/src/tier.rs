@@ -1,0 +1,201 @@
+//! The seam between the VM and compiled code.
+
+use jitlab_bytecode::Pc;
+
+use crate::frame::Frame;
+use crate::op::Op;
+use crate::{Function, Result, Thrown, Vm, interpreter};
+
+/// Runs a frame. At a function's entry, the header and the parameters are written and the other variables are
+/// not, except in top-level code.
+pub type Entry = unsafe extern "C" fn(*mut Vm, *mut Frame) -> Status;
+
+/// How an instruction, or a stretch of compiled code, ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Status(pub u64);
+
+impl Status {
+    /// From an instruction: go on. From an [`Entry`]: the frame is released, its result is in its first slot, and
+    /// nothing is pending.
+    pub const DONE: Self = Self(0);
+    /// From an instruction only: take the jump.
+    pub const JUMP: Self = Self(1);
+    /// The instruction at the frame's `pc` has thrown. The frame is complete.
+    pub const THREW: Self = Self(2);
+    /// The frame has returned or been suspended, and work may be pending.
+    pub const LEFT: Self = Self(3);
+    /// The frame has been released, and the VM is unwinding.
+    pub const LEFT_THROWING: Self = Self(4);
+    /// The frame is complete, and the interpreter is to go on at its `pc`.
+    pub const INTERPRET: Self = Self(5);
+    /// The instruction at the frame's `pc` is done and has not jumped, but work is pending.
+    pub const SETTLE: Self = Self(6);
+    /// From here up, statuses are the [`Tier`]'s own.
+    pub const FIRST_EXIT: u32 = 16;
+}
+
+/// When code is hot enough to compile.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    pub calls: u32,
+    /// Turns of one loop, or resumptions of a generator at one `yield`.
+    pub iterations: u32,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { calls: 40, iterations: 200 }
+    }
+}
+
+/// Where compiled code starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Start {
+    Entry,
+    /// In a running frame, at `pc`. The instruction `via`, a backward jump or a suspension, leads there.
+    Midway {
+        pc: Pc,
+        via: Pc,
+    },
+}
+
+/// A compiler for hot code.
+pub trait Tier: std::any::Any {
+    /// Compiles, and gives nothing if it cannot. With [`Start::Midway`], `frame` is about to go on at that place.
+    fn compile(&mut self, vm: &mut Vm, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry>;
+
+    /// Completes the frame that compiled code left with one of this tier's own statuses, and says what happens next.
+    ///
+    /// # Safety
+    /// That code has only just returned.
+    unsafe fn leave(&mut self, exit: Status, frame: *mut Frame) -> Status;
+}
+
+/// Stops new runs of the code that was compiled for `start`, until the place gets hot again.
+pub fn discard(function: &Function, start: Start) {
+    match start {
+        Start::Entry => function.entry.set(interpret),
+        Start::Midway { via, .. } => function.linked().ops[via as usize].cache.data.set(0),
+    }
+}
+
+impl Function {
+    #[inline(always)]
+    pub fn is_compiled(&self) -> bool {
+        !std::ptr::fn_addr_eq(self.entry.get(), interpret as Entry)
+    }
+}
+
+/// The [`Entry`] of a function without compiled code.
+#[inline(never)]
+pub(crate) unsafe extern "C" fn interpret(vm: *mut Vm, frame: *mut Frame) -> Status {
+    // SAFETY: the caller has written the header and the parameters.
+    unsafe {
+        let (vm, function) = (&mut *vm, (*frame).function);
+        if let Some(entry) = vm.count_call(function, frame) {
+            return entry(vm, frame);
+        }
+        for index in function.signature.params.len() as u32..function.variable_count {
+            Frame::variable(frame, index).write(jitlab_runtime::Value::UNDEF);
+        }
+        (*frame).pc = function.code.get();
+        interpreter::run(vm, frame, Status::INTERPRET)
+    }
+}
+
+/// Finishes a call whose [`Entry`] gave anything but [`Status::DONE`]. Gives `DONE`, or `THREW` for the caller's
+/// instruction.
+///
+/// # Safety
+/// That entry has only just returned `status` for `frame`.
+pub unsafe extern "C" fn resume(vm: *mut Vm, frame: *mut Frame, status: Status) -> Status {
+    // SAFETY: as the caller promises.
+    if unsafe { (*vm).finish_call(frame, status) }.is_ok() { Status::DONE } else { Status::THREW }
+}
+
+impl Vm {
+    pub fn set_tier(&mut self, tier: Box<dyn Tier>, thresholds: Thresholds) {
+        self.tier = Some(tier);
+        self.thresholds = thresholds;
+    }
+
+    pub fn take_tier(&mut self) -> Option<Box<dyn Tier>> {
+        self.tier.take()
+    }
+
+    /// # Safety
+    /// As for [`resume`].
+    #[inline(never)]
+    pub(crate) unsafe fn finish_call(&mut self, frame: *mut Frame, mut status: Status) -> Result<()> {
+        // SAFETY: a frame's `caller` outlasts its release, and one that has returned holds its result.
+        unsafe {
+            if status != Status::LEFT && status != Status::LEFT_THROWING {
+                status = interpreter::run(self, frame, status);
+            }
+            self.frame = (*frame).caller;
+            if status == Status::LEFT_THROWING {
+                return self.settle().and(Err(Thrown::already()));
+            }
+            if jitlab_runtime::heap::is_pending() {
+                // Destructors run on the stack where the result lies.
+                let result = Frame::slot(frame, 0).read();
+                self.run_pending()?;
+                Frame::slot(frame, 0).write(result);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the function's compiled code, if this call makes it hot.
+    #[inline]
+    pub(crate) fn count_call(&mut self, function: &'static Function, frame: *mut Frame) -> Option<Entry> {
+        self.tier.as_ref()?;
+        function.calls.set(function.calls.get().saturating_add(1));
+        if function.calls.get() <= self.thresholds.calls {
+            return None;
+        }
+        let entry = self.compile_hot(function, Start::Entry, frame);
+        function.entry.set(entry.unwrap_or(interpret));
+        entry
+    }
+
+    /// Compiled code for a file's top level, whose variables are already written.
+    pub(crate) fn top_level_entry(&mut self, frame: *mut Frame) -> Option<Entry> {
+        // SAFETY: the frame is about to run.
+        let function = unsafe { (*frame).function };
+        if function.is_compiled() { Some(function.entry.get()) } else { self.count_call(function, frame) }
+    }
+
+    /// Gives compiled code for `next`, which `via` leads to, if there is some or this turn makes it hot.
+    #[inline]
+    pub(crate) fn count_iteration(&mut self, frame: *mut Frame, via: &Op, next: *const Op) -> Option<Entry> {
+        if via.cache.data.get() == 0 {
+            via.cache.key.set(via.cache.key.get() + 1);
+            if via.cache.key.get() <= self.thresholds.iterations as usize {
+                return None;
+            }
+            self.compile_midway(frame, via, next);
+        }
+        // SAFETY: the data is null or what `compile_midway` stored.
+        unsafe { std::mem::transmute::<usize, Option<Entry>>(via.cache.data.get()) }
+    }
+
+    #[cold]
+    fn compile_midway(&mut self, frame: *mut Frame, via: &Op, next: *const Op) {
+        // SAFETY: the frame is running.
+        let function = unsafe { (*frame).function };
+        let start = Start::Midway { pc: function.linked().pc_of(next), via: function.linked().pc_of(via) };
+        via.cache.data.set(self.compile_hot(function, start, frame).map_or(0, |entry| entry as usize));
+        // A function with a hot loop is worth compiling at its next call.
+        function.calls.set(function.calls.get().max(self.thresholds.calls));
+    }
+
+    #[cold]
+    fn compile_hot(&mut self, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry> {
+        let mut tier = self.tier.take()?;
+        let entry = tier.compile(self, function, start, frame);
+        self.tier = Some(tier);
+        entry
+    }
+}

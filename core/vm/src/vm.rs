@@ -1,0 +1,176 @@
+//! The state of one running PHP request.
+
+use std::any::{Any, TypeId};
+use std::io::Write;
+
+use indexmap::{IndexMap, IndexSet};
+use jitlab_optimizer::Pipeline;
+use jitlab_runtime::{Str, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use crate::builtin::{Builtin, BuiltinClass, Library};
+use crate::class::MagicGuard;
+use crate::frame::{Frame, Stack};
+use crate::generator::Generator;
+use crate::throwable::Unwinding;
+use crate::tier::{Thresholds, Tier};
+use crate::{Callable, Class, Diagnostic, Function, Level, Output, Symbols};
+
+pub(crate) type Table<V> = IndexMap<Str, V, FxBuildHasher>;
+
+pub struct Options {
+    pub pipeline: Pipeline,
+    pub libraries: Vec<&'static Library>,
+    pub stdout: Box<dyn Write>,
+    /// Settings, as from `-d`.
+    pub ini: Vec<(String, String)>,
+    /// Told `true` before each file is compiled and optimized, and `false` after.
+    pub on_compile: Box<dyn FnMut(bool)>,
+}
+
+pub struct Vm {
+    /// The innermost frame. It is up to date wherever PHP may run or a backtrace be taken, and only there.
+    pub(crate) frame: *mut Frame,
+    pub(crate) stack: Stack,
+    pub(crate) unwinding: Option<Unwinding>,
+    pub(crate) tier: Option<Box<dyn Tier>>,
+    pub(crate) thresholds: Thresholds,
+
+    pub(crate) pipeline: Pipeline,
+    pub(crate) on_compile: Box<dyn FnMut(bool)>,
+    pub(crate) interned: FxHashSet<Str>,
+    pub(crate) builtin_functions: FxHashMap<&'static [u8], &'static Builtin>,
+    pub(crate) builtin_classes: FxHashMap<Vec<u8>, &'static BuiltinClass>,
+    pub(crate) closure_class: Option<&'static Class>,
+    pub(crate) no_constructor: Option<&'static Function>,
+    /// By lower-case name. Built-ins join when they are first asked for.
+    pub(crate) functions: Table<&'static Function>,
+    pub(crate) classes: Table<&'static Class>,
+    pub(crate) constants: Table<&'static Value>,
+    pub(crate) autoloading: Vec<Vec<u8>>,
+    pub(crate) magic_guards: Vec<MagicGuard>,
+    pub(crate) generator: *const Generator,
+    /// Diagnostics raised in the middle of a chain of places, where no handler may run.
+    pub(crate) deferred: Vec<(Level, String)>,
+    /// Temporary values that a chain of places points into.
+    pub(crate) parked: Vec<Value>,
+    extensions: FxHashMap<TypeId, Box<dyn Any>>,
+
+    pub globals: Symbols,
+    pub output: Output,
+    pub included_files: IndexSet<Str, FxBuildHasher>,
+    pub autoloaders: Vec<Callable>,
+    pub shutdown_functions: Vec<(Callable, Vec<Value>)>,
+    pub error_reporting: i64,
+    /// With the levels that it wants.
+    pub error_handler: Option<(Callable, i64)>,
+    pub exception_handler: Option<Callable>,
+    pub last_error: Option<Diagnostic>,
+    pub collector_enabled: bool,
+    pub collector_runs: i64,
+    pub collected: i64,
+    /// The setting `precision`.
+    pub(crate) precision: i32,
+    ini: IndexMap<String, String>,
+}
+
+const DEFAULT_SETTINGS: [(&str, &str); 5] = [
+    ("display_errors", "1"),
+    ("include_path", "."),
+    ("memory_limit", "128M"),
+    ("precision", "14"),
+    ("serialize_precision", "-1"),
+];
+
+impl Vm {
+    /// Boxed, because generated code keeps the VM's address. A thread can have one VM at a time.
+    pub fn new(options: Options) -> Box<Self> {
+        let mut vm = Box::new(Self {
+            frame: std::ptr::null_mut(),
+            stack: Stack::new(),
+            unwinding: None,
+            tier: None,
+            thresholds: Thresholds::default(),
+            pipeline: options.pipeline,
+            on_compile: options.on_compile,
+            interned: FxHashSet::default(),
+            builtin_functions: FxHashMap::default(),
+            builtin_classes: FxHashMap::default(),
+            closure_class: None,
+            no_constructor: None,
+            functions: Table::default(),
+            classes: Table::default(),
+            constants: Table::default(),
+            autoloading: Vec::new(),
+            magic_guards: Vec::new(),
+            generator: std::ptr::null(),
+            deferred: Vec::new(),
+            parked: Vec::new(),
+            extensions: FxHashMap::default(),
+            globals: Symbols::default(),
+            output: Output::new(options.stdout),
+            included_files: IndexSet::default(),
+            autoloaders: Vec::new(),
+            shutdown_functions: Vec::new(),
+            error_reporting: Level::ALL,
+            error_handler: None,
+            exception_handler: None,
+            last_error: None,
+            collector_enabled: true,
+            collector_runs: 0,
+            collected: 0,
+            precision: 14,
+            ini: IndexMap::new(),
+        });
+        vm.make_current();
+        for (name, value) in DEFAULT_SETTINGS {
+            vm.set_ini(name, value);
+        }
+        let own =
+            [&crate::throwable::LIBRARY, &crate::closure::LIBRARY, &crate::generator::LIBRARY, &crate::class::LIBRARY];
+        for library in own.into_iter().chain(options.libraries) {
+            vm.install(library);
+        }
+        for (name, value) in &options.ini {
+            vm.set_ini(name, value);
+        }
+        vm
+    }
+
+    fn install(&mut self, library: &'static Library) {
+        self.builtin_functions.extend(library.functions.iter().map(|builtin| (builtin.name.as_bytes(), builtin)));
+        self.builtin_classes
+            .extend(library.classes.iter().map(|class| (class.name.to_ascii_lowercase().into(), class)));
+        (library.start)(self);
+    }
+
+    pub fn ini(&self, name: &str) -> Option<&str> {
+        self.ini.get(name).map(String::as_str)
+    }
+
+    pub fn set_ini(&mut self, name: &str, value: &str) {
+        match name {
+            "precision" => self.precision = value.parse().unwrap_or(0),
+            "error_reporting" => self.error_reporting = value.parse().unwrap_or(Level::ALL),
+            "memory_limit" => crate::request::set_memory_limit(value),
+            _ => {}
+        }
+        self.ini.insert(name.to_owned(), value.to_owned());
+    }
+
+    /// The request's one value of a library's own type.
+    pub fn state<T: Any + Default>(&mut self) -> &mut T {
+        let state = self.extensions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
+        state.downcast_mut().expect("states are stored under their own type")
+    }
+
+    /// The one copy of a name or literal, so that equal ones usually compare by address.
+    pub fn intern(&mut self, bytes: &[u8]) -> Str {
+        if let Some(known) = self.interned.get(bytes) {
+            return known.clone();
+        }
+        let text = Str::from(bytes);
+        self.interned.insert(text.clone());
+        text
+    }
+}
