@@ -1,1 +1,14 @@
-//! Internal to jitlab: regions, lowering, exits and the CodeGen trait.
+//! The JIT: chooses regions of hot bytecode, hands them to a back end, and rebuilds frames when their code exits.
+//!
+//! This crate is internal to jitlab.
+
+mod codegen;
+mod engine;
+mod exit;
+mod lower;
+mod region;
+
+pub use codegen::{CodeGen, FromLir, Unit};
+pub use engine::{Jit, Settings, Stats};
+pub use jitlab_machine::{Code, CodeMemory, CompileError};
+pub use region::Region;

@@ -1,0 +1,74 @@
+//! What a back end is given, and what it must give back.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::time::{Duration, Instant};
+
+use jitlab_bytecode::Pc;
+use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
+use jitlab_vm::Vm;
+use jitlab_vm::frame::Frame;
+use jitlab_vm::tier::Status;
+
+use crate::Region;
+use crate::exit::{ExitTable, Resume, Snapshot};
+
+/// A back end.
+///
+/// Its code is a [`jitlab_vm::tier::Entry`]: it runs the frame from the region's start, and returns a [`Status`].
+pub trait CodeGen {
+    /// One-time set-up, called before the first `compile` so that it can be timed apart.
+    fn initialize(&mut self) {}
+
+    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError>;
+}
+
+/// Makes a back end of one that reads only LIR.
+#[derive(Default)]
+pub struct FromLir<B>(pub B);
+
+impl<B: LirCodeGen> CodeGen for FromLir<B> {
+    fn initialize(&mut self) {
+        self.0.initialize();
+    }
+
+    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+        self.0.compile(unit.lir(), memory)
+    }
+}
+
+/// One region to compile.
+pub struct Unit<'a> {
+    pub(crate) region: &'a Region,
+    pub(crate) vm: &'a Vm,
+    /// The frame that is about to enter the code, if there is one.
+    pub(crate) frame: Option<*mut Frame>,
+    pub(crate) exits: RefCell<&'a mut ExitTable>,
+    pub(crate) lir: OnceCell<jitlab_lir::Function>,
+    pub(crate) lowering_time: Cell<Duration>,
+}
+
+impl Unit<'_> {
+    pub fn region(&self) -> &Region {
+        self.region
+    }
+
+    /// The VM that will run the code.
+    pub fn vm(&self) -> &Vm {
+        self.vm
+    }
+
+    /// The region, lowered. That is done on first use, and is not counted as the back end's time.
+    pub fn lir(&self) -> &jitlab_lir::Function {
+        self.lir.get_or_init(|| {
+            let started = Instant::now();
+            let lir = crate::lower::lower(self.region, self.vm, self.frame, &mut self.exits.borrow_mut());
+            self.lowering_time.set(started.elapsed());
+            lir
+        })
+    }
+
+    /// What code that keeps its values in the frame returns on reaching `pc`, which the region leaves out.
+    pub fn exit_at(&self, pc: Pc) -> Status {
+        Status(self.exits.borrow_mut().add(Snapshot { pc, resume: Resume::Unreached, writes: Vec::new() }).into())
+    }
+}

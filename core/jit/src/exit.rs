@@ -1,0 +1,109 @@
+//! Exits from compiled code, and the snapshots that rebuild the frame for the interpreter.
+//!
+//! An exit only stores its values in a buffer and returns its number, so a back end needs no stack maps or patching.
+
+use jitlab_bytecode::Pc;
+use jitlab_vm::frame::Frame;
+use jitlab_vm::tier::Status;
+use jitlab_vm::{Tag, Value};
+
+/// What happens once the frame is whole again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Resume {
+    /// A guess about the instruction was wrong, and the interpreter runs it.
+    Retry,
+    /// The instruction is not in the region.
+    Unreached,
+    /// The instruction is done, and has left work pending.
+    Settle,
+    /// The instruction has thrown.
+    Unwind,
+}
+
+/// Where a snapshot finds one word.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Word {
+    Constant(u64),
+    /// An index into the exit's values.
+    Saved(u32),
+}
+
+/// One slot that compiled code was keeping elsewhere.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Write {
+    pub slot: u32,
+    pub payload: Word,
+    pub tag: Word,
+    /// The code held the value without counting it.
+    pub is_borrowed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Snapshot {
+    pub pc: Pc,
+    pub resume: Resume,
+    pub writes: Vec<Write>,
+}
+
+pub(crate) struct ExitRecord {
+    pub snapshot: Snapshot,
+    /// The index of the compiled region.
+    pub region: usize,
+    pub taken: u32,
+}
+
+/// Lowering keeps fewer values than this out of the frame.
+pub(crate) const MAX_EXIT_VALUES: usize = 4096;
+
+pub(crate) struct ExitTable {
+    pub records: Vec<ExitRecord>,
+    /// The region that is being compiled.
+    pub current_region: usize,
+    buffer: Box<[std::cell::Cell<u64>]>,
+}
+
+impl ExitTable {
+    pub fn new() -> Self {
+        Self { records: Vec::new(), current_region: 0, buffer: vec![0.into(); MAX_EXIT_VALUES].into() }
+    }
+
+    pub fn buffer_address(&self) -> u64 {
+        self.buffer.as_ptr() as u64
+    }
+
+    /// Gives the status that stands for the exit.
+    pub fn add(&mut self, snapshot: Snapshot) -> u32 {
+        self.records.push(ExitRecord { snapshot, region: self.current_region, taken: 0 });
+        Status::FIRST_EXIT + self.records.len() as u32 - 1
+    }
+
+    /// Writes back what the code kept out of the frame.
+    ///
+    /// # Safety
+    /// Code for `frame` has only just taken this exit.
+    pub unsafe fn restore(
+        &mut self,
+        exit: Status,
+        frame: *mut Frame,
+        ops: impl FnOnce(usize) -> &'static [jitlab_vm::op::Op],
+    ) -> &mut ExitRecord {
+        let record = &mut self.records[(exit.0 - u64::from(Status::FIRST_EXIT)) as usize];
+        let word = |word| match word {
+            Word::Constant(bits) => bits,
+            Word::Saved(index) => self.buffer[index as usize].get(),
+        };
+        // SAFETY: the snapshot names slots of this frame, and words that make up what belongs in each.
+        unsafe {
+            for write in &record.snapshot.writes {
+                let (payload, tag) = (word(write.payload), word(write.tag));
+                Frame::slot(frame, write.slot).cast::<[u64; 2]>().write([payload, tag]);
+                if write.is_borrowed {
+                    let value = std::mem::ManuallyDrop::new(Value::from_raw(payload, Tag::ALL[tag as usize]));
+                    std::mem::forget(Value::clone(&value));
+                }
+            }
+            (*frame).pc = &ops(record.region)[record.snapshot.pc as usize];
+        }
+        record
+    }
+}
