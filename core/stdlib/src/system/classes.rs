@@ -1,0 +1,277 @@
+//! Asks about classes and objects, and autoloads classes.
+
+use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
+use jitlab_vm::{
+    Array, Callable, Class, ClassKind, Kind, Level, Object, Result, Str, Value, Visibility, Vm, builtin, builtins,
+    type_name,
+};
+
+use super::running_name;
+
+/// The class of an object, or the class that a string names.
+fn class_of(vm: &mut Vm, value: &Value, autoload: bool) -> Result<Option<&'static Class>> {
+    match value.kind() {
+        Kind::Object(object) => Ok(Some(Class::of(object))),
+        Kind::Str(name) => vm.find_class(name, autoload),
+        _ => {
+            Err(vm.argument_error("TypeError", 1, format!("must be of type object|string, {} given", type_name(value))))
+        }
+    }
+}
+
+fn required_class_of(vm: &mut Vm, value: &Value) -> Result<&'static Class> {
+    let class = if matches!(value.kind(), Kind::Object(_) | Kind::Str(_)) { class_of(vm, value, true)? } else { None };
+    class.ok_or_else(|| {
+        vm.argument_error(
+            "TypeError",
+            1,
+            format!("must be an object or a valid class name, {} given", type_name(value)),
+        )
+    })
+}
+
+#[builtin]
+fn get_class(vm: &mut Vm, object: Option<&Object>) -> Result<Str> {
+    if let Some(object) = object {
+        return Ok(Class::of(object).name.clone());
+    }
+    let scope =
+        vm.scope().ok_or_else(|| vm.error("get_class() without arguments must be called from within a class"))?;
+    vm.deprecated("Calling get_class() without arguments is deprecated")?;
+    Ok(scope.name.clone())
+}
+
+#[builtin]
+fn get_called_class(vm: &mut Vm) -> Result<Str> {
+    let class = vm.relative_class(b"static");
+    Ok(class.ok_or_else(|| vm.error("get_called_class() must be called from within a class"))?.name.clone())
+}
+
+#[builtin]
+fn get_parent_class(vm: &mut Vm, object_or_class: Option<&Value>) -> Result<OrFalse<Str>> {
+    let class = match object_or_class {
+        Some(value) => Some(required_class_of(vm, value)?),
+        None => vm.deprecated("Calling get_parent_class() without arguments is deprecated").map(|()| vm.scope())?,
+    };
+    Ok(OrFalse(class.and_then(|class| class.parent).map(|parent| parent.name.clone())))
+}
+
+macro_rules! existence_tests {
+    ($($name:ident($parameter:ident): $kind:pat,)*) => {$(
+        #[builtin]
+        fn $name(vm: &mut Vm, $parameter: &Str, #[default(true)] autoload: bool) -> Result<bool> {
+            Ok(vm.find_class($parameter, autoload)?.is_some_and(|class| matches!(class.kind, $kind)))
+        }
+    )*};
+}
+
+existence_tests! {
+    class_exists(class): ClassKind::Class | ClassKind::Enum,
+    interface_exists(interface): ClassKind::Interface,
+    trait_exists(r#trait): ClassKind::Trait,
+    enum_exists(r#enum): ClassKind::Enum,
+}
+
+#[builtin]
+fn method_exists(vm: &mut Vm, object_or_class: &Value, method: &Str) -> Result<bool> {
+    let Some(class) = class_of(vm, object_or_class, true)? else { return Ok(false) };
+    let key: smallvec::SmallVec<[u8; 64]> = method.iter().map(u8::to_ascii_lowercase).collect();
+    Ok(match class.methods.get(&key[..]) {
+        Some(found) => {
+            object_or_class.as_object().is_some()
+                || found.visibility != Visibility::Private
+                || found.scope == Some(class)
+        }
+        None => *key == *b"__invoke" && class == vm.closure_class(),
+    })
+}
+
+#[builtin]
+fn property_exists(vm: &mut Vm, object_or_class: &Value, property: &Str) -> Result<bool> {
+    let Some(class) = class_of(vm, object_or_class, true)? else { return Ok(false) };
+    let declared = class.properties.get(property);
+    let dynamic = object_or_class.as_object().and_then(Object::dynamic_properties);
+    Ok(declared.is_some_and(|found| found.visibility != Visibility::Private || found.class == class)
+        || dynamic.is_some_and(|properties| properties.get_named(property).is_some()))
+}
+
+/// The subject's class and the named one, if both exist.
+fn class_pair(vm: &mut Vm, subject: &Value, name: &Str, allow_string: bool) -> Result<Option<[&'static Class; 2]>> {
+    if subject.as_object().is_none() && !(allow_string && subject.as_str().is_some()) {
+        return Ok(None);
+    }
+    Ok(class_of(vm, subject, true)?.zip(vm.find_class(name, false)?).map(Into::into))
+}
+
+#[builtin]
+fn is_a(vm: &mut Vm, object_or_class: &Value, class: &Str, #[default(false)] allow_string: bool) -> Result<bool> {
+    Ok(class_pair(vm, object_or_class, class, allow_string)?.is_some_and(|[own, other]| own.is_a(other)))
+}
+
+#[builtin]
+fn is_subclass_of(
+    vm: &mut Vm,
+    object_or_class: &Value,
+    class: &Str,
+    #[default(true)] allow_string: bool,
+) -> Result<bool> {
+    let pair = class_pair(vm, object_or_class, class, allow_string)?;
+    Ok(pair.is_some_and(|[own, other]| own != other && own.is_a(other)))
+}
+
+#[builtin]
+fn get_object_vars(vm: &mut Vm, object: &Object) -> Array {
+    Class::visible_properties(object, vm.scope())
+}
+
+#[builtin]
+fn get_mangled_object_vars(vm: &mut Vm, object: &Object) -> Array {
+    if vm.is_closure(object) { Array::new() } else { vm.to_array(&object.into()) }
+}
+
+#[builtin]
+fn get_class_methods(vm: &mut Vm, object_or_class: &Value) -> Result<Array> {
+    let methods = required_class_of(vm, object_or_class)?.methods.values();
+    Ok(methods.filter(|method| method.is_visible_from(vm.scope())).map(|method| &method.name).collect())
+}
+
+macro_rules! relatives {
+    ($($name:ident: $list:expr;)*) => {$(
+        #[builtin]
+        fn $name(vm: &mut Vm, object_or_class: &Value, #[default(true)] autoload: bool) -> Result<OrFalse<Array>> {
+            names_of_relatives(vm, object_or_class, autoload, $list)
+        }
+    )*};
+}
+
+relatives! {
+    class_implements: |class| class.interfaces.clone();
+    class_uses: |class| class.traits.clone();
+    class_parents: |class| std::iter::successors(class.parent, |class| class.parent).collect();
+}
+
+fn names_of_relatives(
+    vm: &mut Vm,
+    subject: &Value,
+    autoload: bool,
+    relatives: fn(&Class) -> Vec<&'static Class>,
+) -> Result<OrFalse<Array>> {
+    let Some(class) = class_of(vm, subject, autoload)? else {
+        let (name, tried) = (vm.to_str(subject)?, if autoload { " and could not be loaded" } else { "" });
+        vm.warn(format!("{}(): Class {name} does not exist{tried}", running_name(vm)))?;
+        return Ok(OrFalse(None));
+    };
+    let mut names = Array::new();
+    relatives(class).iter().for_each(|relative| names.insert(&relative.name, &relative.name));
+    Ok(OrFalse(Some(names)))
+}
+
+#[builtin]
+fn class_alias(vm: &mut Vm, class: &Str, alias: &Str, #[default(true)] autoload: bool) -> Result<bool> {
+    let Some(original) = vm.find_class(class, autoload)? else {
+        return vm.warn(format!("Class \"{class}\" not found")).map(|()| false);
+    };
+    if vm.find_class(alias, false)?.is_some() {
+        return vm.warn(format!("Cannot redeclare class {alias}")).map(|()| false);
+    }
+    vm.alias_class(alias, original);
+    Ok(true)
+}
+
+#[builtin]
+fn spl_object_id(object: &Object) -> i64 {
+    object.id().into()
+}
+
+#[builtin]
+fn spl_object_hash(object: &Object) -> Str {
+    format!("{:016x}{:016x}", object.id(), 0).into()
+}
+
+#[builtin("clone")]
+fn clone_object(
+    vm: &mut Vm,
+    object: &Object,
+    #[allow(non_snake_case)] withProperties: Option<&Array>,
+) -> Result<Object> {
+    vm.clone_object(object, withProperties)
+}
+
+#[builtin]
+fn spl_autoload_register(
+    vm: &mut Vm,
+    callback: Callable,
+    #[default(true)] throw: bool,
+    #[default(false)] prepend: bool,
+) -> Result<bool> {
+    if !throw {
+        let message = "spl_autoload_register(): Argument #2 ($do_throw) has been ignored, \
+                       spl_autoload_register() will always throw";
+        vm.raise(Level::Notice, message)?;
+    }
+    if !vm.autoloaders.iter().any(|known| known.is_same(&callback)) {
+        vm.autoloaders.insert(if prepend { 0 } else { vm.autoloaders.len() }, callback);
+    }
+    Ok(true)
+}
+
+#[builtin]
+fn spl_autoload_unregister(vm: &mut Vm, callback: Callable) -> bool {
+    let position = vm.autoloaders.iter().position(|known| known.is_same(&callback));
+    position.map(|position| vm.autoloaders.remove(position)).is_some()
+}
+
+#[builtin]
+fn spl_autoload_functions(vm: &mut Vm) -> Array {
+    vm.autoloaders.iter().map(Callable::to_value).collect()
+}
+
+#[builtin]
+fn spl_autoload_call(vm: &mut Vm, class: &Str) -> Result<()> {
+    vm.find_class(class, true).map(drop)
+}
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![
+        get_class,
+        get_called_class,
+        get_parent_class,
+        class_exists,
+        interface_exists,
+        trait_exists,
+        enum_exists,
+        method_exists,
+        property_exists,
+        is_a,
+        is_subclass_of,
+        get_object_vars,
+        get_mangled_object_vars,
+        get_class_methods,
+        class_implements,
+        class_uses,
+        class_parents,
+        class_alias,
+        spl_object_id,
+        spl_object_hash,
+        clone_object,
+        spl_autoload_register,
+        spl_autoload_unregister,
+        spl_autoload_functions,
+        spl_autoload_call,
+    ],
+    classes: &[
+        BuiltinClass::new(
+            "Attribute",
+            "final class Attribute {
+                const TARGET_CLASS = 1, TARGET_FUNCTION = 2, TARGET_METHOD = 4, TARGET_PROPERTY = 8,
+                    TARGET_CLASS_CONSTANT = 16, TARGET_PARAMETER = 32, TARGET_CONSTANT = 64, TARGET_ALL = 127,
+                    IS_REPEATABLE = 128;
+                function __construct(public int $flags = self::TARGET_ALL) {}
+            }",
+        ),
+        BuiltinClass::new("AllowDynamicProperties", "final class AllowDynamicProperties {}"),
+        BuiltinClass::new("ReturnTypeWillChange", "final class ReturnTypeWillChange {}"),
+        BuiltinClass::new("Override", "final class Override {}"),
+    ],
+    ..Library::EMPTY
+};

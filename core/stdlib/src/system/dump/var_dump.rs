@@ -1,0 +1,81 @@
+//! The format of `var_dump`.
+
+use jitlab_runtime::number;
+use jitlab_vm::{Class, Kind, Object, Result, Value};
+
+use super::members::{Access, Member};
+use super::{Printer, case_name, float_precision};
+
+impl Printer<'_> {
+    pub(super) fn dump(&mut self, value: &Value, depth: usize) -> Result<()> {
+        self.indent(depth);
+        let (is_reference, value) = (value.as_reference().is_some(), value.copied());
+        let address = value.as_array().map(|array| array.address()).or(value.as_object().map(Object::address));
+        if address.is_some_and(|address| !self.open.insert(address)) {
+            self.put(&[b"*RECURSION*\n"]);
+            return Ok(());
+        }
+        if is_reference {
+            self.text.push(b'&');
+        }
+        match value.kind() {
+            Kind::Null => self.put(&[b"NULL"]),
+            Kind::Bool(truth) => self.put(&[if truth { b"bool(true)" } else { b"bool(false)" }]),
+            Kind::Int(int) => number::with_int_digits(int, |digits| self.put(&[b"int(", digits, b")"])),
+            Kind::Float(float) => {
+                self.put(&[b"float(", number::format_float(float, float_precision(self.vm)).as_bytes(), b")"]);
+            }
+            Kind::Str(text) => self.put(&[format!("string({}) \"", text.len()).as_bytes(), text, b"\""]),
+            Kind::Resource(resource) => {
+                self.put(&[format!("resource({}) of type ({})", resource.id(), resource.kind()).as_bytes()]);
+            }
+            Kind::Array(array) => {
+                self.put(&[format!("array({}) {{\n", array.len()).as_bytes()]);
+                self.dump_members(Member::of_array(array), depth)?;
+            }
+            Kind::Object(object) => self.dump_object(object, depth)?,
+        }
+        self.text.push(b'\n');
+        address.map(|address| self.open.remove(&address));
+        Ok(())
+    }
+
+    fn dump_object(&mut self, object: &Object, depth: usize) -> Result<()> {
+        let class = Class::of(object);
+        if let Some(case) = case_name(object) {
+            self.put(&[b"enum(", &class.name, b"::", case, b")"]);
+            return Ok(());
+        }
+        let members = self.members(object)?;
+        let count = members.iter().filter(|member| member.value.is_ok()).count();
+        self.put(&[format!("object({})#{} ({count}) {{\n", class.display_name(), object.id()).as_bytes()]);
+        self.dump_members(members.into_iter(), depth)
+    }
+
+    fn dump_members(&mut self, members: impl Iterator<Item = Member>, depth: usize) -> Result<()> {
+        for Member { name, access, value } in members {
+            self.indent(depth + 2);
+            self.text.push(b'[');
+            match name.as_str() {
+                Some(name) => self.put(&[b"\"", name, b"\""]),
+                None => self.put_int(name.as_int().unwrap_or_default()),
+            }
+            match access {
+                Access::Public => {}
+                Access::Protected => self.put(&[b":protected"]),
+                Access::Private(class) => self.put(&[b":\"", &class, b"\":private"]),
+            }
+            self.put(&[b"]=>\n"]);
+            match value {
+                Ok(value) => self.dump(&value, depth + 2)?,
+                Err(declared) => {
+                    self.indent(depth + 2);
+                    self.put(&[b"uninitialized(", declared.as_bytes(), b")\n"]);
+                }
+            }
+        }
+        self.indent(depth);
+        self.text.push(b'}');
+        Ok(())
+    }
+}

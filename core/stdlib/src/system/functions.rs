@@ -1,0 +1,114 @@
+//! Calls functions given as values, and reads the caller's arguments.
+
+use jitlab_bytecode::FunctionFlags;
+use jitlab_vm::builtin::Library;
+use jitlab_vm::frame::Frame;
+use jitlab_vm::{Array, Callable, Class, Kind, Ref, Result, Str, Value, Vm, builtin, builtins};
+
+use super::{running_name, value_error};
+
+#[builtin]
+fn function_exists(vm: &mut Vm, function: &Str) -> bool {
+    vm.find_function(function).is_some()
+}
+
+/// The name of what `value` would call, if it has the form of a callable.
+pub(super) fn name_of_callable(vm: &mut Vm, value: &Value) -> Result<Option<Str>> {
+    let method = |class: &[u8], name: &[u8]| Str::concat(&[class, b"::", name]);
+    Ok(match value.kind() {
+        Kind::Str(name) => Some(name.clone()),
+        Kind::Array(pair) => match (pair.len(), pair.get(0).map(Value::kind), pair.get(1).map(Value::kind)) {
+            (2, Some(Kind::Object(object)), Some(Kind::Str(name))) => Some(method(&Class::of(object).name, name)),
+            (2, Some(Kind::Str(class)), Some(Kind::Str(name))) => Some(method(class, name)),
+            _ => None,
+        },
+        Kind::Object(object) => vm.resolve_callable(value)?.ok().map(|callable| match callable.closure {
+            Some(_) if callable.function.name.starts_with(b"{closure") => callable.function.name.clone(),
+            Some(_) => callable.function.full_name().into(),
+            None => method(&Class::of(object).name, b"__invoke"),
+        }),
+        _ => None,
+    })
+}
+
+#[builtin]
+fn is_callable(
+    vm: &mut Vm,
+    value: &Value,
+    #[default(false)] syntax_only: bool,
+    callable_name: Option<&Ref>,
+) -> Result<bool> {
+    if let Some(target) = callable_name {
+        let name = match (name_of_callable(vm, value)?, value.kind()) {
+            (Some(name), _) => name,
+            (_, Kind::Array(_)) => "Array".into(),
+            (_, Kind::Object(object)) => Str::concat(&[&Class::of(object).name, b"::__invoke"]),
+            _ => vm.to_str(value)?,
+        };
+        vm.assign_reference(target, name.into())?;
+    }
+    Ok(if syntax_only { name_of_callable(vm, value)?.is_some() } else { vm.resolve_callable(value)?.is_ok() })
+}
+
+#[builtin]
+fn call_user_func(vm: &mut Vm, callback: Callable, args: &[Value]) -> Result<Value> {
+    let Some(named) = vm.extra_named_arguments() else { return vm.call(&callback, args.iter().cloned()) };
+    let mut arguments: Array = args.iter().cloned().collect();
+    named.iter().for_each(|(name, value)| arguments.insert(name, value.copied()));
+    vm.call_with_array(&callback, &arguments)
+}
+
+#[builtin]
+fn call_user_func_array(vm: &mut Vm, callback: Callable, args: &Array) -> Result<Value> {
+    vm.call_with_array(&callback, args)
+}
+
+/// Reads from the frame of the PHP function that made this call.
+fn from_caller<T>(vm: &mut Vm, outside: &str, read: impl FnOnce(&Frame) -> T) -> Result<T> {
+    let complaint = match vm.frames().nth(1) {
+        Some(caller) if caller.function.is_builtin() => format!("Cannot call {}() dynamically", running_name(vm)),
+        Some(caller) if !caller.function.flags.contains(FunctionFlags::TOP_LEVEL) => return Ok(read(caller)),
+        _ => format!("{}() {outside}", running_name(vm)),
+    };
+    Err(vm.error(complaint))
+}
+
+#[builtin]
+fn func_get_args(vm: &mut Vm) -> Result<Array> {
+    from_caller(vm, "cannot be called from the global scope", Frame::arguments)
+}
+
+#[builtin]
+fn func_num_args(vm: &mut Vm) -> Result<usize> {
+    from_caller(vm, "must be called from a function context", |caller| caller.argument_count as usize)
+}
+
+#[builtin]
+fn func_get_arg(vm: &mut Vm, position: i64) -> Result<Value> {
+    if position < 0 {
+        return Err(value_error(vm, 1, "must be greater than or equal to 0"));
+    }
+    func_get_args(vm)?.get(position).cloned().ok_or_else(|| {
+        let complaint = "must be less than the number of the arguments passed to the currently executed function";
+        vm.argument_error("Error", 1, complaint)
+    })
+}
+
+#[builtin]
+fn register_shutdown_function(vm: &mut Vm, callback: Callable, args: &[Value]) {
+    vm.shutdown_functions.push((callback, args.to_vec()));
+}
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![
+        function_exists,
+        is_callable,
+        call_user_func,
+        call_user_func_array,
+        func_get_args,
+        func_num_args,
+        func_get_arg,
+        register_shutdown_function,
+    ],
+    ..Library::EMPTY
+};

@@ -1,0 +1,216 @@
+//! Writes values as JSON. A fault is noted and writing goes on, since partial output may have been asked for.
+
+use std::fmt::Write;
+
+use jitlab_runtime::number;
+use jitlab_vm::{Array, Class, Key, Kind, Number, Object, Result, Str, Value, Vm};
+use rustc_hash::FxHashSet;
+
+use super::{
+    FORCE_OBJECT, Fault, HEX_AMP, HEX_APOS, HEX_QUOT, HEX_TAG, INVALID_UTF8_IGNORE, INVALID_UTF8_SUBSTITUTE,
+    NUMERIC_CHECK, PARTIAL_OUTPUT_ON_ERROR, PRESERVE_ZERO_FRACTION, PRETTY_PRINT, UNESCAPED_LINE_TERMINATORS,
+    UNESCAPED_SLASHES, UNESCAPED_UNICODE,
+};
+use crate::system::dump::{case_name, float_precision};
+
+/// The objects being written. It outlives one call, because `jsonSerialize` may call `json_encode`.
+#[derive(Default)]
+struct OpenObjects(FxHashSet<usize>);
+
+struct Encoder<'a> {
+    vm: &'a mut Vm,
+    text: Str,
+    flags: i64,
+    depth: i64,
+    max_depth: i64,
+    precision: i32,
+    /// An array can hold itself only through a reference.
+    open_references: FxHashSet<usize>,
+    fault: Fault,
+}
+
+pub(super) fn encode(vm: &mut Vm, value: &Value, flags: i64, max_depth: i64) -> Result<(Str, Fault)> {
+    let mut encoder = Encoder {
+        precision: float_precision(vm),
+        vm,
+        text: Str::with_capacity(64),
+        flags,
+        depth: 0,
+        max_depth,
+        open_references: FxHashSet::default(),
+        fault: Fault::None,
+    };
+    encoder.value(value)?;
+    Ok((encoder.text, encoder.fault))
+}
+
+impl Encoder<'_> {
+    fn has(&self, flag: i64) -> bool {
+        self.flags & flag != 0
+    }
+
+    fn fail(&mut self, fault: Fault, stand_in: &str) {
+        self.fault = fault;
+        self.text.push_bytes(stand_in.as_bytes());
+    }
+
+    fn value(&mut self, value: &Value) -> Result<()> {
+        match value.kind() {
+            Kind::Null => self.text.push_bytes(b"null"),
+            Kind::Bool(truth) => self.text.push_bytes(if truth { b"true" } else { b"false" }),
+            Kind::Int(int) => self.int(int),
+            Kind::Float(float) => self.float(float),
+            Kind::Str(text) => match self.has(NUMERIC_CHECK).then(|| number::parse(text)).flatten() {
+                Some(Number::Int(int)) => self.int(int),
+                Some(Number::Float(float)) if float.is_finite() => self.float(float),
+                _ => self.string(text, "null"),
+            },
+            Kind::Resource(_) => self.fail(Fault::UnsupportedType, "null"),
+            Kind::Array(array) => {
+                let reference = value.as_reference().map(|reference| reference.address());
+                if reference.is_some_and(|address| !self.open_references.insert(address)) {
+                    self.fail(Fault::Recursion, "null");
+                    return Ok(());
+                }
+                self.entries(&array.clone(), array.is_list() && !self.has(FORCE_OBJECT))?;
+                reference.map(|address| self.open_references.remove(&address));
+            }
+            Kind::Object(object) => {
+                let object = object.clone();
+                if !self.vm.state::<OpenObjects>().0.insert(object.address()) {
+                    self.fail(Fault::Recursion, "null");
+                    return Ok(());
+                }
+                let outcome = self.object(&object);
+                self.vm.state::<OpenObjects>().0.remove(&object.address());
+                return outcome;
+            }
+        }
+        Ok(())
+    }
+
+    fn int(&mut self, int: i64) {
+        number::with_int_digits(int, |digits| self.text.push_bytes(digits));
+    }
+
+    fn float(&mut self, float: f64) {
+        if !float.is_finite() {
+            return self.fail(Fault::InfOrNan, "0");
+        }
+        let mut digits = number::format_float(float, self.precision);
+        digits.make_ascii_lowercase();
+        self.text.push_bytes(digits.as_bytes());
+        if self.has(PRESERVE_ZERO_FRACTION) && !digits.contains('.') {
+            self.text.push_bytes(b".0");
+        }
+    }
+
+    fn object(&mut self, object: &Object) -> Result<()> {
+        if Class::of(object).is_named(b"JsonSerializable") {
+            let stand_in = self.vm.call_method(object, "jsonserialize", [])?;
+            if stand_in.as_object().is_none_or(|other| other.address() != object.address()) {
+                return self.value(&stand_in);
+            }
+        } else if case_name(object).is_some() {
+            let Some(backing) = object.slots().get(1) else {
+                self.fail(Fault::NonBackedEnum, "0");
+                return Ok(());
+            };
+            return self.value(backing);
+        }
+        self.entries(&Class::visible_properties(object, None), false)
+    }
+
+    fn entries(&mut self, entries: &Array, is_list: bool) -> Result<()> {
+        self.text.push(if is_list { b'[' } else { b'{' });
+        self.depth += 1;
+        for (index, (key, value)) in entries.iter().enumerate() {
+            if index > 0 {
+                self.text.push(b',');
+            }
+            self.break_line();
+            if !is_list {
+                match key {
+                    Key::Str(name) => self.string(name, "\"\""),
+                    Key::Int(int) => number::with_int_digits(int, |digits| self.string(digits, "")),
+                }
+                self.text.push_bytes(if self.has(PRETTY_PRINT) { b": " } else { b":" });
+            }
+            self.value(value)?;
+            if self.fault != Fault::None && !self.has(PARTIAL_OUTPUT_ON_ERROR) {
+                return Ok(());
+            }
+        }
+        if self.depth > self.max_depth {
+            self.fault = Fault::Depth;
+        }
+        self.depth -= 1;
+        if !entries.is_empty() {
+            self.break_line();
+        }
+        self.text.push(if is_list { b']' } else { b'}' });
+        Ok(())
+    }
+
+    fn break_line(&mut self) {
+        if self.has(PRETTY_PRINT) {
+            self.text.push(b'\n');
+            (0..self.depth).for_each(|_| self.text.push_bytes(b"    "));
+        }
+    }
+
+    fn string(&mut self, bytes: &[u8], stand_in: &str) {
+        match std::str::from_utf8(bytes) {
+            Ok(text) => self.valid_string(text),
+            Err(_) if self.has(INVALID_UTF8_IGNORE) => {
+                self.valid_string(&bytes.utf8_chunks().map(|chunk| chunk.valid()).collect::<String>());
+            }
+            Err(_) if self.has(INVALID_UTF8_SUBSTITUTE) => self.valid_string(&String::from_utf8_lossy(bytes)),
+            Err(_) => self.fail(Fault::Utf8, stand_in),
+        }
+    }
+
+    fn valid_string(&mut self, mut rest: &str) {
+        let may_need_escape =
+            |byte| !matches!(byte, b' '..0x80) || matches!(byte, b'"' | b'\\' | b'/' | b'<' | b'>' | b'&' | b'\'');
+        self.text.push(b'"');
+        loop {
+            let (plain, special) = rest.split_at(rest.bytes().position(may_need_escape).unwrap_or(rest.len()));
+            self.text.push_bytes(plain.as_bytes());
+            let Some(character) = special.chars().next() else { break };
+            self.character(character);
+            rest = &special[character.len_utf8()..];
+        }
+        self.text.push(b'"');
+    }
+
+    fn character(&mut self, character: char) {
+        let mut buffer = [0; 4];
+        let written = match character {
+            '"' if self.has(HEX_QUOT) => r"\u0022",
+            '<' if self.has(HEX_TAG) => r"\u003C",
+            '>' if self.has(HEX_TAG) => r"\u003E",
+            '&' if self.has(HEX_AMP) => r"\u0026",
+            '\'' if self.has(HEX_APOS) => r"\u0027",
+            '/' if !self.has(UNESCAPED_SLASHES) => r"\/",
+            '"' => "\\\"",
+            '\\' => r"\\",
+            '\x08' => r"\b",
+            '\x0c' => r"\f",
+            '\n' => r"\n",
+            '\r' => r"\r",
+            '\t' => r"\t",
+            '\u{2028}' | '\u{2029}' if !self.has(UNESCAPED_LINE_TERMINATORS) => return self.code_units(character),
+            ..' ' => return self.code_units(character),
+            '\u{80}'.. if !self.has(UNESCAPED_UNICODE) => return self.code_units(character),
+            _ => character.encode_utf8(&mut buffer),
+        };
+        self.text.push_bytes(written.as_bytes());
+    }
+
+    fn code_units(&mut self, character: char) {
+        for unit in character.encode_utf16(&mut [0; 2]) {
+            write!(self.text, "\\u{unit:04x}").expect("a string takes all that is written");
+        }
+    }
+}

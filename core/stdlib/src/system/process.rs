@@ -1,0 +1,284 @@
+//! The running process: its version, settings, environment, clocks and memory.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use jitlab_runtime::heap;
+use jitlab_vm::builtin::{Library, OrFalse};
+use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
+
+use super::{define_all, value_error};
+
+const VERSION: &str = "8.5.0";
+const SERVER_API: &str = "cli";
+/// Those whose functions are here in the main. Libraries take this as leave to call any of them.
+const EXTENSIONS: [&str; 5] = ["Core", "ctype", "json", "pcre", "standard"];
+
+#[builtin]
+fn exit(
+    vm: &mut Vm,
+    #[php("string|int")]
+    #[default(0_i64)]
+    status: &Value,
+) -> Result<()> {
+    if let Some(message) = status.as_str() {
+        vm.output.write(message);
+    }
+    Err(vm.exit(status.as_int().unwrap_or(0) as i32))
+}
+
+#[builtin]
+fn die(
+    vm: &mut Vm,
+    #[php("string|int")]
+    #[default(0_i64)]
+    status: &Value,
+) -> Result<()> {
+    exit(vm, status)
+}
+
+#[builtin]
+fn extension_loaded(extension: &Str) -> bool {
+    EXTENSIONS.iter().any(|name| extension.eq_ignore_ascii_case(name.as_bytes()))
+}
+
+#[builtin]
+fn get_loaded_extensions() -> Array {
+    EXTENSIONS.into_iter().collect()
+}
+
+#[builtin]
+fn phpversion(extension: Option<&Str>) -> OrFalse<Str> {
+    OrFalse(extension.is_none_or(extension_loaded).then(|| VERSION.into()))
+}
+
+#[builtin]
+fn php_sapi_name() -> Str {
+    SERVER_API.into()
+}
+
+#[builtin]
+fn getmypid() -> i64 {
+    std::process::id().into()
+}
+
+#[builtin]
+fn ini_get(vm: &mut Vm, option: &Str) -> OrFalse<Str> {
+    let unset = (**option == *b"error_reporting").then_some("");
+    OrFalse(vm.ini(&option.lossy()).or(unset).map(Str::from))
+}
+
+/// Gives `false` for a setting that does not exist here.
+#[builtin]
+fn ini_set(vm: &mut Vm, option: &Str, #[php("string|int|float|bool|null")] value: &Value) -> Result<OrFalse<Str>> {
+    let (previous, value) = (ini_get(vm, option), vm.to_str(value)?);
+    if previous.0.is_some() {
+        vm.set_ini(&option.lossy(), &value.lossy());
+    }
+    Ok(previous)
+}
+
+#[builtin]
+fn get_include_path(vm: &mut Vm) -> OrFalse<Str> {
+    ini_get(vm, &"include_path".into())
+}
+
+#[builtin]
+fn set_include_path(vm: &mut Vm, include_path: &Str) -> Result<OrFalse<Str>> {
+    if include_path.is_empty() { Ok(OrFalse(None)) } else { ini_set(vm, &"include_path".into(), &include_path.into()) }
+}
+
+#[builtin]
+fn get_included_files(vm: &mut Vm) -> Array {
+    vm.included_files.iter().collect()
+}
+
+/// A copy of the environment: nothing here starts a process, so only PHP needs to see changes.
+struct Environment(Array);
+
+impl Default for Environment {
+    fn default() -> Self {
+        let mut variables = Array::new();
+        for (name, value) in std::env::vars_os() {
+            variables.insert(&Str::from(name.as_encoded_bytes()), value.as_encoded_bytes());
+        }
+        Self(variables)
+    }
+}
+
+/// On the command line every variable is local.
+#[builtin]
+pub(super) fn getenv(vm: &mut Vm, name: Option<&Str>, #[default(false)] _local_only: bool) -> Value {
+    let variables = &vm.state::<Environment>().0;
+    name.map_or_else(|| variables.into(), |name| variables.get(name).cloned().unwrap_or(Value::FALSE))
+}
+
+#[builtin]
+fn putenv(vm: &mut Vm, assignment: &Str) -> Result<bool> {
+    let mut parts = assignment.splitn(2, |&byte| byte == b'=');
+    let name = Str::from(parts.next().unwrap_or_default());
+    if name.is_empty() {
+        return Err(value_error(vm, 1, "must have a valid syntax"));
+    }
+    let variables = &mut vm.state::<Environment>().0;
+    match parts.next() {
+        Some(value) => variables.insert(&name, value),
+        None => drop(variables.remove(&name)),
+    }
+    Ok(true)
+}
+
+fn since_epoch() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+#[builtin]
+fn time() -> i64 {
+    since_epoch().as_secs() as i64
+}
+
+#[builtin]
+fn microtime(#[default(false)] as_float: bool) -> Value {
+    let now = since_epoch();
+    if as_float {
+        (now.as_micros() as f64 / 1e6).into()
+    } else {
+        Str::from(format!("0.{:06}00 {}", now.subsec_micros(), now.as_secs())).into()
+    }
+}
+
+#[builtin]
+fn hrtime(#[default(false)] as_number: bool) -> Value {
+    static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+    let elapsed = ORIGIN.elapsed();
+    if as_number {
+        (elapsed.as_nanos() as i64).into()
+    } else {
+        Array::from_iter([elapsed.as_secs() as i64, elapsed.subsec_nanos().into()]).into()
+    }
+}
+
+fn pause(vm: &mut Vm, amount: i64, in_unit: fn(u64) -> Duration) -> Result<()> {
+    let amount = u64::try_from(amount).map_err(|_| value_error(vm, 1, "must be greater than or equal to 0"))?;
+    vm.output.flush();
+    std::thread::sleep(in_unit(amount));
+    Ok(())
+}
+
+#[builtin]
+fn sleep(vm: &mut Vm, seconds: i64) -> Result<i64> {
+    pause(vm, seconds, Duration::from_secs).map(|()| 0)
+}
+
+#[builtin]
+fn usleep(vm: &mut Vm, microseconds: i64) -> Result<()> {
+    pause(vm, microseconds, Duration::from_micros)
+}
+
+/// No limit is the only limit that can be set.
+#[builtin]
+fn set_time_limit(seconds: i64) -> bool {
+    seconds == 0
+}
+
+/// The heap keeps one figure, which stands for both of PHP's.
+#[builtin]
+fn memory_get_usage(#[default(false)] _real_usage: bool) -> usize {
+    heap::used_bytes()
+}
+
+#[builtin]
+fn memory_get_peak_usage(#[default(false)] _real_usage: bool) -> usize {
+    heap::peak_bytes()
+}
+
+#[builtin]
+fn gc_collect_cycles(vm: &mut Vm) -> Result<usize> {
+    vm.collect_cycles()
+}
+
+#[builtin]
+fn gc_enable(vm: &mut Vm) {
+    vm.collector_enabled = true;
+}
+
+#[builtin]
+fn gc_disable(vm: &mut Vm) {
+    vm.collector_enabled = false;
+}
+
+#[builtin]
+fn gc_enabled(vm: &mut Vm) -> bool {
+    vm.collector_enabled
+}
+
+/// PHP's other fields describe a buffer of roots, which this collector does not have.
+#[builtin]
+fn gc_status(vm: &mut Vm) -> Array {
+    let mut status = Array::new();
+    status.insert_named("runs", vm.collector_runs);
+    status.insert_named("collected", vm.collected);
+    status
+}
+
+fn start(vm: &mut Vm) {
+    let texts = [
+        ("PHP_VERSION", VERSION),
+        ("PHP_EXTRA_VERSION", ""),
+        ("PHP_SAPI", SERVER_API),
+        ("PHP_OS", "Linux"),
+        ("PHP_OS_FAMILY", "Linux"),
+        ("PHP_EOL", "\n"),
+        ("DIRECTORY_SEPARATOR", "/"),
+        ("PATH_SEPARATOR", ":"),
+    ];
+    for (name, text) in texts {
+        vm.define(name, text);
+    }
+    for name in ["PHP_DEBUG", "PHP_ZTS", "ZEND_THREAD_SAFE", "ZEND_DEBUG_BUILD"] {
+        vm.define(name, false);
+    }
+    define_all(
+        vm,
+        &[
+            ("PHP_MAJOR_VERSION", 8),
+            ("PHP_MINOR_VERSION", 5),
+            ("PHP_RELEASE_VERSION", 0),
+            ("PHP_VERSION_ID", 80500),
+            ("PHP_MAXPATHLEN", 4096),
+        ],
+    );
+}
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![
+        exit,
+        die,
+        extension_loaded,
+        get_loaded_extensions,
+        phpversion,
+        php_sapi_name,
+        getmypid,
+        ini_get,
+        ini_set,
+        get_include_path,
+        set_include_path,
+        get_included_files,
+        getenv,
+        putenv,
+        time,
+        microtime,
+        hrtime,
+        sleep,
+        usleep,
+        set_time_limit,
+        memory_get_usage,
+        memory_get_peak_usage,
+        gc_collect_cycles,
+        gc_enable,
+        gc_disable,
+        gc_enabled,
+        gc_status,
+    ],
+    classes: &[],
+    start,
+};

@@ -1,0 +1,199 @@
+//! Reaches variables and constants by name.
+
+use jitlab_vm::builtin::Library;
+use jitlab_vm::{Array, Key, Kind, Result, Str, Symbols, Value, Vm, builtin, builtins, type_name};
+
+use super::{define_all, running_name, unsupported, value_error};
+
+const OVERWRITE: i64 = 0;
+const SKIP: i64 = 1;
+const PREFIX_SAME: i64 = 2;
+const PREFIX_ALL: i64 = 3;
+const PREFIX_INVALID: i64 = 4;
+const PREFIX_IF_EXISTS: i64 = 5;
+const IF_EXISTS: i64 = 6;
+const REFS: i64 = 256;
+
+fn caller_variables(vm: &mut Vm) -> Result<Symbols> {
+    vm.local_symbols().ok_or_else(|| vm.error(format!("Cannot call {}() dynamically", running_name(vm))))
+}
+
+#[builtin]
+fn get_defined_vars(vm: &mut Vm) -> Result<Array> {
+    Ok(caller_variables(vm)?.to_array())
+}
+
+struct Compaction {
+    variables: Symbols,
+    found: Array,
+    open_arrays: Vec<usize>,
+}
+
+impl Compaction {
+    fn add(&mut self, vm: &mut Vm, names: &Value, argument: usize) -> Result<()> {
+        match names.kind() {
+            Kind::Str(name) => {
+                let this = || vm.user_frame()?.this.as_object().filter(|_| **name == *b"this").map(Value::from);
+                match self.variables.get(name).or_else(this) {
+                    Some(value) => self.found.insert(name, value),
+                    None => vm.warn(format!("compact(): Undefined variable ${name}"))?,
+                }
+            }
+            Kind::Array(list) if self.open_arrays.contains(&list.address()) => {
+                return Err(vm.error("Recursion detected"));
+            }
+            Kind::Array(list) => {
+                self.open_arrays.push(list.address());
+                list.values().try_for_each(|name| self.add(vm, &name.copied(), argument))?;
+                self.open_arrays.pop();
+            }
+            _ => vm.warn(format!(
+                "compact(): Argument #{argument} must be string or array of strings, {} given",
+                type_name(names)
+            ))?,
+        }
+        Ok(())
+    }
+}
+
+#[builtin]
+fn compact(vm: &mut Vm, var_name: &Value, var_names: &[Value]) -> Result<Array> {
+    let mut compaction = Compaction { variables: caller_variables(vm)?, found: Array::new(), open_arrays: Vec::new() };
+    for (index, names) in [var_name].into_iter().chain(var_names).enumerate() {
+        compaction.add(vm, names, index + 1)?;
+    }
+    Ok(compaction.found)
+}
+
+fn is_identifier(name: &[u8]) -> bool {
+    name.first().is_some_and(|first| !first.is_ascii_digit())
+        && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80)
+}
+
+#[builtin]
+fn extract(vm: &mut Vm, array: &Array, #[default(OVERWRITE)] flags: i64, prefix: Option<&Str>) -> Result<i64> {
+    if !(OVERWRITE..=IF_EXISTS).contains(&(flags & !REFS)) {
+        return Err(value_error(vm, 2, "must be a valid extract type"));
+    }
+    if flags & REFS != 0 {
+        return Err(unsupported(vm, 2));
+    }
+    if (PREFIX_SAME..=PREFIX_IF_EXISTS).contains(&flags) && prefix.is_none() {
+        return Err(value_error(vm, 3, "is required when using this extract type"));
+    }
+    let prefix = prefix.map_or(&[][..], |prefix| prefix);
+    if !prefix.is_empty() && !is_identifier(prefix) {
+        return Err(value_error(vm, 3, "must be a valid identifier"));
+    }
+    let (variables, mut count) = (caller_variables(vm)?, 0);
+    for (key, value) in array.iter() {
+        let name = key.to_str();
+        let (exists, is_this) = (variables.get(&name).is_some(), *name == *b"this");
+        let takes_prefix = match flags {
+            PREFIX_ALL if !name.is_empty() => true,
+            PREFIX_INVALID => is_this || !is_identifier(&name),
+            _ if matches!(key, Key::Int(_)) => continue,
+            SKIP if exists || is_this => continue,
+            IF_EXISTS | PREFIX_IF_EXISTS if !exists => continue,
+            PREFIX_SAME | PREFIX_IF_EXISTS => exists || is_this,
+            _ => false,
+        };
+        let name = if takes_prefix { Str::concat(&[prefix, b"_", &name]) } else { name };
+        if *name == *b"this" {
+            return Err(vm.error("Cannot re-assign $this"));
+        }
+        if is_identifier(&name) && *name != *b"GLOBALS" {
+            vm.assign_symbol(&variables, &name, value.copied())?;
+            count += 1;
+        }
+    }
+    Ok(count)
+}
+
+/// Splits `Class::NAME`.
+fn class_and_member(name: &[u8]) -> Option<(&[u8], &[u8])> {
+    memchr::memmem::rfind(name, b"::").map(|at| (&name[..at], &name[at + 2..]))
+}
+
+/// Also finds `true`, `false` and `null`, which the compiler treats as literals.
+fn global_constant(vm: &Vm, name: &[u8]) -> Option<Value> {
+    let literals = [("true", Value::TRUE), ("false", Value::FALSE), ("null", Value::NULL)];
+    let literal = || literals.into_iter().find(|(word, _)| name.eq_ignore_ascii_case(word.as_bytes()));
+    vm.constant(name).cloned().or_else(|| Some(literal()?.1))
+}
+
+#[builtin]
+fn define(vm: &mut Vm, constant_name: &Str, value: &Value, #[default(false)] case_insensitive: bool) -> Result<bool> {
+    if class_and_member(constant_name).is_some() {
+        return Err(value_error(vm, 1, "cannot be a class constant"));
+    }
+    if case_insensitive {
+        vm.warn(
+            "define(): Argument #3 ($case_insensitive) is ignored since declaration of case-insensitive constants \
+             is no longer supported",
+        )?;
+    }
+    if global_constant(vm, constant_name).is_some() {
+        vm.warn(format!("Constant {constant_name} already defined, this will be an error in PHP 9"))?;
+        return Ok(false);
+    }
+    let value = without_references(vm, value, &mut Vec::new())?;
+    Ok(vm.define(constant_name, value))
+}
+
+/// A constant must not change when a variable does.
+fn without_references(vm: &mut Vm, value: &Value, open_arrays: &mut Vec<usize>) -> Result<Value> {
+    let Kind::Array(array) = value.kind() else { return Ok(value.copied()) };
+    if open_arrays.contains(&array.address()) {
+        return Err(value_error(vm, 2, "cannot be a recursive array"));
+    }
+    open_arrays.push(array.address());
+    let mut copy = Array::new();
+    for (key, element) in array.iter() {
+        copy.insert(key, without_references(vm, element, open_arrays)?);
+    }
+    open_arrays.pop();
+    Ok(copy.into())
+}
+
+#[builtin]
+fn defined(vm: &mut Vm, constant_name: &Str) -> Result<bool> {
+    let Some((class, member)) = class_and_member(constant_name) else {
+        return Ok(global_constant(vm, constant_name).is_some());
+    };
+    let class = match vm.relative_class(class) {
+        None => vm.find_class(class, true)?,
+        relative => relative,
+    };
+    let constant = class.and_then(|class| class.constants.get(member));
+    Ok(constant.is_some_and(|constant| constant.class.shows(constant.visibility, vm.scope())))
+}
+
+#[builtin]
+fn constant(vm: &mut Vm, name: &Str) -> Result<Value> {
+    let Some((class, member)) = class_and_member(name) else {
+        return global_constant(vm, name).ok_or_else(|| vm.error(format!("Undefined constant \"{name}\"")));
+    };
+    let class = vm.relative_class(class).map_or_else(|| vm.class(class), Ok)?;
+    vm.class_constant(class, member).cloned()
+}
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![get_defined_vars, compact, extract, define, defined, constant],
+    classes: &[],
+    start: |vm| {
+        define_all(
+            vm,
+            &[
+                ("EXTR_OVERWRITE", OVERWRITE),
+                ("EXTR_SKIP", SKIP),
+                ("EXTR_PREFIX_SAME", PREFIX_SAME),
+                ("EXTR_PREFIX_ALL", PREFIX_ALL),
+                ("EXTR_PREFIX_INVALID", PREFIX_INVALID),
+                ("EXTR_PREFIX_IF_EXISTS", PREFIX_IF_EXISTS),
+                ("EXTR_IF_EXISTS", IF_EXISTS),
+                ("EXTR_REFS", REFS),
+            ],
+        );
+    },
+};

@@ -1,0 +1,184 @@
+//! Asks a value's type, and converts it to another.
+
+use jitlab_runtime::number;
+use jitlab_vm::builtin::Library;
+use jitlab_vm::{Class, Kind, Ref, Resource, Result, Str, Value, Vm, builtin, builtins};
+
+use super::value_error;
+
+macro_rules! type_tests {
+    ($($name:ident: $kind:pat,)*) => {$(
+        #[builtin]
+        fn $name(value: &Value) -> bool {
+            matches!(value.kind(), $kind)
+        }
+    )*};
+}
+
+type_tests! {
+    is_null: Kind::Null,
+    is_bool: Kind::Bool(_),
+    is_int: Kind::Int(_),
+    is_integer: Kind::Int(_),
+    is_long: Kind::Int(_),
+    is_float: Kind::Float(_),
+    is_double: Kind::Float(_),
+    is_string: Kind::Str(_),
+    is_array: Kind::Array(_),
+    is_object: Kind::Object(_),
+    is_scalar: Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Str(_),
+}
+
+#[builtin]
+fn is_resource(value: &Value) -> bool {
+    value.as_resource().is_some_and(|resource| resource.kind() != "Unknown")
+}
+
+#[builtin]
+fn is_numeric(value: &Value) -> bool {
+    match value.kind() {
+        Kind::Int(_) | Kind::Float(_) => true,
+        Kind::Str(text) => number::parse(text).is_some(),
+        _ => false,
+    }
+}
+
+#[builtin]
+fn is_iterable(value: &Value) -> bool {
+    is_array(value) || value.as_object().is_some_and(|object| Class::of(object).is_traversable)
+}
+
+#[builtin]
+fn is_countable(value: &Value) -> bool {
+    is_array(value) || value.as_object().is_some_and(|object| Class::of(object).is_named(b"Countable"))
+}
+
+#[builtin]
+fn gettype(vm: &mut Vm, value: &Value) -> Str {
+    vm.intern(match value.kind() {
+        Kind::Null => b"NULL",
+        Kind::Bool(_) => b"boolean",
+        Kind::Int(_) => b"integer",
+        Kind::Float(_) => b"double",
+        Kind::Str(_) => b"string",
+        Kind::Array(_) => b"array",
+        Kind::Object(_) => b"object",
+        Kind::Resource(_) if is_resource(value) => b"resource",
+        Kind::Resource(_) => b"resource (closed)",
+    })
+}
+
+#[builtin]
+fn get_debug_type(value: &Value) -> Str {
+    match value.kind() {
+        Kind::Bool(_) => "bool".into(),
+        Kind::Resource(resource) if is_resource(value) => format!("resource ({})", resource.kind()).into(),
+        Kind::Resource(_) => "resource (closed)".into(),
+        _ => jitlab_vm::type_name(value).into(),
+    }
+}
+
+#[builtin]
+fn get_resource_type(resource: &Resource) -> Str {
+    resource.kind().into()
+}
+
+#[builtin]
+fn get_resource_id(resource: &Resource) -> i64 {
+    resource.id().into()
+}
+
+#[builtin]
+fn intval(vm: &mut Vm, value: &Value, #[default(10_i64)] base: i64) -> Result<i64> {
+    match value.as_str() {
+        Some(text) if base != 10 => Ok(parse_in_base(text, base)),
+        _ => vm.to_int(value),
+    }
+}
+
+/// Reads as many digits as there are, and saturates. Base 0 is chosen by the prefix.
+fn parse_in_base(text: &[u8], base: i64) -> i64 {
+    let (sign, digits) = match text.trim_ascii_start() {
+        [b'-', rest @ ..] => (-1, rest),
+        [b'+', rest @ ..] | rest => (1, rest),
+    };
+    let (base, digits) = match (base, digits) {
+        (0 | 16, [b'0', b'x' | b'X', rest @ ..]) => (16, rest),
+        (0 | 8, [b'0', b'o' | b'O', rest @ ..]) => (8, rest),
+        (0 | 2, [b'0', b'b' | b'B', rest @ ..]) => (2, rest),
+        (0, [b'0', ..]) => (8, digits),
+        (0, _) => (10, digits),
+        (2..=36, _) => (base, digits),
+        _ => return 0,
+    };
+    let digits = digits.iter().map_while(|&byte| char::from(byte).to_digit(base as u32));
+    digits.fold(0_i64, |total, digit| total.saturating_mul(base).saturating_add(sign * i64::from(digit)))
+}
+
+#[builtin]
+fn floatval(vm: &mut Vm, value: &Value) -> Result<f64> {
+    vm.to_float(value)
+}
+
+#[builtin]
+fn doubleval(vm: &mut Vm, value: &Value) -> Result<f64> {
+    vm.to_float(value)
+}
+
+#[builtin]
+fn boolval(vm: &mut Vm, value: &Value) -> Result<bool> {
+    vm.to_bool(value)
+}
+
+#[builtin]
+fn strval(vm: &mut Vm, value: &Value) -> Result<Str> {
+    vm.to_str(value)
+}
+
+#[builtin]
+fn settype(vm: &mut Vm, var: &Ref, r#type: &Str) -> Result<bool> {
+    let value = var.get();
+    let converted = match &r#type.to_ascii_lowercase()[..] {
+        b"int" | b"integer" => vm.to_int(&value)?.into(),
+        b"float" | b"double" => vm.to_float(&value)?.into(),
+        b"bool" | b"boolean" => vm.to_bool(&value)?.into(),
+        b"string" => vm.to_str(&value)?.into(),
+        b"array" => vm.to_array(&value).into(),
+        b"object" => vm.to_object(&value).into(),
+        b"null" => Value::NULL,
+        b"resource" => return Err(vm.throw_new("ValueError", "Cannot convert to resource type")),
+        _ => return Err(value_error(vm, 2, "must be a valid type")),
+    };
+    vm.assign_reference(var, converted).map(|_| true)
+}
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![
+        is_null,
+        is_bool,
+        is_int,
+        is_integer,
+        is_long,
+        is_float,
+        is_double,
+        is_string,
+        is_array,
+        is_object,
+        is_scalar,
+        is_resource,
+        is_numeric,
+        is_iterable,
+        is_countable,
+        gettype,
+        get_debug_type,
+        get_resource_type,
+        get_resource_id,
+        intval,
+        floatval,
+        doubleval,
+        boolval,
+        strval,
+        settype,
+    ],
+    ..Library::EMPTY
+};
