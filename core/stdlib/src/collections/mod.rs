@@ -1,5 +1,38 @@
 //! Arrays, iterators and mathematics.
 
+mod bases;
+mod build;
+mod callbacks;
+mod elements;
+mod hybrid_sort;
+mod iterators;
+mod math;
+pub(crate) mod natural;
+mod pointer;
+mod random;
+mod range;
+mod reshape;
+pub(crate) mod rounding;
+mod search;
+mod sequence;
+mod sets;
+mod sort;
+
 use jitlab_vm::builtin::Library;
 
-pub(crate) static LIBRARIES: &[&Library] = &[];
+pub(crate) static LIBRARIES: &[&Library] = &[
+    &bases::LIBRARY,
+    &build::LIBRARY,
+    &callbacks::LIBRARY,
+    &iterators::LIBRARY,
+    &math::LIBRARY,
+    &pointer::LIBRARY,
+    &random::LIBRARY,
+    &range::LIBRARY,
+    &reshape::LIBRARY,
+    &rounding::LIBRARY,
+    &search::LIBRARY,
+    &sequence::LIBRARY,
+    &sets::LIBRARY,
+    &sort::LIBRARY,
+];

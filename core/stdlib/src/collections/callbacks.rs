@@ -1,0 +1,203 @@
+//! Calling a function on each element of an array.
+
+use jitlab_runtime::array::Cursor;
+use jitlab_vm::builtin::Library;
+use jitlab_vm::{Array, Callable, Class, Key, Object, Ref, Result, Value, Vm, builtin, builtins};
+
+use super::elements::{MAX_DEPTH, each_array, not_an_array, try_change_array};
+
+const ARRAY_FILTER_USE_BOTH: i64 = 1;
+const ARRAY_FILTER_USE_KEY: i64 = 2;
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![
+        array_map,
+        array_filter,
+        array_reduce,
+        array_find,
+        array_find_key,
+        array_any,
+        array_all,
+        array_walk,
+        array_walk_recursive
+    ],
+    start: |vm| {
+        vm.define("ARRAY_FILTER_USE_BOTH", ARRAY_FILTER_USE_BOTH);
+        vm.define("ARRAY_FILTER_USE_KEY", ARRAY_FILTER_USE_KEY);
+    },
+    ..Library::EMPTY
+};
+
+#[builtin]
+fn array_map(
+    vm: &mut Vm,
+    callback: Option<Callable>,
+    array: &Array,
+    #[php("array")] arrays: &[Value],
+) -> Result<Array> {
+    if !arrays.is_empty() {
+        return map_rows(vm, callback, std::iter::once(array).chain(each_array(arrays)));
+    }
+    let Some(callback) = callback else { return Ok(array.clone()) };
+    if let Some(values) = array.as_slice() {
+        let mut mapped = Array::with_capacity(values.len());
+        for value in values {
+            mapped.push(vm.call(&callback, [value.clone()])?.into_dereferenced());
+        }
+        return Ok(mapped);
+    }
+    let mut mapped = Array::new();
+    for (key, value) in array.iter() {
+        mapped.insert(key, vm.call(&callback, [value.clone()])?.into_dereferenced());
+    }
+    Ok(mapped)
+}
+
+/// Maps several arrays in step. The shorter ones are padded with null.
+fn map_rows<'a>(
+    vm: &mut Vm,
+    callback: Option<Callable>,
+    arrays: impl Iterator<Item = &'a Array> + Clone,
+) -> Result<Array> {
+    let len = arrays.clone().map(Array::len).max().unwrap_or(0);
+    let mut columns: Vec<_> = arrays.map(Array::values).collect();
+    let mut mapped = Array::with_capacity(len);
+    for _ in 0..len {
+        let row = columns.iter_mut().map(|column| column.next().map_or(Value::NULL, Value::element_copy));
+        mapped.push(match &callback {
+            Some(callback) => vm.call(callback, row)?.into_dereferenced(),
+            None => row.collect::<Array>().into(),
+        });
+    }
+    Ok(mapped)
+}
+
+#[builtin]
+fn array_filter(vm: &mut Vm, array: &Array, callback: Option<Callable>, #[default(0_i64)] mode: i64) -> Result<Array> {
+    let mut kept = Array::new();
+    for (key, value) in array.iter() {
+        let is_kept = match (&callback, mode) {
+            (None, _) => value.is_truthy(),
+            (Some(callback), 0) => vm.call(callback, [value.clone()])?.is_truthy(),
+            (Some(callback), ARRAY_FILTER_USE_KEY) => vm.call(callback, [key.into()])?.is_truthy(),
+            (Some(callback), _) => vm.call(callback, [value.clone(), key.into()])?.is_truthy(),
+        };
+        if is_kept {
+            kept.insert(key, value.element_copy());
+        }
+    }
+    Ok(kept)
+}
+
+#[builtin]
+fn array_reduce(vm: &mut Vm, array: &Array, callback: Callable, initial: Option<&Value>) -> Result<Value> {
+    array.values().try_fold(initial.cloned().unwrap_or_default(), |carry, value| {
+        vm.call(&callback, [carry, value.clone()]).map(Value::into_dereferenced)
+    })
+}
+
+/// The first element for which the callback's answer is `wanted`.
+fn first_with<'a>(
+    vm: &mut Vm,
+    array: &'a Array,
+    callback: &Callable,
+    wanted: bool,
+) -> Result<Option<(Key<'a>, &'a Value)>> {
+    for (key, value) in array.iter() {
+        if vm.call(callback, [value.clone(), key.into()])?.is_truthy() == wanted {
+            return Ok(Some((key, value)));
+        }
+    }
+    Ok(None)
+}
+
+#[builtin]
+fn array_find(vm: &mut Vm, array: &Array, callback: Callable) -> Result<Option<Value>> {
+    Ok(first_with(vm, array, &callback, true)?.map(|(_, value)| value.copied()))
+}
+
+#[builtin]
+fn array_find_key(vm: &mut Vm, array: &Array, callback: Callable) -> Result<Option<Value>> {
+    Ok(first_with(vm, array, &callback, true)?.map(|(key, _)| key.into()))
+}
+
+#[builtin]
+fn array_any(vm: &mut Vm, array: &Array, callback: Callable) -> Result<bool> {
+    Ok(first_with(vm, array, &callback, true)?.is_some())
+}
+
+#[builtin]
+fn array_all(vm: &mut Vm, array: &Array, callback: Callable) -> Result<bool> {
+    Ok(first_with(vm, array, &callback, false)?.is_none())
+}
+
+/// Visits elements by reference. Like `foreach`, it follows what the callback does to the array.
+struct Walk<'a> {
+    callback: Callable,
+    /// Undefined if it was not passed.
+    extra: &'a Value,
+    recursive: bool,
+}
+
+impl Walk<'_> {
+    fn run(&self, vm: &mut Vm, subject: &Ref) -> Result<bool> {
+        if let Ok(object) = subject.get().into_object() {
+            return self.over_object(vm, &object).map(|()| true);
+        }
+        let cursor = try_change_array(subject, Cursor::new).ok_or_else(|| not_an_array(vm, 1, &subject.get()))?;
+        self.over_array(vm, subject, &cursor, 0).map(|()| true)
+    }
+
+    fn over_array(&self, vm: &mut Vm, subject: &Ref, cursor: &Cursor, depth: usize) -> Result<()> {
+        let advance = |array: &mut Array| {
+            let (position, _) = array.next_from(cursor.position(array))?;
+            cursor.set(array, position + 1);
+            Some((Value::from(array.key_at(position)), array.value_at_mut(position).make_reference().clone()))
+        };
+        while let Some((key, element)) = try_change_array(subject, advance)
+            .ok_or_else(|| vm.type_error("Iterated value is no longer an array or object"))?
+        {
+            self.visit(vm, key, element, depth)?;
+        }
+        Ok(())
+    }
+
+    fn over_object(&self, vm: &mut Vm, object: &Object) -> Result<()> {
+        for property in Class::properties_of(object).into_iter().filter(|property| !property.value.is_undef()) {
+            let element = Ref::new(property.value.copied());
+            self.visit(vm, (&property.name).into(), element.clone(), 0)?;
+            if !element.get().is_identical(&property.value) {
+                vm.set_property(object, &property.name, element.get())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(&self, vm: &mut Vm, key: Value, element: Ref, depth: usize) -> Result<()> {
+        if self.recursive
+            && let Some(cursor) = try_change_array(&element, Cursor::new)
+        {
+            if depth == MAX_DEPTH {
+                return Err(vm.error("Recursion detected"));
+            }
+            return self.over_array(vm, &element, &cursor, depth + 1);
+        }
+        let extra = (!self.extra.is_undef()).then(|| self.extra.clone());
+        vm.call(&self.callback, [element.into(), key].into_iter().chain(extra)).map(drop)
+    }
+}
+
+#[builtin]
+fn array_walk(vm: &mut Vm, array: &Ref, callback: Callable, #[default(Value::UNDEF)] arg: &Value) -> Result<bool> {
+    Walk { callback, extra: arg, recursive: false }.run(vm, array)
+}
+
+#[builtin]
+fn array_walk_recursive(
+    vm: &mut Vm,
+    array: &Ref,
+    callback: Callable,
+    #[default(Value::UNDEF)] arg: &Value,
+) -> Result<bool> {
+    Walk { callback, extra: arg, recursive: true }.run(vm, array)
+}

@@ -1,0 +1,224 @@
+//! Arrays as sets: differences, intersections and `array_unique`.
+
+use jitlab_vm::builtin::Library;
+use jitlab_vm::{Array, Callable, Key, Result, Value, Vm, builtin, builtins};
+
+use super::elements::{gather, not_an_array};
+use super::sort::{Order, SORT_STRING, ask, ranked};
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![
+        array_unique,
+        array_diff,
+        array_intersect,
+        array_diff_key,
+        array_intersect_key,
+        array_diff_assoc,
+        array_intersect_assoc,
+        array_udiff,
+        array_uintersect,
+        array_diff_ukey,
+        array_intersect_ukey,
+        array_udiff_assoc,
+        array_uintersect_assoc,
+        array_diff_uassoc,
+        array_intersect_uassoc,
+        array_udiff_uassoc,
+        array_uintersect_uassoc
+    ],
+    ..Library::EMPTY
+};
+
+/// The elements whose place in `kept` is true.
+fn select(array: &Array, kept: &[bool]) -> Array {
+    gather(array.iter().zip(kept).filter_map(|(element, &kept)| kept.then_some(element)), true)
+}
+
+/// Runs `use_key` on a key that is the same for two values just if their string forms are.
+#[inline]
+fn with_text_key<R>(vm: &mut Vm, value: &Value, use_key: impl FnOnce(Key) -> R) -> Result<R> {
+    Ok(match value.as_int() {
+        Some(int) => use_key(Key::Int(int)),
+        None => use_key(Key::from(&vm.to_str(value)?)),
+    })
+}
+
+#[builtin]
+fn array_unique(vm: &mut Vm, array: &Array, #[default(SORT_STRING)] flags: i64) -> Result<Array> {
+    if array.len() < 2 {
+        return Ok(array.clone());
+    }
+    let mut kept = vec![true; array.len()];
+    if flags == SORT_STRING {
+        let mut seen = Array::new();
+        for (value, kept) in array.values().zip(&mut kept) {
+            *kept = with_text_key(vm, value, |key| std::mem::replace(seen.entry(key), Value::TRUE).is_null())?;
+        }
+    } else {
+        let mut order = Order::of_flags(flags);
+        let ranks = ranked(array.values(), |a, b| order.compare(vm, a, b))?;
+        let mut last_kept = ranks[0];
+        for &item in &ranks[1..] {
+            if order.compare(vm, last_kept.1, item.1)?.is_ne() {
+                last_kept = item;
+            } else if item.0 < last_kept.0 {
+                kept[std::mem::replace(&mut last_kept, item).0] = false;
+            } else {
+                kept[item.0] = false;
+            }
+        }
+    }
+    Ok(select(array, &kept))
+}
+
+/// How the keys, or the values, of two elements are matched.
+#[derive(Clone, Copy)]
+enum Rule<C = Callable> {
+    Ignored,
+    /// The same key, or values with the same string form.
+    Equal,
+    Callback(C),
+}
+
+impl Rule<()> {
+    /// Takes the rule's callback, if it has one, off the end of the arguments.
+    fn resolve(self, vm: &mut Vm, rest: &mut &[Value]) -> Result<Rule> {
+        match self {
+            Self::Ignored => Ok(Rule::Ignored),
+            Self::Equal => Ok(Rule::Equal),
+            Self::Callback(()) => {
+                let number = rest.len() + 1;
+                let Some(callback) = rest.split_off_last() else {
+                    return Err(vm.throw_new("ArgumentCountError", "A comparison callback is required"));
+                };
+                vm.resolve_callable(callback)?.map(Rule::Callback).map_err(|reason| {
+                    vm.argument_error("TypeError", number, format!("must be a valid callback, {reason}"))
+                })
+            }
+        }
+    }
+}
+
+impl Rule {
+    fn matches_values(&self, vm: &mut Vm, a: &Value, b: &Value) -> Result<bool> {
+        Ok(match self {
+            Self::Ignored => true,
+            Self::Equal => vm.to_str(a)? == vm.to_str(b)?,
+            Self::Callback(callback) => ask(vm, callback, a, b)?.is_eq(),
+        })
+    }
+}
+
+struct Comparison {
+    keys: Rule,
+    values: Rule,
+    /// Whether an element is kept if it is in every other array, rather than in none.
+    intersect: bool,
+}
+
+impl Comparison {
+    /// Clears the place in `kept` of each element of `array` that `other` rules out.
+    fn rule_out(&self, vm: &mut Vm, array: &Array, other: &Array, kept: &mut [bool]) -> Result<()> {
+        match (&self.keys, &self.values) {
+            (Rule::Ignored, Rule::Callback(callback)) => self.rule_out_by_merging(vm, callback, array, other, kept),
+            (Rule::Ignored, _) => {
+                let mut texts = Array::new();
+                other.values().try_for_each(|value| with_text_key(vm, value, |key| texts.insert(key, true)))?;
+                self.retain(array, kept, |_, value| with_text_key(vm, value, |key| texts.get(key).is_some()))
+            }
+            (Rule::Equal, values) => self.retain(array, kept, |key, value| {
+                other.get(key).map_or(Ok(false), |counterpart| values.matches_values(vm, value, counterpart))
+            }),
+            // Programs pass key callbacks that tell only equal from unequal, so every pair is tried.
+            (Rule::Callback(callback), values) => self.retain(array, kept, |key, value| {
+                for (other_key, counterpart) in other.iter() {
+                    if ask(vm, callback, &key.into(), &other_key.into())?.is_eq() {
+                        return values.matches_values(vm, value, counterpart);
+                    }
+                }
+                Ok(false)
+            }),
+        }
+    }
+
+    fn retain(
+        &self,
+        array: &Array,
+        kept: &mut [bool],
+        mut is_found: impl FnMut(Key, &Value) -> Result<bool>,
+    ) -> Result<()> {
+        for ((key, value), kept) in array.iter().zip(kept).filter(|(_, kept)| **kept) {
+            *kept = is_found(key, value)? == self.intersect;
+        }
+        Ok(())
+    }
+
+    fn rule_out_by_merging(
+        &self,
+        vm: &mut Vm,
+        callback: &Callable,
+        array: &Array,
+        other: &Array,
+        kept: &mut [bool],
+    ) -> Result<()> {
+        let ours = ranked(array.values(), |a, b| ask(vm, callback, a, b))?;
+        let theirs = ranked(other.values(), |a, b| ask(vm, callback, a, b))?;
+        let mut next = 0;
+        for (place, value) in ours {
+            let mut is_found = false;
+            while let Some((_, candidate)) = theirs.get(next) {
+                let order = ask(vm, callback, value, candidate)?;
+                if order.is_le() {
+                    is_found = order.is_eq();
+                    break;
+                }
+                next += 1;
+            }
+            kept[place] &= is_found == self.intersect;
+        }
+        Ok(())
+    }
+}
+
+fn compare_sets(
+    vm: &mut Vm,
+    array: &Array,
+    mut rest: &[Value],
+    keys: Rule<()>,
+    values: Rule<()>,
+    intersect: bool,
+) -> Result<Array> {
+    let comparison =
+        Comparison { keys: keys.resolve(vm, &mut rest)?, values: values.resolve(vm, &mut rest)?, intersect };
+    let others = (2..).zip(rest).map(|(number, other)| other.as_array().ok_or_else(|| not_an_array(vm, number, other)));
+    let others = others.collect::<Result<Vec<_>>>()?;
+    let mut kept = vec![true; array.len()];
+    others.into_iter().try_for_each(|other| comparison.rule_out(vm, array, other, &mut kept))?;
+    Ok(select(array, &kept))
+}
+
+macro_rules! set_functions {
+    ($($difference:ident, $intersection:ident: $keys:expr, $values:expr;)*) => {$(
+        #[builtin]
+        fn $difference(vm: &mut Vm, array: &Array, rest: &[Value]) -> Result<Array> {
+            compare_sets(vm, array, rest, $keys, $values, false)
+        }
+
+        #[builtin]
+        fn $intersection(vm: &mut Vm, array: &Array, rest: &[Value]) -> Result<Array> {
+            compare_sets(vm, array, rest, $keys, $values, true)
+        }
+    )*};
+}
+
+// Each row gives the rule for keys, then the rule for values.
+set_functions! {
+    array_diff, array_intersect: Rule::Ignored, Rule::Equal;
+    array_udiff, array_uintersect: Rule::Ignored, Rule::Callback(());
+    array_diff_key, array_intersect_key: Rule::Equal, Rule::Ignored;
+    array_diff_assoc, array_intersect_assoc: Rule::Equal, Rule::Equal;
+    array_udiff_assoc, array_uintersect_assoc: Rule::Equal, Rule::Callback(());
+    array_diff_ukey, array_intersect_ukey: Rule::Callback(()), Rule::Ignored;
+    array_diff_uassoc, array_intersect_uassoc: Rule::Callback(()), Rule::Equal;
+    array_udiff_uassoc, array_uintersect_uassoc: Rule::Callback(()), Rule::Callback(());
+}
