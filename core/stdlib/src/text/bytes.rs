@@ -1,0 +1,166 @@
+//! The primitives under the string functions: searching, sets of bytes, and PHP's way of naming a part of a string.
+
+use std::ops::Range;
+
+use jitlab_vm::{Result, Str, Thrown, Vm};
+use memchr::memmem;
+
+#[inline]
+pub(super) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    /// False starts that are put up with before paying for a searcher that is linear at worst.
+    const PATIENCE: usize = 8;
+    let [first, rest @ ..] = needle else { return Some(0) };
+    let starts = &haystack[..haystack.len().checked_sub(rest.len())?];
+    let mut from = 0;
+    for _ in 0..PATIENCE {
+        let at = from + memchr::memchr(*first, &starts[from..])?;
+        if rest.is_empty() || (haystack[at + 1] == rest[0] && haystack[at + 1..].starts_with(rest)) {
+            return Some(at);
+        }
+        from = at + 1;
+    }
+    memmem::find(&haystack[from..], needle).map(|at| from + at)
+}
+
+/// Where a needle that is not empty occurs, without overlaps.
+#[inline]
+pub(super) fn occurrences<'a>(haystack: &'a [u8], needle: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let at = from + find(&haystack[from..], needle)?;
+        from = at + needle.len();
+        Some(at)
+    })
+}
+
+/// A part of `text`, shared with it if it is the whole.
+#[inline]
+pub(super) fn slice(text: &Str, range: Range<usize>) -> Str {
+    if range.len() == text.len() { text.clone() } else { text[range].into() }
+}
+
+/// The part that `substr` takes from `len` items: negative numbers count from the end, and both ends are clamped.
+#[inline]
+pub(super) fn clamped_range(len: usize, offset: i64, length: Option<i64>) -> Range<usize> {
+    let within = |len: usize, position: i64| match usize::try_from(position) {
+        Ok(position) => position.min(len),
+        Err(_) => len.saturating_sub(position.unsigned_abs() as usize),
+    };
+    let start = within(len, offset);
+    start..length.map_or(len, |length| start + within(len - start, length))
+}
+
+/// An offset that counts from the end if it is negative, and must lie within `len`.
+#[inline]
+pub(super) fn exact_offset(len: usize, offset: i64) -> Option<usize> {
+    let distance = offset.unsigned_abs() as usize;
+    (distance <= len).then(|| if offset < 0 { len - distance } else { distance })
+}
+
+/// `text` with `change` applied to each byte, shared with it if none changes.
+#[inline]
+pub(super) fn map_bytes(text: &Str, change: impl Fn(u8) -> u8) -> Str {
+    let mut result = text.clone();
+    if let Some(first) = text.iter().position(|&byte| change(byte) != byte) {
+        result.bytes_mut()[first..].iter_mut().for_each(|byte| *byte = change(*byte));
+    }
+    result
+}
+
+pub(super) fn lowercase(text: &Str) -> Str {
+    map_bytes(text, |byte| byte.to_ascii_lowercase())
+}
+
+/// `text` with each byte that is `special` replaced by what `escape` writes for it, shared with it if there is none.
+#[inline]
+pub(super) fn escape_bytes(text: &Str, special: impl Fn(u8) -> bool, escape: impl Fn(u8, &mut Str)) -> Str {
+    let Some(first) = text.iter().position(|&byte| special(byte)) else { return text.clone() };
+    let mut out = Str::with_capacity(text.len() + text.len() / 4 + 8);
+    let mut copied = 0;
+    for at in (first..text.len()).filter(|&at| special(text[at])) {
+        out.push_bytes(&text[copied..at]);
+        escape(text[at], &mut out);
+        copied = at + 1;
+    }
+    out.push_bytes(&text[copied..]);
+    out
+}
+
+/// Appends `len` bytes of a repeated pattern.
+pub(super) fn push_cycled(out: &mut Str, pattern: &[u8], len: usize) {
+    if let [byte] = pattern {
+        let block = [*byte; 256];
+        (0..len).step_by(block.len()).for_each(|done| out.push_bytes(&block[..block.len().min(len - done)]));
+    } else if len > 0 {
+        (0..len).step_by(pattern.len()).for_each(|done| out.push_bytes(&pattern[..pattern.len().min(len - done)]));
+    }
+}
+
+/// C's `isspace`, which unlike Rust's takes in the vertical tab.
+pub(super) fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+#[cold]
+pub(super) fn value_error(vm: &mut Vm, argument: usize, complaint: &str) -> Thrown {
+    vm.argument_error("ValueError", argument, complaint)
+}
+
+/// Warns in the name of the running built-in.
+#[cold]
+pub(super) fn warn(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
+    let name = vm.frames().next().expect("a built-in is running").function.full_name();
+    vm.warn(format!("{name}(): {complaint}"))
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct ByteSet([u64; 4]);
+
+impl ByteSet {
+    #[inline]
+    pub const fn of(bytes: &[u8]) -> Self {
+        let (mut set, mut index) = (Self([0; 4]), 0);
+        while index < bytes.len() {
+            set.insert(bytes[index]);
+            index += 1;
+        }
+        set
+    }
+
+    /// Reads a list in which `a..z` is a range.
+    #[inline]
+    pub fn with_ranges(vm: &mut Vm, list: &[u8]) -> Result<Self> {
+        let (mut set, mut at) = (Self::default(), 0);
+        while at < list.len() {
+            match list[at..] {
+                [low, b'.', b'.', high, ..] if low <= high => {
+                    (low..=high).for_each(|byte| set.insert(byte));
+                    at += 3;
+                }
+                [b'.', b'.', ..] => warn(vm, format_args!("Invalid '..'-range{}", range_fault(list, at)))?,
+                _ => set.insert(list[at]),
+            }
+            at += 1;
+        }
+        Ok(set)
+    }
+
+    #[inline]
+    pub const fn insert(&mut self, byte: u8) {
+        self.0[byte as usize / 64] |= 1 << (byte % 64);
+    }
+
+    #[inline]
+    pub fn contains(&self, byte: u8) -> bool {
+        self.0[byte as usize / 64] >> (byte % 64) & 1 != 0
+    }
+}
+
+fn range_fault(list: &[u8], dots: usize) -> &'static str {
+    match list.get(dots + 2) {
+        _ if dots == 0 => ", no character to the left of '..'",
+        None => ", no character to the right of '..'",
+        Some(&high) if list[dots - 1] > high => ", '..'-range needs to be incrementing",
+        Some(_) => "",
+    }
+}
