@@ -5,6 +5,7 @@
 mod build;
 mod cfg;
 mod dead_code;
+mod dead_stores;
 mod fold;
 mod gcm;
 mod graph;
@@ -18,6 +19,7 @@ mod program;
 mod redundancy;
 mod sccp;
 mod schedule;
+mod threading;
 mod x64;
 
 use cfg::Cfg;
@@ -26,7 +28,7 @@ use jitlab_lir::Function;
 use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 use schedule::Schedule;
 
-/// Each round finds what the one before has exposed in loops. Few functions need a second.
+/// A round follows only if the one before has removed a phi or a join, which may have hidden more to remove.
 const MAX_ROUNDS: usize = 3;
 
 #[derive(Debug, Default)]
@@ -57,10 +59,18 @@ fn optimize(function: &Function) -> (Graph, Cfg, Schedule) {
         if redundancy::eliminate(&mut graph, &cfg) {
             cfg = Cfg::tidy(&mut graph);
         }
-        if round == MAX_ROUNDS || !(sccp::run(&mut graph, &cfg) | phis::remove_redundant(&mut graph, &cfg)) {
+        if round == MAX_ROUNDS {
+            break;
+        }
+        let threaded = threading::run(&mut graph, &cfg);
+        if threaded {
+            cfg = Cfg::tidy(&mut graph);
+        }
+        if !(threaded | sccp::run(&mut graph, &cfg) | phis::remove_redundant(&mut graph, &cfg)) {
             break;
         }
     }
+    dead_stores::remove(&mut graph);
     let uses = dead_code::remove(&mut graph, &cfg);
     let blocks = gcm::place(&graph, &cfg, &uses);
     let schedule = schedule::order(&graph, blocks, uses);

@@ -1,21 +1,22 @@
 //! Orders moves that are meant to happen all at once, so that none overwrites what another has yet to read.
 
 use crate::program::{Location, Move, Register};
+use smallvec::SmallVec;
 
 /// Empties `moves`, whose destinations must differ. Each cycle is broken by way of `scratch`.
 pub fn sequence(moves: &mut Vec<Move>, scratch: Register, mut emit: impl FnMut(Move)) {
     moves.retain(|pending| pending.to != pending.from);
-    while !moves.is_empty() {
-        let before = moves.len();
-        for index in (0..before).rev() {
-            if moves.iter().all(|other| other.from != moves[index].to) {
-                emit(moves.swap_remove(index));
-            }
+    // Each of these waits for the next, which reads its destination.
+    let mut waiting: SmallVec<[Move; 8]> = SmallVec::new();
+    while let Some(next) = waiting.pop().or_else(|| moves.pop()) {
+        if let Some(reader) = moves.iter().position(|other| other.from == next.to) {
+            waiting.extend([next, moves.swap_remove(reader)]);
+            continue;
         }
-        if moves.len() == before {
-            // Only cycles are left, so exactly one move reads each source.
-            let scratch = Location::Register(scratch);
-            emit(Move { to: scratch, from: std::mem::replace(&mut moves[0].from, scratch) });
+        if let Some(first) = waiting.first_mut().filter(|first| first.from == next.to) {
+            first.from = Location::Register(scratch);
+            emit(Move { to: first.from, from: next.to });
         }
+        emit(next);
     }
 }

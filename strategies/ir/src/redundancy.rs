@@ -44,6 +44,9 @@ pub fn eliminate(graph: &mut Graph, cfg: &Cfg) -> bool {
     walk.removed_edge
 }
 
+/// An operation, the type of its result, and its operands.
+type Computation = (Op, Option<Type>, SmallVec<[NodeId; 4]>);
+
 enum Outcome {
     Keep,
     Remove,
@@ -65,7 +68,7 @@ struct Walk<'a> {
     facts: Facts<'a>,
     refolder: Refolder,
     /// Value numbering for pinned nodes. Equal ones are filed under the first of them.
-    first_computations: FxHashMap<(Op, Option<Type>, SmallVec<[NodeId; 4]>), NodeId>,
+    first_computations: FxHashMap<Computation, NodeId>,
     computations: Dominating<NodeId>,
     removed_edge: bool,
 }

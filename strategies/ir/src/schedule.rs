@@ -31,8 +31,14 @@ pub fn order(graph: &Graph, blocks: Vec<BlockId>, uses: Vec<u32>) -> Schedule {
     let mut pending = Vec::new();
     for (index, block) in graph.blocks.iter().enumerate() {
         let start = schedule.order.len();
+        // Joined blocks may be out of the source's order, and then a rank says nothing about what has run.
+        let is_ranked = block.chain.is_sorted_by_key(|&pinned| graph[pinned].rank);
         for &pinned in &block.chain {
-            let limit = if pinned == block.terminator() { u32::MAX } else { graph[pinned].rank };
+            let limit = match is_ranked {
+                _ if pinned == block.terminator() => u32::MAX,
+                true => graph[pinned].rank,
+                false => 0,
+            };
             while let Some((.., node)) = floating.next_if(|&(block, rank, _)| block.index() == index && rank < limit) {
                 schedule.append(graph, node, &mut pending);
             }

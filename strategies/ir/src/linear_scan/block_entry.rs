@@ -128,7 +128,7 @@ impl Scan<'_> {
             self.seat(&exposed, all - demand.evicted, before, &inputs);
             self.seat(&sheltered, all, before, &inputs);
 
-            for register in (before.occupied & all - self.file.occupied - demand.evicted).iter() {
+            for register in ((before.occupied & all) - self.file.occupied - demand.evicted).iter() {
                 let value = before.value(register);
                 if spare > 0 && self.intervals.is_live_in(value, self.block) && self.register(value).is_none() {
                     self.occupy(register, value, false);

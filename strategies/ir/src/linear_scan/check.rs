@@ -133,3 +133,20 @@ fn cell(location: Location) -> usize {
         Location::Constant(_) => panic!("a constant is written to"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::id::Lists;
+    use crate::x64::{TARGET, select};
+
+    #[test]
+    #[should_panic(expected = "reads Register")]
+    fn allocation_without_its_moves_is_rejected() {
+        let text = "function \"outlives a call\"\nb0(v0: i64):\ncall v0() writes all\nreturn v0";
+        let (graph, cfg, schedule) = crate::optimize(&jitlab_lir::parse(text).unwrap());
+        let program = select(&graph, &cfg, &schedule).program;
+        let mut allocation = crate::linear_scan::allocate(&program, &cfg, &TARGET);
+        allocation.moves = Lists::group(program.insts.len(), &[] as &[(usize, _)]);
+        super::allocation(&program, &TARGET, &allocation, &[]);
+    }
+}

@@ -275,7 +275,7 @@ impl<'a> Scan<'a> {
             return register;
         }
         let position = read_position(self.inst);
-        let victim = (self.class_of(value) & self.file.occupied - held).iter().max_by_key(|&register| {
+        let victim = ((self.class_of(value) & self.file.occupied) - held).iter().max_by_key(|&register| {
             let value = self.file.value(register);
             let cheapness = match self.program.constants[value] {
                 Some(_) => 4,

@@ -154,6 +154,10 @@ impl<'a> Emitter<'a> {
 
     fn branch(&mut self, condition: Condition) {
         let (yes, no) = (self.successors()[0], self.successors()[1]);
+        let only_compares = !matches!(condition.test, Test::Alu(op, ..) if op != Alu::Compare);
+        if only_compares && self.label(yes) == self.label(no) {
+            return self.go_to(yes);
+        }
         let jumps_if_false =
             self.falls_into(yes) || !self.falls_into(no) && self.cfg.frequency[no] > self.cfg.frequency[yes];
         let (condition, taken, other) =

@@ -313,8 +313,8 @@ impl Encoder {
     pub fn jump(&mut self, flag: Option<Flag>, label: DynamicLabel) {
         let end = self.assembler.offset().0 as isize + 2;
         let bound = self.assembler.labels().resolve_dynamic(label).ok();
-        if let Some(distance) = bound.and_then(|target| i8::try_from(target.0 as isize - end).ok()) {
-            return self.bytes(&[flag.map_or(0xeb, |flag| 0x70 | flag.0), distance as u8]);
+        if bound.is_some_and(|target| i8::try_from(target.0 as isize - end).is_ok()) {
+            return self.jump_short(flag, label);
         }
         match flag {
             Some(flag) => self.bytes(&[0x0f, 0x80 | flag.0]),
@@ -323,12 +323,17 @@ impl Encoder {
         self.relative(label, 0);
     }
 
+    /// Jumps to a label that is known to be at most 127 bytes away.
+    pub fn jump_short(&mut self, flag: Option<Flag>, label: DynamicLabel) {
+        self.bytes(&[flag.map_or(0xeb, |flag| 0x70 | flag.0), 0]);
+        let kind = X64Relocation::from_size(RelocationKind::Relative, RelocationSize::Byte);
+        self.assembler.dynamic_relocation(label, 0, 1, 0, kind);
+    }
+
     /// Jumps over the few bytes that `body` emits if `flag` holds.
     pub fn skip_if(&mut self, flag: Flag, body: impl FnOnce(&mut Self)) {
         let label = self.new_label();
-        self.bytes(&[0x70 | flag.0, 0]);
-        let kind = X64Relocation::from_size(RelocationKind::Relative, RelocationSize::Byte);
-        self.assembler.dynamic_relocation(label, 0, 1, 0, kind);
+        self.jump_short(Some(flag), label);
         body(self);
         self.bind(label);
     }

@@ -126,7 +126,7 @@ pub enum Instruction {
     ExitIf(Condition, Exit),
     /// The hint of each argument is the register that it is passed in.
     Call {
-        callee: OperandId,
+        callee: Source,
         arguments: Range<u32>,
     },
     Jump,

@@ -193,9 +193,7 @@ impl Selector<'_> {
 
     fn float(&mut self, op: FloatOp, x: NodeId, y: NodeId) -> Instruction {
         let (x, y) = self.load_last(Op::Float(op).commutes(), x, y);
-        let left = self.operand(x, Role::Register);
-        self.code.program.operands[left].tied = true;
-        Instruction::Float(op, left, self.memory_or_operand(y))
+        Instruction::Float(op, self.tied(x), self.memory_or_operand(y))
     }
 
     fn unary(&mut self, op: UnaryOp, x: NodeId) -> Instruction {
@@ -228,13 +226,21 @@ impl Selector<'_> {
     }
 
     fn call(&mut self, callee: NodeId, arguments: &[NodeId]) -> Instruction {
-        let callee = self.operand(callee, Role::Argument);
+        let callee = match self.graph[callee].op {
+            // No index, so that one spare register can keep the address while the arguments move in.
+            Op::Load(access) if self.is_fusable_word(callee) => {
+                let base = self.operand(self.graph.input(callee, 0), Role::Register);
+                Source::Memory(Address { base, index: None, displacement: access.offset })
+            }
+            _ => Source::Operand(self.operand(callee, Role::Argument)),
+        };
+        let first_argument = self.next_operand();
         let (mut ints, mut floats) = (INT_ARGUMENTS.into_iter(), (XMM0.0..XMM0.0 + 8).map(Register));
         for &argument in arguments {
             let register = if self.code.program.classes[argument] == Class::Int { ints.next() } else { floats.next() };
             self.argument(argument, register.expect("LIR passes every argument in a register"));
         }
-        Instruction::Call { callee, arguments: callee.0 + 1..self.next_operand() }
+        Instruction::Call { callee, arguments: first_argument..self.next_operand() }
     }
 
     fn exit(&mut self, status: u32, values: &[NodeId], is_late: impl Fn(NodeId) -> bool) -> Exit {

@@ -122,11 +122,26 @@ impl Emitter<'_> {
         if op == Wide::MulHigh {
             self.asm.op(Width::I64, &[0xf7], Field::Digit(5), other);
         } else {
-            const CQO: [u8; 2] = [0x48, 0x99];
-            self.asm.bytes(&CQO);
-            self.asm.op(Width::I64, &[0xf7], Field::Digit(7), other);
+            self.divide_rax(other);
         }
         self.asm.load(self.result(), Place::Register(if op == Wide::Quotient { RAX } else { RDX }));
+    }
+
+    /// Intel's cores up to Skylake divide 32-bit numbers several times faster, and most numbers are that small.
+    fn divide_rax(&mut self, divisor: Place) {
+        const CQO: [u8; 2] = [0x48, 0x99];
+        let high = Place::Register(RDX);
+        self.asm.load(RDX, divisor);
+        self.asm.alu(Alu::Or, Width::I64, high, Input::Place(Place::Register(RAX)));
+        self.asm.op_with_immediate(Width::I64, &[0xc1], Field::Digit(5), high, &[32]);
+        let done = self.asm.new_label();
+        self.asm.skip_if(Flag::EQUAL, |asm| {
+            asm.bytes(&CQO);
+            asm.op(Width::I64, &[0xf7], Field::Digit(7), divisor);
+            asm.jump_short(None, done);
+        });
+        self.asm.op(Width::U32, &[0xf7], Field::Digit(6), divisor);
+        self.asm.bind(done);
     }
 
     pub(super) fn float(&mut self, op: FloatOp, left: OperandId, right: Source) {
@@ -136,8 +151,15 @@ impl Emitter<'_> {
             FloatOp::Sub => 0x5c,
             FloatOp::Div => 0x5e,
         };
-        let right = self.place(right);
-        self.asm.vex(Vex::scalar_double(opcode), self.result(), self.register(left), right, &[]);
+        let (left, right) = match (self.place(Source::Operand(left)), self.place(right)) {
+            (Place::Register(left), right) => (left, right),
+            (left, Place::Register(right)) if matches!(op, FloatOp::Add | FloatOp::Mul) => (right, left),
+            (left, right) => {
+                self.asm.load(FLOAT_SCRATCH, left);
+                (FLOAT_SCRATCH, right)
+            }
+        };
+        self.asm.vex(Vex::scalar_double(opcode), self.result(), left, right, &[]);
     }
 
     /// These instructions copy their upper half from a second source. That is the input itself, or a cleared register,

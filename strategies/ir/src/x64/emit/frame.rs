@@ -8,7 +8,7 @@ use crate::id::OperandId;
 use crate::parallel_move;
 use crate::program::{Allocation, Location, Move, Register, RegisterSet};
 use crate::x64::encode::{Field, Input, Place};
-use crate::x64::instruction::Alu;
+use crate::x64::instruction::{Alu, Source};
 use crate::x64::{CALLEE_SAVED, CALLER_SAVED, Code, FLOATS, INTS, RAX, RSP, SCRATCH, is_float};
 use jitlab_lir::Width;
 use smallvec::SmallVec;
@@ -57,7 +57,7 @@ impl Emitter<'_> {
         self.asm.bytes(&[RET]);
     }
 
-    pub(super) fn call(&mut self, callee: OperandId, arguments: Range<u32>) {
+    pub(super) fn call(&mut self, callee: Source, arguments: Range<u32>) {
         let result = self.code.program.result_of(self.inst).map(|(id, operand)| (self.register(id), operand.hint));
         // Nothing is live in these across a hot call. A cold call saves them itself, so hot code need not avoid them.
         let mut preserved = self.allocation.live_after[self.inst] & CALLER_SAVED;
@@ -75,22 +75,28 @@ impl Emitter<'_> {
         self.restore(preserved, words);
     }
 
-    fn pass_and_call(&mut self, callee: OperandId, arguments: Range<u32>) {
+    fn pass_and_call(&mut self, callee: Source, arguments: Range<u32>) {
         let pass = |argument: OperandId| {
             let register = self.code.program.operands[argument].hint.expect("an argument has its register");
             Move { to: Location::Register(register), from: self.location(argument) }
         };
         let mut moves: Vec<Move> = arguments.map(OperandId).map(pass).collect();
-        let mut callee = self.location(callee);
-        if moves.iter().any(|step| step.to == callee) {
-            let from = std::mem::replace(&mut callee, Location::Register(RAX));
-            moves.push(Move { to: callee, from });
+        let (mut pointer, displacement) = match callee {
+            Source::Memory(address) => (self.location(address.base), Some(address.displacement)),
+            Source::Operand(operand) => (self.location(operand), None),
+            Source::Immediate(address) => (Location::Constant(address.into()), None),
+        };
+        if moves.iter().any(|step| step.to == pointer && step.from != pointer) {
+            let from = std::mem::replace(&mut pointer, Location::Register(RAX));
+            moves.push(Move { to: pointer, from });
         }
         parallel_move::sequence(&mut moves, SCRATCH, |step| self.emit_move(step));
-        if !matches!(callee, Location::Constant(address) if self.asm.call_near(address)) {
-            let callee = self.place_of(callee);
-            self.asm.op(Width::U32, &[0xff], Field::Digit(2), callee);
-        }
+        let target = match (pointer, displacement) {
+            (Location::Register(base), Some(displacement)) => Place::at(base, displacement),
+            (Location::Constant(address), _) if self.asm.call_near(address) => return,
+            _ => self.place_of(pointer),
+        };
+        self.asm.op(Width::U32, &[0xff], Field::Digit(2), target);
     }
 
     /// Pushes the integer `registers`, and then reserves `words`, in the first of which it stores the others.
