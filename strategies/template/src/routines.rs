@@ -1,0 +1,71 @@
+//! Steps of templates that are too long to inline, such as hashing. None of them runs PHP.
+
+use std::mem::ManuallyDrop;
+
+use jitlab_runtime::{Array, Key, Object, Str, Value, number};
+use jitlab_vm::Class;
+
+/// A string or an array that the calling code goes on owning.
+type Lent<T> = ManuallyDrop<T>;
+
+/// `key` is an integer or a string.
+fn key_of(key: &Value) -> Key<'_> {
+    key.as_str().map_or(Key::Int(key.payload() as i64), Key::from)
+}
+
+/// Null if there is no such element.
+pub extern "C" fn find_element(array: Lent<Array>, key: &Value) -> *const Value {
+    array.get(key_of(key)).map_or(std::ptr::null(), std::ptr::from_ref)
+}
+
+/// The array is unshared, so it stays where it is.
+pub extern "C" fn find_or_add_element(mut array: Lent<Array>, key: &Value) -> *mut Value {
+    array.entry(key_of(key))
+}
+
+/// Returned in `rax` and `rdx`.
+#[repr(C)]
+pub struct NextElement {
+    /// Null at the end.
+    value: *const Value,
+    position_after: usize,
+}
+
+pub extern "C" fn next_element(array: Lent<Array>, position: usize) -> NextElement {
+    match array.next_from(position) {
+        Some((found, value)) => NextElement { value, position_after: found + 1 },
+        None => NextElement { value: std::ptr::null(), position_after: position },
+    }
+}
+
+pub extern "C" fn new_array(capacity: usize) -> Array {
+    Array::with_capacity(capacity)
+}
+
+pub extern "C" fn new_object(class: &'static Class) -> Object {
+    class.new_object()
+}
+
+/// `tail` is an integer or a string.
+pub extern "C" fn append(mut head: Str, tail: &Value) -> Str {
+    match tail.as_str().cloned() {
+        Some(tail) if head.is_empty() => return tail,
+        // The clone makes `head` copy itself when both are one string.
+        Some(tail) => head.push_bytes(&tail),
+        None => number::with_int_digits(tail.payload() as i64, |digits| head.push_bytes(digits)),
+    }
+    head
+}
+
+/// Negative, zero or positive, by bytes.
+pub extern "C" fn order_strings(a: Lent<Str>, b: Lent<Str>) -> i32 {
+    match (a.first(), b.first()) {
+        (Some(&a), Some(&b)) if a != b => i32::from(a) - i32::from(b),
+        _ => a[..].cmp(&b[..]) as i32,
+    }
+}
+
+/// Zero if they are identical.
+pub extern "C" fn differ(a: &Value, b: &Value) -> i32 {
+    (!a.is_identical(b)).into()
+}

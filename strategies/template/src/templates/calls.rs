@@ -1,0 +1,206 @@
+//! Templates that open a call's window, pass arguments, call and return.
+
+use dynasmrt::x64::Rq;
+use jitlab_bytecode::{FunctionFlags, Opcode, Output, TypeSet};
+use jitlab_runtime::layout::COUNT;
+use jitlab_runtime::{Tag, destroy, heap};
+use jitlab_vm::Function;
+use jitlab_vm::frame::Frame;
+use jitlab_vm::profile::Seen;
+use jitlab_vm::tier::{self, Status};
+
+use super::members::{Data, class_at};
+use crate::emitter::{Emitter, variable};
+use crate::operands::{A, Address, B, Input};
+use crate::ownership::Destination;
+
+fn function_at(address: usize) -> &'static Function {
+    // SAFETY: callers pass what the cache of an instruction that opens a window holds, which is functions.
+    unsafe { Function::at(address) }
+}
+
+impl Emitter<'_> {
+    /// Opens the window, and gives where its `this` goes.
+    fn open(&mut self, function: Data, flags: u32) -> Destination {
+        let window = self.op().dst;
+        self.load_data(function);
+        emit!(self; mov [rbx + window + Frame::FUNCTION], rsi; mov DWORD [rbx + window + Frame::FLAGS], flags as i32);
+        Destination::vacant(Address::in_frame(window + Frame::THIS))
+    }
+
+    pub(super) fn init_function(&mut self) -> Option<()> {
+        let function = self.look_up_fixed()?;
+        let this = self.open(function, 0);
+        self.store_tag(this.at, Tag::Undef);
+        Some(())
+    }
+
+    pub(super) fn init_method(&mut self) -> Option<()> {
+        let (entries, object) = (self.cached()?, self.operand(A));
+        let object = self.expect(object, TypeSet::OBJECT)?;
+        let method = self.look_up_class_of(object, &entries);
+        // The window may start on the temporary that holds the object.
+        let types = self.take(object);
+        let this = self.open(method, if self.instr().op == Opcode::InitConstructor { Frame::CONSTRUCTING } else { 0 });
+        self.put(this, types);
+        Some(())
+    }
+
+    pub(super) fn init_static_method(&mut self) -> Option<()> {
+        let (name, entries) = (self.class_name()?, self.cached()?);
+        let (class, method) = entries.first().map(|&(class, method)| (class_at(class), function_at(method)))?;
+        let forwards = matches!(name, b"self" | b"parent" | b"static");
+        if entries.iter().any(|&(_, other)| function_at(other).is_static() != method.is_static()) {
+            return None;
+        }
+        let function = self.look_up_named_class()?;
+        let types = if !method.is_static() {
+            // Only a method's own object is sure to be of its class.
+            let caller = self.region.function;
+            let is_method = !caller.flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL);
+            caller.scope.filter(|scope| is_method && (name == b"static" || scope.is_a(class)))?;
+            let this = self.require(Input::this(), TypeSet::OBJECT);
+            self.take(this)
+        } else {
+            if forwards {
+                self.load_called_class()
+            } else {
+                self.load_address(Rq::RAX, class)
+            }
+            TypeSet::OPAQUE
+        };
+        let this = self.open(function, 0);
+        self.put(this, types);
+        Some(())
+    }
+
+    /// Sets the flags to "not zero" if the callee in that operand's window takes argument `x` by reference.
+    fn test_by_ref(&mut self, window: usize) {
+        let (window, bit) = (self.op().inputs[window], self.instr().x.min(63) as i32);
+        emit!(self
+            ; mov r11, [rbx + window + Frame::FUNCTION]
+            ; test BYTE [r11 + Function::BY_REF_MASK + bit / 8], (1_u8 << (bit % 8)) as i8
+        );
+    }
+
+    pub(super) fn jump_if_by_ref(&mut self) -> Option<()> {
+        (!self.has(B)).then(|| {
+            self.test_by_ref(A);
+            emit!(self; jnz =>self.target());
+        })
+    }
+
+    pub(super) fn send_var(&mut self) -> Option<()> {
+        let by_ref = if self.op().profile.result.get().in_reference() {
+            self.cold(|emitter| {
+                let then = if emitter.share_reference().is_some() { emitter.next() } else { emitter.slow() };
+                emit!(emitter; jmp =>then);
+            })
+        } else {
+            self.slow()
+        };
+        self.test_by_ref(B);
+        emit!(self; jnz =>by_ref);
+        self.copy(self.stored(A), self.temporary())
+    }
+
+    /// The functions that this call's window has been opened for. They are only guesses, which the call checks.
+    fn likely_callees(&self) -> Option<impl Iterator<Item = &'static Function> + use<>> {
+        let before = &self.region.linked().bytecode.code[..self.pc as usize];
+        let pc =
+            before.iter().rposition(|instr| instr.dst == self.instr().a && instr.op.info().output == Output::Window)?;
+        let opener = self.region.op(pc as u32);
+        let is_keyed_by_function = opener.opcode == Opcode::InitCallable;
+        Some(opener.cache.entries().map(move |(key, data)| function_at(if is_keyed_by_function { key } else { data })))
+    }
+
+    pub(super) fn call_directly(&mut self) -> Option<()> {
+        let (window, count) = (self.op().inputs[A], self.instr().x);
+        let mut callees: Vec<&Function> =
+            self.likely_callees()?.filter(|callee| callee.takes_directly(count)).collect();
+        let model = *callees.first()?;
+        callees.retain(|callee| (callee.param_count, callee.by_ref_mask) == (model.param_count, model.by_ref_mask));
+        callees.dedup_by_key(|callee| callee.address());
+        emit!(self; mov rax, [rbx + window + Frame::FUNCTION]);
+        self.require_one_of(callees.iter().map(|callee| (callee.address(), None)));
+        for index in (0..count).filter(|&index| model.takes_by_ref(index)) {
+            self.require(Input::borrowed(variable(window, index), TypeSet::VARIABLE, Seen::default()), TypeSet::REF);
+        }
+        self.load_address(Rq::R11, self.vm.stack_limit());
+        emit!(self
+            ; lea rsi, [rbx + window]
+            ; cmp rsi, r11
+            ; jae =>self.slow()
+            ; mov [rsi + Frame::CALLER], rbx
+            ; mov DWORD [rsi + Frame::ARGUMENT_COUNT], count as i32
+        );
+        (count..model.param_count).for_each(|index| self.store_tag(variable(window, index), Tag::Undef));
+        self.store_pc();
+        self.load_vm();
+        let unfinished = self.cold(move |emitter| {
+            emitter.load_vm();
+            emit!(emitter; lea rsi, [rbx + window]; mov rdx, rax);
+            emitter.call(tier::resume as *const ());
+            emit!(emitter; test eax, eax; jz =>emitter.next(); jmp =>emitter.leave());
+        });
+        emit!(self; call QWORD [rax + Function::ENTRY]; test eax, eax; jnz =>unfinished);
+        Some(())
+    }
+
+    pub(super) fn return_value(&mut self) -> Option<()> {
+        let flags = self.region.function.flags;
+        if flags.intersects(FunctionFlags::RETURNS_REF | FunctionFlags::GENERATOR | FunctionFlags::DYNAMIC_VARIABLES) {
+            return None;
+        }
+        let optional = (Frame::HAS_EXTRAS | Frame::HAS_CLOSURE) as i8;
+        if flags.contains(FunctionFlags::CLOSURE) {
+            emit!(self; mov eax, [rbx + Frame::FLAGS]; and al, optional; cmp al, Frame::HAS_CLOSURE as i8);
+        } else {
+            emit!(self; test BYTE [rbx + Frame::FLAGS], optional);
+        }
+        emit!(self; jne =>self.slow());
+        // Releasing runs no PHP, so nothing misses the part of the header that the result overwrites.
+        self.copy(self.stored(A), Destination::vacant(Address::in_frame(0)))?;
+        match self.epilogue {
+            Some(epilogue) => emit!(self; jmp =>epilogue),
+            None => self.release_frame(),
+        }
+        Some(())
+    }
+
+    /// The variables, then the object, then the closure: PHP's order.
+    fn release_frame(&mut self) {
+        let (function, epilogue) = (self.region.function, self.label());
+        let is_closure = function.flags.contains(FunctionFlags::CLOSURE);
+        self.epilogue = Some(epilogue);
+        self.bind(epilogue);
+        for index in 0..function.variable_count {
+            self.release_from_frame(Input::borrowed(variable(0, index), TypeSet::VARIABLE, Seen::default()));
+        }
+        if is_closure || function.scope.is_some() {
+            self.release_from_frame(Input::this());
+        }
+        if is_closure {
+            self.release_from_frame(Input::borrowed(
+                Address::in_frame(Frame::CLOSURE),
+                TypeSet::OBJECT,
+                Seen::default(),
+            ));
+        }
+        const { assert!(Status::DONE.0 == 0 && Status::LEFT.0 == 3, "the status is three times the pending flag") };
+        self.load_address(Rq::RAX, heap::pending_flag());
+        emit!(self; movzx eax, BYTE [rax]; lea eax, [rax + rax * 2]; pop rbx; ret);
+    }
+
+    fn release_from_frame(&mut self, value: Input) {
+        self.if_counted(value, |emitter, done| {
+            let free = emitter.cold(move |emitter| {
+                emit!(emitter; mov rdi, r10);
+                emitter.load_tag(Rq::RSI, value);
+                emitter.call(destroy as *const ());
+                emit!(emitter; jmp =>done);
+            });
+            emit!(emitter; dec DWORD [r10 + COUNT]; jz =>free);
+        });
+    }
+}

@@ -1,0 +1,276 @@
+//! Templates for properties, constants and classes, which compile an instruction's inline cache into comparisons.
+
+use dynasmrt::x64::Rq;
+use jitlab_bytecode::{Access, Opcode, TypeSet};
+use jitlab_runtime::Value;
+use jitlab_runtime::layout::OBJECT_CLASS;
+use jitlab_vm::Class;
+use jitlab_vm::op::{Op, PropertyCache};
+use jitlab_vm::profile::Profile;
+
+use super::conditions::{Branch, Flags};
+use crate::emitter::Emitter;
+use crate::operands::{A, Address, B, C, Input};
+use crate::ownership::Destination;
+use crate::routines;
+
+/// A key and its data.
+type Entry = (usize, usize);
+
+/// What a cache gave.
+#[derive(Clone, Copy)]
+pub(super) enum Data {
+    Known(usize),
+    InRsi,
+}
+
+/// What holds for a property in every class that the cache has seen.
+struct Property {
+    slot: Input,
+    accepts: TypeSet,
+    overwritable: TypeSet,
+    /// A class whose objects may be stored without a further check.
+    accepted_class: Option<&'static Class>,
+}
+
+pub(super) fn class_at(key: usize) -> &'static Class {
+    // SAFETY: callers pass the key of a cache that is keyed by class.
+    unsafe { Class::at(key) }
+}
+
+impl Emitter<'_> {
+    /// The cache's entries. Nothing if the instruction has run and found nothing to keep.
+    pub(super) fn cached(&self) -> Option<Vec<Entry>> {
+        let entries: Vec<Entry> = self.op().cache.entries().collect();
+        (!entries.is_empty() || !self.op().profile.has(Profile::RAN)).then_some(entries)
+    }
+
+    /// Finds the class in `rax` among the entries. Without any, the code reads whatever the first turns out to be.
+    fn look_up(&mut self, entries: &[Entry]) -> Data {
+        let Some(&(_, first)) = entries.first() else {
+            self.load_address(Rq::R11, self.op());
+            emit!(self; cmp rax, [r11 + Op::CACHE_KEY]; jne =>self.slow(); mov rsi, [r11 + Op::CACHE_DATA]);
+            return Data::InRsi;
+        };
+        let all_agree = entries.iter().all(|&(_, data)| data == first);
+        self.require_one_of(entries.iter().map(|&(key, data)| (key, (!all_agree).then_some(data))));
+        if all_agree { Data::Known(first) } else { Data::InRsi }
+    }
+
+    /// Takes the slow path unless `rax` is one of the keys, and loads any data of that key into `rsi`.
+    pub(super) fn require_one_of(&mut self, entries: impl Iterator<Item = (usize, Option<usize>)>) {
+        let (mut entries, found) = (entries.peekable(), self.label());
+        while let Some((key, data)) = entries.next() {
+            if let Some(data) = data {
+                self.load_immediate(Rq::RSI, data as u64);
+            }
+            self.load_immediate(Rq::R11, key as u64);
+            emit!(self; cmp rax, r11);
+            if entries.peek().is_some() { emit!(self; je =>found) } else { emit!(self; jne =>self.slow()) }
+        }
+        self.bind(found);
+    }
+
+    /// Leaves the object in `rdi`.
+    pub(super) fn look_up_class_of(&mut self, object: Input, entries: &[Entry]) -> Data {
+        self.load_payload(Rq::RDI, object);
+        emit!(self; mov rax, [rdi + OBJECT_CLASS]);
+        self.look_up(entries)
+    }
+
+    /// The data of a cache whose key is the same every time.
+    pub(super) fn look_up_fixed(&mut self) -> Option<Data> {
+        if let Some(&(_, data)) = self.cached()?.first() {
+            return Some(Data::Known(data));
+        }
+        self.load_address(Rq::R11, self.op());
+        emit!(self; mov rsi, [r11 + Op::CACHE_DATA]; test rsi, rsi; jz =>self.slow());
+        Some(Data::InRsi)
+    }
+
+    /// The literal name of the class in operand `a`.
+    pub(super) fn class_name(&self) -> Option<&'static [u8]> {
+        Some(self.op().literal(A)?.as_str()?)
+    }
+
+    /// Looks up the class that operand `a` names.
+    pub(super) fn look_up_named_class(&mut self) -> Option<Data> {
+        if self.class_name()? != b"static" {
+            return self.look_up_fixed();
+        }
+        let entries = self.cached()?;
+        self.load_called_class();
+        Some(self.look_up(&entries))
+    }
+
+    /// Into `rax`.
+    pub(super) fn load_called_class(&mut self) {
+        let (this, done) = (self.require(Input::this(), !TypeSet::UNDEF), self.label());
+        self.load_payload(Rq::RAX, this);
+        self.unless(this, TypeSet::OBJECT, done);
+        emit!(self; mov rax, [rax + OBJECT_CLASS]; =>done);
+    }
+
+    pub(super) fn load_data(&mut self, data: Data) {
+        if let Data::Known(data) = data {
+            self.load_immediate(Rq::RSI, data as u64);
+        }
+    }
+
+    pub(super) fn test_instance(&mut self, branch: Branch) -> Option<()> {
+        // A class that is not fixed may not exist, or not be a class at all.
+        let entries = self.cached().filter(|_| self.op().literal(B).is_some())?;
+        let value = self.operand(A);
+        if !entries.is_empty() && value.tends_to_be(TypeSet::NULL) {
+            self.unless(value, !TypeSet::NULL, branch.on(false));
+        }
+        let object = self.require(value, TypeSet::OBJECT);
+        self.require_shared(object);
+        let answer = self.look_up_class_of(object, &entries);
+        self.load_data(answer);
+        self.release_shared(object);
+        emit!(self; cmp esi, 1);
+        self.answer(Flags::Equal, branch);
+        Some(())
+    }
+
+    /// Gives the object, now known to be one, and its property.
+    fn property(&mut self, object: Input) -> Option<(Input, Property)> {
+        let entries = self.cached().filter(|_| self.op().literal(B).is_some())?;
+        let object = self.expect(object, TypeSet::OBJECT)?;
+        self.require_shared(object);
+        let offsets: Vec<Entry> =
+            entries.iter().map(|&(class, data)| (class, PropertyCache::decode(data).offset as usize)).collect();
+        let at = match self.look_up_class_of(object, &offsets) {
+            Data::Known(offset) => Address { base: Rq::RDI, offset: offset as i32 },
+            Data::InRsi => {
+                emit!(self; mov esi, esi; add rsi, rdi);
+                Address::at(Rq::RSI)
+            }
+        };
+        let (mut holds, mut accepts, mut overwritable) = (TypeSet::UNDEF | TypeSet::REF, u16::MAX, u16::MAX);
+        let mut accepted_classes = Vec::new();
+        for &(class, data) in &entries {
+            let cache = PropertyCache::decode(data);
+            let ty = class_at(class).slots[cache.slot_index()].and_then(|property| property.ty.as_ref());
+            holds |= ty.map_or(TypeSet::MIXED, |ty| ty.decl.possible());
+            accepts &= cache.accepts;
+            overwritable &= cache.overwritable;
+            accepted_classes.push(ty.and_then(|ty| ty.accepted_class()));
+        }
+        if entries.is_empty() {
+            (holds, accepts, overwritable) = (TypeSet::VARIABLE, 0, 0);
+        }
+        let property = Property {
+            slot: Input::borrowed(at, holds, self.op().profile.result.get()),
+            accepts: TypeSet::from_bits_truncate(accepts) & TypeSet::MIXED,
+            overwritable: TypeSet::from_bits_truncate(overwritable),
+            accepted_class: accepted_classes.into_iter().reduce(|one, other| one.filter(|_| one == other)).flatten(),
+        };
+        Some((object, property))
+    }
+
+    fn property_to_change(&mut self) -> Option<Property> {
+        let object = self.place_value()?;
+        Some(self.property(object)?.1)
+    }
+
+    pub(super) fn get_prop(&mut self) -> Option<()> {
+        let (object, destination) = (self.operand(A), self.destination()?);
+        let (object, property) = self.property(object)?;
+        let types = self.take(property.slot);
+        self.release_shared(object);
+        self.put(destination, types);
+        Some(())
+    }
+
+    pub(super) fn test_property(&mut self, branch: Branch) -> Option<()> {
+        let object = self.operand(A);
+        let (object, property) = self.property(object)?;
+        let value = self.require(property.slot, TypeSet::MIXED);
+        self.release_shared(object);
+        self.answer_by_type(value, !TypeSet::NULL, branch);
+        Some(())
+    }
+
+    pub(super) fn prop_place(&mut self) -> Option<()> {
+        if Access::decode(self.instr().x) == Access::Reference {
+            return None;
+        }
+        let Property { slot, overwritable, .. } = self.property_to_change()?;
+        // An object can be changed even through a readonly property.
+        self.expect(slot, TypeSet::OBJECT | (overwritable & TypeSet::ARRAY))?;
+        self.give_place(slot)
+    }
+
+    pub(super) fn set_prop(&mut self) -> Option<()> {
+        let result = self.dst_unless_variable()?;
+        let Property { slot, accepts, overwritable, accepted_class } = self.property_to_change()?;
+        let (old, value) = (self.require(slot, overwritable), self.operand(C));
+        self.cases(&[
+            (accepted_class.is_some() && value.may_be(TypeSet::OBJECT), &|emitter, otherwise| {
+                emitter.unless(value, TypeSet::OBJECT, otherwise);
+                emitter.load_payload(Rq::RAX, value);
+                emitter.load_immediate(Rq::R11, accepted_class.map_or(0, Class::address) as u64);
+                emit!(emitter; cmp [rax + OBJECT_CLASS], r11; jne =>otherwise);
+            }),
+            (value.may_be(accepts), &|emitter, otherwise| {
+                emitter.unless(value, accepts, otherwise);
+            }),
+        ])?;
+        let value = value.narrowed(if accepted_class.is_some() { accepts | TypeSet::OBJECT } else { accepts });
+        self.assign_with_result(value, Destination::replacing(old), result, None)
+    }
+
+    pub(super) fn update_prop(&mut self) -> Option<()> {
+        let property = self.property_to_change().filter(|property| property.overwritable.contains(TypeSet::MIXED))?;
+        let target = self.dereference(property.slot, Rq::RSI);
+        self.update(target, C, None)
+    }
+
+    /// The value whose address a cache gave.
+    fn value_at(&mut self, address: Data) -> Input {
+        self.load_data(address);
+        Input::borrowed(Address::at(Rq::RSI), TypeSet::VARIABLE, self.op().profile.result.get())
+    }
+
+    pub(super) fn get_static_prop(&mut self) -> Option<()> {
+        let address = self.look_up_named_class()?;
+        let value = self.value_at(address);
+        self.copy_to_result(value)
+    }
+
+    pub(super) fn static_prop_place(&mut self) -> Option<()> {
+        let address = self.look_up_named_class()?;
+        let place = self.value_at(address);
+        let value = self.dereference(Input { seen: Default::default(), ..place }, Rq::R9);
+        self.require(value, !TypeSet::UNDEF);
+        self.give_place(place)
+    }
+
+    pub(super) fn get_constant(&mut self) -> Option<()> {
+        let is_global = self.instr().op == Opcode::GetConstant;
+        let value = match if is_global { self.look_up_fixed()? } else { self.look_up_named_class()? } {
+            // SAFETY: these caches hold the address of a constant's value, which is never changed or freed.
+            Data::Known(address) => Input::constant(unsafe { &*(address as *const Value) }),
+            address => self.value_at(address),
+        };
+        self.copy_to_result(value)
+    }
+
+    pub(super) fn new_object(&mut self) -> Option<()> {
+        let entries = self.cached()?;
+        if self.class_name()? == b"static" {
+            self.load_called_class();
+            self.look_up(&entries);
+            emit!(self; mov rdi, rax);
+        } else {
+            self.load_immediate(Rq::RDI, entries.first()?.0 as u64);
+        }
+        self.call(routines::new_object as *const ());
+        self.put(self.temporary(), TypeSet::OBJECT);
+        // The collector may be due.
+        self.settle();
+        Some(())
+    }
+}

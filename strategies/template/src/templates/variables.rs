@@ -1,0 +1,150 @@
+//! Templates that move, convert and check plain values.
+
+use dynasmrt::x64::Rq;
+use jitlab_bytecode::{CastKind, Operand, TypeSet};
+use jitlab_runtime::Value;
+use jitlab_runtime::layout::{ARRAY_DATA, ARRAY_PACKED_LEN, OBJECT_SLOTS, VALUE_SIZE};
+use jitlab_vm::closure_slots::CAPTURES;
+use jitlab_vm::frame::Frame;
+use jitlab_vm::profile::Seen;
+
+use crate::emitter::Emitter;
+use crate::operands::{A, Address, B, Input};
+use crate::ownership::Destination;
+
+impl Emitter<'_> {
+    pub(super) fn copy_to_result(&mut self, input: Input) -> Option<()> {
+        let destination = self.destination()?;
+        self.copy(input, destination)
+    }
+
+    pub(super) fn copy(&mut self, input: Input, destination: Destination) -> Option<()> {
+        let types = self.take(input);
+        self.put(destination, types);
+        Some(())
+    }
+
+    pub(super) fn free(&mut self) -> Option<()> {
+        let value = Some(self.stored(A)).filter(|value| value.is_owned)?;
+        let value = Input { types: self.facts().inputs[A], ..value };
+        if value.may_be(TypeSet::COUNTED) {
+            self.load_payload(Rq::R10, value);
+            self.load_tag(Rq::R11, value);
+            self.release_last(value.types);
+        }
+        Some(())
+    }
+
+    pub(super) fn load_this(&mut self) -> Option<()> {
+        let this = self.require(Input::this(), TypeSet::OBJECT);
+        self.copy_to_result(this)
+    }
+
+    pub(super) fn assign(&mut self) -> Option<()> {
+        let place = self.place()?;
+        let result = self.dst_unless_variable()?;
+        let destination = self.assignable(place, !TypeSet::REF);
+        self.assign_with_result(self.stored(B), destination, result, None)
+    }
+
+    /// The optional result of an assignment. A variable there would be a second value to release.
+    pub(super) fn dst_unless_variable(&self) -> Option<Option<Destination>> {
+        match self.instr().dst {
+            Operand::None => Some(None),
+            Operand::Temp(_) => Some(Some(self.temporary())),
+            _ => None,
+        }
+    }
+
+    /// The key is released before the result is written, since the two may share a slot.
+    pub(super) fn assign_with_result(
+        &mut self,
+        value: Input,
+        destination: Destination,
+        result: Option<Destination>,
+        key: Option<Input>,
+    ) -> Option<()> {
+        let types = self.take(value);
+        if let Some(key) = key {
+            self.release_string(key);
+        }
+        if let Some(result) = result {
+            self.retain(types);
+            self.put(result, types);
+        }
+        self.put(destination, types);
+        Some(())
+    }
+
+    pub(super) fn unset(&mut self) -> Option<()> {
+        self.put(Destination::replacing(self.stored(A)), TypeSet::UNDEF);
+        Some(())
+    }
+
+    /// `MakeRef` or `SendVar` of what is a reference already.
+    pub(super) fn share_reference(&mut self) -> Option<()> {
+        let place = self.place().filter(|place| place.tends_to_be_reference())?;
+        let reference = self.require(place, TypeSet::REF);
+        let types = self.take_as_stored(reference);
+        self.put(self.temporary(), types);
+        Some(())
+    }
+
+    pub(super) fn cast(&mut self) -> Option<()> {
+        let unchanged = match CastKind::decode(self.instr().x) {
+            CastKind::Bool => return self.true_when(true, Self::test_truth),
+            CastKind::Int => return self.cast_to_int(),
+            CastKind::Float => return self.cast_to_float(),
+            CastKind::String => TypeSet::STRING,
+            CastKind::Array => TypeSet::ARRAY,
+            CastKind::Object => TypeSet::OBJECT,
+        };
+        let value = self.operand(A);
+        let value = self.expect(value, unchanged)?;
+        self.copy_to_result(value)
+    }
+
+    pub(super) fn check_param(&mut self) -> Option<()> {
+        let value = self.operand(A);
+        self.require_declared_type(value).map(drop)
+    }
+
+    pub(super) fn check_return(&mut self) -> Option<()> {
+        let value = self.has(A).then(|| self.stored(A))?;
+        let value = self.require_declared_type(value)?;
+        self.copy_to_result(value)
+    }
+
+    /// A linked type check's `x` is the tags that pass, and its cache has the classes that do.
+    fn require_declared_type(&mut self, value: Input) -> Option<Input> {
+        let tags = TypeSet::from_bits_truncate(self.op().x as u16) & TypeSet::MIXED;
+        let classes = self.cached().filter(|_| value.tends_to_be(TypeSet::OBJECT - tags));
+        self.cases(&[
+            (value.tends_to_be(tags), &|emitter, otherwise| {
+                emitter.unless(value, tags, otherwise);
+            }),
+            (classes.is_some(), &|emitter, otherwise| {
+                let object = emitter.unless(value, TypeSet::OBJECT, otherwise);
+                emitter.look_up_class_of(object, classes.as_deref().unwrap_or_default());
+            }),
+        ])?;
+        Some(value.narrowed(if classes.is_some() { tags | TypeSet::OBJECT } else { tags }))
+    }
+
+    pub(super) fn load_capture(&mut self) -> Option<()> {
+        let number = self.instr().x as i32;
+        emit!(self
+            ; test BYTE [rbx + Frame::FLAGS], Frame::HAS_CLOSURE as i8
+            ; jz =>self.slow()
+            ; mov rdi, [rbx + Frame::CLOSURE]
+        );
+        let slot = Address { base: Rq::RDI, offset: OBJECT_SLOTS + (CAPTURES * size_of::<Value>()) as i32 };
+        let captures = self.require(Input::borrowed(slot, TypeSet::VARIABLE, Seen::default()), TypeSet::ARRAY);
+        self.load_payload(Rq::RDI, captures);
+        emit!(self; cmp DWORD [rdi + ARRAY_PACKED_LEN], number; jbe =>self.slow(); mov rsi, [rdi + ARRAY_DATA]);
+        let capture = Address { base: Rq::RSI, offset: number * VALUE_SIZE };
+        let types = self.take_as_stored(Input::borrowed(capture, TypeSet::VARIABLE, Seen::default()));
+        self.put(Destination::vacant(self.stored(A).at), types);
+        Some(())
+    }
+}
