@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 use jitlab_bytecode::Pc;
 use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 use jitlab_vm::Vm;
-use jitlab_vm::frame::Frame;
 use jitlab_vm::tier::Status;
 
-use crate::Region;
+use crate::{Region, Settings};
 use crate::exit::{ExitTable, Resume, Snapshot};
 
 /// A back end.
@@ -40,8 +39,7 @@ impl<B: LirCodeGen> CodeGen for FromLir<B> {
 pub struct Unit<'a> {
     pub(crate) region: &'a Region,
     pub(crate) vm: &'a Vm,
-    /// The frame that is about to enter the code, if there is one.
-    pub(crate) frame: Option<*mut Frame>,
+    pub(crate) settings: &'a Settings,
     pub(crate) exits: RefCell<&'a mut ExitTable>,
     pub(crate) lir: OnceCell<jitlab_lir::Function>,
     pub(crate) lowering_time: Cell<Duration>,
@@ -61,7 +59,7 @@ impl Unit<'_> {
     pub fn lir(&self) -> &jitlab_lir::Function {
         self.lir.get_or_init(|| {
             let started = Instant::now();
-            let lir = crate::lower::lower(self.region, self.vm, self.frame, &mut self.exits.borrow_mut());
+            let lir = crate::lower::lower(self.region, self.vm, self.settings, &mut self.exits.borrow_mut());
             self.lowering_time.set(started.elapsed());
             lir
         })
@@ -69,6 +67,7 @@ impl Unit<'_> {
 
     /// What code that keeps its values in the frame returns on reaching `pc`, which the region leaves out.
     pub fn exit_at(&self, pc: Pc) -> Status {
-        Status(self.exits.borrow_mut().add(Snapshot { pc, resume: Resume::Unreached, writes: Vec::new() }).into())
+        let snapshot = Snapshot { calls: Vec::new(), op: self.region.op(pc), resume: Resume::Unreached, writes: Vec::new() };
+        Status(self.exits.borrow_mut().add(snapshot).into())
     }
 }

@@ -2,9 +2,10 @@
 //!
 //! Every decision rests on counters and never on time, so all back ends get the same regions and runs repeat exactly.
 
-use std::collections::HashMap;
 use std::time::Instant;
 
+use jitlab_bytecode::{Opcode, TypeSet};
+use rustc_hash::FxHashMap;
 use jitlab_machine::{CodeMemory, CompileError};
 use jitlab_vm::frame::Frame;
 use jitlab_vm::tier::{self, Entry, Start, Status, Thresholds, Tier};
@@ -22,6 +23,8 @@ pub struct Settings {
     pub exit_threshold: u32,
     /// After this many compilations from one start, what has never run is compiled too.
     pub max_recompiles: u32,
+    /// The most instructions in a function that is inlined. Zero turns inlining off.
+    pub inline_size: u32,
     pub code_bytes: usize,
 }
 
@@ -31,7 +34,7 @@ impl Default for Settings {
             thresholds: Thresholds::default(),
             eager: false,
             exit_threshold: 10,
-            max_recompiles: 8,
+            max_recompiles: 8, inline_size: 48,
             code_bytes: 1 << 30,
         }
     }
@@ -57,14 +60,35 @@ struct Compiled {
     is_discarded: bool,
 }
 
+/// What is known of one start of one function.
+#[derive(Default)]
+struct History {
+    compilations: u32,
+    has_failed: bool,
+    entry_types: Vec<TypeSet>,
+}
+
+impl History {
+    /// # Safety
+    /// The frame is complete.
+    unsafe fn see_entry(&mut self, frame: *mut Frame) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            self.entry_types.resize((*frame).function.variable_count as usize, TypeSet::empty());
+            for (index, types) in self.entry_types.iter_mut().enumerate() {
+                *types |= TypeSet::from_bits_retain((*Frame::variable(frame, index as u32)).tag().bit());
+            }
+        }
+    }
+}
+
 pub struct Jit {
     backend: Box<dyn CodeGen>,
     settings: Settings,
     memory: CodeMemory,
     exits: ExitTable,
     regions: Vec<Compiled>,
-    /// By function and start: how many times it has been compiled, or nothing once that has failed.
-    generations: HashMap<(usize, Start), Option<u32>, rustc_hash::FxBuildHasher>,
+    histories: FxHashMap<(usize, Start), History>,
     /// Told `true` before each compilation, and `false` after.
     pub on_compile: Box<dyn FnMut(bool)>,
     pub stats: Stats,
@@ -80,7 +104,7 @@ impl Jit {
             memory: CodeMemory::new(settings.code_bytes)?,
             exits: ExitTable::new(),
             regions: Vec::new(),
-            generations: HashMap::default(),
+            histories: FxHashMap::default(),
             on_compile: Box::new(|_| {}),
             stats: Stats::default(),
             failures: Vec::new(),
@@ -100,14 +124,13 @@ impl Jit {
 
     /// Compiles a whole function that is not going to run.
     pub fn compile_unrun(&mut self, vm: &Vm, function: &'static Function) {
-        self.compile_region(vm, &Region::new(function, Start::Entry, false), None, 0);
+        self.compile_region(vm, &Region::new(function, Start::Entry, false), 0);
     }
 
     fn compile_region(
         &mut self,
         vm: &Vm,
         region: &Region,
-        frame: Option<*mut Frame>,
         generation: u32,
     ) -> Option<Entry> {
         (self.on_compile)(true);
@@ -121,9 +144,7 @@ impl Jit {
         self.regions.push(Compiled { function: region.function, start: region.start, generation, is_discarded: false });
         let unit = Unit {
             region,
-            vm,
-            frame,
-            exits: (&mut self.exits).into(),
+            vm, settings: &self.settings, exits: (&mut self.exits).into(),
             lir: Default::default(),
             lowering_time: Default::default(),
         };
@@ -151,32 +172,55 @@ impl Jit {
 
 impl Tier for Jit {
     fn compile(&mut self, vm: &mut Vm, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry> {
-        let key = (function.address(), start);
-        let generation = (*self.generations.entry(key).or_insert(Some(0)))?;
-        let has_profile = !self.settings.eager && generation < self.settings.max_recompiles;
-        let entry = self.compile_region(vm, &Region::new(function, start, has_profile), Some(frame), generation);
-        self.generations.insert(key, entry.map(|_| generation + 1));
+        let history = self.histories.entry((function.address(), start)).or_default();
+        if history.has_failed {
+            return None;
+        }
+        let generation = history.compilations;
+        history.compilations += 1;
+        let mut region = Region::new(function, start, !self.settings.eager && generation < self.settings.max_recompiles);
+        // A generator is entered too often for checking every variable to pay.
+        if let Start::Midway { via, .. } = start
+            && !matches!(region.op(via).opcode, Opcode::Yield | Opcode::YieldFrom | Opcode::StartGenerator)
+        {
+            // SAFETY: the frame is about to go on in this region.
+            unsafe { history.see_entry(frame) };
+            region.entry_types.clone_from(&history.entry_types);
+        }
+        let entry = self.compile_region(vm, &region, generation);
+        self.histories.entry((function.address(), start)).or_default().has_failed = entry.is_none();
         entry
     }
 
-    unsafe fn leave(&mut self, exit: Status, frame: *mut Frame) -> Status {
+    unsafe fn leave(&mut self, exit: Status, frame: *mut Frame) -> (*mut Frame, Status) {
         // SAFETY: the caller's promise is the same.
-        let record = unsafe { self.exits.restore(exit, frame, |region| self.regions[region].function.linked().ops) };
+        let (frame, record) = unsafe { self.exits.restore(exit, frame) };
         let (region, resume) = (&mut self.regions[record.region], record.snapshot.resume);
-        if resume == Resume::Unwind {
-            return Status::THREW;
-        }
+        let status = match resume {
+            Resume::Unwind => return (frame, Status::THREW),
+            Resume::Settle => Status::SETTLE,
+            Resume::SettleJump => Status::SETTLE_JUMP,
+            Resume::Retry | Resume::Unreached | Resume::Entry => Status::INTERPRET,
+        };
         self.stats.side_exits += 1;
-        record.taken = record.taken.saturating_add(1);
+        if resume == Resume::Entry {
+            // SAFETY: the frame has just been made complete.
+            unsafe { self.histories.entry((region.function.address(), region.start)).or_default().see_entry(frame) };
+        }
+        // Leaving to run the collector shows nothing wrong with the code.
+        if status == Status::INTERPRET || !jitlab_runtime::collector::is_due() {
+            record.taken = record.taken.saturating_add(1);
+        }
         // The interpreter has been widening the profile at each exit, so the next compilation guesses less.
-        if !region.is_discarded
-            && record.taken > self.settings.exit_threshold.saturating_mul(1 << region.generation.min(4))
-        {
+        if !region.is_discarded && record.taken > self.settings.exit_threshold.saturating_mul(1 << region.generation.min(4)) {
             region.is_discarded = true;
             tier::discard(region.function, region.start);
-            let failures = &region.function.linked().ops[record.snapshot.pc as usize].profile.failures;
-            failures.set(failures.get().saturating_add((resume != Resume::Unreached).into()));
+            // Several regions may hold the same wrong guess, and it counts against the instruction once.
+            if !matches!(resume, Resume::Unreached | Resume::Entry) {
+                let failures = &record.snapshot.op.profile.failures;
+                failures.set(failures.get().max(record.earlier_failures.saturating_add(1)));
+            }
         }
-        if resume == Resume::Settle { Status::SETTLE } else { Status::INTERPRET }
+        (frame, status)
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! An exit only stores its values in a buffer and returns its number, so a back end needs no stack maps or patching.
 
-use jitlab_bytecode::Pc;
 use jitlab_vm::frame::Frame;
+use jitlab_vm::op::Op;
 use jitlab_vm::tier::Status;
 use jitlab_vm::{Tag, Value};
 
@@ -16,6 +16,10 @@ pub(crate) enum Resume {
     Unreached,
     /// The instruction is done, and has left work pending.
     Settle,
+    /// As `Settle`, and the instruction takes its jump.
+    SettleJump,
+    /// The frame's variables do not have the types that the region was entered with before.
+    Entry,
     /// The instruction has thrown.
     Unwind,
 }
@@ -38,9 +42,20 @@ pub(crate) struct Write {
     pub is_borrowed: bool,
 }
 
-#[derive(Clone, Debug)]
+/// A call that compiled code has inlined.
+#[derive(Clone, Copy)]
+pub(crate) struct InlinedCall {
+    pub call: &'static Op,
+    /// The slot at which the callee's frame starts.
+    pub base: u32,
+}
+
+/// Slots are counted from the frame that the code was entered with.
 pub(crate) struct Snapshot {
-    pub pc: Pc,
+    /// Outermost first.
+    pub calls: Vec<InlinedCall>,
+    /// In the innermost frame.
+    pub op: &'static Op,
     pub resume: Resume,
     pub writes: Vec<Write>,
 }
@@ -50,6 +65,8 @@ pub(crate) struct ExitRecord {
     /// The index of the compiled region.
     pub region: usize,
     pub taken: u32,
+    /// The instruction's count of failures when this code was compiled.
+    pub earlier_failures: u8,
 }
 
 /// Lowering keeps fewer values than this out of the frame.
@@ -73,20 +90,16 @@ impl ExitTable {
 
     /// Gives the status that stands for the exit.
     pub fn add(&mut self, snapshot: Snapshot) -> u32 {
-        self.records.push(ExitRecord { snapshot, region: self.current_region, taken: 0 });
+        self.records.push(ExitRecord { earlier_failures: snapshot.op.profile.failures.get(), snapshot, region: self.current_region, taken: 0 });
         Status::FIRST_EXIT + self.records.len() as u32 - 1
     }
 
-    /// Writes back what the code kept out of the frame.
+    /// Writes back what the code kept out of the frames, and gives the innermost one.
     ///
     /// # Safety
     /// Code for `frame` has only just taken this exit.
-    pub unsafe fn restore(
-        &mut self,
-        exit: Status,
-        frame: *mut Frame,
-        ops: impl FnOnce(usize) -> &'static [jitlab_vm::op::Op],
-    ) -> &mut ExitRecord {
+    pub unsafe fn restore(&mut self, exit: Status, frame: *mut Frame) -> (*mut Frame, &mut ExitRecord) {
+        let mut innermost = frame;
         let record = &mut self.records[(exit.0 - u64::from(Status::FIRST_EXIT)) as usize];
         let word = |word| match word {
             Word::Constant(bits) => bits,
@@ -102,8 +115,13 @@ impl ExitTable {
                     std::mem::forget(Value::clone(&value));
                 }
             }
-            (*frame).pc = &ops(record.region)[record.snapshot.pc as usize];
+            for &InlinedCall { call, base } in &record.snapshot.calls {
+                let callee = Frame::slot(frame, base).cast::<Frame>();
+                ((*innermost).pc, (*callee).caller) = (call, innermost);
+                innermost = callee;
+            }
+            (*innermost).pc = record.snapshot.op;
         }
-        record
+        (innermost, record)
     }
 }

@@ -1,6 +1,6 @@
 //! A region: the part of a function that is compiled as one piece of code.
 
-use jitlab_bytecode::Pc;
+use jitlab_bytecode::{Pc, TypeSet};
 use jitlab_vm::op::Op;
 use jitlab_vm::profile::Profile;
 use jitlab_vm::tier::Start;
@@ -10,6 +10,9 @@ use jitlab_vm::{Function, Linked};
 pub struct Region {
     pub function: &'static Function,
     pub start: Start,
+    /// What each variable has held on entering the region midway. Empty if nothing is to be guessed.
+    pub(crate) entry_types: Vec<TypeSet>,
+    pub(crate) only_what_has_run: bool,
     included: Vec<bool>,
     predecessors: Vec<u32>,
 }
@@ -18,7 +21,7 @@ impl Region {
     pub(crate) fn new(function: &'static Function, start: Start, only_what_has_run: bool) -> Self {
         let linked = function.linked();
         let length = linked.ops.len();
-        let mut region = Self { function, start, included: vec![false; length], predecessors: vec![0; length] };
+        let mut region = Self { function, start, entry_types: Vec::new(), only_what_has_run, included: vec![false; length], predecessors: vec![0; length] };
         let mut work = vec![region.first()];
         while let Some(pc) = work.pop() {
             region.predecessors[pc as usize] += 1;

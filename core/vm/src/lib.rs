@@ -44,6 +44,7 @@ pub use jitlab_bytecode::{BinaryOp, ClassKind, Modifiers, TypeSet, Visibility};
 pub use jitlab_macros::builtin;
 pub use jitlab_runtime::number::Number;
 pub use jitlab_runtime::{Array, Key, Kind, Native, Object, Ref, Resource, Str, Tag, Value};
+pub use operators::compare::compare_strings;
 pub use operators::convert::type_name;
 pub use output::{Output, OutputBuffer};
 pub use request::with_large_stack;

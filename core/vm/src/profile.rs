@@ -60,7 +60,7 @@ impl Seen {
 pub struct Profile {
     /// The operands `a` and `b`.
     pub inputs: [Cell<Seen>; 2],
-    /// The result. For an update, the old value of what it changes; for `CheckParam`, nothing.
+    /// The result. For an update, the old value of what it changes; for `LoadCapture`, the capture.
     pub result: Cell<Seen>,
     flags: Cell<u8>,
     /// How many times the JIT has thrown code away because a guard here kept failing.

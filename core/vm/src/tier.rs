@@ -2,6 +2,7 @@
 
 use jitlab_bytecode::Pc;
 
+use crate::builtin::Builtin;
 use crate::frame::Frame;
 use crate::op::Op;
 use crate::{Function, Result, Thrown, Vm, interpreter};
@@ -31,6 +32,8 @@ impl Status {
     pub const INTERPRET: Self = Self(5);
     /// The instruction at the frame's `pc` is done and has not jumped, but work is pending.
     pub const SETTLE: Self = Self(6);
+    /// As `SETTLE`, but the instruction takes its jump.
+    pub const SETTLE_JUMP: Self = Self(7);
     /// From here up, statuses are the [`Tier`]'s own.
     pub const FIRST_EXIT: u32 = 16;
 }
@@ -66,10 +69,11 @@ pub trait Tier: std::any::Any {
     fn compile(&mut self, vm: &mut Vm, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry>;
 
     /// Completes the frame that compiled code left with one of this tier's own statuses, and says what happens next.
+    /// That may be in the frame of a call that the code had inlined.
     ///
     /// # Safety
     /// That code has only just returned.
-    unsafe fn leave(&mut self, exit: Status, frame: *mut Frame) -> Status;
+    unsafe fn leave(&mut self, exit: Status, frame: *mut Frame) -> (*mut Frame, Status);
 }
 
 /// Stops new runs of the code that was compiled for `start`, until the place gets hot again.
@@ -112,6 +116,31 @@ pub(crate) unsafe extern "C" fn interpret(vm: *mut Vm, frame: *mut Frame) -> Sta
 pub unsafe extern "C" fn resume(vm: *mut Vm, frame: *mut Frame, status: Status) -> Status {
     // SAFETY: as the caller promises.
     if unsafe { (*vm).finish_call(frame, status) }.is_ok() { Status::DONE } else { Status::THREW }
+}
+
+/// Runs the built-in whose frame this is, and gives `DONE` or `THREW`.
+///
+/// # Safety
+/// The frame has its whole header and its arguments, and its caller's `pc` is stored.
+pub unsafe extern "C" fn call_builtin(vm: *mut Vm, frame: *mut Frame, builtin: &Builtin) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let (vm, caller) = (&mut *vm, (*frame).caller);
+        vm.frame = caller;
+        if vm.call_builtin(frame, builtin).is_ok() { Status::DONE } else { vm.settle_instruction(caller, Status::THREW) }
+    }
+}
+
+/// Releases a returning frame's closure and extra arguments.
+///
+/// # Safety
+/// The frame's variables and `this` have been released, and its function has no dynamic variables.
+pub unsafe extern "C" fn release_attachments(frame: *mut Frame) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        (*frame).this = std::mem::ManuallyDrop::new(jitlab_runtime::Value::UNDEF);
+        Frame::release(frame, 0);
+    }
 }
 
 impl Vm {

@@ -1,43 +1,45 @@
 //! Checks values against declared types, and coerces scalars as PHP's weak mode does.
 
-use std::cell::Cell;
-
 use jitlab_bytecode::{FunctionFlags, TypeDecl, TypeSet};
 use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Kind, Tag, Value};
 
 use crate::frame::Frame;
+use crate::op::Cache;
 use crate::{Class, Level, Result, Thrown, Vm, type_name};
 
-#[derive(Clone)]
 pub struct Type {
     pub tags: TypeSet,
     pub decl: &'static TypeDecl,
     scope: Option<&'static Class>,
-    /// The class of the last object that passed.
-    last_accepted: Cell<usize>,
+    accepted: Cache,
 }
 
 impl Type {
     pub(crate) fn new(decl: &'static TypeDecl, scope: Option<&'static Class>) -> Self {
-        Self { tags: decl.types, decl, scope, last_accepted: Cell::new(0) }
+        Self { tags: decl.types, decl, scope, accepted: Cache::default() }
     }
 
     /// Whether the value is known to pass as it is, without looking anything up.
     #[inline(always)]
     pub(crate) fn accepts_at_once(&self, value: &Value) -> bool {
         self.tags.bits() & value.tag().bit() != 0
-            || value.as_object().is_some_and(|object| object.shape_ptr() as usize == self.last_accepted.get())
+            || value.as_object().is_some_and(|object| self.accepted.get_for(Class::of(object)).is_some())
     }
 
-    /// A class that has passed, and always will.
-    pub fn accepted_class(&self) -> Option<&'static Class> {
-        // SAFETY: only the addresses of classes are stored there.
-        (self.last_accepted.get() != 0).then(|| unsafe { Class::at(self.last_accepted.get()) })
+    /// Whether objects of `class` are among those that the type names. `called` is what `static` means.
+    pub fn admits(&self, class: &Class, called: Option<&Class>) -> bool {
+        let is_a = |name: &[u8]| self.relative_class(name, called).map_or_else(|| class.is_named(name), |other| class.is_a(other));
+        self.decl.classes.iter().any(|intersection| intersection.iter().all(|name| is_a(name)))
+    }
+
+    /// The first few classes that have passed. They always will.
+    pub fn accepted_classes(&self) -> impl Iterator<Item = usize> {
+        self.accepted.entries().map(|(class, _)| class)
     }
 
     /// Whether what passes depends on the called class.
-    pub(crate) fn mentions_static(&self) -> bool {
+    pub fn mentions_static(&self) -> bool {
         self.decl.classes.iter().flatten().any(|name| &**name == b"static")
     }
 
@@ -72,13 +74,10 @@ impl Vm {
 
     fn conform_slowly(&mut self, ty: &Type, value: &mut Value, strict: bool) -> Result<bool> {
         if let Some(object) = value.as_object() {
-            let (class, called) = (Class::of(object), self.frames().next().and_then(Frame::called_class));
-            let is_a = |name: &[u8]| {
-                ty.relative_class(name, called).map_or_else(|| class.is_named(name), |other| class.is_a(other))
-            };
-            if ty.decl.classes.iter().any(|intersection| intersection.iter().all(|name| is_a(name))) {
+            let class = Class::of(object);
+            if ty.admits(class, self.frames().next().and_then(Frame::called_class)) {
                 if !ty.mentions_static() {
-                    ty.last_accepted.set(class.address());
+                    ty.accepted.fill(class.address(), 1);
                 }
                 return Ok(true);
             }

@@ -235,6 +235,7 @@ pub fn capture(vm: &mut Vm, site: Site) -> Result<Status> {
 pub fn load_capture(_: &mut Vm, site: Site) -> Result<Status> {
     let captures = site.header().closure().and_then(|closure| closure.slots()[slots::CAPTURES].as_array());
     *site.slot(A) = captures.and_then(|captures| captures.get(i64::from(site.op.x))).map_or(Value::UNDEF, Value::clone);
+    site.op.profile.see_result(site.slot(A));
     Ok(Status::DONE)
 }
 

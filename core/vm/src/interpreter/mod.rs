@@ -48,6 +48,13 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                     }
                     thrown => thrown,
                 },
+                Status::SETTLE_JUMP => match vm.settle_instruction(frame, Status::JUMP) {
+                    Status::JUMP => {
+                        (*frame).pc = (*frame).pc.byte_offset((*(*frame).pc).target as isize);
+                        Status::INTERPRET
+                    }
+                    thrown => thrown,
+                },
                 Status::THREW => vm.unwind_frame(frame).map_or(Status::LEFT_THROWING, |handler| {
                     (*frame).pc = handler;
                     Status::INTERPRET
@@ -61,7 +68,10 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                     let outcome = if status == Status::LEFT_THROWING { Status::THREW } else { Status::SETTLE };
                     if outcome == Status::THREW { vm.settle_instruction(frame, outcome) } else { outcome }
                 }
-                exit => vm.tier.as_mut().expect("only a tier's code exits").leave(exit, frame),
+                exit => {
+                    (frame, status) = vm.tier.as_mut().expect("only a tier's code exits").leave(exit, frame);
+                    status
+                }
             };
         }
     }

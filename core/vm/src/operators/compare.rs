@@ -19,7 +19,8 @@ fn compare_numbers(a: Number, b: Number) -> Ordering {
     }
 }
 
-fn compare_strings(a: &Str, b: &Str) -> Ordering {
+/// `$a <=> $b` for two strings, which compare as numbers if both are numeric.
+pub fn compare_strings(a: &Str, b: &Str) -> Ordering {
     // Integers too large to tell apart as floats are compared as text.
     let overflowed = |text: &[u8], number| matches!(number, Number::Float(float) if float.is_infinite() || !text.iter().any(|byte| b".eE".contains(byte)));
     match number::parse(a).and_then(|a| Some((a, number::parse(b)?))) {

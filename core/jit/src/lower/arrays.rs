@@ -1,0 +1,335 @@
+//! Elements of arrays and strings, and `foreach`.
+
+use jitlab_bytecode::{Access, Opcode, Operand, TypeSet};
+use jitlab_lir::{IntCondition, IntOp, Value, Width};
+use jitlab_runtime::layout;
+use jitlab_vm::Tag;
+use jitlab_vm::profile::Profile;
+
+use super::builder::{Builder, memory};
+use super::operands::{A, B, C, Place};
+use super::state::{Cell, Holder, Known, Val, tag_is_among};
+use super::{Lowerer, helpers};
+
+const UNCOUNTED: TypeSet = TypeSet::MIXED.difference(TypeSet::COUNTED);
+
+fn field(b: &mut Builder, array: Val, offset: i32) -> Value {
+    b.load(Width::U32, array.payload, offset, memory::ARRAY)
+}
+
+fn packed_element(b: &mut Builder, array: Val, index: Value) -> Value {
+    let (row, offset) = (b.load(Width::I64, array.payload, layout::ARRAY_DATA, memory::ARRAY), b.with(IntOp::Shl, index, layout::VALUE_SIZE.ilog2()));
+    b.binary(IntOp::Add, row, offset)
+}
+
+/// False for every index of a hash table.
+fn is_in_row(b: &mut Builder, array: Val, index: Value) -> Value {
+    let length = field(b, array, layout::ARRAY_PACKED_LEN);
+    b.compare(IntCondition::Below, index, length)
+}
+
+impl Lowerer<'_> {
+    fn read_key(&mut self, index: usize) -> Option<Val> {
+        self.read_as(index, TypeSet::INT).or_else(|| self.read_as(index, TypeSet::STRING))
+    }
+
+    fn has_missed(&self) -> bool {
+        self.op().profile.has(Profile::MISSING)
+    }
+
+    /// The element's cell. If it may be missing that is an undefined value, which must not be written.
+    fn find(&mut self, array: Val, key: Val, may_miss: bool) -> Cell {
+        let address = if key.is(TypeSet::STRING) {
+            self.b.call(helpers::FIND_NAME, &[array.payload, key.payload])
+        } else {
+            self.element_or(array, key, may_miss, helpers::FIND_INDEX)
+        };
+        Cell::on_heap(address, 0)
+    }
+
+    /// The place of an integer key in the packed row, or else what the helper gives.
+    fn element_or(&mut self, array: Val, key: Val, may_miss: bool, helper: helpers::Helper) -> Value {
+        let (is_inside, is_hash) = (is_in_row(&mut self.b, array, key.payload), self.seen(A).hash_table());
+        if !is_hash && !may_miss && !self.is_wary() && self.op().profile.has(Profile::RAN) {
+            self.guard(is_inside);
+            return packed_element(&mut self.b, array, key.payload);
+        }
+        let is_outside = self.b.not(is_inside);
+        self.b.choose(is_outside, !is_hash && !may_miss, |b| b.call(helper, &[array.payload, key.payload]), |b| packed_element(b, array, key.payload))
+    }
+
+    pub fn get_dim(&mut self) -> Option<()> {
+        let (dst, op) = (self.destination()?, self.instr().op);
+        if self.expected(A) == TypeSet::STRING && op != Opcode::GetListItem {
+            return self.get_byte(dst);
+        }
+        let is_quiet = matches!(op, Opcode::GetDimQuiet | Opcode::IssetDim);
+        (is_quiet || !self.has_missed()).then_some(())?;
+        let (array, key) = (self.read_as(A, TypeSet::ARRAY)?, self.read_key(B)?);
+        let cell = self.find(array, key, is_quiet);
+        let value = self.read_member(cell, is_quiet, op == Opcode::IssetDim)?;
+        self.finish(dst, value)
+    }
+
+    /// What a read of an element or a property gives.
+    pub fn read_member(&mut self, cell: Cell, allows_undefined: bool, is_isset: bool) -> Option<Val> {
+        let types = if is_isset { TypeSet::MIXED } else { self.expected_result(TypeSet::MIXED) };
+        if !allows_undefined || !types.contains(TypeSet::NULL) {
+            let value = self.load_member(cell, types)?;
+            return Some(if is_isset { self.is_set(value) } else { value });
+        }
+        let value = self.load_member(cell, types | TypeSet::UNDEF)?;
+        if is_isset {
+            return Some(self.is_set(value));
+        }
+        let (is_missing, null) = (value.has_type(&mut self.b, TypeSet::UNDEF), self.b.int(Tag::Null as i64));
+        Some(Val { tag: self.b.select(is_missing, null, value.tag), ..value }.narrowed(&mut self.b, types))
+    }
+
+    fn is_set(&mut self, value: Val) -> Val {
+        let is_set = value.has_type(&mut self.b, TypeSet::MIXED - TypeSet::NULL);
+        Val::bool(&mut self.b, is_set)
+    }
+
+    fn get_byte(&mut self, dst: Place) -> Option<()> {
+        let (text, offset) = (self.read_as(A, TypeSet::STRING)?, self.read_as(B, TypeSet::INT)?.payload);
+        let length = self.length_of(text);
+        if self.instr().op == Opcode::IssetDim {
+            let zero = self.b.int(0);
+            let counts_forward = self.b.compare(IntCondition::LessOrEqual, zero, offset);
+            self.guard(counts_forward);
+            let is_inside = self.b.compare(IntCondition::Below, offset, length);
+            let is_set = Val::bool(&mut self.b, is_inside);
+            return self.finish(dst, is_set);
+        }
+        // After a failure, offsets may count from the end.
+        let offset = if self.is_wary() {
+            let (is_negative, from_end) = (self.b.test(IntCondition::Less, offset, 0), self.b.binary(IntOp::Add, offset, length));
+            self.b.select(is_negative, from_end, offset)
+        } else {
+            offset
+        };
+        let is_inside = self.b.compare(IntCondition::Below, offset, length);
+        self.guard(is_inside);
+        let address = self.b.binary(IntOp::Add, text.payload, offset);
+        let byte = self.b.load(Width::U8, address, layout::STRING_BYTES, memory::STRING);
+        let byte = self.string_of_byte(byte);
+        self.finish(dst, byte)
+    }
+
+    pub fn string_of_byte(&mut self, byte: Value) -> Val {
+        let offset = self.b.with(IntOp::Shl, byte, layout::BYTE_STRING_SIZE.ilog2());
+        let text = self.b.with(IntOp::Add, offset, layout::byte_strings() as i64);
+        Val::new(&mut self.b, Tag::String, text).held_by(Holder::Forever)
+    }
+
+    /// The array in operand `a`, copied first if it is shared.
+    fn unshared_array(&mut self) -> Option<Val> {
+        (self.expected(A) == TypeSet::ARRAY).then_some(())?;
+        let place = self.place(false)?;
+        let mut array = self.contents(place, TypeSet::ARRAY)?;
+        self.prepare_to_change(place);
+        let count = self.b.load(Width::U32, array.payload, layout::COUNT, memory::COUNT);
+        if !self.seen(A).shared_array() && !self.is_wary() && self.op().profile.has(Profile::RAN) {
+            self.guard_that(IntCondition::Equal, count, 1);
+            return Some(array);
+        }
+        let is_shared = self.b.test(IntCondition::NotEqual, count, 1);
+        let cell = match place {
+            Place::Variable(slot) => self.state[slot].is_stored.then(|| self.cell(slot)),
+            Place::Heap(cell, _) => Some(cell),
+            Place::Nowhere | Place::Temp(_) => None,
+        };
+        [array.payload] = self.b.either(is_shared, true, [array.payload], |b| {
+            let copy = Val { payload: b.call(helpers::SEPARATE, &[array.payload]), ..array };
+            cell.inspect(|cell| cell.store(b, copy, TypeSet::ARRAY));
+            [copy.payload]
+        });
+        if let Place::Variable(slot) = place {
+            (self.state[slot].words, self.state[slot].version, self.retry) = (Some((array.payload, array.tag)), self.next_version(), None);
+        }
+        Some(array)
+    }
+
+    /// A new null element at the end of an unshared array.
+    fn append(&mut self, array: Val) -> Cell {
+        let (length, capacity) = (field(&mut self.b, array, layout::ARRAY_PACKED_LEN), field(&mut self.b, array, layout::ARRAY_PACKED_CAPACITY));
+        let (is_full, exit) = (self.b.compare(IntCondition::BelowOrEqual, capacity, length), self.retry_exit());
+        let grow = |b: &mut Builder| {
+            let element = b.call(helpers::APPEND, &[array.payload]);
+            let has_room = b.test(IntCondition::NotEqual, element, helpers::missing() as i64);
+            b.guard(has_room, true, exit);
+            element
+        };
+        let address = self.b.choose(is_full, true, grow, |b| {
+            for offset in [layout::ARRAY_PACKED_LEN, layout::ARRAY_LEN] {
+                let old = field(b, array, offset);
+                let new = b.with(IntOp::Add, old, 1);
+                b.store(Width::U32, array.payload, offset, memory::ARRAY, new);
+            }
+            packed_element(b, array, length)
+        });
+        Cell::on_heap(address, 0)
+    }
+
+    /// The element of an unshared array, added as null if that has been needed here.
+    fn entry(&mut self, array: Val, key: Val, may_add: bool) -> Cell {
+        match (may_add, key.is(TypeSet::STRING)) {
+            (false, _) => self.find(array, key, false),
+            (true, true) => Cell::on_heap(self.b.call(helpers::ENTRY_AT_NAME, &[array.payload, key.payload]), 0),
+            (true, false) if self.is_wary() => Cell::on_heap(self.b.call(helpers::ENTRY_AT_INDEX, &[array.payload, key.payload]), 0),
+            (true, false) => Cell::on_heap(self.element_or(array, key, true, helpers::ENTRY_AT_INDEX), 0),
+        }
+    }
+
+    pub fn change_dim(&mut self) -> Option<()> {
+        let key = if self.has(B) { Some(self.read_key(B)?) } else { None };
+        let may_add = self.has_missed() || self.is_wary() || !self.op().profile.has(Profile::RAN);
+        match self.instr().op {
+            Opcode::SetDim => self.set_dim(key, may_add),
+            Opcode::UpdateDim => {
+                let (dst, operand, key) = (self.destination()?, self.update_operand(C)?, key.filter(|_| !self.has_missed())?);
+                let array = self.unshared_array()?;
+                let cell = self.entry(array, key, false);
+                let place = self.cell_place(cell, self.seen_result(), false)?;
+                self.update_place(place, self.seen_result(), operand, dst)
+            }
+            _ => {
+                let (dst, array, key) = (self.destination()?, self.unshared_array()?, key?);
+                let cell = self.entry(array, key, may_add && matches!(Access::decode(self.instr().x), Access::Write | Access::Reference));
+                let tag = cell.load_tag(&mut self.b);
+                self.guard_that(IntCondition::NotEqual, tag, Tag::Undef as i64);
+                self.finish_with_place(dst, cell)
+            }
+        }
+    }
+
+    pub fn finish_with_place(&mut self, dst: Place, cell: Cell) -> Option<()> {
+        let address = self.address_of(cell);
+        let place = Val { known: Known::HeapPlace, ..Val::new(&mut self.b, Tag::Place, address) };
+        self.finish(dst, place)
+    }
+
+    fn set_dim(&mut self, key: Option<Val>, may_add: bool) -> Option<()> {
+        (self.instr().dst == Operand::None).then_some(())?;
+        let value = self.read(C)?;
+        let array = self.unshared_array()?;
+        // A variable is not counted until it is stored, so the array would not have looked shared.
+        if value.types.contains(TypeSet::ARRAY) && !self.is_temp(C) {
+            let is_another = self.b.compare(IntCondition::NotEqual, value.payload, array.payload);
+            self.guard(is_another);
+        }
+        let (cell, old_tag, old_types) = match key {
+            None => (self.append(array), self.frame, UNCOUNTED),
+            Some(key) => {
+                let cell = self.entry(array, key, may_add);
+                let (tag, types) = (cell.load_tag(&mut self.b), if value.may_be_counted() || self.is_wary() { TypeSet::MIXED } else { UNCOUNTED });
+                let is_plain = tag_is_among(&mut self.b, tag, TypeSet::VARIABLE, types);
+                self.guard(is_plain);
+                (cell, tag, types)
+            }
+        };
+        let value = self.moved(C, value);
+        self.overwrite_cell(cell, value, old_tag, old_types);
+        self.consume_operands();
+        Some(())
+    }
+
+    pub fn new_array(&mut self) -> Option<()> {
+        let (dst, capacity) = (self.destination()?, self.b.int(self.instr().x.into()));
+        let array = self.b.call(helpers::NEW_ARRAY, &[capacity]);
+        let array = Val::new(&mut self.b, Tag::Array, array);
+        self.finish(dst, array)
+    }
+
+    pub fn add_element(&mut self) -> Option<()> {
+        let key = if self.has(C) { Some(self.read_key(C)?) } else { None };
+        let (value, slot) = (self.read(B)?, self.input_slot(A)?);
+        self.narrow_slot(slot, TypeSet::ARRAY)?;
+        let array = self.value_in(slot);
+        let (cell, old_types) = match key {
+            None => (self.append(array), UNCOUNTED),
+            Some(key) => {
+                let helper = if key.is(TypeSet::INT) { helpers::ENTRY_AT_INDEX } else { helpers::ENTRY_AT_NAME };
+                let cell = Cell::on_heap(self.b.call(helper, &[array.payload, key.payload]), 0);
+                self.load_expecting(cell, UNCOUNTED)?;
+                (cell, UNCOUNTED)
+            }
+        };
+        let value = self.moved(B, value);
+        self.overwrite_cell(cell, value, self.frame, old_types);
+        self.consume_operands();
+        Some(())
+    }
+
+    pub fn iter_init(&mut self) -> Option<()> {
+        let (array, slot) = (self.read_as(A, TypeSet::ARRAY)?, self.slot_of(self.instr().dst)?);
+        let (array, start) = (self.moved(A, array), self.b.int(0));
+        let start = self.int(start);
+        self.set(slot, array);
+        self.set(slot + 1, start);
+        Some(())
+    }
+
+    /// The array and the position of the iterator in operand `a`.
+    fn iterator(&mut self) -> Option<(Val, Value)> {
+        let slot = self.input_slot(A)?;
+        (super::operands::likely(self.seen(A), self.state[slot].types) == TypeSet::ARRAY).then_some(())?;
+        self.narrow_slot(slot, TypeSet::ARRAY)?;
+        Some((self.value_in(slot), self.value_in(slot + 1).payload))
+    }
+
+    fn walks_plain_row(&self) -> bool {
+        !self.seen(A).hash_table() && !self.is_wary() && self.op().profile.has(Profile::RAN)
+    }
+
+    pub fn iter_next(&mut self) -> Option<()> {
+        let (dst, (array, position)) = (self.destination()?, self.iterator()?);
+        let (found, address) = if self.walks_plain_row() {
+            let is_inside = is_in_row(&mut self.b, array, position);
+            let is_over = self.b.not(is_inside);
+            self.jump_if(is_over, |this| {
+                let (length, row) = (this.length_of(array), field(&mut this.b, array, layout::ARRAY_PACKED_LEN));
+                let was_packed = this.b.compare(IntCondition::BelowOrEqual, length, row);
+                this.guard(was_packed);
+            });
+            (position, packed_element(&mut self.b, array, position))
+        } else {
+            let found = self.b.call(helpers::NEXT_POSITION, &[array.payload, position]);
+            let is_over = self.b.test(IntCondition::Less, found, 0);
+            self.jump_if(is_over, |_| {});
+            (found, self.position_address(array, found))
+        };
+        let value = self.load_member(Cell::on_heap(address, 0), self.expected_result(TypeSet::MIXED))?;
+        let next = self.b.with(IntOp::Add, found, 1);
+        let next = self.int(next);
+        self.set(self.input_slot(A)? + 1, next);
+        self.finish(dst, value)
+    }
+
+    /// In an array of either form. An entry of a hash table is as large as two values.
+    fn position_address(&mut self, array: Val, position: Value) -> Value {
+        const { assert!(layout::ARRAY_ENTRY_SIZE == 2 * layout::VALUE_SIZE) };
+        let (is_packed, doubled) = (is_in_row(&mut self.b, array, position), self.b.with(IntOp::Shl, position, 1));
+        let index = self.b.select(is_packed, position, doubled);
+        packed_element(&mut self.b, array, index)
+    }
+
+    pub fn iter_key(&mut self) -> Option<()> {
+        let (dst, (array, next)) = (self.destination()?, self.iterator()?);
+        let position = self.b.with(IntOp::Sub, next, 1);
+        let (index, is_packed) = (self.int(position), is_in_row(&mut self.b, array, position));
+        if self.walks_plain_row() {
+            self.guard(is_packed);
+            return self.finish(dst, index);
+        }
+        let (keys, is_hash, entry) = (TypeSet::INT | TypeSet::STRING, self.b.not(is_packed), self.position_address(array, position));
+        let [payload, tag] = self.b.either(is_hash, false, [index.payload, index.tag], |b| {
+            let cell = Cell::on_heap(entry, layout::VALUE_SIZE);
+            let tag = cell.load_tag(b);
+            [cell.load(b, tag, keys, Holder::Heap).payload, tag]
+        });
+        let key = self.guard_type(Val { types: keys, payload, tag, known: Known::Nothing, holder: Holder::Heap }, self.expected_result(keys))?;
+        self.finish(dst, key)
+    }
+}

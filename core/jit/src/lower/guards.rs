@@ -1,0 +1,148 @@
+//! Guards, and the snapshots behind their exits.
+
+use jitlab_bytecode::TypeSet;
+use jitlab_lir::{Exit, IntCondition, Terminator, Value, Width};
+use jitlab_runtime::heap;
+
+use super::Lowerer;
+use super::builder::memory;
+use super::state::{Known, Slot, Val, tag_is_among};
+use crate::exit::{MAX_EXIT_VALUES, Resume, Snapshot, Word, Write};
+
+impl Lowerer<'_> {
+    /// An exit that rebuilds the frames as they are now.
+    pub fn exit(&mut self, resume: Resume) -> Exit {
+        let mut values: Vec<Value> = Vec::new();
+        let mut word = |value: Value| match self.b.constant(value) {
+            Some(bits) => Word::Constant(bits as u64),
+            None => {
+                values.push(value);
+                Word::Saved(values.len() as u32 - 1)
+            }
+        };
+        // Before an instruction has run, what it will not read and need not release does not matter.
+        let is_irrelevant = |slot: u32, types: TypeSet| {
+            let variables = self.variable_slots();
+            matches!(resume, Resume::Retry | Resume::Unreached) && !types.intersects(TypeSet::COUNTED) && variables.contains(&slot) && !self.is_live(slot - variables.start)
+        };
+        let unsaved = self.state.live().filter(|(_, slot)| !slot.is_stored || slot.is_borrowed());
+        let writes = unsaved.map(|(index, slot)| match slot.words.expect("a stale slot has its words") {
+            _ if is_irrelevant(index, slot.types) => Write { slot: index, payload: Word::Constant(0), tag: Word::Constant(0), is_borrowed: false },
+            (payload, tag) => Write { slot: index, payload: word(payload), tag: word(tag), is_borrowed: slot.is_borrowed() },
+        });
+        let writes = writes.collect();
+        assert!(values.len() <= MAX_EXIT_VALUES, "too many values are out of the frame");
+        let status = self.exits.add(Snapshot { calls: self.inlined_calls(), op: self.op(), resume, writes });
+        self.b.function.add_exit(status, values)
+    }
+
+    pub fn retry_exit(&mut self) -> Exit {
+        let exit = self.retry.unwrap_or_else(|| self.exit(Resume::Retry));
+        *self.retry.insert(exit)
+    }
+
+    /// Leaves the current instruction to the interpreter unless `condition` holds. It must have had no effect yet.
+    pub fn guard(&mut self, condition: Value) {
+        if self.b.constant(condition) != Some(1) {
+            let exit = self.retry_exit();
+            self.b.guard(condition, true, exit);
+        }
+    }
+
+    pub fn guard_that(&mut self, condition: IntCondition, value: Value, constant: impl Into<i64>) {
+        let holds = self.b.test(condition, value, constant);
+        self.guard(holds);
+    }
+
+    pub fn guard_type(&mut self, value: Val, types: TypeSet) -> Option<Val> {
+        value.types.intersects(types).then_some(())?;
+        let holds = value.has_type(&mut self.b, types);
+        self.guard(holds);
+        Some(value.narrowed(&mut self.b, types))
+    }
+
+    /// Guards that the slot's type is among `types`, unless it cannot be.
+    pub fn narrow_slot(&mut self, slot: u32, types: TypeSet) -> Option<()> {
+        let before = self.state[slot];
+        before.types.intersects(types).then_some(())?;
+        if types.contains(before.types) {
+            return Some(());
+        }
+        match before.value() {
+            Some(value) => {
+                let value = self.guard_type(value, types)?;
+                self.state[slot] = Slot { is_stored: before.is_stored, ..Slot::holding(value, before.version) };
+            }
+            None => {
+                let tag = self.cell(slot).load_tag(&mut self.b);
+                let holds = tag_is_among(&mut self.b, tag, before.types, types);
+                self.guard(holds);
+                self.state[slot].types &= types;
+            }
+        }
+        Some(())
+    }
+
+    /// Guards that `key` is the key of one of `cases`, and gives that case's number.
+    pub fn guard_among(&mut self, key: Value, cases: &[(usize, usize)]) -> Value {
+        let (exit, after) = (self.retry_exit(), self.b.new_block(false));
+        let (&(last_key, last), others) = cases.split_last().expect("there is a case");
+        let is_uniform = others.iter().all(|&(_, number)| number == last);
+        for &(case, number) in others {
+            let (matches, next) = (self.b.test(IntCondition::Equal, key, case as i64), self.b.new_block(false));
+            let args = if is_uniform { Vec::new() } else { vec![self.b.address(number)] };
+            self.b.end(Terminator::Branch(matches, [jitlab_lir::Edge { block: after, args }, next.into()]));
+            self.b.block = next;
+        }
+        let (matches, last) = (self.b.test(IntCondition::Equal, key, last_key as i64), self.b.address(last));
+        self.b.guard(matches, true, exit);
+        self.b.end(Terminator::Jump(jitlab_lir::Edge { block: after, args: if is_uniform { Vec::new() } else { vec![last] } }));
+        self.b.block = after;
+        if is_uniform { last } else { self.b.function.add_param(after, jitlab_lir::Type::I64) }
+    }
+
+    /// The entries of the instruction's cache that can apply to the object. Nothing if the cache has overflowed.
+    pub fn cached_cases(&self, object: Val) -> Option<Vec<(usize, usize)>> {
+        let cases: Vec<_> = self.op().cache.entries().filter(|&(class, _)| object.known.class().is_none_or(|known| known.address() == class)).collect();
+        (1..jitlab_vm::op::Cache::MAX_ENTRIES).contains(&cases.len()).then_some(cases)
+    }
+
+    /// As [`Self::guard_among`] on the object's class, which becomes known if there is one case.
+    pub fn guard_class(&mut self, object: &mut Val, cases: &[(usize, usize)]) -> Value {
+        if let (Known::Class(_), [(_, number)]) = (object.known, cases) {
+            return self.b.address(*number);
+        }
+        let class = object.class(&mut self.b);
+        let number = self.guard_among(class, cases);
+        if let [(class, _)] = cases {
+            object.known = Known::Class(*class);
+            for slot in 0..self.state.len() {
+                if self.state[slot].types == TypeSet::OBJECT && self.state[slot].words.is_some_and(|(payload, _)| payload == object.payload) {
+                    self.state[slot].known = object.known;
+                }
+            }
+        }
+        number
+    }
+
+    /// Ends the current path in an exit.
+    pub fn leave(&mut self, resume: Resume) {
+        let exit = self.exit(resume);
+        self.b.end(Terminator::Exit(exit));
+        self.is_open = false;
+    }
+
+    pub fn pending_flag(&mut self) -> Value {
+        let flag = self.b.address(heap::pending_flag() as usize);
+        self.b.load(Width::U8, flag, 0, memory::PENDING)
+    }
+
+    /// Ends an instruction that may have left work pending, by leaving to the VM if it has.
+    pub fn settle(&mut self, resume: Resume) {
+        if std::mem::take(&mut self.may_be_pending) {
+            let (flag, exit) = (self.pending_flag(), self.exit(resume));
+            let is_clear = self.b.test(IntCondition::Equal, flag, 0);
+            self.b.guard(is_clear, true, exit);
+        }
+    }
+}

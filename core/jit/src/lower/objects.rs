@@ -1,0 +1,219 @@
+//! Properties, constants, `new` and declared types, specialised to the classes in each instruction's cache.
+
+use jitlab_bytecode::{Access, Opcode, Operand, THIS_SLOT, TypeSet};
+use jitlab_lir::{IntCondition, IntOp, Value};
+use jitlab_vm::op::PropertyCache;
+use jitlab_vm::profile::Profile;
+use jitlab_vm::{Class, Modifiers, Tag, Type};
+
+use super::operands::{A, C, Place};
+use super::state::{Cell, Known, Val, tag_is_among};
+use super::{Lowerer, helpers};
+
+/// A declared property, whichever of the cached classes the object has.
+struct Property {
+    cell: Cell,
+    overwritable: TypeSet,
+    /// Nothing if the classes declare different types.
+    ty: Option<Option<&'static Type>>,
+}
+
+impl Lowerer<'_> {
+    fn property(&mut self, mut object: Val) -> Option<Property> {
+        let cases = self.cached_cases(object).filter(|_| object.known != Known::Nothing || !self.op().profile.has(Profile::MISSING))?;
+        let caches = cases.iter().map(|&(class, data)| (class, PropertyCache::decode(data)));
+        let offsets: Vec<_> = caches.clone().map(|(class, cache)| (class, cache.offset as usize)).collect();
+        let overwritable = caches.clone().fold(TypeSet::all(), |all, (_, cache)| all & TypeSet::from_bits_retain(cache.overwritable));
+        let mut types = caches.map(|(class, cache)| Known::Class(class).class()?.slots[cache.slot_index()]?.ty.as_ref());
+        let same = |a: Option<&Type>, b: Option<&Type>| a.map(|ty| (ty.tags, ty.decl.classes.is_empty())) == b.map(|ty| (ty.tags, true)) || a.zip(b).is_some_and(|(a, b)| std::ptr::eq(a, b));
+        let ty = types.next().filter(|&first| types.all(|other| same(first, other)));
+        let offset = self.guard_class(&mut object, &offsets);
+        let cell = match self.b.constant(offset) {
+            Some(offset) => Cell::on_heap(object.payload, offset as i32),
+            None => Cell::on_heap(self.b.binary(IntOp::Add, object.payload, offset), 0),
+        };
+        Some(Property { cell, overwritable, ty })
+    }
+
+    pub fn get_prop(&mut self) -> Option<()> {
+        let (dst, object) = (self.destination()?, self.read_as(A, TypeSet::OBJECT)?);
+        let property = self.property(object)?;
+        let value = self.read_member(property.cell, false, self.instr().op == Opcode::IssetProp)?;
+        let known = property.ty.flatten().map_or(Known::Nothing, sole_class);
+        self.finish(dst, Val { known, ..value })
+    }
+
+    pub fn change_prop(&mut self) -> Option<()> {
+        let (dst, op) = (self.destination()?, self.instr().op);
+        let operand = match op {
+            Opcode::SetProp => Some(self.read(C)?),
+            Opcode::UpdateProp => Some(self.update_operand(C)?),
+            _ => None,
+        };
+        (self.expected(A) == TypeSet::OBJECT).then_some(())?;
+        let is_value = self.is_temp(A) && self.state[self.input_slot(A)?].types != TypeSet::PLACE;
+        // A temporary object would have to outlive the rest of the chain.
+        let object = if is_value && op != Opcode::PropPlace {
+            self.read_as(A, TypeSet::OBJECT)?
+        } else {
+            self.place(false).and_then(|place| self.contents(place, TypeSet::OBJECT))?
+        };
+        let Property { cell, overwritable, ty } = self.property(object)?;
+        match operand {
+            Some(value) if op == Opcode::SetProp => self.set_prop(cell, overwritable, ty?, value, dst),
+            Some(operand) => {
+                overwritable.contains(TypeSet::MIXED).then_some(())?;
+                let place = self.cell_place(cell, self.seen_result(), false)?;
+                self.update_place(place, self.seen_result(), operand, dst)
+            }
+            None => {
+                let open = TypeSet::OBJECT | if overwritable.contains(TypeSet::MIXED) { TypeSet::ARRAY | TypeSet::REF } else { TypeSet::empty() };
+                let seen = self.seen_result().types() | if self.seen_result().in_reference() { TypeSet::REF } else { TypeSet::empty() };
+                (Access::decode(self.instr().x) != Access::Reference && open.contains(seen)).then_some(())?;
+                self.load_expecting(cell, if seen.is_empty() { open } else { seen })?;
+                self.finish_with_place(dst, cell)
+            }
+        }
+    }
+
+    fn set_prop(&mut self, cell: Cell, overwritable: TypeSet, ty: Option<&'static Type>, value: Val, dst: Place) -> Option<()> {
+        (matches!(dst, Place::Nowhere) && !overwritable.is_empty()).then_some(())?;
+        let value = ty.map_or(Some(value), |ty| self.conform(value, ty, &ty.accepted_classes().collect::<Vec<_>>()))?;
+        let (possible, tag) = (ty.map_or(TypeSet::MIXED, |ty| ty.decl.possible()) | TypeSet::UNDEF, cell.load_tag(&mut self.b));
+        // An initialised number is far more common than a first store, and then its tag need not be stored again.
+        let is_constructor = self.function().name.eq_ignore_ascii_case(b"__construct");
+        let keeps_tag = possible - TypeSet::UNDEF == value.types && overwritable.contains(value.types) && !is_constructor && !self.is_wary();
+        let old_types = if keeps_tag { value.types } else { overwritable & possible };
+        let is_overwritable = tag_is_among(&mut self.b, tag, possible | TypeSet::REF, old_types);
+        self.guard(is_overwritable);
+        let value = self.moved(C, value);
+        self.overwrite_cell(cell, value, tag, old_types);
+        self.consume_operands();
+        Some(())
+    }
+
+    /// Guards that a value passes a declared type, and gives it as it then is. `classes` are known to pass.
+    fn conform(&mut self, value: Val, ty: &'static Type, classes: &[usize]) -> Option<Val> {
+        if value.is(ty.tags) {
+            return Some(value);
+        }
+        if value.is(TypeSet::NUMBER) && ty.tags & TypeSet::NUMBER == TypeSet::FLOAT {
+            let float = value.to_float(&mut self.b);
+            return Some(self.float(float));
+        }
+        let by_class = !ty.tags.contains(TypeSet::OBJECT) && value.types.contains(TypeSet::OBJECT) && !ty.mentions_static() && !(ty.decl.classes.is_empty() && classes.is_empty());
+        let mut value = self.guard_type(value, if by_class { ty.tags | TypeSet::OBJECT } else { ty.tags })?;
+        match (value.known.class(), classes) {
+            _ if !by_class => {}
+            (Some(class), _) => (ty.admits(class, None) || classes.contains(&class.address())).then_some(())?,
+            (None, [class]) if value.is(TypeSet::OBJECT) && !self.is_wary() => drop(self.guard_class(&mut value, &[(*class, 0)])),
+            (None, _) => self.guard_admitted(value, ty, classes),
+        }
+        Some(value)
+    }
+
+    fn guard_admitted(&mut self, value: Val, ty: &'static Type, classes: &[usize]) {
+        fn check(b: &mut super::Builder, class: Value, classes: &[usize], ty: &Type, exit: jitlab_lir::Exit) {
+            match classes.split_first() {
+                Some((&first, rest)) => {
+                    let is_another = b.test(IntCondition::NotEqual, class, first as i64);
+                    let otherwise = |b: &mut super::Builder| check(b, class, rest, ty, exit);
+ if rest.is_empty() { b.rarely(is_another, otherwise) } else { b.when(is_another, otherwise) }
+                }
+                None => {
+                    let ty = b.address(std::ptr::from_ref(ty) as usize);
+                    let admits = b.call(helpers::ADMITS_CLASS, &[ty, class]);
+                    let admits = b.test(IntCondition::NotEqual, admits, 0);
+                    b.guard(admits, true, exit);
+                }
+            }
+        }
+        let (is_object, exit) = (value.has_type(&mut self.b, TypeSet::OBJECT), self.retry_exit());
+        self.b.when(is_object, |b| {
+            let class = value.class(b);
+            check(b, class, classes, ty, exit);
+        });
+    }
+
+    pub fn check_type(&mut self) -> Option<()> {
+        let (ty, is_param) = (self.function().checked_type(self.instr())?, self.instr().op == Opcode::CheckParam);
+        (self.has(A) && !(is_param && self.instr().a == Operand::Var(self.function().param_count))).then_some(())?;
+        let (dst, slot) = (self.destination()?, self.input_slot(A));
+        let value = self.read(A)?;
+        let checked = self.conform(value, ty, &self.op().cache.entries().map(|(class, _)| class).collect::<Vec<_>>())?;
+        let is_coerced = !value.types.contains(checked.types) || (value.types == TypeSet::NUMBER && checked.is(TypeSet::FLOAT));
+        let Some(slot) = slot.filter(|_| is_param || matches!(self.instr().a, Operand::Peek(_))) else {
+            let checked = self.moved(A, checked);
+            return self.finish(dst, checked);
+        };
+        match (self.state[slot].types.contains(TypeSet::REF), is_coerced) {
+            (true, true) => return None,
+            (true, false) => {}
+            (false, true) => self.set(slot, checked),
+            (false, false) => {
+                let slot = &mut self.state[slot];
+                let holder = checked.held_by(slot.holder).holder;
+                (slot.types, slot.words, slot.known, slot.holder) = (checked.types, Some((checked.payload, checked.tag)), checked.known, holder);
+            }
+        }
+        Some(())
+    }
+
+    /// The class that `static` means, if the frame is known to have one.
+    pub fn called_class(&mut self) -> Option<Value> {
+        let this = self.value_in(self.scope().base + THIS_SLOT);
+        match this.types {
+            TypeSet::OBJECT => Some(this.class(&mut self.b)),
+            TypeSet::OPAQUE => Some(this.payload),
+            _ => None,
+        }
+    }
+
+    /// The cache entry for the literal name in operand `a`. If that is `static`, there must be just one, and it is guarded.
+    pub fn cached_for_name(&mut self) -> Option<(usize, usize)> {
+        let (name, mut entries) = (self.op().literal(A)?.as_str()?, self.op().cache.entries());
+        let entry = entries.next().filter(|_| entries.next().is_none())?;
+        if **name == *b"static" {
+            let class = self.called_class()?;
+            self.guard_that(IntCondition::Equal, class, entry.0 as i64);
+        }
+        Some(entry)
+    }
+
+    pub fn constant(&mut self) -> Option<()> {
+        let (dst, (_, address)) = (self.destination()?, self.cached_for_name()?);
+        // SAFETY: the cache holds the address of a constant's value, which is never freed or changed.
+        let value = Val::constant(&mut self.b, unsafe { &*(address as *const jitlab_vm::Value) });
+        self.finish(dst, value)
+    }
+
+    pub fn static_prop(&mut self) -> Option<()> {
+        let (dst, (_, address)) = (self.destination()?, self.cached_for_name()?);
+        let cell = Cell::on_heap(self.b.address(address), 0);
+        let inner = self.through_reference(cell);
+        if self.instr().op == Opcode::StaticPropPlace {
+            self.load_expecting(inner, TypeSet::MIXED)?;
+            return self.finish_with_place(dst, cell);
+        }
+        let value = self.load_expecting(inner, self.expected_result(TypeSet::MIXED))?;
+        self.finish(dst, value)
+    }
+
+    pub fn new_object(&mut self) -> Option<()> {
+        let (dst, (address, _)) = (self.destination()?, self.cached_for_name()?);
+        let class = self.b.address(address);
+        let object = self.b.call(helpers::NEW_OBJECT, &[class]);
+        // The collector may have become due.
+        self.may_be_pending = true;
+        let object = Val { known: Known::Class(address), ..Val::new(&mut self.b, Tag::Object, object) };
+        self.finish(dst, object)
+    }
+}
+
+/// The class of every object that passes the type, if there can be only one.
+fn sole_class(ty: &Type) -> Known {
+    let is_sole = |class: &&Class| class.modifiers.contains(Modifiers::FINAL) || class.kind == jitlab_vm::ClassKind::Enum;
+    let names_only = |class: &&Class| matches!(&ty.decl.classes[..], [names] if names.iter().any(|name| name.eq_ignore_ascii_case(&class.name)));
+    let class = ty.accepted_classes().next().and_then(|address| Known::Class(address).class()).filter(is_sole).filter(names_only);
+    class.filter(|_| !ty.tags.contains(TypeSet::OBJECT)).map_or(Known::Nothing, |class| Known::Class(class.address()))
+}

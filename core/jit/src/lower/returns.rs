@@ -1,0 +1,68 @@
+//! Returns: releases a frame, real or inlined, in PHP's order.
+
+use jitlab_bytecode::{FunctionFlags, THIS_SLOT, TypeSet};
+use jitlab_lir::{IntCondition, IntOp, Terminator, Width};
+use jitlab_vm::frame::Frame;
+use jitlab_vm::tier::Status;
+
+use super::builder::memory;
+use super::calls::CLOSURE_SLOT;
+use super::operands::A;
+use super::state::{Holder, Val};
+use super::{Lowerer, helpers};
+use crate::exit::Resume;
+
+impl Lowerer<'_> {
+    pub fn r#return(&mut self) -> Option<()> {
+        (!self.function().flags.intersects(FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::RETURNS_REF)).then_some(())?;
+        let (base, result) = (self.scope().base, self.read(A)?);
+        let result = self.moved(A, result);
+        // A variable that is about to be released can give its count to the result.
+        let result = match result.holder {
+            Holder::Slot(slot) if self.variable_slots().contains(&slot) && !self.state[slot].is_borrowed() => result.held_by(self.take(slot).holder),
+            _ => result,
+        };
+        if self.is_inlined() { self.return_inlined(base, result) } else { self.return_natively(result) }
+        Some(())
+    }
+
+    fn release_frame(&mut self, base: u32) {
+        for slot in self.variable_slots().chain([base + THIS_SLOT, base + CLOSURE_SLOT]) {
+            self.clear(slot);
+        }
+    }
+
+    fn return_inlined(&mut self, base: u32, result: Val) {
+        self.set(base, result);
+        self.release_frame(base);
+        self.state.truncate(base + 1);
+        // Destructors run in the caller, as part of its call.
+        let mut scope = self.scopes.pop().expect("the scope is inlined");
+        self.settle(Resume::Settle);
+        scope.returns.push(self.suspend());
+        self.scopes.push(scope);
+    }
+
+    fn return_natively(&mut self, result: Val) {
+        let result = self.owned(result);
+        let flags = self.b.load(Width::U32, self.frame, Frame::FLAGS, memory::FRAME);
+        self.release_frame(0);
+        let attached = self.b.with(IntOp::And, flags, Frame::HAS_CLOSURE | Frame::HAS_EXTRAS);
+        let (has_attachments, done) = (self.b.test(IntCondition::NotEqual, attached, 0), self.b.int(Status::DONE.0 as i64));
+        let (is_closure, frame) = (self.function().flags.contains(FunctionFlags::CLOSURE), self.frame);
+        let status_if_pending = |b: &mut super::Builder| {
+            let flag = b.address(jitlab_runtime::heap::pending_flag() as usize);
+            let is_pending = b.load(Width::U8, flag, 0, memory::PENDING);
+            b.with(IntOp::Mul, is_pending, Status::LEFT.0 as i64)
+        };
+        let may_be_pending = std::mem::take(&mut self.may_be_pending);
+        let [status] = self.b.either(has_attachments, !is_closure, [done], |b| {
+            b.call(helpers::RELEASE_ATTACHMENTS, &[frame]);
+            [if may_be_pending { done } else { status_if_pending(b) }]
+        });
+        let status = if may_be_pending { status_if_pending(&mut self.b) } else { status };
+        self.cell(0).store(&mut self.b, result, TypeSet::all());
+        self.b.end(Terminator::Return(status));
+        self.is_open = false;
+    }
+}
