@@ -2,12 +2,13 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{FunctionFlags, Opcode, Output, TypeSet};
-use jitlab_runtime::layout::COUNT;
+use jitlab_runtime::layout::{ARRAY_PACKED_LEN, COUNT, OBJECT_SLOTS, VALUE_SIZE};
 use jitlab_runtime::{Tag, destroy, heap};
-use jitlab_vm::Function;
+use jitlab_vm::builtin::Builtin;
 use jitlab_vm::frame::Frame;
 use jitlab_vm::profile::Seen;
 use jitlab_vm::tier::{self, Status};
+use jitlab_vm::{Function, closure_slots};
 
 use super::members::{Data, class_at};
 use crate::emitter::{Emitter, variable};
@@ -17,6 +18,12 @@ use crate::ownership::Destination;
 fn function_at(address: usize) -> &'static Function {
     // SAFETY: callers pass what the cache of an instruction that opens a window holds, which is functions.
     unsafe { Function::at(address) }
+}
+
+/// A hidden slot of the closure in `rdi`.
+fn closure_slot(slot: usize, types: TypeSet) -> Input {
+    let at = Address { base: Rq::RDI, offset: OBJECT_SLOTS + slot as i32 * VALUE_SIZE };
+    Input::borrowed(at, types, Seen::default())
 }
 
 impl Emitter<'_> {
@@ -74,6 +81,38 @@ impl Emitter<'_> {
         Some(())
     }
 
+    pub(super) fn init_closure(&mut self) -> Option<()> {
+        // The cache has entries only if closures have been called here.
+        self.op().cache.entries().next()?;
+        let class = self.vm.declared_classes().find(|class| class.is_builtin && *class.name == *b"Closure")?;
+        let (closure, window) = (self.operand(A), self.op().dst);
+        let closure = self.expect(closure, TypeSet::OBJECT)?;
+        self.look_up_class_of(closure, &[(class.address(), 0)]);
+        self.take(closure);
+        emit!(self; mov [rbx + window + Frame::CLOSURE], rax);
+        self.load_payload(Rq::RSI, closure_slot(closure_slots::FUNCTION, TypeSet::OPAQUE));
+        let this = self.open(Data::InRsi, Frame::HAS_CLOSURE);
+        let types = self.take_as_stored(closure_slot(closure_slots::THIS, Input::this().types));
+        self.put(this, types);
+        Some(())
+    }
+
+    pub(super) fn load_capture(&mut self) -> Option<()> {
+        let number = self.instr().x as i32;
+        emit!(self
+            ; test BYTE [rbx + Frame::FLAGS], Frame::HAS_CLOSURE as i8
+            ; jz =>self.slow()
+            ; mov rdi, [rbx + Frame::CLOSURE]
+        );
+        let captures = self.require(closure_slot(closure_slots::CAPTURES, TypeSet::VARIABLE), TypeSet::ARRAY);
+        self.load_payload(Rq::RDI, captures);
+        emit!(self; cmp DWORD [rdi + ARRAY_PACKED_LEN], number; jbe =>self.slow(); mov esi, number);
+        self.index_to_address();
+        let types = self.take_as_stored(self.element());
+        self.put(Destination::vacant(self.stored(A).at), types);
+        Some(())
+    }
+
     /// Sets the flags to "not zero" if the callee in that operand's window takes argument `x` by reference.
     fn test_by_ref(&mut self, window: usize) {
         let (window, bit) = (self.op().inputs[window], self.instr().x.min(63) as i32);
@@ -115,28 +154,54 @@ impl Emitter<'_> {
     }
 
     pub(super) fn call_directly(&mut self) -> Option<()> {
-        let (window, count) = (self.op().inputs[A], self.instr().x);
-        let mut callees: Vec<&Function> =
-            self.likely_callees()?.filter(|callee| callee.takes_directly(count)).collect();
+        let mut callees: Vec<&Function> = self.likely_callees()?.collect();
+        callees.dedup_by_key(|callee| callee.address());
+        if let [only] = callees[..]
+            && let Some(builtin) = only.builtin()
+        {
+            self.require_callee(&callees);
+            self.call_builtin(builtin);
+            return Some(());
+        }
+        callees.retain(|callee| callee.takes_directly(self.instr().x));
         let model = *callees.first()?;
         callees.retain(|callee| (callee.param_count, callee.by_ref_mask) == (model.param_count, model.by_ref_mask));
-        callees.dedup_by_key(|callee| callee.address());
-        emit!(self; mov rax, [rbx + window + Frame::FUNCTION]);
+        self.require_callee(&callees);
+        self.call_php(model);
+        Some(())
+    }
+
+    /// Leaves the callee in `rax` and its frame in `rsi`.
+    fn require_callee(&mut self, callees: &[&Function]) {
+        let window = self.op().inputs[A];
+        emit!(self; mov rax, [rbx + window + Frame::FUNCTION]; lea rsi, [rbx + window]);
         self.require_one_of(callees.iter().map(|callee| (callee.address(), None)));
+    }
+
+    fn complete_header(&mut self) {
+        let count = self.instr().x as i32;
+        emit!(self; mov [rsi + Frame::CALLER], rbx; mov DWORD [rsi + Frame::ARGUMENT_COUNT], count);
+        self.store_pc();
+        self.load_vm();
+    }
+
+    fn call_builtin(&mut self, builtin: &Builtin) {
+        self.complete_header();
+        self.load_address(Rq::RDX, builtin);
+        self.call(tier::call_builtin as *const ());
+        emit!(self; test eax, eax; jnz =>self.leave());
+    }
+
+    /// Calls a function whose parameters are like those of `model`.
+    fn call_php(&mut self, model: &Function) {
+        let (window, count) = (self.op().inputs[A], self.instr().x);
         for index in (0..count).filter(|&index| model.takes_by_ref(index)) {
             self.require(Input::borrowed(variable(window, index), TypeSet::VARIABLE, Seen::default()), TypeSet::REF);
         }
         self.load_address(Rq::R11, self.vm.stack_limit());
-        emit!(self
-            ; lea rsi, [rbx + window]
-            ; cmp rsi, r11
-            ; jae =>self.slow()
-            ; mov [rsi + Frame::CALLER], rbx
-            ; mov DWORD [rsi + Frame::ARGUMENT_COUNT], count as i32
-        );
+        emit!(self; cmp rsi, r11; jae =>self.slow());
         (count..model.param_count).for_each(|index| self.store_tag(variable(window, index), Tag::Undef));
-        self.store_pc();
-        self.load_vm();
+        self.complete_header();
         let unfinished = self.cold(move |emitter| {
             emitter.load_vm();
             emit!(emitter; lea rsi, [rbx + window]; mov rdx, rax);
@@ -144,7 +209,6 @@ impl Emitter<'_> {
             emit!(emitter; test eax, eax; jz =>emitter.next(); jmp =>emitter.leave());
         });
         emit!(self; call QWORD [rax + Function::ENTRY]; test eax, eax; jnz =>unfinished);
-        Some(())
     }
 
     pub(super) fn return_value(&mut self) -> Option<()> {

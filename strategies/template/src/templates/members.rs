@@ -29,8 +29,8 @@ struct Property {
     slot: Input,
     accepts: TypeSet,
     overwritable: TypeSet,
-    /// A class whose objects may be stored without a further check.
-    accepted_class: Option<&'static Class>,
+    /// Classes whose objects may be stored without a further check.
+    accepted_classes: Vec<usize>,
 }
 
 pub(super) fn class_at(key: usize) -> &'static Class {
@@ -149,14 +149,16 @@ impl Emitter<'_> {
             }
         };
         let (mut holds, mut accepts, mut overwritable) = (TypeSet::UNDEF | TypeSet::REF, u16::MAX, u16::MAX);
-        let mut accepted_classes = Vec::new();
+        let mut accepted_classes: Option<Vec<usize>> = None;
         for &(class, data) in &entries {
             let cache = PropertyCache::decode(data);
             let ty = class_at(class).slots[cache.slot_index()].and_then(|property| property.ty.as_ref());
             holds |= ty.map_or(TypeSet::MIXED, |ty| ty.decl.possible());
             accepts &= cache.accepts;
             overwritable &= cache.overwritable;
-            accepted_classes.push(ty.and_then(|ty| ty.accepted_class()));
+            let passed = ty.into_iter().flat_map(|ty| ty.accepted_classes());
+            accepted_classes =
+                Some(passed.filter(|class| accepted_classes.as_ref().is_none_or(|all| all.contains(class))).collect());
         }
         if entries.is_empty() {
             (holds, accepts, overwritable) = (TypeSet::VARIABLE, 0, 0);
@@ -165,7 +167,7 @@ impl Emitter<'_> {
             slot: Input::borrowed(at, holds, self.op().profile.result.get()),
             accepts: TypeSet::from_bits_truncate(accepts) & TypeSet::MIXED,
             overwritable: TypeSet::from_bits_truncate(overwritable),
-            accepted_class: accepted_classes.into_iter().reduce(|one, other| one.filter(|_| one == other)).flatten(),
+            accepted_classes: accepted_classes.unwrap_or_default(),
         };
         Some((object, property))
     }
@@ -205,20 +207,9 @@ impl Emitter<'_> {
 
     pub(super) fn set_prop(&mut self) -> Option<()> {
         let result = self.dst_unless_variable()?;
-        let Property { slot, accepts, overwritable, accepted_class } = self.property_to_change()?;
+        let Property { slot, accepts, overwritable, accepted_classes } = self.property_to_change()?;
         let (old, value) = (self.require(slot, overwritable), self.operand(C));
-        self.cases(&[
-            (accepted_class.is_some() && value.may_be(TypeSet::OBJECT), &|emitter, otherwise| {
-                emitter.unless(value, TypeSet::OBJECT, otherwise);
-                emitter.load_payload(Rq::RAX, value);
-                emitter.load_immediate(Rq::R11, accepted_class.map_or(0, Class::address) as u64);
-                emit!(emitter; cmp [rax + OBJECT_CLASS], r11; jne =>otherwise);
-            }),
-            (value.may_be(accepts), &|emitter, otherwise| {
-                emitter.unless(value, accepts, otherwise);
-            }),
-        ])?;
-        let value = value.narrowed(if accepted_class.is_some() { accepts | TypeSet::OBJECT } else { accepts });
+        let value = self.require_type(value, accepts, accepted_classes)?;
         self.assign_with_result(value, Destination::replacing(old), result, None)
     }
 

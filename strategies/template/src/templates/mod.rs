@@ -29,7 +29,6 @@ impl Emitter<'_> {
             Opcode::Cast => self.cast(),
             Opcode::CheckParam => self.check_param(),
             Opcode::CheckReturn => self.check_return(),
-            Opcode::LoadCapture => self.load_capture(),
 
             Opcode::Concat => self.concat(),
             Opcode::BitNot => self.bit_not(),
@@ -75,6 +74,8 @@ impl Emitter<'_> {
             Opcode::InitFunction => self.init_function(),
             Opcode::InitMethod | Opcode::InitConstructor => self.init_method(),
             Opcode::InitStaticMethod => self.init_static_method(),
+            Opcode::InitCallable => self.init_closure(),
+            Opcode::LoadCapture => self.load_capture(),
             Opcode::SendVar => self.send_var(),
             Opcode::JumpIfByRef => self.jump_if_by_ref(),
             Opcode::Call => self.call_directly(),

@@ -2,14 +2,10 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{CastKind, Operand, TypeSet};
-use jitlab_runtime::Value;
-use jitlab_runtime::layout::{ARRAY_DATA, ARRAY_PACKED_LEN, OBJECT_SLOTS, VALUE_SIZE};
-use jitlab_vm::closure_slots::CAPTURES;
-use jitlab_vm::frame::Frame;
-use jitlab_vm::profile::Seen;
+use jitlab_runtime::layout::OBJECT_CLASS;
 
 use crate::emitter::Emitter;
-use crate::operands::{A, Address, B, Input};
+use crate::operands::{A, B, Input};
 use crate::ownership::Destination;
 
 impl Emitter<'_> {
@@ -118,33 +114,23 @@ impl Emitter<'_> {
     /// A linked type check's `x` is the tags that pass, and its cache has the classes that do.
     fn require_declared_type(&mut self, value: Input) -> Option<Input> {
         let tags = TypeSet::from_bits_truncate(self.op().x as u16) & TypeSet::MIXED;
-        let classes = self.cached().filter(|_| value.tends_to_be(TypeSet::OBJECT - tags));
+        self.require_type(value, tags, self.op().cache.entries().map(|(class, _)| class).collect())
+    }
+
+    /// Checks that the value has one of the tags, or is an object of one of the classes.
+    pub(super) fn require_type(&mut self, value: Input, tags: TypeSet, classes: Vec<usize>) -> Option<Input> {
+        let by_class = !classes.is_empty() && value.tends_to_be(TypeSet::OBJECT - tags);
         self.cases(&[
             (value.tends_to_be(tags), &|emitter, otherwise| {
                 emitter.unless(value, tags, otherwise);
             }),
-            (classes.is_some(), &|emitter, otherwise| {
+            (by_class, &|emitter, otherwise| {
                 let object = emitter.unless(value, TypeSet::OBJECT, otherwise);
-                emitter.look_up_class_of(object, classes.as_deref().unwrap_or_default());
+                emitter.load_payload(Rq::RAX, object);
+                emit!(emitter; mov rax, [rax + OBJECT_CLASS]);
+                emitter.require_one_of(classes.iter().map(|&class| (class, None)));
             }),
         ])?;
-        Some(value.narrowed(if classes.is_some() { tags | TypeSet::OBJECT } else { tags }))
-    }
-
-    pub(super) fn load_capture(&mut self) -> Option<()> {
-        let number = self.instr().x as i32;
-        emit!(self
-            ; test BYTE [rbx + Frame::FLAGS], Frame::HAS_CLOSURE as i8
-            ; jz =>self.slow()
-            ; mov rdi, [rbx + Frame::CLOSURE]
-        );
-        let slot = Address { base: Rq::RDI, offset: OBJECT_SLOTS + (CAPTURES * size_of::<Value>()) as i32 };
-        let captures = self.require(Input::borrowed(slot, TypeSet::VARIABLE, Seen::default()), TypeSet::ARRAY);
-        self.load_payload(Rq::RDI, captures);
-        emit!(self; cmp DWORD [rdi + ARRAY_PACKED_LEN], number; jbe =>self.slow(); mov rsi, [rdi + ARRAY_DATA]);
-        let capture = Address { base: Rq::RSI, offset: number * VALUE_SIZE };
-        let types = self.take_as_stored(Input::borrowed(capture, TypeSet::VARIABLE, Seen::default()));
-        self.put(Destination::vacant(self.stored(A).at), types);
-        Some(())
+        Some(value.narrowed(if by_class { tags | TypeSet::OBJECT } else { tags }))
     }
 }
