@@ -30,10 +30,18 @@ fn required_class_of(vm: &mut Vm, value: &Value) -> Result<&'static Class> {
     })
 }
 
+/// Tells an omitted argument from a null one.
+fn has_arguments(vm: &Vm) -> bool {
+    vm.frames().next().is_some_and(|frame| frame.argument_count > 0)
+}
+
 #[builtin]
-fn get_class(vm: &mut Vm, object: Option<&Object>) -> Result<Str> {
-    if let Some(object) = object {
+fn get_class(vm: &mut Vm, #[default(Value::NULL)] object: &Value) -> Result<Str> {
+    if let Some(object) = object.as_object() {
         return Ok(Class::of(object).name.clone());
+    }
+    if has_arguments(vm) {
+        return Err(vm.argument_error("TypeError", 1, format!("must be of type object, {} given", type_name(object))));
     }
     let scope =
         vm.scope().ok_or_else(|| vm.error("get_class() without arguments must be called from within a class"))?;
@@ -48,10 +56,11 @@ fn get_called_class(vm: &mut Vm) -> Result<Str> {
 }
 
 #[builtin]
-fn get_parent_class(vm: &mut Vm, object_or_class: Option<&Value>) -> Result<OrFalse<Str>> {
-    let class = match object_or_class {
-        Some(value) => Some(required_class_of(vm, value)?),
-        None => vm.deprecated("Calling get_parent_class() without arguments is deprecated").map(|()| vm.scope())?,
+fn get_parent_class(vm: &mut Vm, #[default(Value::NULL)] object_or_class: &Value) -> Result<OrFalse<Str>> {
+    let class = if has_arguments(vm) {
+        Some(required_class_of(vm, object_or_class)?)
+    } else {
+        vm.deprecated("Calling get_parent_class() without arguments is deprecated").map(|()| vm.scope())?
     };
     Ok(OrFalse(class.and_then(|class| class.parent).map(|parent| parent.name.clone())))
 }
@@ -275,3 +284,35 @@ pub(super) static LIBRARY: Library = Library {
     ],
     ..Library::EMPTY
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn members_are_seen_from_the_calling_scope() {
+        let code = r#"
+            class A { public $a = 1; protected $b = 2; private $c = 3; private function m() {} function own() { return get_object_vars($this); } }
+            class B extends A {}
+            echo json_encode([get_object_vars(new B), (new B)->own(), get_class_methods("B")]);
+            echo json_encode([method_exists("B", "m"), method_exists(new B, "M"), property_exists("B", "c"), property_exists("B", "b")]);
+            echo json_encode([is_a("B", "A"), is_a("B", "A", true), is_subclass_of("B", "B"), class_parents("B")]);
+        "#;
+        assert_eq!(
+            php(code),
+            r#"[{"a":1},{"a":1,"b":2,"c":3},["own"]][false,true,false,true][false,true,false,{"A":"A"}]"#
+        );
+    }
+
+    #[test]
+    fn autoloaders_run_in_order_until_one_declares() {
+        let code = r#"
+            spl_autoload_register(function ($name) { echo "second "; class_alias("Real", $name); });
+            spl_autoload_register(function () { echo "never "; });
+            spl_autoload_register(function () { echo "first "; }, prepend: true);
+            class Real {}
+            echo json_encode([class_exists("Other", false), class_exists("Other"), get_class(new Other)]);
+        "#;
+        assert_eq!(php(code), r#"first second [false,true,"Real"]"#);
+    }
+}

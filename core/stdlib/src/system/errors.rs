@@ -218,3 +218,35 @@ pub(super) static LIBRARY: Library = Library {
     classes: &[],
     start,
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn handlers_form_a_stack() {
+        let code = r#"
+            function outer($level, $message) { echo "outer $level $message,"; }
+            set_error_handler("outer");
+            echo set_error_handler(function () { echo "inner,"; }), ",";
+            trigger_error("a");
+            restore_error_handler();
+            trigger_error("b", E_USER_WARNING);
+            restore_error_handler();
+            @trigger_error("c");
+            echo error_get_last()["message"];
+        "#;
+        assert_eq!(php(code), "outer,inner,outer 512 b,c");
+    }
+
+    #[test]
+    fn assertions_throw_until_turned_off() {
+        let code = r#"
+            try { assert(1 > 2); } catch (AssertionError $error) { echo $error->getMessage(); }
+            try { assert(false, new Exception(" own")); } catch (Exception $error) { echo $error->getMessage(); }
+            ini_set("zend.assertions", 0);
+            assert(false);
+        "#;
+        assert_eq!(php(code), "assert(1 > 2) own");
+    }
+}

@@ -112,3 +112,19 @@ pub(super) static LIBRARY: Library = Library {
     ],
     ..Library::EMPTY
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn callbacks_take_named_arguments_and_references() {
+        let code = r#"
+            function f($a, $b = 0, $c = 0) { $a++; echo json_encode(func_get_args()), func_num_args(); }
+            call_user_func("f", 1, c: 3);
+            call_user_func_array(function (&$target) { $target = "set"; }, [&$variable]);
+            echo $variable, json_encode([is_callable(["X", "y"], true, $name), is_callable("missing"), $name]);
+        "#;
+        assert_eq!(php(code), r#"[2,0,3]3set[true,false,"X::y"]"#);
+    }
+}

@@ -8,8 +8,10 @@ mod functions;
 mod json;
 mod output;
 mod process;
+mod serialization;
 mod symbols;
 mod types;
+mod weak;
 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Thrown, Vm};
@@ -25,8 +27,10 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &json::LIBRARY,
     &output::LIBRARY,
     &process::LIBRARY,
+    &serialization::LIBRARY,
     &symbols::LIBRARY,
     &types::LIBRARY,
+    &weak::LIBRARY,
 ];
 
 fn define_all(vm: &mut Vm, constants: &[(&str, i64)]) {

@@ -116,3 +116,24 @@ pub(super) static LIBRARY: Library = Library {
         );
     },
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn buffers_nest_and_pass_through_handlers() {
+        let code = r#"
+            ob_start(fn ($text, $mode) => "[$mode:$text]");
+            echo "a";
+            ob_start();
+            echo "b", ob_get_level();
+            $inner = ob_get_clean();
+            ob_flush();
+            echo $inner;
+            ob_end_flush();
+            echo json_encode(ob_get_clean());
+        "#;
+        assert_eq!(php(code), "[5:a][8:b2]false");
+    }
+}

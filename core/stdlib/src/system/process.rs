@@ -282,3 +282,29 @@ pub(super) static LIBRARY: Library = Library {
     classes: &[],
     start,
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn settings_and_the_environment_can_change() {
+        let code = r#"
+            echo ini_set("precision", 3), " ", 1 / 3, " ", json_encode(ini_set("no.such", "1"));
+            putenv("JITLAB_TEST=a=b");
+            echo getenv("JITLAB_TEST");
+            putenv("JITLAB_TEST");
+            echo json_encode(getenv("JITLAB_TEST"));
+        "#;
+        assert_eq!(php(code), "14 0.333 falsea=bfalse");
+    }
+
+    #[test]
+    fn exit_skips_finally_but_not_shutdown_functions() {
+        let code = r#"
+            register_shutdown_function(fn ($word) => print $word, " shutdown");
+            try { exit("bye"); } finally { echo "never"; }
+        "#;
+        assert_eq!(php(code), "bye shutdown");
+    }
+}

@@ -197,3 +197,32 @@ pub(super) static LIBRARY: Library = Library {
         );
     },
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn extract_follows_its_flags() {
+        let code = r#"
+            function f($a) {
+                echo extract(["a" => 2, "b" => 3, "no good" => 4], EXTR_SKIP), extract(["a" => 5, 6], EXTR_PREFIX_ALL, "p");
+                echo extract(["b" => 7, "c" => 8], EXTR_PREFIX_SAME, "q"), json_encode(compact("a", ["b", ["c", "p_a", "p_0", "q_b"]]));
+            }
+            f(1);
+        "#;
+        assert_eq!(php(code), r#"122{"a":1,"b":3,"c":8,"p_a":5,"p_0":6,"q_b":7}"#);
+    }
+
+    #[test]
+    fn a_constant_does_not_follow_a_reference() {
+        let code = r#"
+            $x = 1;
+            define("A", [[&$x]]);
+            $x = 2;
+            class C { const B = 3; private const HIDDEN = 4; }
+            echo json_encode([constant("A"), constant("C::B"), defined("C::HIDDEN"), defined("TRUE"), @define("A", 0)]);
+        "#;
+        assert_eq!(php(code), "[[[1]],3,false,true,false]");
+    }
+}

@@ -182,3 +182,43 @@ pub(super) static LIBRARY: Library = Library {
     ],
     ..Library::EMPTY
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn intval_reads_prefixes_and_saturates() {
+        let code = r#"
+            echo intval("0x1A", 0), " ", intval("012", 0), " ", intval("-0b11", 2), " ", intval("z!", 36), " ";
+            echo intval("-ffffffffffffffffff", 16), " ", intval(42.9, 8), " ", intval("1e3");
+        "#;
+        assert_eq!(php(code), "26 10 -3 35 -9223372036854775808 42 1000");
+    }
+
+    #[test]
+    fn types_have_two_sets_of_names() {
+        let code = r#"
+            $closed = fopen("php://memory", "r");
+            fclose($closed);
+            foreach ([null, true, 1.5, new class extends stdClass {}, STDIN, $closed] as $value) {
+                echo gettype($value), "/", get_debug_type($value), ",";
+            }
+        "#;
+        assert_eq!(
+            php(code),
+            "NULL/null,boolean/bool,double/float,object/stdClass@anonymous,resource/resource (stream),resource (closed)/resource (closed),"
+        );
+    }
+
+    #[test]
+    fn settype_changes_the_variable() {
+        let code = r#"
+            $value = "12abc";
+            settype($value, "Integer");
+            settype($value, "array");
+            echo json_encode([$value, is_numeric("1e3 "), is_numeric("1e"), is_countable($value)]);
+        "#;
+        assert_eq!(php(code), "[[12],true,false,true]");
+    }
+}

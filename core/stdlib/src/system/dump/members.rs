@@ -1,7 +1,7 @@
 //! What `var_dump` and `print_r` show of an object.
 
 use jitlab_bytecode::FunctionFlags;
-use jitlab_vm::{Array, Class, Key, Kind, Object, Result, Str, Value, Visibility, Vm};
+use jitlab_vm::{Array, Class, Key, Kind, Object, Result, Str, Value, Visibility, Vm, closure_slots};
 
 use super::Printer;
 
@@ -85,6 +85,15 @@ fn describe_closure(vm: &mut Vm, closure: &Object) -> Result<Array> {
             fields.insert_named("name", &function.name);
             fields.insert_named("file", function.file());
             fields.insert_named("line", i64::from(code.line));
+            if let Some(captures) = closure.slots()[closure_slots::CAPTURES].as_array() {
+                let mut variables = Array::new();
+                for (number, name) in (0..).zip(&code.captures) {
+                    if let Some(value) = captures.get(number).filter(|value| !value.is_undef()) {
+                        variables.insert(&Str::from(&name[..]), value.element_copy());
+                    }
+                }
+                fields.insert_named("static", variables);
+            }
         }
         None => fields.insert_named("function", Str::from(function.full_name())),
     }

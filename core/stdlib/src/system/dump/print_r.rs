@@ -58,3 +58,33 @@ impl Printer<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn nests_arrays_objects_and_enums() {
+        let code = r#"
+            enum E: int { case A = 1; }
+            class C { function __debugInfo() { return ["\0*\0hidden" => E::A]; } }
+            print_r([false, "k" => new C]);
+        "#;
+        insta::assert_snapshot!(php(code), @"
+        Array
+        (
+            [0] => 
+            [k] => C Object
+                (
+                    [hidden:protected] => E Enum:int
+                        (
+                            [name] => A
+                            [value] => 1
+                        )
+
+                )
+
+        )
+        ");
+    }
+}

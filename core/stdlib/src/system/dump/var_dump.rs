@@ -79,3 +79,33 @@ impl Printer<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn shows_visibility_references_and_recursion() {
+        let code = "
+            class A { public int $unset; protected $b = [1.0]; private $c; public $d; function __construct() { $this->c = $this; } }
+            $object = new A;
+            $shared = &$object->d;
+            var_dump($object);
+        ";
+        insta::assert_snapshot!(php(code), @r#"
+        object(A)#1 (3) {
+          ["unset"]=>
+          uninitialized(int)
+          ["b":protected]=>
+          array(1) {
+            [0]=>
+            float(1)
+          }
+          ["c":"A":private]=>
+          *RECURSION*
+          ["d"]=>
+          &NULL
+        }
+        "#);
+    }
+}

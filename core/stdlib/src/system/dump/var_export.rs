@@ -94,3 +94,34 @@ impl Printer<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn writes_source() {
+        let code = r#"
+            enum E { case A; }
+            class C { private $p = [-0.0, 1e50]; }
+            var_export(["it's\0" => (object) ["e" => E::A], new C]);
+        "#;
+        insta::assert_snapshot!(php(code), @r#"
+        array (
+          'it\'s' . "\0" . '' => 
+          (object) array(
+             'e' => 
+            \E::A,
+          ),
+          0 => 
+          \C::__set_state(array(
+             'p' => 
+            array (
+              0 => -0.0,
+              1 => 1.0E+50,
+            ),
+          )),
+        )
+        "#);
+    }
+}

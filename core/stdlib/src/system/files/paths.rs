@@ -77,3 +77,19 @@ pub(in crate::system) static LIBRARY: Library = Library {
         );
     },
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn slashes_are_trimmed_as_php_does() {
+        let code = r#"
+            foreach (["", "/", "a", "/a", "a//b.c.d//", ".e"] as $path) {
+                echo dirname($path), "|", basename($path, ".d"), "|", pathinfo($path, PATHINFO_EXTENSION), " ";
+            }
+            echo dirname("/a/b/c", 2);
+        "#;
+        assert_eq!(php(code), "|| /|| .|a| /|a| a|b.c|d .|.e|e /a");
+    }
+}

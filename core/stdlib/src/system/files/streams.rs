@@ -290,3 +290,34 @@ pub(in crate::system) static LIBRARY: Library = Library {
     classes: &[],
     start,
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn the_end_is_known_only_after_reading_it() {
+        let code = r#"
+            $stream = fopen("php://memory", "w+");
+            fwrite($stream, "one\ntwo\n");
+            rewind($stream);
+            echo json_encode([fgets($stream), fread($stream, 2), fgets($stream), feof($stream), fgetc($stream), feof($stream)]);
+            fclose($stream);
+            try { ftell($stream); } catch (TypeError $error) { echo $error->getMessage(); }
+        "#;
+        assert_eq!(
+            php(code),
+            r#"["one\n","tw","o\n",false,false,true]ftell(): Argument #1 ($stream) must be an open stream resource"#
+        );
+    }
+
+    #[test]
+    fn only_php_output_is_buffered() {
+        let code = r#"
+            ob_start();
+            file_put_contents("php://output", "buffered");
+            fwrite(STDOUT, "direct ");
+        "#;
+        assert_eq!(php(code), "direct buffered");
+    }
+}

@@ -38,10 +38,9 @@ impl<'a> Decoder<'a> {
         taken
     }
 
-    /// Takes `word`, in any case, if it comes next.
+    /// Takes `word` if it comes next.
     fn take(&mut self, word: &[u8]) -> bool {
-        let found = self.rest.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word));
-        found.map(|(_, rest)| self.rest = rest).is_some()
+        self.rest.strip_prefix(word).map(|rest| self.rest = rest).is_some()
     }
 
     fn unexpected(&mut self) -> Fault {
@@ -57,7 +56,7 @@ impl<'a> Decoder<'a> {
         match self.peek() {
             Some(b'"') => self.string().map(Value::from),
             Some(b'-' | b'0'..=b'9') => self.number(),
-            Some(b'[' | b'{') if depth_left == 0 => Err(Fault::Depth),
+            Some(b'[' | b'{') if depth_left <= 1 => Err(Fault::Depth),
             Some(b'[') => {
                 let mut list = Array::new();
                 self.items(b']', |this| this.value(depth_left - 1).map(|value| _ = list.push(value)))?;
@@ -126,12 +125,12 @@ impl<'a> Decoder<'a> {
         if self.take(b".") {
             self.digits()?;
         }
-        if self.take(b"e") {
+        if self.take(b"e") || self.take(b"E") {
             _ = self.take(b"+") || self.take(b"-");
             self.digits()?;
         }
         let text = std::str::from_utf8(&start[..start.len() - self.rest.len()]).expect("a number is ASCII");
-        if self.rest.len() == after_integer && text != "-0" {
+        if self.rest.len() == after_integer {
             match text.parse::<i64>() {
                 Ok(int) => return Ok(int.into()),
                 Err(_) if self.flags & BIGINT_AS_STRING != 0 => return Ok(text.into()),
@@ -194,5 +193,34 @@ impl<'a> Decoder<'a> {
     fn code_unit(&mut self) -> Option<u16> {
         let digits = self.rest.split_off(..4)?;
         digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn numbers_and_escapes_keep_their_meaning() {
+        let code = r#"
+            $json = ' {"1": [-0, 1E2, 12345678901234567890, true], "": "\ud83d\ude00\n"} ';
+            echo json_encode(json_decode($json), JSON_PRESERVE_ZERO_FRACTION), json_encode(json_decode($json, true, 4, JSON_BIGINT_AS_STRING)[1]);
+        "#;
+        assert_eq!(
+            php(code),
+            r#"{"1":[0,100.0,1.2345678901234567e+19,true],"":"\ud83d\ude00\n"}[0,100,"12345678901234567890",true]"#
+        );
+    }
+
+    #[test]
+    fn each_fault_has_its_number() {
+        let code = r#"
+            foreach (["[[1]]", "[[[]]]", "[1}", "\"\n\"", "", "[1,]", "01", "\"\xff\"", '{"\u0000a":1}', '"\ud800"'] as $json) {
+                json_decode($json, depth: 3);
+                echo json_last_error(), " ";
+            }
+            try { json_decode("{", flags: JSON_THROW_ON_ERROR); } catch (JsonException $error) { echo $error->getMessage(); }
+        "#;
+        assert_eq!(php(code), "0 1 2 3 4 4 4 5 9 10 Syntax error");
     }
 }

@@ -24,8 +24,7 @@ struct Encoder<'a> {
     depth: i64,
     max_depth: i64,
     precision: i32,
-    /// An array can hold itself only through a reference.
-    open_references: FxHashSet<usize>,
+    open_arrays: FxHashSet<usize>,
     fault: Fault,
 }
 
@@ -37,7 +36,7 @@ pub(super) fn encode(vm: &mut Vm, value: &Value, flags: i64, max_depth: i64) -> 
         flags,
         depth: 0,
         max_depth,
-        open_references: FxHashSet::default(),
+        open_arrays: FxHashSet::default(),
         fault: Fault::None,
     };
     encoder.value(value)?;
@@ -67,13 +66,13 @@ impl Encoder<'_> {
             },
             Kind::Resource(_) => self.fail(Fault::UnsupportedType, "null"),
             Kind::Array(array) => {
-                let reference = value.as_reference().map(|reference| reference.address());
-                if reference.is_some_and(|address| !self.open_references.insert(address)) {
+                let array = array.clone();
+                if !self.open_arrays.insert(array.address()) {
                     self.fail(Fault::Recursion, "null");
                     return Ok(());
                 }
-                self.entries(&array.clone(), array.is_list() && !self.has(FORCE_OBJECT))?;
-                reference.map(|address| self.open_references.remove(&address));
+                self.entries(&array, array.is_list() && !self.has(FORCE_OBJECT))?;
+                self.open_arrays.remove(&array.address());
             }
             Kind::Object(object) => {
                 let object = object.clone();
@@ -212,5 +211,53 @@ impl Encoder<'_> {
         for unit in character.encode_utf16(&mut [0; 2]) {
             write!(self.text, "\\u{unit:04x}").expect("a string takes all that is written");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn flags_choose_the_escapes() {
+        let code = r#"
+            $text = "</é\u{2028}😀\x01'";
+            echo json_encode($text), json_encode($text, JSON_HEX_TAG | JSON_HEX_APOS | JSON_UNESCAPED_UNICODE | JSON_UNESCAPED_SLASHES);
+            echo json_encode([1.0, 1e25, "07", [1 => 2]], JSON_NUMERIC_CHECK | JSON_PRESERVE_ZERO_FRACTION);
+        "#;
+        assert_eq!(
+            php(code),
+            r#""<\/\u00e9\u2028\ud83d\ude00\u0001'""\u003C/é\u2028😀\u0001\u0027"[1.0,1.0e+25,7,{"1":2}]"#
+        );
+    }
+
+    #[test]
+    fn objects_may_stand_for_other_values() {
+        let code = r#"
+            class A implements JsonSerializable { function jsonSerialize(): mixed { return [[], new stdClass]; } }
+            enum E: string { case B = "b"; }
+            echo json_encode(["a" => new A, "e" => E::B], JSON_PRETTY_PRINT);
+        "#;
+        insta::assert_snapshot!(php(code), @r#"
+        {
+            "a": [
+                [],
+                {}
+            ],
+            "e": "b"
+        }
+        "#);
+    }
+
+    #[test]
+    fn each_fault_has_its_number() {
+        let code = r#"
+            $loop = new stdClass;
+            $loop->self = $loop;
+            foreach (["\xff", $loop, 1e999, STDIN, [[[]]]] as $value) {
+                echo json_encode($value, JSON_PARTIAL_OUTPUT_ON_ERROR, 2), json_last_error(), " ";
+            }
+        "#;
+        assert_eq!(php(code), r#"null5 {"self":null}6 07 null8 [[[]]]1 "#);
     }
 }
