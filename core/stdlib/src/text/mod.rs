@@ -1,7 +1,11 @@
 //! Strings, regular expressions and hashes.
 
 mod bytes;
+mod compare;
+mod ctype;
 mod digest;
+mod escapes;
+mod pcre;
 mod pieces;
 pub(crate) mod printf;
 mod replace;
@@ -10,11 +14,18 @@ mod shape;
 
 use jitlab_vm::builtin::Library;
 
-static ALIASES: Library = Library { functions: &[pieces::JOIN, search::STRCHR, shape::CHOP], ..Library::EMPTY };
+static ALIASES: Library =
+    Library { functions: &[compare::STRCOLL, pieces::JOIN, search::STRCHR, shape::CHOP], ..Library::EMPTY };
 
 pub(crate) static LIBRARIES: &[&Library] = &[
     &ALIASES,
+    &compare::LIBRARY,
+    &ctype::LIBRARY,
     &digest::LIBRARY,
+    &escapes::LIBRARY,
+    &pcre::LIBRARY,
+    &pcre::matching::LIBRARY,
+    &pcre::replacing::LIBRARY,
     &pieces::LIBRARY,
     &printf::LIBRARY,
     &replace::LIBRARY,

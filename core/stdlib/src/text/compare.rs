@@ -1,0 +1,176 @@
+//! Putting strings in order, and measuring how alike they are.
+
+use jitlab_vm::builtin::{Builtin, Library};
+use jitlab_vm::{Ref, Result, Str, Value, Vm, builtin, builtins};
+
+use super::bytes::{clamped_range, value_error};
+use crate::collections::natural::natural_order;
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![
+        strcmp,
+        strcasecmp,
+        strncmp,
+        strncasecmp,
+        substr_compare,
+        strnatcmp,
+        strnatcasecmp,
+        version_compare,
+        levenshtein,
+        similar_text,
+    ],
+    ..Library::EMPTY
+};
+
+/// The only locale is C.
+pub(super) const STRCOLL: Builtin = Builtin { name: "strcoll", ..strcmp::BUILTIN };
+
+/// The difference of the first bytes that differ, or else the order of the lengths.
+#[inline]
+fn difference(a: &[u8], b: &[u8], ignore_case: bool) -> i64 {
+    let fold = |byte: &u8| i64::from(if ignore_case { byte.to_ascii_lowercase() } else { *byte });
+    let mut differences = a.iter().zip(b).map(|(a, b)| fold(a) - fold(b));
+    differences.find(|&difference| difference != 0).unwrap_or(a.len().cmp(&b.len()) as i64)
+}
+
+fn prefix_difference(vm: &mut Vm, argument: usize, texts: [&[u8]; 2], length: i64, ignore_case: bool) -> Result<i64> {
+    let length =
+        usize::try_from(length).map_err(|_| value_error(vm, argument, "must be greater than or equal to 0"))?;
+    let [a, b] = texts.map(|text| &text[..length.min(text.len())]);
+    Ok(difference(a, b, ignore_case))
+}
+
+#[builtin]
+fn strcmp(string1: &Str, string2: &Str) -> i64 {
+    difference(string1, string2, false)
+}
+
+#[builtin]
+fn strcasecmp(string1: &Str, string2: &Str) -> i64 {
+    difference(string1, string2, true)
+}
+
+#[builtin]
+fn strncmp(vm: &mut Vm, string1: &Str, string2: &Str, length: i64) -> Result<i64> {
+    prefix_difference(vm, 3, [string1, string2], length, false)
+}
+
+#[builtin]
+fn strncasecmp(vm: &mut Vm, string1: &Str, string2: &Str, length: i64) -> Result<i64> {
+    prefix_difference(vm, 3, [string1, string2], length, true)
+}
+
+#[builtin]
+fn substr_compare(
+    vm: &mut Vm,
+    haystack: &Str,
+    needle: &Str,
+    offset: i64,
+    length: Option<i64>,
+    #[default(false)] case_insensitive: bool,
+) -> Result<i64> {
+    if offset > haystack.len() as i64 && length.is_none_or(|length| length > 0) {
+        return Err(value_error(vm, 3, "must be contained in argument #1 ($haystack)"));
+    }
+    let part = &haystack[clamped_range(haystack.len(), offset, None)];
+    prefix_difference(vm, 4, [part, needle], length.unwrap_or(i64::MAX), case_insensitive)
+}
+
+#[builtin]
+fn strnatcmp(string1: &Str, string2: &Str) -> i64 {
+    natural_order(string1, string2, false) as i64
+}
+
+#[builtin]
+fn strnatcasecmp(string1: &Str, string2: &Str) -> i64 {
+    natural_order(string1, string2, true) as i64
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum VersionPart {
+    Unknown,
+    Dev,
+    Alpha,
+    Beta,
+    Candidate,
+    /// What a version has after its last part: more than a candidate, less than any number.
+    End,
+    Number(u64),
+    Patch,
+}
+
+fn version_parts(version: &[u8]) -> impl Iterator<Item = VersionPart> {
+    let words = version.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'#');
+    let parts = words.flat_map(|word| word.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()));
+    let parts = parts.map(|part| match part {
+        [b'0'..=b'9', ..] => VersionPart::Number(String::from_utf8_lossy(part).parse().unwrap_or(u64::MAX)),
+        [b'd', b'e', b'v', ..] => VersionPart::Dev,
+        [b'a', ..] => VersionPart::Alpha,
+        [b'b', ..] => VersionPart::Beta,
+        [b'R', b'C', ..] | [b'r', b'c', ..] => VersionPart::Candidate,
+        [b'#', ..] => VersionPart::End,
+        [b'p', ..] => VersionPart::Patch,
+        _ => VersionPart::Unknown,
+    });
+    parts.chain((!version.is_empty()).then_some(VersionPart::End))
+}
+
+#[builtin]
+fn version_compare(vm: &mut Vm, version1: &Str, version2: &Str, operator: Option<&Str>) -> Result<Value> {
+    let order = version_parts(version1).cmp(version_parts(version2));
+    Ok(match operator.map(|operator| &operator[..]) {
+        None => (order as i64).into(),
+        Some(b"<" | b"lt") => order.is_lt().into(),
+        Some(b"<=" | b"le") => order.is_le().into(),
+        Some(b">" | b"gt") => order.is_gt().into(),
+        Some(b">=" | b"ge") => order.is_ge().into(),
+        Some(b"==" | b"eq") => order.is_eq().into(),
+        Some(b"!=" | b"<>" | b"ne") => order.is_ne().into(),
+        Some(_) => return Err(value_error(vm, 3, "must be a valid comparison operator")),
+    })
+}
+
+#[builtin]
+fn levenshtein(
+    string1: &Str,
+    string2: &Str,
+    #[default(1_i64)] insertion_cost: i64,
+    #[default(1_i64)] replacement_cost: i64,
+    #[default(1_i64)] deletion_cost: i64,
+) -> i64 {
+    let mut row: Vec<i64> = (0..=string2.len() as i64).map(|len| len.wrapping_mul(insertion_cost)).collect();
+    for a in string1.iter() {
+        let mut diagonal = row[0];
+        row[0] = diagonal.wrapping_add(deletion_cost);
+        for (column, b) in string2.iter().enumerate() {
+            let replaced = diagonal.wrapping_add(if a == b { 0 } else { replacement_cost });
+            diagonal = row[column + 1];
+            row[column + 1] =
+                replaced.min(diagonal.wrapping_add(deletion_cost)).min(row[column].wrapping_add(insertion_cost));
+        }
+    }
+    row[string2.len()]
+}
+
+/// Counts the longest common run, and then the same on each side of it.
+#[builtin]
+fn similar_text(vm: &mut Vm, string1: &Str, string2: &Str, percent: Option<&Ref>) -> Result<usize> {
+    let (mut common, mut pending) = (0, vec![(&string1[..], &string2[..])]);
+    while let Some((a, b)) = pending.pop() {
+        let (mut longest, mut start_a, mut start_b) = (0, 0, 0);
+        for (i, j) in (0..a.len()).flat_map(|i| (0..b.len()).map(move |j| (i, j))) {
+            let len = a[i..].iter().zip(&b[j..]).take_while(|(a, b)| a == b).count();
+            if len > longest {
+                (longest, start_a, start_b) = (len, i, j);
+            }
+        }
+        if longest > 0 {
+            common += longest;
+            pending.extend([(&a[..start_a], &b[..start_b]), (&a[start_a + longest..], &b[start_b + longest..])]);
+        }
+    }
+    if let Some(percent) = percent {
+        vm.assign_reference(percent, (common as f64 * 200.0 / (string1.len() + string2.len()).max(1) as f64).into())?;
+    }
+    Ok(common)
+}
