@@ -174,3 +174,18 @@ fn similar_text(vm: &mut Vm, string1: &Str, string2: &Str, percent: Option<&Ref>
     }
     Ok(common)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn orders() {
+        assert_eq!(
+            json_of(
+                r#"strcmp("a", "d"), strncasecmp("Ab", "aC", 1), version_compare("1.0rc1", "1.0"), levenshtein("kit", "sits")"#
+            ),
+            r#"[-3,0,-1,2]"#
+        );
+    }
+}

@@ -44,3 +44,16 @@ classes! {
     ctype_upper: u8::is_ascii_uppercase,
     ctype_xdigit: u8::is_ascii_hexdigit,
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn every_byte_must_be_in_the_class() {
+        assert_eq!(
+            json_of(r#"ctype_digit("12"), ctype_digit(""), ctype_alpha("a1"), ctype_space("\v ")"#),
+            r#"[true,false,false,true]"#
+        );
+    }
+}

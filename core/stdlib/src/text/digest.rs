@@ -121,3 +121,16 @@ fn hash_equals(vm: &mut Vm, known_string: &Value, user_string: &Value) -> Result
     let difference = known.iter().zip(&*user).fold(0, |difference, (a, b)| std::hint::black_box(difference | (a ^ b)));
     Ok(known.len() == user.len() && difference == 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn digests_match_php() {
+        assert_eq!(
+            json_of(r#"crc32("abc"), md5("abc"), hash("xxh128", "abc"), hash_hmac("md5", "a", "k")"#),
+            r#"[891568578,"900150983cd24fb0d6963f7d28e17f72","06b05ab6733a618578af5f94892f3950","ddcf3d210049e7135f61affae73731cd"]"#
+        );
+    }
+}

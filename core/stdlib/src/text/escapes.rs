@@ -185,3 +185,18 @@ fn base64_decode(string: &Str, #[default(false)] strict: bool) -> OrFalse<Str> {
     }
     OrFalse(BASE64.decode(digits).ok().map(Str::from))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn encodings() {
+        assert_eq!(
+            json_of(
+                r#"urlencode("a b~"), urldecode("%41+%4"), base64_decode("YQ=", true), base64_decode("Y Q"), stripcslashes('\x41\101')"#
+            ),
+            r#"["a+b%7E","A %4",false,"a","AA"]"#
+        );
+    }
+}

@@ -5,12 +5,15 @@ mod compare;
 mod ctype;
 mod digest;
 mod escapes;
+mod html;
+mod multibyte;
 mod pcre;
 mod pieces;
 pub(crate) mod printf;
 mod replace;
 mod search;
 mod shape;
+mod url;
 
 use jitlab_vm::builtin::Library;
 
@@ -23,6 +26,9 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &ctype::LIBRARY,
     &digest::LIBRARY,
     &escapes::LIBRARY,
+    &html::LIBRARY,
+    &multibyte::LIBRARY,
+    &url::LIBRARY,
     &pcre::LIBRARY,
     &pcre::matching::LIBRARY,
     &pcre::replacing::LIBRARY,
@@ -32,3 +38,9 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &search::LIBRARY,
     &shape::LIBRARY,
 ];
+
+/// The values of a list of PHP expressions.
+#[cfg(test)]
+fn json_of(expressions: &str) -> String {
+    crate::testing::php(&format!("echo json_encode([{expressions}]);"))
+}

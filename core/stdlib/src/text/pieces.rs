@@ -150,3 +150,24 @@ fn strtok(vm: &mut Vm, string: &Str, token: Option<&Str>) -> OrFalse<Str> {
     state.at += skipped + len + 1;
     OrFalse((len > 0).then(|| rest[skipped..][..len].into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn explode_obeys_its_limit() {
+        assert_eq!(
+            json_of(r#"explode(",", "a,b,,c", 2), explode(",", "a,b,,c", -1), explode(",", "")"#),
+            r#"[["a","b,,c"],["a","b",""],[""]]"#
+        );
+    }
+
+    #[test]
+    fn substr_clamps_and_implode_converts() {
+        assert_eq!(
+            json_of(r#"substr("abcde", -9, -2), substr("abc", 5), implode("-", [1, 2.5, true, null, "x"])"#),
+            r#"["abc","","1-2.5-1--x"]"#
+        );
+    }
+}

@@ -328,3 +328,24 @@ fn number_format(
     }
     out
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn flags_widths_and_positions() {
+        assert_eq!(
+            json_of(r#"sprintf('%05d|%-4s|%+.2f|%x|%e|%2$.1s|%g', -42, "ab", 1.005, 255, 1234.5, 1e20)"#),
+            r#"["-0042|ab  |+1.00|ff|1.234500e+3|a|1.0e+20"]"#
+        );
+    }
+
+    #[test]
+    fn number_format_rounds_halves_up() {
+        assert_eq!(
+            json_of(r#"number_format(1234567.005, 2), number_format(-0.2), number_format(1250, -2, ",", " ")"#),
+            r#"["1,234,567.01","0","1 300"]"#
+        );
+    }
+}

@@ -205,3 +205,24 @@ fn translate_pairs(vm: &mut Vm, text: &Str, pairs: &Array) -> Result<Str> {
     out.push_bytes(&text[copied..]);
     Ok(out)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn replacements_run_in_turn_and_are_counted() {
+        assert_eq!(
+            json_of(r#"str_replace(["a", "b"], ["b"], ["k" => "abc"], $n), $n, substr_replace("abcd", "X", 1, -1)"#),
+            r#"[{"k":"c"},3,"aXd"]"#
+        );
+    }
+
+    #[test]
+    fn strtr_takes_the_longest_key_once() {
+        assert_eq!(
+            json_of(r#"strtr("abc1", ["a" => "b", "ab" => "a", 1 => "x"]), strtr("abc", "ab", "ba")"#),
+            r#"["acx","bac"]"#
+        );
+    }
+}

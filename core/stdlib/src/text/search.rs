@@ -198,3 +198,33 @@ fn str_word_count(vm: &mut Vm, string: &Str, #[default(0_i64)] format: i64, char
         _ => Err(value_error(vm, 2, "must be a valid format value")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn offsets_count_from_either_end() {
+        assert_eq!(
+            json_of(
+                r#"strpos("abcabc", "bc", -3), strrpos("abcabc", "bc", -3), stripos("aBc", "b"), strpos("a", "b")"#
+            ),
+            r#"[4,1,1,false]"#
+        );
+    }
+
+    #[test]
+    fn spans_and_counts() {
+        assert_eq!(
+            json_of(
+                r#"strspn("42 a", "0123456789"), strcspn("abcd", "d", 1), strpbrk("a*b", "_*"), substr_count("aaaaa", "aa")"#
+            ),
+            r#"[2,2,"*b",2]"#
+        );
+    }
+
+    #[test]
+    fn many_false_starts_still_find_the_needle() {
+        assert_eq!(json_of(r#"strpos(str_repeat("a", 40) . "b", "aab")"#), r#"[38]"#);
+    }
+}

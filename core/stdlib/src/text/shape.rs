@@ -262,3 +262,24 @@ fn str_decrement(vm: &mut Vm, string: &Str) -> Result<Str> {
     }
     Ok(if borrowed || (turned[0] == b'0' && turned.len() > 1) { turned[1..].into() } else { turned })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn trimming_and_padding() {
+        assert_eq!(
+            json_of(r#"trim("abxcb", "a..c"), chop(" a \n"), str_pad("x", 6, "ab", STR_PAD_BOTH), ucwords("a b-c")"#),
+            r#"["x"," a","abxaba","A B-c"]"#
+        );
+    }
+
+    #[test]
+    fn long_words_are_cut_on_request() {
+        assert_eq!(
+            json_of(r#"wordwrap("a looooong word", 4, "|", true), wordwrap("a looooong word", 4, "|")"#),
+            r#"["a|looo|oong|word","a|looooong|word"]"#
+        );
+    }
+}

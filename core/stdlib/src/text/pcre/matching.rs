@@ -189,3 +189,34 @@ fn preg_grep(vm: &mut Vm, pattern: &Str, array: &Array, #[default(0_i64)] flags:
     }
     Ok(OrFalse(Some(kept)))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn groups_have_names_marks_and_offsets() {
+        assert_eq!(
+            json_of(
+                r#"preg_match("/(?<n>a)(x)?(b)(*:m)(y)?/", "-ab", $m), $m, preg_match_all("/a/", "ba", $m, 256), $m"#
+            ),
+            r#"[1,{"0":"ab","n":"a","1":"a","2":"","3":"b","MARK":"m"},1,[[["a",1]]]]"#
+        );
+    }
+
+    #[test]
+    fn empty_matches_step_by_characters() {
+        assert_eq!(
+            json_of(r#"preg_split("//u", "añ"), preg_split("/(,)/", "a,,b", 2, PREG_SPLIT_DELIM_CAPTURE)"#),
+            r#"[["","a","\u00f1",""],["a",",",",b"]]"#
+        );
+    }
+
+    #[test]
+    fn failures_are_recorded() {
+        assert_eq!(
+            json_of(r#"preg_match("/a/u", "\xff"), preg_last_error(), @preg_match("/(/", ""), preg_last_error()"#),
+            r#"[false,4,false,1]"#
+        );
+    }
+}

@@ -197,3 +197,24 @@ fn preg_replace_callback_array(
     report_count(vm, count, replacer.count)?;
     Ok(result)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn templates_name_groups() {
+        assert_eq!(
+            json_of(r#"preg_replace("/(a)(b)?/", '[${1}1\2\$]', "aab", -1, $n), $n, preg_replace("/x*/", "-", "axb")"#),
+            r#"["[a1$][a1b$]",2,"-a--b-"]"#
+        );
+    }
+
+    #[test]
+    fn a_callback_may_use_its_own_pattern() {
+        assert_eq!(
+            json_of(r#"preg_replace_callback('/\d/', fn($m) => preg_replace('/\d/', '$0$0', "x$m[0]"), "1a2")"#),
+            r#"["x11ax22"]"#
+        );
+    }
+}
