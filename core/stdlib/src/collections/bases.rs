@@ -98,3 +98,15 @@ fn base_convert(vm: &mut Vm, num: &Str, from_base: i64, to_base: i64) -> Result<
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn a_number_too_large_for_an_integer_becomes_a_float() {
+        let code =
+            "echo json_encode([hexdec('0xff'), hexdec('ffffffffffffffff'), dechex(-1), base_convert('zz', 36, 2)]);";
+        assert_eq!(php(code), r#"[255,1.8446744073709552e+19,"ffffffffffffffff","10100001111"]"#);
+    }
+}

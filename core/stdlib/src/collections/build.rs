@@ -167,3 +167,22 @@ fn replace_nested(vm: &mut Vm, mut target: Array, source: &Array, depth: usize) 
 fn array_replace_recursive(vm: &mut Vm, array: &Array, #[php("array")] replacements: &[Value]) -> Result<Array> {
     each_array(replacements).try_fold(array.clone(), |target, source| replace_nested(vm, target, source, 0))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn merging_renumbers_and_replacing_does_not() {
+        let code = "$a = [5 => 1, 'k' => [1]]; $b = [5 => 2, 'k' => [2]];
+            echo json_encode([array_merge($a, $b), array_merge_recursive($a, $b), array_replace_recursive($a, $b)]);";
+        assert_eq!(php(code), r#"[{"0":1,"k":[2],"1":2},{"0":1,"k":[1,2],"1":2},{"5":2,"k":[2]}]"#);
+    }
+
+    #[test]
+    fn filling_and_padding_count_from_the_given_end() {
+        let code =
+            "echo json_encode([array_fill(-2, 3, 0), array_pad([1], -3, 0), array_combine(['1', 1.5], [2, 3])]);";
+        assert_eq!(php(code), r#"[{"-2":0,"-1":0,"0":0},[0,0,1],{"1":2,"1.5":3}]"#);
+    }
+}

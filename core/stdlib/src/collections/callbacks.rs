@@ -79,8 +79,8 @@ fn array_filter(vm: &mut Vm, array: &Array, callback: Option<Callable>, #[defaul
         let is_kept = match (&callback, mode) {
             (None, _) => value.is_truthy(),
             (Some(callback), 0) => vm.call(callback, [value.clone()])?.is_truthy(),
-            (Some(callback), ARRAY_FILTER_USE_KEY) => vm.call(callback, [key.into()])?.is_truthy(),
-            (Some(callback), _) => vm.call(callback, [value.clone(), key.into()])?.is_truthy(),
+            (Some(callback), ARRAY_FILTER_USE_BOTH) => vm.call(callback, [value.clone(), key.into()])?.is_truthy(),
+            (Some(callback), _) => vm.call(callback, [key.into()])?.is_truthy(),
         };
         if is_kept {
             kept.insert(key, value.element_copy());
@@ -163,9 +163,11 @@ impl Walk<'_> {
     }
 
     fn over_object(&self, vm: &mut Vm, object: &Object) -> Result<()> {
-        for property in Class::properties_of(object).into_iter().filter(|property| !property.value.is_undef()) {
+        let keys: Vec<Value> = vm.to_array(&object.into()).iter().map(|(key, _)| key.into()).collect();
+        let properties = Class::properties_of(object).into_iter().filter(|property| !property.value.is_undef());
+        for (property, key) in properties.zip(keys) {
             let element = Ref::new(property.value.copied());
-            self.visit(vm, (&property.name).into(), element.clone(), 0)?;
+            self.visit(vm, key, element.clone(), 0)?;
             if !element.get().is_identical(&property.value) {
                 vm.set_property(object, &property.name, element.get())?;
             }
@@ -200,4 +202,23 @@ fn array_walk_recursive(
     #[default(Value::UNDEF)] arg: &Value,
 ) -> Result<bool> {
     Walk { callback, extra: arg, recursive: true }.run(vm, array)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn mapping_keeps_the_keys_of_a_single_array_only() {
+        let code = "echo json_encode([array_map(fn($x) => $x * 2, ['a' => 1]), array_map(null, ['a' => 1], [2, 3])]);";
+        assert_eq!(php(code), r#"[{"a":2},[[1,2],[null,3]]]"#);
+    }
+
+    #[test]
+    fn walking_follows_changes_to_the_array() {
+        let code = "$a = [1, [2], 3]; $copy = $a;
+            array_walk_recursive($a, function (&$x) use (&$a) { $x *= 2; unset($a[2]); });
+            echo json_encode([$a, $copy]);";
+        assert_eq!(php(code), "[[2,[4]],[1,[2],3]]");
+    }
 }

@@ -131,3 +131,28 @@ impl<T, F: FnMut(&T, &T) -> Result<bool>> Sorter<'_, T, F> {
         Ok(reversed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn comparisons_come_in_the_order_that_php_makes_them() {
+        let code = "mt_srand(1); $trace = 0;
+            foreach ([...range(2, 20), 1100] as $length) {
+                $a = array_map(fn() => mt_rand(0, 50), range(1, $length));
+                usort($a, function ($x, $y) use (&$trace) {
+                    $trace = ($trace * 31 + $x * 7 + $y) % 1000003;
+                    return $x <=> $y;
+                });
+            }
+            echo $trace;";
+        assert_eq!(php(code), "588139");
+    }
+
+    #[test]
+    fn an_inconsistent_comparison_gives_the_order_that_php_gives() {
+        let code = "mt_srand(2); $a = range(1, 24); usort($a, fn() => mt_rand(-1, 1)); echo json_encode($a);";
+        assert_eq!(php(code), "[12,2,7,1,3,19,8,9,10,22,15,13,14,16,5,11,6,17,20,4,23,18,21,24]");
+    }
+}

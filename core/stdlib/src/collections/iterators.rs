@@ -68,3 +68,15 @@ fn iterator_apply(
         Ok(vm.call(&callback, args.into_iter().flat_map(Array::values).cloned())?.is_truthy())
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn later_keys_overwrite_earlier_ones_only_if_preserved() {
+        let code = "function g() { yield 'a' => 1; yield 'a' => 2; }
+            echo json_encode([iterator_to_array(g()), iterator_to_array(g(), false), iterator_count(g())]);";
+        assert_eq!(php(code), r#"[{"a":2},[1,2],2]"#);
+    }
+}

@@ -146,6 +146,16 @@ fn pi() -> f64 {
     consts::PI
 }
 
+/// Rust derives these from logarithms, and its last digit differs from PHP's.
+mod c {
+    // SAFETY: these are the C library's signatures, and the functions are defined for every float.
+    unsafe extern "C" {
+        pub safe fn asinh(num: f64) -> f64;
+        pub safe fn acosh(num: f64) -> f64;
+        pub safe fn atanh(num: f64) -> f64;
+    }
+}
+
 macro_rules! of_one_float {
     ($($name:ident -> $result:ty = $compute:expr;)*) => {$(
         #[builtin]
@@ -177,8 +187,25 @@ of_one_float! {
     sinh -> f64 = f64::sinh;
     cosh -> f64 = f64::cosh;
     tanh -> f64 = f64::tanh;
-    // The standard library derives these three from logarithms, and loses digits that C's keep.
-    asinh -> f64 = libm::asinh;
-    acosh -> f64 = libm::acosh;
-    atanh -> f64 = libm::atanh;
+    asinh -> f64 = |num| c::asinh(num);
+    acosh -> f64 = |num| c::acosh(num);
+    atanh -> f64 = |num| c::atanh(num);
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn integer_results_that_overflow_become_floats() {
+        let code =
+            "echo json_encode([abs(PHP_INT_MIN), pow(2, 64), pow(2, 3), intdiv(-7, 2), fmod(-7, 2), log(8, 2)]);";
+        assert_eq!(php(code), "[9.223372036854776e+18,1.8446744073709552e+19,8,-3,-1,3]");
+    }
+
+    #[test]
+    fn integer_division_refuses_to_overflow() {
+        let code = "try { intdiv(PHP_INT_MIN, -1); } catch (Throwable $e) { echo $e->getMessage(); }";
+        assert_eq!(php(code), "Division of PHP_INT_MIN by -1 is not an integer");
+    }
 }

@@ -17,6 +17,7 @@ mod search;
 mod sequence;
 mod sets;
 mod sort;
+mod spl;
 
 use jitlab_vm::builtin::Library;
 
@@ -35,4 +36,5 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &sequence::LIBRARY,
     &sets::LIBRARY,
     &sort::LIBRARY,
+    &spl::LIBRARY,
 ];

@@ -38,3 +38,15 @@ fn split_digits(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     (count > 0).then(|| text.split_at(count))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn runs_of_digits_compare_as_numbers() {
+        let code =
+            "$a = ['a10', 'A9', 'a 2', '007', '1.10', '1.02']; natcasesort($a); echo json_encode(array_values($a));";
+        assert_eq!(php(code), r#"["1.02","1.10","007","a 2","A9","a10"]"#);
+    }
+}

@@ -54,3 +54,15 @@ fn next(vm: &mut Vm, array: &Ref) -> Result<Value> {
 fn prev(vm: &mut Vm, array: &Ref) -> Result<Value> {
     move_to(vm, array, |array| array.previous_from(position(array)?))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn the_pointer_skips_holes_and_stays_past_the_end() {
+        let code = "$a = [1, 2, 3]; unset($a[1]);
+            echo json_encode([next($a), key($a), next($a), prev($a), key($a), end($a), prev($a), reset($a)]);";
+        assert_eq!(php(code), "[3,2,false,false,null,3,1,1]");
+    }
+}

@@ -200,3 +200,22 @@ fn one_key(twister: &mut Twister, array: &Array) -> Value {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn a_seed_gives_the_sequence_that_php_gives() {
+        let code = "mt_srand(3); $a = [1, 2, 3, 4]; shuffle($a);
+            echo json_encode([$a, mt_rand(), mt_rand(1, 100), mt_rand(0, 10 ** 12), array_rand($a, 2)]);";
+        assert_eq!(php(code), "[[1,2,4,3],1803776833,61,21133359814,[1,3]]");
+    }
+
+    #[test]
+    fn secure_integers_cover_their_range_and_no_more() {
+        let code =
+            "$a = array_unique(array_map(fn() => random_int(-1, 1), range(1, 200))); sort($a); echo json_encode($a);";
+        assert_eq!(php(code), "[-1,0,1]");
+    }
+}

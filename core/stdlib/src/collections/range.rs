@@ -80,7 +80,6 @@ fn range(
         _ if start.number.is_some() && end.number.is_some() => {}
         (Some(_), Some(_), _) => {
             warn_about(vm, 3, "must be of type int when generating an array of characters, inputs converted to 0")?;
-            return floats(vm, 0.0, 0.0, step.to_float());
         }
         _ => {
             let (byte, other) = if start.number.is_none() { (1, 2) } else { (2, 1) };
@@ -142,4 +141,21 @@ fn floats(vm: &mut Vm, start: f64, end: f64, step: f64) -> Result<Array> {
     }
     let values = (0..len.round() as u32).map(|index| start + f64::from(index) * stride.copysign(end - start));
     Ok(values.take_while(|value| (low..=high).contains(value)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn the_ends_and_the_step_choose_the_type() {
+        let code = "echo json_encode([range(5, 1, 2), range('a', 'e', 2), range('1', '2'), range('9', '10'), range(0, 1, 0.5)]);";
+        assert_eq!(php(code), r#"[[5,3,1],["a","c","e"],["1","2"],[9,10],[0,0.5,1]]"#);
+    }
+
+    #[test]
+    fn a_rising_range_refuses_a_negative_step() {
+        let code = "try { range(1, 5, -1); } catch (Throwable $e) { echo $e->getMessage(); }";
+        assert_eq!(php(code), "range(): Argument #3 ($step) must be greater than 0 for increasing ranges");
+    }
 }

@@ -104,3 +104,21 @@ fn array_column(
     }
     Ok(column)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn rows_without_the_column_are_skipped() {
+        let code =
+            "echo json_encode(array_column([['v' => 1, 'k' => 'x'], (object) ['v' => null], ['k' => 2]], 'v', 'k'));";
+        assert_eq!(php(code), r#"{"x":1,"0":null}"#);
+    }
+
+    #[test]
+    fn string_keys_survive_reversal_but_not_chunking() {
+        let code = "$a = [1, 'k' => 2, 3]; echo json_encode([array_reverse($a), array_chunk($a, 2), array_flip($a)]);";
+        assert_eq!(php(code), r#"[{"0":3,"k":2,"1":1},[[1,2],[3]],{"1":0,"2":"k","3":1}]"#);
+    }
+}

@@ -117,3 +117,20 @@ pub(crate) fn round_to(value: f64, places: i32, mode: Mode) -> f64 {
     let rounded: f64 = format!("{units}e{}", -places).parse().expect("it is a float literal");
     if rounded.is_finite() { rounded.copysign(value) } else { value }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn the_written_decimal_is_what_is_rounded() {
+        let code = "echo json_encode([round(0.285, 2), round(1.955, 2), round(0.49999999999999994), round(1250, -2)]);";
+        assert_eq!(php(code), "[0.29,1.96,0,1300]");
+    }
+
+    #[test]
+    fn each_mode_settles_a_tie_its_own_way() {
+        let code = "echo json_encode(array_map(fn($mode) => round(-2.5, 0, $mode), RoundingMode::cases()));";
+        assert_eq!(php(code), "[-3,-2,-2,-3,-2,-3,-3,-2]");
+    }
+}

@@ -114,9 +114,6 @@ fn array_key_exists(vm: &mut Vm, key: &Value, array: &Array) -> Result<bool> {
             vm.deprecated(message)?;
             "".into()
         }
-        Kind::Array(_) | Kind::Object(_) => {
-            return Err(vm.argument_error("TypeError", 1, "must be a valid array offset type"));
-        }
         _ => vm.to_key(key, "on array")?,
     };
     array_key_exists(vm, &key, array)
@@ -156,17 +153,29 @@ fn extreme(vm: &mut Vm, value: &Value, values: &[Value], better: Ordering) -> Re
         }
         return Ok(best.copied());
     }
+    // PHP has a rule of its own for two arguments: `a < b ? a : b` and `a >= b ? a : b`.
+    if let [other] = values {
+        let first_wins = order_of(vm, value, other)?.is_some_and(|order| order.is_lt() == better.is_lt());
+        return Ok(if first_wins { value } else { other }.clone());
+    }
     let mut best = value;
     for candidate in values {
-        let wins = match (candidate.kind(), best.kind()) {
-            (Kind::Float(a), Kind::Float(b)) => a.partial_cmp(&b) == Some(better),
-            _ => vm.compare(candidate, best)? == better,
-        };
-        if wins {
+        if order_of(vm, candidate, best)? == Some(better) {
             best = candidate;
         }
     }
     Ok(best.clone())
+}
+
+/// Loose comparison, except that NAN has no order among numbers.
+#[inline]
+fn order_of(vm: &mut Vm, a: &Value, b: &Value) -> Result<Option<Ordering>> {
+    Ok(match (a.kind(), b.kind()) {
+        (Kind::Float(a), Kind::Float(b)) => a.partial_cmp(&b),
+        (Kind::Int(a), Kind::Float(b)) => (a as f64).partial_cmp(&b),
+        (Kind::Float(a), Kind::Int(b)) => a.partial_cmp(&(b as f64)),
+        _ => Some(vm.compare(a, b)?),
+    })
 }
 
 #[builtin]
@@ -218,4 +227,29 @@ fn array_sum(vm: &mut Vm, array: &Array) -> Result<Number> {
 #[builtin]
 fn array_product(vm: &mut Vm, array: &Array) -> Result<Number> {
     total(vm, array, (BinaryOp::Mul, 1), i64::checked_mul, "array_product(): Multiplication")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn two_arguments_have_their_own_rule_for_ties_and_nan() {
+        let code = "foreach ([[1, NAN], [NAN, 1], [1.5, NAN], [NAN, 1.5], [1, 1.0], ['1', 1]] as [$a, $b]) {
+                echo var_export(min($a, $b), true), ' ', var_export(max($a, $b), true), ', ';
+            }";
+        assert_eq!(php(code), "NAN NAN, 1 1, NAN NAN, 1.5 1.5, 1.0 1, 1 '1', ");
+    }
+
+    #[test]
+    fn searching_is_loose_unless_told_otherwise() {
+        let code = "$a = [null, '1', 1]; echo json_encode([array_search(1, $a), array_search(1, $a, true), array_keys($a, null)]);";
+        assert_eq!(php(code), "[1,2,[0]]");
+    }
+
+    #[test]
+    fn a_sum_overflows_to_a_float() {
+        let code = "echo json_encode([array_sum([PHP_INT_MAX, 1]), array_product(['2', 1.5]), count([1, [2]], COUNT_RECURSIVE)]);";
+        assert_eq!(php(code), "[9.223372036854776e+18,3,3]");
+    }
 }

@@ -106,3 +106,20 @@ fn array_key_last(array: &Array) -> Option<Value> {
 fn array_is_list(array: &Array) -> bool {
     array.is_list()
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn foreach_by_reference_follows_a_shift() {
+        let code = "$a = [1, 2, 3, 4]; foreach ($a as &$x) { echo $x; if ($x == 2) array_shift($a); }";
+        assert_eq!(php(code), "1234");
+    }
+
+    #[test]
+    fn negative_offsets_and_lengths_count_from_the_end() {
+        let code = "$a = [1, 'k' => 2, 3, 4]; echo json_encode([array_slice($a, -2, 1, true), array_splice($a, 1, -1, 'x'), $a]);";
+        assert_eq!(php(code), r#"[{"1":3},{"k":2,"0":3},[1,"x",4]]"#);
+    }
+}

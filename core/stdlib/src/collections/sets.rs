@@ -4,6 +4,7 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Callable, Key, Result, Value, Vm, builtin, builtins};
 
 use super::elements::{gather, not_an_array};
+use super::hybrid_sort;
 use super::sort::{Order, SORT_STRING, ask, ranked};
 
 pub(super) static LIBRARY: Library = Library {
@@ -56,7 +57,9 @@ fn array_unique(vm: &mut Vm, array: &Array, #[default(SORT_STRING)] flags: i64) 
         }
     } else {
         let mut order = Order::of_flags(flags);
-        let ranks = ranked(array.values(), |a, b| order.compare(vm, a, b))?;
+        // PHP leaves ties unbroken here, which shows when the order is not transitive.
+        let mut ranks: Vec<_> = array.values().enumerate().collect();
+        hybrid_sort::sort(&mut ranks, |a, b| Ok(order.compare(vm, a.1, b.1)?.is_gt()))?;
         let mut last_kept = ranks[0];
         for &item in &ranks[1..] {
             if order.compare(vm, last_kept.1, item.1)?.is_ne() {
@@ -221,4 +224,22 @@ set_functions! {
     array_diff_ukey, array_intersect_ukey: Rule::Callback(()), Rule::Ignored;
     array_diff_uassoc, array_intersect_uassoc: Rule::Callback(()), Rule::Equal;
     array_udiff_uassoc, array_uintersect_uassoc: Rule::Callback(()), Rule::Callback(());
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn values_match_by_their_string_form() {
+        let code = "echo json_encode([array_diff([1, '1', '01', 2.0], ['1', 2]), array_unique([1, '1', true, 'a'])]);";
+        assert_eq!(php(code), r#"[{"2":"01"},{"0":1,"3":"a"}]"#);
+    }
+
+    #[test]
+    fn callbacks_decide_what_is_equal() {
+        let code = "$by = fn($a, $b) => abs($a) <=> abs($b);
+            echo json_encode([array_udiff([3, -1, 2, 1], [1], $by), array_intersect_ukey([-1 => 0, 2 => 0], [1 => 5], $by)]);";
+        assert_eq!(php(code), r#"[{"0":3,"2":2},{"-1":0}]"#);
+    }
 }

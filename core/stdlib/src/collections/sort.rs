@@ -121,7 +121,7 @@ fn deprecate_bool_answer(vm: &mut Vm) -> Result<()> {
     let function = vm.frames().next().expect("a function is running").function.full_name();
     vm.deprecated(format!(
         "{function}(): Returning bool from comparison function is deprecated, \
-         return an integer less than, equal to, or greater than zero instead"
+         return an integer less than, equal to, or greater than zero"
     ))
 }
 
@@ -188,7 +188,7 @@ fn sort_in(vm: &mut Vm, reference: &Ref, subject: Subject, direction: Direction,
 macro_rules! sorts {
     ($($subject:ident: $rising:ident, $falling:ident, $by_callback:ident;)*) => {$(
         #[builtin]
-        fn $rising(vm: &mut Vm, array: &Ref, #[default(SORT_REGULAR)] flags: i64) -> Result<bool> {
+        pub(super) fn $rising(vm: &mut Vm, array: &Ref, #[default(SORT_REGULAR)] flags: i64) -> Result<bool> {
             sort_in(vm, array, Subject::$subject, Direction::Rising, Order::of_flags(flags))
         }
 
@@ -198,7 +198,7 @@ macro_rules! sorts {
         }
 
         #[builtin]
-        fn $by_callback(vm: &mut Vm, array: &Ref, callback: Callable) -> Result<bool> {
+        pub(super) fn $by_callback(vm: &mut Vm, array: &Ref, callback: Callable) -> Result<bool> {
             sort_in(vm, array, Subject::$subject, Direction::Rising, Order::of_callback(&callback))
         }
     )*};
@@ -211,12 +211,12 @@ sorts! {
 }
 
 #[builtin]
-fn natsort(vm: &mut Vm, array: &Ref) -> Result<bool> {
+pub(super) fn natsort(vm: &mut Vm, array: &Ref) -> Result<bool> {
     sort_in(vm, array, Subject::Values, Direction::Rising, Order::Natural { ignore_case: false })
 }
 
 #[builtin]
-fn natcasesort(vm: &mut Vm, array: &Ref) -> Result<bool> {
+pub(super) fn natcasesort(vm: &mut Vm, array: &Ref) -> Result<bool> {
     sort_in(vm, array, Subject::Values, Direction::Rising, Order::Natural { ignore_case: true })
 }
 
@@ -280,4 +280,27 @@ fn array_multisort(vm: &mut Vm, array: &Ref, #[php("&")] rest: &[Value]) -> Resu
         }
     }
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn equal_values_keep_their_order_in_either_direction() {
+        let code = "$a = $b = ['x' => 1, 'y' => 0, 'z' => 1]; asort($a); arsort($b); echo json_encode([$a, $b]);";
+        assert_eq!(php(code), r#"[{"y":0,"x":1,"z":1},{"x":1,"z":1,"y":0}]"#);
+    }
+
+    #[test]
+    fn flags_choose_the_order() {
+        let code = "$a = $b = [10, 9, '1e1', 2]; sort($a); sort($b, SORT_STRING); echo json_encode([$a, $b]);";
+        assert_eq!(php(code), r#"[[2,9,10,"1e1"],[10,"1e1",2,9]]"#);
+    }
+
+    #[test]
+    fn later_arrays_break_the_ties_of_earlier_ones() {
+        let code = "$a = [2, 1, 2]; $b = [1, 5, 3]; $order = SORT_DESC; array_multisort($a, $b, $order); echo json_encode([$a, $b]);";
+        assert_eq!(php(code), "[[1,2,2],[5,3,1]]");
+    }
 }

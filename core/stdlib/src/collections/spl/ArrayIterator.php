@@ -1,0 +1,6 @@
+<?php
+class ArrayIterator implements SeekableIterator, ArrayAccess, Countable {
+    const int STD_PROP_LIST = 1;
+
+    private $storage = [];
+}

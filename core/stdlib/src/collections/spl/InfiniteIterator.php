@@ -1,0 +1,9 @@
+<?php
+class InfiniteIterator extends IteratorIterator {
+    function __construct(Iterator $iterator) { parent::__construct($iterator); }
+
+    function next() {
+        parent::next();
+        if (!parent::valid()) parent::rewind();
+    }
+}

@@ -1,0 +1,68 @@
+// The members that SplHeap and SplPriorityQueue share. Each adds `order`, which compares two entries, and `present`.
+
+private bool $isCorrupted = false;
+private array $heap = [];
+
+function extract() {
+    $this->requireIntact();
+    if (!$this->heap) throw new RuntimeException("Can't extract from an empty heap");
+    return $this->present($this->removeTop());
+}
+
+function top() {
+    $this->requireIntact();
+    if (!$this->heap) throw new RuntimeException("Can't peek at an empty heap");
+    return $this->present($this->heap[0]);
+}
+
+function count() { return count($this->heap); }
+function isEmpty() { return !$this->heap; }
+function isCorrupted() { return $this->isCorrupted; }
+function recoverFromCorruption() { $this->isCorrupted = false; return true; }
+
+function rewind() {}
+function valid() { return (bool) $this->heap; }
+function current() { return $this->heap ? $this->present($this->heap[0]) : null; }
+function key() { return count($this->heap) - 1; }
+function next() { if ($this->heap) $this->removeTop(); }
+
+private function requireIntact() {
+    if ($this->isCorrupted) throw new RuntimeException('Heap is corrupted, heap properties are no longer ensured.');
+}
+
+private function add($entry) {
+    $this->requireIntact();
+    $hole = count($this->heap);
+    try {
+        for (; $hole > 0 && $this->order($this->heap[$parent = ($hole - 1) >> 1], $entry) < 0; $hole = $parent) {
+            $this->heap[$hole] = $this->heap[$parent];
+        }
+    } catch (Throwable $failure) {
+        $this->isCorrupted = true;
+        throw $failure;
+    } finally {
+        $this->heap[$hole] = $entry;
+    }
+    return true;
+}
+
+private function removeTop() {
+    $top = $this->heap[0];
+    $last = count($this->heap) - 1;
+    $entry = $this->heap[$last];
+    try {
+        for ($hole = 0; $hole < $last >> 1; $hole = $child) {
+            $child = 2 * $hole + 1;
+            if ($this->order($this->heap[$child + 1], $this->heap[$child]) > 0) $child++;
+            if ($this->order($entry, $this->heap[$child]) >= 0) break;
+            $this->heap[$hole] = $this->heap[$child];
+        }
+    } catch (Throwable $failure) {
+        $this->isCorrupted = true;
+        throw $failure;
+    } finally {
+        $this->heap[$hole] = $entry;
+        array_pop($this->heap);
+    }
+    return $top;
+}
