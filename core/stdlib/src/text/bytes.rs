@@ -106,10 +106,14 @@ pub(super) fn value_error(vm: &mut Vm, argument: usize, complaint: &str) -> Thro
     vm.argument_error("ValueError", argument, complaint)
 }
 
+pub(super) fn running_name(vm: &Vm) -> String {
+    vm.frames().next().expect("a built-in is running").function.full_name()
+}
+
 /// Warns in the name of the running built-in.
 #[cold]
 pub(super) fn warn(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
-    let name = vm.frames().next().expect("a built-in is running").function.full_name();
+    let name = running_name(vm);
     vm.warn(format!("{name}(): {complaint}"))
 }
 

@@ -201,7 +201,7 @@ fn markup_length(text: &[u8]) -> Option<usize> {
     if text.starts_with(b"<!--") {
         return find(text, b"-->").map(|at| at + 3);
     }
-    let is_code = text.starts_with(b"<?");
+    let is_code = text.starts_with(b"<?") && !text.get(2..5).is_some_and(|name| name.eq_ignore_ascii_case(b"xml"));
     let (mut quote, mut depth) = (None, 0);
     for (at, &byte) in text.iter().enumerate() {
         match byte {
@@ -236,7 +236,10 @@ fn strip_tags(vm: &mut Vm, string: &Str, #[php("array|string")] allowed_tags: Op
         }
         let markup = &string[string.len() - rest.len() - 1..];
         let Some(len) = markup_length(markup) else { return Some(rest.len()) };
-        let tag = &markup[..len];
+        let mut tag = &markup[..len];
+        while tag.starts_with(b"<<") && tag.ends_with(b">>") {
+            tag = &tag[1..tag.len() - 1];
+        }
         if !allowed.is_empty() && find(&allowed, &lowercase(&Str::concat(&[b"<", &tag[tag_name(tag)], b">"]))).is_some()
         {
             out.push_bytes(tag);

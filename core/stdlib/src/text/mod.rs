@@ -6,7 +6,9 @@ mod ctype;
 mod digest;
 mod escapes;
 mod html;
+mod locale;
 mod multibyte;
+mod pack;
 mod pcre;
 mod pieces;
 pub(crate) mod printf;
@@ -27,8 +29,10 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &digest::LIBRARY,
     &escapes::LIBRARY,
     &html::LIBRARY,
+    &locale::LIBRARY,
     &multibyte::LIBRARY,
     &url::LIBRARY,
+    &pack::LIBRARY,
     &pcre::LIBRARY,
     &pcre::matching::LIBRARY,
     &pcre::replacing::LIBRARY,

@@ -4,7 +4,7 @@ use jitlab_runtime::number::with_int_digits;
 use jitlab_vm::builtin::{Builtin, Library, OrFalse};
 use jitlab_vm::{Array, Kind, Result, Str, Value, Vm, builtin, builtins};
 
-use super::bytes::{ByteSet, clamped_range, occurrences, slice, value_error};
+use super::bytes::{ByteSet, clamped_range, occurrences, running_name, slice, value_error, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![strlen, ord, chr, substr, explode, implode, str_split, chunk_split, strtok],
@@ -72,10 +72,11 @@ fn implode(vm: &mut Vm, #[php("array|string")] separator: &Value, array: Option<
         (Kind::Str(separator), Some(array)) => join(vm, separator, array),
         (Kind::Array(array), None) => join(vm, b"", array),
         (_, Some(_)) => Err(vm.argument_error("TypeError", 1, "must be of type string, array given")),
-        (_, None) => Err(vm.type_error(
-            "implode(): If argument #1 ($separator) is of type string, argument #2 ($array) must be of type array, \
-             null given",
-        )),
+        (_, None) => {
+            let complaint = "If argument #1 ($separator) is of type string, argument #2 ($array) must be of type array";
+            let message = format!("{}(): {complaint}, null given", running_name(vm));
+            Err(vm.type_error(message))
+        }
     }
 }
 
@@ -133,22 +134,28 @@ fn chunk_split(
 /// The string that `strtok` is working through.
 #[derive(Default)]
 struct Tokenizing {
-    text: Str,
+    text: Option<Str>,
     at: usize,
 }
 
 #[builtin]
-fn strtok(vm: &mut Vm, string: &Str, token: Option<&Str>) -> OrFalse<Str> {
+fn strtok(vm: &mut Vm, string: &Str, token: Option<&Str>) -> Result<OrFalse<Str>> {
     let state = vm.state::<Tokenizing>();
     if token.is_some() {
-        *state = Tokenizing { text: string.clone(), at: 0 };
+        *state = Tokenizing { text: Some(string.clone()), at: 0 };
     }
+    let Some(text) = state.text.clone() else {
+        return warn(vm, "Both arguments must be provided when starting tokenization").map(|()| OrFalse(None));
+    };
     let separators = ByteSet::of(token.unwrap_or(string));
-    let rest = state.text.get(state.at..).unwrap_or_default();
+    let rest = text.get(state.at..).unwrap_or_default();
     let skipped = rest.iter().take_while(|&&byte| separators.contains(byte)).count();
     let len = rest[skipped..].iter().take_while(|&&byte| !separators.contains(byte)).count();
     state.at += skipped + len + 1;
-    OrFalse((len > 0).then(|| rest[skipped..][..len].into()))
+    if len == 0 && skipped > 0 {
+        state.text = None;
+    }
+    Ok(OrFalse((len > 0).then(|| rest[skipped..][..len].into())))
 }
 
 #[cfg(test)]

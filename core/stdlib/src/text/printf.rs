@@ -6,7 +6,7 @@ use jitlab_runtime::number::{format_float, with_int_digits};
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Level, Number, Result, Str, Thrown, Value, Vm, builtin, builtins};
 
-use super::bytes::push_cycled;
+use super::bytes::{push_cycled, running_name};
 
 pub(super) static LIBRARY: Library =
     Library { functions: builtins![sprintf, vsprintf, printf, vprintf, number_format], ..Library::EMPTY };
@@ -106,7 +106,7 @@ impl<'a> Formatter<'a> {
     /// Reads `2$`, if that is next.
     fn position(&mut self, vm: &mut Vm) -> Result<Option<usize>> {
         let before = self.rest;
-        match self.number().filter(|_| self.eat(b'$')) {
+        match Some(self.number().unwrap_or(0)).filter(|_| self.eat(b'$')) {
             Some(0 | INT_MAX) => Err(bad_format(
                 vm,
                 format!("Argument number specifier must be greater than zero and less than {INT_MAX}"),
@@ -170,7 +170,7 @@ impl<'a> Formatter<'a> {
             return Err(bad_format(vm, "Missing format specifier at end of string"));
         };
         if layout.precision == Some(-1) && !b"gGhH".contains(&specifier) {
-            let message = r#"Precision -1 is only supported for "g", "G", "h" and "H" specifiers"#;
+            let message = "Precision -1 is only supported for %g, %G, %h and %H";
             return Err(bad_format(vm, message));
         }
         let integer_layout =
@@ -207,7 +207,7 @@ impl<'a> Formatter<'a> {
         let float = vm.to_float(value)?;
         let mut precision = layout.precision.unwrap_or(6);
         if precision > MAX_FLOAT_PRECISION {
-            let name = vm.frames().next().expect("a built-in is running").function.full_name();
+            let name = running_name(vm);
             let cut = format!("was truncated to PHP maximum of {MAX_FLOAT_PRECISION} digits");
             vm.raise(Level::Notice, format!("{name}(): Requested precision of {precision} digits {cut}"))?;
             precision = MAX_FLOAT_PRECISION;

@@ -44,12 +44,19 @@ fn group_value(subject: &Str, group: Option<Range<usize>>, flags: i64) -> Value 
     if flags & OFFSET_CAPTURE == 0 { text } else { Array::from_iter([text, offset.into()]).into() }
 }
 
-/// Lists a value for each group, under its name too if it has one.
+/// Lists a value for each group, under its name too if it has one. Of groups that share a name, it goes to
+/// one that `took_part`.
 #[inline]
-fn by_group(pattern: &Pattern, values: impl ExactSizeIterator<Item = Value>) -> Array {
+fn by_group(
+    pattern: &Pattern,
+    values: impl ExactSizeIterator<Item = Value>,
+    took_part: impl Fn(usize) -> bool,
+) -> Array {
     let mut groups = Array::with_capacity(values.len());
     for (number, value) in values.enumerate() {
-        if let Some(name) = pattern.name(number) {
+        if let Some(name) = pattern.name(number)
+            && (took_part(number) || groups.get(name).is_none())
+        {
             groups.insert(name, value.clone());
         }
         groups.push(value);
@@ -59,8 +66,11 @@ fn by_group(pattern: &Pattern, values: impl ExactSizeIterator<Item = Value>) -> 
 
 pub(super) fn match_array(pattern: &Pattern, captures: &Captures, flags: i64) -> Array {
     let count = if flags & UNMATCHED_AS_NULL != 0 { pattern.group_count() } else { captures.count() };
-    let mut groups =
-        by_group(pattern, (0..count).map(|group| group_value(captures.subject, captures.group(group), flags)));
+    let mut groups = by_group(
+        pattern,
+        (0..count).map(|group| group_value(captures.subject, captures.group(group), flags)),
+        |group| captures.group(group).is_some(),
+    );
     if let Some(mark) = captures.mark() {
         groups.insert_named("MARK", mark);
     }
@@ -78,7 +88,7 @@ fn in_pattern_order(pattern: &Pattern, found: &mut Matches, flags: i64) -> (usiz
         }
     }
     let count = columns[0].len();
-    let mut groups = by_group(pattern, columns.into_iter().map(Value::from));
+    let mut groups = by_group(pattern, columns.into_iter().map(Value::from), |_| true);
     if !marks.is_empty() {
         groups.insert_named("MARK", marks);
     }

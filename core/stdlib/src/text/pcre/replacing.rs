@@ -6,7 +6,6 @@ use jitlab_vm::{Array, Callable, Key, Ref, Result, Str, Value, Vm, builtin, buil
 use super::binding::Captures;
 use super::matching::match_array;
 use super::pattern::Pattern;
-use crate::text::bytes::value_error;
 use crate::text::replace::{each_or_always, map_subjects, report_count, str_or_empty};
 
 pub(in crate::text) static LIBRARY: Library = Library {
@@ -183,7 +182,7 @@ fn preg_replace_callback_array(
     let (mut replacer, mut result) = (Replacer::new(limit), subject.clone());
     for (key, callback) in pattern.iter() {
         let Key::Str(pattern) = key else {
-            return Err(value_error(vm, 1, "must contain only string patterns as keys"));
+            return Err(vm.argument_error("TypeError", 1, "must contain only string patterns as keys"));
         };
         let Ok(callback) = vm.resolve_callable(&callback.copied())? else {
             return Err(vm.argument_error("TypeError", 1, "must contain only valid callbacks"));
