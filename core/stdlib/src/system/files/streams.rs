@@ -9,6 +9,7 @@ use jitlab_vm::{Array, Kind, Level, Resource, Result, Str, Value, Vm, builtin, b
 use super::stream::Stream;
 use super::{checked_path, or_warn, path_text, reason};
 use crate::system::{define_all, running_name, unsupported, value_error};
+use crate::text::printf;
 
 const USE_INCLUDE_PATH: i64 = 1;
 const IGNORE_NEW_LINES: i64 = 2;
@@ -90,6 +91,18 @@ fn fwrite(vm: &mut Vm, stream: &Resource, data: &Str, length: Option<i64>) -> Re
 #[builtin]
 fn fputs(vm: &mut Vm, stream: &Resource, data: &Str, length: Option<i64>) -> Result<OrFalse<usize>> {
     fwrite(vm, stream, data, length)
+}
+
+#[builtin]
+fn fprintf(vm: &mut Vm, stream: &Resource, format: &Str, values: &[Value]) -> Result<usize> {
+    let text = printf::format(vm, format, values)?;
+    fwrite(vm, stream, &text, None).map(|_| text.len())
+}
+
+#[builtin]
+fn vfprintf(vm: &mut Vm, stream: &Resource, format: &Str, values: &Array) -> Result<usize> {
+    let text = printf::format_array(vm, format, values)?;
+    fwrite(vm, stream, &text, None).map(|_| text.len())
 }
 
 /// Of all streams, only standard output holds writes back.
@@ -272,6 +285,8 @@ pub(in crate::system) static LIBRARY: Library = Library {
         fclose,
         fwrite,
         fputs,
+        fprintf,
+        vfprintf,
         fflush,
         fread,
         fgets,
@@ -309,6 +324,11 @@ mod tests {
             php(code),
             r#"["one\n","tw","o\n",false,false,true]ftell(): Argument #1 ($stream) must be an open stream resource"#
         );
+    }
+
+    #[test]
+    fn formatted_writes_give_their_length() {
+        assert_eq!(php(r#"echo fprintf(STDOUT, "%03d|", 7), vfprintf(STDOUT, "|%s|", ["a"]);"#), "007|4|a|3");
     }
 
     #[test]
