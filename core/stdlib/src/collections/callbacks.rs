@@ -78,9 +78,9 @@ fn array_filter(vm: &mut Vm, array: &Array, callback: Option<Callable>, #[defaul
     for (key, value) in array.iter() {
         let is_kept = match (&callback, mode) {
             (None, _) => value.is_truthy(),
-            (Some(callback), 0) => vm.call(callback, [value.clone()])?.is_truthy(),
+            (Some(callback), ARRAY_FILTER_USE_KEY) => vm.call(callback, [key.into()])?.is_truthy(),
             (Some(callback), ARRAY_FILTER_USE_BOTH) => vm.call(callback, [value.clone(), key.into()])?.is_truthy(),
-            (Some(callback), _) => vm.call(callback, [key.into()])?.is_truthy(),
+            (Some(callback), _) => vm.call(callback, [value.clone()])?.is_truthy(),
         };
         if is_kept {
             kept.insert(key, value.element_copy());

@@ -85,7 +85,8 @@ fn range(
             let (byte, other) = if start.number.is_none() { (1, 2) } else { (2, 1) };
             let byte = describe_argument(byte);
             let complaint = format!(
-                "must be a single byte string if argument {byte} is a single byte string, argument {byte} converted to 0"
+                "must be a single byte string if argument {byte} is a single byte string, \
+                 argument {byte} converted to 0"
             );
             warn_about(vm, other, &complaint)?;
         }
@@ -120,7 +121,8 @@ fn integers(vm: &mut Vm, start: i64, end: i64, step: i64) -> Result<impl Iterato
         return Err(too_long(
             vm,
             format_args!(
-                "{excess} elements: start={low}, end={high}, step={stride}. Calculated size: {steps}. Maximum size: {MAX_LEN}."
+                "{excess} elements: start={low}, end={high}, step={stride}. \
+                 Calculated size: {steps}. Maximum size: {MAX_LEN}."
             ),
         ));
     }
@@ -149,7 +151,8 @@ mod tests {
 
     #[test]
     fn the_ends_and_the_step_choose_the_type() {
-        let code = "echo json_encode([range(5, 1, 2), range('a', 'e', 2), range('1', '2'), range('9', '10'), range(0, 1, 0.5)]);";
+        let code = "echo json_encode([range(5, 1, 2), range('a', 'e', 2), range('1', '2'),
+            range('9', '10'), range(0, 1, 0.5)]);";
         assert_eq!(php(code), r#"[[5,3,1],["a","c","e"],["1","2"],[9,10],[0,0.5,1]]"#);
     }
 

@@ -243,13 +243,15 @@ mod tests {
 
     #[test]
     fn searching_is_loose_unless_told_otherwise() {
-        let code = "$a = [null, '1', 1]; echo json_encode([array_search(1, $a), array_search(1, $a, true), array_keys($a, null)]);";
+        let code = "$a = [null, '1', 1];
+            echo json_encode([array_search(1, $a), array_search(1, $a, true), array_keys($a, null)]);";
         assert_eq!(php(code), "[1,2,[0]]");
     }
 
     #[test]
     fn a_sum_overflows_to_a_float() {
-        let code = "echo json_encode([array_sum([PHP_INT_MAX, 1]), array_product(['2', 1.5]), count([1, [2]], COUNT_RECURSIVE)]);";
+        let code = "echo json_encode([array_sum([PHP_INT_MAX, 1]), array_product(['2', 1.5]),
+            count([1, [2]], COUNT_RECURSIVE)]);";
         assert_eq!(php(code), "[9.223372036854776e+18,3,3]");
     }
 }

@@ -119,7 +119,8 @@ mod tests {
 
     #[test]
     fn negative_offsets_and_lengths_count_from_the_end() {
-        let code = "$a = [1, 'k' => 2, 3, 4]; echo json_encode([array_slice($a, -2, 1, true), array_splice($a, 1, -1, 'x'), $a]);";
+        let code = "$a = [1, 'k' => 2, 3, 4];
+            echo json_encode([array_slice($a, -2, 1, true), array_splice($a, 1, -1, 'x'), $a]);";
         assert_eq!(php(code), r#"[{"1":3},{"k":2,"0":3},[1,"x",4]]"#);
     }
 }

@@ -239,7 +239,8 @@ mod tests {
     #[test]
     fn callbacks_decide_what_is_equal() {
         let code = "$by = fn($a, $b) => abs($a) <=> abs($b);
-            echo json_encode([array_udiff([3, -1, 2, 1], [1], $by), array_intersect_ukey([-1 => 0, 2 => 0], [1 => 5], $by)]);";
+            echo json_encode([array_udiff([3, -1, 2, 1], [1], $by),
+                array_intersect_ukey([-1 => 0, 2 => 0], [1 => 5], $by)]);";
         assert_eq!(php(code), r#"[{"0":3,"2":2},{"-1":0}]"#);
     }
 }

@@ -300,7 +300,8 @@ mod tests {
 
     #[test]
     fn later_arrays_break_the_ties_of_earlier_ones() {
-        let code = "$a = [2, 1, 2]; $b = [1, 5, 3]; $order = SORT_DESC; array_multisort($a, $b, $order); echo json_encode([$a, $b]);";
+        let code = "$a = [2, 1, 2]; $b = [1, 5, 3]; $order = SORT_DESC; array_multisort($a, $b, $order);
+            echo json_encode([$a, $b]);";
         assert_eq!(php(code), "[[1,2,2],[5,3,1]]");
     }
 }

@@ -47,7 +47,9 @@ class SplFixedArray implements IteratorAggregate, ArrayAccess, Countable, JsonSe
 
     private function checked($index) {
         if (!is_int($index)) $index = self::integer($index);
-        if ($index < 0 || $index >= count($this->values)) throw new OutOfBoundsException('Index invalid or out of range');
+        if ($index < 0 || $index >= count($this->values)) {
+            throw new OutOfBoundsException('Index invalid or out of range');
+        }
         return $index;
     }
 

@@ -41,7 +41,8 @@ class SplObjectStorage implements Countable, SeekableIterator, ArrayAccess {
     }
 
     function removeAllExcept(SplObjectStorage $storage) {
-        $this->storage = array_filter($this->storage, fn($entry) => isset($storage->storage[$storage->keyOf($entry['obj'])]));
+        $isShared = fn($entry) => isset($storage->storage[$storage->keyOf($entry['obj'])]);
+        $this->storage = array_filter($this->storage, $isShared);
         self::rewind();
         return count($this->storage);
     }

@@ -131,7 +131,8 @@ mod tests {
     #[test]
     fn children_can_come_before_their_parents() {
         let code = "$tree = new RecursiveArrayIterator([1, [2, [3]]]);
-            echo json_encode(iterator_to_array(new RecursiveIteratorIterator($tree, RecursiveIteratorIterator::CHILD_FIRST), false));";
+            $walk = new RecursiveIteratorIterator($tree, RecursiveIteratorIterator::CHILD_FIRST);
+            echo json_encode(iterator_to_array($walk, false));";
         assert_eq!(php(code), "[1,2,3,[3],[2,[3]]]");
     }
 
