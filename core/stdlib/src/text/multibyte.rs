@@ -38,7 +38,7 @@ const TITLE: i64 = 2;
 pub(super) fn require_utf8(vm: &mut Vm, argument: usize, encoding: Option<&Str>) -> Result<()> {
     match encoding {
         Some(name) if !name.eq_ignore_ascii_case(b"UTF-8") && !name.eq_ignore_ascii_case(b"UTF8") => {
-            Err(value_error(vm, argument, &format!("must be a valid encoding, \"{name}\" given")))
+            Err(value_error(vm, argument, &format!("must be a supported encoding (UTF-8), \"{name}\" given")))
         }
         _ => Ok(()),
     }

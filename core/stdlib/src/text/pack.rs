@@ -181,7 +181,7 @@ fn unpack(vm: &mut Vm, format: &Str, string: &Str, #[default(0_i64)] offset: i64
             let Some(bytes) = data.get(at..at + size) else {
                 let left = data.len() - at;
                 let were = if left == 1 { "was" } else { "were" };
-                let complaint = format!("not enough input, need {size} values but only {left} {were} provided");
+                let complaint = format!("not enough input values, need {size} values but only {left} {were} provided");
                 return warn_of_code(vm, code, &complaint).map(|()| OrFalse(None));
             };
             at += size;
