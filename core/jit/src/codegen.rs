@@ -8,8 +8,8 @@ use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 use jitlab_vm::Vm;
 use jitlab_vm::tier::Status;
 
-use crate::{Region, Settings};
 use crate::exit::{ExitTable, Resume, Snapshot};
+use crate::{Region, Settings};
 
 /// A back end.
 ///
@@ -67,7 +67,8 @@ impl Unit<'_> {
 
     /// What code that keeps its values in the frame returns on reaching `pc`, which the region leaves out.
     pub fn exit_at(&self, pc: Pc) -> Status {
-        let snapshot = Snapshot { calls: Vec::new(), op: self.region.op(pc), resume: Resume::Unreached, writes: Vec::new() };
+        let snapshot =
+            Snapshot { calls: Vec::new(), op: self.region.op(pc), resume: Resume::Unreached, writes: Vec::new() };
         Status(self.exits.borrow_mut().add(snapshot).into())
     }
 }

@@ -5,11 +5,11 @@
 use std::time::Instant;
 
 use jitlab_bytecode::{Opcode, TypeSet};
-use rustc_hash::FxHashMap;
 use jitlab_machine::{CodeMemory, CompileError};
 use jitlab_vm::frame::Frame;
 use jitlab_vm::tier::{self, Entry, Start, Status, Thresholds, Tier};
 use jitlab_vm::{Function, Vm};
+use rustc_hash::FxHashMap;
 
 use crate::exit::{ExitTable, Resume};
 use crate::{CodeGen, Region, Unit};
@@ -34,7 +34,8 @@ impl Default for Settings {
             thresholds: Thresholds::default(),
             eager: false,
             exit_threshold: 10,
-            max_recompiles: 8, inline_size: 48,
+            max_recompiles: 8,
+            inline_size: 48,
             code_bytes: 1 << 30,
         }
     }
@@ -127,12 +128,7 @@ impl Jit {
         self.compile_region(vm, &Region::new(function, Start::Entry, false), 0);
     }
 
-    fn compile_region(
-        &mut self,
-        vm: &Vm,
-        region: &Region,
-        generation: u32,
-    ) -> Option<Entry> {
+    fn compile_region(&mut self, vm: &Vm, region: &Region, generation: u32) -> Option<Entry> {
         (self.on_compile)(true);
         if self.regions.is_empty() {
             let started = Instant::now();
@@ -144,7 +140,9 @@ impl Jit {
         self.regions.push(Compiled { function: region.function, start: region.start, generation, is_discarded: false });
         let unit = Unit {
             region,
-            vm, settings: &self.settings, exits: (&mut self.exits).into(),
+            vm,
+            settings: &self.settings,
+            exits: (&mut self.exits).into(),
             lir: Default::default(),
             lowering_time: Default::default(),
         };
@@ -178,7 +176,8 @@ impl Tier for Jit {
         }
         let generation = history.compilations;
         history.compilations += 1;
-        let mut region = Region::new(function, start, !self.settings.eager && generation < self.settings.max_recompiles);
+        let mut region =
+            Region::new(function, start, !self.settings.eager && generation < self.settings.max_recompiles);
         // A generator is entered too often for checking every variable to pay.
         if let Start::Midway { via, .. } = start
             && !matches!(region.op(via).opcode, Opcode::Yield | Opcode::YieldFrom | Opcode::StartGenerator)
@@ -212,7 +211,9 @@ impl Tier for Jit {
             record.taken = record.taken.saturating_add(1);
         }
         // The interpreter has been widening the profile at each exit, so the next compilation guesses less.
-        if !region.is_discarded && record.taken > self.settings.exit_threshold.saturating_mul(1 << region.generation.min(4)) {
+        if !region.is_discarded
+            && record.taken > self.settings.exit_threshold.saturating_mul(1 << region.generation.min(4))
+        {
             region.is_discarded = true;
             tier::discard(region.function, region.start);
             // Several regions may hold the same wrong guess, and it counts against the instruction once.

@@ -90,7 +90,12 @@ impl ExitTable {
 
     /// Gives the status that stands for the exit.
     pub fn add(&mut self, snapshot: Snapshot) -> u32 {
-        self.records.push(ExitRecord { earlier_failures: snapshot.op.profile.failures.get(), snapshot, region: self.current_region, taken: 0 });
+        self.records.push(ExitRecord {
+            earlier_failures: snapshot.op.profile.failures.get(),
+            snapshot,
+            region: self.current_region,
+            taken: 0,
+        });
         Status::FIRST_EXIT + self.records.len() as u32 - 1
     }
 

@@ -21,7 +21,14 @@ impl Region {
     pub(crate) fn new(function: &'static Function, start: Start, only_what_has_run: bool) -> Self {
         let linked = function.linked();
         let length = linked.ops.len();
-        let mut region = Self { function, start, entry_types: Vec::new(), only_what_has_run, included: vec![false; length], predecessors: vec![0; length] };
+        let mut region = Self {
+            function,
+            start,
+            entry_types: Vec::new(),
+            only_what_has_run,
+            included: vec![false; length],
+            predecessors: vec![0; length],
+        };
         let mut work = vec![region.first()];
         while let Some(pc) = work.pop() {
             region.predecessors[pc as usize] += 1;

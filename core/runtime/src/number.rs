@@ -94,7 +94,7 @@ pub fn format_float(value: f64, precision: i32) -> String {
         .to_owned();
     }
     let (scientific, widest) = match precision {
-        ..0 => (format!("{:e}", value.abs()), 17),
+        ..0 => (shortest(value.abs()), 17),
         _ => (format!("{:.*e}", precision.max(1) as usize - 1, value.abs()), precision.max(1)),
     };
     let (mantissa, exponent) = scientific.split_once('e').expect("the format has an exponent");
@@ -114,4 +114,12 @@ pub fn format_float(value: f64, precision: i32) -> String {
     } else {
         format!("{sign}{}.{}", &digits[..whole_digits], &digits[whole_digits..])
     }
+}
+
+/// Between two shortest forms that are equally near, PHP takes the even one and Rust the larger.
+fn shortest(value: f64) -> String {
+    let larger = format!("{value:e}");
+    let digits = larger.bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit).count();
+    let even = format!("{value:.*e}", digits - 1);
+    if even.parse() == Ok(value) { even } else { larger }
 }

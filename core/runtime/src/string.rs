@@ -119,6 +119,7 @@ impl Str {
         }
     }
 
+    #[inline(never)]
     fn compute_hash(&self) -> u32 {
         let hash = Self::hash_of(self);
         self.header().hash.set(hash);

@@ -250,6 +250,22 @@ impl Value {
         self.as_reference().expect("it was just made a reference")
     }
 
+    /// Gives up this value's count and leaves it undefined, unless that would free something. Tells whether it holds no
+    /// count now.
+    #[inline(always)]
+    pub fn release_if_shared(&mut self) -> bool {
+        if self.tag.is_counted() {
+            // SAFETY: a counted payload points at a live block that starts with its count.
+            let count = unsafe { &mut *self.payload.cast::<u32>() };
+            if *count == 1 {
+                return false;
+            }
+            *count -= 1;
+            self.tag = Tag::Undef;
+        }
+        true
+    }
+
     #[inline(always)]
     pub fn take(&mut self) -> Value {
         std::mem::replace(self, Self::UNDEF)

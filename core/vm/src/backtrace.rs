@@ -40,6 +40,25 @@ impl Vm {
         self.frames().find_map(Frame::location).unwrap_or_else(|| ("Unknown".into(), 0))
     }
 
+    /// As [`Self::location`], from the middle of a fast path. The last frame that was recorded may have returned since,
+    /// so nothing in it is believed until it has been checked.
+    pub(crate) fn last_known_location(&self) -> (Str, u32) {
+        let (mut frame, mut above) = (self.frame, self.stack.limit);
+        while (self.stack.base..above).contains(&frame) && frame.is_aligned() {
+            // SAFETY: the header is in the stack's mapping, and is read as plain words.
+            let (function, pc, caller) = unsafe { (frame.cast::<usize>().read(), (*frame).pc, (*frame).caller) };
+            let function = self
+                .linked
+                .iter()
+                .find(|known| known.address() == function && known.linked().ops.as_ptr_range().contains(&pc));
+            if let Some((file, linked)) = function.and_then(|function| Some((function.file()?, function.linked()))) {
+                return (file.clone(), linked.bytecode.code[linked.pc_of(pc) as usize].line);
+            }
+            (frame, above) = (caller, frame);
+        }
+        (self.included_files.first().cloned().unwrap_or_default(), 0)
+    }
+
     /// As `debug_backtrace` gives it.
     pub fn backtrace(&self, options: TraceOptions) -> Array {
         let callers = self.frames().skip(1).map(Some).chain([None]);

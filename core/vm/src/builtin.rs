@@ -21,6 +21,7 @@
 //! | `#[default(1_i64)] x: T` | `T $x = 1`, from anything that converts to a `Value` |
 //! | `#[php("array\|string")] x: &Value` | checked and coerced against that type, which may name classes |
 //! | `&Ref`, `Option<&Ref>` | `&$x` |
+//! | `#[php("&?")] x: &Ref` | `&$x` that also takes a plain value, without complaint |
 //! | `&[Value]` | `...$x`; `#[php("array")]` checks each, and `#[php("&")]` takes references |
 //! | `vm: &mut Vm`, `this: &Object` | not arguments |
 //!
@@ -107,7 +108,7 @@ impl BuiltinParam {
     }
 
     fn type_decl(&self) -> Option<TypeDecl> {
-        if matches!(self.declared, "mixed" | "&") {
+        if matches!(self.declared, "mixed" | "&" | "&?") {
             return None;
         }
         let mut decl = TypeDecl { text: self.declared.to_owned(), ..TypeDecl::default() };
@@ -141,11 +142,16 @@ impl Builtin {
         SIGNATURES.with_borrow_mut(|known| *known.entry(self).or_insert_with(|| crate::leak(self.describe())))
     }
 
+    /// Whether this argument is a reference only where it can be one.
+    pub(crate) fn merely_prefers_reference(&self, index: u32) -> bool {
+        self.params.get(index as usize).or(self.params.last()).is_some_and(|param| param.declared == "&?")
+    }
+
     fn describe(&self) -> Signature {
         let params = self.params.iter().map(|param| Param {
             name: param.name.as_bytes().into(),
             ty: param.type_decl(),
-            by_ref: param.declared == "&",
+            by_ref: param.declared.starts_with('&'),
             variadic: param.variadic,
             optional: param.optional,
         });

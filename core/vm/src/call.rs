@@ -60,7 +60,7 @@ impl Vm {
     #[inline]
     pub(crate) fn reserve_stack(&mut self) -> Result<*mut Frame> {
         self.settle()?;
-        let top = self.stack_top();
+        let top = self.stack_top().max(self.reserved);
         if top >= self.stack.limit || stacker::remaining_stack().is_some_and(|left| left < NATIVE_STACK_RESERVE) {
             return Err(self.stack_overflow());
         }
@@ -98,7 +98,7 @@ impl Vm {
         if !function.takes_by_ref(index) {
             return argument.into_dereferenced();
         }
-        if argument.tag() != Tag::Ref && warn {
+        if argument.tag() != Tag::Ref && warn && !takes_value_too(function, index) {
             let message = format!("{} must be passed by reference, value given", describe_parameter(function, index));
             self.raise_later(Level::Warning, message);
         }
@@ -323,6 +323,10 @@ impl Vm {
                 if matches!(argument.tag(), Tag::Ref | Tag::Undef) {
                     continue;
                 }
+                if takes_value_too(function, index) {
+                    argument.make_reference();
+                    continue;
+                }
                 if !is_call_result(&*(*frame).caller, index) {
                     self.abandon_frame(frame, count);
                     return Err(
@@ -332,9 +336,17 @@ impl Vm {
                 self.raise_later(Level::Notice, "Only variables should be passed by reference".to_owned());
                 argument.make_reference();
             }
-            Ok(())
+            // Complaints about the arguments belong to the caller, and come before the callee starts.
+            let outer = std::mem::replace(&mut self.reserved, Frame::variable(frame, count).cast());
+            let outcome = self.settle();
+            self.reserved = outer;
+            outcome.inspect_err(|_| self.abandon_frame(frame, count))
         }
     }
+}
+
+fn takes_value_too(function: &Function, index: u32) -> bool {
+    function.builtin().is_some_and(|builtin| builtin.merely_prefers_reference(index))
 }
 
 /// Whether argument `index` of the call that `caller` is making is itself the result of a call or of `new`.

@@ -209,6 +209,7 @@ impl Vm {
             let bytecode = function.bytecode().expect("only PHP functions are linked");
             let ops = self.encode(bytecode, function);
             function.code.set(ops.as_ptr());
+            self.linked.push(function);
             if !function.is_variadic() && function.by_ref_mask == 0 {
                 function.plain_arity.set((function.required_count, function.param_count));
             }

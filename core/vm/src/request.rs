@@ -37,7 +37,7 @@ pub(crate) fn set_memory_limit(setting: &str) {
 fn out_of_memory(limit: usize, wanted: usize) -> ! {
     // SAFETY: only a VM sets a limit, and the code that was using it never continues.
     let vm = unsafe { &mut *CURRENT.get() };
-    let (file, line) = vm.location();
+    let (file, line) = vm.last_known_location();
     let message = format!("Allowed memory size of {limit} bytes exhausted (tried to allocate {wanted} bytes)").into();
     vm.output.buffers.clear();
     vm.display(Diagnostic { level: Level::Error, message, file, line });

@@ -127,7 +127,11 @@ pub unsafe extern "C" fn call_builtin(vm: *mut Vm, frame: *mut Frame, builtin: &
     unsafe {
         let (vm, caller) = (&mut *vm, (*frame).caller);
         vm.frame = caller;
-        if vm.call_builtin(frame, builtin).is_ok() { Status::DONE } else { vm.settle_instruction(caller, Status::THREW) }
+        if vm.call_builtin(frame, builtin).is_ok() {
+            Status::DONE
+        } else {
+            vm.settle_instruction(caller, Status::THREW)
+        }
     }
 }
 

@@ -29,7 +29,9 @@ impl Type {
 
     /// Whether objects of `class` are among those that the type names. `called` is what `static` means.
     pub fn admits(&self, class: &Class, called: Option<&Class>) -> bool {
-        let is_a = |name: &[u8]| self.relative_class(name, called).map_or_else(|| class.is_named(name), |other| class.is_a(other));
+        let is_a = |name: &[u8]| {
+            self.relative_class(name, called).map_or_else(|| class.is_named(name), |other| class.is_a(other))
+        };
         self.decl.classes.iter().any(|intersection| intersection.iter().all(|name| is_a(name)))
     }
 
@@ -109,11 +111,7 @@ impl Vm {
             Some(Number::Int(int)) if wanted.contains(TypeSet::INT) => return Ok(Some(int.into())),
             Some(number) if wanted.contains(TypeSet::FLOAT) => return Ok(Some(number.to_float().into())),
             Some(Number::Float(float)) if wanted.contains(TypeSet::INT) && number::fits_int(float) => {
-                let in_union = (wanted - TypeSet::INT).intersects(TypeSet::SCALAR);
-                if float.fract() == 0.0 || !in_union {
-                    self.warn_if_precision_is_lost(float, value)?;
-                    return Ok(Some((float as i64).into()));
-                }
+                return self.warn_if_precision_is_lost(float, value).map(|()| Some((float as i64).into()));
             }
             _ => {}
         }

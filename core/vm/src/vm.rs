@@ -31,6 +31,13 @@ pub struct Options {
 pub struct Vm {
     /// The innermost frame. It is up to date wherever PHP may run or a backtrace be taken, and only there.
     pub(crate) frame: *mut Frame,
+    /// The frame whose return ends the innermost run of the interpreter.
+    pub(crate) base_frame: *mut Frame,
+    pub(crate) stopped_in: *mut Frame,
+    /// How many more jumps back and calls the interpreter's handlers may make before they return to its loop.
+    pub(crate) fuel: i32,
+    /// The end of a call that is being set up while PHP runs, which calls from Rust must not overwrite.
+    pub(crate) reserved: *mut Frame,
     pub(crate) stack: Stack,
     pub(crate) unwinding: Option<Unwinding>,
     pub(crate) tier: Option<Box<dyn Tier>>,
@@ -47,6 +54,8 @@ pub struct Vm {
     pub(crate) functions: Table<&'static Function>,
     pub(crate) classes: Table<&'static Class>,
     pub(crate) constants: Table<&'static Value>,
+    /// Every PHP function that has been made ready to run.
+    pub(crate) linked: Vec<&'static Function>,
     pub(crate) autoloading: Vec<Vec<u8>>,
     pub(crate) magic_guards: Vec<MagicGuard>,
     pub(crate) generator: *const Generator,
@@ -71,7 +80,7 @@ pub struct Vm {
     pub collected: i64,
     /// The setting `precision`.
     pub(crate) precision: i32,
-    ini: IndexMap<String, String>,
+    ini: IndexMap<String, String, FxBuildHasher>,
 }
 
 const DEFAULT_SETTINGS: [(&str, &str); 5] = [
@@ -87,6 +96,10 @@ impl Vm {
     pub fn new(options: Options) -> Box<Self> {
         let mut vm = Box::new(Self {
             frame: std::ptr::null_mut(),
+            base_frame: std::ptr::null_mut(),
+            stopped_in: std::ptr::null_mut(),
+            fuel: 0,
+            reserved: std::ptr::null_mut(),
             stack: Stack::new(),
             unwinding: None,
             tier: None,
@@ -101,6 +114,7 @@ impl Vm {
             functions: Table::default(),
             classes: Table::default(),
             constants: Table::default(),
+            linked: Vec::new(),
             autoloading: Vec::new(),
             magic_guards: Vec::new(),
             generator: std::ptr::null(),
@@ -120,7 +134,7 @@ impl Vm {
             collector_runs: 0,
             collected: 0,
             precision: 14,
-            ini: IndexMap::new(),
+            ini: IndexMap::default(),
         });
         vm.make_current();
         for (name, value) in DEFAULT_SETTINGS {

@@ -55,7 +55,9 @@ impl Lowerer<'_> {
             _ => return self.operate_on_ints(op, a, b),
         };
         let are_ints = a.is(TypeSet::INT) && b.is(TypeSet::INT);
-        if let Some((checked, _)) = checked.filter(|_| are_ints && !(results.contains(TypeSet::FLOAT) && self.is_wary())) {
+        if let Some((checked, _)) =
+            checked.filter(|_| are_ints && !(results.contains(TypeSet::FLOAT) && self.is_wary()))
+        {
             let result = self.checked(checked, a.payload, b.payload);
             return Some(self.int(result));
         }
@@ -79,10 +81,15 @@ impl Lowerer<'_> {
         let (a_is_int, b_is_int) = (a.has_type(&mut self.b, TypeSet::INT), b.has_type(&mut self.b, TypeSet::INT));
         let are_ints = self.b.and(a_is_int, b_is_int);
         let is_int = self.b.and(are_ints, is_exact);
-        let (bits, [int_tag, float_tag]) = (self.b.unary(UnaryOp::FloatToBits, float), [Tag::Int, Tag::Float].map(|tag| self.b.int(tag as i64)));
+        let (bits, [int_tag, float_tag]) =
+            (self.b.unary(UnaryOp::FloatToBits, float), [Tag::Int, Tag::Float].map(|tag| self.b.int(tag as i64)));
         let (payload, tag) = (self.b.select(is_int, int, bits), self.b.select(is_int, int_tag, float_tag));
         let either = Val { types: TypeSet::NUMBER, payload, tag, known: Known::Nothing, holder: Holder::Itself };
-        if results == TypeSet::INT || results == TypeSet::FLOAT { self.guard_type(either, results) } else { Some(either) }
+        if results == TypeSet::INT || results == TypeSet::FLOAT {
+            self.guard_type(either, results)
+        } else {
+            Some(either)
+        }
     }
 
     pub fn checked(&mut self, op: CheckedOp, a: Value, b: Value) -> Value {
@@ -138,7 +145,9 @@ impl Lowerer<'_> {
         let (dst, value) = (self.destination()?, self.read(A)?);
         let result = match CastKind::decode(self.instr().x) {
             CastKind::Bool => self.truth(value).map(|truth| Val::bool(&mut self.b, truth))?,
-            CastKind::Float => self.number(value).map(|number| number.to_float(&mut self.b)).map(|float| self.float(float))?,
+            CastKind::Float => {
+                self.number(value).map(|number| number.to_float(&mut self.b)).map(|float| self.float(float))?
+            }
             CastKind::Int if value.is(TypeSet::FLOAT) => self.truncate(value.payload),
             CastKind::Int if value.types == TypeSet::NUMBER => {
                 let (is_int, float) = (value.has_type(&mut self.b, TypeSet::INT), value.to_float(&mut self.b));
@@ -234,7 +243,10 @@ impl Lowerer<'_> {
             UpdateOp::Concat => self.read_text(index),
             op if op.binary().is_none() => Some(self.int_constant(if op.is_increment() { 1 } else { -1 })),
             // The third operand has no profile, so it is guessed to be like what it changes.
-            _ if !TypeSet::NUMBER.contains(self.expected(index)) && !self.seen_result().types().is_empty() && !self.is_wary() => {
+            _ if !TypeSet::NUMBER.contains(self.expected(index))
+                && !self.seen_result().types().is_empty()
+                && !self.is_wary() =>
+            {
                 self.narrow_slot(self.input_slot(index)?, self.seen_result().types() & TypeSet::NUMBER)?;
                 self.read_as(index, TypeSet::NUMBER)
             }
@@ -245,7 +257,8 @@ impl Lowerer<'_> {
     /// Keeps the type of what is on the heap, so that any type declared for it still holds.
     pub fn update_place(&mut self, place: Place, seen: Seen, operand: Val, dst: Place) -> Option<()> {
         let op = UpdateOp::decode(self.instr().x);
-        let types = likely(seen, if let Place::Variable(slot) = place { self.state[slot].types } else { TypeSet::MIXED });
+        let types =
+            likely(seen, if let Place::Variable(slot) = place { self.state[slot].types } else { TypeSet::MIXED });
         if op == UpdateOp::Concat {
             (types == TypeSet::STRING).then_some(())?;
             let text = self.append_to(place, operand)?;
@@ -255,7 +268,12 @@ impl Lowerer<'_> {
         let is_variable = matches!(place, Place::Variable(_));
         (types == TypeSet::INT || types == TypeSet::FLOAT || (is_variable && types == TypeSet::NUMBER)).then_some(())?;
         let old = self.contents(place, types)?;
-        let new = self.operate(op.binary().unwrap_or(BinaryOp::Add), old, operand, if is_variable { TypeSet::NUMBER } else { types })?;
+        let new = self.operate(
+            op.binary().unwrap_or(BinaryOp::Add),
+            old,
+            operand,
+            if is_variable { TypeSet::NUMBER } else { types },
+        )?;
         let new = if is_variable { new } else { self.guard_type(new, types)? };
         self.replace_in_place(place, new);
         self.finish(dst, if op.is_postfix() { old } else { new })
@@ -271,7 +289,11 @@ impl Lowerer<'_> {
 
     /// Of an array or a string.
     pub fn length_of(&mut self, value: Val) -> Value {
-        let (offset, class) = if value.is(TypeSet::ARRAY) { (layout::ARRAY_LEN, memory::ARRAY) } else { (layout::STRING_LEN, memory::STRING) };
+        let (offset, class) = if value.is(TypeSet::ARRAY) {
+            (layout::ARRAY_LEN, memory::ARRAY)
+        } else {
+            (layout::STRING_LEN, memory::STRING)
+        };
         self.b.load(Width::U32, value.payload, offset, class)
     }
 }

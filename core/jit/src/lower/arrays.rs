@@ -18,7 +18,10 @@ fn field(b: &mut Builder, array: Val, offset: i32) -> Value {
 }
 
 fn packed_element(b: &mut Builder, array: Val, index: Value) -> Value {
-    let (row, offset) = (b.load(Width::I64, array.payload, layout::ARRAY_DATA, memory::ARRAY), b.with(IntOp::Shl, index, layout::VALUE_SIZE.ilog2()));
+    let (row, offset) = (
+        b.load(Width::I64, array.payload, layout::ARRAY_DATA, memory::ARRAY),
+        b.with(IntOp::Shl, index, layout::VALUE_SIZE.ilog2()),
+    );
     b.binary(IntOp::Add, row, offset)
 }
 
@@ -55,7 +58,12 @@ impl Lowerer<'_> {
             return packed_element(&mut self.b, array, key.payload);
         }
         let is_outside = self.b.not(is_inside);
-        self.b.choose(is_outside, !is_hash && !may_miss, |b| b.call(helper, &[array.payload, key.payload]), |b| packed_element(b, array, key.payload))
+        self.b.choose(
+            is_outside,
+            !is_hash && !may_miss,
+            |b| b.call(helper, &[array.payload, key.payload]),
+            |b| packed_element(b, array, key.payload),
+        )
     }
 
     pub fn get_dim(&mut self) -> Option<()> {
@@ -104,7 +112,8 @@ impl Lowerer<'_> {
         }
         // After a failure, offsets may count from the end.
         let offset = if self.is_wary() {
-            let (is_negative, from_end) = (self.b.test(IntCondition::Less, offset, 0), self.b.binary(IntOp::Add, offset, length));
+            let (is_negative, from_end) =
+                (self.b.test(IntCondition::Less, offset, 0), self.b.binary(IntOp::Add, offset, length));
             self.b.select(is_negative, from_end, offset)
         } else {
             offset
@@ -146,14 +155,18 @@ impl Lowerer<'_> {
             [copy.payload]
         });
         if let Place::Variable(slot) = place {
-            (self.state[slot].words, self.state[slot].version, self.retry) = (Some((array.payload, array.tag)), self.next_version(), None);
+            (self.state[slot].words, self.state[slot].version, self.retry) =
+                (Some((array.payload, array.tag)), self.next_version(), None);
         }
         Some(array)
     }
 
     /// A new null element at the end of an unshared array.
     fn append(&mut self, array: Val) -> Cell {
-        let (length, capacity) = (field(&mut self.b, array, layout::ARRAY_PACKED_LEN), field(&mut self.b, array, layout::ARRAY_PACKED_CAPACITY));
+        let (length, capacity) = (
+            field(&mut self.b, array, layout::ARRAY_PACKED_LEN),
+            field(&mut self.b, array, layout::ARRAY_PACKED_CAPACITY),
+        );
         let (is_full, exit) = (self.b.compare(IntCondition::BelowOrEqual, capacity, length), self.retry_exit());
         let grow = |b: &mut Builder| {
             let element = b.call(helpers::APPEND, &[array.payload]);
@@ -177,7 +190,9 @@ impl Lowerer<'_> {
         match (may_add, key.is(TypeSet::STRING)) {
             (false, _) => self.find(array, key, false),
             (true, true) => Cell::on_heap(self.b.call(helpers::ENTRY_AT_NAME, &[array.payload, key.payload]), 0),
-            (true, false) if self.is_wary() => Cell::on_heap(self.b.call(helpers::ENTRY_AT_INDEX, &[array.payload, key.payload]), 0),
+            (true, false) if self.is_wary() => {
+                Cell::on_heap(self.b.call(helpers::ENTRY_AT_INDEX, &[array.payload, key.payload]), 0)
+            }
             (true, false) => Cell::on_heap(self.element_or(array, key, true, helpers::ENTRY_AT_INDEX), 0),
         }
     }
@@ -188,7 +203,8 @@ impl Lowerer<'_> {
         match self.instr().op {
             Opcode::SetDim => self.set_dim(key, may_add),
             Opcode::UpdateDim => {
-                let (dst, operand, key) = (self.destination()?, self.update_operand(C)?, key.filter(|_| !self.has_missed())?);
+                let (dst, operand, key) =
+                    (self.destination()?, self.update_operand(C)?, key.filter(|_| !self.has_missed())?);
                 let array = self.unshared_array()?;
                 let cell = self.entry(array, key, false);
                 let place = self.cell_place(cell, self.seen_result(), false)?;
@@ -196,7 +212,11 @@ impl Lowerer<'_> {
             }
             _ => {
                 let (dst, array, key) = (self.destination()?, self.unshared_array()?, key?);
-                let cell = self.entry(array, key, may_add && matches!(Access::decode(self.instr().x), Access::Write | Access::Reference));
+                let cell = self.entry(
+                    array,
+                    key,
+                    may_add && matches!(Access::decode(self.instr().x), Access::Write | Access::Reference),
+                );
                 let tag = cell.load_tag(&mut self.b);
                 self.guard_that(IntCondition::NotEqual, tag, Tag::Undef as i64);
                 self.finish_with_place(dst, cell)
@@ -223,7 +243,10 @@ impl Lowerer<'_> {
             None => (self.append(array), self.frame, UNCOUNTED),
             Some(key) => {
                 let cell = self.entry(array, key, may_add);
-                let (tag, types) = (cell.load_tag(&mut self.b), if value.may_be_counted() || self.is_wary() { TypeSet::MIXED } else { UNCOUNTED });
+                let (tag, types) = (
+                    cell.load_tag(&mut self.b),
+                    if value.may_be_counted() || self.is_wary() { TypeSet::MIXED } else { UNCOUNTED },
+                );
                 let is_plain = tag_is_among(&mut self.b, tag, TypeSet::VARIABLE, types);
                 self.guard(is_plain);
                 (cell, tag, types)
@@ -323,13 +346,17 @@ impl Lowerer<'_> {
             self.guard(is_packed);
             return self.finish(dst, index);
         }
-        let (keys, is_hash, entry) = (TypeSet::INT | TypeSet::STRING, self.b.not(is_packed), self.position_address(array, position));
+        let (keys, is_hash, entry) =
+            (TypeSet::INT | TypeSet::STRING, self.b.not(is_packed), self.position_address(array, position));
         let [payload, tag] = self.b.either(is_hash, false, [index.payload, index.tag], |b| {
             let cell = Cell::on_heap(entry, layout::VALUE_SIZE);
             let tag = cell.load_tag(b);
             [cell.load(b, tag, keys, Holder::Heap).payload, tag]
         });
-        let key = self.guard_type(Val { types: keys, payload, tag, known: Known::Nothing, holder: Holder::Heap }, self.expected_result(keys))?;
+        let key = self.guard_type(
+            Val { types: keys, payload, tag, known: Known::Nothing, holder: Holder::Heap },
+            self.expected_result(keys),
+        )?;
         self.finish(dst, key)
     }
 }

@@ -1,8 +1,8 @@
 //! Appends LIR to a current block, folding constants as it goes so that lowering can ask whether a value is one.
 
 use jitlab_lir::{
-    AliasClass, Block, Call, Callee, Edge, Exit, FloatCondition, Function, IntCondition, IntOp, Memory, Op, Terminator, Type,
-    UnaryOp, Value, Width,
+    AliasClass, Block, Call, Callee, Edge, Exit, FloatCondition, Function, IntCondition, IntOp, Memory, Op, Terminator,
+    Type, UnaryOp, Value, Width,
 };
 use rustc_hash::FxHashMap;
 
@@ -40,7 +40,16 @@ impl Builder {
         let (entry, block) = (function.add_block(false), function.add_block(false));
         function.block_mut(entry).terminator = Terminator::Jump(block.into());
         let params = [(); 2].map(|()| function.add_param(entry, Type::I64));
-        (Self { function, block, constants: FxHashMap::default(), interned: FxHashMap::default(), truths: FxHashMap::default() }, params)
+        (
+            Self {
+                function,
+                block,
+                constants: FxHashMap::default(),
+                interned: FxHashMap::default(),
+                truths: FxHashMap::default(),
+            },
+            params,
+        )
     }
 
     pub fn finish(self) -> Function {
@@ -169,7 +178,13 @@ impl Builder {
     }
 
     pub fn call_any(&mut self, callee: Callee, Helper { writes, .. }: Helper, args: &[Value]) -> Value {
-        self.emit(Op::Call(Box::new(Call { callee, args: args.to_vec(), returns: Some(Type::I64), writes, pure: false })))
+        self.emit(Op::Call(Box::new(Call {
+            callee,
+            args: args.to_vec(),
+            returns: Some(Type::I64),
+            writes,
+            pure: false,
+        })))
     }
 
     pub fn guard(&mut self, condition: Value, expected: bool, exit: Exit) {
@@ -200,7 +215,13 @@ impl Builder {
     }
 
     /// What `then` gives if the condition holds, and `otherwise` if not.
-    pub fn either<const N: usize>(&mut self, condition: Value, cold: bool, otherwise: [Value; N], then: impl FnOnce(&mut Self) -> [Value; N]) -> [Value; N] {
+    pub fn either<const N: usize>(
+        &mut self,
+        condition: Value,
+        cold: bool,
+        otherwise: [Value; N],
+        then: impl FnOnce(&mut Self) -> [Value; N],
+    ) -> [Value; N] {
         if let Some(truth) = self.constant(condition) {
             return if truth == 0 { otherwise } else { then(self) };
         }
@@ -214,7 +235,13 @@ impl Builder {
     }
 
     /// As [`Self::either`], with work on both sides.
-    pub fn choose(&mut self, condition: Value, cold: bool, then: impl FnOnce(&mut Self) -> Value, otherwise: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub fn choose(
+        &mut self,
+        condition: Value,
+        cold: bool,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
         let (taken, not_taken, after) = (self.new_block(cold), self.new_block(false), self.new_block(false));
         self.end(Terminator::Branch(condition, [taken.into(), not_taken.into()]));
         self.block = taken;

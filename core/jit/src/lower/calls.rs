@@ -26,15 +26,30 @@ const INLINE_BUDGET: usize = 10;
 fn interchangeable(functions: impl IntoIterator<Item = usize>) -> Known {
     let mut functions = functions.into_iter().filter_map(|address| Known::Callee(address).callee());
     let Some(first) = functions.next() else { return Known::Nothing };
-    let convention = |function: &Function| (function.required_count, function.param_count, function.by_ref_mask, function.takes_directly(function.param_count));
-    let is_alike = |other: &Function| other.address() == first.address() || (!first.is_builtin() && convention(other) == convention(first));
+    let convention = |function: &Function| {
+        (
+            function.required_count,
+            function.param_count,
+            function.by_ref_mask,
+            function.takes_directly(function.param_count),
+        )
+    };
+    let is_alike = |other: &Function| {
+        other.address() == first.address() || (!first.is_builtin() && convention(other) == convention(first))
+    };
     if functions.all(is_alike) { Known::Callee(first.address()) } else { Known::Nothing }
 }
 
 impl Lowerer<'_> {
     fn open_window(&mut self, function: Value, known: Known, flags: u32, this: Val) -> Option<u32> {
         let window = self.slot_of(self.instr().dst)?;
-        let head = Val { types: TypeSet::OPAQUE, payload: function, tag: self.b.int(i64::from(flags) << 32), known, holder: Holder::Itself };
+        let head = Val {
+            types: TypeSet::OPAQUE,
+            payload: function,
+            tag: self.b.int(i64::from(flags) << 32),
+            known,
+            holder: Holder::Itself,
+        };
         self.set(window, head);
         self.set(window + THIS_SLOT, this);
         Some(window)
@@ -66,11 +81,15 @@ impl Lowerer<'_> {
         let (class, address) = self.cached_for_name()?;
         let (own_this, name) = (self.scope().base + THIS_SLOT, self.op().literal(A)?.as_str()?);
         let this = if Known::Callee(address).callee()?.is_static() {
-            let called = if matches!(&name[..], b"self" | b"parent") { self.called_class()? } else { self.b.address(class) };
+            let called =
+                if matches!(&name[..], b"self" | b"parent") { self.called_class()? } else { self.b.address(class) };
             Val::new(&mut self.b, Tag::Opaque, called)
         } else {
             let is_method = !self.function().flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL);
-            (is_method && self.state[own_this].types == TypeSet::OBJECT && self.function().scope?.is_a(Known::Class(class).class()?)).then_some(())?;
+            (is_method
+                && self.state[own_this].types == TypeSet::OBJECT
+                && self.function().scope?.is_a(Known::Class(class).class()?))
+            .then_some(())?;
             self.borrow(own_this)
         };
         self.open_known_window(address, this)
@@ -83,24 +102,45 @@ impl Lowerer<'_> {
     pub fn init_closure(&mut self) -> Option<()> {
         let cases: Vec<_> = self.op().cache.entries().map(|(function, _)| (function, function)).collect();
         ((1..Cache::MAX_ENTRIES).contains(&cases.len()) && !self.op().profile.has(Profile::MISSING)).then_some(())?;
-        let (mut closure, class) = (self.read_as(A, TypeSet::OBJECT)?, self.vm.declared_classes().find(|class| class.is_builtin && *class.name == *b"Closure")?);
+        let (mut closure, class) = (
+            self.read_as(A, TypeSet::OBJECT)?,
+            self.vm.declared_classes().find(|class| class.is_builtin && *class.name == *b"Closure")?,
+        );
         closure.known.class().is_none_or(|known| known == class).then_some(())?;
         self.guard_class(&mut closure, &[(class.address(), 0)]);
-        let function = Self::closure_cell(closure.payload, closure_slots::FUNCTION).load(&mut self.b, self.frame, TypeSet::OPAQUE, Holder::Itself);
+        let function = Self::closure_cell(closure.payload, closure_slots::FUNCTION).load(
+            &mut self.b,
+            self.frame,
+            TypeSet::OPAQUE,
+            Holder::Itself,
+        );
         let function = self.guard_among(function.payload, &cases);
 
         let window = self.slot_of(self.instr().dst)?;
-        let is_unbound = cases.iter().all(|&(address, _)| Known::Callee(address).callee().is_some_and(|callee| callee.scope.is_none()));
+        let is_unbound = cases
+            .iter()
+            .all(|&(address, _)| Known::Callee(address).callee().is_some_and(|callee| callee.scope.is_none()));
         let this = if is_unbound {
             Val::bare(&mut self.b, Tag::Undef)
         } else {
             let cell = Self::closure_cell(closure.payload, closure_slots::THIS);
             let tag = cell.load_tag(&mut self.b);
-            cell.load(&mut self.b, tag, TypeSet::UNDEF | TypeSet::OPAQUE | TypeSet::OBJECT, Holder::Slot(window + CLOSURE_SLOT))
+            cell.load(
+                &mut self.b,
+                tag,
+                TypeSet::UNDEF | TypeSet::OPAQUE | TypeSet::OBJECT,
+                Holder::Slot(window + CLOSURE_SLOT),
+            )
         };
         let closure = self.moved(A, closure);
         self.set(window + CLOSURE_SLOT, closure);
-        self.open_window(function, interchangeable(cases.iter().map(|&(function, _)| function)), Frame::HAS_CLOSURE, this).map(drop)
+        self.open_window(
+            function,
+            interchangeable(cases.iter().map(|&(function, _)| function)),
+            Frame::HAS_CLOSURE,
+            this,
+        )
+        .map(drop)
     }
 
     pub fn load_capture(&mut self) -> Option<()> {
@@ -110,8 +150,13 @@ impl Lowerer<'_> {
             true => self.value_in(holder).payload,
             false => self.b.load(Width::I64, self.frame, Frame::CLOSURE, memory::FRAME),
         };
-        let captures = Self::closure_cell(closure, closure_slots::CAPTURES).load(&mut self.b, self.frame, TypeSet::ARRAY, Holder::Heap).payload;
-        let (length, number) = (self.b.load(Width::U32, captures, layout::ARRAY_PACKED_LEN, memory::ARRAY), self.b.int(self.instr().x.into()));
+        let captures = Self::closure_cell(closure, closure_slots::CAPTURES)
+            .load(&mut self.b, self.frame, TypeSet::ARRAY, Holder::Heap)
+            .payload;
+        let (length, number) = (
+            self.b.load(Width::U32, captures, layout::ARRAY_PACKED_LEN, memory::ARRAY),
+            self.b.int(self.instr().x.into()),
+        );
         let was_captured = self.b.compare(IntCondition::Below, number, length);
         self.guard(was_captured);
         let row = self.b.load(Width::I64, captures, layout::ARRAY_DATA, memory::ARRAY);
@@ -158,7 +203,8 @@ impl Lowerer<'_> {
     /// Hands on the reference that a variable already is.
     pub fn pass_reference(&mut self) -> Option<()> {
         let (dst, slot) = (self.destination()?, self.input_slot(A).filter(|_| !self.is_temp(A))?);
-        (self.state[slot].types == TypeSet::REF || (self.seen(A).in_reference() && !self.seen(A).outside_reference())).then_some(())?;
+        (self.state[slot].types == TypeSet::REF || (self.seen(A).in_reference() && !self.seen(A).outside_reference()))
+            .then_some(())?;
         self.narrow_slot(slot, TypeSet::REF)?;
         let reference = self.borrow(slot);
         self.finish(dst, reference)
@@ -182,7 +228,8 @@ impl Lowerer<'_> {
             return Some(());
         }
         let fits = |(index, slot)| !callee.takes_by_ref(index) || self.state[slot].types == TypeSet::REF;
-        (callee.is_builtin() || (callee.takes_directly(count) && (0..).zip(arguments.clone()).all(fits))).then_some(())?;
+        (callee.is_builtin() || (callee.takes_directly(count) && (0..).zip(arguments.clone()).all(fits)))
+            .then_some(())?;
         let is_exact = self.b.constant(head.payload).is_some();
         let is_inlined = is_exact && self.should_inline(callee);
         let frame = self.frame_at(window);
@@ -195,9 +242,14 @@ impl Lowerer<'_> {
         let info = self.b.with(IntOp::Or, flags, i64::from(count) | i64::from(wants_reference) << 32);
         self.set(window, Val { tag: info, ..head });
         if !callee.is_builtin() {
-            (arguments.end..arguments.start + callee.param_count).for_each(|slot| self.state[slot] = Slot::undefined(&mut self.b));
+            (arguments.end..arguments.start + callee.param_count)
+                .for_each(|slot| self.state[slot] = Slot::undefined(&mut self.b));
         }
-        if is_inlined { self.inline(callee, window) } else { self.call_out(callee, is_exact, window, frame) }
+        if is_inlined {
+            self.inline(callee, window)
+        } else {
+            self.call_out(callee, is_exact, window, frame)
+        }
         Some(())
     }
 
@@ -220,7 +272,10 @@ impl Lowerer<'_> {
             None => {
                 let entry = self.b.load(Width::I64, function, Function::ENTRY, memory::ENGINE);
                 let status = self.b.call_any(Callee::Indirect(entry), helpers::RESUME, &[self.vm_pointer, frame]);
-                let (is_unusual, exit) = (self.b.test(IntCondition::NotEqual, status, Status::DONE.0 as i64), self.exit(crate::exit::Resume::Unwind));
+                let (is_unusual, exit) = (
+                    self.b.test(IntCondition::NotEqual, status, Status::DONE.0 as i64),
+                    self.exit(crate::exit::Resume::Unwind),
+                );
                 self.b.rarely(is_unusual, |b| {
                     let status = b.call(helpers::RESUME, &[self.vm_pointer, frame, status]);
                     let has_returned = b.test(IntCondition::Equal, status, Status::DONE.0 as i64);
@@ -228,7 +283,12 @@ impl Lowerer<'_> {
                 });
             }
         }
-        let declared = callee.return_type.as_ref().filter(|_| is_exact).map(|ty| ty.decl.possible()).filter(|types| !types.is_empty());
+        let declared = callee
+            .return_type
+            .as_ref()
+            .filter(|_| is_exact)
+            .map(|ty| ty.decl.possible())
+            .filter(|types| !types.is_empty());
         let reference = if self.instr().op == Opcode::CallForRef { TypeSet::REF } else { TypeSet::empty() };
         self.forget(window, declared.unwrap_or(TypeSet::MIXED) | reference);
     }
@@ -236,13 +296,20 @@ impl Lowerer<'_> {
     fn should_inline(&mut self, callee: &'static Function) -> bool {
         let needs_own_frame = FunctionFlags::GENERATOR | FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::RETURNS_REF;
         let largest = self.settings.inline_size as usize;
-        if callee.is_builtin() || callee.flags.intersects(needs_own_frame) || self.is_wary() || !self.only_what_has_run || callee.linked().ops.len() > 8 * largest {
+        if callee.is_builtin()
+            || callee.flags.intersects(needs_own_frame)
+            || self.is_wary()
+            || !self.only_what_has_run
+            || callee.linked().ops.len() > 8 * largest
+        {
             return false;
         }
         let flow = self.flow_of(callee, Start::Entry);
         let returns_oddly = |&pc: &u32| {
             let op = flow.region.op(pc);
-            op.opcode == Opcode::Return && (op.profile.failures.get() >= super::MAX_FAILURES || op.profile.inputs[A].get().types().contains(TypeSet::UNDEF))
+            op.opcode == Opcode::Return
+                && (op.profile.failures.get() >= super::MAX_FAILURES
+                    || op.profile.inputs[A].get().types().contains(TypeSet::UNDEF))
         };
         flow.region.op(0).profile.has(Profile::RAN)
             && flow.order.len() <= largest

@@ -25,8 +25,12 @@ impl Lowerer<'_> {
         self.consume_operands();
         let (when_taken, otherwise) = match self.instr().op {
             Opcode::JumpIfType => (self.tested_types(), self.tested_types().complement()),
-            Opcode::JumpIfTrue => (NULL_OR_BOOL.complement() | TypeSet::TRUE, (TypeSet::OBJECT | TypeSet::TRUE).complement()),
-            Opcode::JumpIfFalse => ((TypeSet::OBJECT | TypeSet::TRUE).complement(), NULL_OR_BOOL.complement() | TypeSet::TRUE),
+            Opcode::JumpIfTrue => {
+                (NULL_OR_BOOL.complement() | TypeSet::TRUE, (TypeSet::OBJECT | TypeSet::TRUE).complement())
+            }
+            Opcode::JumpIfFalse => {
+                ((TypeSet::OBJECT | TypeSet::TRUE).complement(), NULL_OR_BOOL.complement() | TypeSet::TRUE)
+            }
             _ => (TypeSet::all(), TypeSet::all()),
         };
         self.jump_if(condition, |this| this.learn(tested, when_taken));
@@ -58,13 +62,19 @@ impl Lowerer<'_> {
     fn condition(&mut self) -> Option<Value> {
         let op = self.instr().op;
         let holds = match op {
-            Opcode::JumpIfTrue | Opcode::JumpIfFalse | Opcode::Not => self.read(A).and_then(|value| self.truth(value))?,
+            Opcode::JumpIfTrue | Opcode::JumpIfFalse | Opcode::Not => {
+                self.read(A).and_then(|value| self.truth(value))?
+            }
             Opcode::TypeIs | Opcode::JumpIfType => self.read_to_test(self.tested_types(), TypeSet::MIXED)?,
             Opcode::Isset => self.read_to_test(TypeSet::MIXED - TypeSet::NULL, TypeSet::MIXED | TypeSet::UNDEF)?,
             Opcode::InstanceOf => self.instance_of()?,
             _ => self.comparison()?,
         };
-        Some(if matches!(op, Opcode::JumpIfFalse | Opcode::Not | Opcode::JumpUnlessCompare) { self.b.not(holds) } else { holds })
+        Some(if matches!(op, Opcode::JumpIfFalse | Opcode::Not | Opcode::JumpUnlessCompare) {
+            self.b.not(holds)
+        } else {
+            holds
+        })
     }
 
     fn read_to_test(&mut self, types: TypeSet, allowed: TypeSet) -> Option<Value> {
@@ -84,7 +94,8 @@ impl Lowerer<'_> {
         }
         if others == TypeSet::FLOAT && value.is(others) {
             // Turning NaN into a boolean warns.
-            let (is_number, zero) = (self.b.compare_floats(FloatCondition::Equal, value.payload, value.payload), self.b.float(0.0));
+            let (is_number, zero) =
+                (self.b.compare_floats(FloatCondition::Equal, value.payload, value.payload), self.b.float(0.0));
             self.guard(is_number);
             return Some(self.b.compare_floats(FloatCondition::NotEqual, value.payload, zero));
         }
@@ -92,11 +103,16 @@ impl Lowerer<'_> {
         let is_other = value.has_type(&mut self.b, others);
         let [truth] = self.b.either(is_other, false, [by_tag], |b| {
             if others != TypeSet::STRING {
-                let amount = if others == TypeSet::INT { value.payload } else { b.load(Width::U32, value.payload, layout::ARRAY_LEN, memory::ARRAY) };
+                let amount = if others == TypeSet::INT {
+                    value.payload
+                } else {
+                    b.load(Width::U32, value.payload, layout::ARRAY_LEN, memory::ARRAY)
+                };
                 return [b.test(IntCondition::NotEqual, amount, 0)];
             }
             let length = b.load(Width::U32, value.payload, layout::STRING_LEN, memory::STRING);
-            let (is_short, is_filled) = (b.test(IntCondition::Equal, length, 1), b.test(IntCondition::NotEqual, length, 0));
+            let (is_short, is_filled) =
+                (b.test(IntCondition::Equal, length, 1), b.test(IntCondition::NotEqual, length, 0));
             b.either(is_short, false, [is_filled], |b| {
                 let byte = b.load(Width::U8, value.payload, layout::STRING_BYTES, memory::STRING);
                 [b.test(IntCondition::NotEqual, byte, b'0')]
@@ -133,7 +149,11 @@ impl Lowerer<'_> {
             }
             _ => return None,
         };
-        Some(if matches!(comparison, Comparison::NotEqual | Comparison::NotIdentical) { self.b.not(holds) } else { holds })
+        Some(if matches!(comparison, Comparison::NotEqual | Comparison::NotIdentical) {
+            self.b.not(holds)
+        } else {
+            holds
+        })
     }
 
     /// `NotEqual` is tested as `Equal`, here and for strings.
@@ -163,7 +183,8 @@ impl Lowerer<'_> {
 
     fn compare_strings(&mut self, comparison: Comparison, a: Val, b: Val) -> Value {
         // Beside a string that is not numeric, every string compares by its bytes.
-        let plain = [A, B].into_iter().find_map(|index| self.literal_text(index).filter(|text| number::parse(text).is_none()));
+        let plain =
+            [A, B].into_iter().find_map(|index| self.literal_text(index).filter(|text| number::parse(text).is_none()));
         let condition = match comparison {
             Comparison::Less => IntCondition::Less,
             Comparison::LessOrEqual => IntCondition::LessOrEqual,
@@ -186,7 +207,10 @@ impl Lowerer<'_> {
         let (length, empty) = (self.length_of(text), self.b.int(-1));
         let is_filled = self.b.test(IntCondition::NotEqual, length, 0);
         let [rank] = self.b.either(is_filled, false, [empty], |b| {
-            let (byte, is_longer) = (b.load(Width::U8, text.payload, layout::STRING_BYTES, memory::STRING), b.test(IntCondition::NotEqual, length, 1));
+            let (byte, is_longer) = (
+                b.load(Width::U8, text.payload, layout::STRING_BYTES, memory::STRING),
+                b.test(IntCondition::NotEqual, length, 1),
+            );
             let (doubled, extra) = (b.with(IntOp::Shl, byte, 1), b.unary(UnaryOp::BoolToInt, is_longer));
             [b.binary(IntOp::Add, doubled, extra)]
         });
@@ -218,11 +242,16 @@ impl Lowerer<'_> {
         }
         let is_by_bits = (TypeSet::INT | TypeSet::OBJECT).contains(with_payload);
         (is_by_bits || with_payload == TypeSet::STRING).then_some(())?;
-        let (literal, has_payload) = (self.literal_text(B), a.narrowed(&mut self.b, shared).has_type(&mut self.b, with_payload));
+        let (literal, has_payload) =
+            (self.literal_text(B), a.narrowed(&mut self.b, shared).has_type(&mut self.b, with_payload));
         let must_look = self.b.and(same_tag, has_payload);
         let otherwise = if shared == with_payload { self.b.bool(false) } else { same_tag };
         let [same] = self.b.either(must_look, false, [otherwise], |builder| {
-            [if is_by_bits { builder.compare(IntCondition::Equal, a.payload, b.payload) } else { same_bytes(builder, a, b, literal) }]
+            [if is_by_bits {
+                builder.compare(IntCondition::Equal, a.payload, b.payload)
+            } else {
+                same_bytes(builder, a, b, literal)
+            }]
         });
         Some(same)
     }

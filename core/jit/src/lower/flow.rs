@@ -54,7 +54,8 @@ impl Flow {
             code.successors(pc).for_each(|next| predecessors[next as usize].push(pc));
         }
         for &header in &self.order {
-            let mut work: Vec<Pc> = predecessors[header as usize].iter().copied().filter(|&pc| self.goes_back(pc, header)).collect();
+            let mut work: Vec<Pc> =
+                predecessors[header as usize].iter().copied().filter(|&pc| self.goes_back(pc, header)).collect();
             if work.is_empty() {
                 continue;
             }
@@ -65,7 +66,10 @@ impl Flow {
                 }
             }
             let is_irreducible = header != self.region.first() && body.contains(&self.region.first());
-            self.loops.insert(header, Loop { is_irreducible, written: body.iter().filter_map(|&pc| written_slot(code, pc)).collect() });
+            self.loops.insert(
+                header,
+                Loop { is_irreducible, written: body.iter().filter_map(|&pc| written_slot(code, pc)).collect() },
+            );
         }
     }
 }
@@ -83,7 +87,8 @@ fn reverse_postorder(region: &Region) -> Vec<Pc> {
     let code = region.linked().bytecode;
     let (mut order, mut seen) = (Vec::new(), vec![false; code.code.len()]);
     // A jump's target is visited first, so that what falls through comes first in the order.
-    let successors = |pc| code.successors(pc).filter(|&next| region.includes(next)).collect::<smallvec::SmallVec<[Pc; 2]>>();
+    let successors =
+        |pc| code.successors(pc).filter(|&next| region.includes(next)).collect::<smallvec::SmallVec<[Pc; 2]>>();
     let mut stack = vec![(region.first(), successors(region.first()))];
     seen[region.first() as usize] = true;
     while let Some((pc, rest)) = stack.last_mut() {
@@ -111,13 +116,18 @@ fn liveness(code: &Function) -> Vec<u128> {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for (pc, instr) in code.code.iter().enumerate().rev() {
-            let overwrites = instr.op.info().roles[0] == Role::Variable && matches!(instr.op, Opcode::Unset | Opcode::LoadCapture);
+            let overwrites =
+                instr.op.info().roles[0] == Role::Variable && matches!(instr.op, Opcode::Unset | Opcode::LoadCapture);
             let written = bit(instr.dst) | if overwrites { bit(instr.a) } else { 0 };
-            let mut before = instr.inputs().into_iter().skip(overwrites.into()).fold(params, |all, input| all | bit(input));
+            let mut before =
+                instr.inputs().into_iter().skip(overwrites.into()).fold(params, |all, input| all | bit(input));
             if instr.op.falls_through() {
                 before |= live[pc + 1] & !written;
             }
-            let others = code.handlers_at(pc as Pc).map(|handler| handler.target).chain(instr.op.jumps().then_some(instr.target));
+            let others = code
+                .handlers_at(pc as Pc)
+                .map(|handler| handler.target)
+                .chain(instr.op.jumps().then_some(instr.target));
             before = others.fold(before, |all, target| all | live[target as usize]);
             changed |= std::mem::replace(&mut live[pc], before) != before;
         }

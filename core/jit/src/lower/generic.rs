@@ -15,18 +15,24 @@ use crate::exit::Resume;
 impl Lowerer<'_> {
     pub fn generic(&mut self) {
         let instr = self.instr();
-        let leaves_frame = matches!(instr.op, Opcode::Return | Opcode::StartGenerator | Opcode::Yield | Opcode::YieldFrom);
+        let leaves_frame =
+            matches!(instr.op, Opcode::Return | Opcode::StartGenerator | Opcode::Yield | Opcode::YieldFrom);
         if leaves_frame && self.is_inlined() {
             return self.leave(Resume::Retry);
         }
         self.drop_dead_variables();
         let (consumed, changed) = (self.consumed_slots(), self.changed_slots());
-        let handed_over: Vec<u32> = if leaves_frame { (0..self.state.len()).collect() } else { [&consumed[..], &changed].concat() };
+        let handed_over: Vec<u32> =
+            if leaves_frame { (0..self.state.len()).collect() } else { [&consumed[..], &changed].concat() };
         for slot in handed_over {
             self.isolate(slot);
             self.store(slot);
         }
-        (0..3).filter_map(|index| self.input_slot(index)).collect::<Vec<_>>().into_iter().for_each(|slot| self.store(slot));
+        (0..3)
+            .filter_map(|index| self.input_slot(index))
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|slot| self.store(slot));
         let frame = self.expose();
 
         let helper = Helper { address: jitlab_vm::generic::implementation(instr.op) as *const (), writes: RUNS_PHP };
@@ -58,17 +64,25 @@ impl Lowerer<'_> {
         }
         self.unwind_unless(status, Status::JUMP);
         if instr.op.jumps() {
-            let jumps = if instr.op.falls_through() { self.b.test(IntCondition::NotEqual, status, 0) } else { self.b.bool(true) };
+            let jumps = if instr.op.falls_through() {
+                self.b.test(IntCondition::NotEqual, status, 0)
+            } else {
+                self.b.bool(true)
+            };
             self.jump_if(jumps, |_| {});
         }
         let proved = self.code().facts_at(self.scope().pc).result;
         let types = if proved.intersects(TypeSet::MIXED | TypeSet::REF) { proved } else { TypeSet::all() };
-        let gives_reference = matches!(instr.op, Opcode::MakeRef | Opcode::SendVar | Opcode::CallForRef | Opcode::IterNextRef);
+        let gives_reference =
+            matches!(instr.op, Opcode::MakeRef | Opcode::SendVar | Opcode::CallForRef | Opcode::IterNextRef);
         let types = types & if gives_reference { TypeSet::MIXED | TypeSet::REF } else { TypeSet::MIXED };
         let types = if types.is_empty() { TypeSet::MIXED | TypeSet::REF } else { types };
         match (self.slot_of(instr.dst), Ownership::after(instr, &[]).first()) {
             (Some(slot), Some(result)) => self.describe_temporary(slot, result.kind, types),
-            (Some(slot), None) if !self.dynamic_variables().contains(&slot) && unassigned.is_some_and(|old| !old.contains(TypeSet::REF)) => {
+            (Some(slot), None)
+                if !self.dynamic_variables().contains(&slot)
+                    && unassigned.is_some_and(|old| !old.contains(TypeSet::REF)) =>
+            {
                 self.forget(slot, types);
             }
             _ => {}
@@ -76,7 +90,8 @@ impl Lowerer<'_> {
     }
 
     pub fn unwind_unless(&mut self, status: Value, highest_normal: Status) {
-        let (is_normal, exit) = (self.b.test(IntCondition::BelowOrEqual, status, highest_normal.0 as i64), self.exit(Resume::Unwind));
+        let (is_normal, exit) =
+            (self.b.test(IntCondition::BelowOrEqual, status, highest_normal.0 as i64), self.exit(Resume::Unwind));
         self.b.guard(is_normal, true, exit);
     }
 
@@ -98,12 +113,17 @@ impl Lowerer<'_> {
     /// The slots that stay alive, and that the instruction may write.
     fn changed_slots(&self) -> Vec<u32> {
         let instr = self.instr();
-        let leaves_holder_alone = matches!(instr.op, Opcode::SetProp | Opcode::UpdateProp | Opcode::PropPlace | Opcode::UnsetProp);
+        let leaves_holder_alone =
+            matches!(instr.op, Opcode::SetProp | Opcode::UpdateProp | Opcode::PropPlace | Opcode::UnsetProp);
         let mut slots = Vec::new();
         for (operand, role) in instr.inputs().into_iter().zip(instr.op.info().roles) {
             match (operand, role) {
-                (Operand::Var(_) | Operand::Peek(_), Role::Place | Role::Variable) if !leaves_holder_alone => slots.extend(self.slot_of(operand)),
-                (Operand::Peek(temp), Role::State) if !matches!(instr.op, Opcode::SendVar | Opcode::JumpIfByRef) => slots.extend(self.extent(temp)),
+                (Operand::Var(_) | Operand::Peek(_), Role::Place | Role::Variable) if !leaves_holder_alone => {
+                    slots.extend(self.slot_of(operand))
+                }
+                (Operand::Peek(temp), Role::State) if !matches!(instr.op, Opcode::SendVar | Opcode::JumpIfByRef) => {
+                    slots.extend(self.extent(temp))
+                }
                 _ => {}
             }
         }
@@ -121,11 +141,20 @@ impl Lowerer<'_> {
         let types = match instr.op {
             _ if self.slot_of(instr.dst) == Some(slot) => before.types | TypeSet::MIXED,
             Opcode::SendVar | Opcode::MakeRef | Opcode::BindStatic | Opcode::InitStatic => before.types | TypeSet::REF,
-            Opcode::DimPlace | Opcode::SetDim | Opcode::UpdateDim | Opcode::UnsetDim => before.types | TypeSet::ARRAY | TypeSet::REF & before.types,
+            Opcode::DimPlace | Opcode::SetDim | Opcode::UpdateDim | Opcode::UnsetDim => {
+                before.types | TypeSet::ARRAY | TypeSet::REF & before.types
+            }
             _ => TypeSet::VARIABLE,
         };
         // A string that is written to, or a value that is updated in a chain, may be pinned in a reference.
-        self.forget(slot, if before.types.contains(TypeSet::STRING) && instr.op == Opcode::SetDim { types | TypeSet::REF } else { types });
+        self.forget(
+            slot,
+            if before.types.contains(TypeSet::STRING) && instr.op == Opcode::SetDim {
+                types | TypeSet::REF
+            } else {
+                types
+            },
+        );
     }
 
     pub fn frame_at(&mut self, base: u32) -> Value {

@@ -23,12 +23,19 @@ impl Lowerer<'_> {
         // Before an instruction has run, what it will not read and need not release does not matter.
         let is_irrelevant = |slot: u32, types: TypeSet| {
             let variables = self.variable_slots();
-            matches!(resume, Resume::Retry | Resume::Unreached) && !types.intersects(TypeSet::COUNTED) && variables.contains(&slot) && !self.is_live(slot - variables.start)
+            matches!(resume, Resume::Retry | Resume::Unreached)
+                && !types.intersects(TypeSet::COUNTED)
+                && variables.contains(&slot)
+                && !self.is_live(slot - variables.start)
         };
         let unsaved = self.state.live().filter(|(_, slot)| !slot.is_stored || slot.is_borrowed());
         let writes = unsaved.map(|(index, slot)| match slot.words.expect("a stale slot has its words") {
-            _ if is_irrelevant(index, slot.types) => Write { slot: index, payload: Word::Constant(0), tag: Word::Constant(0), is_borrowed: false },
-            (payload, tag) => Write { slot: index, payload: word(payload), tag: word(tag), is_borrowed: slot.is_borrowed() },
+            _ if is_irrelevant(index, slot.types) => {
+                Write { slot: index, payload: Word::Constant(0), tag: Word::Constant(0), is_borrowed: false }
+            }
+            (payload, tag) => {
+                Write { slot: index, payload: word(payload), tag: word(tag), is_borrowed: slot.is_borrowed() }
+            }
         });
         let writes = writes.collect();
         assert!(values.len() <= MAX_EXIT_VALUES, "too many values are out of the frame");
@@ -96,14 +103,22 @@ impl Lowerer<'_> {
         }
         let (matches, last) = (self.b.test(IntCondition::Equal, key, last_key as i64), self.b.address(last));
         self.b.guard(matches, true, exit);
-        self.b.end(Terminator::Jump(jitlab_lir::Edge { block: after, args: if is_uniform { Vec::new() } else { vec![last] } }));
+        self.b.end(Terminator::Jump(jitlab_lir::Edge {
+            block: after,
+            args: if is_uniform { Vec::new() } else { vec![last] },
+        }));
         self.b.block = after;
         if is_uniform { last } else { self.b.function.add_param(after, jitlab_lir::Type::I64) }
     }
 
     /// The entries of the instruction's cache that can apply to the object. Nothing if the cache has overflowed.
     pub fn cached_cases(&self, object: Val) -> Option<Vec<(usize, usize)>> {
-        let cases: Vec<_> = self.op().cache.entries().filter(|&(class, _)| object.known.class().is_none_or(|known| known.address() == class)).collect();
+        let cases: Vec<_> = self
+            .op()
+            .cache
+            .entries()
+            .filter(|&(class, _)| object.known.class().is_none_or(|known| known.address() == class))
+            .collect();
         (1..jitlab_vm::op::Cache::MAX_ENTRIES).contains(&cases.len()).then_some(cases)
     }
 
@@ -117,7 +132,9 @@ impl Lowerer<'_> {
         if let [(class, _)] = cases {
             object.known = Known::Class(*class);
             for slot in 0..self.state.len() {
-                if self.state[slot].types == TypeSet::OBJECT && self.state[slot].words.is_some_and(|(payload, _)| payload == object.payload) {
+                if self.state[slot].types == TypeSet::OBJECT
+                    && self.state[slot].words.is_some_and(|(payload, _)| payload == object.payload)
+                {
                     self.state[slot].known = object.known;
                 }
             }

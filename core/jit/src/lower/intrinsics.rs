@@ -33,20 +33,28 @@ impl Lowerer<'_> {
         let int = match (name, arguments) {
             // What `new` calls for a class without a constructor.
             ("__construct", _) => return Some(Val::bare(&mut self.b, Tag::Null)),
-            ("sqrt" | "floor" | "ceil" | "abs", &[number]) if number.is(TypeSet::FLOAT) || (name != "abs" && are(TypeSet::NUMBER)) => {
-                let op = [("sqrt", UnaryOp::Sqrt), ("floor", UnaryOp::Floor), ("ceil", UnaryOp::Ceil), ("abs", UnaryOp::Abs)].into_iter().find(|entry| entry.0 == name)?.1;
+            ("sqrt" | "floor" | "ceil" | "abs", &[number])
+                if number.is(TypeSet::FLOAT) || (name != "abs" && are(TypeSet::NUMBER)) =>
+            {
+                let op = [
+                    ("sqrt", UnaryOp::Sqrt),
+                    ("floor", UnaryOp::Floor),
+                    ("ceil", UnaryOp::Ceil),
+                    ("abs", UnaryOp::Abs),
+                ]
+                .into_iter()
+                .find(|entry| entry.0 == name)?
+                .1;
                 let float = number.to_float(&mut self.b);
                 let result = self.b.unary(op, float);
                 return Some(self.float(result));
             }
             ("min" | "max", &[a, b]) if are(TypeSet::FLOAT) => {
-                let (less, greater) = if name == "min" { (b, a) } else { (a, b) };
-                for number in [a, b] {
-                    let is_ordered = self.b.compare_floats(FloatCondition::Equal, number.payload, number.payload);
-                    self.guard(is_ordered);
-                }
-                let takes_second = self.b.compare_floats(FloatCondition::Less, less.payload, greater.payload);
-                let result = self.b.select(takes_second, b.payload, a.payload);
+                let takes_first = match name {
+                    "min" => self.b.compare_floats(FloatCondition::Less, a.payload, b.payload),
+                    _ => self.b.compare_floats(FloatCondition::LessOrEqual, b.payload, a.payload),
+                };
+                let result = self.b.select(takes_first, a.payload, b.payload);
                 return Some(self.float(result));
             }
             ("chr", &[code]) if are(TypeSet::INT) => {
@@ -55,7 +63,11 @@ impl Lowerer<'_> {
             }
             ("min" | "max", &[a, b]) if are(TypeSet::INT) => {
                 let is_less = self.b.compare(IntCondition::Less, a.payload, b.payload);
-                if name == "min" { self.b.select(is_less, a.payload, b.payload) } else { self.b.select(is_less, b.payload, a.payload) }
+                if name == "min" {
+                    self.b.select(is_less, a.payload, b.payload)
+                } else {
+                    self.b.select(is_less, b.payload, a.payload)
+                }
             }
             ("abs", &[int]) if are(TypeSet::INT) => {
                 let (zero, is_negative) = (self.b.int(0), self.b.test(IntCondition::Less, int.payload, 0));

@@ -5,7 +5,7 @@ use jitlab_lir::{Block, Edge, Terminator, Type, Value};
 use jitlab_vm::Tag;
 use rustc_hash::FxHashMap;
 
-use super::state::{Holder, Known, Slot, State, Val, sole_tag};
+use super::state::{Holder, Known, Slot, State, sole_tag};
 use super::{Lowerer, Path};
 use crate::exit::Resume;
 
@@ -114,24 +114,31 @@ impl Lowerer<'_> {
         let all = |test: &dyn Fn(Slot) -> bool| slots.clone().all(test);
         let types = slots.clone().fold(TypeSet::empty(), |types, slot| types | slot.types);
         // What is not counted agrees with any holder, and what is not an object with any class.
-        let holder = common(slots.clone().filter(|slot| slot.types.intersects(TypeSet::COUNTED)).map(|slot| slot.holder)).unwrap_or(Holder::Itself);
-        let telling = slots.clone().filter(|slot| slot.types.intersects(TypeSet::OBJECT | TypeSet::OPAQUE | TypeSet::PLACE));
+        let holder =
+            common(slots.clone().filter(|slot| slot.types.intersects(TypeSet::COUNTED)).map(|slot| slot.holder))
+                .unwrap_or(Holder::Itself);
+        let telling =
+            slots.clone().filter(|slot| slot.types.intersects(TypeSet::OBJECT | TypeSet::OPAQUE | TypeSet::PLACE));
         let known = common(telling.map(|slot| slot.known)).unwrap_or(Known::Nothing);
         let is_unchanged = all(&|slot| slot.version == first.version && (slot.holder == holder || !slot.is_borrowed()));
         let version = if is_unchanged { first.version } else { self.next_version() };
         let shape = Slot { types, known, holder, version, is_stored: all(&|slot| slot.is_stored), ..first };
-        if all(&|slot| slot.words == first.words && (slot.holder == holder || !slot.is_borrowed())) && (first.words.is_none() || sole_tag(types).is_some() == sole_tag(first.types).is_some()) {
+        if all(&|slot| slot.words == first.words && (slot.holder == holder || !slot.is_borrowed()))
+            && (first.words.is_none() || sole_tag(types).is_some() == sole_tag(first.types).is_some())
+        {
             return (shape, false);
         }
         let is_stored = shape.is_stored || (self.writes_through(slot, types) && holder == Holder::Itself);
-        let keeps_words = !is_stored || holder != Holder::Itself || (!is_unchanged && all(&|slot| slot.words.is_some()));
+        let keeps_words =
+            !is_stored || holder != Holder::Itself || (!is_unchanged && all(&|slot| slot.words.is_some()));
         (Slot { is_stored, words: keeps_words.then_some((self.frame, self.frame)), ..shape }, true)
     }
 
     /// Replaces the slot's words, if it has any, with parameters of `block`.
     fn add_params(&mut self, block: Block, slot: &mut Slot) {
         if slot.words.is_some() {
-            let payload = self.b.function.add_param(block, if slot.types == TypeSet::FLOAT { Type::F64 } else { Type::I64 });
+            let payload =
+                self.b.function.add_param(block, if slot.types == TypeSet::FLOAT { Type::F64 } else { Type::I64 });
             let tag = match passed_tag(slot) {
                 Some(tag) => self.b.int(tag as i64),
                 None => self.b.function.add_param(block, Type::I64),
@@ -167,7 +174,8 @@ impl Lowerer<'_> {
 
     pub fn open_loop(&mut self) {
         let (flow, base, pc) = (self.scope().flow.clone(), self.scope().base, self.scope().pc);
-        let (found, summary) = (&flow.loops[&pc], self.lessons.loops.get(&self.loop_key()).cloned().unwrap_or_default());
+        let (found, summary) =
+            (&flow.loops[&pc], self.lessons.loops.get(&self.loop_key()).cloned().unwrap_or_default());
         let slots: Vec<u32> = self.state.live().map(|(slot, _)| slot).collect();
         for &slot in &slots {
             if let Some(&types) = summary.narrowed.get(&slot) {
@@ -178,7 +186,8 @@ impl Lowerer<'_> {
         let mut shapes = Vec::new();
         for slot in slots {
             let learnt = summary.changing.get(&slot);
-            let is_written = slot.checked_sub(base).is_some_and(|own| found.written.contains(&own)) && !self.is_dead_variable(slot);
+            let is_written =
+                slot.checked_sub(base).is_some_and(|own| found.written.contains(&own)) && !self.is_dead_variable(slot);
             if learnt.is_none() && !is_written && !found.is_irreducible {
                 self.prepare_invariant(slot);
                 continue;
@@ -186,9 +195,11 @@ impl Lowerer<'_> {
             let (&(types, loses_known), before) = (learnt.unwrap_or(&(TypeSet::empty(), false)), self.state[slot]);
             let types = types | before.types;
             let is_stored = self.writes_through(slot, types) || (found.is_irreducible && before.is_stored);
-            let words = (!is_stored || sole_tag(types).is_some() && !found.is_irreducible).then_some((self.frame, self.frame));
+            let words =
+                (!is_stored || sole_tag(types).is_some() && !found.is_irreducible).then_some((self.frame, self.frame));
             let known = if loses_known { Known::Nothing } else { before.known };
-            let mut shape = Slot { types, known, words, is_stored, holder: Holder::Itself, version: self.next_version() };
+            let mut shape =
+                Slot { types, known, words, is_stored, holder: Holder::Itself, version: self.next_version() };
             self.add_params(block, &mut shape);
             shapes.push((slot, shape));
             changing.push(slot);
@@ -215,19 +226,28 @@ impl Lowerer<'_> {
         self.drop_dead_variables();
         let (pc, key, may_narrow) = (self.scope().pc, self.loop_key(), !self.is_wary());
         let header = self.scope_mut().loops.remove(&pc).expect("the loop is open");
-        let narrowable: Vec<u32> = self.variable_slots().filter(|&slot| may_narrow && !self.is_dead_variable(slot)).collect();
+        let narrowable: Vec<u32> =
+            self.variable_slots().filter(|&slot| may_narrow && !self.is_dead_variable(slot)).collect();
         let summary = self.lessons.loops.entry(key).or_default();
         let mut fits = true;
         for (slot, shape) in header.state.live() {
             let back = self.state[slot];
-            let loses_known = shape.known != back.known && shape.known != Known::Nothing && back.types.intersects(TypeSet::OBJECT | TypeSet::OPAQUE);
-            let is_covered = if header.changing.contains(&slot) { shape.types.contains(back.types) && !loses_known } else { back.version == shape.version };
+            let loses_known = shape.known != back.known
+                && shape.known != Known::Nothing
+                && back.types.intersects(TypeSet::OBJECT | TypeSet::OPAQUE);
+            let is_covered = if header.changing.contains(&slot) {
+                shape.types.contains(back.types) && !loses_known
+            } else {
+                back.version == shape.version
+            };
             if !is_covered {
                 let learnt = summary.changing.entry(slot).or_default();
                 *learnt = (learnt.0 | back.types, learnt.1 || loses_known);
                 fits = false;
             }
-            let is_worth_a_guard = sole_tag(back.types).is_some() && shape.types.contains(back.types) && (shape.types - back.types).bits().count_ones() > 2;
+            let is_worth_a_guard = sole_tag(back.types).is_some()
+                && shape.types.contains(back.types)
+                && (shape.types - back.types).bits().count_ones() > 2;
             if !summary.has_narrowed && is_worth_a_guard && narrowable.contains(&slot) {
                 summary.narrowed.insert(slot, back.types);
                 fits = false;
@@ -256,7 +276,7 @@ impl Lowerer<'_> {
 
     /// A variable that will not be read again and holds no count may as well be undefined, which costs nothing to keep.
     pub fn drop_dead_variables(&mut self) {
-        let undefined = Slot::holding(Val::bare(&mut self.b, Tag::Undef), 0);
+        let undefined = Slot::undefined(&mut self.b);
         for slot in self.variable_slots() {
             if !self.state[slot].types.intersects(TypeSet::COUNTED) && self.is_dead_variable(slot) {
                 self.state[slot] = undefined;

@@ -143,21 +143,35 @@ impl Lowerer<'_> {
         self.state[THIS_SLOT] = this_of(function);
         if region.start == Start::Entry && !function.flags.contains(FunctionFlags::TOP_LEVEL) {
             for (index, param) in function.signature.params.iter().enumerate() {
-                let mut types = if param.variadic { TypeSet::ARRAY } else if param.by_ref { TypeSet::REF } else { TypeSet::MIXED };
+                let mut types = if param.variadic {
+                    TypeSet::ARRAY
+                } else if param.by_ref {
+                    TypeSet::REF
+                } else {
+                    TypeSet::MIXED
+                };
                 types.set(TypeSet::UNDEF, param.optional && !param.variadic);
                 self.state[HEADER_SLOTS + index as u32] = Slot::in_frame(types);
             }
             return self.leave_undefined(function.signature.params.len() as u32);
         }
-        (0..function.variable_count).for_each(|index| self.state[HEADER_SLOTS + index] = Slot::in_frame(TypeSet::VARIABLE));
+        (0..function.variable_count)
+            .for_each(|index| self.state[HEADER_SLOTS + index] = Slot::in_frame(TypeSet::VARIABLE));
         for owned in region.linked().ownership().before(region.first()) {
-            self.describe_temporary(self.code().first_temp_slot() + owned.temp, owned.kind, TypeSet::MIXED | TypeSet::REF);
+            self.describe_temporary(
+                self.code().first_temp_slot() + owned.temp,
+                owned.kind,
+                TypeSet::MIXED | TypeSet::REF,
+            );
         }
         let exit = self.exit(Resume::Entry);
         for (index, &seen) in region.entry_types.iter().enumerate() {
             let is_harmless = !self.is_live(index as u32) && !seen.intersects(TypeSet::COUNTED);
             self.retry = Some(exit);
-            self.narrow_slot(HEADER_SLOTS + index as u32, if is_harmless { TypeSet::VARIABLE - TypeSet::COUNTED } else { seen });
+            self.narrow_slot(
+                HEADER_SLOTS + index as u32,
+                if is_harmless { TypeSet::VARIABLE - TypeSet::COUNTED } else { seen },
+            );
         }
     }
 
@@ -272,7 +286,10 @@ impl Lowerer<'_> {
     }
 
     fn inlined_calls(&self) -> Vec<InlinedCall> {
-        self.scopes.windows(2).map(|pair| InlinedCall { call: pair[0].flow.region.op(pair[0].pc), base: pair[1].base }).collect()
+        self.scopes
+            .windows(2)
+            .map(|pair| InlinedCall { call: pair[0].flow.region.op(pair[0].pc), base: pair[1].base })
+            .collect()
     }
 
     fn function(&self) -> &'static Function {
@@ -299,14 +316,18 @@ impl Lowerer<'_> {
 
 /// What a function's frames hold as `this`.
 fn this_of(function: &Function) -> Slot {
-    let is_bound_freely = function.flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL | FunctionFlags::CONSTANT_EXPRESSION);
-    let uses_this = || function.linked().bytecode.code.iter().any(|instr| instr.inputs().contains(&jitlab_bytecode::Operand::This));
+    let is_bound_freely = function
+        .flags
+        .intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL | FunctionFlags::CONSTANT_EXPRESSION);
+    let uses_this =
+        || function.linked().bytecode.code.iter().any(|instr| instr.inputs().contains(&jitlab_bytecode::Operand::This));
     match function.scope {
         None if uses_this() => Slot::in_frame(TypeSet::OBJECT),
         None if !function.flags.contains(FunctionFlags::TOP_LEVEL) => Slot::in_frame(TypeSet::UNDEF),
         Some(_) if function.is_static() => Slot::in_frame(TypeSet::OPAQUE),
         Some(class) if !is_bound_freely => {
-            let known = if class.modifiers.contains(Modifiers::FINAL) { Known::Class(class.address()) } else { Known::Nothing };
+            let known =
+                if class.modifiers.contains(Modifiers::FINAL) { Known::Class(class.address()) } else { Known::Nothing };
             Slot { known, ..Slot::in_frame(TypeSet::OBJECT) }
         }
         _ => Slot::in_frame(TypeSet::UNDEF | TypeSet::OPAQUE | TypeSet::OBJECT),

@@ -20,12 +20,19 @@ struct Property {
 
 impl Lowerer<'_> {
     fn property(&mut self, mut object: Val) -> Option<Property> {
-        let cases = self.cached_cases(object).filter(|_| object.known != Known::Nothing || !self.op().profile.has(Profile::MISSING))?;
+        let cases = self
+            .cached_cases(object)
+            .filter(|_| object.known != Known::Nothing || !self.op().profile.has(Profile::MISSING))?;
         let caches = cases.iter().map(|&(class, data)| (class, PropertyCache::decode(data)));
         let offsets: Vec<_> = caches.clone().map(|(class, cache)| (class, cache.offset as usize)).collect();
-        let overwritable = caches.clone().fold(TypeSet::all(), |all, (_, cache)| all & TypeSet::from_bits_retain(cache.overwritable));
-        let mut types = caches.map(|(class, cache)| Known::Class(class).class()?.slots[cache.slot_index()]?.ty.as_ref());
-        let same = |a: Option<&Type>, b: Option<&Type>| a.map(|ty| (ty.tags, ty.decl.classes.is_empty())) == b.map(|ty| (ty.tags, true)) || a.zip(b).is_some_and(|(a, b)| std::ptr::eq(a, b));
+        let overwritable =
+            caches.clone().fold(TypeSet::all(), |all, (_, cache)| all & TypeSet::from_bits_retain(cache.overwritable));
+        let mut types =
+            caches.map(|(class, cache)| Known::Class(class).class()?.slots[cache.slot_index()]?.ty.as_ref());
+        let same = |a: Option<&Type>, b: Option<&Type>| {
+            a.map(|ty| (ty.tags, ty.decl.classes.is_empty())) == b.map(|ty| (ty.tags, true))
+                || a.zip(b).is_some_and(|(a, b)| std::ptr::eq(a, b))
+        };
         let ty = types.next().filter(|&first| types.all(|other| same(first, other)));
         let offset = self.guard_class(&mut object, &offsets);
         let cell = match self.b.constant(offset) {
@@ -67,8 +74,14 @@ impl Lowerer<'_> {
                 self.update_place(place, self.seen_result(), operand, dst)
             }
             None => {
-                let open = TypeSet::OBJECT | if overwritable.contains(TypeSet::MIXED) { TypeSet::ARRAY | TypeSet::REF } else { TypeSet::empty() };
-                let seen = self.seen_result().types() | if self.seen_result().in_reference() { TypeSet::REF } else { TypeSet::empty() };
+                let open = TypeSet::OBJECT
+                    | if overwritable.contains(TypeSet::MIXED) {
+                        TypeSet::ARRAY | TypeSet::REF
+                    } else {
+                        TypeSet::empty()
+                    };
+                let seen = self.seen_result().types()
+                    | if self.seen_result().in_reference() { TypeSet::REF } else { TypeSet::empty() };
                 (Access::decode(self.instr().x) != Access::Reference && open.contains(seen)).then_some(())?;
                 self.load_expecting(cell, if seen.is_empty() { open } else { seen })?;
                 self.finish_with_place(dst, cell)
@@ -76,13 +89,24 @@ impl Lowerer<'_> {
         }
     }
 
-    fn set_prop(&mut self, cell: Cell, overwritable: TypeSet, ty: Option<&'static Type>, value: Val, dst: Place) -> Option<()> {
+    fn set_prop(
+        &mut self,
+        cell: Cell,
+        overwritable: TypeSet,
+        ty: Option<&'static Type>,
+        value: Val,
+        dst: Place,
+    ) -> Option<()> {
         (matches!(dst, Place::Nowhere) && !overwritable.is_empty()).then_some(())?;
         let value = ty.map_or(Some(value), |ty| self.conform(value, ty, &ty.accepted_classes().collect::<Vec<_>>()))?;
-        let (possible, tag) = (ty.map_or(TypeSet::MIXED, |ty| ty.decl.possible()) | TypeSet::UNDEF, cell.load_tag(&mut self.b));
+        let (possible, tag) =
+            (ty.map_or(TypeSet::MIXED, |ty| ty.decl.possible()) | TypeSet::UNDEF, cell.load_tag(&mut self.b));
         // An initialised number is far more common than a first store, and then its tag need not be stored again.
         let is_constructor = self.function().name.eq_ignore_ascii_case(b"__construct");
-        let keeps_tag = possible - TypeSet::UNDEF == value.types && overwritable.contains(value.types) && !is_constructor && !self.is_wary();
+        let keeps_tag = possible - TypeSet::UNDEF == value.types
+            && overwritable.contains(value.types)
+            && !is_constructor
+            && !self.is_wary();
         let old_types = if keeps_tag { value.types } else { overwritable & possible };
         let is_overwritable = tag_is_among(&mut self.b, tag, possible | TypeSet::REF, old_types);
         self.guard(is_overwritable);
@@ -101,12 +125,17 @@ impl Lowerer<'_> {
             let float = value.to_float(&mut self.b);
             return Some(self.float(float));
         }
-        let by_class = !ty.tags.contains(TypeSet::OBJECT) && value.types.contains(TypeSet::OBJECT) && !ty.mentions_static() && !(ty.decl.classes.is_empty() && classes.is_empty());
+        let by_class = !ty.tags.contains(TypeSet::OBJECT)
+            && value.types.contains(TypeSet::OBJECT)
+            && !ty.mentions_static()
+            && !(ty.decl.classes.is_empty() && classes.is_empty());
         let mut value = self.guard_type(value, if by_class { ty.tags | TypeSet::OBJECT } else { ty.tags })?;
         match (value.known.class(), classes) {
             _ if !by_class => {}
             (Some(class), _) => (ty.admits(class, None) || classes.contains(&class.address())).then_some(())?,
-            (None, [class]) if value.is(TypeSet::OBJECT) && !self.is_wary() => drop(self.guard_class(&mut value, &[(*class, 0)])),
+            (None, [class]) if value.is(TypeSet::OBJECT) && !self.is_wary() => {
+                drop(self.guard_class(&mut value, &[(*class, 0)]))
+            }
             (None, _) => self.guard_admitted(value, ty, classes),
         }
         Some(value)
@@ -118,7 +147,7 @@ impl Lowerer<'_> {
                 Some((&first, rest)) => {
                     let is_another = b.test(IntCondition::NotEqual, class, first as i64);
                     let otherwise = |b: &mut super::Builder| check(b, class, rest, ty, exit);
- if rest.is_empty() { b.rarely(is_another, otherwise) } else { b.when(is_another, otherwise) }
+                    if rest.is_empty() { b.rarely(is_another, otherwise) } else { b.when(is_another, otherwise) }
                 }
                 None => {
                     let ty = b.address(std::ptr::from_ref(ty) as usize);
@@ -140,8 +169,10 @@ impl Lowerer<'_> {
         (self.has(A) && !(is_param && self.instr().a == Operand::Var(self.function().param_count))).then_some(())?;
         let (dst, slot) = (self.destination()?, self.input_slot(A));
         let value = self.read(A)?;
-        let checked = self.conform(value, ty, &self.op().cache.entries().map(|(class, _)| class).collect::<Vec<_>>())?;
-        let is_coerced = !value.types.contains(checked.types) || (value.types == TypeSet::NUMBER && checked.is(TypeSet::FLOAT));
+        let checked =
+            self.conform(value, ty, &self.op().cache.entries().map(|(class, _)| class).collect::<Vec<_>>())?;
+        let is_coerced =
+            !value.types.contains(checked.types) || (value.types == TypeSet::NUMBER && checked.is(TypeSet::FLOAT));
         let Some(slot) = slot.filter(|_| is_param || matches!(self.instr().a, Operand::Peek(_))) else {
             let checked = self.moved(A, checked);
             return self.finish(dst, checked);
@@ -153,7 +184,8 @@ impl Lowerer<'_> {
             (false, false) => {
                 let slot = &mut self.state[slot];
                 let holder = checked.held_by(slot.holder).holder;
-                (slot.types, slot.words, slot.known, slot.holder) = (checked.types, Some((checked.payload, checked.tag)), checked.known, holder);
+                (slot.types, slot.words, slot.known, slot.holder) =
+                    (checked.types, Some((checked.payload, checked.tag)), checked.known, holder);
             }
         }
         Some(())
@@ -212,8 +244,14 @@ impl Lowerer<'_> {
 
 /// The class of every object that passes the type, if there can be only one.
 fn sole_class(ty: &Type) -> Known {
-    let is_sole = |class: &&Class| class.modifiers.contains(Modifiers::FINAL) || class.kind == jitlab_vm::ClassKind::Enum;
+    let is_sole =
+        |class: &&Class| class.modifiers.contains(Modifiers::FINAL) || class.kind == jitlab_vm::ClassKind::Enum;
     let names_only = |class: &&Class| matches!(&ty.decl.classes[..], [names] if names.iter().any(|name| name.eq_ignore_ascii_case(&class.name)));
-    let class = ty.accepted_classes().next().and_then(|address| Known::Class(address).class()).filter(is_sole).filter(names_only);
+    let class = ty
+        .accepted_classes()
+        .next()
+        .and_then(|address| Known::Class(address).class())
+        .filter(is_sole)
+        .filter(names_only);
     class.filter(|_| !ty.tags.contains(TypeSet::OBJECT)).map_or(Known::Nothing, |class| Known::Class(class.address()))
 }

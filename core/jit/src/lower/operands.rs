@@ -71,7 +71,9 @@ impl Lowerer<'_> {
         }
         let is_quiet = self.instr().op.info().roles[index] == Role::Quiet;
         match likely(self.seen(index), possible) {
-            all if !is_quiet && all != TypeSet::UNDEF && !self.seen(index).types().contains(TypeSet::UNDEF) => all - TypeSet::UNDEF,
+            all if !is_quiet && all != TypeSet::UNDEF && !self.seen(index).types().contains(TypeSet::UNDEF) => {
+                all - TypeSet::UNDEF
+            }
             all => all,
         }
     }
@@ -84,9 +86,13 @@ impl Lowerer<'_> {
     pub fn read_as(&mut self, index: usize, allowed: TypeSet) -> Option<Val> {
         let types = self.expected(index);
         (allowed.contains(types) && !types.is_empty()).then_some(())?;
-        let Some(slot) = self.input_slot(index) else { return self.op().literal(index).map(|literal| Val::constant(&mut self.b, literal)) };
+        let Some(slot) = self.input_slot(index) else {
+            return self.op().literal(index).map(|literal| Val::constant(&mut self.b, literal));
+        };
         let (seen, possible) = (self.seen(index), self.state[slot].types);
-        if !possible.contains(TypeSet::REF) || (possible != TypeSet::REF && seen.outside_reference() && !seen.in_reference()) {
+        if !possible.contains(TypeSet::REF)
+            || (possible != TypeSet::REF && seen.outside_reference() && !seen.in_reference())
+        {
             self.narrow_slot(slot, types)?;
             return Some(if self.is_temp(index) { self.value_in(slot) } else { self.borrow(slot) });
         }
@@ -103,7 +109,10 @@ impl Lowerer<'_> {
             let tag = cell.load_tag(b);
             [cell.load(b, tag, TypeSet::MIXED, Holder::Heap).payload, tag]
         });
-        self.guard_type(Val { types: TypeSet::MIXED | TypeSet::UNDEF, payload, tag, known: Known::Nothing, holder: Holder::Heap }, types)
+        self.guard_type(
+            Val { types: TypeSet::MIXED | TypeSet::UNDEF, payload, tag, known: Known::Nothing, holder: Holder::Heap },
+            types,
+        )
     }
 
     /// Guards that a cell holds one of `types`, and borrows it.
@@ -157,7 +166,9 @@ impl Lowerer<'_> {
 
     fn variable_place(&mut self, slot: u32, seen: Seen, may_retype: bool) -> Option<Place> {
         let possible = self.state[slot].types;
-        if possible == TypeSet::REF || (possible.contains(TypeSet::REF) && seen.in_reference() && !seen.outside_reference()) {
+        if possible == TypeSet::REF
+            || (possible.contains(TypeSet::REF) && seen.in_reference() && !seen.outside_reference())
+        {
             self.narrow_slot(slot, TypeSet::REF)?;
             let reference = self.value_in(slot).payload;
             return Some(self.inside(reference, may_retype));
@@ -170,8 +181,12 @@ impl Lowerer<'_> {
     pub fn cell_place(&mut self, cell: Cell, seen: Seen, may_retype: bool) -> Option<Place> {
         match (seen.in_reference(), seen.outside_reference()) {
             (true, true) if may_retype => None,
-            (true, true) => Some(self.through_reference(cell)).map(|cell| Place::Heap(cell, cell.load_tag(&mut self.b))),
-            (true, false) => self.load_expecting(cell, TypeSet::REF).map(|reference| self.inside(reference.payload, may_retype)),
+            (true, true) => {
+                Some(self.through_reference(cell)).map(|cell| Place::Heap(cell, cell.load_tag(&mut self.b)))
+            }
+            (true, false) => {
+                self.load_expecting(cell, TypeSet::REF).map(|reference| self.inside(reference.payload, may_retype))
+            }
             (false, _) => Some(Place::Heap(cell, cell.load_tag(&mut self.b))),
         }
     }
@@ -204,7 +219,8 @@ impl Lowerer<'_> {
         if matches!(dst, Operand::Temp(_)) {
             return Some(Place::Temp(slot));
         }
-        self.apply_facts(slot, facts.overwritten);
+        // A dead variable that held no count may have been made undefined.
+        self.apply_facts(slot, facts.overwritten | TypeSet::UNDEF);
         // An update's profile is of what it changes, and not of where its result goes.
         let is_update = self.instr().op.info().immediate == jitlab_bytecode::Immediate::UpdateOp;
         self.variable_place(slot, if is_update { Seen::default() } else { self.seen_result() }, true)
@@ -229,7 +245,12 @@ impl Lowerer<'_> {
 
     /// Ends an instruction: consumes its operands, and writes its result.
     pub fn finish(&mut self, dst: Place, mut result: Val) -> Option<()> {
-        let holds_count = |index| self.is_temp(index) && self.input_slot(index).is_some_and(|slot| self.state[slot].types.intersects(TypeSet::COUNTED) && !self.state[slot].is_borrowed());
+        let holds_count = |index| {
+            self.is_temp(index)
+                && self.input_slot(index).is_some_and(|slot| {
+                    self.state[slot].types.intersects(TypeSet::COUNTED) && !self.state[slot].is_borrowed()
+                })
+        };
         if result.holder != Holder::Forever && [A, B, C].into_iter().any(holds_count) {
             result = self.owned(result);
         }
@@ -259,7 +280,9 @@ impl Lowerer<'_> {
     pub fn assign_place(&mut self) -> Option<()> {
         (self.instr().dst == Operand::None).then_some(())?;
         let value = self.read(B)?;
-        let keeps_type = super::state::sole_tag(value.types).is_some() && !value.is(TypeSet::OBJECT) && self.seen(A).types() == value.types;
+        let keeps_type = super::state::sole_tag(value.types).is_some()
+            && !value.is(TypeSet::OBJECT)
+            && self.seen(A).types() == value.types;
         let place = self.place(!keeps_type)?;
         self.contents(place, if keeps_type { value.types } else { TypeSet::MIXED })?;
         let value = self.moved(B, value);

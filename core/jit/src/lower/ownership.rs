@@ -26,7 +26,11 @@ impl Lowerer<'_> {
         let before = self.state[slot];
         before.value().unwrap_or_else(|| {
             let cell = self.cell(slot);
-            let tag = if sole_tag(before.types).is_some() && before.types != TypeSet::OPAQUE { self.b.int(0) } else { cell.load_tag(&mut self.b) };
+            let tag = if sole_tag(before.types).is_some() && before.types != TypeSet::OPAQUE {
+                self.b.int(0)
+            } else {
+                cell.load_tag(&mut self.b)
+            };
             let mut value = Val { known: before.known, ..cell.load(&mut self.b, tag, before.types, Holder::Itself) };
             if before.types == TypeSet::OPAQUE {
                 value.tag = tag;
@@ -52,7 +56,11 @@ impl Lowerer<'_> {
 
     /// The variables that any PHP code may read or change.
     pub fn dynamic_variables(&self) -> std::ops::Range<u32> {
-        if self.scopes[0].function.flags.contains(FunctionFlags::DYNAMIC_VARIABLES) { self.own_variables() } else { 0..0 }
+        if self.scopes[0].function.flags.contains(FunctionFlags::DYNAMIC_VARIABLES) {
+            self.own_variables()
+        } else {
+            0..0
+        }
     }
 
     fn is_dynamic_variable(&self, slot: u32) -> bool {
@@ -129,7 +137,9 @@ impl Lowerer<'_> {
     pub fn isolate(&mut self, slot: u32) {
         if self.state[slot].types.intersects(TypeSet::COUNTED) {
             self.own(slot);
-            self.own_borrowed(if self.is_dynamic_variable(slot) { Holder::Heap } else { Holder::Slot(slot) });
+            self.own_borrowed(Holder::Slot(slot));
+            // What was read from a variable that might have been a reference counts as borrowed from the heap.
+            self.own_borrowed(Holder::Heap);
         }
     }
 
@@ -161,7 +171,8 @@ impl Lowerer<'_> {
                 b.call(helpers::DESTROY, &[value.payload, value.tag]);
             });
         });
-        self.may_be_pending |= value.types.intersects(TypeSet::ARRAY | TypeSet::OBJECT | TypeSet::REF | TypeSet::RESOURCE);
+        self.may_be_pending |=
+            value.types.intersects(TypeSet::ARRAY | TypeSet::OBJECT | TypeSet::REF | TypeSet::RESOURCE);
     }
 
     /// Replaces what a variable holds, which is not a reference unless it is being rebound.
@@ -178,7 +189,8 @@ impl Lowerer<'_> {
     /// Replaces what a cell on the heap holds. `old_tag` is its tag, which is among `old_types` and is not a reference's.
     pub fn overwrite_cell(&mut self, cell: Cell, value: Val, old_tag: jitlab_lir::Value, old_types: TypeSet) {
         let value = self.owned(value);
-        let old = old_types.intersects(TypeSet::COUNTED).then(|| cell.load(&mut self.b, old_tag, old_types, Holder::Itself));
+        let old =
+            old_types.intersects(TypeSet::COUNTED).then(|| cell.load(&mut self.b, old_tag, old_types, Holder::Itself));
         cell.store(&mut self.b, value, old_types);
         self.release(old.unwrap_or(Val { types: TypeSet::NULL, known: Known::Nothing, ..value }));
     }

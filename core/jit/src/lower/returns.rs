@@ -14,15 +14,24 @@ use crate::exit::Resume;
 
 impl Lowerer<'_> {
     pub fn r#return(&mut self) -> Option<()> {
-        (!self.function().flags.intersects(FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::RETURNS_REF)).then_some(())?;
+        (!self.function().flags.intersects(FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::RETURNS_REF))
+            .then_some(())?;
         let (base, result) = (self.scope().base, self.read(A)?);
         let result = self.moved(A, result);
         // A variable that is about to be released can give its count to the result.
+        let is_same =
+            |slot: u32| self.state[slot].words == Some((result.payload, result.tag)) && !self.state[slot].is_borrowed();
         let result = match result.holder {
-            Holder::Slot(slot) if self.variable_slots().contains(&slot) && !self.state[slot].is_borrowed() => result.held_by(self.take(slot).holder),
+            Holder::Slot(slot) if self.variable_slots().contains(&slot) && is_same(slot) => {
+                result.held_by(self.take(slot).holder)
+            }
             _ => result,
         };
-        if self.is_inlined() { self.return_inlined(base, result) } else { self.return_natively(result) }
+        if self.is_inlined() {
+            self.return_inlined(base, result)
+        } else {
+            self.return_natively(result)
+        }
         Some(())
     }
 
@@ -48,7 +57,8 @@ impl Lowerer<'_> {
         let flags = self.b.load(Width::U32, self.frame, Frame::FLAGS, memory::FRAME);
         self.release_frame(0);
         let attached = self.b.with(IntOp::And, flags, Frame::HAS_CLOSURE | Frame::HAS_EXTRAS);
-        let (has_attachments, done) = (self.b.test(IntCondition::NotEqual, attached, 0), self.b.int(Status::DONE.0 as i64));
+        let (has_attachments, done) =
+            (self.b.test(IntCondition::NotEqual, attached, 0), self.b.int(Status::DONE.0 as i64));
         let (is_closure, frame) = (self.function().flags.contains(FunctionFlags::CLOSURE), self.frame);
         let status_if_pending = |b: &mut super::Builder| {
             let flag = b.address(jitlab_runtime::heap::pending_flag() as usize);

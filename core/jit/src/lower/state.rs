@@ -86,7 +86,11 @@ impl Cell {
     /// `tag` is the cell's, and is known to be among `types`.
     pub fn load(self, b: &mut Builder, tag: Value, types: TypeSet, holder: Holder) -> Val {
         let width = if types == TypeSet::FLOAT { Width::F64 } else { Width::I64 };
-        let payload = if WITHOUT_PAYLOAD.contains(types) { b.int(0) } else { b.load(width, self.base, self.offset, self.class(memory::PAYLOAD)) };
+        let payload = if WITHOUT_PAYLOAD.contains(types) {
+            b.int(0)
+        } else {
+            b.load(width, self.base, self.offset, self.class(memory::PAYLOAD))
+        };
         Val { types: TypeSet::all(), payload, tag, known: Known::Nothing, holder }.narrowed(b, types)
     }
 
@@ -163,7 +167,8 @@ impl Val {
             return self.payload;
         }
         let (is_int, converted) = (self.has_type(b, TypeSet::INT), b.unary(UnaryOp::IntToFloat, self.payload));
-        let unchanged = if self.types == TypeSet::INT { converted } else { b.unary(UnaryOp::FloatFromBits, self.payload) };
+        let unchanged =
+            if self.types == TypeSet::INT { converted } else { b.unary(UnaryOp::FloatFromBits, self.payload) };
         b.select(is_int, converted, unchanged)
     }
 
@@ -233,11 +238,19 @@ impl Slot {
     }
 
     pub fn holding(value: Val, version: u32) -> Self {
-        Self { types: value.types, known: value.known, words: Some((value.payload, value.tag)), is_stored: false, holder: value.holder, version }
+        Self {
+            types: value.types,
+            known: value.known,
+            words: Some((value.payload, value.tag)),
+            is_stored: false,
+            holder: value.holder,
+            version,
+        }
     }
 
+    /// All such slots share a version that no other has, so that a loop sees no change in a dead variable.
     pub fn undefined(b: &mut Builder) -> Self {
-        Self::holding(Val::bare(b, Tag::Undef), 0)
+        Self::holding(Val::bare(b, Tag::Undef), u32::MAX)
     }
 
     pub fn is_dead(&self) -> bool {

@@ -1,4 +1,7 @@
 //! The hash-table form of an array: entries in insertion order, then an open-addressed index twice as long.
+//!
+//! A cell of the index holds an entry's position in its low bits and the rest of the key's hash above them, so a probe
+//! passes over other keys without touching their entries.
 
 use super::{Array, Key, MAX_CAPACITY, cursor, row_size};
 use crate::{Str, Tag, Value, heap};
@@ -32,6 +35,11 @@ fn hash_of(key: Key) -> usize {
     }
 }
 
+#[inline(never)]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    a == b
+}
+
 impl Array {
     #[inline(always)]
     pub(crate) fn entries(&self) -> &[Entry] {
@@ -58,16 +66,17 @@ impl Array {
             return None;
         }
         let (index, mask) = self.index();
-        let mut cell = hash();
+        let hash = hash();
+        let mut cell = hash;
         loop {
-            // SAFETY: the mask keeps the cell in the index, whose cells are vacant or name an entry in use.
-            let (position, entry) = unsafe {
-                match *index.add(cell & mask) {
-                    VACANT => return None,
-                    position => (position as usize, self.entries().get_unchecked(position as usize)),
-                }
-            };
-            if matches(&entry.key) {
+            // SAFETY: the mask keeps the cell in the index.
+            let found = unsafe { *index.add(cell & mask) };
+            if found == VACANT {
+                return None;
+            }
+            let position = found as usize ^ (hash & !mask);
+            // SAFETY: a cell that is not vacant names an entry in use.
+            if position <= mask && matches(unsafe { &self.entries().get_unchecked(position).key }) {
                 return Some(position);
             }
             cell += 1;
@@ -78,8 +87,9 @@ impl Array {
         self.probe(|| hash_of(Key::Int(index)), |key| key.as_int() == Some(index))
     }
 
+    #[inline]
     pub(super) fn find_str(&self, name: &Str) -> Option<usize> {
-        let same = |key: &Str| key.0 == name.0 || (key.hash_code() == name.hash_code() && **key == **name);
+        let same = |key: &Str| key.0 == name.0 || same_bytes(key, name);
         self.probe(|| name.hash_code() as usize, |key| key.as_str().is_some_and(same))
     }
 
@@ -104,14 +114,15 @@ impl Array {
     #[inline(always)]
     fn push_entry(&mut self, entry: Entry) -> *mut Value {
         let (index, mask) = self.index();
-        let mut cell = hash_of(entry.key());
+        let hash = hash_of(entry.key());
+        let mut cell = hash;
         let header = self.header_mut();
         // SAFETY: callers leave room for one more entry, so the index, twice as long, has a vacant cell.
         unsafe {
             while *index.add(cell & mask) != VACANT {
                 cell += 1;
             }
-            *index.add(cell & mask) = header.entries_used;
+            *index.add(cell & mask) = (hash & !mask) as u32 | header.entries_used;
             let place = header.data.cast::<Entry>().add(header.entries_used as usize);
             place.write(entry);
             header.entries_used += 1;
@@ -124,13 +135,13 @@ impl Array {
         // SAFETY: the mask keeps each cell in the index, and the entry is in it.
         unsafe {
             let mut hole = hash_of(self.entries()[position].key()) & mask;
-            while *index.add(hole) != position as u32 {
+            while *index.add(hole) as usize & mask != position {
                 hole = (hole + 1) & mask;
             }
             // Later cells of the run move back, so that no probe stops short of its entry.
             let mut cell = (hole + 1) & mask;
             while *index.add(cell) != VACANT {
-                let home = hash_of(self.entries()[*index.add(cell) as usize].key());
+                let home = hash_of(self.entries()[*index.add(cell) as usize & mask].key());
                 if cell.wrapping_sub(home) & mask >= cell.wrapping_sub(hole) & mask {
                     *index.add(hole) = *index.add(cell);
                     hole = cell;

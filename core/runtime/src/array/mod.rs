@@ -90,6 +90,18 @@ impl Array {
         (self.row().len() == self.len()).then(|| self.row())
     }
 
+    /// The values by index, with holes undefined. Empty in a hash table.
+    #[inline(always)]
+    pub fn packed_row(&self) -> &[Value] {
+        self.row()
+    }
+
+    /// As [`Self::packed_row`], if that needs no copy. No value may become a hole, or stop being one.
+    #[inline(always)]
+    pub fn unshared_packed_row(&mut self) -> Option<&mut [Value]> {
+        (self.ref_count() == 1).then(|| self.row_mut())
+    }
+
     /// Whether the keys are 0, 1, 2 and so on, in order.
     pub fn is_list(&self) -> bool {
         self.as_slice().is_some() || self.iter().enumerate().all(|(index, (key, _))| key == Key::Int(index as i64))

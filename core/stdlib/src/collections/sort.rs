@@ -254,7 +254,7 @@ fn columns_of<'a>(vm: &mut Vm, arguments: impl Iterator<Item = &'a Value>) -> Re
 }
 
 #[builtin]
-fn array_multisort(vm: &mut Vm, array: &Ref, #[php("&")] rest: &[Value]) -> Result<bool> {
+fn array_multisort(vm: &mut Vm, #[php("&?")] array: &Ref, #[php("&?")] rest: &[Value]) -> Result<bool> {
     let first = Value::from(array);
     let columns = columns_of(vm, std::iter::once(&first).chain(rest))?;
     let len = columns[0].array.len();

@@ -1,9 +1,9 @@
 //! Reaches variables and constants by name.
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Array, Key, Kind, Result, Str, Symbols, Value, Vm, builtin, builtins, type_name};
+use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Symbols, Value, Vm, builtin, builtins, type_name};
 
-use super::{define_all, running_name, unsupported, value_error};
+use super::{define_all, running_name, value_error};
 
 const OVERWRITE: i64 = 0;
 const SKIP: i64 = 1;
@@ -71,12 +71,18 @@ fn is_identifier(name: &[u8]) -> bool {
 }
 
 #[builtin]
-fn extract(vm: &mut Vm, array: &Array, #[default(OVERWRITE)] flags: i64, prefix: Option<&Str>) -> Result<i64> {
-    if !(OVERWRITE..=IF_EXISTS).contains(&(flags & !REFS)) {
-        return Err(value_error(vm, 2, "must be a valid extract type"));
+fn extract(
+    vm: &mut Vm,
+    #[php("&?")] array: &Ref,
+    #[default(OVERWRITE)] flags: i64,
+    prefix: Option<&Str>,
+) -> Result<i64> {
+    if let Err(other) = array.get().into_array() {
+        return Err(vm.argument_error("TypeError", 1, format!("must be of type array, {} given", type_name(&other))));
     }
-    if flags & REFS != 0 {
-        return Err(unsupported(vm, 2));
+    let (binds, flags) = (flags & REFS != 0, flags & !REFS);
+    if !(OVERWRITE..=IF_EXISTS).contains(&flags) {
+        return Err(value_error(vm, 2, "must be a valid extract type"));
     }
     if (PREFIX_SAME..=PREFIX_IF_EXISTS).contains(&flags) && prefix.is_none() {
         return Err(value_error(vm, 3, "is required when using this extract type"));
@@ -86,7 +92,14 @@ fn extract(vm: &mut Vm, array: &Array, #[default(OVERWRITE)] flags: i64, prefix:
         return Err(value_error(vm, 3, "must be a valid identifier"));
     }
     let (variables, mut count) = (caller_variables(vm)?, 0);
-    for (key, value) in array.iter() {
+    let mut entries = array.get().into_array().unwrap_or_default();
+    if binds {
+        let mut bound = Array::new();
+        entries.iter().for_each(|(key, value)| bound.insert(key, value.clone().make_reference()));
+        array.replace((&bound).into());
+        entries = bound;
+    }
+    for (key, value) in entries.iter() {
         let name = key.to_str();
         let (exists, is_this) = (variables.get(&name).is_some(), *name == *b"this");
         let takes_prefix = match flags {
@@ -103,7 +116,11 @@ fn extract(vm: &mut Vm, array: &Array, #[default(OVERWRITE)] flags: i64, prefix:
             return Err(vm.error("Cannot re-assign $this"));
         }
         if is_identifier(&name) && *name != *b"GLOBALS" {
-            vm.assign_symbol(&variables, &name, value.copied())?;
+            if binds {
+                variables.replace(&name, value.clone());
+            } else {
+                vm.assign_symbol(&variables, &name, value.copied())?;
+            }
             count += 1;
         }
     }
@@ -212,6 +229,17 @@ mod tests {
             f(1);
         "#;
         assert_eq!(php(code), r#"122{"a":1,"b":3,"c":8,"p_a":5,"p_0":6,"q_b":7}"#);
+    }
+
+    #[test]
+    fn extract_can_bind_variables_to_elements() {
+        let code = r#"
+            $copy = $source = ["a" => 1];
+            extract($source, EXTR_REFS);
+            $a++;
+            echo json_encode([$source, $copy]);
+        "#;
+        assert_eq!(php(code), r#"[{"a":2},{"a":1}]"#);
     }
 
     #[test]

@@ -38,6 +38,7 @@ macro_rules! fast_then_slow {
 
 macro_rules! implementations {
     ($($($opcode:ident)|+ => $($steps:path),+;)*) => {
+        #[inline]
         pub fn implementation(opcode: Opcode) -> Generic {
             match opcode {
                 $($(Opcode::$opcode)|+ => {

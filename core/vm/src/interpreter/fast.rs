@@ -3,36 +3,21 @@
 //! Each either does the whole instruction, or gives `None` having changed nothing that the generic implementation would
 //! notice. None runs PHP.
 
-use jitlab_bytecode::{Access, BinaryOp, Comparison, UpdateOp};
-use jitlab_runtime::{Array, Key, Object, Str, Tag, Value};
+use jitlab_bytecode::{Access, Comparison, Opcode, UpdateOp};
+use jitlab_runtime::{Array, Key, Kind, Object, Str, Tag, Value};
 
+use super::leaf::holds;
 use crate::frame::Frame;
 use crate::generic::Site;
 use crate::generic::iteration::position;
 use crate::generic::site::{A, B, C, key_of};
 use crate::op::{OperandKind, PropertyCache};
-use crate::operators::arithmetic::{append, on_numbers, update_quietly};
+use crate::operators::arithmetic::{append, update_quietly};
 use crate::profile::Profile;
 use crate::tier::Status;
 use crate::{Class, Function};
 
 const DONE: Option<Status> = Some(Status::DONE);
-
-/// Where operands `a` and `b` are, when that is known before the program runs.
-pub mod operands {
-    pub const ANY: u8 = 0;
-    pub const SLOTS: u8 = 1;
-    pub const SLOT_AND_LITERAL: u8 = 2;
-}
-
-#[inline(always)]
-fn pair<'a, const WHERE: u8>(site: Site) -> (&'a Value, &'a Value) {
-    match WHERE {
-        operands::SLOTS => (site.slot(A), site.slot(B)),
-        operands::SLOT_AND_LITERAL => (site.slot(A), site.literal(B)),
-        _ => (site.peek(A), site.peek(B)),
-    }
-}
 
 /// Where a result goes, when storing it there needs no type check.
 struct Destination {
@@ -94,27 +79,6 @@ pub fn free(site: Site) -> Option<Status> {
     DONE
 }
 
-/// Stores a result that is not counted, over nothing that is.
-#[inline(always)]
-fn put_scalar(site: Site, value: Value) -> Option<Status> {
-    // SAFETY: these instructions have a result, and a dead temporary's stale tag is only tested.
-    unsafe {
-        if site.op.dst_kind == OperandKind::Borrowed && (*site.dst()).tag().is_counted() {
-            std::hint::cold_path();
-            std::mem::forget(value);
-            return None;
-        }
-        site.dst().write(value);
-    }
-    DONE
-}
-
-#[inline(always)]
-pub fn arithmetic<const WHERE: u8>(site: Site, op: BinaryOp) -> Option<Status> {
-    let (a, b) = pair::<WHERE>(site);
-    put_scalar(site, on_numbers(op, a, b)?)
-}
-
 #[inline(always)]
 pub fn concat(site: Site) -> Option<Status> {
     let (dst, tail) = (Destination::of(site)?, site.peek(B).dereferenced());
@@ -135,25 +99,20 @@ pub fn concat(site: Site) -> Option<Status> {
 
 /// The comparison, consuming both operands.
 #[inline(always)]
-pub fn comparison<const WHERE: u8>(site: Site, comparison: Comparison) -> Option<bool> {
-    fn holds<T: PartialOrd>(comparison: Comparison, a: T, b: T) -> bool {
-        match comparison {
-            Comparison::Equal | Comparison::Identical => a == b,
-            Comparison::NotEqual | Comparison::NotIdentical => a != b,
-            Comparison::Less => a < b,
-            Comparison::LessOrEqual => a <= b,
-        }
-    }
-    let (a, b) = pair::<WHERE>(site);
-    if let Some((a, b)) = a.as_int().zip(b.as_int()) {
-        return Some(holds(comparison, a, b));
-    }
-    if let Some((a, b)) = a.as_float().zip(b.as_float()) {
-        return Some(holds(comparison, a, b));
-    }
+pub fn comparison(site: Site, comparison: Comparison) -> Option<bool> {
+    let (a, b) = (site.peek(A), site.peek(B));
     if !matches!(comparison, Comparison::Identical | Comparison::NotIdentical) {
         let number = |value: &Value| value.as_float().or_else(|| value.as_int().map(|int| int as f64));
-        return Some(holds(comparison, number(a)?, number(b)?));
+        return match (a.dereferenced().kind(), b.dereferenced().kind()) {
+            (Kind::Int(a), Kind::Int(b)) => Some(holds(comparison, a, b)),
+            (Kind::Str(x), Kind::Str(y)) => {
+                let order = crate::compare_strings(x, y);
+                site.release(A);
+                site.release(B);
+                Some(holds(comparison, order, std::cmp::Ordering::Equal))
+            }
+            _ => Some(holds(comparison, number(a)?, number(b)?)),
+        };
     }
     if !is_harmless(site, a, A) || !is_harmless(site, b, B) {
         return None;
@@ -182,24 +141,21 @@ fn identical(a: &Value, b: &Value) -> bool {
 #[inline(always)]
 pub fn compare(site: Site) -> Option<Status> {
     let dst = Destination::of(site)?;
-    dst.put(comparison::<{ operands::ANY }>(site, Comparison::decode(site.op.x))?)
+    dst.put(comparison(site, Comparison::decode(site.op.x))?)
+}
+
+#[inline(always)]
+pub fn branch(site: Site) -> Option<bool> {
+    Some(comparison(site, Comparison::decode(site.op.x))? == (site.op.opcode == Opcode::JumpIfCompare))
 }
 
 #[inline(always)]
 pub fn truth(site: Site) -> Option<bool> {
     let value = site.peek(A);
-    match value.tag() {
-        Tag::True => Some(true),
-        Tag::False | Tag::Null => Some(false),
-        Tag::Int => Some(value.payload() != 0),
-        Tag::String | Tag::Array | Tag::Object if !site.is_temp(A) => Some(value.is_truthy()),
-        _ => None,
-    }
-}
-
-#[inline(always)]
-pub fn not(site: Site) -> Option<Status> {
-    put_scalar(site, (!truth(site)?).into())
+    let is_truthy = value.is_truthy();
+    (value.dereferenced().tag() != Tag::Float && is_harmless(site, value, A))
+        .then(|| site.release(A))
+        .and(Some(is_truthy))
 }
 
 #[inline(always)]
@@ -353,14 +309,6 @@ fn update_in_place(site: Site, place: &mut Value, operand: usize) -> Option<()> 
 #[inline(always)]
 pub fn update(site: Site) -> Option<Status> {
     update_in_place(site, site.borrowed_place()?, B).and(DONE)
-}
-
-/// `$i++` or `$i--` on a variable, with no result.
-#[inline(always)]
-pub fn step(site: Site, by: i64) -> Option<Status> {
-    let variable = site.slot(A);
-    std::mem::forget(std::mem::replace(variable, variable.as_int()?.checked_add(by)?.into()));
-    DONE
 }
 
 #[inline(always)]

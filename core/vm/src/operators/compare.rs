@@ -21,9 +21,14 @@ fn compare_numbers(a: Number, b: Number) -> Ordering {
 
 /// `$a <=> $b` for two strings, which compare as numbers if both are numeric.
 pub fn compare_strings(a: &Str, b: &Str) -> Ordering {
+    if a.first() > Some(&b'9') || b.first() > Some(&b'9') {
+        return a.first().cmp(&b.first()).then_with(|| a[..].cmp(b));
+    }
     // Integers too large to tell apart as floats are compared as text.
     let overflowed = |text: &[u8], number| matches!(number, Number::Float(float) if float.is_infinite() || !text.iter().any(|byte| b".eE".contains(byte)));
     match number::parse(a).and_then(|a| Some((a, number::parse(b)?))) {
+        Some((Number::Int(_), y)) if overflowed(b, y) => compare_numbers(Number::Int(0), y),
+        Some((x, Number::Int(_))) if overflowed(a, x) => compare_numbers(x, Number::Int(0)),
         Some((x, y)) if !(x == y && overflowed(a, x) && overflowed(b, y)) => compare_numbers(x, y),
         _ => a[..].cmp(b),
     }

@@ -147,7 +147,9 @@ impl Writer<'_> {
                 self.number(b"", payload.len() as i64, &[b":{", &payload[..], b"}"].concat());
             }
             _ => {
-                return Err(self.vm.throw_new("Exception", format!("{name}::serialize() must return a string or NULL")));
+                return Err(self
+                    .vm
+                    .throw_new("Exception", format!("{name}::serialize() must return a string or NULL")));
             }
         }
         Ok(())

@@ -1,24 +1,8 @@
-//! Chooses the arm of the interpreter's loop that runs each instruction.
+//! Chooses the handler that runs each instruction.
 
 use jitlab_bytecode::{Comparison, Function, FunctionFlags, Instr, Literal, Opcode, Operand, UpdateOp};
 
-/// A suffix says where the operands are: `S` for a slot and `K` for a literal.
-#[derive(Clone, Copy, Debug)]
-#[repr(u8)]
-#[rustfmt::skip]
-pub(crate) enum Handler {
-    Generic,
-    Move, Free, Concat, Compare, Not, InstanceOf, Count, Strlen,
-    Add, AddSS, AddSK, Sub, SubSS, SubSK, Mul, MulSS, MulSK, Div, Mod, BitAnd, BitOr, BitXor, Shl, Shr,
-    Jump, JumpIfTrue, JumpIfFalse, JumpIfType, JumpIfPassed, JumpIfByRef,
-    IfLess, IfLessSS, IfLessSK, UnlessLess, UnlessLessSS, UnlessLessSK, IfLessOrEqual, UnlessLessOrEqual,
-    IfEqual, UnlessEqual, IfIdentical, UnlessIdentical,
-    AddElement, GetDim, GetDimQuiet, IssetDim, DimPlace, SetDim, UpdateDim,
-    GetProp, PropPlace, SetProp, UpdateProp, FixedConstant,
-    Update, Increment, Decrement,
-    InitFunction, InitMethod, SendVar, Call, CheckParam, CheckReturn, Return,
-    IterNext, IterKey,
-}
+use super::Handler;
 
 impl Handler {
     pub fn choose(instr: &Instr, function: &Function) -> Self {
@@ -73,6 +57,14 @@ impl Handler {
                 } else {
                     Self::Decrement
                 }
+            }
+            Opcode::GetDim if !is_literal(instr.a) && has_result => {
+                by_operands([Self::GetDim, Self::GetIndexSS, Self::GetIndexSK])
+            }
+            Opcode::SetDim if !has_result && instr.b != Operand::None => Self::SetIndex,
+            Opcode::Move | Opcode::MoveQuiet if has_result => Self::MoveSimply,
+            Opcode::GetProp if has_result && !is_literal(instr.a) && !matches!(instr.a, Operand::Temp(_)) => {
+                Self::GetPropSimply
             }
             Opcode::MoveQuiet => Self::Move,
             Opcode::GetPropQuiet => Self::GetProp,
