@@ -1,0 +1,82 @@
+//! The ways to run a script, and what one run gave.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+pub const BACK_ENDS: &[&str] = &[
+    "template",
+    "cranelift",
+    #[cfg(feature = "llvm")]
+    "llvm",
+    "ir",
+];
+
+/// The engine with the least in it, which the others must agree with.
+pub const REFERENCE: &str = "--backend interp --passes none";
+pub const INTERPRETER: &str = "--backend interp";
+
+/// Compiles with no profile.
+pub const EAGER: &str = "--eager";
+/// Compiles on a thin profile, inlines much, and compiles again when a guess is wrong.
+pub const HASTY: &str = "--set call-threshold=3 --set loop-threshold=4 --set exit-threshold=2 --set inline-size=300";
+/// Keeps its first guesses, so that their exits are taken again and again.
+pub const STUBBORN: &str =
+    "--passes none --set call-threshold=2 --set loop-threshold=2 --set exit-threshold=1000 --set inline-size=300";
+
+/// The flags of each back end in each of `manners`.
+pub fn compilers(manners: &[&str]) -> Vec<String> {
+    BACK_ENDS.iter().flat_map(|name| manners.iter().map(move |manner| format!("--backend {name} {manner}"))).collect()
+}
+
+pub fn jitlab(words: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_jitlab"));
+    command.args(words.split_whitespace());
+    command
+}
+
+pub struct Outcome {
+    /// Nothing if a signal ended the process.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let Output { status, stdout, stderr } = command.output().unwrap();
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        Self { status: status.code(), stdout: text(stdout), stderr: text(stderr) }
+    }
+}
+
+/// One counter of a file that `--stats` wrote.
+pub fn counter(stats: &Path, name: &str) -> u64 {
+    serde_json::from_slice::<serde_json::Value>(&fs::read(stats).unwrap()).unwrap()[name].as_u64().unwrap()
+}
+
+/// Gives the output of a script that must end normally. A back end must have compiled something, and never failed.
+pub fn output_of(script: &Path, flags: &str) -> String {
+    let stats = tempfile::NamedTempFile::new().unwrap();
+    let run = Outcome::of(jitlab("run").args(flags.split_whitespace()).arg("--stats").arg(stats.path()).arg(script));
+    let command = format!("jitlab run {flags} {}", script.display());
+    assert_eq!(
+        (run.status, run.stderr.as_str()),
+        (Some(0), ""),
+        "`{command}` ended after {:?}",
+        run.stdout.lines().last()
+    );
+    assert_eq!(counter(stats.path(), "regions_failed"), 0, "`{command}` failed to compile a region");
+    let has_compiled = counter(stats.path(), "regions_compiled") > 0;
+    assert_eq!(has_compiled, !flags.contains(INTERPRETER), "whether `{command}` compiled anything");
+    run.stdout
+}
+
+/// Names the first line that differs.
+pub fn assert_prints(script: &Path, flags: &str, expected: &str) {
+    let (actual, command) = (output_of(script, flags), format!("jitlab run {flags} {}", script.display()));
+    for (number, (actual, expected)) in (1..).zip(actual.lines().zip(expected.lines())) {
+        assert_eq!(actual, expected, "line {number} of `{command}`");
+    }
+    assert_eq!(actual, expected, "the end of `{command}`");
+}

@@ -1,0 +1,48 @@
+<?php
+final class Leaf {
+    public function __construct(public readonly int $id) {}
+    public function __destruct() { echo "~$this->id "; Box::$count++; }
+    public function __toString(): string { return "leaf$this->id"; }
+}
+class Box {
+    const LIMIT = 3;
+    public static $count = 0;
+    public static int $total = 0;
+    public static $list = [1, 2];
+    public static $any = null;
+    public int $i = 1;
+    public float $f = 0.5;
+    public string $s = 'box';
+    public array $a = [1, 2, 3];
+    public $n = [[1, 2], [3]];
+    public $m = null;
+    public $u = 0;
+    public ?Leaf $leaf = null;
+    public function __construct(public readonly int $id = 0) {}
+    public function id() { return $this->id; }
+    public function items() { return $this->a; }
+    public function put($value) { $old = $this->m; $this->m = $value; return $old; }
+    public function bump(int $by = 1): static { $this->u += $by; return $this; }
+    public static function make($id) { return new static($id); }
+// Box's methods
+}
+class Crate extends Box {
+    const LIMIT = 4;
+    public function __destruct() { echo "~c$this->id "; }
+    public function id() { return parent::id() + 1; }
+// Crate's methods
+}
+function same($value) { return $value; }
+function foremost($first, $second) { return $first; }
+function second($first, $second) { return $second; }
+function swap(&$left, &$right) { $kept = $left; $left = $right; $right = $kept; }
+function replace(&$place, $value) { $place = $value; return 1; }
+function &first(array &$list) { return $list[0]; }
+function total(...$numbers) { $sum = 0; foreach ($numbers as $number) { $sum += $number; } return $sum; }
+function risky($when) { if ($when % 7 == 6) { throw new RuntimeException("at $when"); } return $when; }
+function pick($index) {
+    return match ($index % 9) { 0 => 7, 1 => 2.5, 2 => "1$index", 3 => null, 4 => [$index], 5 => new Leaf($index), 6 => true, 7 => 'x', default => PHP_INT_MAX };
+}
+function show(...$values) { echo json_encode($values, JSON_PRESERVE_ZERO_FRACTION | JSON_PARTIAL_OUTPUT_ON_ERROR | JSON_INVALID_UTF8_IGNORE), "\n"; }
+function caught(Throwable $error) { echo '[', $error::class, ' ', $error->getLine(), ' ', count($error->getTrace()), "]\n"; }
+set_error_handler(function ($level, $message, $file, $line) { echo "[$message $line]\n"; Box::$count++; });

@@ -1,0 +1,7 @@
+//! Runs PHP through the `jitlab` binary, on the interpreter and on every back end that is built.
+
+mod commands;
+mod engines;
+mod generated;
+mod programs;
+mod scripts;

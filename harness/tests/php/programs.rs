@@ -1,0 +1,58 @@
+//! Programs whose output is stored beside them, as PHP 8.5 printed it. Every engine must print the same.
+//!
+//! Each of `hazards/` gets hot and then does what a JIT is likely to get wrong. Each of `rules/` is the smallest
+//! program that breaks if lowering forgets the rule that it is named for.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::engines::{EAGER, HASTY, INTERPRETER, REFERENCE, STUBBORN, assert_prints, compilers};
+
+fn folder(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/php").join(name)
+}
+
+fn check(folder: &Path, name: &str, manners: &[&str]) {
+    let script = folder.join(name.replace('_', "-")).with_extension("php");
+    let expected = fs::read(script.with_extension("out")).unwrap();
+    for flags in [REFERENCE, INTERPRETER].into_iter().chain(compilers(manners).iter().map(String::as_str)) {
+        assert_prints(&script, flags, &String::from_utf8_lossy(&expected));
+    }
+}
+
+/// A module with a test for each program of the folder of the same name.
+macro_rules! programs {
+    ($folder:ident, $manners:expr, [$($name:ident),* $(,)?]) => {
+        mod $folder {
+            use super::*;
+
+            $(#[test]
+            fn $name() {
+                check(&folder(stringify!($folder)), stringify!($name), &$manners);
+            })*
+
+            #[test]
+            fn every_program_has_a_test() {
+                let files = folder(stringify!($folder)).read_dir().unwrap().count();
+                assert_eq!(files, 2 * [$(stringify!($name)),*].len());
+            }
+        }
+    };
+}
+
+programs! { hazards, ["", EAGER], [
+    backtrace_inlined, closure_rebinding, copy_on_write, cycle_collection, deep_recursion, destructor_timing,
+    division_by_zero, dynamic_variables, echo_shared_constants, error_handler_modifies, exception_inlined_finally,
+    foreach_modified, func_get_args, generator_send_throw, globals_and_statics, goto_irreducible, int_min_division,
+    magic_appears_late, megamorphic_calls, nan_comparisons, negative_zero_folding, numeric_strings, overflow_add_sub,
+    overflow_inc_dec, overflow_mul_pow, packed_to_hash, phi_swaps, range_bits_modulo, range_loop_counters,
+    readonly_properties, reference_mid_loop, register_pressure, shift_counts, silence_and_exit, strict_types,
+    string_append_aliasing, string_offsets, type_checks_unions, typed_property_coercion, undefined_rare_path,
+]}
+
+programs! { rules, [EAGER, HASTY, STUBBORN], [
+    a_dead_variable_may_be_undefined_when_it_is_overwritten,
+    a_loop_releases_a_dead_variable_only_once,
+    a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,
+    an_argument_keeps_its_value_when_its_variable_is_appended_to,
+]}
