@@ -304,17 +304,15 @@ impl Opcode {
 
     #[inline]
     pub fn binary(self) -> Option<BinaryOp> {
-        BINARY.iter().position(|&op| op == self).map(|index| BinaryOp::ALL[index])
+        BinaryOp::ALL.get((self as usize).wrapping_sub(Self::Add as usize)).copied()
     }
 }
 
-const BINARY: [Opcode; 12] = {
-    use Opcode::{Add, BitAnd, BitOr, BitXor, Concat, Div, Mod, Mul, Pow, Shl, Shr, Sub};
-    [Add, Sub, Mul, Div, Mod, Pow, Concat, BitAnd, BitOr, BitXor, Shl, Shr]
-};
+const _: () =
+    assert!(Opcode::Shr as usize - Opcode::Add as usize == BinaryOp::Shr as usize, "the operators are in one run");
 
 impl From<BinaryOp> for Opcode {
     fn from(op: BinaryOp) -> Self {
-        BINARY[op as usize]
+        Self::ALL[Self::Add as usize + op as usize]
     }
 }

@@ -47,12 +47,35 @@ fn with_stand_ins(bytes: &[u8]) -> String {
     text
 }
 
+/// In a heredoc `\"` is no escape, but the parser takes it for one, so its backslash is doubled.
+fn with_heredoc_quotes_kept(text: &str) -> String {
+    let (mut kept, mut copied) = (String::with_capacity(text.len()), 0);
+    for token in php_lexer::lex_all(text).0.iter().filter(|token| token.kind == php_lexer::TokenKind::Heredoc) {
+        let (mut at, bytes) = (token.span.start as usize, &text.as_bytes()[..token.span.end as usize]);
+        while at < bytes.len() {
+            at = match &bytes[at..] {
+                [b'\\', b'"', ..] => {
+                    kept.extend([&text[copied..at], "\\"]);
+                    copied = at;
+                    at + 2
+                }
+                [b'\\', ..] => at + 2,
+                _ => at + 1,
+            };
+        }
+    }
+    kept + &text[copied..]
+}
+
 impl<'a> Source<'a> {
     pub fn new(bytes: &'a [u8], kind: SourceKind) -> Self {
         let mut text = str::from_utf8(bytes).map_or_else(|_| Cow::Owned(with_stand_ins(bytes)), Cow::Borrowed);
         let has_stand_ins = matches!(text, Cow::Owned(_));
         if kind == SourceKind::Eval {
             text = format!("<?php {text}").into();
+        }
+        if text.contains("<<<") && text.contains("\\\"") {
+            text = with_heredoc_quotes_kept(&text).into();
         }
         Self { lines: SourceMap::new(&text), text, has_stand_ins, original_length: bytes.len() }
     }

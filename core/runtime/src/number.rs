@@ -35,6 +35,10 @@ pub fn parse(text: &[u8]) -> Option<Number> {
 
 /// The number that a string starts with, and whether nothing but whitespace follows it.
 pub fn parse_prefix(text: &[u8]) -> Option<(Number, bool)> {
+    // Eighteen digits cannot overflow.
+    if (1..=18).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
+        return Some((Number::Int(text.iter().fold(0, |int, digit| int * 10 + i64::from(digit - b'0'))), true));
+    }
     let is_space = |byte: &u8| matches!(byte, b' ' | b'\t'..=b'\r');
     let text = &text[text.iter().position(|byte| !is_space(byte))?..];
     let digits_from = |start: usize| start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();

@@ -94,7 +94,7 @@ impl ObjectTable {
 }
 
 impl Object {
-    #[inline]
+    #[inline(always)]
     pub fn new(shape: &'static Shape) -> Self {
         // SAFETY: the defaults change only while no object is being made.
         let defaults = unsafe { &*shape.defaults.as_ptr() };

@@ -129,11 +129,12 @@ pub(crate) fn abbreviate(value: &Value) -> String {
         Kind::Float(float) if float.fract() == 0.0 && float.abs() < 1e14 => format!("{float:.1}"),
         Kind::Float(float) => number::format_float(float, 14),
         Kind::Str(text) => {
-            let shown = text[..text.len().min(SHOWN_BYTES)]
-                .escape_ascii()
-                .to_string()
-                .replace("\\'", "'")
-                .replace("\\\"", "\"");
+            let escape = |&byte: &u8| match byte {
+                b'\\' | b'\n' | b'\r' | b'\t' => byte.escape_ascii().to_string(),
+                b' '..=b'~' => char::from(byte).to_string(),
+                _ => format!("\\x{byte:02X}"),
+            };
+            let shown: String = text.iter().take(SHOWN_BYTES).map(escape).collect();
             format!("'{shown}{}'", if text.len() > SHOWN_BYTES { "..." } else { "" })
         }
         Kind::Array(_) => "Array".to_owned(),

@@ -43,6 +43,22 @@ impl Vm {
         self.call(&Callable::new(method, object.into()), arguments)
     }
 
+    /// Gives a reference if the method returns one.
+    pub(crate) fn call_for_reference(
+        &mut self,
+        object: &Object,
+        method: &'static Function,
+        argument: Value,
+    ) -> Result<Value> {
+        let window = self.open_window(&Callable::new(method, object.into()))?;
+        // SAFETY: the window has just been opened at the top of the stack.
+        unsafe {
+            (*window).flags |= Frame::WANTS_REF;
+            let count = self.write_arguments(window, [argument]);
+            self.call_window(window, count).map(|()| Frame::slot(window, 0).read())
+        }
+    }
+
     /// Calls a method whatever its visibility. `name` is in lower case.
     pub fn call_method(
         &mut self,

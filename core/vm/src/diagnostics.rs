@@ -53,6 +53,10 @@ impl Vm {
     /// Reports at the running line. The user's handler may run any PHP, and throw.
     #[cold]
     pub fn raise(&mut self, level: Level, message: impl Into<Str>) -> Result<()> {
+        // Earlier diagnostics come first, and must not be flushed from inside the handler.
+        for (level, message) in std::mem::take(&mut self.deferred) {
+            self.raise(level, message)?;
+        }
         let (file, line) = self.location();
         self.report(Diagnostic { level, message: message.into(), file, line })
     }

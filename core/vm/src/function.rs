@@ -235,7 +235,7 @@ impl Vm {
                 _ => code.slot(operand).unwrap_or(0) as i32 * size_of::<Value>() as i32,
             };
             let op = Op {
-                handler: Handler::choose(instr, code),
+                handler: Handler::choose(code, pc as Pc),
                 opcode: instr.op,
                 dst_kind: instr.dst.into(),
                 kinds: instr.inputs().map(Into::into),

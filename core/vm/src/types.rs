@@ -57,7 +57,7 @@ impl Type {
         parts.collect::<Vec<_>>().join("|")
     }
 
-    fn relative_class<'c>(&self, name: &[u8], called: Option<&'c Class>) -> Option<&'c Class> {
+    pub(crate) fn relative_class<'c>(&self, name: &[u8], called: Option<&'c Class>) -> Option<&'c Class> {
         match name {
             b"self" => self.scope,
             b"parent" => self.scope?.parent,

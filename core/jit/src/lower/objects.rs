@@ -134,7 +134,7 @@ impl Lowerer<'_> {
             _ if !by_class => {}
             (Some(class), _) => (ty.admits(class, None) || classes.contains(&class.address())).then_some(())?,
             (None, [class]) if value.is(TypeSet::OBJECT) && !self.is_wary() => {
-                drop(self.guard_class(&mut value, &[(*class, 0)]))
+                self.guard_class(&mut value, &[(*class, 0)]);
             }
             (None, _) => self.guard_admitted(value, ty, classes),
         }

@@ -14,6 +14,7 @@ pub(crate) struct Entry {
 }
 
 const VACANT: u32 = u32::MAX;
+const SCANNED: usize = 6;
 
 impl Entry {
     #[inline(always)]
@@ -89,6 +90,18 @@ impl Array {
 
     #[inline]
     pub(super) fn find_str(&self, name: &Str) -> Option<usize> {
+        // Records have few keys, usually interned, and finding one by its address saves a cache miss in the index.
+        if self.entries().len() <= SCANNED
+            && let Some(position) =
+                self.entries().iter().position(|entry| entry.key.as_str().is_some_and(|key| key.0 == name.0))
+        {
+            return Some(position);
+        }
+        self.probe_str(name)
+    }
+
+    #[inline(never)]
+    fn probe_str(&self, name: &Str) -> Option<usize> {
         let same = |key: &Str| key.0 == name.0 || same_bytes(key, name);
         self.probe(|| name.hash_code() as usize, |key| key.as_str().is_some_and(same))
     }

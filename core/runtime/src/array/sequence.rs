@@ -26,6 +26,15 @@ impl Array {
         Some(self.remove_at(position))
     }
 
+    /// Takes the place of an array whose elements it has reordered, so that a `foreach` by reference goes on from the
+    /// same position.
+    pub fn succeed(&mut self, original: &Array) {
+        if original.header().has_cursors {
+            self.separate();
+            cursor::follow_copy(original, self);
+        }
+    }
+
     /// Removes the first element.
     pub fn shift(&mut self) -> Option<Value> {
         self.separate();

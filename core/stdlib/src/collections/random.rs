@@ -153,7 +153,7 @@ fn random_bytes(vm: &mut Vm, length: i64) -> Result<Str> {
 fn shuffle(vm: &mut Vm, array: &Ref) -> Result<bool> {
     let mut values: Vec<Value> = read_array(vm, array)?.values().map(Value::element_copy).collect();
     vm.state::<Twister>().shuffle(&mut values);
-    array.replace(Array::from_iter(values).into());
+    super::sort::replace_reordered(array, Array::from_iter(values));
     Ok(true)
 }
 

@@ -155,6 +155,13 @@ impl Direction {
     }
 }
 
+pub(super) fn replace_reordered(reference: &Ref, mut reordered: Array) {
+    if let Some(original) = reference.get().as_array() {
+        reordered.succeed(original);
+    }
+    reference.replace(reordered.into());
+}
+
 fn sort_in(vm: &mut Vm, reference: &Ref, subject: Subject, direction: Direction, mut order: Order) -> Result<bool> {
     let array = read_array(vm, reference)?;
     if array.is_empty() {
@@ -164,7 +171,7 @@ fn sort_in(vm: &mut Vm, reference: &Ref, subject: Subject, direction: Direction,
         && let Some(mut integers) = array.values().map(Value::as_int).collect::<Option<Vec<i64>>>()
     {
         integers.sort_unstable_by(|a, b| direction.apply(a.cmp(b)));
-        reference.replace(Array::from_iter(integers).into());
+        replace_reordered(reference, Array::from_iter(integers));
         return Ok(true);
     }
     let compare = |a: &Value, b: &Value| Ok(direction.apply(order.compare(vm, a, b)?));
@@ -181,7 +188,7 @@ fn sort_in(vm: &mut Vm, reference: &Ref, subject: Subject, direction: Direction,
         let elements: Vec<_> = array.iter().collect();
         super::elements::gather(ranks.iter().map(|&(place, _)| elements[place]), true)
     };
-    reference.replace(sorted.into());
+    replace_reordered(reference, sorted);
     Ok(true)
 }
 
@@ -276,7 +283,7 @@ fn array_multisort(vm: &mut Vm, #[php("&?")] array: &Ref, #[php("&?")] rest: &[V
         let mut sorted = Array::new();
         rows.iter().for_each(|&row| add_renumbered(&mut sorted, cells[row].0, cells[row].1.element_copy()));
         if let Some(reference) = column.reference {
-            reference.replace(sorted.into());
+            replace_reordered(reference, sorted);
         }
     }
     Ok(true)

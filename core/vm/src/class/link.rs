@@ -2,6 +2,7 @@
 
 use jitlab_bytecode::{ClassDecl, ClassKind, Modifiers, TraitRule, TypeDecl, TypeSet, Visibility};
 use jitlab_runtime::{ObjectFlags, Str, Value};
+use rustc_hash::FxHashMap;
 
 use super::{Class, Constant, Deferred, Magic, Property, enumeration};
 use crate::builtin::{Builtin, BuiltinClass};
@@ -14,6 +15,10 @@ struct Linker<'a> {
     vm: &'a mut Vm,
     class: Class,
     this: &'static Class,
+    /// By lower-case name, the methods that have come from traits, with the trait's own name for each.
+    imported: FxHashMap<Str, &'static Function>,
+    /// The first clash between two traits.
+    conflict: Option<String>,
 }
 
 /// A property before it has a place in a class.
@@ -43,7 +48,8 @@ impl Vm {
         let class =
             Class { name, kind: decl.kind, modifiers: decl.modifiers, is_builtin, parent, traits, ..Class::default() };
         // SAFETY: the box is never freed.
-        let mut linker = Linker { vm: self, class, this: unsafe { &*home } };
+        let mut linker =
+            Linker { vm: self, class, this: unsafe { &*home }, imported: FxHashMap::default(), conflict: None };
         linker.inherit_layout(builtin.map_or(0, |builtin| builtin.hidden_slots));
         linker.add_enum_members(decl);
         linker.add_own_members(unit, decl, builtin.map_or(&[], |builtin| builtin.methods));
@@ -51,14 +57,14 @@ impl Vm {
         linker.inherit_members();
         linker.implement(&interfaces, decl);
         linker.summarise();
-        let class = linker.class;
+        let Linker { class, conflict, .. } = linker;
         // SAFETY: so far the class's address has only been stored, and not read through.
         let class = unsafe {
             *home = class;
             &*home
         };
-        match violation(class, &interfaces) {
-            Some(message) => Err(self.fatal_at(message, &unit.file, decl.line)),
+        match conflict.map(|message| (message, None)).or_else(|| self.violation(class, &interfaces)) {
+            Some((message, line)) => Err(self.fatal_at(message, &unit.file, line.unwrap_or(decl.line))),
             None => Ok(class),
         }
     }
@@ -205,7 +211,7 @@ impl Linker<'_> {
         }
     }
 
-    fn add_trait_method(&mut self, used: &Class, method: &Function, rules: &[TraitRule]) {
+    fn add_trait_method(&mut self, used: &Class, method: &'static Function, rules: &[TraitRule]) {
         let (mut own_visibility, mut is_excluded) = (method.visibility, false);
         for rule in rules {
             match rule {
@@ -218,7 +224,7 @@ impl Linker<'_> {
                 {
                     let visibility = visibility.unwrap_or(method.visibility);
                     match alias {
-                        Some(alias) => self.add_method(alias[..].into(), method.body, visibility, method.modifiers),
+                        Some(alias) => self.import(alias[..].into(), method, visibility),
                         None => own_visibility = visibility,
                     }
                 }
@@ -228,8 +234,28 @@ impl Linker<'_> {
         let is_inherited =
             self.class.parent.is_some_and(|parent| parent.methods.contains_key(&lowercase(&method.name)[..]));
         if !(is_excluded || is_inherited && method.modifiers.contains(Modifiers::ABSTRACT)) {
-            self.add_method(method.name.clone(), method.body, own_visibility, method.modifiers);
+            self.import(method.name.clone(), method, own_visibility);
         }
+    }
+
+    fn import(&mut self, name: Str, method: &'static Function, visibility: Visibility) {
+        let key = Str::from(&lowercase(&name)[..]);
+        let is_own = self.class.methods.contains_key(&key) && !self.imported.contains_key(&key);
+        let is_concrete = |method: &Function| !method.modifiers.contains(Modifiers::ABSTRACT);
+        match self.imported.get(&key).filter(|earlier| is_concrete(earlier)) {
+            Some(earlier)
+                if is_concrete(method)
+                    && earlier.bytecode().map(std::ptr::from_ref) != method.bytecode().map(std::ptr::from_ref) =>
+            {
+                let (late, early, class) = (method.full_name(), earlier.full_name(), self.class.display_name());
+                self.conflict.get_or_insert(format!(
+                    "Trait method {late} has not been applied as {class}::{name}, because of collision with {early}"
+                ));
+            }
+            None if !is_own => drop(self.imported.insert(key, method)),
+            _ => {}
+        }
+        self.add_method(name, method.body, visibility, method.modifiers);
     }
 
     fn inherit_members(&mut self) {
@@ -298,55 +324,4 @@ impl Linker<'_> {
             class.slots.iter().map(|slot| slot.is_some_and(|property| property.ty.is_some())).collect();
         *class.shape.defaults.get_mut() = vec![Value::UNDEF; class.slots.len()];
     }
-}
-
-/// The first rule of inheritance that the class breaks.
-fn violation(class: &'static Class, interfaces: &[&'static Class]) -> Option<String> {
-    let name = class.display_name();
-    if let Some(parent) = class.parent {
-        let kind = match parent.kind {
-            ClassKind::Interface => Some("interface"),
-            ClassKind::Trait => Some("trait"),
-            ClassKind::Enum => Some("enum"),
-            ClassKind::Class => parent.modifiers.contains(Modifiers::FINAL).then_some("final class"),
-        };
-        if let Some(kind) = kind {
-            return Some(format!("Class {name} cannot extend {kind} {}", parent.name));
-        }
-        let is_final =
-            |method: &Function| method.modifiers.contains(Modifiers::FINAL) && method.visibility != Visibility::Private;
-        if let Some((_, method)) =
-            parent.methods.iter().find(|(key, method)| is_final(method) && class.methods[*key].scope == Some(class))
-        {
-            return Some(format!("Cannot override final method {}()", method.full_name()));
-        }
-    }
-    if let Some(other) = interfaces.iter().find(|interface| interface.kind != ClassKind::Interface) {
-        return Some(format!("{name} cannot implement {} - it is not an interface", other.name));
-    }
-    if let Some(other) = class.traits.iter().find(|used| used.kind != ClassKind::Trait) {
-        return Some(format!("{name} cannot use {} - it is not a trait", other.name));
-    }
-    if class.is_throwable
-        && class.kind != ClassKind::Interface
-        && !class.is_named(b"Exception")
-        && !class.is_named(b"Error")
-    {
-        return Some(format!("Class {name} cannot implement interface Throwable, extend Exception or Error instead"));
-    }
-    let is_concrete =
-        matches!(class.kind, ClassKind::Class | ClassKind::Enum) && !class.modifiers.contains(Modifiers::ABSTRACT);
-    let missing: Vec<_> = class
-        .methods
-        .values()
-        .filter(|method| method.modifiers.contains(Modifiers::ABSTRACT))
-        .map(|method| method.full_name())
-        .collect();
-    (is_concrete && !missing.is_empty()).then(|| {
-        let (count, plural, more) = (missing.len(), if missing.len() == 1 { "" } else { "s" }, if missing.len() > 3 { ", ..." } else { "" });
-        format!(
-            "Class {name} contains {count} abstract method{plural} and must therefore be declared abstract or implement the remaining method{plural} ({}{more})",
-            missing[..count.min(3)].join(", ")
-        )
-    })
 }

@@ -116,10 +116,8 @@ impl Vm {
     /// A new object whose constructor has not run.
     pub fn instantiate(&mut self, class: &'static Class) -> Result<Object> {
         let kind = match class.kind {
-            ClassKind::Interface => Some("interface"),
-            ClassKind::Trait => Some("trait"),
-            ClassKind::Enum => Some("enum"),
             ClassKind::Class => class.modifiers.contains(Modifiers::ABSTRACT).then_some("abstract class"),
+            _ => Some(class.kind_keyword()),
         };
         if let Some(kind) = kind {
             return Err(self.error(format!("Cannot instantiate {kind} {}", class.display_name())));

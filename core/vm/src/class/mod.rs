@@ -1,5 +1,6 @@
 //! Classes, linked to their parents, interfaces and traits.
 
+mod compatibility;
 mod enumeration;
 mod link;
 mod members;
@@ -189,6 +190,10 @@ impl Class {
             Visibility::Protected => scope.is_some_and(|scope| scope.is_a(self) || self.is_a(scope)),
             Visibility::Private => scope == Some(self),
         }
+    }
+
+    fn kind_keyword(&self) -> &'static str {
+        ["class", "interface", "trait", "enum"][self.kind as usize]
     }
 
     /// For messages: an anonymous class's name stops at its NUL.

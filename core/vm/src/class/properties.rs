@@ -122,10 +122,16 @@ impl Vm {
         value: Option<Value>,
     ) -> Option<Result<Value>> {
         let method = self.available_magic(method, object, name)?;
+        Some(
+            self.guarded(method, object, name, |vm| vm.call_on(object, method, [name.into()].into_iter().chain(value))),
+        )
+    }
+
+    fn guarded<R>(&mut self, method: &Function, object: &Object, name: &Str, call: impl FnOnce(&mut Self) -> R) -> R {
         self.magic_guards.push((method.address(), object.address(), name.clone()));
-        let result = self.call_on(object, method, [name.into()].into_iter().chain(value));
+        let result = call(self);
         self.magic_guards.pop();
-        Some(result)
+        result
     }
 
     #[cold]
@@ -260,9 +266,9 @@ impl Vm {
     /// The property as a link in a chain of places.
     pub(crate) fn property_place(&mut self, object: &Object, name: &Str, access: Access) -> Result<*mut Value> {
         let (class, (lookup, stored)) = (Class::of(object), self.stored(object, name));
-        if stored.is_none() && self.available_magic(class.magic.get, object, name).is_some() {
-            let value = self.get_property(object, name)?;
-            if value.tag() != Tag::Object {
+        if let Some(getter) = self.available_magic(class.magic.get.filter(|_| stored.is_none()), object, name) {
+            let value = self.guarded(getter, object, name, |vm| vm.call_for_reference(object, getter, name.into()))?;
+            if !matches!(value.tag(), Tag::Object | Tag::Ref) {
                 self.raise_later(
                     Level::Notice,
                     format!(
@@ -303,7 +309,11 @@ impl Vm {
         if slot.is_undef() && access == Access::Update {
             return Err(self.uninitialized_property(property));
         }
-        if slot.is_undef() && access == Access::Reference && !ty.tags.contains(TypeSet::NULL) {
+        if slot.is_undef()
+            && access == Access::Reference
+            && !ty.tags.contains(TypeSet::NULL)
+            && !self.is_about_to_rebind()
+        {
             return Err(self.error(format!(
                 "Cannot access uninitialized non-nullable property {} by reference",
                 property.full_name()
@@ -319,6 +329,13 @@ impl Vm {
             slot.make_reference().add_constraint(std::ptr::from_ref(property).cast());
         }
         Ok(place)
+    }
+
+    /// Whether the place being made is the target of `=&`, so that its old value does not matter.
+    pub(crate) fn is_about_to_rebind(&self) -> bool {
+        let next =
+            self.frames().next().and_then(|frame| frame.function.bytecode()?.code.get(frame.pc_index() as usize + 1));
+        next.is_some_and(|instr| instr.op == jitlab_bytecode::Opcode::BindRef)
     }
 
     /// `holder` is how the message names the property.

@@ -5,10 +5,10 @@ use jitlab_runtime::{Array, Key, Tag, Value};
 
 use super::Site;
 use super::elements::{array_being_built, spread};
-use super::members::{cached_class, class_named};
+use super::members::{class_named, forwards_called_class};
 use super::site::{A, B, C, jump_if};
 use crate::builtin::Builtin;
-use crate::callable::{Uncallable, static_call_this};
+use crate::callable::Uncallable;
 use crate::closure::{self, slots};
 use crate::frame::Frame;
 use crate::function::Body;
@@ -27,12 +27,6 @@ fn open(site: Site, callable: Callable) -> Result<Status> {
 fn window<'a>(site: Site, index: usize) -> &'a mut Frame {
     // SAFETY: the operand is an open window.
     unsafe { &mut *std::ptr::from_mut(site.slot(index)).cast() }
-}
-
-#[inline(always)]
-fn cached_function(site: Site, class: &Class) -> Option<&'static Function> {
-    // SAFETY: these instructions' caches hold functions.
-    site.op.cache.get_for(class).map(|address| unsafe { Function::at(address) })
 }
 
 pub fn init_function(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -58,16 +52,7 @@ pub fn init_method(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn init_static_method(vm: &mut Vm, site: Site) -> Result<Status> {
-    let forwards = site
-        .op
-        .literal(A)
-        .and_then(Value::as_str)
-        .is_some_and(|name| matches!(&name[..], b"self" | b"parent" | b"static"));
-    if let Some((class, method)) = cached_class(site).and_then(|class| Some((class, cached_function(site, class)?)))
-        && let Some(this) = static_call_this(class, method, &site.header().this, forwards)
-    {
-        return open(site, Callable::new(method, this));
-    }
+    let forwards = forwards_called_class(site);
     let (class, name) = site.read_two(vm)?;
     let class = class_named(vm, &class)?;
     let Some(name) = name.as_str() else { return Err(vm.error("Method name must be a string")) };
@@ -96,9 +81,6 @@ pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn new(vm: &mut Vm, site: Site) -> Result<Status> {
-    if let Some(class) = cached_class(site).filter(|class| site.op.cache.get_for(class).is_some()) {
-        return Ok(site.define(class.new_object()));
-    }
     let class = site.read(vm)?;
     let class = class_named(vm, &class)?;
     let object = vm.instantiate(class)?;
@@ -116,19 +98,12 @@ pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
     static NO_CONSTRUCTOR: Builtin = no_constructor::BUILTIN;
     let object = site.take(A);
     let class = Class::of_this(&object).expect("the operand is a new object");
-    let constructor = match (cached_function(site, class), class.magic.construct) {
-        (Some(cached), _) => cached,
-        (None, declared) => {
-            let constructor = declared.unwrap_or_else(|| {
-                vm.no_constructor.get_or_insert_with(|| {
-                    crate::leak(Function::new(NO_CONSTRUCTOR.name.into(), Body::Builtin(&NO_CONSTRUCTOR), None))
-                })
-            });
-            vm.require_visible(constructor)?;
-            site.op.cache.fill(class.address(), constructor.address());
-            constructor
-        }
-    };
+    let constructor = class.magic.construct.unwrap_or_else(|| {
+        let body = Body::Builtin(&NO_CONSTRUCTOR);
+        vm.no_constructor.get_or_insert_with(|| crate::leak(Function::new(NO_CONSTRUCTOR.name.into(), body, None)))
+    });
+    vm.require_visible(constructor)?;
+    site.op.cache.fill(class.address(), constructor.address());
     // SAFETY: the result is a window, which is dead until now.
     unsafe { Frame::open(site.dst().cast(), constructor, object, Frame::CONSTRUCTING) };
     Ok(Status::DONE)

@@ -273,7 +273,16 @@ pub fn dim_place(vm: &mut Vm, site: Site) -> Result<Status> {
         })?,
         Container::Array(array) => element_place(vm, site, array, &key, access)?,
         Container::Object(object) => {
-            let value = offset_call(vm, &object, "offsetget", [key])?;
+            let value = match Class::of(&object)
+                .methods
+                .get(&b"offsetget"[..])
+                .filter(|_| Class::of(&object).is_array_access)
+            {
+                Some(method) => {
+                    vm.call_for_reference(&object, method, if key.is_undef() { Value::NULL } else { key })?
+                }
+                None => offset_call(vm, &object, "offsetget", [key])?,
+            };
             if !matches!(value.tag(), Tag::Object | Tag::Ref) {
                 vm.raise_later(
                     Level::Notice,

@@ -116,9 +116,15 @@ pub(crate) fn is_late_bound(site: Site, index: usize) -> bool {
     site.literal(index).as_str().is_some_and(|name| **name == *b"static")
 }
 
+/// Whether a static call keeps the caller's `static`.
+#[inline(always)]
+pub(crate) fn forwards_called_class(site: Site) -> bool {
+    site.op.literal(A).and_then(Value::as_str).is_some_and(|name| matches!(&name[..], b"self" | b"parent" | b"static"))
+}
+
 /// The class that the literal operand `a` names, if that is known without a lookup.
 #[inline(always)]
-pub(super) fn cached_class(site: Site) -> Option<&'static Class> {
+pub(crate) fn cached_class(site: Site) -> Option<&'static Class> {
     if site.op.kinds[A] != OperandKind::Const {
         return None;
     }
@@ -197,7 +203,7 @@ pub fn get_static_prop(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn static_prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
     let place = static_place(vm, site)?.expect("only a quiet read finds nothing");
-    if matches!(Access::decode(site.op.x), Access::Update | Access::Reference) {
+    if matches!(Access::decode(site.op.x), Access::Update | Access::Reference) && !vm.is_about_to_rebind() {
         require_initialized(vm, place)?;
     }
     Ok(site.define(Value::place(place)))

@@ -6,7 +6,7 @@ mod calls;
 mod control;
 mod elements;
 pub(crate) mod iteration;
-mod members;
+pub(crate) mod members;
 pub(crate) mod site;
 mod variables;
 
@@ -112,10 +112,10 @@ implementations! {
     InitStatic => variables::init_static;
     InitFunction => fast::init_function, calls::init_function;
     InitMethod => fast::init_method, calls::init_method;
-    InitStaticMethod => calls::init_static_method;
+    InitStaticMethod => fast::init_static_method, calls::init_static_method;
     InitCallable => calls::init_callable;
-    New => calls::new;
-    InitConstructor => calls::init_constructor;
+    New => fast::new, calls::new;
+    InitConstructor => fast::init_constructor, calls::init_constructor;
     SendVar => fast::send_var, calls::send_var;
     JumpIfByRef => calls::jump_if_by_ref;
     Call | CallForRef => calls::call;

@@ -245,7 +245,10 @@ pub fn bind_ref(vm: &mut Vm, site: Site) -> Result<Status> {
     };
     // A typed property has just been made a reference by the link before, and hands its type on.
     let is_property = site.is_temp(A)
-        && site.function().linked().bytecode.code[site.header().pc_index() as usize - 1].op == Opcode::PropPlace;
+        && matches!(
+            site.function().linked().bytecode.code[site.header().pc_index() as usize - 1].op,
+            Opcode::PropPlace | Opcode::StaticPropPlace
+        );
     if let Some((old, property)) =
         place.as_reference().filter(|_| is_property).and_then(|old| Some((old, Property::constraining(old)?)))
     {

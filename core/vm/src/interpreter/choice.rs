@@ -1,11 +1,12 @@
 //! Chooses the handler that runs each instruction.
 
-use jitlab_bytecode::{Comparison, Function, FunctionFlags, Instr, Literal, Opcode, Operand, UpdateOp};
+use jitlab_bytecode::{Comparison, Function, FunctionFlags, Literal, Opcode, Operand, Pc, TypeSet, UpdateOp};
 
 use super::Handler;
 
 impl Handler {
-    pub fn choose(instr: &Instr, function: &Function) -> Self {
+    pub fn choose(function: &Function, pc: Pc) -> Self {
+        let (instr, facts) = (&function.code[pc as usize], function.facts_at(pc));
         let is_literal = |operand| matches!(operand, Operand::Const(_));
         let by_operands = |[any, slots, with_literal]: [Self; 3]| match (is_literal(instr.a), is_literal(instr.b)) {
             (false, false) => slots,
@@ -13,6 +14,11 @@ impl Handler {
             _ => any,
         };
         let has_result = instr.dst != Operand::None;
+        let is_vacant =
+            matches!(instr.dst, Operand::Temp(_)) || (has_result && !facts.overwritten.intersects(TypeSet::COUNTED));
+        let are_floats =
+            is_vacant && facts.inputs[..2] == [TypeSet::FLOAT; 2] && !is_literal(instr.a) && !is_literal(instr.b);
+        let is_named = |operand| matches!(operand, Operand::Var(_) | Operand::This);
         macro_rules! same_name {
             ($($name:ident)*) => {
                 match instr.op {
@@ -22,20 +28,20 @@ impl Handler {
             };
         }
         match instr.op {
+            Opcode::Add if are_floats => Self::AddFloats,
+            Opcode::Sub if are_floats => Self::SubFloats,
+            Opcode::Mul if are_floats => Self::MulFloats,
+            Opcode::Mod if has_result => by_operands([Self::Mod, Self::Mod, Self::ModSK]),
+            Opcode::BitAnd if has_result => by_operands([Self::BitAnd, Self::BitAnd, Self::BitAndSK]),
+            Opcode::Shr if has_result => by_operands([Self::Shr, Self::Shr, Self::ShrSK]),
+            Opcode::SetProp if !has_result && is_named(instr.a) => Self::SetPropSimply,
+            Opcode::CheckReturn if instr.dst == instr.a && has_result => Self::CheckReturnInPlace,
+            Opcode::IterNext | Opcode::IterKey if !has_result => Self::Generic,
             Opcode::Add if has_result => by_operands([Self::Add, Self::AddSS, Self::AddSK]),
             Opcode::Sub if has_result => by_operands([Self::Sub, Self::SubSS, Self::SubSK]),
             Opcode::Mul if has_result => by_operands([Self::Mul, Self::MulSS, Self::MulSK]),
-            Opcode::Div
-            | Opcode::Mod
-            | Opcode::BitAnd
-            | Opcode::BitOr
-            | Opcode::BitXor
-            | Opcode::Shl
-            | Opcode::Shr
-            | Opcode::Not
-                if has_result =>
-            {
-                same_name!(Div Mod BitAnd BitOr BitXor Shl Shr Not)
+            Opcode::Div | Opcode::BitOr | Opcode::BitXor | Opcode::Shl | Opcode::Not if has_result => {
+                same_name!(Div BitOr BitXor Shl Not)
             }
             Opcode::JumpIfCompare | Opcode::JumpUnlessCompare => {
                 match (Comparison::decode(instr.x), instr.op == Opcode::JumpIfCompare) {
@@ -43,12 +49,18 @@ impl Handler {
                     (Comparison::Less, false) => {
                         by_operands([Self::UnlessLess, Self::UnlessLessSS, Self::UnlessLessSK])
                     }
-                    (Comparison::LessOrEqual, true) => Self::IfLessOrEqual,
+                    (Comparison::LessOrEqual, true) => {
+                        by_operands([Self::IfLessOrEqual, Self::IfLessOrEqualSS, Self::IfLessOrEqual])
+                    }
                     (Comparison::LessOrEqual, false) => Self::UnlessLessOrEqual,
                     (Comparison::Equal, true) | (Comparison::NotEqual, false) => Self::IfEqual,
                     (Comparison::Equal, false) | (Comparison::NotEqual, true) => Self::UnlessEqual,
-                    (Comparison::Identical, true) | (Comparison::NotIdentical, false) => Self::IfIdentical,
-                    (Comparison::Identical, false) | (Comparison::NotIdentical, true) => Self::UnlessIdentical,
+                    (Comparison::Identical, true) | (Comparison::NotIdentical, false) => {
+                        by_operands([Self::IfIdentical, Self::IfIdentical, Self::IfIdenticalSK])
+                    }
+                    (Comparison::Identical, false) | (Comparison::NotIdentical, true) => {
+                        by_operands([Self::UnlessIdentical, Self::UnlessIdentical, Self::UnlessIdenticalSK])
+                    }
                 }
             }
             Opcode::Update if !has_result && instr.b == Operand::None && matches!(instr.a, Operand::Var(_)) => {
@@ -63,9 +75,7 @@ impl Handler {
             }
             Opcode::SetDim if !has_result && instr.b != Operand::None => Self::SetIndex,
             Opcode::Move | Opcode::MoveQuiet if has_result => Self::MoveSimply,
-            Opcode::GetProp if has_result && !is_literal(instr.a) && !matches!(instr.a, Operand::Temp(_)) => {
-                Self::GetPropSimply
-            }
+            Opcode::GetProp if has_result && is_named(instr.a) => Self::GetPropSimply,
             Opcode::MoveQuiet => Self::Move,
             Opcode::GetPropQuiet => Self::GetProp,
             Opcode::GetConstant => Self::FixedConstant,
@@ -77,7 +87,7 @@ impl Handler {
             _ => same_name!(
                 Move Free Concat Compare InstanceOf Count Strlen Jump JumpIfTrue JumpIfFalse JumpIfType JumpIfPassed JumpIfByRef
                 AddElement GetDim GetDimQuiet IssetDim DimPlace SetDim UpdateDim GetProp PropPlace SetProp UpdateProp Update
-                InitFunction InitMethod SendVar Call CheckParam CheckReturn Return IterNext IterKey
+                InitFunction InitMethod InitStaticMethod New InitConstructor SendVar Call CheckParam CheckReturn Return IterNext IterKey
             ),
         }
     }

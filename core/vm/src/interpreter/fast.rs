@@ -7,12 +7,14 @@ use jitlab_bytecode::{Access, Comparison, Opcode, UpdateOp};
 use jitlab_runtime::{Array, Key, Kind, Object, Str, Tag, Value};
 
 use super::leaf::holds;
+use crate::callable::static_call_this;
 use crate::frame::Frame;
 use crate::generic::Site;
 use crate::generic::iteration::position;
+use crate::generic::members::{cached_class, forwards_called_class};
 use crate::generic::site::{A, B, C, key_of};
 use crate::op::{OperandKind, PropertyCache};
-use crate::operators::arithmetic::{append, update_quietly};
+use crate::operators::arithmetic::{append, on_numbers, update_quietly};
 use crate::profile::Profile;
 use crate::tier::Status;
 use crate::{Class, Function};
@@ -77,6 +79,13 @@ pub fn r#move(site: Site) -> Option<Status> {
 pub fn free(site: Site) -> Option<Status> {
     site.release(A);
     DONE
+}
+
+/// Any operator on numbers, in references too.
+#[inline(always)]
+pub fn arithmetic(site: Site) -> Option<Status> {
+    let op = site.op.opcode.binary()?;
+    Destination::of(site)?.put(on_numbers(op, site.peek(A).dereferenced(), site.peek(B).dereferenced())?)
 }
 
 #[inline(always)]
@@ -394,6 +403,33 @@ pub fn init_function(site: Site) -> Option<Status> {
 pub fn init_method(site: Site) -> Option<Status> {
     let method = site.op.cache.get_for(Class::of(site.peek(A).dereferenced().as_object()?))?;
     open(site, method, take(site, A))
+}
+
+#[inline(always)]
+pub fn init_static_method(site: Site) -> Option<Status> {
+    let class = cached_class(site)?;
+    let address = site.op.cache.get_for(class)?;
+    // SAFETY: the cache holds functions.
+    open(
+        site,
+        address,
+        static_call_this(class, unsafe { Function::at(address) }, &site.header().this, forwards_called_class(site))?,
+    )
+}
+
+#[inline(always)]
+pub fn new(site: Site) -> Option<Status> {
+    let class = cached_class(site).filter(|class| site.op.cache.get_for(class).is_some())?;
+    Some(site.define(class.new_object()))
+}
+
+#[inline(always)]
+pub fn init_constructor(site: Site) -> Option<Status> {
+    let object = site.slot(A).as_object()?;
+    let constructor = site.op.cache.get_for(Class::of(object))?;
+    // SAFETY: the cache holds functions, and the result is a window.
+    unsafe { Frame::open(site.dst().cast(), Function::at(constructor), object.into(), Frame::CONSTRUCTING) };
+    DONE
 }
 
 #[inline(always)]

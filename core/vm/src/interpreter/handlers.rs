@@ -177,22 +177,29 @@ handlers! { |site|
     Count: settled(fast::length(site, |value| value.as_array().map(Array::len))) else Generic;
     Strlen: settled(fast::length(site, |value| value.as_str().map(|text| text.len()))) else Generic;
 
-    Add: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Add)) else Generic;
-    AddSS: plain(leaf::arithmetic::<SLOTS>(site, BinaryOp::Add)) else Generic;
-    AddSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Add)) else Generic;
-    Sub: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Sub)) else Generic;
-    SubSS: plain(leaf::arithmetic::<SLOTS>(site, BinaryOp::Sub)) else Generic;
-    SubSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Sub)) else Generic;
-    Mul: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Mul)) else Generic;
-    MulSS: plain(leaf::arithmetic::<SLOTS>(site, BinaryOp::Mul)) else Generic;
-    MulSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Mul)) else Generic;
-    Div: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Div)) else Generic;
-    Mod: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Mod)) else Generic;
-    BitAnd: plain(leaf::arithmetic::<ANY>(site, BinaryOp::BitAnd)) else Generic;
-    BitOr: plain(leaf::arithmetic::<ANY>(site, BinaryOp::BitOr)) else Generic;
-    BitXor: plain(leaf::arithmetic::<ANY>(site, BinaryOp::BitXor)) else Generic;
-    Shl: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Shl)) else Generic;
-    Shr: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Shr)) else Generic;
+    Add: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Add)) else Arithmetic;
+    AddSS: plain(leaf::arithmetic::<SLOTS>(site, BinaryOp::Add)) else Arithmetic;
+    AddSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Add)) else Arithmetic;
+    Sub: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Sub)) else Arithmetic;
+    SubSS: plain(leaf::arithmetic::<SLOTS>(site, BinaryOp::Sub)) else Arithmetic;
+    SubSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Sub)) else Arithmetic;
+    Mul: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Mul)) else Arithmetic;
+    MulSS: plain(leaf::arithmetic::<SLOTS>(site, BinaryOp::Mul)) else Arithmetic;
+    MulSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Mul)) else Arithmetic;
+    Div: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Div)) else Arithmetic;
+    Mod: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Mod)) else Arithmetic;
+    BitAnd: plain(leaf::arithmetic::<ANY>(site, BinaryOp::BitAnd)) else Arithmetic;
+    BitOr: plain(leaf::arithmetic::<ANY>(site, BinaryOp::BitOr)) else Arithmetic;
+    BitXor: plain(leaf::arithmetic::<ANY>(site, BinaryOp::BitXor)) else Arithmetic;
+    Shl: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Shl)) else Arithmetic;
+    Shr: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Shr)) else Arithmetic;
+    AddFloats: plain(leaf::proved_floats(site, BinaryOp::Add)) else Generic;
+    SubFloats: plain(leaf::proved_floats(site, BinaryOp::Sub)) else Generic;
+    MulFloats: plain(leaf::proved_floats(site, BinaryOp::Mul)) else Generic;
+    ModSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Mod)) else Arithmetic;
+    BitAndSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::BitAnd)) else Arithmetic;
+    ShrSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Shr)) else Arithmetic;
+    Arithmetic: settled(fast::arithmetic(site)) else Generic;
     Increment: plain(leaf::step(site, 1)) else Update;
     Decrement: plain(leaf::step(site, -1)) else Update;
     Update: settled(fast::update(site)) else Generic;
@@ -211,6 +218,9 @@ handlers! { |site|
     UnlessLess: jump_unless(leaf::comparison::<ANY>(site, Comparison::Less)) else Branch;
     UnlessLessSS: jump_unless(leaf::comparison::<SLOTS>(site, Comparison::Less)) else Branch;
     UnlessLessSK: jump_unless(leaf::comparison::<SLOT_AND_LITERAL>(site, Comparison::Less)) else Branch;
+    IfLessOrEqualSS: jump_if(leaf::comparison::<SLOTS>(site, Comparison::LessOrEqual)) else Branch;
+    IfIdenticalSK: jump_if(leaf::comparison::<SLOT_AND_LITERAL>(site, Comparison::Identical)) else Branch;
+    UnlessIdenticalSK: jump_unless(leaf::comparison::<SLOT_AND_LITERAL>(site, Comparison::Identical)) else Branch;
     IfLessOrEqual: jump_if(leaf::comparison::<ANY>(site, Comparison::LessOrEqual)) else Branch;
     UnlessLessOrEqual: jump_unless(leaf::comparison::<ANY>(site, Comparison::LessOrEqual)) else Branch;
     IfEqual: jump_if(leaf::comparison::<ANY>(site, Comparison::Equal)) else Branch;
@@ -229,20 +239,27 @@ handlers! { |site|
     SetIndex: settled(leaf::set_index(site).map(|()| Status::DONE)) else SetDim;
     SetDim: settled(fast::set_dim(site)) else Generic;
     UpdateDim: settled(fast::update_dim(site)) else Generic;
-    IterNext: settled(fast::iter_next(site)) else Generic;
-    IterKey: settled(fast::iter_key(site)) else Generic;
+    IterNext: plain(leaf::iter_next(site)) else IterNextAny;
+    IterNextAny: settled(fast::iter_next(site)) else Generic;
+    IterKey: plain(leaf::iter_key(site)) else IterKeyAny;
+    IterKeyAny: settled(fast::iter_key(site)) else Generic;
 
     GetPropSimply: plain(leaf::get_prop(site)) else GetProp;
     GetProp: settled(fast::get_prop(site)) else Generic;
     PropPlace: plain(fast::prop_place(site)) else Generic;
+    SetPropSimply: settled(leaf::set_prop(site).map(|()| Status::DONE)) else SetProp;
     SetProp: settled(fast::set_prop(site)) else Generic;
     UpdateProp: settled(fast::update_prop(site)) else Generic;
     FixedConstant: settled(fast::fixed_constant(site)) else Generic;
 
     InitFunction: plain(fast::init_function(site)) else Generic;
     InitMethod: plain(fast::init_method(site)) else Generic;
+    InitStaticMethod: plain(fast::init_static_method(site)) else Generic;
+    New: settled(fast::new(site)) else Generic;
+    InitConstructor: plain(fast::init_constructor(site)) else Generic;
     SendVar: plain(fast::send_var(site)) else Generic;
     CheckParam: plain(fast::check_param(site)) else Generic;
+    CheckReturnInPlace: plain(fast::check_param(site)) else Generic;
     CheckReturn: settled(fast::check_return(site)) else Generic;
 }
 

@@ -9,6 +9,7 @@ use jitlab_runtime::{Tag, Value};
 
 use crate::Class;
 use crate::generic::Site;
+use crate::generic::iteration::position;
 use crate::generic::site::{A, B, C};
 use crate::op::{OperandKind, PropertyCache};
 use crate::operators::arithmetic::on_floats;
@@ -100,6 +101,12 @@ pub fn arithmetic<const WHERE: u8>(site: Site, op: BinaryOp) -> Option<()> {
     }
 }
 
+/// The optimizer has proved that both slots hold floats, and that the result's holds no count.
+#[inline(always)]
+pub fn proved_floats(site: Site, op: BinaryOp) -> Option<()> {
+    put_float(site.dst(), on_floats(op, float(site.slot(A)), float(site.slot(B)))?)
+}
+
 #[inline(always)]
 pub fn holds<T: PartialOrd>(comparison: Comparison, a: T, b: T) -> bool {
     match comparison {
@@ -118,6 +125,9 @@ pub fn comparison<const WHERE: u8>(site: Site, comparison: Comparison) -> Option
     }
     if a.tag() == Tag::Float && b.tag() == Tag::Float {
         return Some(holds(comparison, float(a), float(b)));
+    }
+    if comparison != Comparison::Identical && a.tag() == Tag::Float && b.tag() == Tag::Int {
+        return Some(holds(comparison, float(a), b.payload() as i64 as f64));
     }
     // Strings whose first bytes differ, and cannot both start a number, are ordered by those bytes.
     let (a, b) = a.as_str().zip(b.as_str()).filter(|_| !site.is_temp(A) && !site.is_temp(B))?;
@@ -172,7 +182,7 @@ pub fn r#move(site: Site) -> Option<()> {
 #[inline(always)]
 pub fn get_index<const WHERE: u8>(site: Site) -> Option<()> {
     let ((container, key), dst) = (pair::<WHERE>(site), vacant(site)?);
-    let array = container.dereferenced().as_array()?;
+    let array = container.dereferenced().as_array().or_else(declined)?;
     let element = array.packed_row().get(key.as_int()? as usize)?;
     if !site.is_temp(A) {
         return put(dst, plain_copy(element)?);
@@ -202,4 +212,30 @@ pub fn get_prop(site: Site) -> Option<()> {
     // SAFETY: the offset is that of a slot in objects of this class.
     let slot = unsafe { &*((object.address() + offset as usize) as *const Value) };
     put(dst, plain_copy(slot)?)
+}
+
+/// Stores over something that holds no count, in an object that is not a temporary.
+#[inline(always)]
+pub fn set_prop(site: Site) -> Option<()> {
+    let object = site.slot(A).as_object().or_else(declined)?;
+    let cache = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?);
+    let slot = (object.address() + cache.offset as usize) as *mut Value;
+    // SAFETY: the offset is that of a slot in objects of this class.
+    let old = unsafe { (*slot).tag() };
+    let is_allowed = cache.overwritable & old.bit() != 0 && cache.accepts & site.peek(C).tag().bit() != 0;
+    if is_allowed && !old.is_counted() { put(slot, take_plain(site, C)?) } else { declined() }
+}
+
+#[inline(always)]
+pub fn iter_next(site: Site) -> Option<()> {
+    let dst = vacant(site)?;
+    put(dst, plain_copy(site.slot(A).as_array()?.packed_row().get(*position(site))?)?)?;
+    *position(site) += 1;
+    Some(())
+}
+
+#[inline(always)]
+pub fn iter_key(site: Site) -> Option<()> {
+    let index = *position(site) - 1;
+    (index < site.slot(A).as_array()?.packed_row().len()).then(|| put(vacant(site)?, index))?
 }

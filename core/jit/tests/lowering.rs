@@ -1,0 +1,147 @@
+//! Shows that each of lowering's optimizations happens, and what the engine does when its guesses are wrong.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, FromLir, Jit, Settings, Stats, Unit};
+use jitlab_lir::{Callee, Function, Op, Width};
+use jitlab_vm::tier::Thresholds;
+
+/// Keeps the LIR of each region that it compiles.
+struct Recorder(Rc<RefCell<Vec<Function>>>);
+
+impl CodeGen for Recorder {
+    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+        self.0.borrow_mut().push(unit.lir().clone());
+        FromLir(jitlab_ir::Ir).compile(unit, memory)
+    }
+}
+
+struct Run {
+    output: String,
+    stats: Stats,
+    regions: Vec<Function>,
+}
+
+fn run_with(settings: Settings, code: &str) -> Run {
+    let regions = Rc::default();
+    let jit = Jit::new(Box::new(Recorder(Rc::clone(&regions))), settings).unwrap();
+    let mut outcome = jitlab_vm::testing::run(code, jitlab_stdlib::libraries(), |vm| jit.install(vm));
+    Run { output: outcome.output, stats: Jit::uninstall(&mut outcome.vm).unwrap().stats, regions: regions.take() }
+}
+
+/// Compiles functions at their fourth call, and no loop on its own.
+fn settings() -> Settings {
+    Settings { thresholds: Thresholds { calls: 3, iterations: u32::MAX }, ..Settings::default() }
+}
+
+fn run(code: &str) -> Run {
+    run_with(settings(), code)
+}
+
+impl Run {
+    fn versions_of(&self, function: &str) -> Vec<&Function> {
+        self.regions.iter().filter(|region| region.name.starts_with(&format!("{function}:"))).collect()
+    }
+
+    /// How many instructions outside cold blocks pass the test, in the last code for a function.
+    fn count(&self, function: &str, test: impl Fn(&Op) -> bool) -> usize {
+        let region = self.versions_of(function).pop().expect("the function was compiled");
+        let blocks =
+            region.reverse_postorder().into_iter().map(|block| region.block(block)).filter(|block| !block.cold);
+        blocks.flat_map(|block| &block.insts).filter(|inst| test(&inst.op)).count()
+    }
+}
+
+fn is_call(op: &Op) -> bool {
+    matches!(op, Op::Call(_))
+}
+
+fn is_call_of_php(op: &Op) -> bool {
+    matches!(op, Op::Call(call) if matches!(call.callee, Callee::Indirect(_)))
+}
+
+fn is_store(op: &Op) -> bool {
+    matches!(op, Op::Store(..))
+}
+
+/// Counts are the only 32-bit fields that these programs write.
+fn changes_count(op: &Op) -> bool {
+    matches!(op, Op::Store(memory, _) if memory.width == Width::U32)
+}
+
+#[test]
+fn a_numeric_loop_keeps_its_variables_out_of_the_frame() {
+    let run = run("function f() { $s = 0.0; for ($i = 0; $i < 9; $i++) $s += sqrt($i * $i); return $s; }
+        for ($n = 0; $n < 5; $n++) echo f(), ' ';");
+    assert_eq!(run.output, "36 36 36 36 36 ");
+    assert_eq!(run.count("f", is_call), 0);
+    assert_eq!(run.count("f", is_store), 2, "only the result's two words");
+}
+
+const CALLER: &str = "function twice($x) { return 2 * $x; } function f($x) { return twice($x) + 1; }
+    for ($n = 0; $n < 5; $n++) echo f($n);";
+
+#[test]
+fn a_small_callee_is_inlined() {
+    let run = run(CALLER);
+    assert_eq!((run.output.as_str(), run.count("f", is_call)), ("13579", 0));
+}
+
+#[test]
+fn a_callee_is_called_natively_when_inlining_is_off() {
+    let run = run_with(Settings { inline_size: 0, ..settings() }, CALLER);
+    assert_eq!((run.output.as_str(), run.count("f", is_call_of_php)), ("13579", 1));
+}
+
+#[test]
+fn what_is_only_read_through_is_not_counted() {
+    let run = run("function f($a) { return $a[0][0]; } for ($n = 0; $n < 5; $n++) echo f([[$n]]);");
+    assert_eq!(run.output, "01234");
+    assert_eq!(run.count("f", changes_count), 1, "only the release of the parameter");
+}
+
+#[test]
+fn what_outlives_its_holder_is_counted() {
+    let run = run("function f($a) { return $a[0]; } for ($n = 0; $n < 5; $n++) echo f([[$n]])[0];");
+    assert_eq!((run.output.as_str(), run.count("f", changes_count)), ("01234", 2));
+}
+
+#[test]
+fn an_exit_in_an_inlined_callee_rebuilds_both_frames() {
+    let run =
+        run("function inner($x) { if ($x == 6) echo json_encode(array_column(debug_backtrace(), 'args')); return $x; }
+        function f($x) { $kept = $x * 10; return inner($x + 1) + $kept; }
+        for ($n = 0; $n < 6; $n++) echo f($n), ' ';");
+    assert_eq!(run.output, "1 12 23 34 45 [[6],[5]]56 ");
+    assert_eq!((run.count("f", is_call), run.stats.side_exits), (0, 1));
+}
+
+#[test]
+fn a_guard_that_keeps_failing_leads_to_code_that_no_longer_exits() {
+    let run = run("function f($x) { return $x + 1; }
+        for ($n = $sum = 0; $n < 2000; $n++) $sum += f($n < 10 ? 1 : [0.5, '2', 1, null][$n % 4]);
+        echo $sum;");
+    assert_eq!(run.output, "3750.5");
+    assert!((2..=3).contains(&run.versions_of("f").len()));
+    assert!(run.stats.side_exits < 50, "{} exits", run.stats.side_exits);
+}
+
+#[test]
+fn a_hot_loop_at_top_level_is_entered_midway() {
+    let run = run_with(Settings::default(), "for ($i = $s = 0; $i < 1000; $i++) $s += $i; echo $s;");
+    assert_eq!((run.output.as_str(), run.stats.regions_compiled), ("499500", 1));
+    assert_eq!(run.count("{main}", is_call), 0);
+}
+
+#[test]
+fn a_full_code_memory_is_counted_and_the_program_goes_on() {
+    let functions: String =
+        (0..200).map(|n| format!("function f{n}($x) {{ return $x . 'a'; }} $s = f{n}($s);")).collect();
+    let run = run_with(
+        Settings { eager: true, code_bytes: 4096, ..Settings::default() },
+        &format!("$s = ''; {functions} echo strlen($s);"),
+    );
+    assert_eq!(run.output, "200");
+    assert!(run.stats.regions_compiled > 0 && run.stats.regions_failed > 0);
+}
