@@ -42,6 +42,7 @@ pub struct Unit<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) exits: RefCell<&'a mut ExitTable>,
     pub(crate) lir: OnceCell<jitlab_lir::Function>,
+    pub(crate) inlined_instructions: Cell<usize>,
     pub(crate) lowering_time: Cell<Duration>,
 }
 
@@ -59,7 +60,8 @@ impl Unit<'_> {
     pub fn lir(&self) -> &jitlab_lir::Function {
         self.lir.get_or_init(|| {
             let started = Instant::now();
-            let lir = crate::lower::lower(self.region, self.vm, self.settings, &mut self.exits.borrow_mut());
+            let (lir, inlined) = crate::lower::lower(self.region, self.vm, self.settings, &mut self.exits.borrow_mut());
+            self.inlined_instructions.set(inlined);
             self.lowering_time.set(started.elapsed());
             lir
         })

@@ -144,17 +144,19 @@ impl Jit {
             settings: &self.settings,
             exits: (&mut self.exits).into(),
             lir: Default::default(),
+            inlined_instructions: Default::default(),
             lowering_time: Default::default(),
         };
         let code = self.backend.compile(&unit, &mut self.memory);
         self.stats.backend_ns += (started.elapsed() - unit.lowering_time.get()).as_nanos() as u64;
+        let instructions = region.instructions().count() + unit.inlined_instructions.get();
         drop(unit);
         self.stats.compile_ns += started.elapsed().as_nanos() as u64;
         (self.on_compile)(false);
         match code {
             Ok(code) => {
                 self.stats.regions_compiled += 1;
-                self.stats.ops_compiled += region.instructions().count() as u64;
+                self.stats.ops_compiled += instructions as u64;
                 self.stats.code_bytes += code.size as u64;
                 // SAFETY: a back end's code is an `Entry`, as `CodeGen` requires.
                 Some(unsafe { std::mem::transmute::<*const u8, Entry>(code.entry) })
@@ -169,7 +171,13 @@ impl Jit {
 }
 
 impl Tier for Jit {
-    fn compile(&mut self, vm: &mut Vm, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry> {
+    unsafe fn compile(
+        &mut self,
+        vm: &mut Vm,
+        function: &'static Function,
+        start: Start,
+        frame: *mut Frame,
+    ) -> Option<Entry> {
         let history = self.histories.entry((function.address(), start)).or_default();
         if history.has_failed {
             return None;

@@ -145,3 +145,10 @@ fn a_full_code_memory_is_counted_and_the_program_goes_on() {
     assert_eq!(run.output, "200");
     assert!(run.stats.regions_compiled > 0 && run.stats.regions_failed > 0);
 }
+
+#[test]
+fn a_string_variable_stays_a_plain_string_when_a_float_is_written_into_it() {
+    let run = run("function f($byte) { $s = 'abc'; $s[1] = $byte; return strlen($s) . $s; }
+        for ($n = 0; $n < 5; $n++) echo f(7.0);");
+    assert_eq!((run.output.as_str(), run.versions_of("f").len()), ("3a7c3a7c3a7c3a7c3a7c", 1));
+}

@@ -20,7 +20,7 @@ impl Symbols {
     }
 
     fn find(&self, name: &Str) -> Option<*mut Value> {
-        self.with_table(|table| table.get_mut(Key::Str(name)).map(|entry| followed(entry)))
+        self.with_table(|table| table.get_mut(Key::Str(name)).map(followed))
     }
 
     /// The variable, made null if it was undefined. The pointer is good until the next change to the table.

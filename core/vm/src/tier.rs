@@ -66,7 +66,16 @@ pub enum Start {
 /// A compiler for hot code.
 pub trait Tier: std::any::Any {
     /// Compiles, and gives nothing if it cannot. With [`Start::Midway`], `frame` is about to go on at that place.
-    fn compile(&mut self, vm: &mut Vm, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry>;
+    ///
+    /// # Safety
+    /// With that start, the frame is complete.
+    unsafe fn compile(
+        &mut self,
+        vm: &mut Vm,
+        function: &'static Function,
+        start: Start,
+        frame: *mut Frame,
+    ) -> Option<Entry>;
 
     /// Completes the frame that compiled code left with one of this tier's own statuses, and says what happens next.
     /// That may be in the frame of a call that the code had inlined.
@@ -227,7 +236,8 @@ impl Vm {
     #[cold]
     fn compile_hot(&mut self, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry> {
         let mut tier = self.tier.take()?;
-        let entry = tier.compile(self, function, start, frame);
+        // SAFETY: code is started midway only from the interpreter or a generator, in a complete frame.
+        let entry = unsafe { tier.compile(self, function, start, frame) };
         self.tier = Some(tier);
         entry
     }

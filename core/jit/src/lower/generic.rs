@@ -141,20 +141,10 @@ impl Lowerer<'_> {
         let types = match instr.op {
             _ if self.slot_of(instr.dst) == Some(slot) => before.types | TypeSet::MIXED,
             Opcode::SendVar | Opcode::MakeRef | Opcode::BindStatic | Opcode::InitStatic => before.types | TypeSet::REF,
-            Opcode::DimPlace | Opcode::SetDim | Opcode::UpdateDim | Opcode::UnsetDim => {
-                before.types | TypeSet::ARRAY | TypeSet::REF & before.types
-            }
+            Opcode::DimPlace | Opcode::SetDim | Opcode::UpdateDim | Opcode::UnsetDim => before.types | TypeSet::ARRAY,
             _ => TypeSet::VARIABLE,
         };
-        // A string that is written to, or a value that is updated in a chain, may be pinned in a reference.
-        self.forget(
-            slot,
-            if before.types.contains(TypeSet::STRING) && instr.op == Opcode::SetDim {
-                types | TypeSet::REF
-            } else {
-                types
-            },
-        );
+        self.forget(slot, types);
     }
 
     pub fn frame_at(&mut self, base: u32) -> Value {

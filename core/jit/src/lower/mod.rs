@@ -91,7 +91,13 @@ struct Lowerer<'a> {
     inlined_instructions: usize,
 }
 
-pub(crate) fn lower(region: &Region, vm: &Vm, settings: &Settings, exits: &mut ExitTable) -> jitlab_lir::Function {
+/// Also gives the number of instructions that it has inlined.
+pub(crate) fn lower(
+    region: &Region,
+    vm: &Vm,
+    settings: &Settings,
+    exits: &mut ExitTable,
+) -> (jitlab_lir::Function, usize) {
     let (mut lessons, first_exit) = (Lessons::default(), exits.records.len());
     loop {
         exits.records.truncate(first_exit);
@@ -120,7 +126,7 @@ pub(crate) fn lower(region: &Region, vm: &Vm, settings: &Settings, exits: &mut E
         if !lowerer.must_retry {
             let function = lowerer.b.finish();
             debug_assert_eq!(jitlab_lir::verify(&function).map_err(|error| format!("{error}\n{function}")), Ok(()));
-            return function;
+            return (function, lowerer.inlined_instructions);
         }
     }
 }

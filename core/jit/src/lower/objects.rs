@@ -125,10 +125,9 @@ impl Lowerer<'_> {
             let float = value.to_float(&mut self.b);
             return Some(self.float(float));
         }
-        let by_class = !ty.tags.contains(TypeSet::OBJECT)
-            && value.types.contains(TypeSet::OBJECT)
-            && !ty.mentions_static()
-            && !(ty.decl.classes.is_empty() && classes.is_empty());
+        let admits_some_classes =
+            !(ty.tags.contains(TypeSet::OBJECT) || ty.decl.classes.is_empty() && classes.is_empty());
+        let by_class = admits_some_classes && value.types.contains(TypeSet::OBJECT) && !ty.mentions_static();
         let mut value = self.guard_type(value, if by_class { ty.tags | TypeSet::OBJECT } else { ty.tags })?;
         match (value.known.class(), classes) {
             _ if !by_class => {}

@@ -48,8 +48,8 @@ impl Vm {
         let class =
             Class { name, kind: decl.kind, modifiers: decl.modifiers, is_builtin, parent, traits, ..Class::default() };
         // SAFETY: the box is never freed.
-        let mut linker =
-            Linker { vm: self, class, this: unsafe { &*home }, imported: FxHashMap::default(), conflict: None };
+        let this = unsafe { &*home };
+        let mut linker = Linker { vm: self, class, this, imported: FxHashMap::default(), conflict: None };
         linker.inherit_layout(builtin.map_or(0, |builtin| builtin.hidden_slots));
         linker.add_enum_members(decl);
         linker.add_own_members(unit, decl, builtin.map_or(&[], |builtin| builtin.methods));

@@ -199,9 +199,8 @@ pub fn capture(vm: &mut Vm, site: Site) -> Result<Status> {
     let value = if site.op.opcode == Opcode::Capture { site.checked(vm, B, site.take(B))? } else { site.take(B) };
     let closure = site.peek(A).as_object().expect("the operand is a new closure");
     // SAFETY: nothing else refers to the new closure's slot.
-    if let Some(captures) =
-        unsafe { &mut *closure.slot_ptr(slots::CAPTURES) }.as_array_mut().filter(|_| !value.is_undef())
-    {
+    let captures = unsafe { &mut *closure.slot_ptr(slots::CAPTURES) };
+    if let Some(captures) = captures.as_array_mut().filter(|_| !value.is_undef()) {
         captures.insert(i64::from(site.op.x), value);
     }
     Ok(Status::DONE)

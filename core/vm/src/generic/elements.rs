@@ -311,17 +311,18 @@ pub fn set_dim(vm: &mut Vm, site: Site) -> Result<Status> {
             unsafe { vm.assign(place, value) }?
         }
         Container::Object(object) => offset_call(vm, &object, "offsetset", [key, value.clone()]).map(|_| value)?,
-        Container::Str(place) => set_byte(vm, place, &key, &value)?,
+        Container::Str(place) => set_byte(vm, place, &key, &value, !site.is_temp(A))?,
     };
     site.store(vm, stored)
 }
 
-fn set_byte(vm: &mut Vm, place: &mut Value, key: &Value, value: &Value) -> Result<Value> {
+/// A stable place survives PHP code running.
+fn set_byte(vm: &mut Vm, place: &mut Value, key: &Value, value: &Value, is_stable: bool) -> Result<Value> {
     let offset = string_offset(vm, key)?;
     // Converting anything else may run PHP, which may move the string.
-    let pinned = (!matches!(value.tag(), Tag::String | Tag::Int)).then(|| Value::from(place.make_reference()));
+    let mut pinned =
+        (!is_stable && !matches!(value.tag(), Tag::String | Tag::Int)).then(|| Value::from(place.make_reference()));
     let bytes = vm.to_str(value)?;
-    let mut pinned = pinned;
     let Some(text) = pinned.as_mut().unwrap_or(place).dereferenced_mut().as_str_mut() else { return Ok(Value::NULL) };
     let Ok(position) = usize::try_from(if offset < 0 { offset + text.len() as i64 } else { offset }) else {
         vm.raise_later(Level::Warning, format!("Illegal string offset {offset}"));

@@ -190,7 +190,8 @@ pub(super) fn update_place(
     let is_quiet = old.is_null() && !matches!(operand.tag(), Tag::Object | Tag::Array)
         || matches!(old.tag(), Tag::Int | Tag::Float) && op.binary().is_none();
     // A reference keeps an element's value within reach if a handler or `__toString` moves the element.
-    let pinned = (!is_stable && !(is_quiet && vm.error_handler.is_none())).then(|| place.make_reference().clone());
+    let stays_put = is_stable || (is_quiet && vm.error_handler.is_none());
+    let pinned = (!stays_put).then(|| place.make_reference().clone());
     let new = vm.updated(op, &old, operand)?;
     if let Some(property) = property {
         reject_overflow(vm, op, property, &old, &new, !property.is_static())?;

@@ -32,8 +32,8 @@ impl Destination {
     fn of(site: Site) -> Option<Self> {
         match site.op.dst_kind {
             OperandKind::Temp => Some(Self { place: site.dst(), holds_value: false }),
-            // SAFETY: a variable always holds a value.
             OperandKind::Borrowed => {
+                // SAFETY: a variable always holds a value.
                 unchecked_place(unsafe { &mut *site.dst() }).map(|place| Self { place, holds_value: true })
             }
             _ => None,
@@ -305,9 +305,10 @@ fn update_in_place(site: Site, place: &mut Value, operand: usize) -> Option<()> 
     if std::ptr::eq(right, place) || !update_quietly(op, place, right, false) {
         return None;
     }
-    // SAFETY: a postfix update that gets here has changed only the payload of a number.
-    let result = dst
-        .map(|dst| (dst, if op.is_postfix() { unsafe { Value::from_raw(old, place.tag()) } } else { place.clone() }));
+    let result = dst.map(|dst| {
+        // SAFETY: a postfix update that gets here has changed only the payload of a number.
+        (dst, if op.is_postfix() { unsafe { Value::from_raw(old, place.tag()) } } else { place.clone() })
+    });
     site.release(operand);
     if let Some((dst, result)) = result {
         dst.put(result);
