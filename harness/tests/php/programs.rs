@@ -1,7 +1,7 @@
 //! Programs whose output is stored beside them, as PHP 8.5 printed it. Every engine must print the same.
 //!
 //! Each of `hazards/` gets hot and then does what a JIT is likely to get wrong. Each of `rules/` is the smallest
-//! program that breaks if lowering forgets the rule that it is named for.
+//! program that breaks if the engine forgets the rule that it is named for.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -54,5 +54,7 @@ programs! { rules, [EAGER, HASTY, STUBBORN], [
     a_dead_variable_may_be_undefined_when_it_is_overwritten,
     a_loop_releases_a_dead_variable_only_once,
     a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,
+    a_write_goes_through_a_reference_from_offset_get,
     an_argument_keeps_its_value_when_its_variable_is_appended_to,
+    two_warnings_of_one_instruction_both_reach_the_handler,
 ]}

@@ -9,7 +9,7 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::engines::{EAGER, HASTY, REFERENCE, STUBBORN, assert_prints, output_of};
+use crate::engines::{EAGER, HASTY, INTERPRETER, REFERENCE, STUBBORN, assert_prints, output_of};
 
 fn seeds(quick: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("JITLAB_SEEDS") else { return quick };
@@ -18,40 +18,54 @@ fn seeds(quick: Range<u64>) -> Range<u64> {
 }
 
 /// The program of a seed that fails stays where the message says.
-fn compare(backend: &str, manners: &[&str], quick: Range<u64>) {
+fn for_each_program(name: &str, quick: Range<u64>, check: impl Fn(&Path)) {
     for seed in seeds(quick) {
-        let script = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{backend}-{seed}.php"));
+        let script = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.php"));
         fs::write(&script, generator::program(seed)).unwrap();
-        let expected = output_of(&script, REFERENCE);
-        for manner in manners {
-            assert_prints(&script, &format!("--backend {backend} {manner}"), &expected);
-        }
+        check(&script);
         fs::remove_file(script).unwrap();
     }
 }
 
+/// The output with no passes, and with the default ones. Folding makes literals, so they retain different amounts.
+fn interpret(script: &Path) -> [String; 2] {
+    let outputs = [REFERENCE, INTERPRETER].map(|flags| output_of(script, flags));
+    let [plain, optimized] = outputs.each_ref().map(|output| output.rsplit_once("retained ").unwrap().0);
+    assert!(plain == optimized, "the optimizer changes what {} prints", script.display());
+    outputs
+}
+
+fn compare(backend: &str, quick: Range<u64>) {
+    for_each_program(backend, quick, |script| {
+        let [plain, optimized] = interpret(script);
+        for (manner, expected) in [(EAGER, &optimized), (HASTY, &optimized), (STUBBORN, &plain)] {
+            assert_prints(script, &format!("--backend {backend} {manner}"), expected);
+        }
+    });
+}
+
 #[test]
 fn the_optimizer_changes_nothing() {
-    compare("interp", &[""], 0..60);
+    for_each_program("interp", 0..60, |script| drop(interpret(script)));
 }
 
 #[test]
 fn template_agrees_with_the_interpreter() {
-    compare("template", &[EAGER, HASTY, STUBBORN], 100..120);
+    compare("template", 100..120);
 }
 
 #[test]
 fn cranelift_agrees_with_the_interpreter() {
-    compare("cranelift", &[EAGER, HASTY, STUBBORN], 200..202);
+    compare("cranelift", 200..202);
 }
 
 #[cfg(feature = "llvm")]
 #[test]
 fn llvm_agrees_with_the_interpreter() {
-    compare("llvm", &[EAGER, HASTY, STUBBORN], 300..302);
+    compare("llvm", 300..302);
 }
 
 #[test]
 fn ir_agrees_with_the_interpreter() {
-    compare("ir", &[EAGER, HASTY, STUBBORN], 400..410);
+    compare("ir", 400..410);
 }

@@ -24,6 +24,7 @@ class Box {
     public function put($value) { $old = $this->m; $this->m = $value; return $old; }
     public function bump(int $by = 1): static { $this->u += $by; return $this; }
     public static function make($id) { return new static($id); }
+    public function getter() { return fn() => [$this->m, static::LIMIT]; }
 // Box's methods
 }
 class Crate extends Box {
@@ -32,6 +33,33 @@ class Crate extends Box {
     public function id() { return parent::id() + 1; }
 // Crate's methods
 }
+class Bag implements ArrayAccess, Countable, IteratorAggregate {
+    public function __construct(private array $items) {}
+    public function &offsetGet($key): mixed { return $this->items[$key]; }
+    public function offsetSet($key, $value): void { $this->items[$key] = $value; }
+    public function offsetExists($key): bool { return isset($this->items[$key]); }
+    public function offsetUnset($key): void { unset($this->items[$key]); }
+    public function count(): int { return count($this->items); }
+    public function getIterator(): Iterator { foreach ($this->items as $key => $item) { yield $key => $item; } }
+    public function __get($name) { return $this->items[$name]; }
+    public function __set($name, $value) { $this->items[$name] = $value; }
+    public function __isset($name) { return isset($this->items[$name]); }
+    public function __call($name, $arguments) { return $arguments[0]; }
+    public function __invoke($number) { return $number + 1; }
+}
+class Meddler {
+    public function __construct(private $box) {}
+    public function __destruct() { $this->box->a = [Box::$count, 8]; $this->box->s = 'm' . Box::$count; }
+    public function __toString() { return $this->box->s = 'n' . Box::$count; }
+}
+enum Side: int {
+    case Left = 0;
+    case Right = 1;
+    public static function of($number): self { return $number & 1 ? self::Right : self::Left; }
+}
+function counted($step) { static $sum = 0; return $sum = ($sum + $step) % 100; }
+function arguments($first) { $first = [$first]; return func_get_args(); }
+function fragile($value, $when) { $kept = $value; try { risky($when); } finally { $value = null; } return $kept; }
 function same($value) { return $value; }
 function foremost($first, $second) { return $first; }
 function second($first, $second) { return $second; }
