@@ -77,7 +77,11 @@ impl Vm {
     fn conform_slowly(&mut self, ty: &Type, value: &mut Value, strict: bool) -> Result<bool> {
         if let Some(object) = value.as_object() {
             let class = Class::of(object);
-            if ty.admits(class, self.frames().next().and_then(Frame::called_class)) {
+            let called = self.frames().next().and_then(Frame::called_class);
+            let mut is_alias = |name: &[u8]| {
+                self.find_class(name, false).is_ok_and(|other| other.is_some_and(|other| class.is_a(other)))
+            };
+            if ty.admits(class, called) || ty.decl.classes.iter().any(|names| names.iter().all(|name| is_alias(name))) {
                 if !ty.mentions_static() {
                     ty.accepted.fill(class.address(), 1);
                 }

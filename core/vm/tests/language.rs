@@ -280,3 +280,15 @@ fn two_traits_may_not_bring_the_same_method() {
     let code = "trait S { function f() {} } trait T { function f() {} } class A { use S, T; }";
     assert_eq!(fatal_error(code), "Trait method T::f has not been applied as A::f, because of collision with S::f");
 }
+
+#[test]
+fn an_alias_names_its_class_in_declared_types() {
+    let code = "
+        class Real {}
+        class_alias('Real', 'Alias');
+        class A { function f(Real $x): callable {} }
+        class B extends A { function f(Alias $x): Closure { return fn() => get_class($x); } }
+        echo (new B)->f(new Real)();
+    ";
+    assert_eq!(output(code), "Real");
+}

@@ -110,14 +110,15 @@ impl Vm {
             let members: Option<Vec<&Class>> =
                 intersection.iter().map(|name| self.loaded_class(class, narrow, name)).collect();
             let is_static = intersection.iter().any(|name| &**name == b"static");
-            let implies = |name: &jitlab_bytecode::Bytes| match &members {
+            let is_closure = intersection.iter().any(|name| name.eq_ignore_ascii_case(b"Closure"));
+            let mut implies = |name: &jitlab_bytecode::Bytes| match (&members, self.loaded_class(class, wide, name)) {
                 _ if &**name == b"static" => is_static || class.modifiers.contains(Modifiers::FINAL),
-                Some(members) => members.iter().any(|member| {
-                    wide.relative_class(name, None).map_or_else(|| member.is_named(name), |other| member.is_a(other))
-                }),
-                None => true,
+                (Some(members), Some(other)) => members.iter().any(|member| member.is_a(other)),
+                _ => true,
             };
-            wide.tags.contains(TypeSet::OBJECT) || wide.decl.classes.iter().any(|names| names.iter().all(implies))
+            wide.tags.contains(TypeSet::OBJECT)
+                || (wide.decl.callable && is_closure)
+                || wide.decl.classes.iter().any(|names| names.iter().all(&mut implies))
         };
         wide.tags.contains(narrow.tags)
             && (wide.decl.callable || !narrow.decl.callable)

@@ -236,6 +236,6 @@ pub fn iter_next(site: Site) -> Option<()> {
 
 #[inline(always)]
 pub fn iter_key(site: Site) -> Option<()> {
-    let index = *position(site) - 1;
+    let index = position(site).wrapping_sub(1);
     (index < site.slot(A).as_array()?.packed_row().len()).then(|| put(vacant(site)?, index))?
 }
