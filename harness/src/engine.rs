@@ -148,7 +148,9 @@ pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stat
         for file in files {
             let source = std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
             let functions = engine.vm.load_functions(file, &source);
-            for function in functions.map_err(|error| format!("{}:{}: {}", file.display(), error.line, error.message))? {
+            for function in
+                functions.map_err(|error| format!("{}:{}: {}", file.display(), error.line, error.message))?
+            {
                 if let Some(jit) = &mut engine.jit {
                     jit.compile_unrun(&engine.vm, function);
                 }

@@ -1,6 +1,6 @@
 //! Class declarations as they were written, before they are linked to their parents.
 
-use crate::{Bytes, FunctionId, Literal, TypeDecl};
+use crate::{Annotations, Bytes, FunctionId, Literal, TypeDecl};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ClassKind {
@@ -21,7 +21,7 @@ pub enum Visibility {
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Modifiers: u8 {
+    pub struct Modifiers: u16 {
         const STATIC = 1 << 0;
         /// Also every method of an interface.
         const ABSTRACT = 1 << 1;
@@ -32,6 +32,10 @@ bitflags::bitflags! {
         const ALLOW_DYNAMIC_PROPERTIES = 1 << 5;
         /// A constant that is a case of an enum.
         const CASE = 1 << 6;
+        /// A property that is also a parameter of the constructor.
+        const PROMOTED = 1 << 7;
+        /// A property with hooks, none of which uses the property itself. A parent may still give it a value to store.
+        const VIRTUAL = 1 << 8;
     }
 }
 
@@ -49,6 +53,14 @@ pub struct ConstantDecl {
     pub modifiers: Modifiers,
     /// For a case, its backing value, or null in a pure enum.
     pub value: Initializer,
+    pub ty: Option<TypeDecl>,
+    pub annotations: Annotations,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hook {
+    Get,
+    Set,
 }
 
 /// A promoted parameter is one of these, without a default; the constructor's code assigns it.
@@ -61,6 +73,9 @@ pub struct PropertyDecl {
     pub modifiers: Modifiers,
     pub ty: Option<TypeDecl>,
     pub default: Option<Initializer>,
+    /// Indexed by [`Hook`]. Their functions are named `$name::get` and `$name::set`, and `set` has one parameter.
+    pub hooks: [Option<MethodDecl>; 2],
+    pub annotations: Annotations,
 }
 
 #[derive(Clone, Debug)]
@@ -84,6 +99,8 @@ pub struct ClassDecl {
     pub kind: ClassKind,
     pub modifiers: Modifiers,
     pub line: u32,
+    pub end_line: u32,
+    pub annotations: Annotations,
     pub parent: Option<Bytes>,
     /// As written, and for an interface those that it extends. The VM adds `Stringable`, `UnitEnum` and `BackedEnum`.
     pub interfaces: Vec<Bytes>,

@@ -1,6 +1,8 @@
 //! Compiled functions, and the file that holds them.
 
-use crate::{Bytes, ClassDecl, HEADER_SLOTS, Instr, Literal, Operand, Pc, THIS_SLOT, TypeDecl, TypeSet};
+use crate::{
+    Annotations, Bytes, ClassDecl, Expression, HEADER_SLOTS, Instr, Literal, Operand, Pc, THIS_SLOT, TypeDecl, TypeSet,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FunctionId(pub u32);
@@ -20,6 +22,8 @@ pub struct Program {
     /// Classes that may be declared before the first statement runs. They have a `DeclareClass` as well.
     pub hoisted_classes: Vec<ClassId>,
     pub notices: Vec<Notice>,
+    /// Those of `const` statements. `DeclareConstant` has an index here, plus one, or zero.
+    pub constant_annotations: Vec<Annotations>,
 }
 
 impl Program {
@@ -59,6 +63,8 @@ bitflags::bitflags! {
         const DYNAMIC_VARIABLES = 1 << 6;
         /// Computes an [`crate::Initializer`], and does not show in backtraces.
         const CONSTANT_EXPRESSION = 1 << 7;
+        /// A property's `get` or `set`.
+        const HOOK = 1 << 8;
     }
 }
 
@@ -70,6 +76,10 @@ pub struct Param {
     pub by_ref: bool,
     pub variadic: bool,
     pub optional: bool,
+    /// The function's own code computes the default that a call gets. This copy is for Reflection and messages.
+    pub default: Option<Expression>,
+    pub is_promoted: bool,
+    pub annotations: Annotations,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -119,6 +129,8 @@ pub struct Function {
     pub name: Bytes,
     pub flags: FunctionFlags,
     pub line: u32,
+    pub end_line: u32,
+    pub annotations: Annotations,
     pub signature: Signature,
     /// Parameters first. On entry a missing optional parameter and every other variable are undefined, and a variadic
     /// parameter holds its array. Backtraces and `func_get_args` can read parameters at any time.
@@ -126,6 +138,8 @@ pub struct Function {
     /// Enough for every window and argument.
     pub temp_count: u32,
     pub static_count: u32,
+    /// The name of each static variable, and its first value if that is a literal.
+    pub statics: Vec<(Bytes, Option<Literal>)>,
     /// The names of a closure's captures.
     pub captures: Vec<Bytes>,
     pub code: Vec<Instr>,

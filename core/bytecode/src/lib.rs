@@ -3,6 +3,7 @@
 //! Nothing here refers to a running program, so one compiled file can serve any number of requests.
 //! This crate is internal to jitlab.
 
+mod annotation;
 mod class;
 mod function;
 mod instr;
@@ -13,8 +14,9 @@ mod print;
 mod types;
 mod verify;
 
+pub use annotation::{Annotations, Attribute, Expression};
 pub use class::{
-    ClassDecl, ClassKind, ConstantDecl, Initializer, MethodDecl, Modifiers, PropertyDecl, TraitRule, Visibility,
+    ClassDecl, ClassKind, ConstantDecl, Hook, Initializer, MethodDecl, Modifiers, PropertyDecl, TraitRule, Visibility,
 };
 pub use function::{
     ClassId, Facts, Function, FunctionFlags, FunctionId, Handler, HandlerKind, Notice, Param, Program, Signature,

@@ -215,6 +215,8 @@ opcodes! {
     InitFunction: Window [Read, Optional] Unused Next;
     InitMethod: Window [Read, Read] Unused Next;
     InitStaticMethod: Window [Read, Read] Unused Next;
+    /// Opens a window for `parent::$a::get()`, or with `x` = 1 for `parent::$a::set()`.
+    InitParentHook: Window [Read] Number Next;
     InitCallable: Window [Read] Unused Next;
     /// An object of class `a`, not yet constructed.
     New: Temp [Read] Unused Next;
@@ -285,7 +287,7 @@ opcodes! {
     DeclareFunction: Nothing [] Function Next;
     /// Declares class `x`, unless this very declaration is already in force, and gives its name.
     DeclareClass: Value [] Class Next;
-    DeclareConstant: Nothing [Read, Read] Unused Next;
+    DeclareConstant: Nothing [Read, Read] Number Next;
 }
 
 impl Opcode {

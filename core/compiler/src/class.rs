@@ -178,13 +178,27 @@ impl<'a> Compiler<'a> {
             context.constants.insert(name, literal.clone());
         }
         let (visibility, modifiers) = member_modifiers(&constant.modifiers);
-        class.constants.push(ConstantDecl { name: self.bytes(name), visibility, modifiers, value });
+        class.constants.push(ConstantDecl {
+            name: self.bytes(name),
+            visibility,
+            modifiers,
+            value,
+            ty,
+            annotations: Default::default(),
+        });
     }
 
     fn add_case(&mut self, class: &mut ClassDecl, case: &'a EnumCase<'a, 'a>) {
         let value = case.value.as_ref().map_or(Initializer::Literal(Literal::Null), |it| self.initializer(it, None));
         let name = self.bytes(case.name.or_error());
-        class.constants.push(ConstantDecl { name, visibility: Visibility::Public, modifiers: Modifiers::CASE, value });
+        class.constants.push(ConstantDecl {
+            name,
+            visibility: Visibility::Public,
+            modifiers: Modifiers::CASE,
+            value,
+            ty: None,
+            annotations: Default::default(),
+        });
     }
 
     fn property(
@@ -202,6 +216,8 @@ impl<'a> Compiler<'a> {
             modifiers: modifiers | (class.modifiers & Modifiers::READONLY),
             ty: hint.map(|hint| self.type_decl(hint)),
             default: None,
+            hooks: [None, None],
+            annotations: Default::default(),
         }
     }
 

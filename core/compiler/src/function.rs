@@ -225,7 +225,14 @@ impl<'a> Compiler<'a> {
             self.notice(E_DEPRECATED, format!("{function}(): {deprecation}"));
         }
         let optional = param.variadic || (param.default.is_some() && required_later.is_none());
-        jitlab_bytecode::Param { name: self.bytes(name), ty, by_ref: param.by_ref, variadic: param.variadic, optional }
+        jitlab_bytecode::Param {
+            name: self.bytes(name),
+            ty,
+            by_ref: param.by_ref,
+            variadic: param.variadic,
+            optional,
+            ..Default::default()
+        }
     }
 
     fn prologue(&mut self, params: &'a [Param<'a>], captures: &[&'a str]) {

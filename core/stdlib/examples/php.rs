@@ -3,14 +3,23 @@
 use jitlab_vm::{Options, Vm, with_large_stack};
 
 fn main() -> std::io::Result<()> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let path = arguments.first().ok_or_else(|| std::io::Error::other("usage: php FILE [ARGUMENT]..."))?;
+    let all: Vec<String> = std::env::args().skip(1).collect();
+    let (mut arguments, mut ini) = (all.as_slice(), Vec::new());
+    while let [flag, setting, rest @ ..] = arguments
+        && flag == "-d"
+    {
+        let (key, value) = setting.split_once('=').unwrap_or((setting, "1"));
+        ini.push((key.to_owned(), value.to_owned()));
+        arguments = rest;
+    }
+    let usage = || std::io::Error::other("usage: php [-d KEY=VALUE]... FILE [ARGUMENT]...");
+    let path = arguments.first().ok_or_else(usage)?;
     let source = std::fs::read(path)?;
     let mut vm = Vm::new(Options {
         pipeline: jitlab_optimizer::Pipeline::default(),
         libraries: jitlab_stdlib::libraries(),
         stdout: Box::new(std::io::stdout()),
-        ini: Vec::new(),
+        ini,
         on_compile: Box::new(|_| {}),
     });
     let arguments: Vec<&[u8]> = arguments.iter().map(String::as_bytes).collect();

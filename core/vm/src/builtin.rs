@@ -154,6 +154,7 @@ impl Builtin {
             by_ref: param.declared.starts_with('&'),
             variadic: param.variadic,
             optional: param.optional,
+            ..Param::default()
         });
         Signature { params: params.collect(), returns: Some(TypeDecl { types: self.returns, ..TypeDecl::default() }) }
     }

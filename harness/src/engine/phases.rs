@@ -24,4 +24,5 @@ fn jitlab_phase_end(vm: &mut Vm, phase: i64) {
     mark(vm, phase, Boundary::End);
 }
 
-pub(super) static LIBRARY: Library = Library { functions: builtins![jitlab_phase_begin, jitlab_phase_end], ..Library::EMPTY };
+pub(super) static LIBRARY: Library =
+    Library { functions: builtins![jitlab_phase_begin, jitlab_phase_end], ..Library::EMPTY };

@@ -19,10 +19,14 @@ pub(super) fn parse(options: &EngineOptions) -> Result<Settings, String> {
     let mut settings = Settings { eager: options.eager, ..Settings::default() };
     for (name, value) in &options.settings {
         let Some((_, largest, field)) = TUNABLES.iter().find(|(known, ..)| known == name) else {
-            return Err(format!("no setting is named `{name}`; there are {}", TUNABLES.map(|(known, ..)| known).join(", ")));
+            return Err(format!(
+                "no setting is named `{name}`; there are {}",
+                TUNABLES.map(|(known, ..)| known).join(", ")
+            ));
         };
         let number = value.parse().ok().filter(|number| number <= largest);
-        *field(&mut settings) = number.ok_or_else(|| format!("`{name}` takes a whole number from 0 to {largest}, not `{value}`"))?;
+        *field(&mut settings) =
+            number.ok_or_else(|| format!("`{name}` takes a whole number from 0 to {largest}, not `{value}`"))?;
     }
     Ok(settings)
 }

@@ -1,10 +1,12 @@
 //! Builds a class from its declaration, its traits, its parent and its interfaces.
 
-use jitlab_bytecode::{ClassDecl, ClassKind, Modifiers, TraitRule, TypeDecl, TypeSet, Visibility};
+use jitlab_bytecode::{
+    ClassDecl, ClassKind, ConstantDecl, Modifiers, PropertyDecl, TraitRule, TypeDecl, TypeSet, Visibility,
+};
 use jitlab_runtime::{ObjectFlags, Str, Value};
 use rustc_hash::FxHashMap;
 
-use super::{Class, Constant, Deferred, Magic, Property, enumeration};
+use super::{Class, Constant, Magic, Property, enumeration};
 use crate::builtin::{Builtin, BuiltinClass};
 use crate::function::Body;
 use crate::loader::{Unit, lowercase};
@@ -28,7 +30,7 @@ struct PropertyDraft {
     set_visibility: Option<Visibility>,
     modifiers: Modifiers,
     ty: Option<&'static TypeDecl>,
-    default: Option<Deferred>,
+    origin: Option<(&'static Unit, &'static PropertyDecl)>,
 }
 
 impl Vm {
@@ -45,8 +47,16 @@ impl Vm {
 
         let home = Box::into_raw(Box::<Class>::default());
         let (name, is_builtin) = (self.intern(&decl.name), builtin.is_some());
-        let class =
-            Class { name, kind: decl.kind, modifiers: decl.modifiers, is_builtin, parent, traits, ..Class::default() };
+        let class = Class {
+            name,
+            kind: decl.kind,
+            modifiers: decl.modifiers,
+            is_builtin,
+            origin: Some((unit, decl)),
+            parent,
+            traits,
+            ..Class::default()
+        };
         // SAFETY: the box is never freed.
         let this = unsafe { &*home };
         let mut linker = Linker { vm: self, class, this, imported: FxHashMap::default(), conflict: None };
@@ -103,7 +113,7 @@ impl Linker<'_> {
                 set_visibility: None,
                 modifiers,
                 ty,
-                default: None,
+                origin: None,
             });
         }
         self.add_builtin_methods(enumeration::methods(decl.backing_type.is_some()));
@@ -112,7 +122,7 @@ impl Linker<'_> {
     fn add_own_members(&mut self, unit: &'static Unit, decl: &'static ClassDecl, builtins: &'static [Builtin]) {
         for constant in &decl.constants {
             let name = self.vm.intern(&constant.name);
-            self.add_constant(name, constant.visibility, constant.modifiers, (unit, &constant.value));
+            self.add_constant(name, constant.visibility, constant.modifiers, (unit, constant));
         }
         for property in &decl.properties {
             let draft = PropertyDraft {
@@ -121,7 +131,7 @@ impl Linker<'_> {
                 set_visibility: property.set_visibility,
                 modifiers: property.modifiers,
                 ty: property.ty.as_ref(),
-                default: property.default.as_ref().map(|default| (unit, default)),
+                origin: Some((unit, property)),
             };
             self.add_property(draft);
         }
@@ -142,13 +152,19 @@ impl Linker<'_> {
         }
     }
 
-    fn add_constant(&mut self, name: Str, visibility: Visibility, modifiers: Modifiers, initializer: Deferred) {
+    fn add_constant(
+        &mut self,
+        name: Str,
+        visibility: Visibility,
+        modifiers: Modifiers,
+        origin: (&'static Unit, &'static ConstantDecl),
+    ) {
         let constant = Constant {
             name: name.clone(),
             class: self.this,
             visibility,
             modifiers,
-            initializer,
+            origin,
             value: Default::default(),
             evaluating: false.into(),
         };
@@ -156,7 +172,7 @@ impl Linker<'_> {
     }
 
     fn add_property(&mut self, draft: PropertyDraft) {
-        let PropertyDraft { name, visibility, set_visibility, modifiers, ty, default } = draft;
+        let PropertyDraft { name, visibility, set_visibility, modifiers, ty, origin } = draft;
         let inherited =
             self.class.properties.get(&name).filter(|inherited| inherited.visibility != Visibility::Private);
         let implied =
@@ -172,7 +188,8 @@ impl Linker<'_> {
             slot: inherited
                 .filter(|inherited| !inherited.is_static())
                 .map_or(self.class.slots.len(), |inherited| inherited.slot),
-            default,
+            hooks: [None, None],
+            origin,
             static_value: Value::UNDEF.into(),
         });
         if !property.is_static() {
@@ -198,14 +215,14 @@ impl Linker<'_> {
                 self.add_trait_method(used, method, &decl.trait_rules);
             }
             for constant in used.constants.values() {
-                self.add_constant(constant.name.clone(), constant.visibility, constant.modifiers, constant.initializer);
+                self.add_constant(constant.name.clone(), constant.visibility, constant.modifiers, constant.origin);
             }
             for property in used.properties.values() {
                 if self.class.properties.get(&property.name).is_none_or(|existing| existing.class != self.this) {
-                    let Property { visibility, modifiers, default, .. } = **property;
+                    let Property { visibility, modifiers, origin, .. } = **property;
                     let (name, set_visibility, ty) =
                         (property.name.clone(), Some(property.set_visibility), property.ty.as_ref().map(|ty| ty.decl));
-                    self.add_property(PropertyDraft { name, visibility, set_visibility, modifiers, ty, default });
+                    self.add_property(PropertyDraft { name, visibility, set_visibility, modifiers, ty, origin });
                 }
             }
         }

@@ -3,8 +3,9 @@
 use jitlab_bytecode::{ClassKind, Initializer, Modifiers};
 use jitlab_runtime::{Array, Key, Object, ObjectFlags, Str, Tag, Value};
 
-use super::{Class, Constant, Deferred, Property};
+use super::{Class, Constant, Property};
 use crate::callable::{Uncallable, keyword};
+use crate::loader::Unit;
 use crate::{Callable, Function, Result, Vm, closure};
 
 /// A typed property that has never had a value. Unlike one that was unset, it does not call `__get`.
@@ -14,12 +15,18 @@ pub(super) fn uninitialized() -> Value {
 }
 
 impl Vm {
-    fn evaluate(&mut self, (unit, initializer): Deferred, class: &'static Class) -> Result<Value> {
+    /// Computes a constant expression that was written in `unit`, inside the class `scope`.
+    pub(crate) fn evaluate(
+        &mut self,
+        unit: &'static Unit,
+        initializer: &Initializer,
+        scope: Option<&'static Class>,
+    ) -> Result<Value> {
         match initializer {
             Initializer::Literal(literal) => Ok(self.literal_value(literal)),
             Initializer::Code(id) => {
-                let code = self.function_in_scope(unit, *id, Some(class));
-                self.call(&Callable::new(code, class.as_this()), [])
+                let code = self.function_in_scope(unit, *id, scope);
+                self.call(&Callable::new(code, scope.map_or(Value::UNDEF, Class::as_this)), [])
             }
         }
     }
@@ -31,7 +38,7 @@ impl Vm {
         if constant.evaluating.replace(true) {
             return Err(self.error(format!("Cannot declare self-referencing constant self::{}", constant.name)));
         }
-        let value = self.evaluate(constant.initializer, constant.class);
+        let value = self.evaluate(constant.origin.0, &constant.origin.1.value, Some(constant.class));
         constant.evaluating.set(false);
         let mut value = value?;
         if constant.modifiers.contains(Modifiers::CASE) {
@@ -86,9 +93,9 @@ impl Vm {
     }
 
     fn default_of(&mut self, property: &'static Property) -> Result<Value> {
-        match property.default {
-            Some(default) => {
-                let value = self.evaluate(default, property.class)?;
+        match property.origin.and_then(|(unit, decl)| Some((unit, decl.default.as_ref()?))) {
+            Some((unit, default)) => {
+                let value = self.evaluate(unit, default, Some(property.class))?;
                 self.conform_to_property(property, value, true, "property")
             }
             None if property.ty.is_some() => Ok(uninitialized()),

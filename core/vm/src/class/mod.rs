@@ -2,13 +2,15 @@
 
 mod compatibility;
 mod enumeration;
+mod hooks;
+mod introspection;
 mod link;
 mod members;
 mod properties;
 
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 
-use jitlab_bytecode::{ClassKind, Initializer, Modifiers, Visibility};
+use jitlab_bytecode::{ClassDecl, ClassKind, ConstantDecl, Modifiers, PropertyDecl, Visibility};
 use jitlab_runtime::{Object, Shape, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
@@ -29,6 +31,7 @@ pub struct Class {
     pub kind: ClassKind,
     pub modifiers: Modifiers,
     pub is_builtin: bool,
+    pub(crate) origin: Option<(&'static Unit, &'static ClassDecl)>,
     pub parent: Option<&'static Class>,
     /// The root first, and last this class, so that a subclass test is one lookup.
     lineage: Vec<&'static Class>,
@@ -65,8 +68,6 @@ pub struct Magic {
     pub clone: Option<&'static Function>,
 }
 
-type Deferred = (&'static Unit, &'static Initializer);
-
 pub struct Property {
     pub name: Str,
     /// The class that declares it.
@@ -79,7 +80,10 @@ pub struct Property {
     pub ty: Option<Type>,
     /// Meaningless if it is static.
     pub slot: usize,
-    default: Option<Deferred>,
+    /// Indexed by [`jitlab_bytecode::Hook`], inherited ones too. A virtual property's slot stays undefined.
+    pub hooks: [Option<&'static Function>; 2],
+    /// In the trait, if it came from one. An enum's `name` and `value` have none.
+    pub(crate) origin: Option<(&'static Unit, &'static PropertyDecl)>,
     static_value: UnsafeCell<Value>,
 }
 
@@ -88,7 +92,7 @@ pub struct Constant {
     pub class: &'static Class,
     pub visibility: Visibility,
     pub modifiers: Modifiers,
-    initializer: Deferred,
+    pub(crate) origin: (&'static Unit, &'static ConstantDecl),
     value: OnceCell<Value>,
     evaluating: Cell<bool>,
 }

@@ -1,6 +1,6 @@
 //! Instructions that build, make and end calls, and that make closures.
 
-use jitlab_bytecode::{FunctionFlags, FunctionId, HEADER_SLOTS, Opcode};
+use jitlab_bytecode::{FunctionFlags, FunctionId, HEADER_SLOTS, Hook, Opcode};
 use jitlab_runtime::{Array, Key, Tag, Value};
 
 use super::Site;
@@ -65,6 +65,12 @@ pub fn init_static_method(vm: &mut Vm, site: Site) -> Result<Status> {
         site.op.cache.fill(class.address(), callable.function.address());
     }
     open(site, callable)
+}
+
+pub fn init_parent_hook(vm: &mut Vm, site: Site) -> Result<Status> {
+    let name = site.take(A).into_str().unwrap_or_default();
+    let hook = vm.parent_hook(&name, if site.op.x == 0 { Hook::Get } else { Hook::Set })?;
+    open(site, Callable::new(hook, (*site.header().this).clone()))
 }
 
 pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {

@@ -113,6 +113,7 @@ implementations! {
     InitFunction => fast::init_function, calls::init_function;
     InitMethod => fast::init_method, calls::init_method;
     InitStaticMethod => fast::init_static_method, calls::init_static_method;
+    InitParentHook => calls::init_parent_hook;
     InitCallable => calls::init_callable;
     New => fast::new, calls::new;
     InitConstructor => fast::init_constructor, calls::init_constructor;
