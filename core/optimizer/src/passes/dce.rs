@@ -55,6 +55,8 @@ impl Needed {
                 work.extend(ssa.names(pc).inputs.into_iter().flatten());
             }
             work.extend(stored.filter(|&value| must_be_stored(function, inference, pc, value)));
+            // A temporary that is changed in place is still there afterwards, under its new name.
+            work.extend(ssa.names(pc).changed.filter(|_| matches!(instr.a, Operand::Peek(_))));
         }
 
         let count = ssa.definitions.len();

@@ -75,3 +75,8 @@ fn a_store_that_other_code_can_see_stays() {
 fn a_store_that_only_a_handler_reads_stays() {
     assert_unchanged("dce", "function f() { $a = 0; try { $a = 1; g(); $a = 2; } catch (E) { echo $a; } }");
 }
+
+#[test]
+fn a_temporary_that_was_changed_in_place_is_still_freed() {
+    assert_unchanged("dce", "function f($a) { [&$b, [$c, &$d]] = $a; }");
+}
