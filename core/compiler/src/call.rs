@@ -1,6 +1,6 @@
 //! Calls: opening a window, filling in its arguments, and the built-in functions that are opcodes.
 
-use jitlab_bytecode::{CastKind, FunctionFlags, HEADER_SLOTS, Opcode, Operand, TypeSet};
+use jitlab_bytecode::{CastKind, FunctionFlags, HEADER_SLOTS, Hook, Opcode, Operand, TypeSet};
 use php_ast::{Arg, ArgKind, CallableCreateKind, ExprKind, FunctionCallExpr, Name, NewExpr};
 
 use crate::builder::peek;
@@ -151,6 +151,12 @@ impl<'a> Compiler<'a> {
     }
 
     fn open_static(&mut self, class: &'a Expr<'a>, method: &'a Expr<'a>) -> Window<'a> {
+        if let Some((property, hook)) = parent_hook(class, method) {
+            let (temp, property) = (self.f.next_temp(), self.string(property));
+            self.f.emit(Opcode::InitParentHook, temp, [property]).x = hook as u32;
+            self.f.top += HEADER_SLOTS;
+            return Window { temp, line: self.f.line, params: None };
+        }
         self.open(Opcode::InitStaticMethod, |this| [this.static_base(class), this.operand(method)])
     }
 
@@ -308,6 +314,18 @@ impl<'a> Compiler<'a> {
         let status = status.map(|status| Argument::positional(Value::Expr(status)));
         self.finish_call(Window { params: Some(&[]), ..window }, status.as_slice(), Opcode::Call, dst);
     }
+}
+
+/// The property and hook in `parent::$property::get` or `parent::$property::set`.
+fn parent_hook<'a>(class: &'a Expr<'a>, method: &Expr) -> Option<(&'a str, Hook)> {
+    let ExprKind::StaticPropertyAccess(access) = &class.kind else { return None };
+    let (ExprKind::Name(owner), ExprKind::Identifier(method)) = (&access.class.kind, &method.kind) else { return None };
+    let hook = match method.to_ascii_lowercase().as_str() {
+        "get" => Hook::Get,
+        "set" => Hook::Set,
+        _ => return None,
+    };
+    owner.to_string_repr().eq_ignore_ascii_case("parent").then_some((access.member.name_str()?, hook))
 }
 
 fn may_pass_reference<'a>(window: Window<'a>, position: u32, argument: &Argument<'a>) -> bool {

@@ -2,14 +2,16 @@
 
 use jitlab_bytecode::{
     Bytes, ClassDecl, ClassId, ClassKind, ConstantDecl, FunctionFlags, Initializer, Literal, MethodDecl, Modifiers,
-    Opcode, Operand, PropertyDecl, TraitRule, TypeSet, Visibility,
+    Opcode, Operand, TraitRule, TypeSet, Visibility,
 };
 use php_ast::{
-    ClassConstDecl, ClassMember, ClassMemberKind, EnumCase, EnumDecl, EnumMember, EnumMemberKind, Ident, Name, Span,
-    StmtKind, TraitAdaptationKind, TraitUseDecl, TypeHint,
+    ClassConstDecl, ClassMember, ClassMemberKind, Comment, EnumCase, EnumDecl, EnumMember, EnumMemberKind, Name, Span,
+    StmtKind, TraitAdaptationKind, TraitUseDecl,
 };
 use rustc_hash::FxHashMap;
 
+use crate::annotation::Attributes;
+use crate::property::is_promoted;
 use crate::types::keyword_type;
 use crate::{Compiler, Stmt};
 
@@ -28,7 +30,15 @@ enum Members<'a> {
     Enum(&'a [EnumMember<'a, 'a>]),
 }
 
-fn visibility(written: php_ast::Visibility) -> Visibility {
+/// What is compiled in the scope of the class.
+struct Body<'a> {
+    members: Members<'a>,
+    doc: Option<&'a Comment<'a>>,
+    attributes: Attributes<'a>,
+    span: Span,
+}
+
+pub fn visibility(written: php_ast::Visibility) -> Visibility {
     match written {
         php_ast::Visibility::Private => Visibility::Private,
         php_ast::Visibility::Protected => Visibility::Protected,
@@ -36,7 +46,7 @@ fn visibility(written: php_ast::Visibility) -> Visibility {
     }
 }
 
-fn member_modifiers(written: &php_ast::Modifiers) -> (Visibility, Modifiers) {
+pub fn member_modifiers(written: &php_ast::Modifiers) -> (Visibility, Modifiers) {
     let mut modifiers = Modifiers::empty();
     modifiers.set(Modifiers::STATIC, written.is_static);
     modifiers.set(Modifiers::ABSTRACT, written.is_abstract);
@@ -71,7 +81,15 @@ impl<'a> Compiler<'a> {
         let Some(name) = name else { return self.fail("A class must have a name") };
         self.locate(name.span);
         let name = self.bytes(&self.namespace.qualify(name.or_error()));
-        let id = self.define_class(ClassDecl { name, ..header }, members, statement.span, Operand::None);
+        let attributes: Attributes = match statement.kind {
+            StmtKind::Class(it) => &it.attributes,
+            StmtKind::Interface(it) => &it.attributes,
+            StmtKind::Trait(it) => &it.attributes,
+            StmtKind::Enum(it) => &it.attributes,
+            _ => &[],
+        };
+        let body = Body { members, doc: statement.leading_doc_comment(), attributes, span: statement.span };
+        let id = self.define_class(ClassDecl { name, ..header }, body, Operand::None);
         if is_top_level && self.is_hoistable(self.program.class(id)) {
             self.program.hoisted_classes.push(id);
         }
@@ -94,7 +112,8 @@ impl<'a> Compiler<'a> {
         header.name = [prefix, b"@anonymous\0", &self.program.file, place.as_bytes()].concat().into();
         header.modifiers |= Modifiers::ANONYMOUS;
         let name = self.f.push();
-        self.define_class(header, Members::Class(&class.body.members), span, name);
+        let (members, doc) = (Members::Class(&class.body.members), class.doc_comment.as_ref());
+        self.define_class(header, Body { members, doc, attributes: &class.attributes, span }, name);
         name
     }
 
@@ -133,14 +152,16 @@ impl<'a> Compiler<'a> {
     }
 
     /// Compiles the members, and emits the `DeclareClass`.
-    fn define_class(&mut self, mut class: ClassDecl, members: Members<'a>, span: Span, dst: Operand) -> ClassId {
+    fn define_class(&mut self, mut class: ClassDecl, body: Body<'a>, dst: Operand) -> ClassId {
+        let Body { members, doc, attributes, span } = body;
         let id = self.class_ids.get(&span.start).copied().unwrap_or_else(|| {
-            class.line = self.f.line;
+            (class.line, class.end_line) = (self.f.line, self.source.last_line(span));
             let (name, parent) = (class.name.clone(), class.parent.clone());
             let context = ClassContext { name, kind: class.kind, parent, constants: FxHashMap::default() };
             let outer = self.class.replace(context);
             // A closure around the class cannot change what `self` means inside it.
             let flags = std::mem::take(&mut self.f.function.flags);
+            class.annotations = self.annotations(doc, attributes);
             self.members(&mut class, members);
             (self.class, self.f.function.flags, self.f.line) = (outer, flags, class.line);
             self.program.classes.push(class);
@@ -184,7 +205,7 @@ impl<'a> Compiler<'a> {
             modifiers,
             value,
             ty,
-            annotations: Default::default(),
+            annotations: self.annotations(constant.doc_comment.as_ref(), &constant.attributes),
         });
     }
 
@@ -197,45 +218,12 @@ impl<'a> Compiler<'a> {
             modifiers: Modifiers::CASE,
             value,
             ty: None,
-            annotations: Default::default(),
+            annotations: self.annotations(case.doc_comment.as_ref(), &case.attributes),
         });
     }
 
-    fn property(
-        &self,
-        class: &ClassDecl,
-        name: &Ident,
-        written: &php_ast::Modifiers,
-        hint: Option<&TypeHint>,
-    ) -> PropertyDecl {
-        let (get_visibility, modifiers) = member_modifiers(written);
-        PropertyDecl {
-            name: self.bytes(name.or_error()),
-            visibility: get_visibility,
-            set_visibility: written.set_visibility.map(visibility),
-            modifiers: modifiers | (class.modifiers & Modifiers::READONLY),
-            ty: hint.map(|hint| self.type_decl(hint)),
-            default: None,
-            hooks: [None, None],
-            annotations: Default::default(),
-        }
-    }
-
-    fn add_property(&mut self, class: &mut ClassDecl, written: &'a php_ast::PropertyDecl<'a, 'a>) {
-        if !written.hooks.is_empty() {
-            self.locate(written.name.span);
-            self.fail("Property hooks are not supported");
-        }
-        let mut property = self.property(class, &written.name, &written.modifiers, written.type_hint.as_ref());
-        property.default = written.default.as_ref().map(|value| self.initializer(value, property.ty.as_ref()));
-        class.properties.push(property);
-    }
-
     fn add_method(&mut self, class: &mut ClassDecl, method: &'a php_ast::MethodDecl<'a, 'a>, span: Span) {
-        for promoted in method.params.iter().filter(|param| !param.modifiers.is_empty()) {
-            let property = self.property(class, &promoted.name, &promoted.modifiers, promoted.type_hint.as_ref());
-            class.properties.push(property);
-        }
+        method.params.iter().filter(|param| is_promoted(param)).for_each(|param| self.add_promoted(class, param));
         let (visibility, mut modifiers) = member_modifiers(&method.modifiers);
         if class.kind == ClassKind::Interface {
             modifiers |= Modifiers::ABSTRACT;

@@ -1,14 +1,19 @@
 //! Functions, methods, closures and constant expressions: their signatures, prologues and ends.
 
 use jitlab_bytecode::{
-    Bytes, Function, FunctionFlags, FunctionId, Initializer, Literal, Opcode, Operand, TypeDecl, TypeSet,
+    Bytes, Function, FunctionFlags, FunctionId, Hook, Initializer, Literal, Opcode, Operand, TypeDecl, TypeSet,
 };
-use php_ast::{ArrowFunctionExpr, ClosureExpr, FunctionDecl, MethodDecl, Span, TypeHint};
+use php_ast::{
+    ArrowFunctionExpr, ClosureExpr, Comment, FunctionDecl, Ident, MethodDecl, PropertyHook, PropertyHookBody, Span,
+    TypeHint,
+};
 use rustc_hash::FxHashSet;
 
+use crate::annotation::Attributes;
 use crate::builder::{Builder, peek};
 use crate::chain::{Chain, Link, Root, Step};
 use crate::names::is_local;
+use crate::property::{hook_kind, is_promoted};
 use crate::scan::Scan;
 use crate::types::{keyword_type, widened};
 use crate::{Compiler, E_DEPRECATED, Expr, Param, Stmt};
@@ -18,6 +23,8 @@ enum Body<'a> {
     Abstract,
     Block(&'a [Stmt<'a>]),
     Result(&'a Expr<'a>),
+    /// `set => value`, with the name of the property.
+    Store(&'a str, &'a Expr<'a>),
 }
 
 /// What all kinds of function have in common.
@@ -30,11 +37,27 @@ struct Definition<'a> {
     returns: Option<&'a TypeHint<'a, 'a>>,
     captures: Vec<&'a str>,
     body: Body<'a>,
+    doc: Option<Comment<'a>>,
+    attributes: Attributes<'a>,
+    /// For a hook, its kind and the type of its property.
+    hook: Option<(Hook, Option<TypeDecl>)>,
 }
 
 impl<'a> Definition<'a> {
     fn new(name: Bytes, flags: FunctionFlags, span: Span, body: Body<'a>) -> Self {
-        Self { name, flags, is_method: false, span, params: &[], returns: None, captures: Vec::new(), body }
+        Self {
+            name,
+            flags,
+            is_method: false,
+            span,
+            params: &[],
+            returns: None,
+            captures: Vec::new(),
+            body,
+            doc: None,
+            attributes: &[],
+            hook: None,
+        }
     }
 }
 
@@ -51,6 +74,8 @@ impl<'a> Compiler<'a> {
         let span = Span::new(function.name.span.start, span.end);
         let class = self.class.take();
         let id = self.define(Definition {
+            doc: function.doc_comment,
+            attributes: &function.attributes,
             params: &function.params,
             returns: function.return_type.as_ref(),
             ..Definition::new(name, flags(false, function.by_ref), span, Body::Block(&function.body.stmts))
@@ -65,9 +90,42 @@ impl<'a> Compiler<'a> {
         let body = method.body.map_or(Body::Abstract, |block| Body::Block(&block.stmts));
         self.define(Definition {
             is_method: true,
+            doc: method.doc_comment,
+            attributes: &method.attributes,
             params: &method.params,
             returns: method.return_type.as_ref(),
             ..Definition::new(name, flags(method.modifiers.is_static, method.by_ref), span, body)
+        })
+    }
+
+    pub(crate) fn hook(
+        &mut self,
+        hook: &'a PropertyHook<'a, 'a>,
+        property: &'a str,
+        ty: Option<TypeDecl>,
+    ) -> FunctionId {
+        let kind = hook_kind(hook);
+        let name = self.bytes(&format!("${property}::{}", if kind == Hook::Get { "get" } else { "set" }));
+        let body = match &hook.body {
+            PropertyHookBody::Block(block) => Body::Block(&block.stmts),
+            PropertyHookBody::Expression(value) if kind == Hook::Get => Body::Result(value),
+            PropertyHookBody::Expression(value) => Body::Store(property, value),
+            _ => Body::Abstract,
+        };
+        let span = Span::new(hook.name_span.start, hook.span.end);
+        let params: &[Param] = match kind {
+            Hook::Set if hook.params.is_empty() => {
+                std::slice::from_ref(self.arena.alloc(Param::new(self.arena, Ident::new("value", span), span)))
+            }
+            _ => &hook.params,
+        };
+        self.define(Definition {
+            is_method: true,
+            params,
+            doc: self.source.doc_comment_before(span.start),
+            attributes: &hook.attributes,
+            hook: Some((kind, ty.filter(|_| hook.params.is_empty()))),
+            ..Definition::new(name, flags(false, hook.by_ref) | FunctionFlags::HOOK, span, body)
         })
     }
 
@@ -90,6 +148,8 @@ impl<'a> Compiler<'a> {
     pub(crate) fn closure(&mut self, closure: &'a ClosureExpr<'a, 'a>, span: Span, dst: Operand) {
         let flags = flags(closure.is_static, closure.by_ref) | FunctionFlags::CLOSURE;
         let object = self.make_closure(Definition {
+            doc: self.source.doc_comment_before(span.start),
+            attributes: &closure.attributes,
             params: &closure.params,
             returns: closure.return_type.as_ref(),
             captures: closure.use_vars.iter().map(|used| used.name.or_error()).collect(),
@@ -115,6 +175,8 @@ impl<'a> Compiler<'a> {
         captures.retain(|name| is_local(name) && seen.insert(name));
         let flags = flags(arrow.is_static, arrow.by_ref) | FunctionFlags::CLOSURE;
         let object = self.make_closure(Definition {
+            doc: self.source.doc_comment_before(span.start),
+            attributes: &arrow.attributes,
             params: &arrow.params,
             returns: arrow.return_type.as_ref(),
             captures: captures.clone(),
@@ -153,7 +215,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn define(&mut self, definition: Definition<'a>) -> FunctionId {
-        let Definition { name, mut flags, is_method, span, params, returns, captures, body } = definition;
+        let Definition { name, mut flags, is_method, span, params, returns, captures, body, doc, attributes, hook } =
+            definition;
         // A constant expression may be nothing but a closure, and then the two start at the same place.
         let key = (span.start, flags.contains(FunctionFlags::CONSTANT_EXPRESSION));
         if let Some(&id) = self.function_ids.get(&key) {
@@ -166,14 +229,25 @@ impl<'a> Compiler<'a> {
         let scan = match body {
             Body::Abstract => Scan::default(),
             Body::Block(statements) => Scan::of_statements(statements),
-            Body::Result(result) => Scan::of_arrow_body(result),
+            Body::Result(result) | Body::Store(_, result) => Scan::of_arrow_body(result),
         };
         flags.set(FunctionFlags::GENERATOR, scan.yields);
-        let function = Function { name, flags, line: self.source.line(span.start), ..Function::default() };
+        let (line, end_line) = (self.source.line(span.start), self.source.last_line(span));
+        let function = Function { name, flags, line, end_line, ..Function::default() };
         let outer = std::mem::replace(&mut self.f, Builder::new(function, scan.labels));
         self.f.is_method = is_method;
         self.f.has_this = is_method && !flags.contains(FunctionFlags::STATIC);
+        self.f.function.annotations = self.annotations(doc.as_ref(), attributes);
         self.signature(params, returns);
+        let signature = &mut self.f.function.signature;
+        match hook {
+            Some((Hook::Get, ty)) => signature.returns = ty,
+            Some((Hook::Set, ty)) => {
+                signature.returns = Some(keyword_type(TypeSet::NULL, "void"));
+                signature.params[0].ty = ty.or(signature.params[0].ty.take());
+            }
+            None => {}
+        }
         if !matches!(body, Body::Abstract) {
             self.prologue(params, &captures);
         }
@@ -200,9 +274,6 @@ impl<'a> Compiler<'a> {
 
     fn parameter(&mut self, param: &'a Param<'a>, required_later: Option<&Param>) -> jitlab_bytecode::Param {
         self.locate(param.span);
-        if !param.hooks.is_empty() {
-            self.fail("Property hooks are not supported");
-        }
         let name = param.name.or_error();
         let mut ty = param.type_hint.as_ref().map(|hint| self.type_decl(hint));
         let defaults_to_null = param.default.as_ref().and_then(|default| self.fold(default)) == Some(Literal::Null);
@@ -225,13 +296,16 @@ impl<'a> Compiler<'a> {
             self.notice(E_DEPRECATED, format!("{function}(): {deprecation}"));
         }
         let optional = param.variadic || (param.default.is_some() && required_later.is_none());
+        let default = param.default.as_ref().filter(|_| optional).map(|value| self.expression(value, ty.as_ref()));
         jitlab_bytecode::Param {
             name: self.bytes(name),
             ty,
             by_ref: param.by_ref,
             variadic: param.variadic,
             optional,
-            ..Default::default()
+            default,
+            is_promoted: is_promoted(param),
+            annotations: self.annotations(param.doc_comment.as_ref(), &param.attributes),
         }
     }
 
@@ -258,7 +332,7 @@ impl<'a> Compiler<'a> {
             self.f.function.captures.push(name);
             self.f.effect(Opcode::LoadCapture, [variable]).x = index;
         }
-        params.iter().filter(|param| !param.modifiers.is_empty()).for_each(|param| self.promote(param));
+        params.iter().filter(|param| is_promoted(param)).for_each(|param| self.promote(param));
         if self.f.is(FunctionFlags::GENERATOR) {
             self.f.effect(Opcode::StartGenerator, []);
         }
@@ -288,8 +362,12 @@ impl<'a> Compiler<'a> {
             Body::Block(statements) => self.statements(statements),
             Body::Result(result) if never_returns => self.discard(result),
             Body::Result(result) => self.return_statement(Some(result)),
+            Body::Store(property, value) => {
+                let (value, key) = (self.scoped(|this| this.operand(value)), self.string(property));
+                self.f.effect(Opcode::SetProp, [Operand::This, key, value]);
+            }
         }
-        self.f.line = self.source.line(span.end.saturating_sub(1));
+        self.f.line = self.source.last_line(span);
         if must_return && !matches!(body, Body::Abstract) {
             self.f.effect(Opcode::CheckReturn, []);
         }

@@ -3,6 +3,7 @@
 //! The parser rejects what `php -l` rejects, so the walk can take the tree to be a legal program.
 //! This crate is internal to jitlab.
 
+mod annotation;
 mod assemble;
 mod assign;
 mod builder;
@@ -15,6 +16,7 @@ mod expr;
 mod fold;
 mod function;
 mod names;
+mod property;
 mod scan;
 mod source;
 mod stmt;
@@ -75,6 +77,8 @@ struct Compiler<'a> {
     /// The innermost function being compiled.
     f: Builder<'a>,
     class: Option<ClassContext<'a>>,
+    /// The property whose default or hooks are being compiled.
+    property: Option<&'a str>,
     namespace: Namespace,
     strict_types: bool,
     /// The parameters of the functions that exist before the file runs, by qualified name in lower case.
@@ -101,6 +105,7 @@ impl<'a> Compiler<'a> {
             program: Program { file: file.into(), functions: vec![Function::default()], ..Program::default() },
             f: Builder::new(main, Scan::of_statements(statements).labels),
             class: None,
+            property: None,
             namespace: Namespace::default(),
             strict_types: false,
             hoisted: scan::hoisted_functions(statements),

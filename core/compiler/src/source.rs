@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use jitlab_bytecode::Bytes;
-use php_ast::{Span, StmtKind};
+use php_ast::{Comment, CommentKind, Span, StmtKind};
 use php_rs_parser::bumpalo::Bump;
 use php_rs_parser::diagnostics::{ForbiddenRule, ParseError, Phase};
 use php_rs_parser::source_map::SourceMap;
@@ -126,6 +126,21 @@ impl<'a> Source<'a> {
 
     pub fn line(&self, offset: u32) -> u32 {
         self.lines.offset_to_line_col(offset).line + 1
+    }
+
+    pub fn last_line(&self, span: Span) -> u32 {
+        self.line(span.end.saturating_sub(1))
+    }
+
+    /// The doc comment of a closure or hook, for which the tree has none. As in PHP, it may stand before the start of
+    /// the statement, as in `/** … */ $f = function () {}`.
+    pub fn doc_comment_before(&self, offset: u32) -> Option<Comment<'_>> {
+        let before = &self.text[..offset as usize];
+        let end = before.rfind(['/', ';', '{', '}'])? + 1;
+        let start = before[..end].strip_suffix("*/")?.rfind("/*")?;
+        let text = &before[start..end];
+        let is_doc = text.strip_prefix("/**")?.starts_with(|next: char| next.is_ascii_whitespace());
+        is_doc.then_some(Comment { kind: CommentKind::Doc, text, span: Span::new(start as u32, end as u32) })
     }
 
     pub fn slice(&self, span: Span) -> &str {

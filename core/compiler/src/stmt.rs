@@ -92,7 +92,13 @@ impl<'a> Compiler<'a> {
                 for constant in constants.iter() {
                     let name = self.string(&self.namespace.qualify(constant.name.or_error()));
                     let value = self.scoped(|this| this.operand(&constant.value));
-                    self.f.effect(Opcode::DeclareConstant, [name, value]);
+                    let annotations = self.annotations(None, &constant.attributes);
+                    let mut number = 0;
+                    if !annotations.attributes.is_empty() {
+                        self.program.constant_annotations.push(annotations);
+                        number = self.program.constant_annotations.len() as u32;
+                    }
+                    self.f.effect(Opcode::DeclareConstant, [name, value]).x = number;
                 }
             }
             StmtKind::Function(function) => {
@@ -253,6 +259,11 @@ impl<'a> Compiler<'a> {
             Some(value) => self.scoped(|this| this.operand(value)),
             None => self.f.literal(Literal::Null),
         };
+        if index == fresh {
+            let first_value = self.f.function.literal(value).cloned();
+            let name = self.bytes(name);
+            self.f.function.statics.push((name, first_value));
+        }
         self.f.effect(Opcode::InitStatic, [variable, value]).x = index;
         self.f.bind(bound);
     }
