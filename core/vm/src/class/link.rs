@@ -172,9 +172,25 @@ impl Linker<'_> {
     }
 
     fn add_property(&mut self, draft: PropertyDraft) {
-        let PropertyDraft { name, visibility, set_visibility, modifiers, ty, origin } = draft;
+        let PropertyDraft { name, visibility, set_visibility, mut modifiers, ty, origin } = draft;
         let inherited =
-            self.class.properties.get(&name).filter(|inherited| inherited.visibility != Visibility::Private);
+            self.class.properties.get(&name).copied().filter(|inherited| inherited.visibility != Visibility::Private);
+        if inherited.is_some_and(|inherited| !inherited.is_virtual()) {
+            modifiers -= Modifiers::VIRTUAL;
+        }
+        let hooks = [0, 1].map(|hook| {
+            let own = origin.and_then(|(unit, decl)| {
+                let method = decl.hooks[hook].as_ref()?;
+                let name = self.vm.intern(&unit.program.function(method.function).name);
+                let function = leak(Function::new(name, Body::Php(unit, method.function), Some(self.this)));
+                function.modifiers = method.modifiers;
+                Some(&*function)
+            });
+            // Storage does what an abstract hook asks for.
+            let is_stored = !modifiers.contains(Modifiers::VIRTUAL);
+            own.or(inherited.and_then(|inherited| inherited.hooks[hook]))
+                .filter(|hook| !(is_stored && hook.modifiers.contains(Modifiers::ABSTRACT)))
+        });
         let implied =
             if modifiers.contains(Modifiers::READONLY) { visibility.max(Visibility::Protected) } else { visibility };
         let property = leak(Property {
@@ -188,7 +204,7 @@ impl Linker<'_> {
             slot: inherited
                 .filter(|inherited| !inherited.is_static())
                 .map_or(self.class.slots.len(), |inherited| inherited.slot),
-            hooks: [None, None],
+            hooks,
             origin,
             static_value: Value::UNDEF.into(),
         });
@@ -332,7 +348,9 @@ impl Linker<'_> {
             to_string: method("__tostring"),
             invoke: method("__invoke"),
             clone: method("__clone"),
+            debug_info: method("__debuginfo"),
         };
+        class.has_hooks = class.slots.iter().flatten().any(|property| property.has_hooks());
         let implements = |name: &str| class.interfaces.iter().any(|interface| *interface.name == *name.as_bytes());
         (class.is_throwable, class.is_traversable, class.is_array_access) =
             (implements("Throwable"), implements("Traversable"), implements("ArrayAccess"));

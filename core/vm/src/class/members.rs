@@ -98,6 +98,7 @@ impl Vm {
                 let value = self.evaluate(unit, default, Some(property.class))?;
                 self.conform_to_property(property, value, true, "property")
             }
+            None if property.is_virtual() => Ok(uninitialized()),
             None if property.ty.is_some() => Ok(uninitialized()),
             None => Ok(Value::NULL),
         }

@@ -48,6 +48,8 @@ pub struct Class {
     pub is_throwable: bool,
     pub is_traversable: bool,
     pub is_array_access: bool,
+    /// Whether any property has a hook.
+    pub has_hooks: bool,
     /// Whether defaults and static properties have their values.
     initialized: Cell<bool>,
     pub(crate) trampolines: RefCell<FxHashMap<(Str, bool), &'static Function>>,
@@ -66,6 +68,7 @@ pub struct Magic {
     pub to_string: Option<&'static Function>,
     pub invoke: Option<&'static Function>,
     pub clone: Option<&'static Function>,
+    pub debug_info: Option<&'static Function>,
 }
 
 pub struct Property {
@@ -104,6 +107,15 @@ impl Property {
 
     pub fn is_readonly(&self) -> bool {
         self.modifiers.contains(Modifiers::READONLY)
+    }
+
+    /// Whether it has hooks and stores nothing.
+    pub fn is_virtual(&self) -> bool {
+        self.modifiers.contains(Modifiers::VIRTUAL)
+    }
+
+    pub fn has_hooks(&self) -> bool {
+        self.hooks.iter().any(Option::is_some)
     }
 
     pub fn is_visible_from(&self, scope: Option<&Class>) -> bool {
