@@ -7,7 +7,7 @@
 use std::mem::ManuallyDrop;
 
 use crate::heap::heap;
-use crate::{Kind, Object, ObjectFlags, Tag, Value};
+use crate::{Kind, Object, ObjectFlags, Tag, Value, WeakMap, weak};
 
 pub(crate) const MINIMUM_BUDGET: isize = 10_000;
 
@@ -49,7 +49,9 @@ pub fn collect() -> Outcome {
     if !doomed.is_empty() {
         return Outcome::NeedDestructors(doomed);
     }
-    let freed = garbage.iter().filter(|node| node.tag != Tag::Ref).count();
+    // A table of properties is part of its object.
+    let tables = garbage.iter().filter_map(|node| node.as_object()?.dynamic_properties()).count();
+    let freed = garbage.iter().filter(|node| node.tag != Tag::Ref).count().saturating_sub(tables);
     let budget = heap().collector_budget;
     break_cycles(garbage.into_iter().filter(|node| node.tag != Tag::Array).map(|node| (**node).clone()).collect());
     heap().collector_budget = budget;
@@ -79,12 +81,33 @@ fn mark_alive(nodes: &[Node]) {
     let mut work: Vec<Node> = nodes.iter().filter(|node| *count(node) > 0).map(|node| alias(node)).collect();
     work.iter().for_each(|node| *marks(node) |= ALIVE);
     while let Some(node) = work.pop() {
-        for_each_child(&node, |child| {
-            if std::mem::replace(marks(child), SEEN | ALIVE) & ALIVE == 0 {
+        let reach = |child: &Value| {
+            if is_node(child) && std::mem::replace(marks(child), SEEN | ALIVE) & ALIVE == 0 {
                 work.push(alias(child));
             }
-        });
+        };
+        match node.as_object().filter(|object| object.has_flag(ObjectFlags::WEAK_MAP | ObjectFlags::WEAKLY_HELD)) {
+            Some(object) => reach_through_weak_maps(&node, object, reach),
+            None => for_each_child(&node, reach),
+        }
     }
+}
+
+/// A weak map's value is alive only if both the map and its key are. Whichever is found second reaches it.
+fn reach_through_weak_maps(node: &Value, object: &Object, mut reach: impl FnMut(&Value)) {
+    let is_alive = |id: u32| *marks(&weak::object_by_id(id).as_value()) & ALIVE != 0;
+    let mut entries: Vec<(u32, u32)> = weak::maps_holding(object).into_iter().map(|map| (map, object.id())).collect();
+    match WeakMap::existing(object) {
+        Some(map) => entries.extend(map.ids().into_iter().map(|key| (object.id(), key))),
+        None => for_each_child(node, &mut reach),
+    }
+    for (map, key) in entries.into_iter().filter(|&(map, key)| is_alive(map) && is_alive(key)) {
+        WeakMap::of(&weak::object_by_id(map)).entries().get(i64::from(key)).map(&mut reach);
+    }
+}
+
+fn is_node(value: &Value) -> bool {
+    matches!(value.tag, Tag::Array | Tag::Object | Tag::Ref)
 }
 
 fn break_cycles(garbage: Vec<Value>) {
@@ -99,13 +122,14 @@ fn break_cycles(garbage: Vec<Value>) {
 
 fn for_each_child(node: &Value, mut visit: impl FnMut(&Value)) {
     let mut visit = |value: &Value| {
-        if matches!(value.tag, Tag::Array | Tag::Object | Tag::Ref) {
+        if is_node(value) {
             visit(value);
         }
     };
     match node.kind() {
         _ if node.tag == Tag::Ref => visit(node.dereferenced()),
         Kind::Array(array) => array.values().for_each(visit),
+        Kind::Object(object) if let Some(map) = WeakMap::existing(object) => map.entries().values().for_each(visit),
         Kind::Object(object) => {
             object.slots().iter().for_each(&mut visit);
             if let Some(properties) = object.dynamic_properties() {

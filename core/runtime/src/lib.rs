@@ -16,11 +16,13 @@ mod release;
 mod resource;
 mod string;
 mod value;
+mod weak;
 
 pub use array::{Array, Key};
-pub use object::{Native, Object, ObjectFlags, Shape, WeakObject};
+pub use object::{Native, Object, ObjectFlags, Shape};
 pub use reference::Ref;
 pub use release::destroy;
 pub use resource::Resource;
 pub use string::Str;
 pub use value::{Kind, Tag, Value};
+pub use weak::{WeakMap, WeakObject};

@@ -1,11 +1,9 @@
 //! Objects: a header, then a slot for each declared property.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
-use std::rc::Rc;
-
-use rustc_hash::FxHashMap;
 
 use crate::heap::{self, heap};
 use crate::{Array, Tag, Value};
@@ -30,6 +28,12 @@ impl ObjectFlags {
     pub(crate) const WEAKLY_HELD: u16 = 1 << 2;
     /// `__clone` is running, and may set readonly properties again.
     pub const BEING_CLONED: u16 = 1 << 3;
+    /// Slot 0 holds the entries of a [`crate::WeakMap`].
+    pub(crate) const WEAK_MAP: u16 = 1 << 4;
+    /// A lazy object whose initializer has yet to run.
+    pub const LAZY: u16 = 1 << 5;
+    /// A lazy object that stands for another, which it has once it is no longer [`Self::LAZY`].
+    pub const PROXY: u16 = 1 << 6;
 }
 
 /// The Rust state of an object of a built-in class. It lives in slot 0, which such a class reserves.
@@ -88,6 +92,11 @@ impl ObjectTable {
         self.cells[id as usize - 1] = (std::mem::replace(&mut self.first_free, id) as usize) << 1 | 1;
     }
 
+    /// The object with this id, which is alive.
+    pub fn get(&self, id: u32) -> *mut ObjectHeader {
+        self.cells[id as usize - 1] as *mut ObjectHeader
+    }
+
     pub fn live(&self) -> impl Iterator<Item = *mut ObjectHeader> {
         self.cells.iter().filter(|&&cell| cell & 1 == 0).map(|&cell| cell as *mut ObjectHeader)
     }
@@ -118,6 +127,13 @@ impl Object {
         heap().objects.live().map(|header| unsafe { Self::retained(header) }).collect()
     }
 
+    /// # Safety
+    /// `address` came from [`Self::address`], and that object is alive.
+    pub unsafe fn at(address: usize) -> Self {
+        // SAFETY: as the caller promises.
+        unsafe { Self::retained(address as *mut ObjectHeader) }
+    }
+
     pub(crate) unsafe fn retained(header: *mut ObjectHeader) -> Self {
         // SAFETY: the caller passes a live object.
         unsafe {
@@ -129,6 +145,11 @@ impl Object {
     #[inline(always)]
     pub fn shape_ptr(&self) -> *const Shape {
         self.header().shape
+    }
+
+    /// The object as a value, without a count of its own: for showing to the collector.
+    pub fn as_value(&self) -> ManuallyDrop<Value> {
+        ManuallyDrop::new(Value { payload: self.0.as_ptr().cast(), tag: Tag::Object })
     }
 
     pub fn id(&self) -> u32 {
@@ -205,7 +226,7 @@ impl Object {
     /// Empties the object, handing each value that it owned to `release`.
     #[inline(always)]
     pub(crate) fn clear(&self, mut release: impl FnMut(Value)) {
-        if self.has_flag(ObjectFlags::WEAKLY_HELD | ObjectFlags::HAS_NATIVE) {
+        if self.has_flag(ObjectFlags::WEAKLY_HELD | ObjectFlags::HAS_NATIVE | ObjectFlags::WEAK_MAP) {
             self.clear_attachments();
         }
         // SAFETY: the object is unreachable, so nothing else reads these fields; its shape outlives it.
@@ -227,9 +248,7 @@ impl Object {
 
     #[cold]
     fn clear_attachments(&self) {
-        if let Some(target) = WEAK_TARGETS.with_borrow_mut(|targets| targets.remove(&self.id())) {
-            target.set(None);
-        }
+        crate::weak::forget(self);
         drop(self.take_native());
     }
 
@@ -243,33 +262,10 @@ impl Object {
         unsafe { heap::free(self.0.as_ptr().cast(), HEADER + size_of_val(self.slots())) };
     }
 
-    pub fn downgrade(&self) -> WeakObject {
-        self.set_flag(ObjectFlags::WEAKLY_HELD, true);
-        let target = || Rc::new(Cell::new(Some(self.0)));
-        WeakObject(WEAK_TARGETS.with_borrow_mut(|targets| targets.entry(self.id()).or_insert_with(target).clone()))
-    }
-
     #[inline(always)]
     fn header(&self) -> &ObjectHeader {
         // SAFETY: the handle keeps the block alive.
         unsafe { self.0.as_ref() }
-    }
-}
-
-type WeakTarget = Rc<Cell<Option<NonNull<ObjectHeader>>>>;
-
-thread_local! {
-    static WEAK_TARGETS: RefCell<FxHashMap<u32, WeakTarget>> = RefCell::default();
-}
-
-/// Refers to an object without keeping it alive.
-#[derive(Clone)]
-pub struct WeakObject(WeakTarget);
-
-impl WeakObject {
-    pub fn upgrade(&self) -> Option<Object> {
-        // SAFETY: the target is cleared before the object is freed.
-        self.0.get().map(|header| unsafe { Object::retained(header.as_ptr()) })
     }
 }
 

@@ -149,6 +149,19 @@ impl Value {
     pub const FALSE: Self = Self::bare(Tag::False);
     pub const TRUE: Self = Self::bare(Tag::True);
 
+    /// The payload of an undefined property that has never had a value, as opposed to one that was unset.
+    pub const NEVER_SET: u64 = 1;
+
+    /// An undefined value that says why it is undefined.
+    pub const fn undefined_because(reason: u64) -> Self {
+        Self { payload: reason as *mut u8, tag: Tag::Undef }
+    }
+
+    #[inline(always)]
+    pub fn was_never_set(&self) -> bool {
+        self.is_undef() && self.payload() == Self::NEVER_SET
+    }
+
     const fn bare(tag: Tag) -> Self {
         Self { payload: std::ptr::null_mut(), tag }
     }

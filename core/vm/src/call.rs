@@ -1,16 +1,14 @@
 //! Turns a call window into a frame, and calls PHP from Rust.
 
-use jitlab_bytecode::HEADER_SLOTS;
+use jitlab_bytecode::{HEADER_SLOTS, Instr, Opcode, Operand};
 use jitlab_runtime::{Array, Key, Object, Tag, Value};
 
 use crate::builtin::Builtin;
-use crate::frame::{Frame, MAX_FRAME_BYTES};
+use crate::frame::Frame;
 use crate::function::Body;
+use crate::stack::MAX_FRAME_BYTES;
 use crate::tier::Status;
 use crate::{Callable, Class, Function, Level, Result, Thrown, Vm};
-
-/// Less native stack than this, and a call from Rust is refused.
-const NATIVE_STACK_RESERVE: usize = 1 << 20;
 
 impl Vm {
     #[inline]
@@ -48,15 +46,38 @@ impl Vm {
         &mut self,
         object: &Object,
         method: &'static Function,
-        argument: Value,
+        arguments: impl IntoIterator<Item = Value>,
     ) -> Result<Value> {
         let window = self.open_window(&Callable::new(method, object.into()))?;
         // SAFETY: the window has just been opened at the top of the stack.
         unsafe {
             (*window).flags |= Frame::WANTS_REF;
-            let count = self.write_arguments(window, [argument]);
+            let count = self.write_arguments(window, arguments);
             self.call_window(window, count).map(|()| Frame::slot(window, 0).read())
         }
+    }
+
+    /// The running built-in's variadic arguments, with those that were passed by name.
+    pub fn with_named_arguments(&self, positional: &[Value]) -> Array {
+        let mut arguments: Array = positional.iter().cloned().collect();
+        let named = self.extra_named_arguments();
+        named.iter().flat_map(Array::iter).for_each(|(name, value)| arguments.insert(name, value.clone()));
+        arguments
+    }
+
+    /// Runs `call` as if the running built-in's caller had made it, where PHP compiles that built-in away.
+    pub fn call_transparently(&mut self, call: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
+        let builtin = self.frames().next().expect("a built-in is running");
+        let is_compiled_away = |init: &Instr| init.op == Opcode::InitFunction && init.b == Operand::None;
+        if !builtin.opened_by().is_some_and(is_compiled_away) || builtin.existing_extras().is_some() {
+            return call(self);
+        }
+        let (caller, top) = (builtin.caller, self.stack_top());
+        let (frame, reserved) =
+            (std::mem::replace(&mut self.frame, caller), std::mem::replace(&mut self.reserved, top));
+        let result = call(self);
+        (self.frame, self.reserved) = (frame, reserved);
+        result
     }
 
     /// Calls a method whatever its visibility. `name` is in lower case.
@@ -77,7 +98,7 @@ impl Vm {
     pub(crate) fn reserve_stack(&mut self) -> Result<*mut Frame> {
         self.settle()?;
         let top = self.stack_top().max(self.reserved);
-        if top >= self.stack.limit || stacker::remaining_stack().is_some_and(|left| left < NATIVE_STACK_RESERVE) {
+        if !self.stack.has_room_at(top) {
             return Err(self.stack_overflow());
         }
         Ok(top)
@@ -111,6 +132,9 @@ impl Vm {
     /// Makes an argument a reference exactly if the parameter wants one.
     #[inline]
     fn pass(&mut self, function: &Function, index: u32, mut argument: Value, warn: bool) -> Value {
+        if matches!(function.body, Body::Magic(_)) {
+            return argument.element_copy();
+        }
         if !function.takes_by_ref(index) {
             return argument.into_dereferenced();
         }
@@ -144,6 +168,12 @@ impl Vm {
                     Key::Int(_) => count,
                     Key::Str(name) => match declared.iter().position(|param| *param.name == **name) {
                         Some(index) => index as u32,
+                        None if function.is_builtin() && function.is_variadic() && !takes_any_name(function) => {
+                            Frame::release(window, count);
+                            let message =
+                                format!("{}() does not accept unknown named parameters", function.full_name());
+                            return Err(self.throw_new("ArgumentCountError", message));
+                        }
                         None if function.is_variadic() || matches!(function.body, Body::Magic(_)) => {
                             let argument = self.pass(function, function.param_count, argument.clone(), warn);
                             (*window).extras().named.get_or_insert_default().insert(key, argument);
@@ -282,6 +312,9 @@ impl Vm {
     pub(crate) unsafe fn prepare_frame(&mut self, frame: *mut Frame) -> Result<()> {
         // SAFETY: as the caller promises.
         unsafe {
+            if (*frame).function.announces_calls() {
+                self.announce_call(frame)?;
+            }
             if let Body::Magic(target) = (*frame).function.body {
                 redirect_to_magic(frame, target);
             }
@@ -320,6 +353,13 @@ impl Vm {
 
     #[cold]
     fn too_few_arguments(&mut self, function: &Function, count: u32) -> Thrown {
+        // PHP takes the arguments in order, so a wrong type is found before the one that is missing.
+        let passed = self.frames().next().map(Frame::arguments).unwrap_or_default();
+        for (index, argument) in passed.values().enumerate() {
+            if let Err(thrown) = self.check_argument(&mut argument.clone(), index) {
+                return thrown;
+            }
+        }
         let place =
             self.frames().nth(1).and_then(Frame::location).map(|(file, line)| format!(" in {file} on line {line}"));
         let bound = if function.required_count == function.param_count { "exactly" } else { "at least" };
@@ -353,12 +393,33 @@ impl Vm {
                 argument.make_reference();
             }
             // Complaints about the arguments belong to the caller, and come before the callee starts.
+            self.before_entering(frame, Self::settle)
+        }
+    }
+
+    /// Runs PHP in the caller while a call is set up and has yet to start. On failure the frame is released.
+    ///
+    /// # Safety
+    /// The frame has its header and arguments.
+    pub(crate) unsafe fn before_entering(
+        &mut self,
+        frame: *mut Frame,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let count = (*frame).argument_count;
             let outer = std::mem::replace(&mut self.reserved, Frame::variable(frame, count).cast());
-            let outcome = self.settle();
+            let outcome = work(self);
             self.reserved = outer;
             outcome.inspect_err(|_| self.abandon_frame(frame, count))
         }
     }
+}
+
+/// PHP's variadic built-ins refuse names that they do not declare, except those that pass their arguments on.
+fn takes_any_name(builtin: &Function) -> bool {
+    builtin.signature.params.last().is_some_and(|rest| *rest.name == *b"args") && builtin.param_count < 3
 }
 
 fn takes_value_too(function: &Function, index: u32) -> bool {
@@ -367,7 +428,6 @@ fn takes_value_too(function: &Function, index: u32) -> bool {
 
 /// Whether argument `index` of the call that `caller` is making is itself the result of a call or of `new`.
 fn is_call_result(caller: &Frame, index: u32) -> bool {
-    use jitlab_bytecode::{Opcode, Operand};
     let code = &caller.function.linked().bytecode.code[..=caller.pc_index() as usize];
     let Some(Operand::Temp(window)) = code.last().map(|call| call.a) else { return false };
     let writer = code.iter().rfind(|instr| instr.dst == Operand::Temp(window + HEADER_SLOTS + index));

@@ -1,4 +1,4 @@
-//! Finds the function that a method name or a callable value stands for.
+//! Finds the function that a call in the program stands for.
 
 use jitlab_bytecode::{Modifiers, Visibility};
 use jitlab_runtime::{Kind, Object, Str, Value};
@@ -24,11 +24,17 @@ pub enum Uncallable {
     Hidden(&'static Function),
     NotStatic(&'static Function),
     Abstract(&'static Function),
+    /// `self`, `parent` or `static`, and why it means nothing here.
+    NoScope(Str, &'static str),
+    NotSubclass(&'static Class, &'static Class),
     BadArray,
+    BadIndices,
+    BadHolder,
+    BadMethodName,
     BadType,
 }
 
-type Resolved = std::result::Result<Callable, Uncallable>;
+pub(crate) type Resolved = std::result::Result<Callable, Uncallable>;
 
 impl std::fmt::Display for Uncallable {
     /// As it follows "must be a valid callback, ".
@@ -47,6 +53,13 @@ impl std::fmt::Display for Uncallable {
             }
             Self::Abstract(method) => write!(f, "cannot call abstract method {}()", method.full_name()),
             Self::BadArray => f.write_str("array callback must have exactly two members"),
+            Self::NoScope(name, why) => write!(f, "cannot access \"{name}\" when {why}"),
+            Self::NotSubclass(class, other) => {
+                write!(f, "class {} is not a subclass of {}", class.display_name(), other.display_name())
+            }
+            Self::BadIndices => f.write_str("array callback has to contain indices 0 and 1"),
+            Self::BadHolder => f.write_str("first array member is not a valid class name or object"),
+            Self::BadMethodName => f.write_str("second array member is not a valid method"),
             Self::BadType => f.write_str("no array or string given"),
         }
     }
@@ -64,6 +77,19 @@ impl Callable {
 
     pub fn object(&self) -> Option<&Object> {
         self.this.as_object()
+    }
+
+    /// Shows the collector what this holds.
+    pub fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+        visit(&self.this);
+        self.closure.iter().for_each(|closure| visit(&closure.as_value()));
+    }
+
+    /// Makes `static` mean `called` in a static method, if that class inherits it.
+    pub fn forward_called_class(&mut self, called: &'static Class) {
+        if self.object().is_none() && Class::of_this(&self.this).is_some_and(|class| called.is_a(class)) {
+            self.this = called.as_this();
+        }
     }
 
     /// Whether both call the same thing on the same object or class.
@@ -100,39 +126,37 @@ impl Callable {
 }
 
 impl Vm {
-    /// Resolves as the innermost PHP code would. The outer error is an autoloader's exception.
-    pub fn resolve_callable(&mut self, value: &Value) -> Result<Resolved> {
-        Ok(match value.kind() {
-            Kind::Object(object) if self.is_closure(object) => Ok(closure::callable(object)),
-            Kind::Object(object) => Class::of(object)
-                .magic
-                .invoke
-                .map(|invoke| Callable::new(invoke, object.into()))
-                .ok_or(Uncallable::BadType),
-            Kind::Str(name) => match memchr::memmem::find(name, b"::") {
-                Some(at) => return self.resolve_named_method(&name[..at].into(), &name[at + 2..].into()),
-                None => self
-                    .find_function(name)
-                    .map(|function| Callable::new(function, Value::UNDEF))
-                    .ok_or_else(|| Uncallable::NoFunction(name.clone())),
+    /// What `$value(…)` calls. The outer error is an autoloader's exception.
+    pub(crate) fn resolve_dynamic_call(&mut self, value: &Value) -> Result<Resolved> {
+        let (class_name, name) = match (value.kind(), method_pair(value)) {
+            (Kind::Str(name), _) => match split_method_name(name) {
+                Some(parts) => parts,
+                None => return Ok(self.resolve_function(name)),
             },
-            Kind::Array(pair) => match (pair.len(), pair.get(0).map(Value::kind), pair.get(1).map(Value::kind)) {
-                (2, Some(Kind::Object(object)), Some(Kind::Str(name))) => self.resolve_method(object, name),
-                (2, Some(Kind::Str(class)), Some(Kind::Str(name))) => {
-                    return self.resolve_named_method(&class.clone(), &name.clone());
-                }
-                _ => Err(Uncallable::BadArray),
+            (Kind::Object(object), _) => return Ok(self.resolve_invocation(object)),
+            (_, Ok((holder, name))) => match holder.as_object() {
+                Some(object) => return Ok(self.resolve_method(object, &name)),
+                None => (holder.into_str().unwrap_or_default(), name),
             },
-            _ => Err(Uncallable::BadType),
-        })
+            (_, Err(reason)) => return Ok(Err(reason)),
+        };
+        let Some(class) = self.find_class(&class_name, true)? else { return Ok(Err(Uncallable::NoClass(class_name))) };
+        let callable = self.resolve_static_method(class, &name, false);
+        Ok(callable
+            .and_then(|it| if it.function.is_static() { Ok(it) } else { Err(Uncallable::NotStatic(it.function)) }))
     }
 
-    fn resolve_named_method(&mut self, class_name: &Str, method: &Str) -> Result<Resolved> {
-        let relative = self.relative_class(class_name);
-        Ok(match if relative.is_some() { relative } else { self.find_class(class_name, true)? } {
-            Some(class) => self.resolve_static_method(class, method, relative.is_some()),
-            None => Err(Uncallable::NoClass(class_name.clone())),
-        })
+    pub(crate) fn resolve_function(&mut self, name: &Str) -> Resolved {
+        let function = self.find_function(name).ok_or_else(|| Uncallable::NoFunction(name.clone()))?;
+        Ok(Callable::new(function, Value::UNDEF))
+    }
+
+    pub(crate) fn resolve_invocation(&self, object: &Object) -> Resolved {
+        if self.is_closure(object) {
+            return Ok(closure::callable(object));
+        }
+        let invoke = Class::of(object).magic.invoke.ok_or(Uncallable::BadType)?;
+        Ok(Callable::new(invoke, object.into()))
     }
 
     /// `$object->name(…)`.
@@ -149,10 +173,10 @@ impl Vm {
     /// `Class::name(…)`. Through `self` and `parent`, `forwards` keeps the called class.
     pub(crate) fn resolve_static_method(&mut self, class: &'static Class, name: &Str, forwards: bool) -> Resolved {
         let this = self.user_frame().map_or(Value::UNDEF, |frame| (*frame.this).clone());
-        let has_object = this.as_object().is_some_and(|object| Class::of(object).is_a(class));
-        let method = visible_method(class, name, self.scope()).or_else(|reason| {
-            let magic = class.magic.call.filter(|_| has_object).or(class.magic.call_static);
-            Ok(trampoline(class, magic.ok_or(reason)?, name))
+        let own_class = this.as_object().map(Class::of).filter(|own| own.is_a(class));
+        let method = named_method(class, name, self.scope()).or_else(|reason| {
+            let on_object = class.magic.call.and(own_class).and_then(|own| own.magic.call);
+            Ok(trampoline(class, on_object.or(class.magic.call_static).ok_or(reason)?, name))
         })?;
         if method.modifiers.contains(Modifiers::ABSTRACT) {
             return Err(Uncallable::Abstract(method));
@@ -183,6 +207,10 @@ impl Vm {
             }
             Uncallable::Abstract(method) => format!("Cannot call abstract method {}()", method.full_name()),
             Uncallable::BadArray => "Array callback must have exactly two elements".to_owned(),
+            Uncallable::BadIndices => "Array callback has to contain indices 0 and 1".to_owned(),
+            Uncallable::BadHolder => "First array member is not a valid class name or object".to_owned(),
+            Uncallable::BadMethodName => "Second array member is not a valid method".to_owned(),
+            Uncallable::NoScope(..) | Uncallable::NotSubclass(..) => reason.to_string(),
             Uncallable::BadType if callee.as_object().is_some() => {
                 format!("Object of type {} is not callable", crate::type_name(callee))
             }
@@ -212,7 +240,24 @@ pub(crate) fn static_call_this(
     current.as_object().filter(|object| Class::of(object).is_a(class)).map(Value::from)
 }
 
-fn visible_method(
+/// The two halves of `Class::method`.
+pub(crate) fn split_method_name(name: &Str) -> Option<(Str, Str)> {
+    memchr::memmem::rfind(name, b"::").map(|at| (name[..at].into(), name[at + 2..].into()))
+}
+
+/// The object or class name, and the method name, of `[$holder, $name]`.
+pub(crate) fn method_pair(value: &Value) -> std::result::Result<(Value, Str), Uncallable> {
+    let Kind::Array(pair) = value.kind() else { return Err(Uncallable::BadType) };
+    match (pair.get(0).map(Value::copied), pair.get(1).map(Value::kind)) {
+        _ if pair.len() != 2 => Err(Uncallable::BadArray),
+        (None, _) | (_, None) => Err(Uncallable::BadIndices),
+        (Some(holder), _) if holder.as_object().is_none() && holder.as_str().is_none() => Err(Uncallable::BadHolder),
+        (Some(holder), Some(Kind::Str(name))) => Ok((holder, name.clone())),
+        _ => Err(Uncallable::BadMethodName),
+    }
+}
+
+pub(crate) fn visible_method(
     class: &'static Class,
     name: &Str,
     scope: Option<&'static Class>,
@@ -227,7 +272,19 @@ fn visible_method(
     {
         return Ok(own);
     }
-    let method = *class.methods.get(&key[..]).ok_or_else(|| Uncallable::NoMethod(class, name.clone()))?;
+    named_method(class, name, scope)
+}
+
+/// The class's own idea of the method, which a static call takes even from inside a parent that has a private one.
+pub(crate) fn named_method(
+    class: &'static Class,
+    name: &Str,
+    scope: Option<&'static Class>,
+) -> std::result::Result<&'static Function, Uncallable> {
+    let method = *class
+        .methods
+        .get(&crate::loader::lowercase(name)[..])
+        .ok_or_else(|| Uncallable::NoMethod(class, name.clone()))?;
     if method.is_visible_from(scope) { Ok(method) } else { Err(Uncallable::Hidden(method)) }
 }
 
@@ -238,7 +295,8 @@ impl Function {
     }
 }
 
-fn trampoline(class: &'static Class, magic: &'static Function, name: &Str) -> &'static Function {
+pub(crate) fn trampoline(class: &'static Class, magic: &'static Function, name: &Str) -> &'static Function {
+    let class = magic.scope.unwrap_or(class);
     class.trampolines.borrow_mut().entry((name.clone(), magic.is_static())).or_insert_with(|| {
         let function = leak(Function::new(name.clone(), Body::Magic(magic), Some(class)));
         function.modifiers = magic.modifiers;

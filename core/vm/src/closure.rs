@@ -1,7 +1,7 @@
 //! The `Closure` class. A closure's state is in hidden slots, where generated code and the collector can reach it.
 
-use jitlab_bytecode::FunctionFlags;
-use jitlab_runtime::{Array, Object, Value};
+use jitlab_bytecode::{FunctionFlags, Instr, Opcode, Operand};
+use jitlab_runtime::{Array, Object, Str, Value};
 
 use crate::builtin::{BuiltinClass, Library};
 use crate::function::Body;
@@ -69,6 +69,12 @@ impl Vm {
                 format!("Cannot bind method {}() to object of class {}", function.full_name(), Class::of(object).name),
             ),
             None if is_method && !function.is_static() => Some("Cannot unbind $this of method".to_owned()),
+            None if is_real && callable(closure).object().is_some() && uses_this(function) => {
+                Some("Cannot unbind $this of closure using $this".to_owned())
+            }
+            _ if let Some(class) = scope.filter(|&class| class.is_builtin && Some(class) != function.scope) => {
+                Some(format!("Cannot bind closure to scope of internal class {}", class.name))
+            }
             _ if !is_real && scope != function.scope => Some(format!(
                 "Cannot rebind scope of closure created from {}",
                 if is_method { "method" } else { "function" }
@@ -89,6 +95,30 @@ impl Vm {
         copy_variables(closure, &bound);
         Ok(Some(bound))
     }
+}
+
+fn uses_this(function: &Function) -> bool {
+    let mentions_this = |instr: &Instr| instr.op == Opcode::LoadThis || instr.inputs().contains(&Operand::This);
+    function.bytecode().is_some_and(|code| code.code.iter().any(mentions_this))
+}
+
+/// The captured and static variables of a closure, by name, as `var_dump` and Reflection show them.
+pub fn closure_variables(closure: &Object) -> Array {
+    let (mut variables, function) = (Array::new(), callable(closure).function);
+    let Some(code) = function.bytecode() else { return variables };
+    let stored = |slot: usize, number: i64| closure.slots()[slot].as_array()?.get(number).map(Value::element_copy);
+    for (number, name) in (0..).zip(&code.captures) {
+        if let Some(value) = stored(slots::CAPTURES, number) {
+            variables.insert(&Str::from(&name[..]), value);
+        }
+    }
+    for (number, (name, first)) in (0..).zip(&code.statics) {
+        let shared = || function.statics.borrow().get(number).map(Value::element_copy);
+        let value =
+            if function.flags.contains(FunctionFlags::CLOSURE) { stored(slots::STATICS, number) } else { shared() };
+        variables.insert(&Str::from(&name[..]), value.or_else(|| first.as_ref().map(crate::function::plain_value)));
+    }
+    variables
 }
 
 /// Gives `copy` the same captures, and static variables of its own with the same values.
@@ -137,7 +167,7 @@ fn bind_to(
 #[builtin]
 fn call(vm: &mut Vm, this: &Object, new_this: &Object, args: &[Value]) -> Result<Value> {
     match vm.rebind(this, Some(new_this), Some(Class::of(new_this)))? {
-        Some(bound) => vm.call(&callable(&bound), args.iter().cloned()),
+        Some(bound) => vm.call_with_array(&callable(&bound), &vm.with_named_arguments(args)),
         None => Ok(Value::NULL),
     }
 }
@@ -150,11 +180,18 @@ fn from_callable(vm: &mut Vm, callback: &Value) -> Result<Object> {
     }
 }
 
+#[builtin("static getCurrent")]
+fn get_current(vm: &mut Vm) -> Result<Object> {
+    let caller = vm.frames().nth(1).filter(|frame| frame.function.flags.contains(FunctionFlags::CLOSURE));
+    let closure = caller.and_then(|frame| frame.closure().cloned());
+    closure.ok_or_else(|| vm.error("Current function is not a closure"))
+}
+
 pub(crate) static LIBRARY: Library = Library {
     classes: &[BuiltinClass {
         name: "Closure",
         source: "final class Closure {}",
-        methods: builtins![bind, bind_to, call, from_callable],
+        methods: builtins![bind, bind_to, call, from_callable, get_current],
         hidden_slots: 4,
     }],
     ..Library::EMPTY

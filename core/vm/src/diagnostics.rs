@@ -102,10 +102,19 @@ impl Vm {
         Ok(())
     }
 
-    pub(crate) fn display(&mut self, diagnostic: Diagnostic) {
+    fn is_ignored_repeat(&self, new: &Diagnostic) -> bool {
+        let is_same_place = |last: &Diagnostic| (&last.file, last.line) == (&new.file, new.line);
+        self.last_error.as_ref().is_some_and(|last| {
+            last.message == new.message
+                && self.ini_is_on("ignore_repeated_errors")
+                && (is_same_place(last) || self.ini_is_on("ignore_repeated_source"))
+        })
+    }
+
+    pub fn display(&mut self, diagnostic: Diagnostic) {
         let Diagnostic { level, message, file, line } = &diagnostic;
         let hidden = matches!(self.ini("display_errors"), Some("" | "0" | "off" | "Off"));
-        if self.error_reporting & *level as i64 != 0 && !hidden {
+        if self.error_reporting & *level as i64 != 0 && !hidden && !self.is_ignored_repeat(&diagnostic) {
             let (label, line) = (level.label().as_bytes(), line.to_string());
             self.output
                 .write(&[b"\n", label, b": ", message, b" in ", file, b" on line ", line.as_bytes(), b"\n"].concat());

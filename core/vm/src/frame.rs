@@ -1,11 +1,11 @@
-//! Call frames, and the stack that they live on.
+//! Call frames.
 //!
 //! A frame is a header of [`HEADER_SLOTS`] values' size, then its variables and temporaries. A callee's frame overlaps
 //! its caller's temporaries, and its result overwrites the start of its header.
 
 use std::mem::{ManuallyDrop, offset_of};
 
-use jitlab_bytecode::{HEADER_SLOTS, Pc};
+use jitlab_bytecode::{HEADER_SLOTS, Instr, Opcode, Output, Pc};
 use jitlab_runtime::{Array, Object, Tag, Value};
 
 use crate::op::Op;
@@ -176,52 +176,20 @@ impl Frame {
             .map(|value| if value.tag() == Tag::Undef { Value::NULL } else { value.copied() })
             .collect()
     }
-}
 
-/// As large as PHP's default memory limit, at which its own stack would end.
-const STACK_BYTES: usize = 128 << 20;
-/// Room past the limit for the largest frame, so that a call need only check where its frame starts.
-pub(crate) const MAX_FRAME_BYTES: usize = 64 << 20;
-
-pub(crate) struct Stack {
-    pub base: *mut Frame,
-    pub limit: *mut Frame,
-}
-
-impl Stack {
-    pub fn new() -> Self {
-        let (access, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE);
-        // SAFETY: a fresh anonymous mapping aliases nothing.
-        let base = unsafe { libc::mmap(std::ptr::null_mut(), STACK_BYTES + 2 * MAX_FRAME_BYTES, access, flags, -1, 0) };
-        assert_ne!(base, libc::MAP_FAILED, "cannot reserve the VM's stack: {}", std::io::Error::last_os_error());
-        Self { base: base.cast(), limit: base.wrapping_byte_add(STACK_BYTES).cast() }
-    }
-}
-
-impl Drop for Stack {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and the VM that used it is going too.
-        unsafe { libc::munmap(self.base.cast(), STACK_BYTES + 2 * MAX_FRAME_BYTES) };
+    /// The instruction that opened this frame's window, if PHP code made the call itself.
+    pub fn opened_by(&self) -> Option<&'static Instr> {
+        // SAFETY: a running frame's caller is running.
+        let caller = unsafe { self.caller.as_ref() }.filter(|caller| !caller.pc.is_null())?;
+        let code = caller.function.bytecode()?;
+        let (call, earlier) = code.code[..=caller.pc_index() as usize].split_last()?;
+        let is_call = matches!(call.op, Opcode::Call | Opcode::CallForRef | Opcode::CallWithArray);
+        (is_call && std::ptr::eq(Self::slot(self.caller, code.slot(call.a)?).cast(), self)).then_some(())?;
+        earlier.iter().rfind(|instr| instr.dst == call.a && instr.op.info().output == Output::Window)
     }
 }
 
 impl Vm {
-    /// A frame may not start at or past this address.
-    pub fn stack_limit(&self) -> *const Frame {
-        self.stack.limit
-    }
-
-    /// Where a call from Rust puts its frame.
-    #[inline]
-    pub(crate) fn stack_top(&self) -> *mut Frame {
-        match self.frames().next() {
-            None => self.stack.base,
-            Some(frame) if frame.function.is_builtin() => Frame::variable(self.frame, frame.argument_count).cast(),
-            Some(frame) => Frame::slot(self.frame, frame.function.slot_count).cast(),
-        }
-    }
-
     /// The running frames, innermost first.
     #[inline]
     pub fn frames(&self) -> impl Iterator<Item = &Frame> + Clone {

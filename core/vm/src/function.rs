@@ -166,6 +166,7 @@ impl Function {
     pub fn takes_directly(&self, argument_count: u32) -> bool {
         self.linked.get().is_some()
             && !self.is_variadic()
+            && !self.announces_calls()
             && (self.required_count..=self.param_count).contains(&argument_count)
     }
 
@@ -210,7 +211,7 @@ impl Vm {
             let ops = self.encode(bytecode, function);
             function.code.set(ops.as_ptr());
             self.linked.push(function);
-            if !function.is_variadic() && function.by_ref_mask == 0 {
+            if !function.is_variadic() && function.by_ref_mask == 0 && !function.announces_calls() {
                 function.plain_arity.set((function.required_count, function.param_count));
             }
             let variable_names = bytecode.variables.iter().map(|name| self.intern(name)).collect();
@@ -254,23 +255,32 @@ impl Vm {
     }
 
     pub(crate) fn literal_value(&mut self, literal: &Literal) -> Value {
-        match literal {
-            Literal::Null => Value::NULL,
-            Literal::Bool(value) => (*value).into(),
-            Literal::Int(value) => (*value).into(),
-            Literal::Float(value) => (*value).into(),
-            Literal::Str(bytes) => self.intern(bytes).into(),
-            Literal::Array(elements) => {
-                let mut array = Array::with_capacity(elements.len());
-                for (key, element) in elements.iter() {
-                    let value = self.literal_value(element);
-                    match key {
-                        LiteralKey::Int(index) => array.insert(*index, value),
-                        LiteralKey::Str(name) => array.insert(Key::Str(&self.intern(name)), value),
-                    }
+        value_of(literal, &mut |bytes| self.intern(bytes))
+    }
+}
+
+/// As [`Vm::literal_value`], without interning its strings.
+pub(crate) fn plain_value(literal: &Literal) -> Value {
+    value_of(literal, &mut |bytes| bytes.into())
+}
+
+fn value_of(literal: &Literal, string: &mut dyn FnMut(&[u8]) -> Str) -> Value {
+    match literal {
+        Literal::Null => Value::NULL,
+        Literal::Bool(value) => (*value).into(),
+        Literal::Int(value) => (*value).into(),
+        Literal::Float(value) => (*value).into(),
+        Literal::Str(bytes) => string(bytes).into(),
+        Literal::Array(elements) => {
+            let mut array = Array::with_capacity(elements.len());
+            for (key, element) in elements.iter() {
+                let value = value_of(element, string);
+                match key {
+                    LiteralKey::Int(index) => array.insert(*index, value),
+                    LiteralKey::Str(name) => array.insert(Key::Str(&string(name)), value),
                 }
-                array.into()
             }
+            array.into()
         }
     }
 }

@@ -2,17 +2,18 @@
 //! can overlap it as they do any other frame.
 
 use std::cell::{Cell, RefCell, UnsafeCell};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 
-use jitlab_bytecode::{HandlerKind, Opcode, Owned, OwnedKind, Ownership};
-use jitlab_runtime::{Array, Native, Object, ObjectFlags, Value};
+use jitlab_bytecode::{FunctionFlags, HandlerKind, Opcode, Owned, OwnedKind, Ownership};
+use jitlab_runtime::{Array, Native, Object, ObjectFlags, Str, Value};
 
 use crate::builtin::{BuiltinClass, Library};
 use crate::frame::Frame;
 use crate::generic::Site;
+use crate::generic::site::A;
 use crate::throwable::Unwinding;
 use crate::tier::Status;
-use crate::{ObjectIterator, Result, Thrown, Vm, builtin, builtins, interpreter};
+use crate::{Class, Function, Level, ObjectIterator, Result, Thrown, Vm, builtin, builtins, interpreter};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -20,14 +21,26 @@ enum State {
     Fresh,
     Suspended,
     Running,
+    /// In `yield from`, while what it draws on is running. Its frame stays where it is saved.
+    Delegating,
     Finished,
 }
 
 /// What a `yield from` is drawing on.
 #[derive(Clone)]
 enum Source {
-    Array(Array, usize),
+    /// An array, and the position after the element last given.
+    Array(Value, usize),
     Iterator(ObjectIterator),
+}
+
+impl Source {
+    fn generator(&self) -> Option<&Generator> {
+        match self {
+            Self::Iterator(iterator) => Generator::of(iterator.object()),
+            Self::Array(..) => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -36,14 +49,18 @@ struct Values {
     current: Value,
     returned: Option<Value>,
     source: Option<Source>,
+    /// The function's closure, which outlives the frame.
+    closure: Value,
 }
 
-pub(crate) struct Generator {
+pub struct Generator {
+    function: &'static Function,
     state: Cell<State>,
     saved: Box<[UnsafeCell<MaybeUninit<Value>>]>,
     values: RefCell<Values>,
     next_key: Cell<i64>,
     past_first_yield: Cell<bool>,
+    is_closing: Cell<bool>,
 }
 
 /// How a generator is woken.
@@ -54,7 +71,7 @@ enum Wake {
 
 impl Generator {
     #[inline]
-    pub(crate) fn of(object: &Object) -> Option<&Self> {
+    pub fn of(object: &Object) -> Option<&Self> {
         object.native()
     }
 
@@ -86,21 +103,81 @@ impl Generator {
                 symbols.detach(frame);
             }
             self.saved_frame().cast::<Value>().copy_from_nonoverlapping(frame.cast(), self.saved.len());
+            (*self.saved_frame()).caller = std::ptr::null_mut();
             Frame::slot(frame, 0).write(Value::NULL);
         }
         self.state.set(state);
     }
 
-    pub(crate) fn is_finished(&self) -> bool {
+    pub fn is_finished(&self) -> bool {
         self.state.get() == State::Finished
     }
 
-    pub(crate) fn key(&self) -> Value {
-        self.values.borrow().key.clone()
+    pub fn function(&self) -> &'static Function {
+        self.function
     }
 
+    /// The frame, unless it is running or has ended.
+    pub fn suspended_frame(&self) -> Option<&Frame> {
+        // SAFETY: the saved frame is complete, and its `caller` is null while it waits.
+        self.holds_frame().then(|| unsafe { &*self.saved_frame() })
+    }
+
+    /// The generator that this one's `yield from` is drawing on.
+    pub fn delegate(&self) -> Option<Object> {
+        match &self.values.borrow().source {
+            Some(source @ Source::Iterator(iterator)) if source.generator().is_some() => {
+                Some(iterator.object().clone())
+            }
+            _ => None,
+        }
+    }
+
+    /// Others may advance a generator that this one draws on, so its values are read from there.
+    #[inline]
+    fn read(&self, field: fn(&Values) -> &Value) -> Value {
+        let values = self.values.borrow();
+        match values.source.as_ref().and_then(Source::generator) {
+            Some(inner) => inner.read(field),
+            None => field(&values).clone(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn key(&self) -> Value {
+        if self.is_finished() { Value::NULL } else { self.read(|values| &values.key) }
+    }
+
+    #[inline]
     pub(crate) fn current(&self) -> Value {
-        self.values.borrow().current.clone()
+        if self.is_finished() { Value::NULL } else { self.read(|values| &values.current) }
+    }
+
+    pub(crate) fn yields_references(&self) -> bool {
+        self.function.flags.contains(FunctionFlags::RETURNS_REF)
+    }
+
+    /// Whether the generator that this one draws on has ended in an exception that someone else caught.
+    fn has_lost_its_source(&self) -> bool {
+        let values = self.values.borrow();
+        let inner = values.source.as_ref().and_then(Source::generator);
+        inner.is_some_and(|inner| inner.has_aborted() || inner.has_lost_its_source())
+    }
+
+    fn has_aborted(&self) -> bool {
+        self.is_finished() && self.values.borrow().returned.is_none()
+    }
+
+    fn draws_on(&self, other: &Generator) -> bool {
+        std::ptr::eq(self, other)
+            || self.state.get() == State::Delegating
+            || self
+                .values
+                .borrow()
+                .source
+                .as_ref()
+                .and_then(Source::generator)
+                .is_some_and(|inner| inner.draws_on(other))
     }
 
     fn produce(&self, key: Value, current: Value) {
@@ -112,16 +189,21 @@ impl Generator {
 impl Native for Generator {
     fn trace(&self, visit: &mut dyn FnMut(&Value)) {
         let values = self.values.borrow();
-        [&values.key, &values.current].into_iter().chain(&values.returned).for_each(&mut *visit);
+        [&values.key, &values.current, &values.closure].into_iter().chain(&values.returned).for_each(&mut *visit);
+        match &values.source {
+            Some(Source::Array(array, _)) => visit(array),
+            Some(Source::Iterator(iterator)) => visit(&iterator.object().as_value()),
+            None => {}
+        }
         if !self.holds_frame() {
             return;
         }
-        // SAFETY: the saved frame is complete, and the closure is shown without touching its count.
+        // SAFETY: the saved frame is complete.
         unsafe {
             let frame = self.saved_frame();
             visit(&(*frame).this);
             if let Some(closure) = (*frame).closure() {
-                visit(&ManuallyDrop::new(Value::from(std::ptr::read(closure))));
+                visit(&closure.as_value());
             }
             (0..(*frame).function.variable_count).for_each(|index| visit(&*Frame::variable(frame, index)));
             self.temporaries().filter(|&(_, kind)| kind != OwnedKind::Window).for_each(|(slot, _)| visit(&*slot));
@@ -145,13 +227,16 @@ pub(crate) fn start_generator(vm: &mut Vm, site: Site) -> Result<Status> {
     let function = site.function();
     let saved = (0..function.slot_count).map(|_| UnsafeCell::new(MaybeUninit::uninit())).collect();
     let generator = Generator {
+        function,
         state: State::Running.into(),
         saved,
-        values: RefCell::default(),
+        values: Values { closure: site.header().closure().into(), ..Values::default() }.into(),
+        is_closing: false.into(),
         next_key: 0.into(),
         past_first_yield: false.into(),
     };
-    let object = Object::new(&vm.builtin_class("Generator").shape);
+    let class = vm.generator_class.unwrap_or_else(|| vm.builtin_class("Generator"));
+    let object = vm.generator_class.insert(class).new_object();
     let has_finally = function.linked().bytecode.handlers.iter().any(|handler| handler.kind == HandlerKind::Finally);
     object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, has_finally);
     // SAFETY: the frame is complete, and its caller takes the result from its first slot.
@@ -167,6 +252,12 @@ pub(crate) fn r#yield(vm: &mut Vm, site: Site) -> Result<Status> {
     let (value, key) = site.read_two(vm)?;
     // SAFETY: only a running generator's code yields.
     let generator = unsafe { &*vm.generator };
+    if generator.is_closing.get() {
+        return Err(vm.error("Cannot yield from finally in a force-closed generator"));
+    }
+    if generator.yields_references() && value.as_reference().is_none() && yields_a_value(site) {
+        vm.raise(Level::Notice, "Only variable references should be yielded by reference")?;
+    }
     let key = if key.is_undef() { generator.next_key.get().into() } else { key };
     if let Some(index) = key.as_int() {
         generator.next_key.set(generator.next_key.get().max(index.wrapping_add(1)));
@@ -177,21 +268,34 @@ pub(crate) fn r#yield(vm: &mut Vm, site: Site) -> Result<Status> {
     Ok(Status::LEFT)
 }
 
+/// As opposed to a bare `yield`.
+fn yields_a_value(site: Site) -> bool {
+    site.has(A) && !site.op.literal(A).is_some_and(Value::is_null)
+}
+
 pub(crate) fn yield_from(vm: &mut Vm, site: Site) -> Result<Status> {
     let subject = site.read(vm)?;
-    let source = match (subject.as_array(), subject.as_object()) {
-        (Some(array), _) => Source::Array(array.clone(), 0),
-        (_, Some(object)) if crate::Class::of(object).is_traversable => {
-            let iterator = ObjectIterator::new(vm, object)?;
-            if Generator::of(object).is_none() {
-                iterator.rewind(vm)?;
-            }
-            Source::Iterator(iterator)
-        }
-        _ => return Err(vm.error("Can use \"yield from\" only with arrays and Traversables")),
-    };
     // SAFETY: only a running generator's code yields.
     let generator = unsafe { &*vm.generator };
+    if generator.is_closing.get() {
+        return Err(vm.error("Cannot use \"yield from\" in a force closed generator"));
+    }
+    let source = match subject.as_object().filter(|object| Class::of(object).is_traversable) {
+        Some(object) => Source::Iterator(match Generator::of(object) {
+            Some(inner) if inner.has_aborted() => {
+                return Err(vm.error(
+                    "Generator passed to yield from was aborted without proper return and is unable to continue",
+                ));
+            }
+            Some(inner) if inner.draws_on(generator) => {
+                return Err(vm.error("Impossible to yield from the Generator being currently run"));
+            }
+            Some(_) => ObjectIterator::over_generator(object),
+            None => ObjectIterator::new(vm, object).and_then(|it| it.rewind(vm).map(|()| it))?,
+        }),
+        None if subject.as_array().is_some() => Source::Array(subject, 0),
+        None => return Err(vm.error("Can use \"yield from\" only with arrays and Traversables")),
+    };
     if let Some(result) = vm.draw(generator, source)? {
         return site.store(vm, result);
     }
@@ -203,18 +307,23 @@ pub(crate) fn yield_from(vm: &mut Vm, site: Site) -> Result<Status> {
 impl Vm {
     /// Yields the source's current element, or gives the result of the `yield from` if there is none.
     fn draw(&mut self, generator: &Generator, mut source: Source) -> Result<Option<Value>> {
-        match &mut source {
-            Source::Array(array, position) => {
+        match (source.generator(), &source) {
+            (Some(inner), _) => {
+                self.start(inner)?;
+                if inner.is_finished() {
+                    let returned = inner.values.borrow().returned.clone();
+                    return returned.map(Some).ok_or_else(|| self.lost_source());
+                }
+            }
+            (None, Source::Array(array, position)) => {
+                let array = array.as_array().expect("the source is an array");
                 let Some((found, value)) = array.next_from(*position) else { return Ok(Some(Value::NULL)) };
                 generator.produce(array.key_at(found).into(), value.copied());
-                *position = found + 1;
+                source = Source::Array(array.into(), found + 1);
             }
-            Source::Iterator(iterator) => {
+            (None, Source::Iterator(iterator)) => {
                 if !iterator.valid(self)? {
-                    let inner = Generator::of(iterator.object());
-                    return Ok(Some(
-                        inner.and_then(|inner| inner.values.borrow().returned.clone()).unwrap_or_default(),
-                    ));
+                    return Ok(Some(Value::NULL));
                 }
                 let current = iterator.current(self)?;
                 generator.produce(iterator.key(self)?, current);
@@ -224,43 +333,61 @@ impl Vm {
         Ok(None)
     }
 
-    fn wake_source(&mut self, generator: &Generator, source: Source, wake: Wake) -> Result<Option<Value>> {
-        let inner = match &source {
-            Source::Iterator(iterator) => Generator::of(iterator.object()),
-            Source::Array(..) => None,
+    #[cold]
+    fn lost_source(&mut self) -> Thrown {
+        self.throw_new("ClosedGeneratorException", "Generator yielded from aborted, no return value available")
+    }
+
+    /// Wakes what the generator draws on, with the generator's saved frame as its caller.
+    fn wake_source(
+        &mut self,
+        generator: &Generator,
+        source: Source,
+        wake: Wake,
+        top: *mut Frame,
+    ) -> Result<Option<Value>> {
+        let reserved = std::mem::replace(&mut self.reserved, top);
+        let (caller, saved) = (self.frame, generator.saved_frame());
+        generator.state.set(State::Delegating);
+        // SAFETY: the frame is saved, and stays so while it is delegating.
+        unsafe { (*saved).caller = caller };
+        self.frame = saved;
+        let woken = match (source.generator(), wake, &source) {
+            (Some(inner), Wake::Send(_), _) if inner.is_finished() => Ok(()),
+            (Some(inner), wake @ (Wake::Send(_) | Wake::Throw(Unwinding::Exception(_))), _) => self.wake(inner, wake),
+            (_, Wake::Throw(reason), _) => Err(self.start_unwinding(reason)),
+            (_, _, Source::Iterator(iterator)) => iterator.next(self),
+            _ => Ok(()),
         };
-        match (inner, wake, &source) {
-            (Some(inner), wake @ (Wake::Send(_) | Wake::Throw(Unwinding::Exception(_))), _) => {
-                self.wake(inner, wake)?
-            }
-            (_, Wake::Throw(reason), _) => return Err(self.start_unwinding(reason)),
-            (_, _, Source::Iterator(iterator)) => iterator.next(self)?,
-            _ => {}
-        }
-        self.draw(generator, source)
+        let outcome = woken.and_then(|()| self.draw(generator, source));
+        let outcome = self.settle().and(outcome);
+        (self.frame, self.reserved) = (caller, reserved);
+        // SAFETY: as above.
+        unsafe { (*saved).caller = std::ptr::null_mut() };
+        generator.state.set(State::Suspended);
+        outcome
     }
 
     /// Runs the generator to its next `yield` or its end.
     fn wake(&mut self, generator: &Generator, mut wake: Wake) -> Result<()> {
+        let frame = self.reserve_stack()?;
         let state = generator.state.get();
         match (state, wake) {
-            (State::Running, _) => return Err(self.error("Cannot resume an already running generator")),
+            (State::Running | State::Delegating, _) => {
+                return Err(self.error("Cannot resume an already running generator"));
+            }
             (State::Finished, Wake::Throw(reason)) => return Err(self.start_unwinding(reason)),
             (State::Finished, _) => return Ok(()),
             (_, given) => wake = given,
         }
         generator.past_first_yield.set(state == State::Suspended);
-        let frame = self.reserve_stack()?;
         let source = generator.values.borrow_mut().source.take();
         if let Some(source) = source {
-            wake = match self.wake_source(generator, source, wake) {
+            wake = match self.wake_source(generator, source, wake, frame) {
                 Ok(None) => return Ok(()),
                 Ok(Some(result)) => Wake::Send(result),
                 Err(_) => Wake::Throw(self.unwinding.take().expect("the source has thrown")),
             };
-            if !generator.holds_frame() {
-                return Ok(());
-            }
         }
         generator.state.set(State::Running);
         let (caller, outer) = (self.frame, std::mem::replace(&mut self.generator, generator));
@@ -279,8 +406,7 @@ impl Vm {
         (self.frame, self.generator) = (caller, outer);
         if generator.state.get() == State::Running {
             generator.state.set(State::Finished);
-            let returned = outcome.as_ref().ok().cloned();
-            generator.values.replace(Values { returned, ..Values::default() });
+            generator.values.borrow_mut().returned = outcome.as_ref().ok().cloned();
         }
         self.settle().and(outcome.map(drop))
     }
@@ -312,22 +438,30 @@ impl Vm {
     }
 
     #[inline]
-    pub(crate) fn prime(&mut self, generator: &Generator) -> Result<()> {
+    fn start(&mut self, generator: &Generator) -> Result<()> {
         if generator.state.get() == State::Fresh { self.wake(generator, Wake::Send(Value::NULL)) } else { Ok(()) }
     }
 
+    /// Brings the generator to a `yield` that has a value, or to its end.
+    #[inline]
+    pub(crate) fn prime(&mut self, generator: &Generator) -> Result<()> {
+        if generator.has_lost_its_source() {
+            return self.wake(generator, Wake::Send(Value::NULL));
+        }
+        self.start(generator)
+    }
+
     pub(crate) fn advance(&mut self, generator: &Generator) -> Result<()> {
-        self.prime(generator)?;
+        self.start(generator)?;
         self.wake(generator, Wake::Send(Value::NULL))
     }
 
     pub(crate) fn rewind_generator(&mut self, generator: &Generator) -> Result<()> {
-        self.prime(generator)?;
-        match (generator.past_first_yield.get(), generator.is_finished()) {
-            (false, _) => Ok(()),
-            (true, true) => Err(self.throw_new("Exception", "Cannot traverse an already closed generator")),
-            (true, false) => Err(self.throw_new("Exception", "Cannot rewind a generator that was already run")),
+        self.start(generator)?;
+        if generator.past_first_yield.get() {
+            return Err(self.throw_new("Exception", "Cannot rewind a generator that was already run"));
         }
+        Ok(())
     }
 
     /// Runs the `finally` blocks round the `yield` at which the generator is suspended.
@@ -336,12 +470,9 @@ impl Vm {
         else {
             return Ok(());
         };
+        generator.is_closing.set(true);
         let outcome = self.wake(generator, Wake::Throw(Unwinding::Closing));
-        match self.unwinding.take_if(|reason| matches!(reason, Unwinding::Closing)) {
-            Some(_) => Ok(()),
-            None if generator.is_finished() => outcome,
-            None => Err(self.error("Cannot yield from finally block if the generator is closed prematurely")),
-        }
+        self.unwinding.take_if(|reason| matches!(reason, Unwinding::Closing)).map_or(outcome, |_| Ok(()))
     }
 }
 
@@ -393,12 +524,25 @@ fn get_return(vm: &mut Vm, this: &Object) -> Result<Value> {
     returned.ok_or_else(|| vm.throw_new("Exception", "Cannot get return value of a generator that hasn't returned"))
 }
 
+#[builtin("__debugInfo")]
+fn describe(this: &Object) -> Array {
+    let mut fields = Array::new();
+    if let Some(function) = Generator::of(this).map(Generator::function) {
+        let class = function.scope.filter(|_| !function.flags.contains(FunctionFlags::CLOSURE));
+        let name = class.map_or(function.name.clone(), |class| Str::concat(&[&class.name, b"::", &function.name]));
+        fields.insert_named("function", name);
+    }
+    fields
+}
+
 pub(crate) static LIBRARY: Library = Library {
-    classes: &[BuiltinClass {
-        name: "Generator",
-        source: "final class Generator implements Iterator {}",
-        methods: builtins![rewind, valid, current, key, next, send, throw, get_return],
-        hidden_slots: 1,
-    }],
+    classes: &[
+        BuiltinClass {
+            methods: builtins![rewind, valid, current, key, next, send, throw, get_return, describe],
+            hidden_slots: 1,
+            ..BuiltinClass::new("Generator", "final class Generator implements Iterator {}")
+        },
+        BuiltinClass::new("ClosedGeneratorException", "class ClosedGeneratorException extends Exception {}"),
+    ],
     ..Library::EMPTY
 };

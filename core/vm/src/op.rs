@@ -139,7 +139,8 @@ pub struct PropertyCache {
     pub offset: u32,
     /// What may be stored without a further check.
     pub accepts: u16,
-    /// What the slot may hold for a plain store to do. A readonly property has only the undefined bit.
+    /// What the slot may hold for a plain store to do. A readonly property has only the undefined bit, which counts only
+    /// if the slot [was never set](Value::was_never_set): one that was unset or is lazy may have to run PHP.
     pub overwritable: u16,
 }
 
@@ -151,6 +152,11 @@ impl PropertyCache {
 
     pub(crate) fn encode(self) -> usize {
         self.offset as usize | usize::from(self.accepts) << 32 | usize::from(self.overwritable) << 48
+    }
+
+    #[inline(always)]
+    pub(crate) fn can_overwrite(self, slot: &Value) -> bool {
+        self.overwritable & slot.tag().bit() != 0 && (!slot.is_undef() || slot.was_never_set())
     }
 
     #[inline(always)]

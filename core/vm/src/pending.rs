@@ -1,10 +1,15 @@
 //! Work that waits for the end of an instruction: destructors, diagnostics and the cycle collector.
 
-use jitlab_runtime::collector::{self, Outcome};
-use jitlab_runtime::{Object, ObjectFlags, heap};
+use std::collections::VecDeque;
 
+use jitlab_runtime::collector::{self, Outcome};
+use jitlab_runtime::{Object, ObjectFlags, Value, heap};
+
+use crate::builtin::Builtin;
+use crate::callable::keyword;
+use crate::function::Body;
 use crate::throwable::{Unwinding, chain_previous};
-use crate::{Class, Result, Thrown, Vm};
+use crate::{Callable, Class, Fiber, Function, Result, Thrown, Vm, builtin, leak};
 
 impl Vm {
     #[inline(always)]
@@ -44,7 +49,7 @@ impl Vm {
     }
 
     /// Runs `work` with any unwinding put aside. An exception from it takes over, with the earlier one as its previous.
-    fn aside(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
+    pub(crate) fn aside(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
         let earlier = self.unwinding.take();
         if matches!(earlier, Some(Unwinding::Fatal)) {
             Object::all().iter().for_each(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
@@ -65,25 +70,72 @@ impl Vm {
             return Ok(());
         }
         object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false);
+        if let Some(fiber) = Fiber::of(object) {
+            return self.close_fiber(object, fiber);
+        }
         match Class::of(object).magic.destruct {
-            Some(destructor) => self.call_on(object, destructor, []).map(drop),
+            Some(_) if object.has_flag(ObjectFlags::LAZY | ObjectFlags::PROXY) => Ok(()),
+            Some(destructor) if destructor.is_visible_from(self.scope()) => {
+                self.call_on(object, destructor, []).map(drop)
+            }
+            Some(destructor) => self.refuse_destructor(object, destructor),
             None => self.close_generator(object),
         }
     }
 
+    fn refuse_destructor(&mut self, object: &Object, destructor: &Function) -> Result<()> {
+        let (visibility, class) = (keyword(destructor.visibility), Class::of(object).display_name());
+        let call = format!("Call to {visibility} {class}::__destruct() from {}", self.describe_scope());
+        if self.frame.is_null() { self.warn(call + " during shutdown ignored") } else { Err(self.error(call)) }
+    }
+
     /// Gives the number of arrays and objects freed.
     pub fn collect_cycles(&mut self) -> Result<usize> {
+        if std::mem::replace(&mut self.is_collecting, true) {
+            return Ok(0);
+        }
         self.collector_runs += 1;
-        // Destructors can make new garbage for ever, so what the second round finds waits for the next run.
+        let mut freed = 0;
+        // Destructors can make new garbage for ever, so what the last round finds waits for the next run.
         for _ in 0..3 {
             match collector::collect() {
                 Outcome::Freed(count) => {
-                    self.collected += count as i64;
-                    return Ok(count);
+                    freed = count;
+                    break;
                 }
-                Outcome::NeedDestructors(objects) => objects.iter().try_for_each(|object| self.destruct(object))?,
+                Outcome::NeedDestructors(objects) => self.destruct_garbage(objects),
             }
         }
-        Ok(0)
+        self.is_collecting = false;
+        self.collected += freed as i64;
+        if self.unwinding.is_some() { Err(Thrown::already()) } else { Ok(freed) }
     }
+
+    /// Inside a fiber a destructor may suspend. So it gets a fiber of its own, and the collection goes on without it.
+    fn destruct_garbage(&mut self, objects: Vec<Object>) {
+        static RUNNER: Builtin = run_destructors::BUILTIN;
+        if !self.is_in_fiber() {
+            return objects.iter().for_each(|object| self.aside(|vm| vm.destruct(object)));
+        }
+        let new_runner = || &*leak(Function::new(RUNNER.name.into(), Body::Builtin(&RUNNER), None));
+        let runner = *self.state::<Garbage>().runner.get_or_insert_with(new_runner);
+        self.state::<Garbage>().waiting.extend(objects);
+        while !self.state::<Garbage>().waiting.is_empty() && !matches!(self.unwinding, Some(Unwinding::Fatal)) {
+            self.aside(|vm| vm.try_in_new_fiber(Callable::new(runner, Value::UNDEF)).map(drop));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Garbage {
+    waiting: VecDeque<Object>,
+    runner: Option<&'static Function>,
+}
+
+#[builtin("gc_destructor_fiber")]
+fn run_destructors(vm: &mut Vm) -> Result<()> {
+    while let Some(object) = vm.state::<Garbage>().waiting.pop_front() {
+        vm.aside(|vm| vm.destruct(&object));
+    }
+    if vm.unwinding.is_some() { Err(Thrown::already()) } else { Ok(()) }
 }

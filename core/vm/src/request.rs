@@ -52,6 +52,7 @@ impl Vm {
 
     /// Runs a script as `php` does, and gives the exit status. `arguments` becomes `$argv`.
     pub fn run_script(&mut self, path: &Path, source: &[u8], arguments: &[&[u8]]) -> i32 {
+        self.stack.set_native_room(stacker::remaining_stack().unwrap_or(usize::MAX));
         self.define_superglobals(arguments);
         let mut status = 0;
         self.run_stage(&mut status, |vm| vm.run_main(path, source));
@@ -90,7 +91,7 @@ impl Vm {
             outcome = match self.unwinding.take() {
                 Some(Unwinding::Exception(exception)) => {
                     *status = FAILURE;
-                    self.report_uncaught(exception)
+                    self.report_uncaught(exception).and(self.settle())
                 }
                 Some(Unwinding::Exit(code)) => return *status = code,
                 _ => {
@@ -101,17 +102,26 @@ impl Vm {
         }
     }
 
+    /// The request goes on to its shutdown functions and destructors.
     fn report_uncaught(&mut self, exception: Object) -> Result<()> {
         if let Some(handler) = self.exception_handler.take() {
-            return self.call(&handler, [exception.into()]).map(drop);
+            self.call(&handler, [exception.into()])?;
+            self.exception_handler.get_or_insert(handler);
+            return Ok(());
         }
-        let (file, line) = location_of(&exception);
-        let (level, message) = if *Class::of(&exception).name == *b"ParseError" {
-            (Level::Parse, self.to_str(&message_of(&exception))?)
-        } else {
-            (Level::Error, Str::concat(&[b"Uncaught ", &self.to_str(&exception.into())?, b"\n  thrown"]))
+        let diagnostic = self.describe_uncaught(&exception)?;
+        self.display(diagnostic);
+        Ok(())
+    }
+
+    pub fn describe_uncaught(&mut self, exception: &Object) -> Result<Diagnostic> {
+        let (file, line) = location_of(exception);
+        let (level, message) = match &Class::of(exception).name[..] {
+            b"ParseError" => (Level::Parse, self.to_str(&message_of(exception))?),
+            b"CompileError" => (Level::CompileError, self.to_str(&message_of(exception))?),
+            _ => (Level::Error, Str::concat(&[b"Uncaught ", &self.to_str(&exception.into())?, b"\n  thrown"])),
         };
-        self.report(Diagnostic { level, message, file, line })
+        Ok(Diagnostic { level, message, file, line })
     }
 
     fn run_shutdown_functions(&mut self) -> Result<()> {

@@ -3,6 +3,7 @@
 use jitlab_runtime::{Object, Str, Value};
 
 use crate::builtin::{BuiltinClass, Library};
+use crate::frame::Frame;
 use crate::{Class, TraceOptions, Vm, builtin, builtins};
 
 /// Says that the VM is unwinding. What is being thrown is kept in the VM, so that results stay small.
@@ -81,9 +82,11 @@ impl Vm {
     }
 
     pub(crate) fn record_origin(&mut self, exception: &Object) {
-        let (file, line) = self.location();
+        let (file, line) = self.frames().find_map(Frame::location).unwrap_or_else(|| ("[no active file]".into(), 0));
         set_location(exception, file, line);
-        exception.replace_slot(TRACE, self.backtrace(TraceOptions::default()).into());
+        let without_arguments = self.ini_is_on("zend.exception_ignore_args");
+        let trace = self.backtrace(TraceOptions { without_arguments, ..TraceOptions::default() });
+        exception.replace_slot(TRACE, trace.into());
     }
 
     pub(crate) fn relocate_exception(&mut self, file: Str, line: u32) {

@@ -10,8 +10,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::builtin::{Builtin, BuiltinClass, Library};
 use crate::class::MagicGuard;
-use crate::frame::{Frame, Stack};
+use crate::frame::Frame;
 use crate::generator::Generator;
+use crate::stack::{MAIN_STACK_BYTES, Stack};
 use crate::throwable::Unwinding;
 use crate::tier::{Thresholds, Tier};
 use crate::{Callable, Class, Diagnostic, Function, Level, Output, Symbols};
@@ -49,6 +50,7 @@ pub struct Vm {
     pub(crate) builtin_functions: FxHashMap<&'static [u8], &'static Builtin>,
     pub(crate) builtin_classes: FxHashMap<Vec<u8>, &'static BuiltinClass>,
     pub(crate) closure_class: Option<&'static Class>,
+    pub(crate) generator_class: Option<&'static Class>,
     pub(crate) no_constructor: Option<&'static Function>,
     /// By lower-case name. Built-ins join when they are first asked for.
     pub(crate) functions: Table<&'static Function>,
@@ -63,6 +65,8 @@ pub struct Vm {
     pub(crate) deferred: Vec<(Level, String)>,
     /// Temporary values that a chain of places points into.
     pub(crate) parked: Vec<Value>,
+    /// The typed property whose place has just been made for `=&`.
+    pub(crate) rebinding: Option<&'static crate::class::Property>,
     extensions: FxHashMap<TypeId, Box<dyn Any>>,
 
     pub globals: Symbols,
@@ -78,17 +82,21 @@ pub struct Vm {
     pub collector_enabled: bool,
     pub collector_runs: i64,
     pub collected: i64,
+    pub(crate) is_collecting: bool,
     /// The setting `precision`.
     pub(crate) precision: i32,
     ini: IndexMap<String, String, FxBuildHasher>,
 }
 
-const DEFAULT_SETTINGS: [(&str, &str); 5] = [
+const DEFAULT_SETTINGS: [(&str, &str); 8] = [
     ("display_errors", "1"),
     ("include_path", "."),
     ("memory_limit", "128M"),
     ("precision", "14"),
     ("serialize_precision", "-1"),
+    ("zend.enable_gc", "1"),
+    ("zend.exception_ignore_args", "0"),
+    ("zend.exception_string_param_max_len", "15"),
 ];
 
 impl Vm {
@@ -100,7 +108,7 @@ impl Vm {
             stopped_in: std::ptr::null_mut(),
             fuel: 0,
             reserved: std::ptr::null_mut(),
-            stack: Stack::new(),
+            stack: Stack::new(MAIN_STACK_BYTES).expect("there is address space for the VM's stack"),
             unwinding: None,
             tier: None,
             thresholds: Thresholds::default(),
@@ -110,6 +118,7 @@ impl Vm {
             builtin_functions: FxHashMap::default(),
             builtin_classes: FxHashMap::default(),
             closure_class: None,
+            generator_class: None,
             no_constructor: None,
             functions: Table::default(),
             classes: Table::default(),
@@ -120,6 +129,7 @@ impl Vm {
             generator: std::ptr::null(),
             deferred: Vec::new(),
             parked: Vec::new(),
+            rebinding: None,
             extensions: FxHashMap::default(),
             globals: Symbols::default(),
             output: Output::new(options.stdout),
@@ -133,6 +143,7 @@ impl Vm {
             collector_enabled: true,
             collector_runs: 0,
             collected: 0,
+            is_collecting: false,
             precision: 14,
             ini: IndexMap::default(),
         });
@@ -140,8 +151,14 @@ impl Vm {
         for (name, value) in DEFAULT_SETTINGS {
             vm.set_ini(name, value);
         }
-        let own =
-            [&crate::throwable::LIBRARY, &crate::closure::LIBRARY, &crate::generator::LIBRARY, &crate::class::LIBRARY];
+        let own = [
+            &crate::throwable::LIBRARY,
+            &crate::closure::LIBRARY,
+            &crate::generator::LIBRARY,
+            &crate::fiber::LIBRARY,
+            &crate::weak::LIBRARY,
+            &crate::class::LIBRARY,
+        ];
         for library in own.into_iter().chain(options.libraries) {
             vm.install(library);
         }
@@ -162,10 +179,15 @@ impl Vm {
         self.ini.get(name).map(String::as_str)
     }
 
+    pub fn ini_is_on(&self, name: &str) -> bool {
+        self.ini(name).is_some_and(is_on)
+    }
+
     pub fn set_ini(&mut self, name: &str, value: &str) {
         match name {
             "precision" => self.precision = value.parse().unwrap_or(0),
             "error_reporting" => self.error_reporting = value.parse().unwrap_or(Level::ALL),
+            "zend.enable_gc" => self.collector_enabled = is_on(value),
             "memory_limit" => crate::request::set_memory_limit(value),
             _ => {}
         }
@@ -187,4 +209,9 @@ impl Vm {
         self.interned.insert(text.clone());
         text
     }
+}
+
+fn is_on(setting: &str) -> bool {
+    ["on", "yes", "true"].iter().any(|word| setting.eq_ignore_ascii_case(word))
+        || setting.parse().is_ok_and(|n: i64| n != 0)
 }

@@ -234,7 +234,9 @@ impl Lowerer<'_> {
         let is_inlined = is_exact && self.should_inline(callee);
         let frame = self.frame_at(window);
         if !is_inlined {
-            self.guard_that(IntCondition::Below, frame, self.vm.stack_limit() as i64);
+            let limit = self.b.load(Width::I64, self.vm_pointer, jitlab_vm::Vm::STACK_LIMIT, memory::ENGINE);
+            let has_room = self.b.compare(IntCondition::Below, frame, limit);
+            self.guard(has_room);
         }
 
         let wants_reference = if self.instr().op == Opcode::CallForRef { Frame::WANTS_REF } else { 0 };

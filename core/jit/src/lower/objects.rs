@@ -101,6 +101,8 @@ impl Lowerer<'_> {
         let value = ty.map_or(Some(value), |ty| self.conform(value, ty, &ty.accepted_classes().collect::<Vec<_>>()))?;
         let (possible, tag) =
             (ty.map_or(TypeSet::MIXED, |ty| ty.decl.possible()) | TypeSet::UNDEF, cell.load_tag(&mut self.b));
+        // Only a typed property starts out without a value.
+        let overwritable = if ty.is_some() { overwritable } else { overwritable - TypeSet::UNDEF };
         // An initialised number is far more common than a first store, and then its tag need not be stored again.
         let is_constructor = self.function().name.eq_ignore_ascii_case(b"__construct");
         let keeps_tag = possible - TypeSet::UNDEF == value.types
@@ -110,6 +112,14 @@ impl Lowerer<'_> {
         let old_types = if keeps_tag { value.types } else { overwritable & possible };
         let is_overwritable = tag_is_among(&mut self.b, tag, possible | TypeSet::REF, old_types);
         self.guard(is_overwritable);
+        if old_types.contains(TypeSet::UNDEF) {
+            let (is_undefined, exit) = (tag_is_among(&mut self.b, tag, old_types, TypeSet::UNDEF), self.retry_exit());
+            self.b.when(is_undefined, |b| {
+                let reason = b.load(jitlab_lir::Width::I64, cell.base, cell.offset, super::builder::memory::PAYLOAD);
+                let was_never_set = b.test(IntCondition::Equal, reason, jitlab_vm::Value::NEVER_SET as i64);
+                b.guard(was_never_set, true, exit);
+            });
+        }
         let value = self.moved(C, value);
         self.overwrite_cell(cell, value, tag, old_types);
         self.consume_operands();

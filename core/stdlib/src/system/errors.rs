@@ -1,4 +1,4 @@
-//! Error and exception handlers, assertions and backtraces.
+//! Error and exception handlers, and backtraces.
 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Callable, Level, Result, Str, TraceOptions, Value, Vm, builtin, builtins};
@@ -134,24 +134,6 @@ fn error_log(vm: &mut Vm, message: &Str) -> bool {
     super::files::write_to_stderr(vm, &[&message[..], b"\n"].concat()).is_ok()
 }
 
-#[builtin("assert")]
-fn check_assertion(
-    vm: &mut Vm,
-    assertion: &Value,
-    #[php("Throwable|string")] description: Option<&Value>,
-) -> Result<bool> {
-    if assertion.is_truthy() || vm.ini("zend.assertions") != Some("1") {
-        return Ok(true);
-    }
-    Err(match description.and_then(Value::as_object) {
-        Some(exception) => vm.throw(exception.clone()),
-        None => {
-            let message = description.and_then(Value::as_str).cloned();
-            vm.throw_new("AssertionError", message.unwrap_or_else(|| "assert(false)".into()))
-        }
-    })
-}
-
 #[builtin]
 fn debug_backtrace(vm: &mut Vm, #[default(PROVIDE_OBJECT)] options: i64, #[default(0_i64)] limit: i64) -> Array {
     let Ok(limit) = usize::try_from(limit) else { return Array::new() };
@@ -171,7 +153,6 @@ fn debug_print_backtrace(vm: &mut Vm, #[default(0_i64)] options: i64, #[default(
 }
 
 fn start(vm: &mut Vm) {
-    vm.set_ini("zend.assertions", "1");
     define_all(
         vm,
         &[
@@ -211,7 +192,6 @@ pub(super) static LIBRARY: Library = Library {
         error_get_last,
         error_clear_last,
         error_log,
-        check_assertion,
         debug_backtrace,
         debug_print_backtrace,
     ],
@@ -237,16 +217,5 @@ mod tests {
             echo error_get_last()["message"];
         "#;
         assert_eq!(php(code), "outer,inner,outer 512 b,c");
-    }
-
-    #[test]
-    fn assertions_throw_until_turned_off() {
-        let code = r#"
-            try { assert(1 > 2); } catch (AssertionError $error) { echo $error->getMessage(); }
-            try { assert(false, new Exception(" own")); } catch (Exception $error) { echo $error->getMessage(); }
-            ini_set("zend.assertions", 0);
-            assert(false);
-        "#;
-        assert_eq!(php(code), "assert(1 > 2) own");
     }
 }

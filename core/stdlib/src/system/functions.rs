@@ -1,6 +1,6 @@
 //! Calls functions given as values, and reads the caller's arguments.
 
-use jitlab_bytecode::FunctionFlags;
+use jitlab_bytecode::{FunctionFlags, Opcode};
 use jitlab_vm::builtin::Library;
 use jitlab_vm::frame::Frame;
 use jitlab_vm::{Array, Callable, Class, Kind, Ref, Result, Str, Value, Vm, builtin, builtins};
@@ -52,21 +52,38 @@ fn is_callable(
 
 #[builtin]
 fn call_user_func(vm: &mut Vm, callback: Callable, args: &[Value]) -> Result<Value> {
-    let Some(named) = vm.extra_named_arguments() else { return vm.call(&callback, args.iter().cloned()) };
-    let mut arguments: Array = args.iter().cloned().collect();
-    named.iter().for_each(|(name, value)| arguments.insert(name, value.copied()));
-    vm.call_with_array(&callback, &arguments)
+    if vm.extra_named_arguments().is_some() {
+        return vm.call_with_array(&callback, &vm.with_named_arguments(args));
+    }
+    vm.call_transparently(|vm| vm.call(&callback, args.iter().cloned()))
 }
 
 #[builtin]
 fn call_user_func_array(vm: &mut Vm, callback: Callable, args: &Array) -> Result<Value> {
+    vm.call_transparently(|vm| vm.call_with_array(&callback, args))
+}
+
+#[builtin]
+fn forward_static_call(vm: &mut Vm, callback: Callable, args: &[Value]) -> Result<Value> {
+    if vm.scope().is_none() {
+        return Err(vm.error("Cannot call forward_static_call() when no class scope is active"));
+    }
+    forward_static_call_array(vm, callback, &vm.with_named_arguments(args))
+}
+
+#[builtin]
+fn forward_static_call_array(vm: &mut Vm, mut callback: Callable, args: &Array) -> Result<Value> {
+    if let Some(called) = vm.relative_class(b"static") {
+        callback.forward_called_class(called);
+    }
     vm.call_with_array(&callback, args)
 }
 
 /// Reads from the frame of the PHP function that made this call.
 fn from_caller<T>(vm: &mut Vm, outside: &str, read: impl FnOnce(&Frame) -> T) -> Result<T> {
+    let is_direct = vm.frames().next().and_then(Frame::opened_by).is_some_and(|init| init.op == Opcode::InitFunction);
     let complaint = match vm.frames().nth(1) {
-        Some(caller) if caller.function.is_builtin() => format!("Cannot call {}() dynamically", running_name(vm)),
+        _ if !is_direct => format!("Cannot call {}() dynamically", running_name(vm)),
         Some(caller) if !caller.function.flags.contains(FunctionFlags::TOP_LEVEL) => return Ok(read(caller)),
         _ => format!("{}() {outside}", running_name(vm)),
     };
@@ -88,10 +105,12 @@ fn func_get_arg(vm: &mut Vm, position: i64) -> Result<Value> {
     if position < 0 {
         return Err(value_error(vm, 1, "must be greater than or equal to 0"));
     }
-    func_get_args(vm)?.get(position).cloned().ok_or_else(|| {
-        let complaint = "must be less than the number of the arguments passed to the currently executed function";
-        vm.argument_error("Error", 1, complaint)
-    })
+    from_caller(vm, "cannot be called from the global scope", Frame::arguments)?.get(position).cloned().ok_or_else(
+        || {
+            let complaint = "must be less than the number of the arguments passed to the currently executed function";
+            vm.argument_error("Error", 1, complaint)
+        },
+    )
 }
 
 #[builtin]
@@ -105,6 +124,8 @@ pub(super) static LIBRARY: Library = Library {
         is_callable,
         call_user_func,
         call_user_func_array,
+        forward_static_call,
+        forward_static_call_array,
         func_get_args,
         func_num_args,
         func_get_arg,

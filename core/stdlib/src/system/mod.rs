@@ -1,5 +1,6 @@
 //! Variables, classes, functions, errors, output and files.
 
+mod assertions;
 mod classes;
 mod dump;
 mod errors;
@@ -11,12 +12,12 @@ mod process;
 mod serialization;
 mod symbols;
 mod types;
-mod weak;
 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Thrown, Vm};
 
 pub(crate) static LIBRARIES: &[&Library] = &[
+    &assertions::LIBRARY,
     &classes::LIBRARY,
     &dump::LIBRARY,
     &errors::LIBRARY,
@@ -30,7 +31,6 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &serialization::LIBRARY,
     &symbols::LIBRARY,
     &types::LIBRARY,
-    &weak::LIBRARY,
 ];
 
 fn define_all(vm: &mut Vm, constants: &[(&str, i64)]) {

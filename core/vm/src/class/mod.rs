@@ -1,10 +1,13 @@
 //! Classes, linked to their parents, interfaces and traits.
 
 mod compatibility;
+mod constraints;
 mod enumeration;
 mod hooks;
 mod introspection;
+pub mod lazy;
 mod link;
+mod lookup;
 mod members;
 mod properties;
 
@@ -14,8 +17,9 @@ use jitlab_bytecode::{ClassDecl, ClassKind, ConstantDecl, Modifiers, PropertyDec
 use jitlab_runtime::{Object, Shape, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
-pub use properties::PropertyValue;
-pub(crate) use properties::{Lookup, MagicGuard};
+pub(crate) use lookup::Lookup;
+pub use lookup::PropertyValue;
+pub(crate) use properties::MagicGuard;
 
 use crate::builtin::{BuiltinClass, Library};
 use crate::loader::Unit;

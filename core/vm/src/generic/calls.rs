@@ -1,12 +1,12 @@
 //! Instructions that build, make and end calls, and that make closures.
 
-use jitlab_bytecode::{FunctionFlags, FunctionId, HEADER_SLOTS, Hook, Opcode};
-use jitlab_runtime::{Array, Key, Tag, Value};
+use jitlab_bytecode::{ClassKind, FunctionFlags, FunctionId, HEADER_SLOTS, Hook, Opcode};
+use jitlab_runtime::{Array, Key, ObjectFlags, Str, Tag, Value};
 
 use super::Site;
-use super::elements::{array_being_built, spread};
+use super::elements::{array_being_built, spread_traversable};
 use super::members::{class_named, forwards_called_class};
-use super::site::{A, B, C, jump_if};
+use super::site::{A, B, C, jump_if, key_of};
 use crate::builtin::Builtin;
 use crate::callable::Uncallable;
 use crate::closure::{self, slots};
@@ -53,15 +53,27 @@ pub fn init_method(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn init_static_method(vm: &mut Vm, site: Site) -> Result<Status> {
     let forwards = forwards_called_class(site);
-    let (class, name) = site.read_two(vm)?;
-    let class = class_named(vm, &class)?;
+    let (class, name) = (site.take(A), site.take(B));
+    let class = site.checked(vm, A, class)?;
+    let (class, name) = (class_named(vm, &class)?, site.checked(vm, B, name)?);
     let Some(name) = name.as_str() else { return Err(vm.error("Method name must be a string")) };
     if class.magic.construct.is_none() && name.eq_ignore_ascii_case(b"__construct") {
         return Err(vm.error("Cannot call constructor"));
     }
     let callable =
         vm.resolve_static_method(class, name, forwards).map_err(|reason| vm.cannot_call(reason, &Value::NULL))?;
-    if site.op.kinds[..2] == [OperandKind::Const; 2] && !matches!(callable.function.body, Body::Magic(_)) {
+    let is_magic = matches!(callable.function.body, Body::Magic(_));
+    if is_magic && site.is_constant_expression() {
+        return Err(vm.error(
+            "Creating a callable for the magic __callStatic() method is not supported in constant expressions",
+        ));
+    }
+    if callable.function.scope.is_some_and(|scope| scope.kind == ClassKind::Trait) {
+        vm.deprecated(format!(
+            "Calling static trait method {} is deprecated, it should only be called on a class using the trait",
+            callable.function.full_name()
+        ))?;
+    } else if site.op.kinds[..2] == [OperandKind::Const; 2] && !is_magic {
         site.op.cache.fill(class.address(), callable.function.address());
     }
     open(site, callable)
@@ -82,7 +94,7 @@ pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {
         return open(site, callable);
     }
     site.op.profile.mark(crate::profile::Profile::MISSING);
-    let callable = vm.resolve_callable(&callee)?.map_err(|reason| vm.cannot_call(reason, &callee))?;
+    let callable = vm.resolve_dynamic_call(&callee)?.map_err(|reason| vm.cannot_call(reason, &callee))?;
     open(site, callable)
 }
 
@@ -98,7 +110,12 @@ pub fn new(vm: &mut Vm, site: Site) -> Result<Status> {
 
 /// What `new` calls when the class has no constructor, so that the arguments are still evaluated.
 #[crate::builtin("__construct")]
-fn no_constructor(_arguments: &[Value]) {}
+fn no_constructor(vm: &mut Vm, _args: &[Value]) -> Result<()> {
+    match vm.extra_named_arguments().and_then(|named| Some(named.iter().next()?.0.to_str())) {
+        Some(name) => Err(vm.error(format!("Unknown named parameter ${name}"))),
+        None => Ok(()),
+    }
+}
 
 pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
     static NO_CONSTRUCTOR: Builtin = no_constructor::BUILTIN;
@@ -108,7 +125,10 @@ pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
         let body = Body::Builtin(&NO_CONSTRUCTOR);
         vm.no_constructor.get_or_insert_with(|| crate::leak(Function::new(NO_CONSTRUCTOR.name.into(), body, None)))
     });
-    vm.require_visible(constructor)?;
+    if !constructor.is_visible_from(vm.scope()) {
+        object.as_object().inspect(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
+        return Err(vm.cannot_call(Uncallable::Hidden(constructor), &object));
+    }
     site.op.cache.fill(class.address(), constructor.address());
     // SAFETY: the result is a window, which is dead until now.
     unsafe { Frame::open(site.dst().cast(), constructor, object, Frame::CONSTRUCTING) };
@@ -153,11 +173,22 @@ pub fn call_with_array(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
-    let (source, name) = (site.take(B), site.take(C));
-    let source = site.checked(vm, B, source)?;
+    // SAFETY: the array lies just above the header of the window that it is for.
+    let callee = unsafe { (*std::ptr::from_mut(site.slot(A)).cast::<Frame>().sub(1)).function };
+    let wants_reference = |key: Key| {
+        let by_name = |name: &Str| callee.signature.params.iter().position(|param| *param.name == **name);
+        let index = match key {
+            Key::Int(_) => array_being_built(site).len(),
+            Key::Str(name) => by_name(name).unwrap_or(callee.param_count as usize),
+        };
+        callee.takes_by_ref(index as u32).then_some(index)
+    };
     let add = |vm: &mut Vm, key: Key, value: Value| {
         let arguments = array_being_built(site);
         match key {
+            Key::Int(_) if !arguments.is_list() => {
+                return Err(vm.error("Cannot use positional argument after named argument during unpacking"));
+            }
             Key::Int(_) => drop(arguments.push(value)),
             Key::Str(name) if arguments.get(key).is_some() => {
                 return Err(vm.error(format!("Named parameter ${name} overwrites previous argument")));
@@ -166,10 +197,42 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
         }
         Ok(())
     };
-    match name.as_str() {
-        Some(name) => add(vm, Key::Str(name), source).map(|()| Status::DONE),
-        None => spread(vm, &source, "TypeError", add),
+    let is_variable = site.op.kinds[B] == OperandKind::Borrowed && !site.has(C);
+    if callee.by_ref_mask != 0
+        && is_variable
+        && let Some(array) = site.slot(B).dereferenced_mut().as_array_mut()
+    {
+        for position in
+            (0..array.end()).filter(|&at| array.next_from(at).is_some_and(|it| it.0 == at)).collect::<Vec<_>>()
+        {
+            let key = Value::from(array.key_at(position));
+            let key = key_of(&key).expect("it came from an array");
+            let element = array.value_at_mut(position);
+            add(
+                vm,
+                key,
+                if wants_reference(key).is_some() { element.make_reference().into() } else { element.copied() },
+            )?;
+        }
+        return Ok(Status::DONE);
     }
+    let (source, name) = (site.take(B), site.take(C));
+    let source = site.checked(vm, B, source)?;
+    match (name.as_str(), source.dereferenced().as_array().cloned()) {
+        (Some(name), _) => add(vm, Key::Str(name), source)?,
+        (_, Some(array)) => array.iter().try_for_each(|(key, value)| add(vm, key, value.element_copy()))?,
+        _ => spread_traversable(vm, &source, ("Error", "argument"), |vm, key, value| {
+            if let Some(index) = wants_reference(key) {
+                vm.warn(format!(
+                    "Cannot pass by-reference argument {} of {}() by unpacking a Traversable, passing by-value instead",
+                    index + 1,
+                    callee.full_name()
+                ))?;
+            }
+            add(vm, key, value)
+        })?,
+    }
+    Ok(Status::DONE)
 }
 
 pub fn callable_to_closure(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -274,11 +337,9 @@ pub fn check_return(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn r#return(vm: &mut Vm, site: Site) -> Result<Status> {
     let (function, mut result) = (site.function(), site.read(vm)?);
-    let is_void = function.return_type.as_ref().is_some_and(|ty| ty.decl.text == "void");
     if function.flags.contains(FunctionFlags::RETURNS_REF)
         && !function.flags.contains(FunctionFlags::GENERATOR)
         && result.tag() != Tag::Ref
-        && !is_void
     {
         vm.raise(Level::Notice, "Only variable references should be returned by reference")?;
     }

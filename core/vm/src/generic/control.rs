@@ -6,6 +6,7 @@ use jitlab_runtime::{Kind, Value};
 use super::Site;
 use super::site::{A, B, jump_if};
 use crate::loader::Unit;
+use crate::operators::convert::type_keyword;
 use crate::throwable::{Unwinding, chain_previous};
 use crate::tier::Status;
 use crate::{Class, Level, Result, Vm};
@@ -35,11 +36,13 @@ pub fn jump_if_type(vm: &mut Vm, site: Site) -> Result<Status> {
 pub fn match_error(vm: &mut Vm, site: Site) -> Result<Status> {
     let subject = site.take_quietly(A);
     let shown = match subject.kind() {
+        _ if vm.ini_is_on("zend.exception_ignore_args") => format!("of type {}", type_keyword(&subject)),
+        Kind::Str(_) if vm.shown_bytes() == 0 => "of type string".to_owned(),
         Kind::Array(_) | Kind::Resource(_) => format!("of type {}", crate::type_name(&subject)),
         Kind::Object(object) if Class::of(object).kind != crate::ClassKind::Enum => {
             format!("of type {}", crate::type_name(&subject))
         }
-        _ => crate::backtrace::abbreviate(&subject),
+        _ => crate::backtrace::abbreviate(&subject, vm.shown_bytes()),
     };
     Err(vm.throw_new("UnhandledMatchError", format!("Unhandled match case {shown}")))
 }

@@ -1,6 +1,6 @@
 //! Instructions on the elements of arrays, strings and `ArrayAccess` objects.
 
-use jitlab_bytecode::{Access, TypeSet, UpdateOp};
+use jitlab_bytecode::{Access, Opcode, UpdateOp};
 use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Array, Key, Kind, Object, Str, Tag, Value, heap};
 
@@ -11,9 +11,12 @@ use crate::class::Property;
 use crate::operators::convert::{float_to_int_complaint, type_keyword};
 use crate::profile::Profile;
 use crate::tier::Status;
+use crate::weak::refuse_append;
 use crate::{Class, Level, Result, Thrown, Vm, type_name};
 
+const FALSE_TO_ARRAY: &str = "Automatic conversion of false to array is deprecated";
 const IN_ISSET: &str = "in isset or empty";
+const UNSET_IN_SCALAR: &str = "Cannot unset offset in a non-array variable";
 
 fn with_key<R>(vm: &mut Vm, key: &Value, context: &str, work: impl FnOnce(&mut Vm, Key) -> R) -> Result<R> {
     let key = vm.to_key(key, context)?;
@@ -69,37 +72,42 @@ pub fn add_element(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn add_spread(vm: &mut Vm, site: Site) -> Result<Status> {
     let source = site.checked(vm, B, site.take(B))?;
-    spread(vm, &source, "Error", |vm, key, value| match key {
-        Key::Int(_) => array_being_built(site).push(value).then_some(()).ok_or_else(|| no_next_index(vm)),
-        Key::Str(_) => {
-            array_being_built(site).insert(key, value);
-            Ok(())
+    let add = |vm: &mut Vm, key: Key, value: Value| {
+        match key {
+            Key::Int(_) if !array_being_built(site).push(value.clone()) => return Err(no_next_index(vm)),
+            Key::Int(_) => {}
+            Key::Str(_) => array_being_built(site).insert(key, value),
         }
-    })
-}
-
-pub(super) fn spread(
-    vm: &mut Vm,
-    source: &Value,
-    error: &str,
-    mut add: impl FnMut(&mut Vm, Key, Value) -> Result<()>,
-) -> Result<Status> {
-    match source.kind() {
-        Kind::Array(array) => array.iter().try_for_each(|(key, value)| add(vm, key, value.element_copy()))?,
-        Kind::Object(object) if Class::of(object).is_traversable => {
-            vm.for_each(object, |vm, key, value| match key_of(&key) {
-                Some(key) => add(vm, key, value),
-                None => Err(vm.error("Keys must be of type int|string during array unpacking")),
-            })?
+        Ok(())
+    };
+    match source.as_array() {
+        Some(array) => array.iter().try_for_each(|(key, value)| add(vm, key, value.element_copy()))?,
+        None if site.is_constant_expression() => {
+            return Err(vm.error("Only arrays can be unpacked in constant expression"));
         }
-        _ => {
-            return Err(vm.throw_new(
-                error,
-                format!("Only arrays and Traversables can be unpacked, {} given", type_name(source)),
-            ));
-        }
+        None => spread_traversable(vm, &source, ("Error", "array"), add)?,
     }
     Ok(Status::DONE)
+}
+
+/// `error` is the class that refuses anything else, and `into` says what is being unpacked.
+pub(super) fn spread_traversable(
+    vm: &mut Vm,
+    source: &Value,
+    (error, into): (&str, &str),
+    mut add: impl FnMut(&mut Vm, Key, Value) -> Result<()>,
+) -> Result<()> {
+    let Some(object) = source.dereferenced().as_object().filter(|object| Class::of(object).is_traversable).cloned()
+    else {
+        let class = if source.as_object().is_some() { "TypeError" } else { error };
+        return Err(
+            vm.throw_new(class, format!("Only arrays and Traversables can be unpacked, {} given", type_name(source)))
+        );
+    };
+    vm.for_each(&object, |vm, key, value| match key_of(&key) {
+        Some(key) => add(vm, key, value),
+        None => Err(vm.error(format!("Keys must be of type int|string during {into} unpacking"))),
+    })
 }
 
 fn element(vm: &mut Vm, site: Site, container: &Value, key: &Value) -> Result<Value> {
@@ -168,6 +176,9 @@ fn element_quietly(vm: &mut Vm, container: &Value, key: &Value, wants_value: boo
 
 pub fn get_dim(vm: &mut Vm, site: Site) -> Result<Status> {
     let (container, key) = site.read_two(vm)?;
+    if site.is_constant_expression() && container.as_object().is_some() {
+        return Err(vm.error("Cannot use [] on objects in constant expression"));
+    }
     let value = element(vm, site, &container, &key)?;
     drop((key, container));
     site.store(vm, value)
@@ -212,31 +223,22 @@ fn container<'a>(vm: &mut Vm, site: Site, access: Access) -> Result<Container<'a
         vm.raise_later(Level::Warning, site.undefined_variable(A));
     }
     if place.dereferenced().tag() <= Tag::False {
-        let typed = place
-            .as_reference()
-            .and_then(Property::constraining)
-            .and_then(|property| Some((property, property.ty.as_ref()?)));
-        if let Some((property, ty)) = typed.filter(|(_, ty)| !ty.tags.contains(TypeSet::ARRAY)) {
-            return Err(vm.type_error(format!(
-                "Cannot auto-initialize an array inside property {} of type {}",
-                property.full_name(),
-                ty.decl.text
-            )));
+        for property in place.as_reference().into_iter().flat_map(Property::all_constraining) {
+            vm.require_array_type(property, vm.describe_holder(property, "a reference held by property"))?;
         }
         if place.dereferenced().tag() == Tag::False {
-            vm.raise_later(Level::Deprecated, "Automatic conversion of false to array is deprecated".to_owned());
+            vm.raise_later(Level::Deprecated, FALSE_TO_ARRAY.to_owned());
         }
         *place.dereferenced_mut() = Array::new().into();
     }
     match place.kind() {
+        Kind::Object(object) if !site.has(B) => refuse_append(vm, object).map(|()| Container::Object(object.clone())),
         Kind::Object(object) => Ok(Container::Object(object.clone())),
         Kind::Str(_) if !site.has(B) => Err(vm.error("[] operator not supported for strings")),
         Kind::Str(_) => Ok(Container::Str(place)),
-        _ => place
-            .dereferenced_mut()
-            .as_array_mut()
-            .map(Container::Array)
-            .ok_or_else(|| vm.error("Cannot use a scalar value as an array")),
+        _ => place.dereferenced_mut().as_array_mut().map(Container::Array).ok_or_else(|| {
+            vm.error(if access == Access::Unset { UNSET_IN_SCALAR } else { "Cannot use a scalar value as an array" })
+        }),
     }
 }
 
@@ -264,7 +266,7 @@ fn element_place<'a>(
 
 pub fn dim_place(vm: &mut Vm, site: Site) -> Result<Status> {
     let (key, access) = (site.read_in_chain(vm, B), Access::decode(site.op.x));
-    if access == Access::Unset && site.borrowed_place().is_some_and(|place| place.dereferenced().tag() <= Tag::False) {
+    if access == Access::Unset && site.borrowed_place().is_some_and(|place| has_nothing_to_unset(vm, site, place)) {
         return Ok(site.define(Value::place(vm.park(Value::NULL))));
     }
     let place: *mut Value = match container(vm, site, access)? {
@@ -272,34 +274,48 @@ pub fn dim_place(vm: &mut Vm, site: Site) -> Result<Status> {
             array.get_mut(key).map_or_else(|| vm.park(Value::NULL), std::ptr::from_mut)
         })?,
         Container::Array(array) => element_place(vm, site, array, &key, access)?,
-        Container::Object(object) => {
-            let value = match Class::of(&object)
-                .methods
-                .get(&b"offsetget"[..])
-                .filter(|_| Class::of(&object).is_array_access)
-            {
-                Some(method) => {
-                    vm.call_for_reference(&object, method, if key.is_undef() { Value::NULL } else { key })?
+        Container::Object(object) => overloaded_place(vm, &object, key)?,
+        Container::Str(_) => {
+            string_offset(vm, &key)?;
+            vm.settle()?;
+            return Err(vm.error(match vm.next_link() {
+                _ if access == Access::Reference => "Cannot create references to/from string offsets",
+                Some(Opcode::PropPlace | Opcode::SetProp | Opcode::UpdateProp | Opcode::UnsetProp) => {
+                    "Cannot use string offset as an object"
                 }
-                None => offset_call(vm, &object, "offsetget", [key])?,
-            };
-            if !matches!(value.tag(), Tag::Object | Tag::Ref) {
-                vm.raise_later(
-                    Level::Notice,
-                    format!(
-                        "Indirect modification of overloaded element of {} has no effect",
-                        Class::of(&object).display_name()
-                    ),
-                );
-            }
-            vm.park(value)
+                _ => "Cannot use string offset as an array",
+            }));
         }
-        Container::Str(_) if access == Access::Reference => {
-            return Err(vm.error("Cannot create references to/from string offsets"));
-        }
-        Container::Str(_) => return Err(vm.error("Cannot use string offset as an array")),
     };
     Ok(site.define(Value::place(place)))
+}
+
+/// Whether the place holds null or false, which `unset` passes over with no more than a complaint.
+fn has_nothing_to_unset(vm: &mut Vm, site: Site, place: &Value) -> bool {
+    match place.dereferenced().tag() {
+        Tag::Undef if !site.is_temp(A) => vm.raise_later(Level::Warning, site.undefined_variable(A)),
+        Tag::False => vm.raise_later(Level::Deprecated, FALSE_TO_ARRAY.to_owned()),
+        _ => {}
+    }
+    place.dereferenced().tag() <= Tag::False
+}
+
+/// What `offsetGet` gives, as a place. Only a reference or an object can be changed through it.
+fn overloaded_place(vm: &mut Vm, object: &Object, key: Value) -> Result<*mut Value> {
+    let class = Class::of(object);
+    let value = match class.methods.get(&b"offsetget"[..]).filter(|_| class.is_array_access) {
+        Some(method) => vm.call_for_reference(object, method, [if key.is_undef() { Value::NULL } else { key }])?,
+        None => offset_call(vm, object, "offsetget", [key])?,
+    };
+    if !matches!(value.tag(), Tag::Object | Tag::Ref) {
+        let message = format!("Indirect modification of overloaded element of {} has no effect", class.display_name());
+        vm.raise_later(Level::Notice, message);
+    }
+    if vm.is_about_to_rebind() {
+        vm.settle()?;
+        return Err(vm.error("Cannot assign by reference to an array dimension of an object"));
+    }
+    Ok(vm.park(value))
 }
 
 pub fn set_dim(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -347,11 +363,15 @@ pub fn update_dim(vm: &mut Vm, site: Site) -> Result<Status> {
             let place = element_place(vm, site, array, &key, Access::Update)?;
             update_place(vm, site, place, &operand, false)?
         }
+        Container::Object(object) if op.binary().is_none() => {
+            // SAFETY: the place is parked until the instruction ends.
+            let place = unsafe { &mut *overloaded_place(vm, &object, key)? };
+            update_place(vm, site, place, &operand, false)?
+        }
         Container::Object(object) => {
             let old = offset_call(vm, &object, "offsetget", [key.clone()])?;
             let new = vm.updated(op, &old, &operand)?;
-            offset_call(vm, &object, "offsetset", [key, new.clone()])?;
-            if op.is_postfix() { old } else { new }
+            offset_call(vm, &object, "offsetset", [key, new.clone()]).map(|_| new)?
         }
         Container::Str(_) if op.binary().is_some() => {
             return Err(vm.error("Cannot use assign-op operators with string offsets"));
@@ -365,12 +385,12 @@ pub fn unset_dim(vm: &mut Vm, site: Site) -> Result<Status> {
     let key = site.read_in_chain(vm, B);
     let place = site.place(vm).dereferenced_mut();
     match place.kind() {
-        Kind::Null | Kind::Bool(false) => {}
+        _ if has_nothing_to_unset(vm, site, place) => {}
         Kind::Object(object) => drop(offset_call(vm, &object.clone(), "offsetunset", [key])?),
         Kind::Str(_) => return Err(vm.error("Cannot unset string offsets")),
         _ => match place.as_array_mut() {
             Some(array) => drop(with_key(vm, &key, "in unset", |_, key| array.remove(key))?),
-            None => return Err(vm.error("Cannot unset offset in a non-array variable")),
+            None => return Err(vm.error(UNSET_IN_SCALAR)),
         },
     }
     Ok(Status::DONE)

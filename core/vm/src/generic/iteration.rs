@@ -1,16 +1,17 @@
 //! `foreach`, and iteration over objects from Rust.
 //!
 //! An iterator is a subject and an integer position. The subject is an array, a `Traversable` object, or, by reference,
-//! a resource that holds the reference and a [`Cursor`].
+//! a resource that holds the reference and a [`Cursor`]. Over an object's properties it is a resource too.
 
 use jitlab_runtime::array::Cursor;
 use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Value};
 
 use super::Site;
+use super::property_walk::PropertyWalk;
 use super::site::A;
 use crate::generator::Generator;
 use crate::tier::Status;
-use crate::{Class, Result, Vm, type_name};
+use crate::{Class, Function, Result, Vm, type_name};
 
 /// An `Iterator`, reached through any `IteratorAggregate`s.
 #[derive(Clone)]
@@ -20,6 +21,9 @@ impl ObjectIterator {
     /// `object` is `Traversable`.
     pub fn new(vm: &mut Vm, object: &Object) -> Result<Self> {
         let class = Class::of(object);
+        if Generator::of(object).is_some_and(Generator::is_finished) {
+            return Err(vm.throw_new("Exception", "Cannot traverse an already closed generator"));
+        }
         if Generator::of(object).is_some() || class.is_named(b"Iterator") {
             return Ok(Self(object.clone()));
         }
@@ -33,6 +37,10 @@ impl ObjectIterator {
                 Err(vm.throw_new("Exception", message))
             }
         }
+    }
+
+    pub(crate) fn over_generator(generator: &Object) -> Self {
+        Self(generator.clone())
     }
 
     pub fn object(&self) -> &Object {
@@ -109,48 +117,61 @@ pub(crate) fn position<'a>(site: Site) -> &'a mut usize {
     unsafe { &mut *std::ptr::from_mut(site.slot(A)).add(1).cast() }
 }
 
-fn subject_by_value(vm: &mut Vm, subject: Value) -> Result<Value> {
-    match subject.kind() {
-        Kind::Array(_) => Ok(subject.into_dereferenced()),
-        Kind::Object(object) if Class::of(object).is_traversable => {
-            let iterator = ObjectIterator::new(vm, &object.clone())?;
-            iterator.rewind(vm).map(|()| iterator.0.into())
-        }
-        Kind::Object(object) => Ok(Class::visible_properties(object, vm.scope()).into()),
-        _ => vm
-            .warn(format!("foreach() argument must be of type array|object, {} given", type_name(&subject)))
-            .map(|()| Array::new().into()),
+fn not_iterable(vm: &mut Vm, subject: &Value) -> Result<()> {
+    vm.warn(format!("foreach() argument must be of type array|object, {} given", type_name(subject)))
+}
+
+fn iterator_over(vm: &mut Vm, subject: Value, by_reference: bool) -> Result<Value> {
+    let object = match subject.kind() {
+        Kind::Array(_) => return Ok(subject.into_dereferenced()),
+        Kind::Object(object) => object.clone(),
+        _ => return not_iterable(vm, &subject).map(|()| Array::new().into()),
+    };
+    if !Class::of(&object).is_traversable {
+        return PropertyWalk::new(vm, &object).map(|walk| Resource::new(0, "iterator", walk).into());
     }
+    let iterator = ObjectIterator::new(vm, &object)?;
+    match Generator::of(&iterator.0) {
+        Some(generator) if by_reference && !generator.yields_references() => {
+            let message = "You can only iterate a generator by-reference if it declared that it yields by-reference";
+            return Err(vm.throw_new("Exception", message));
+        }
+        None if by_reference && !method(&iterator.0, "current").scope.is_some_and(|class| class.is_builtin) => {
+            return Err(vm.error("An iterator cannot be used with foreach by reference"));
+        }
+        _ => {}
+    }
+    iterator.rewind(vm).map(|()| iterator.0.into())
+}
+
+fn method(iterator: &Object, name: &str) -> &'static Function {
+    Class::of(iterator).methods[name.as_bytes()]
 }
 
 pub fn iter_init(vm: &mut Vm, site: Site) -> Result<Status> {
     let subject = site.read(vm)?;
-    start(site, subject_by_value(vm, subject)?)
+    start(site, iterator_over(vm, subject, false)?)
 }
 
 pub fn iter_init_ref(vm: &mut Vm, site: Site) -> Result<Status> {
     let mut subject = site.read(vm)?;
-    if let Kind::Object(object) = subject.kind()
-        && !Class::of(object).is_traversable
-    {
-        let (object, mut references) = (object.clone(), Array::new());
-        for (name, _) in Class::visible_properties(&object, vm.scope()).iter() {
-            let place = vm.property_place(&object, &name.to_str(), jitlab_bytecode::Access::Reference)?;
-            // SAFETY: the place has just been found.
-            references.insert(name, unsafe { &mut *place }.make_reference());
-        }
-        subject = references.into();
-    }
     let array = subject.make_reference().clone();
     match subject.dereferenced_mut().as_array_mut().map(Cursor::new) {
         Some(cursor) => {
             start(site, Resource::new(0, "iterator", ByReference { array, cursor, key: Default::default() }).into())
         }
-        None => start(site, subject_by_value(vm, subject)?),
+        None => start(site, iterator_over(vm, subject, true)?),
     }
 }
 
-fn next_value(vm: &mut Vm, site: Site) -> Result<Option<Value>> {
+fn state<'a, T: 'static>(site: Site) -> Option<&'a T> {
+    site.peek(A).as_resource()?.state()
+}
+
+fn next_value(vm: &mut Vm, site: Site, by_reference: bool) -> Result<Option<Value>> {
+    if let Some(walk) = state::<PropertyWalk>(site) {
+        return walk.next(vm, by_reference);
+    }
     let Some(object) = site.peek(A).as_object() else {
         let next = site.peek(A).as_array().and_then(|array| array.next_from(*position(site)));
         return Ok(next.map(|(found, value)| {
@@ -169,23 +190,25 @@ fn next_value(vm: &mut Vm, site: Site) -> Result<Option<Value>> {
     if !is_first {
         iterator.next(vm)?;
     }
-    if iterator.valid(vm)? { iterator.current(vm).map(Some) } else { Ok(None) }
+    match iterator.valid(vm)? {
+        true if by_reference => vm.call_for_reference(&iterator.0, method(&iterator.0, "current"), []).map(Some),
+        true => iterator.current(vm).map(Some),
+        false => Ok(None),
+    }
 }
 
 pub fn iter_next(vm: &mut Vm, site: Site) -> Result<Status> {
-    next_value(vm, site)?.map_or(Ok(Status::JUMP), |value| site.store(vm, value.into_dereferenced()))
-}
-
-fn by_reference<'a>(site: Site) -> Option<&'a ByReference> {
-    site.peek(A).as_resource()?.state()
+    next_value(vm, site, false)?.map_or(Ok(Status::JUMP), |value| site.store(vm, value.into_dereferenced()))
 }
 
 pub fn iter_next_ref(vm: &mut Vm, site: Site) -> Result<Status> {
-    let Some(state) = by_reference(site) else {
-        return Ok(next_value(vm, site)?.map_or(Status::JUMP, |mut value| site.define(value.make_reference())));
+    let Some(state) = state::<ByReference>(site) else {
+        return Ok(next_value(vm, site, true)?.map_or(Status::JUMP, |mut value| site.define(value.make_reference())));
     };
     // SAFETY: the iterator holds the reference, and no PHP runs here.
-    let Some(array) = unsafe { &mut *state.array.value_ptr() }.as_array_mut() else { return Ok(Status::JUMP) };
+    let Some(array) = unsafe { &mut *state.array.value_ptr() }.as_array_mut() else {
+        return not_iterable(vm, &state.array.get()).map(|()| Status::JUMP);
+    };
     let Some((found, _)) = array.next_from(state.cursor.position(array)) else { return Ok(Status::JUMP) };
     state.cursor.set(array, found + 1);
     state.key.replace(array.key_at(found).into());
@@ -196,7 +219,8 @@ pub fn iter_key(vm: &mut Vm, site: Site) -> Result<Status> {
     let key = match site.peek(A).kind() {
         Kind::Array(array) => array.key_at(*position(site) - 1).into(),
         Kind::Object(object) => ObjectIterator(object.clone()).key(vm)?,
-        _ => by_reference(site).map(|state| state.key.take()).unwrap_or_default(),
+        _ if let Some(walk) = state::<PropertyWalk>(site) => walk.key(),
+        _ => state::<ByReference>(site).map(|state| state.key.take()).unwrap_or_default(),
     };
     site.store(vm, key)
 }

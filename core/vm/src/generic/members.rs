@@ -1,12 +1,13 @@
 //! Instructions on properties, static properties and constants.
 
-use jitlab_bytecode::{Access, Opcode, UpdateOp};
+use jitlab_bytecode::{Access, ClassKind, FunctionFlags, Modifiers, Opcode, TypeSet, UpdateOp};
 use jitlab_runtime::{Kind, Object, Str, Value};
 
 use super::Site;
 use super::site::{A, B, C};
-use super::variables::reject_overflow;
-use crate::class::Lookup;
+use super::variables::{reject_overflow, reject_overflow_in_reference};
+use crate::class::{Lookup, Property};
+use crate::frame::Frame;
 use crate::op::{Cache, OperandKind};
 use crate::profile::Profile;
 use crate::tier::Status;
@@ -17,8 +18,8 @@ fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Resul
     let name = vm.to_str(name)?;
     if let Some(class) = object.as_object().map(Class::of).filter(|_| site.op.kinds[B] == OperandKind::Const) {
         match class.lookup(&name, site.function().scope) {
-            Lookup::Declared(property) => {
-                site.op.cache.fill(class.address(), property.cache(class, site.function().scope).encode())
+            Lookup::Declared(property) if is_plain_access(site, property) => {
+                site.op.cache.fill(class.address(), property.cache(site.function().scope).encode())
             }
             _ => site.op.profile.mark(Profile::MISSING),
         }
@@ -26,8 +27,18 @@ fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Resul
     Ok(name)
 }
 
+/// Whether this instruction always reaches the stored value, as a hook does on its own `$this`.
+fn is_plain_access(site: Site, property: &Property) -> bool {
+    let is_on_this = site.op.kinds[A] == OperandKind::Borrowed && site.op.inputs[A] == Frame::THIS;
+    !property.is_hooked()
+        || (is_on_this && property.is_hooked_by(site.function()) && !property.modifiers.contains(Modifiers::VIRTUAL))
+}
+
 pub fn get_prop(vm: &mut Vm, site: Site) -> Result<Status> {
     let (object, name) = site.read_two(vm)?;
+    if site.is_constant_expression() && object.as_object().is_some_and(|it| Class::of(it).kind != ClassKind::Enum) {
+        return Err(vm.error("Fetching properties on non-enums in constant expressions is not allowed"));
+    }
     let name = property_name(vm, site, &object, &name)?;
     let value = match object.as_object() {
         Some(object) => vm.get_property(object, &name)?,
@@ -42,6 +53,9 @@ pub fn get_prop(vm: &mut Vm, site: Site) -> Result<Status> {
 fn read_quietly<R: Default>(vm: &mut Vm, site: Site, read: fn(&mut Vm, &Object, &Str) -> Result<R>) -> Result<R> {
     let (object, name) = (site.take(A), site.take(B));
     let name = site.checked(vm, B, name)?;
+    if object.as_object().is_none() {
+        return Ok(R::default());
+    }
     let name = property_name(vm, site, &object, &name)?;
     object.as_object().map_or_else(|| Ok(R::default()), |object| read(vm, object, &name))
 }
@@ -97,9 +111,18 @@ pub fn update_prop(vm: &mut Vm, site: Site) -> Result<Status> {
     let object = object_to(vm, if op.binary().is_some() { "assign" } else { "increment/decrement" }, &object, &name)?;
     let old = vm.get_property(object, &name)?;
     site.op.profile.see_result(&old);
+    let declared = match Class::of(object).lookup(&name, site.function().scope) {
+        Lookup::Declared(property) if !object.slots()[property.slot].is_undef() => Some(property),
+        _ => None,
+    };
+    if let Some(property) = declared.filter(|_| op.binary().is_none()) {
+        vm.require_writable(property, object, "modify", site.function().scope)?;
+    }
     let new = vm.updated(op, &old, &operand)?;
-    if let Lookup::Declared(property) = Class::of(object).lookup(&name, site.function().scope) {
-        reject_overflow(vm, op, property, &old, &new, false)?;
+    match declared.map(|property| (property, object.slots()[property.slot].as_reference().cloned())) {
+        Some((_, Some(reference))) => reject_overflow_in_reference(vm, op, &reference, &old, &new)?,
+        Some((property, None)) => reject_overflow(vm, op, property, &old, &new, "property")?,
+        None => {}
     }
     let new = vm.set_property(object, &name, new)?;
     site.store(vm, if op.is_postfix() { old } else { new })
@@ -203,8 +226,19 @@ pub fn get_static_prop(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn static_prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
     let place = static_place(vm, site)?.expect("only a quiet read finds nothing");
-    if matches!(Access::decode(site.op.x), Access::Update | Access::Reference) && !vm.is_about_to_rebind() {
-        require_initialized(vm, place)?;
+    let typed =
+        place.as_reference().and_then(|it| Property::all_constraining(it).find(|property| property.is_at(place)));
+    match (typed, Access::decode(site.op.x)) {
+        (Some(property), _) if vm.is_about_to_rebind() => vm.rebinding = Some(property),
+        (Some(property), Access::Reference) if place.dereferenced().is_undef() => {
+            if !property.ty.as_ref().is_some_and(|ty| ty.tags.contains(TypeSet::NULL)) {
+                let name = property.full_name();
+                return Err(vm.error(format!("Cannot access uninitialized non-nullable property {name} by reference")));
+            }
+            *place.dereferenced_mut() = Value::NULL;
+        }
+        (_, Access::Update) => require_initialized(vm, place)?,
+        _ => {}
     }
     Ok(site.define(Value::place(place)))
 }
@@ -221,6 +255,18 @@ pub fn get_class_name(vm: &mut Vm, site: Site) -> Result<Status> {
     let operand = site.read(vm)?;
     if site.op.kinds[A] != OperandKind::Const && operand.as_object().is_none() {
         return Err(vm.type_error(format!("Cannot use \"::class\" on {}", type_name(&operand))));
+    }
+    if let Some(name) = operand.as_str().filter(|name| vm.relative_class(name).is_none()) {
+        let place = match vm.scope() {
+            Some(_) => "when current class scope has no parent",
+            None if site.function().flags.contains(FunctionFlags::TOP_LEVEL) && !site.is_constant_expression() => {
+                "in the global scope"
+            }
+            None => "when no class scope is active",
+        };
+        if matches!(&name[..], b"self" | b"parent" | b"static") {
+            return Err(vm.error(format!("Cannot use \"{name}\" {place}")));
+        }
     }
     let class = class_named(vm, &operand)?;
     site.store(vm, &class.name)

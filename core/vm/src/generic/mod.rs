@@ -7,6 +7,7 @@ mod control;
 mod elements;
 pub(crate) mod iteration;
 pub(crate) mod members;
+mod property_walk;
 pub(crate) mod site;
 mod variables;
 

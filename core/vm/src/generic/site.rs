@@ -37,6 +37,10 @@ impl Site {
         self.header().function
     }
 
+    pub fn is_constant_expression(self) -> bool {
+        self.function().flags.contains(jitlab_bytecode::FunctionFlags::CONSTANT_EXPRESSION)
+    }
+
     /// The operand as it is stored. It must not be absent, and must not be kept across anything that runs PHP.
     #[inline(always)]
     pub fn peek<'a>(self, index: usize) -> &'a Value {

@@ -124,18 +124,36 @@ fn named_variable(vm: &mut Vm, site: Site) -> Result<(Symbols, Str)> {
     Ok((symbols, name))
 }
 
+fn names_this(site: Site, name: &Str) -> bool {
+    **name == *b"this" && VariableScope::decode(site.op.x) == VariableScope::Local
+}
+
+fn undefined_variable(site: Site, name: &Str) -> String {
+    let global = if VariableScope::decode(site.op.x) == VariableScope::Global { " global" } else { "" };
+    format!("Undefined{global} variable ${name}")
+}
+
 pub fn get_variable(vm: &mut Vm, site: Site) -> Result<Status> {
     let (symbols, name) = named_variable(vm, site)?;
-    let value = symbols.get(&name);
+    let this = || site.header().this.as_object().filter(|_| names_this(site, &name)).map(Value::from);
+    let value = symbols.get(&name).or_else(this);
     if value.is_none() && site.op.opcode == Opcode::GetVariable {
-        let global = if VariableScope::decode(site.op.x) == VariableScope::Global { " global" } else { "" };
-        vm.warn(format!("Undefined{global} variable ${name}"))?;
+        vm.warn(undefined_variable(site, &name))?;
     }
     site.store(vm, value)
 }
 
 pub fn variable_place(vm: &mut Vm, site: Site) -> Result<Status> {
     let (symbols, name) = named_variable(vm, site)?;
+    if names_this(site, &name) {
+        return match (vm.next_link(), site.header().this.as_object()) {
+            (Some(Opcode::Assign | Opcode::BindRef | Opcode::Update), _) => Err(vm.error("Cannot re-assign $this")),
+            (_, this) => Ok(site.define(Value::place(vm.park(this.into())))),
+        };
+    }
+    if vm.next_link() == Some(Opcode::Update) && symbols.get(&name).is_none() {
+        vm.raise_later(Level::Warning, undefined_variable(site, &name));
+    }
     Ok(site.define(Value::place(symbols.place(&name))))
 }
 
@@ -181,9 +199,9 @@ pub(super) fn update_place(
     is_stable: bool,
 ) -> Result<Value> {
     let op = UpdateOp::decode(site.op.x);
-    let property = place.as_reference().and_then(Property::constraining);
+    let typed = place.as_reference().filter(|reference| !reference.constraint().is_null()).cloned();
     site.op.profile.see_result(place);
-    if !op.is_postfix() && update_quietly(op, place.dereferenced_mut(), operand, property.is_none()) {
+    if !op.is_postfix() && update_quietly(op, place.dereferenced_mut(), operand, typed.is_none()) {
         return Ok(place.copied());
     }
     let old = place.copied();
@@ -193,8 +211,8 @@ pub(super) fn update_place(
     let stays_put = is_stable || (is_quiet && vm.error_handler.is_none());
     let pinned = (!stays_put).then(|| place.make_reference().clone());
     let new = vm.updated(op, &old, operand)?;
-    if let Some(property) = property {
-        reject_overflow(vm, op, property, &old, &new, !property.is_static())?;
+    if let Some(reference) = typed {
+        reject_overflow_in_reference(vm, op, &reference, &old, &new)?;
     }
     let new = match pinned {
         Some(reference) => vm.assign_reference(&reference, new)?,
@@ -204,6 +222,18 @@ pub(super) fn update_place(
     Ok(if op.is_postfix() { old } else { new })
 }
 
+pub(super) fn reject_overflow_in_reference(
+    vm: &mut Vm,
+    op: UpdateOp,
+    reference: &Ref,
+    old: &Value,
+    new: &Value,
+) -> Result<()> {
+    Property::all_constraining(reference).try_for_each(|property| {
+        reject_overflow(vm, op, property, old, new, vm.describe_holder(property, "a reference held by property"))
+    })
+}
+
 /// `++` may not turn a typed integer into a float.
 pub(super) fn reject_overflow(
     vm: &mut Vm,
@@ -211,14 +241,13 @@ pub(super) fn reject_overflow(
     property: &Property,
     old: &Value,
     new: &Value,
-    by_reference: bool,
+    holder: &str,
 ) -> Result<()> {
     let overflowed = op.binary().is_none() && old.tag() == Tag::Int && new.tag() == Tag::Float;
     let Some(ty) = property.ty.as_ref().filter(|ty| overflowed && !ty.tags.contains(TypeSet::FLOAT)) else {
         return Ok(());
     };
     let (verb, bound) = if op.is_increment() { ("increment", "maximal") } else { ("decrement", "minimal") };
-    let holder = if by_reference { "a reference held by property" } else { "property" };
     Err(vm.type_error(format!(
         "Cannot {verb} {holder} {} of type {} past its {bound} value",
         property.full_name(),
@@ -237,27 +266,20 @@ pub fn make_ref(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn bind_ref(vm: &mut Vm, site: Site) -> Result<Status> {
-    let source = site.take(B);
+    let (source, property) = (site.take(B), vm.rebinding.take());
     let place = site.place(vm);
-    let Some(reference) = source.as_reference() else {
-        vm.raise_later(Level::Notice, "Only variables should be assigned by reference".to_owned());
-        // SAFETY: the place has just been consumed.
-        return unsafe { vm.assign(place, source) }.map(|_| Status::DONE);
-    };
-    // A typed property has just been made a reference by the link before, and hands its type on.
-    let is_property = site.is_temp(A)
-        && matches!(
-            site.function().linked().bytecode.code[site.header().pc_index() as usize - 1].op,
-            Opcode::PropPlace | Opcode::StaticPropPlace
-        );
-    if let Some((old, property)) =
-        place.as_reference().filter(|_| is_property).and_then(|old| Some((old, Property::constraining(old)?)))
-    {
-        reference.replace(vm.conform_to_property(property, reference.get(), true, "property")?);
-        old.remove_constraint();
-        reference.add_constraint(std::ptr::from_ref(property).cast());
+    match (source.as_reference(), property) {
+        (Some(reference), Some(property)) => vm.bind_property(property, place, reference)?,
+        (Some(_), None) => *place = source,
+        (None, _) => {
+            vm.raise_later(Level::Notice, "Only variables should be assigned by reference".to_owned());
+            let strict = vm.is_strict() || source.as_object().is_some();
+            let value =
+                property.map_or(Ok(source.clone()), |it| vm.conform_to_property(it, source, strict, "property"))?;
+            // SAFETY: the place has just been consumed.
+            unsafe { vm.assign(place, value) }?;
+        }
     }
-    *place = source;
     Ok(Status::DONE)
 }
 

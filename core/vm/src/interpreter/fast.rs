@@ -364,7 +364,7 @@ pub fn set_prop(site: Site) -> Option<Status> {
             .and_then(|property| property.ty.as_ref())
             .is_some_and(|ty| ty.accepts_at_once(value))
     };
-    if cache.overwritable & slot.tag().bit() == 0 || (cache.accepts & value.tag().bit() == 0 && !has_class()) {
+    if !cache.can_overwrite(slot) || (cache.accepts & value.tag().bit() == 0 && !has_class()) {
         return None;
     }
     drop(std::mem::replace(slot, take(site, C)));

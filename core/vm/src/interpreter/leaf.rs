@@ -221,9 +221,9 @@ pub fn set_prop(site: Site) -> Option<()> {
     let cache = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?);
     let slot = (object.address() + cache.offset as usize) as *mut Value;
     // SAFETY: the offset is that of a slot in objects of this class.
-    let old = unsafe { (*slot).tag() };
-    let is_allowed = cache.overwritable & old.bit() != 0 && cache.accepts & site.peek(C).tag().bit() != 0;
-    if is_allowed && !old.is_counted() { put(slot, take_plain(site, C)?) } else { declined() }
+    let old = unsafe { &*slot };
+    let is_allowed = cache.can_overwrite(old) && cache.accepts & site.peek(C).tag().bit() != 0;
+    if is_allowed && !old.tag().is_counted() { put(slot, take_plain(site, C)?) } else { declined() }
 }
 
 #[inline(always)]

@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering;
 
-use jitlab_bytecode::{ClassKind, Comparison};
+use jitlab_bytecode::{ClassKind, Comparison, FunctionFlags};
 use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Array, Kind, Object, Str, Value};
 
-use crate::{Class, Level, Result, Vm};
+use crate::{Class, Level, Result, Vm, closure};
 
 /// PHP calls values that have no order "greater", whichever way round they are.
 const UNORDERED: Ordering = Ordering::Greater;
@@ -140,9 +140,16 @@ impl Vm {
         if a.address() == b.address() {
             return Ok(Ordering::Equal);
         }
-        if Class::of(a) != Class::of(b) || Class::of(a).kind == ClassKind::Enum || self.is_closure(a) {
+        if Class::of(a) != Class::of(b) || Class::of(a).kind == ClassKind::Enum {
             return Ok(UNORDERED);
         }
+        if self.is_closure(a) {
+            let (a, b) = (closure::callable(a), closure::callable(b));
+            let is_same = a.function.address() == b.function.address() && a.this.payload() == b.this.payload();
+            let is_named = !a.function.flags.contains(FunctionFlags::CLOSURE);
+            return Ok(if is_same && is_named { Ordering::Equal } else { UNORDERED });
+        }
+        let (a, b) = (self.initialize_lazy(a)?, self.initialize_lazy(b)?);
         let (a, b) = (self.to_array(&a.into()), self.to_array(&b.into()));
         self.compare_arrays(&a, &b, depth)
     }

@@ -173,6 +173,10 @@ impl Vm {
     }
 
     pub fn cast(&mut self, kind: CastKind, value: &Value) -> Result<Value> {
+        if matches!(kind, CastKind::Array | CastKind::Object) && value.as_float().is_some_and(f64::is_nan) {
+            let target = if kind == CastKind::Array { "array" } else { "object" };
+            self.warn(format!("unexpected NAN value was coerced to {target}"))?;
+        }
         Ok(match kind {
             CastKind::Bool => self.to_bool(value)?.into(),
             CastKind::Int => self.to_int(value)?.into(),
@@ -208,6 +212,9 @@ impl Vm {
                     format!("Resource ID#{0} used as offset, casting to integer ({0})", resource.id()),
                 );
                 i64::from(resource.id()).into()
+            }
+            _ if context == "in unset" => {
+                return Err(self.type_error(format!("Cannot unset offset of type {} on array", type_keyword(value))));
             }
             _ => return Err(self.type_error(format!("Cannot access offset of type {} {context}", type_keyword(value)))),
         })

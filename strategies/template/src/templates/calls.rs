@@ -198,8 +198,7 @@ impl Emitter<'_> {
         for index in (0..count).filter(|&index| model.takes_by_ref(index)) {
             self.require(Input::borrowed(variable(window, index), TypeSet::VARIABLE, Seen::default()), TypeSet::REF);
         }
-        self.load_address(Rq::R11, self.vm.stack_limit());
-        emit!(self; cmp rsi, r11; jae =>self.slow());
+        emit!(self; cmp rsi, [rdi + jitlab_vm::Vm::STACK_LIMIT]; jae =>self.slow());
         (count..model.param_count).for_each(|index| self.store_tag(variable(window, index), Tag::Undef));
         self.complete_header();
         let unfinished = self.cold(move |emitter| {

@@ -209,6 +209,11 @@ impl Emitter<'_> {
         let result = self.dst_unless_variable()?;
         let Property { slot, accepts, overwritable, accepted_classes } = self.property_to_change()?;
         let (old, value) = (self.require(slot, overwritable), self.operand(C));
+        if old.types.contains(TypeSet::UNDEF) {
+            let (is_ready, Address { base, offset }) = (self.label(), old.at);
+            self.unless(old, TypeSet::UNDEF, is_ready);
+            emit!(self; cmp QWORD [Rq(base) + offset], jitlab_vm::Value::NEVER_SET as i32; jne =>self.slow(); =>is_ready);
+        }
         let value = self.require_type(value, accepts, accepted_classes)?;
         self.assign_with_result(value, Destination::replacing(old), result, None)
     }

@@ -1,7 +1,8 @@
 //! What `var_dump` and `print_r` show of an object.
 
 use jitlab_bytecode::FunctionFlags;
-use jitlab_vm::{Array, Class, Key, Kind, Object, Result, Str, Value, Visibility, Vm, closure_slots};
+use jitlab_vm::class::lazy;
+use jitlab_vm::{Array, Class, Key, Kind, Object, Result, Str, Value, Visibility, Vm, closure_variables};
 
 use super::Printer;
 
@@ -61,6 +62,9 @@ impl Printer<'_> {
 }
 
 fn properties(object: &Object) -> Vec<Member> {
+    if let Some(instance) = lazy::real_instance(object) {
+        return vec![Member { name: "instance".into(), access: Access::Public, value: Ok(instance.into()) }];
+    }
     let members = Class::properties_of(object).into_iter().filter_map(|property| {
         let Some(declared) = property.declared else {
             return Some(Member::from_entry((Key::Str(&property.name), &property.value)));
@@ -85,17 +89,12 @@ fn describe_closure(vm: &mut Vm, closure: &Object) -> Result<Array> {
             fields.insert_named("name", &function.name);
             fields.insert_named("file", function.file());
             fields.insert_named("line", i64::from(code.line));
-            if let Some(captures) = closure.slots()[closure_slots::CAPTURES].as_array() {
-                let mut variables = Array::new();
-                for (number, name) in (0..).zip(&code.captures) {
-                    if let Some(value) = captures.get(number).filter(|value| !value.is_undef()) {
-                        variables.insert(&Str::from(&name[..]), value.element_copy());
-                    }
-                }
-                fields.insert_named("static", variables);
-            }
         }
         None => fields.insert_named("function", Str::from(function.full_name())),
+    }
+    let variables = closure_variables(closure);
+    if !variables.is_empty() {
+        fields.insert_named("static", variables);
     }
     if let Some(object) = callable.object() {
         fields.insert_named("this", object);

@@ -1,6 +1,6 @@
 //! The format of `var_dump`.
 
-use jitlab_runtime::number;
+use jitlab_runtime::{ObjectFlags, number};
 use jitlab_vm::{Class, Kind, Object, Result, Value};
 
 use super::members::{Access, Member};
@@ -48,6 +48,9 @@ impl Printer<'_> {
         }
         let members = self.members(object)?;
         let count = members.iter().filter(|member| member.value.is_ok()).count();
+        if object.has_flag(ObjectFlags::LAZY | ObjectFlags::PROXY) {
+            self.put(&[if object.has_flag(ObjectFlags::PROXY) { b"lazy proxy " } else { b"lazy ghost " }]);
+        }
         self.put(&[format!("object({})#{} ({count}) {{\n", class.display_name(), object.id()).as_bytes()]);
         self.dump_members(members.into_iter(), depth)
     }

@@ -86,7 +86,7 @@ impl Printer<'_> {
         } else {
             self.put(&[b"\\", class, b"::__set_state(array(\n"]);
         }
-        for property in Class::properties_of(object).into_iter().filter(|property| !property.value.is_undef()) {
+        for property in self.vm.read_properties(object, |_| true)? {
             self.export_entry(property.name.into(), &property.value, depth + 3, depth)?;
         }
         self.indent(depth);
