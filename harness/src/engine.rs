@@ -1,6 +1,7 @@
 //! The seam between the command line and the PHP engine: the one place that names the back ends.
 
 mod phases;
+mod regions;
 mod settings;
 
 use std::cell::Cell;
@@ -14,6 +15,8 @@ use jitlab_jit::{CodeGen, FromLir, Jit};
 use jitlab_optimizer::Pipeline;
 use jitlab_vm::{Vm, with_large_stack};
 use serde::{Deserialize, Serialize};
+
+pub(crate) use regions::CompiledRegion;
 
 /// What runs hot code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -83,8 +86,8 @@ impl EngineOptions {
     }
 }
 
-/// What `--stats` writes. Each field is also a metric of `jitlab bench`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What `--stats` writes. Each number is also a metric of `jitlab bench`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stats {
     pub(crate) regions_compiled: u64,
     pub(crate) regions_failed: u64,
@@ -101,6 +104,7 @@ pub(crate) struct Stats {
     /// Source to optimized bytecode.
     pub(crate) php_compile_ns: u64,
     pub(crate) peak_heap_bytes: u64,
+    pub(crate) regions: Vec<CompiledRegion>,
 }
 
 /// A stretch of a run that is counted apart. Phases nest, and all are raised on the thread that runs PHP.
@@ -209,6 +213,7 @@ impl Engine {
             backend_init_ns: jit.backend_init_ns,
             php_compile_ns: self.php_compile_time.get().as_nanos() as u64,
             peak_heap_bytes: jitlab_runtime::heap::peak_bytes() as u64,
+            regions: self.jit.iter().flat_map(|jit| &jit.log).map(CompiledRegion::from).collect(),
         };
         // The process is about to end, and freeing the heap value by value would only be measured.
         std::mem::forget(self);

@@ -70,6 +70,8 @@ fn php_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             let is_php = entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("php"));
             if (is_php || entry.depth() == 0) && entry.path().is_file() {
                 files.push(entry.into_path());
+            } else if entry.path_is_symlink() && !entry.path().exists() {
+                eprintln!("warning: skipping {}: it is a link to nothing", entry.path().display());
             }
         }
         ensure!(files.len() > before, "{} holds no .php file", root.display());
@@ -112,6 +114,7 @@ mod tests {
         for name in ["b.php", "a.PHP", "notes.txt", "tool", "lib.php/c.php"] {
             fs::write(root.join(name), "<?php").unwrap();
         }
+        std::os::unix::fs::symlink("gone.php", root.join("dangling.php")).unwrap();
         let found = php_files(&[root.to_owned(), root.join("tool"), root.join("./b.php")]).unwrap();
         assert_eq!(found, ["a.PHP", "b.php", "lib.php/c.php", "tool"].map(|name| root.join(name)));
     }

@@ -12,7 +12,7 @@ use jitlab_vm::{Function, Vm};
 use rustc_hash::FxHashMap;
 
 use crate::exit::{ExitTable, Resume};
-use crate::{CodeGen, Region, Unit};
+use crate::{CodeGen, Compilation, Region, Unit};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -93,6 +93,8 @@ pub struct Jit {
     /// Told `true` before each compilation, and `false` after.
     pub on_compile: Box<dyn FnMut(bool)>,
     pub stats: Stats,
+    /// Each region that was compiled, in order.
+    pub log: Vec<Compilation>,
     /// The name of each region that could not be compiled, and why.
     pub failures: Vec<(String, CompileError)>,
 }
@@ -108,6 +110,7 @@ impl Jit {
             histories: FxHashMap::default(),
             on_compile: Box::new(|_| {}),
             stats: Stats::default(),
+            log: Vec::new(),
             failures: Vec::new(),
         })
     }
@@ -138,6 +141,7 @@ impl Jit {
         let started = Instant::now();
         self.exits.current_region = self.regions.len();
         self.regions.push(Compiled { function: region.function, start: region.start, generation, is_discarded: false });
+        let first_address = self.memory.next_address();
         let unit = Unit {
             region,
             vm,
@@ -148,10 +152,23 @@ impl Jit {
             lowering_time: Default::default(),
         };
         let code = self.backend.compile(&unit, &mut self.memory);
-        self.stats.backend_ns += (started.elapsed() - unit.lowering_time.get()).as_nanos() as u64;
+        let backend_ns = (started.elapsed() - unit.lowering_time.get()).as_nanos() as u64;
         let instructions = region.instructions().count() + unit.inlined_instructions.get();
         drop(unit);
-        self.stats.compile_ns += started.elapsed().as_nanos() as u64;
+        let compile_ns = started.elapsed().as_nanos() as u64;
+        self.stats.backend_ns += backend_ns;
+        self.stats.compile_ns += compile_ns;
+        if let Ok(code) = &code {
+            self.log.push(Compilation {
+                function: region.function,
+                first: region.first(),
+                addresses: first_address.min(code.entry as usize)..self.memory.next_address(),
+                ops: instructions as u64,
+                code_bytes: code.size as u64,
+                compile_ns,
+                backend_ns,
+            });
+        }
         (self.on_compile)(false);
         match code {
             Ok(code) => {

@@ -5,10 +5,12 @@
 mod codegen;
 mod engine;
 mod exit;
+mod log;
 mod lower;
 mod region;
 
 pub use codegen::{CodeGen, FromLir, Unit};
 pub use engine::{Jit, Settings, Stats};
 pub use jitlab_machine::{Code, CodeMemory, CompileError};
+pub use log::Compilation;
 pub use region::Region;

@@ -70,8 +70,9 @@ impl Launcher {
         }
         let stats = NamedTempFile::new_in(&self.scratch)?;
         let finished = self.finish(command, launch, &["--stats".as_ref(), stats.path().as_ref()], self.timeout)?;
-        let counters = serde_json::from_slice(&fs::read(&stats)?).context("the engine wrote no statistics")?;
-        Ok((finished, counters))
+        let fields: BTreeMap<String, serde_json::Value> =
+            serde_json::from_slice(&fs::read(&stats)?).context("the engine wrote no statistics")?;
+        Ok((finished, fields.into_iter().filter_map(|(name, value)| Some((name, value.as_u64()?))).collect()))
     }
 
     pub(super) fn counted(&self, launch: Launch, scope: Scope) -> Result<(Finished, Counts)> {
