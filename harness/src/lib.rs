@@ -3,13 +3,17 @@
 //! The command line is the interface; `jitlab --help` describes it.
 
 mod bench;
+mod cache;
 mod cli;
 mod engine;
+mod flags;
 mod phases;
 #[cfg(feature = "report")]
 mod report;
 mod results;
+mod revision;
 mod run;
+mod sides;
 mod text;
 
 use std::process::ExitCode;

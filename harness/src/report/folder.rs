@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Cursor;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use polars::prelude::{ChunkQuantile, CsvReadOptions, DataFrame, Float64Chunked, NamedFrom, SerReader, Series};
+use polars::prelude::{ChunkQuantile, DataFrame, Float64Chunked, NamedFrom, Series};
 
 use crate::results::{FAILURES_FILE, FORMAT_VERSION, MANIFEST_FILE, Manifest, SAMPLES_FILE};
 
@@ -90,9 +89,14 @@ fn read_failures(path: &Path, records: &mut Records) -> Result<()> {
 /// a workload may well be called `1` or `true`.
 fn read_csv(path: &Path, columns: &[&str]) -> Result<DataFrame> {
     const ADVICE: &str = "the file must be UTF-8 with commas between the columns, and name them in its first line";
-    let options = CsvReadOptions::default().with_infer_schema_length(Some(0));
-    let frame = (options.into_reader_with_file_handle(Cursor::new(fs::read(path)?)).finish())
-        .map_err(|error| anyhow!("{}; {ADVICE}", error.to_string().lines().next().unwrap_or_default()))?;
+    let mut reader = csv::ReaderBuilder::new().flexible(true).from_path(path)?;
+    let header = reader.headers().context(ADVICE)?.clone();
+    let rows: Vec<_> = reader.records().collect::<Result<_, _>>().context(ADVICE)?;
+    let column = |(index, name): (usize, &str)| {
+        let cells = Vec::from_iter(rows.iter().map(|row| row.get(index).filter(|cell| !cell.is_empty())));
+        Series::new(name.into(), cells).into()
+    };
+    let frame = DataFrame::new(rows.len(), header.iter().enumerate().map(column).collect())?;
     let mut cells = Vec::new();
     for name in columns {
         cells.push(frame.column(name).map_err(|_| anyhow!("there is no column `{name}`; {ADVICE}"))?.str()?);

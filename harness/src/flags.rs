@@ -1,0 +1,132 @@
+//! Engine flags as words for a child process. They stay words because another revision may know flags that we do not.
+
+use std::fmt;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Parser;
+
+use crate::cli::EngineFlags;
+use crate::engine::EngineOptions;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Flags(Vec<Flag>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Flag {
+    name: String,
+    value: Option<String>,
+}
+
+impl Flag {
+    /// What the flag decides. Of two flags with one subject, the later wins.
+    fn subject(&self) -> (&str, Option<&str>) {
+        let key = self.value.as_deref().and_then(|value| Some(value.split_once('=')?.0));
+        (&self.name, key)
+    }
+
+    fn word(&self) -> String {
+        match &self.value {
+            None => self.name.clone(),
+            Some(value) if self.name.starts_with("--") => format!("{}={value}", self.name),
+            Some(value) => format!("{}{value}", self.name),
+        }
+    }
+}
+
+/// Splits a line as a shell would, and expands nothing.
+pub(crate) fn split_words(line: &str) -> Result<Vec<String>> {
+    shlex::split(line).with_context(|| format!("`{line}` has a quote that is not closed"))
+}
+
+impl Flags {
+    pub(crate) fn parse(line: &str) -> Result<Self> {
+        Self::from_words(split_words(line)?)
+    }
+
+    pub(crate) fn from_words(words: Vec<String>) -> Result<Self> {
+        let mut words = words.into_iter().peekable();
+        let mut flags = Self::default();
+        while let Some(word) = words.next() {
+            ensure!(word.starts_with('-'), "`{word}` is not an engine flag; those look like `--passes none`");
+            let joined = match word.strip_prefix("-d") {
+                Some(setting) => Some(("-d", setting)).filter(|_| !setting.is_empty()),
+                None => word.split_once('='),
+            };
+            flags = match joined {
+                Some((name, value)) => flags.with(name, Some(value)),
+                None => flags.with(&word, words.next_if(|next| !next.starts_with('-')).as_deref()),
+            };
+        }
+        Ok(flags)
+    }
+
+    pub(crate) fn with(self, name: &str, value: Option<&str>) -> Self {
+        self.overridden_by(&Self(vec![Flag { name: name.to_owned(), value: value.map(str::to_owned) }]))
+    }
+
+    pub(crate) fn overridden_by(&self, other: &Self) -> Self {
+        let is_kept = |flag: &&Flag| other.0.iter().all(|later| later.subject() != flag.subject());
+        Self(self.0.iter().filter(is_kept).chain(&other.0).cloned().collect())
+    }
+
+    pub(crate) fn backend(&self) -> Option<&str> {
+        self.0.iter().find(|flag| flag.name == "--backend")?.value.as_deref()
+    }
+
+    pub(crate) fn needs_llvm(&self) -> bool {
+        self.backend().is_some_and(|tiers| tiers.split('+').any(|tier| tier == "llvm"))
+    }
+
+    pub(crate) fn words(&self) -> Vec<String> {
+        self.0.iter().map(Flag::word).collect()
+    }
+
+    /// The flags as this binary's `jitlab run` would read them.
+    pub(crate) fn options(&self) -> Result<EngineOptions> {
+        #[derive(Parser)]
+        #[command(no_binary_name = true, disable_help_flag = true)]
+        struct Line {
+            #[command(flatten)]
+            engine: EngineFlags,
+            #[arg(short = 'd')]
+            _ini: Vec<String>,
+        }
+        let line = Line::try_parse_from(self.words()).map_err(|error| {
+            let text = error.to_string();
+            let lines = text.trim_start_matches("error: ").lines().take_while(|line| !line.starts_with("Usage:"));
+            anyhow!(Vec::from_iter(lines.map(str::trim).filter(|line| !line.is_empty())).join(" "))
+        })?;
+        line.engine.options()
+    }
+}
+
+impl fmt::Display for Flags {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.words().join(" "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flags(line: &str) -> Flags {
+        Flags::parse(line).unwrap()
+    }
+
+    #[test]
+    fn later_flags_replace_only_what_they_name() {
+        let base = flags("--backend ir --eager --set a=1 --set=b=2 -d x=1");
+        let merged = base.overridden_by(&flags("--backend=template --set b=3 '-dy=$HOME and more'"));
+        assert_eq!(merged.to_string(), "--eager --set=a=1 -dx=1 --backend=template --set=b=3 -dy=$HOME and more");
+        assert_eq!(merged.backend(), Some("template"));
+    }
+
+    #[test]
+    fn a_mistake_is_named_on_one_line() {
+        let error = flags("--pases none").options().unwrap_err().to_string();
+        assert!(error.contains("'--pases'") && error.contains("'--passes'") && !error.contains('\n'), "{error}");
+        assert!(Flags::parse("ir").unwrap_err().to_string().contains("`ir` is not an engine flag"));
+        assert!(Flags::parse("--passes 'none").unwrap_err().to_string().contains("not closed"));
+    }
+}
