@@ -1,42 +1,34 @@
-//! The `#[builtin]` attribute, which turns a typed Rust function into a PHP function.
+//! The `#[builtin]` and `#[methods]` attributes, which turn typed Rust functions into PHP functions and methods.
 //!
-//! `jitlab_vm::builtin` documents it. This crate is internal to jitlab.
+//! `jitlab_vm::builtin` documents them. This crate is internal to jitlab.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Attribute, Error, FnArg, ItemFn, LitStr, Pat, PatType, ReturnType, Type};
+use syn::{Attribute, Error, FnArg, Ident, ImplItem, ItemFn, ItemImpl, LitStr, Pat, PatType, ReturnType, Type};
 
 #[proc_macro_attribute]
 pub fn builtin(name: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let name = syn::parse_macro_input!(name as Option<LitStr>);
     let function = syn::parse_macro_input!(item as ItemFn);
-    expand(name, function).unwrap_or_else(Error::into_compile_error).into()
+    expand_function(name, function).unwrap_or_else(Error::into_compile_error).into()
 }
 
-/// The pieces of the generated wrapper.
-#[derive(Default)]
-struct Wrapper {
-    params: Vec<TokenStream>,
-    extractions: Vec<TokenStream>,
-    arguments: Vec<TokenStream>,
+#[proc_macro_attribute]
+pub fn methods(table: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let table = syn::parse_macro_input!(table as Ident);
+    let block = syn::parse_macro_input!(item as ItemImpl);
+    expand_methods(&table, block).unwrap_or_else(Error::into_compile_error).into()
 }
 
-fn expand(php_name: Option<LitStr>, mut function: ItemFn) -> syn::Result<TokenStream> {
-    let mut wrapper = Wrapper::default();
-    for input in &mut function.sig.inputs {
-        match input {
-            FnArg::Typed(param) => wrapper.add(param)?,
-            FnArg::Receiver(receiver) => return Err(Error::new_spanned(receiver, "write `this: &Object` instead")),
-        }
+fn expand_function(php_name: Option<LitStr>, mut function: ItemFn) -> syn::Result<TokenStream> {
+    if let Some(receiver) = function.sig.receiver() {
+        return Err(Error::new_spanned(receiver, "write `this: &Object` instead, or use `#[methods]`"));
     }
-    let Wrapper { params, extractions, arguments } = wrapper;
+    let wrapper = Wrapper::of(&mut function.sig, &mut function.attrs, str::to_owned)?;
     let (ident, visibility) = (&function.sig.ident, &function.vis);
     let php_name = php_name.map_or_else(|| ident.unraw().to_string(), |name| name.value());
-    let returns = match &function.sig.output {
-        ReturnType::Default => quote!(()),
-        ReturnType::Type(_, ty) => quote!(#ty),
-    };
+    let declaration = wrapper.declaration(&php_name, &quote!(#ident));
     Ok(quote! {
         #[allow(clippy::too_many_arguments)]
         #function
@@ -46,39 +38,116 @@ fn expand(php_name: Option<LitStr>, mut function: ItemFn) -> syn::Result<TokenSt
         #visibility struct #ident {}
 
         impl #ident {
-            pub const BUILTIN: ::jitlab_vm::builtin::Builtin = ::jitlab_vm::builtin::Builtin {
-                name: #php_name,
-                params: &[#(#params),*],
-                returns: <#returns as ::jitlab_vm::builtin::Returned>::TYPES,
-                call: |vm, arguments| {
-                    let mut arguments = arguments.iter_mut();
-                    #(#extractions)*
-                    let _ = &mut arguments;
-                    let result = #ident(#(#arguments),*);
-                    ::jitlab_vm::builtin::Returned::into_result(result)
-                },
-            };
+            pub const BUILTIN: ::jitlab_vm::builtin::Builtin = #declaration;
         }
     })
 }
 
+fn expand_methods(table: &Ident, mut block: ItemImpl) -> syn::Result<TokenStream> {
+    let mut declarations = Vec::new();
+    for item in &mut block.items {
+        let ImplItem::Fn(method) = item else { continue };
+        let wrapper = Wrapper::of(&mut method.sig, &mut method.attrs, camel_case)?;
+        let ident = &method.sig.ident;
+        let name = match take_attribute(&mut method.attrs, "php")? {
+            Some(name) => syn::parse2::<LitStr>(name)?.value(),
+            None => camel_case(&ident.unraw().to_string()),
+        };
+        let name = if wrapper.has_object { name } else { format!("static {name}") };
+        declarations.push(wrapper.declaration(&name, &quote!(Self::#ident)));
+    }
+    let owner = &block.self_ty;
+    Ok(quote! {
+        #block
+
+        impl #owner {
+            pub const #table: &'static [::jitlab_vm::builtin::Builtin] = &[#(#declarations),*];
+        }
+    })
+}
+
+fn camel_case(snake_case: &str) -> String {
+    let mut words = snake_case.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.filter(|word| !word.is_empty()).fold(first, |name, word| name + &word[..1].to_uppercase() + &word[1..])
+}
+
+/// The pieces of the generated wrapper.
+#[derive(Default)]
+struct Wrapper {
+    params: Vec<TokenStream>,
+    extractions: Vec<TokenStream>,
+    arguments: Vec<TokenStream>,
+    result_type: TokenStream,
+    declared_result: TokenStream,
+    has_object: bool,
+}
+
 impl Wrapper {
-    fn add(&mut self, param: &mut PatType) -> syn::Result<()> {
+    /// Takes our own attributes off the function. `spell` gives a parameter's name in PHP.
+    fn of(
+        signature: &mut syn::Signature,
+        attributes: &mut Vec<Attribute>,
+        spell: fn(&str) -> String,
+    ) -> syn::Result<Self> {
+        let result_type = match &signature.output {
+            ReturnType::Default => quote!(()),
+            ReturnType::Type(_, ty) => quote!(#ty),
+        };
+        let declared_result = optional(take_attribute(attributes, "returns")?);
+        let mut wrapper = Self { result_type, declared_result, ..Self::default() };
+        for input in &mut signature.inputs {
+            match input {
+                FnArg::Typed(param) => wrapper.add(param, spell)?,
+                FnArg::Receiver(_) => wrapper.add_receiver(),
+            }
+        }
+        Ok(wrapper)
+    }
+
+    fn declaration(&self, php_name: &str, callee: &TokenStream) -> TokenStream {
+        let Self { params, extractions, arguments, result_type, declared_result, .. } = self;
+        quote! {
+            ::jitlab_vm::builtin::Builtin {
+                name: #php_name,
+                params: &[#(#params),*],
+                returns: <#result_type as ::jitlab_vm::builtin::Returned>::TYPES,
+                declared_result: #declared_result,
+                call: |vm, arguments| {
+                    let mut arguments = arguments.iter_mut();
+                    #(#extractions)*
+                    let _ = &mut arguments;
+                    let result = #callee(#(#arguments),*);
+                    ::jitlab_vm::builtin::Returned::into_result(result)
+                },
+            }
+        }
+    }
+
+    fn add_receiver(&mut self) {
+        self.has_object = true;
+        self.extractions.push(quote! {
+            let receiver = <Self as ::jitlab_vm::builtin::Receiver>::of_object(vm, vm.this_of_builtin())?;
+        });
+        self.arguments.push(quote!(&receiver));
+    }
+
+    fn add(&mut self, param: &mut PatType, spell: fn(&str) -> String) -> syn::Result<()> {
         let Pat::Ident(pattern) = &*param.pat else {
             return Err(Error::new_spanned(&param.pat, "a built-in's parameter needs a name"));
         };
-        let name = pattern.ident.unraw().to_string().trim_start_matches('_').to_owned();
+        let name = spell(pattern.ident.unraw().to_string().trim_start_matches('_'));
         let (index, ty) = (self.params.len(), &param.ty);
         let local = format_ident!("argument_{index}");
         let default = take_attribute(&mut param.attrs, "default")?;
-        let declared = take_attribute(&mut param.attrs, "php")?.map_or(quote!(None), |text| quote!(Some(#text)));
-        let has_default = default.is_some();
+        let declared = optional(take_attribute(&mut param.attrs, "php")?);
 
         if name == "vm" {
             self.arguments.push(quote!(vm));
             return Ok(());
         }
         if name == "this" {
+            self.has_object = true;
             self.extractions.push(quote!(let this = vm.this_of_builtin();));
             self.arguments.push(quote!(this));
             return Ok(());
@@ -89,16 +158,16 @@ impl Wrapper {
                 let #local = ::jitlab_vm::builtin::variadic(vm, std::mem::take(&mut arguments).into_slice(), #index)?;
             });
         } else {
-            let (spare, default) =
-                (format_ident!("spare_{index}"), default.map_or(quote!(None::<bool>), |value| value));
-            self.params.push(quote!(::jitlab_vm::builtin::BuiltinParam::of::<#ty>(#name, #declared, #has_default)));
+            let make_default = optional(default.as_ref().map(|value| quote!(|| ::jitlab_vm::Value::from(#value))));
+            let (spare, default) = (format_ident!("spare_{index}"), default.unwrap_or(quote!(None::<bool>)));
+            self.params.push(quote!(::jitlab_vm::builtin::BuiltinParam::of::<#ty>(#name, #declared, #make_default)));
             self.extractions.push(quote! {
                 let mut #spare;
                 let #local: #ty = match arguments.next() {
                     Some(slot) if !slot.is_undef() => ::jitlab_vm::builtin::extract(vm, slot, #index, #declared)?,
-                    _ => {
+                    skipped => {
                         #spare = ::jitlab_vm::Value::from(#default);
-                        ::jitlab_vm::builtin::extract(vm, &mut #spare, #index, None)?
+                        ::jitlab_vm::builtin::extract_default(vm, &mut #spare, #index, skipped.is_some())?
                     }
                 };
             });
@@ -106,6 +175,10 @@ impl Wrapper {
         self.arguments.push(quote!(#local));
         Ok(())
     }
+}
+
+fn optional(value: Option<TokenStream>) -> TokenStream {
+    value.map_or(quote!(None), |value| quote!(Some(#value)))
 }
 
 fn take_attribute(attributes: &mut Vec<Attribute>, name: &str) -> syn::Result<Option<TokenStream>> {

@@ -3,6 +3,7 @@
 //! A built-in that is not here is undefined, as in a PHP built without it. This crate is internal to jitlab.
 
 mod collections;
+mod reflection;
 mod system;
 #[cfg(test)]
 mod testing;
@@ -11,5 +12,5 @@ mod text;
 use jitlab_vm::builtin::Library;
 
 pub fn libraries() -> Vec<&'static Library> {
-    [collections::LIBRARIES, system::LIBRARIES, text::LIBRARIES].concat()
+    [collections::LIBRARIES, reflection::LIBRARIES, system::LIBRARIES, text::LIBRARIES].concat()
 }

@@ -25,11 +25,17 @@
 //! | `&[Value]` | `...$x`; `#[php("array")]` checks each, and `#[php("&")]` takes references |
 //! | `vm: &mut Vm`, `this: &Object` | not arguments |
 //!
-//! `#[builtin("name")]` gives another PHP name. A result is any [`Returned`].
+//! `#[builtin("name")]` gives another PHP name. A result is any [`Returned`], and `#[returns("?Closure")]` after
+//! `#[builtin]` gives the type that PHP declares where the Rust type says less.
+//!
+//! `#[methods(TABLE)]` on an `impl` block declares each of its functions as a method, and lists them in `Self::TABLE`.
+//! Names of methods and parameters become camel case, unless `#[php("name")]` on the method gives another. `&self` is
+//! the object's state, as its [`Receiver`] finds it. A method with neither `&self` nor `this` is static.
 
 use std::cell::RefCell;
 
-use jitlab_bytecode::{Param, Signature, TypeDecl, TypeSet};
+use jitlab_bytecode::{Expression, Initializer, Literal, Param, Signature, TypeDecl, TypeSet};
+pub use jitlab_macros::methods;
 use jitlab_runtime::number::Number;
 use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Str, Value};
 use rustc_hash::FxHashMap;
@@ -75,6 +81,7 @@ pub struct Builtin {
     pub name: &'static str,
     pub params: &'static [BuiltinParam],
     pub returns: TypeSet,
+    pub declared_result: Option<&'static str>,
     pub call: fn(&mut Vm, &mut [Value]) -> Result<Value>,
 }
 
@@ -82,7 +89,8 @@ pub struct BuiltinParam {
     name: &'static str,
     declared: &'static str,
     nullable: bool,
-    optional: bool,
+    /// Gives an undefined value for a parameter that is optional and has no default.
+    default: Option<fn() -> Value>,
     variadic: bool,
 }
 
@@ -90,13 +98,13 @@ impl BuiltinParam {
     pub const fn of<T: Argument<'static>>(
         name: &'static str,
         declared: Option<&'static str>,
-        has_default: bool,
+        default: Option<fn() -> Value>,
     ) -> Self {
         let declared = match declared {
             Some(declared) => declared,
             None => T::DECLARED,
         };
-        Self { name, declared, nullable: T::NULLABLE, optional: has_default || T::NULLABLE, variadic: false }
+        Self { name, declared, nullable: T::NULLABLE, default, variadic: false }
     }
 
     pub const fn variadic(name: &'static str, declared: Option<&'static str>) -> Self {
@@ -104,34 +112,80 @@ impl BuiltinParam {
             Some(declared) => declared,
             None => "mixed",
         };
-        Self { name, declared, nullable: false, optional: true, variadic: true }
+        Self { name, declared, nullable: false, default: None, variadic: true }
     }
 
     fn type_decl(&self) -> Option<TypeDecl> {
         if matches!(self.declared, "mixed" | "&" | "&?") {
             return None;
         }
-        let mut decl = TypeDecl { text: self.declared.to_owned(), ..TypeDecl::default() };
-        if self.nullable {
-            decl.text = if decl.text.contains('|') { format!("{}|null", decl.text) } else { format!("?{}", decl.text) };
-        }
-        for part in decl.text.replace('?', "null|").split('|') {
-            match part {
-                "null" => decl.types |= TypeSet::NULL,
-                "false" => decl.types |= TypeSet::FALSE,
-                "bool" => decl.types |= TypeSet::BOOL,
-                "int" => decl.types |= TypeSet::INT,
-                "float" => decl.types |= TypeSet::FLOAT,
-                "string" => decl.types |= TypeSet::STRING,
-                "array" => decl.types |= TypeSet::ARRAY,
-                "object" => decl.types |= TypeSet::OBJECT,
-                "resource" => decl.types |= TypeSet::RESOURCE,
-                "callable" => decl.callable = true,
-                class => decl.classes.push(vec![class.as_bytes().into()]),
-            }
-        }
-        Some(decl)
+        Some(parse_type(match self.declared {
+            declared if !self.nullable => declared.to_owned(),
+            union if union.contains('|') => format!("{union}|null"),
+            single => format!("?{single}"),
+        }))
     }
+
+    fn default_expression(&self) -> Option<Expression> {
+        let value = self.default.map(|default| default()).or(self.nullable.then_some(Value::NULL))?;
+        let literal = match value.kind() {
+            _ if value.is_undef() => return None,
+            Kind::Null => Literal::Null,
+            Kind::Bool(truth) => Literal::Bool(truth),
+            Kind::Int(int) => Literal::Int(int),
+            Kind::Float(float) => Literal::Float(float),
+            Kind::Str(text) => Literal::Str(text[..].into()),
+            Kind::Array(array) if array.is_empty() => Literal::Array([].into()),
+            _ => return None,
+        };
+        Some(Expression { value: Initializer::Literal(literal), text: [].into(), is_constant_name: false })
+    }
+}
+
+/// In the order that PHP prints them. `bool` comes before its halves.
+const TYPE_KEYWORDS: [(&str, TypeSet); 11] = [
+    ("mixed", TypeSet::MIXED),
+    ("object", TypeSet::OBJECT),
+    ("resource", TypeSet::RESOURCE),
+    ("array", TypeSet::ARRAY),
+    ("string", TypeSet::STRING),
+    ("int", TypeSet::INT),
+    ("float", TypeSet::FLOAT),
+    ("bool", TypeSet::BOOL),
+    ("false", TypeSet::FALSE),
+    ("true", TypeSet::TRUE),
+    ("null", TypeSet::NULL),
+];
+
+fn parse_type(text: String) -> TypeDecl {
+    let mut decl = TypeDecl::default();
+    for part in text.replace('?', "null|").split('|') {
+        match TYPE_KEYWORDS.iter().find(|(keyword, _)| *keyword == part) {
+            Some(&(_, types)) => decl.types |= types,
+            None if part == "callable" => decl.callable = true,
+            None if part == "void" => decl.types |= TypeSet::NULL,
+            None if part == "never" => {}
+            None => decl.classes.push(vec![part.as_bytes().into()]),
+        }
+    }
+    TypeDecl { text, ..decl }
+}
+
+/// The declaration of a result that has these types.
+fn type_of_result(types: TypeSet) -> TypeDecl {
+    let (mut unnamed, mut parts) = (types, Vec::new());
+    for (keyword, named) in TYPE_KEYWORDS {
+        if unnamed.contains(named) {
+            unnamed -= named;
+            parts.push(keyword);
+        }
+    }
+    let text = match parts[..] {
+        ["null"] => "void".to_owned(),
+        [only, "null"] => format!("?{only}"),
+        _ => parts.join("|"),
+    };
+    TypeDecl { types, text, ..TypeDecl::default() }
 }
 
 impl Builtin {
@@ -143,7 +197,7 @@ impl Builtin {
     }
 
     /// Whether this argument is a reference only where it can be one.
-    pub(crate) fn merely_prefers_reference(&self, index: u32) -> bool {
+    pub fn merely_prefers_reference(&self, index: u32) -> bool {
         self.params.get(index as usize).or(self.params.last()).is_some_and(|param| param.declared == "&?")
     }
 
@@ -153,11 +207,18 @@ impl Builtin {
             ty: param.type_decl(),
             by_ref: param.declared.starts_with('&'),
             variadic: param.variadic,
-            optional: param.optional,
+            optional: param.variadic || param.nullable || param.default.is_some(),
+            default: param.default_expression(),
             ..Param::default()
         });
-        Signature { params: params.collect(), returns: Some(TypeDecl { types: self.returns, ..TypeDecl::default() }) }
+        let returns = self.declared_result.map_or_else(|| type_of_result(self.returns), |text| parse_type(text.into()));
+        Signature { params: params.collect(), returns: Some(returns) }
     }
+}
+
+/// The `self` of [`methods`]. It is a copy of the object's state, because a method may run PHP that replaces that state.
+pub trait Receiver: Sized {
+    fn of_object(vm: &mut Vm, object: &Object) -> Result<Self>;
 }
 
 /// A Rust type that a built-in's parameter may have.
@@ -235,6 +296,22 @@ pub fn extract<'a, T: Argument<'a>>(
         vm.check_builtin_argument(slot, index)?;
     }
     T::from_checked(vm, slot, index)
+}
+
+/// `is_skipped` says that a later argument was passed by name.
+#[doc(hidden)]
+#[inline(always)]
+pub fn extract_default<'a, T: Argument<'a>>(
+    vm: &mut Vm,
+    default: &'a mut Value,
+    index: usize,
+    is_skipped: bool,
+) -> Result<T> {
+    if is_skipped && default.is_undef() {
+        let complaint = "must be passed explicitly, because the default value is not known";
+        return Err(vm.argument_error("ArgumentCountError", index + 1, complaint));
+    }
+    extract(vm, default, index, None)
 }
 
 #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! Asks about classes and objects, and autoloads classes.
 
-use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
+use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{
     Array, Callable, Class, ClassKind, Kind, Level, Object, Result, Str, Value, Visibility, Vm, builtin, builtins,
     type_name,
@@ -31,7 +31,7 @@ fn required_class_of(vm: &mut Vm, value: &Value) -> Result<&'static Class> {
 }
 
 /// Tells an omitted argument from a null one.
-fn has_arguments(vm: &Vm) -> bool {
+pub(super) fn has_arguments(vm: &Vm) -> bool {
     vm.frames().next().is_some_and(|frame| frame.argument_count > 0)
 }
 
@@ -129,8 +129,8 @@ fn is_subclass_of(
 }
 
 #[builtin]
-fn get_object_vars(vm: &mut Vm, object: &Object) -> Array {
-    Class::visible_properties(object, vm.scope())
+fn get_object_vars(vm: &mut Vm, object: &Object) -> Result<Array> {
+    vm.readable_properties(object, vm.scope())
 }
 
 #[builtin]
@@ -142,6 +142,37 @@ fn get_mangled_object_vars(vm: &mut Vm, object: &Object) -> Array {
 fn get_class_methods(vm: &mut Vm, object_or_class: &Value) -> Result<Array> {
     let methods = required_class_of(vm, object_or_class)?.methods.values();
     Ok(methods.filter(|method| method.is_visible_from(vm.scope())).map(|method| &method.name).collect())
+}
+
+#[builtin]
+fn get_class_vars(vm: &mut Vm, class: &Str) -> Result<Array> {
+    let Some(found) = vm.find_class(class, true)? else {
+        return Err(vm.argument_error("TypeError", 1, format!("must be a valid class name, {class} given")));
+    };
+    vm.initialize_class(found)?;
+    let mut properties = found.listed_properties();
+    properties.retain(|property| property.is_visible_from(vm.scope()) && !property.is_virtual());
+    properties.sort_by_key(|property| property.is_static());
+    let mut defaults = Array::new();
+    for property in properties {
+        defaults.insert(&property.name, vm.declared_default(property)?);
+    }
+    Ok(defaults)
+}
+
+macro_rules! declared_lists {
+    ($($name:ident: $kind:pat,)*) => {$(
+        #[builtin]
+        fn $name(vm: &mut Vm) -> Array {
+            vm.all_classes().into_iter().filter(|(_, class)| matches!(class.kind, $kind)).map(|(name, _)| name).collect()
+        }
+    )*};
+}
+
+declared_lists! {
+    get_declared_classes: ClassKind::Class | ClassKind::Enum,
+    get_declared_interfaces: ClassKind::Interface,
+    get_declared_traits: ClassKind::Trait,
 }
 
 macro_rules! relatives {
@@ -175,15 +206,32 @@ fn names_of_relatives(
     Ok(OrFalse(Some(names)))
 }
 
+const RESERVED_NAMES: [&str; 17] = [
+    "array", "bool", "callable", "false", "float", "int", "iterable", "mixed", "never", "null", "object", "parent",
+    "self", "static", "string", "true", "void",
+];
+
 #[builtin]
 fn class_alias(vm: &mut Vm, class: &Str, alias: &Str, #[default(true)] autoload: bool) -> Result<bool> {
     let Some(original) = vm.find_class(class, autoload)? else {
         return vm.warn(format!("Class \"{class}\" not found")).map(|()| false);
     };
-    if vm.find_class(alias, false)?.is_some() {
-        return vm.warn(format!("Cannot redeclare class {alias}")).map(|()| false);
+    let alias = Str::from(alias.strip_prefix(b"\\").unwrap_or(alias));
+    let short_name = alias.rsplit(|&byte| byte == b'\\').next().unwrap_or_default();
+    if RESERVED_NAMES.iter().any(|name| short_name.eq_ignore_ascii_case(name.as_bytes())) {
+        return Err(vm.fatal(format!("Cannot use \"{alias}\" as a class alias as it is reserved")));
     }
-    vm.alias_class(alias, original);
+    if *alias == *b"_" {
+        vm.deprecated("Using \"_\" as a class alias is deprecated since 8.4")?;
+    }
+    if let Some(existing) = vm.find_class(&alias, false)? {
+        let keyword = ["class", "interface", "trait", "enum"][existing.kind as usize];
+        let place = existing.annotated().context.file().map_or_else(String::new, |file| {
+            format!(" (previously declared in {file}:{})", existing.declaration().line)
+        });
+        return vm.warn(format!("Cannot redeclare {keyword} {alias}{place}")).map(|()| false);
+    }
+    vm.alias_class(&alias, original);
     Ok(true)
 }
 
@@ -209,7 +257,7 @@ fn clone_object(
 #[builtin]
 fn spl_autoload_register(
     vm: &mut Vm,
-    callback: Callable,
+    callback: Option<Callable>,
     #[default(true)] throw: bool,
     #[default(false)] prepend: bool,
 ) -> Result<bool> {
@@ -218,16 +266,69 @@ fn spl_autoload_register(
                        spl_autoload_register() will always throw";
         vm.raise(Level::Notice, message)?;
     }
+    let default = vm.find_function(b"spl_autoload").map(Callable::of_function);
+    let callback = callback.or(default).expect("spl_autoload is a built-in");
+    if is_autoload_call(&callback) {
+        return Err(vm.argument_error("ValueError", 1, "must not be the spl_autoload_call function"));
+    }
     if !vm.autoloaders.iter().any(|known| known.is_same(&callback)) {
         vm.autoloaders.insert(if prepend { 0 } else { vm.autoloaders.len() }, callback);
     }
     Ok(true)
 }
 
+fn is_autoload_call(callback: &Callable) -> bool {
+    callback.function.scope.is_none() && *callback.function.name == *b"spl_autoload_call"
+}
+
 #[builtin]
-fn spl_autoload_unregister(vm: &mut Vm, callback: Callable) -> bool {
+fn spl_autoload_unregister(vm: &mut Vm, callback: Callable) -> Result<bool> {
+    if is_autoload_call(&callback) {
+        vm.deprecated(
+            "spl_autoload_unregister(): Using spl_autoload_call() as a callback for spl_autoload_unregister() is \
+             deprecated, to remove all registered autoloaders, call spl_autoload_unregister() for all values returned \
+             from spl_autoload_functions()",
+        )?;
+        vm.autoloaders.clear();
+        return Ok(true);
+    }
     let position = vm.autoloaders.iter().position(|known| known.is_same(&callback));
-    position.map(|position| vm.autoloaders.remove(position)).is_some()
+    Ok(position.map(|position| vm.autoloaders.remove(position)).is_some())
+}
+
+/// Separated by commas.
+struct AutoloadExtensions(Str);
+
+impl Default for AutoloadExtensions {
+    fn default() -> Self {
+        Self(".inc,.php".into())
+    }
+}
+
+#[builtin]
+fn spl_autoload_extensions(vm: &mut Vm, file_extensions: Option<&Str>) -> Option<Str> {
+    let current = &mut vm.state::<AutoloadExtensions>().0;
+    let Some(extensions) = file_extensions else { return Some(current.clone()) };
+    current.clone_from(extensions);
+    None
+}
+
+/// The default autoloader, which looks along `include_path` for the class's name in lower case.
+#[builtin]
+fn spl_autoload(vm: &mut Vm, class: &Str, file_extensions: Option<&Str>) -> Result<()> {
+    let extensions = file_extensions.unwrap_or(&vm.state::<AutoloadExtensions>().0).clone();
+    let stem: Vec<u8> =
+        class.iter().map(|&byte| if byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() }).collect();
+    for extension in extensions.split(|&byte| byte == b',') {
+        let file = Str::concat(&[&stem, extension]);
+        if vm.resolve_include_path(&file).is_ok_and(|path| path.is_file()) {
+            vm.include_apart(&file)?;
+            if vm.find_class(class, false)?.is_some() {
+                break;
+            }
+        }
+    }
+    Ok(())
 }
 
 #[builtin]
@@ -256,6 +357,10 @@ pub(super) static LIBRARY: Library = Library {
         get_object_vars,
         get_mangled_object_vars,
         get_class_methods,
+        get_class_vars,
+        get_declared_classes,
+        get_declared_interfaces,
+        get_declared_traits,
         class_implements,
         class_uses,
         class_parents,
@@ -267,20 +372,8 @@ pub(super) static LIBRARY: Library = Library {
         spl_autoload_unregister,
         spl_autoload_functions,
         spl_autoload_call,
-    ],
-    classes: &[
-        BuiltinClass::new(
-            "Attribute",
-            "final class Attribute {
-                const TARGET_CLASS = 1, TARGET_FUNCTION = 2, TARGET_METHOD = 4, TARGET_PROPERTY = 8,
-                    TARGET_CLASS_CONSTANT = 16, TARGET_PARAMETER = 32, TARGET_CONSTANT = 64, TARGET_ALL = 127,
-                    IS_REPEATABLE = 128;
-                function __construct(public int $flags = self::TARGET_ALL) {}
-            }",
-        ),
-        BuiltinClass::new("AllowDynamicProperties", "final class AllowDynamicProperties {}"),
-        BuiltinClass::new("ReturnTypeWillChange", "final class ReturnTypeWillChange {}"),
-        BuiltinClass::new("Override", "final class Override {}"),
+        spl_autoload_extensions,
+        spl_autoload,
     ],
     ..Library::EMPTY
 };

@@ -10,7 +10,7 @@ mod json;
 mod output;
 mod process;
 mod serialization;
-mod symbols;
+pub(crate) mod symbols;
 mod types;
 
 use jitlab_vm::builtin::Library;

@@ -1,8 +1,11 @@
 //! Reaches variables and constants by name.
 
 use jitlab_vm::builtin::Library;
+use jitlab_vm::class::introspection::Annotated;
 use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Symbols, Value, Vm, builtin, builtins, type_name};
+use rustc_hash::FxHashMap;
 
+use super::classes::has_arguments;
 use super::{define_all, running_name, value_error};
 
 const OVERWRITE: i64 = 0;
@@ -132,10 +135,11 @@ fn class_and_member(name: &[u8]) -> Option<(&[u8], &[u8])> {
     memchr::memmem::rfind(name, b"::").map(|at| (&name[..at], &name[at + 2..]))
 }
 
-/// Also finds `true`, `false` and `null`, which the compiler treats as literals.
-fn global_constant(vm: &Vm, name: &[u8]) -> Option<Value> {
-    let literals = [("true", Value::TRUE), ("false", Value::FALSE), ("null", Value::NULL)];
-    let literal = || literals.into_iter().find(|(word, _)| name.eq_ignore_ascii_case(word.as_bytes()));
+/// The constants that the compiler treats as literals, in any case.
+const LITERALS: [(&str, Value); 3] = [("TRUE", Value::TRUE), ("FALSE", Value::FALSE), ("NULL", Value::NULL)];
+
+pub(crate) fn global_constant(vm: &Vm, name: &[u8]) -> Option<Value> {
+    let literal = || LITERALS.into_iter().find(|(word, _)| name.eq_ignore_ascii_case(word.as_bytes()));
     vm.constant(name).cloned().or_else(|| Some(literal()?.1))
 }
 
@@ -155,7 +159,67 @@ fn define(vm: &mut Vm, constant_name: &Str, value: &Value, #[default(false)] cas
         return Ok(false);
     }
     let value = without_references(vm, value, &mut Vec::new())?;
+    let (name, file) = (constant_name.clone(), vm.location().0);
+    vm.state::<DefinedByCall>().0.push(UserConstant { name, file, annotated: None });
     Ok(vm.define(constant_name, value))
+}
+
+#[derive(Clone)]
+pub(crate) struct UserConstant {
+    /// As it was written.
+    pub name: Str,
+    pub file: Str,
+    pub annotated: Option<Annotated>,
+}
+
+#[derive(Default)]
+struct DefinedByCall(Vec<UserConstant>);
+
+/// The constants that the program has defined, by the address of each one's value.
+pub(crate) fn user_constants(vm: &mut Vm) -> FxHashMap<*const Value, UserConstant> {
+    let declared = vm.constant_statements().into_iter().filter_map(|statement| {
+        let file = statement.context.file()?.clone();
+        Some(UserConstant { name: statement.name.into(), file, annotated: statement.annotated })
+    });
+    let mut constants = FxHashMap::default();
+    for constant in vm.state::<DefinedByCall>().0.clone().into_iter().chain(declared) {
+        if let Some(value) = vm.constant(&constant.name) {
+            constants.entry(std::ptr::from_ref(value)).or_insert(constant);
+        }
+    }
+    constants
+}
+
+/// jitlab has no extensions, so there are two categories.
+#[builtin]
+fn get_defined_constants(vm: &mut Vm, #[default(false)] categorize: bool) -> Array {
+    let (written, mut builtin, mut user) = (user_constants(vm), Array::new(), Array::new());
+    LITERALS.into_iter().for_each(|(name, value)| builtin.insert_named(name, value));
+    for (name, value) in vm.defined_constants() {
+        match written.get(&std::ptr::from_ref(value)) {
+            Some(constant) if categorize => user.insert(&constant.name, value.clone()),
+            own => builtin.insert(own.map_or(name, |constant| &constant.name), value.clone()),
+        }
+    }
+    if !categorize {
+        return builtin;
+    }
+    let mut categories = Array::new();
+    for (name, constants) in [("Core", builtin), ("user", user)].into_iter().filter(|(_, list)| !list.is_empty()) {
+        categories.insert_named(name, constants);
+    }
+    categories
+}
+
+#[builtin]
+fn get_defined_functions(vm: &mut Vm, #[default(true)] _exclude_disabled: bool) -> Result<Array> {
+    if has_arguments(vm) {
+        vm.deprecated("get_defined_functions(): The $exclude_disabled parameter has no effect since PHP 8.0")?;
+    }
+    let mut functions = Array::new();
+    functions.insert_named("internal", Array::from_iter(vm.builtin_function_names()));
+    functions.insert_named("user", Array::from_iter(vm.user_function_names()));
+    Ok(functions)
 }
 
 /// A constant must not change when a variable does.
@@ -196,7 +260,16 @@ fn constant(vm: &mut Vm, name: &Str) -> Result<Value> {
 }
 
 pub(super) static LIBRARY: Library = Library {
-    functions: builtins![get_defined_vars, compact, extract, define, defined, constant],
+    functions: builtins![
+        get_defined_vars,
+        compact,
+        extract,
+        define,
+        defined,
+        constant,
+        get_defined_constants,
+        get_defined_functions
+    ],
     classes: &[],
     start: |vm| {
         define_all(

@@ -4,7 +4,7 @@ mod compatibility;
 mod constraints;
 mod enumeration;
 mod hooks;
-mod introspection;
+pub mod introspection;
 pub mod lazy;
 mod link;
 mod lookup;

@@ -1,0 +1,88 @@
+//! Frames without code, which let a built-in act as if PHP code at some place had acted.
+//!
+//! The VM asks the innermost frame of PHP for the scope, the strictness and the line. So Reflection needs no second
+//! way to reach a property or a constructor: it stands a frame there, and takes the usual way.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use jitlab_bytecode::{FunctionFlags, HEADER_SLOTS, Program};
+use jitlab_runtime::{Str, Value};
+use rustc_hash::FxHashMap;
+
+use super::Context;
+use crate::frame::Frame;
+use crate::function::Body;
+use crate::{Callable, Class, Function, Result, Vm, leak};
+
+#[derive(Default)]
+struct StandIns {
+    by_scope: FxHashMap<usize, &'static Function>,
+    by_line: FxHashMap<(Str, u32), &'static Function>,
+}
+
+impl Vm {
+    /// Does `work` for the running built-in, with the rights of code in `scope`.
+    pub fn within_class<R>(&mut self, scope: &'static Class, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        let running = self.frames().next().expect("a built-in is running").function;
+        let known = self.state::<StandIns>().by_scope.entry(scope.address());
+        // This is the one kind of body that is neither a built-in nor has a place in a file.
+        let function = *known.or_insert_with(|| stand_in(Body::Magic(running), Some(scope), FunctionFlags::empty()));
+        self.within_frame_of(function, work)
+    }
+
+    /// Does `work` as code outside any class would, on that line of the context's file.
+    pub fn at_line<R>(&mut self, context: Context, line: u32, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        let Some(file) = context.file() else { return work(self) };
+        let place = (file.clone(), line);
+        let function = match self.state::<StandIns>().by_line.get(&place) {
+            Some(&known) => known,
+            None => {
+                let strictness = context.unit.program.function(Program::MAIN).flags & FunctionFlags::STRICT_TYPES;
+                let function = stand_in(self.empty_body_at(file, line), None, strictness);
+                *self.state::<StandIns>().by_line.entry(place).or_insert(function)
+            }
+        };
+        self.within_frame_of(function, work)
+    }
+
+    /// `include_once`, for a built-in: the file gets variables of its own.
+    pub fn include_apart(&mut self, path: &Str) -> Result<()> {
+        let source = b"<?php function f() { include_once func_get_arg(0); }";
+        let includer = self.load_functions(Path::new("spl_autoload"), source).ok().and_then(|mut all| all.pop());
+        self.call(&Callable::of_function(includer.expect("the includer compiles")), [path.into()]).map(drop)
+    }
+
+    /// A frame that has not started is at the line that declares its function.
+    fn empty_body_at(&mut self, file: &Str, line: u32) -> Body {
+        let source = format!("<?php {}function f() {{}}", "\n".repeat(line.saturating_sub(1) as usize));
+        let functions = self.load_functions(Path::new(OsStr::from_bytes(file)), source.as_bytes());
+        functions.ok().and_then(|mut functions| functions.pop()).expect("an empty function compiles").body
+    }
+
+    fn within_frame_of<R>(
+        &mut self,
+        function: &'static Function,
+        work: impl FnOnce(&mut Self) -> Result<R>,
+    ) -> Result<R> {
+        let (frame, caller) = (self.reserve_stack()?, self.frame);
+        // SAFETY: nothing lives at the top of the stack, and a header that holds nothing is the whole frame.
+        unsafe {
+            Frame::open(frame, function, Value::UNDEF, 0);
+            ((*frame).caller, (*frame).argument_count, (*frame).pc) = (caller, 0, std::ptr::null());
+        }
+        self.frame = frame;
+        let outcome = work(self);
+        self.frame = caller;
+        outcome
+    }
+}
+
+fn stand_in(body: Body, scope: Option<&'static Class>, flags: FunctionFlags) -> &'static Function {
+    let function = leak(Function::new(Str::empty(), body, scope));
+    // Backtraces leave out a constant expression's frame, and take its place for that of the next call.
+    function.flags = flags | FunctionFlags::CONSTANT_EXPRESSION;
+    function.slot_count = HEADER_SLOTS;
+    function
+}
