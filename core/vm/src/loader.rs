@@ -1,17 +1,19 @@
-//! Loads files, and finds and declares functions, classes and constants by name.
+//! Compiles a file, declares what it hoists, and runs its top-level code.
+
+mod include;
+mod names;
 
 use std::cell::{OnceCell, RefCell};
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use jitlab_bytecode::{ClassId, FunctionFlags, FunctionId, IncludeKind, Modifiers, Program, Signature};
+use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Program, Signature};
 use jitlab_compiler::{CompileError, ErrorKind, SourceKind};
 use jitlab_runtime::{Str, Value};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use crate::backtrace::include_keyword;
+pub(crate) use names::lowercase;
+
 use crate::builtin::Builtin;
 use crate::frame::Frame;
 use crate::function::Body;
@@ -23,16 +25,14 @@ pub(crate) struct Unit {
     pub file: Str,
     pub is_builtin: bool,
     functions: RefCell<FxHashMap<(FunctionId, usize), &'static Function>>,
+    /// Those that were hoisted or are anonymous, whose declarations have nothing more to do.
     pub classes: Vec<OnceCell<&'static Class>>,
 }
 
-/// Files by path, with their source, so that including one again costs no second compilation.
+/// Files by path, with their source, so that including one again costs no second compilation. A file that
+/// declares named classes is seldom included twice, and is not kept.
 #[derive(Default)]
 struct LoadedFiles(FxHashMap<Str, (Vec<u8>, &'static Unit)>);
-
-pub(crate) fn lowercase(name: &[u8]) -> SmallVec<[u8; 64]> {
-    name.strip_prefix(b"\\").unwrap_or(name).iter().map(u8::to_ascii_lowercase).collect()
-}
 
 struct Signatures<'a>(&'a FxHashMap<&'static [u8], &'static Builtin>);
 
@@ -77,12 +77,19 @@ impl Vm {
         Ok(functions)
     }
 
+    fn unit_of_source(&mut self, source: &[u8], file: &Str, kind: SourceKind) -> Result<&'static Unit> {
+        if let Some((_, unit)) = self.state::<LoadedFiles>().0.get(file).filter(|(known, _)| known == source) {
+            return Ok(unit);
+        }
+        let unit = self.compile(source, file, kind, false).map_err(|error| self.compile_error(error, file))?;
+        if unit.program.classes.iter().all(|class| class.modifiers.contains(Modifiers::ANONYMOUS)) {
+            self.state::<LoadedFiles>().0.insert(file.clone(), (source.to_vec(), unit));
+        }
+        Ok(unit)
+    }
+
     fn load(&mut self, source: &[u8], file: &Str, kind: SourceKind) -> Result<&'static Unit> {
-        let unit = match self.state::<LoadedFiles>().0.get(file) {
-            Some((known, unit)) if known == source => *unit,
-            _ => self.compile(source, file, kind, false).map_err(|error| self.compile_error(error, file))?,
-        };
-        self.state::<LoadedFiles>().0.insert(file.clone(), (source.to_vec(), unit));
+        let unit = self.unit_of_source(source, file, kind)?;
         for notice in &unit.program.notices {
             let level =
                 if notice.level == Level::Deprecated as u32 { Level::Deprecated } else { Level::CompileWarning };
@@ -94,16 +101,7 @@ impl Vm {
             })?;
         }
         unit.program.hoisted_functions.iter().try_for_each(|&id| self.declare_function(unit, id))?;
-        for &id in &unit.program.hoisted_classes {
-            let decl = unit.program.class(id);
-            let mut ready = decl.traits.is_empty();
-            for name in decl.parent.iter().chain(&decl.interfaces) {
-                ready &= self.find_class(name, false)?.is_some();
-            }
-            if ready {
-                self.declare_class(unit, id)?;
-            }
-        }
+        unit.program.hoisted_classes.iter().try_for_each(|&id| self.hoist_class(unit, id))?;
         Ok(unit)
     }
 
@@ -151,59 +149,6 @@ impl Vm {
         }
     }
 
-    pub(crate) fn include(&mut self, kind: IncludeKind, operand: &Str) -> Result<Value> {
-        let unit = if kind == IncludeKind::Eval {
-            let (file, line) = self.location();
-            self.load(operand, &format!("{file}({line}) : eval()'d code").into(), SourceKind::Eval)?
-        } else {
-            let (file, source) = match self.resolve_include_path(operand) {
-                Ok(path) => (Str::from(path.as_os_str().as_bytes()), std::fs::read(path)),
-                Err(error) => (operand.clone(), Err(error)),
-            };
-            if matches!(kind, IncludeKind::IncludeOnce | IncludeKind::RequireOnce)
-                && self.included_files.contains(&file)
-            {
-                return Ok(Value::TRUE);
-            }
-            match source {
-                Ok(source) => {
-                    self.included_files.insert(file.clone());
-                    self.load(&source, &file, SourceKind::File)?
-                }
-                Err(error) => return self.include_failed(kind, operand, &error),
-            }
-        };
-        let symbols = self.local_symbols().expect("a function that includes has dynamic variables");
-        self.run_top_level(unit, symbols)
-    }
-
-    /// Looks along `include_path`, then beside the running file.
-    pub fn resolve_include_path(&self, name: &[u8]) -> std::io::Result<PathBuf> {
-        let path = Path::new(OsStr::from_bytes(name));
-        if path.is_relative() && !name.starts_with(b"./") && !name.starts_with(b"../") {
-            let running = self.location().0;
-            let folders = self.ini("include_path").unwrap_or_default().split(':').map(Path::new);
-            let mut folders = folders.chain(Path::new(OsStr::from_bytes(&running)).parent());
-            if let Some(found) = folders.find_map(|folder| folder.join(path).canonicalize().ok()) {
-                return Ok(found);
-            }
-        }
-        path.canonicalize()
-    }
-
-    fn include_failed(&mut self, kind: IncludeKind, name: &Str, error: &std::io::Error) -> Result<Value> {
-        let (keyword, error) = (include_keyword(kind), error.to_string());
-        let search = format!("(include_path='{}')", self.ini("include_path").unwrap_or_default());
-        self.warn(format!(
-            "{keyword}({name}): Failed to open stream: {}",
-            error.split(" (os error").next().unwrap_or_default()
-        ))?;
-        if matches!(kind, IncludeKind::Require | IncludeKind::RequireOnce) {
-            return Err(self.error(format!("Failed opening required '{name}' {search}")));
-        }
-        self.warn(format!("{keyword}(): Failed opening '{name}' for inclusion {search}")).map(|()| Value::FALSE)
-    }
-
     pub(crate) fn function_in_scope(
         &mut self,
         unit: &'static Unit,
@@ -217,126 +162,4 @@ impl Vm {
             function
         })
     }
-
-    pub(crate) fn declare_function(&mut self, unit: &'static Unit, id: FunctionId) -> Result<()> {
-        let function = self.function_in_scope(unit, id, None);
-        if let Some(existing) = self.find_function(&function.name) {
-            let place = existing
-                .file()
-                .zip(existing.bytecode())
-                .map(|(file, code)| format!(" (previously declared in {file}:{})", code.line));
-            let message = format!("Cannot redeclare function {}(){}", function.name, place.unwrap_or_default());
-            return Err(self.fatal_at(message, &unit.file, unit.program.function(id).line));
-        }
-        self.functions.insert(lowercase(&function.name)[..].into(), function);
-        Ok(())
-    }
-
-    pub fn find_function(&mut self, name: &[u8]) -> Option<&'static Function> {
-        let key = lowercase(name);
-        if let Some(function) = self.functions.get(&key[..]) {
-            return Some(function);
-        }
-        let builtin = *self.builtin_functions.get(&key[..])?;
-        let function = leak(Function::new(builtin.name.into(), Body::Builtin(builtin), None));
-        self.functions.insert(key[..].into(), function);
-        Some(function)
-    }
-
-    pub(crate) fn declare_class(&mut self, unit: &'static Unit, id: ClassId) -> Result<&'static Class> {
-        if let Some(class) = unit.classes[id.0 as usize].get() {
-            return Ok(class);
-        }
-        let decl = unit.program.class(id);
-        if self.find_class(&decl.name, false)?.is_some() {
-            return Err(self.fatal_at(
-                format!("Cannot redeclare class {}", String::from_utf8_lossy(&decl.name)),
-                &unit.file,
-                decl.line,
-            ));
-        }
-        let class = self.link_class(unit, decl, None)?;
-        self.alias_class(&decl.name, class);
-        Ok(unit.classes[id.0 as usize].get_or_init(|| class))
-    }
-
-    /// Makes `name` mean `class`. Callers check first that the name is free.
-    pub fn alias_class(&mut self, name: &[u8], class: &'static Class) {
-        self.classes.insert(lowercase(name)[..].into(), class);
-    }
-
-    pub fn declared_classes(&self) -> impl Iterator<Item = &'static Class> {
-        self.classes.values().copied()
-    }
-
-    /// The error is an autoloader's exception.
-    pub fn find_class(&mut self, name: &[u8], autoload: bool) -> Result<Option<&'static Class>> {
-        let key = lowercase(name);
-        if let Some(class) = self.classes.get(&key[..]) {
-            return Ok(Some(class));
-        }
-        if let Some(&builtin) = self.builtin_classes.get(&key[..]) {
-            let unit = self.compile(builtin.source.as_bytes(), &builtin.name.into(), SourceKind::Eval, true);
-            let unit =
-                unit.unwrap_or_else(|error| panic!("the built-in class {} does not compile: {error}", builtin.name));
-            let class = self.link_class(unit, &unit.program.classes[0], Some(builtin))?;
-            self.alias_class(name, class);
-            return Ok(Some(class));
-        }
-        if !autoload || key.is_empty() || self.autoloading.iter().any(|loading| **loading == *key) {
-            return Ok(None);
-        }
-        self.autoloading.push(key.to_vec());
-        let mut outcome = Ok(());
-        for autoloader in self.autoloaders.clone() {
-            if outcome.is_ok() && !self.classes.contains_key(&key[..]) {
-                outcome = self.call(&autoloader, [name.strip_prefix(b"\\").unwrap_or(name).into()]).map(drop);
-            }
-        }
-        self.autoloading.pop();
-        outcome.map(|()| self.classes.get(&key[..]).copied())
-    }
-
-    /// Finds a class, autoloading it, or throws.
-    pub fn class(&mut self, name: &[u8]) -> Result<&'static Class> {
-        let shown = name.strip_prefix(b"\\").unwrap_or(name);
-        self.find_class(name, true)?
-            .ok_or_else(|| self.error(format!("Class \"{}\" not found", String::from_utf8_lossy(shown))))
-    }
-
-    pub fn builtin_class(&mut self, name: &str) -> &'static Class {
-        self.find_class(name.as_bytes(), false)
-            .ok()
-            .flatten()
-            .unwrap_or_else(|| panic!("there is no built-in class {name}"))
-    }
-
-    /// What `self`, `parent` or `static` means to the innermost PHP code.
-    pub fn relative_class(&self, name: &[u8]) -> Option<&'static Class> {
-        let frame = self.user_frame()?;
-        match name {
-            b"self" => frame.function.scope,
-            b"parent" => frame.function.scope?.parent,
-            b"static" => frame.called_class(),
-            _ => None,
-        }
-    }
-
-    pub fn constant(&self, name: &[u8]) -> Option<&'static Value> {
-        self.constants.get(&constant_key(name)[..]).copied()
-    }
-
-    /// Tells whether the name was free.
-    pub fn define(&mut self, name: impl AsRef<[u8]>, value: impl Into<Value>) -> bool {
-        let key = Str::from(&constant_key(name.as_ref())[..]);
-        !self.constants.contains_key(&key) && self.constants.insert(key, leak(value.into())).is_none()
-    }
-}
-
-/// A constant's namespace is case-insensitive, and its own name is not.
-fn constant_key(name: &[u8]) -> SmallVec<[u8; 64]> {
-    let mut key = SmallVec::<[u8; 64]>::from_slice(name.strip_prefix(b"\\").unwrap_or(name));
-    let namespace = memchr::memrchr(b'\\', &key).unwrap_or(0);
-    key[..namespace].make_ascii_lowercase();
-    key
 }

@@ -88,7 +88,7 @@ impl Vm {
                 return Ok(true);
             }
         }
-        if ty.decl.callable && self.resolve_callable(value)?.is_ok() {
+        if ty.decl.callable && self.is_callable(value)? {
             return Ok(true);
         }
         let coerced = match value.kind() {
@@ -122,7 +122,7 @@ impl Vm {
         if wanted.contains(TypeSet::STRING) {
             return Ok(Some(self.to_str(value)?.into()));
         }
-        Ok(wanted.contains(TypeSet::BOOL).then(|| value.is_truthy().into()))
+        wanted.contains(TypeSet::BOOL).then(|| self.to_bool(value).map(Value::from)).transpose()
     }
 
     /// Whether the running function's own file says `strict_types=1`.

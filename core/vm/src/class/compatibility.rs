@@ -1,283 +1,341 @@
-//! The rules that a class must keep towards its parent, its interfaces and its traits.
-//!
-//! Types are compared only as far as their classes are loaded: what cannot be decided without autoloading passes.
+//! The rules that a member must keep towards the one that it replaces.
 
-use jitlab_bytecode::{ClassKind, Modifiers, Param, TypeSet, Visibility};
+use jitlab_bytecode::{Hook, Modifiers, Visibility};
+use jitlab_runtime::Str;
 
-use super::{Class, Property};
+use super::signature::Method;
+use super::variance::{Answer, Scoped, Subtyping};
+use super::{Class, Constant, Property};
 use crate::callable::keyword;
-use crate::{Function, Type, Vm};
+use crate::{Function, Result, Vm};
 
-/// A message, and the line that it is about if that is not the class's own.
-pub(super) type Violation = (String, Option<u32>);
+/// Something that must hold of a class before it may be used.
+#[derive(Clone, Copy)]
+pub(super) enum Check {
+    /// The signature to fit is that of `contract`. Most constructors have none.
+    Method {
+        own: &'static Function,
+        inherited: &'static Function,
+        contract: Option<Method>,
+    },
+    Property {
+        own: &'static Property,
+        inherited: &'static Property,
+    },
+    Constant {
+        own: &'static Constant,
+        inherited: &'static Constant,
+    },
+    /// A trait's abstract method, which a method of any visibility satisfies.
+    TraitMethod {
+        own: &'static Function,
+        required: Method,
+    },
+    TraitProperty {
+        own: &'static Property,
+        other: &'static Property,
+    },
+    TraitConstant {
+        own: &'static Constant,
+        other: &'static Constant,
+    },
+    /// A property's own hooks.
+    Hooks(&'static Property),
+    /// What a built-in interface asks of its classes, beyond methods.
+    Interface(&'static Class),
+    /// Nothing is left abstract.
+    Completeness,
+    Enum,
+}
 
-const LISTED_METHODS: usize = 3;
+pub(super) struct Violation {
+    pub message: String,
+    /// The file and line, unless they are the class's own.
+    pub place: Option<(Str, u32)>,
+}
+
+impl Violation {
+    pub fn new(message: String) -> Self {
+        Self { message, place: None }
+    }
+
+    pub fn about(method: &Function, message: String) -> Self {
+        Self { message, place: method.file().cloned().zip(method.bytecode().map(|code| code.line)) }
+    }
+}
+
+pub(super) enum Verdict {
+    Holds,
+    /// `during` says what was being inherited, should an error handler throw.
+    Deprecated {
+        violation: Violation,
+        during: String,
+    },
+    Broken(Violation),
+    /// It depends on classes that are not loaded. If they cannot be, the rule counts as broken.
+    Undecided {
+        missing: Vec<&'static [u8]>,
+        otherwise: Violation,
+    },
+}
+
+impl Verdict {
+    pub fn broken(message: String) -> Self {
+        Self::Broken(Violation::new(message))
+    }
+
+    /// Goes on to another rule, unless this one is broken. The first that is undecided waits for the classes of both.
+    fn and(self, next: impl FnOnce() -> Self) -> Self {
+        match self {
+            Self::Holds => next(),
+            Self::Undecided { mut missing, otherwise } => match next() {
+                Self::Undecided { missing: more, .. } => {
+                    missing.extend(more);
+                    Self::Undecided { missing, otherwise }
+                }
+                broken @ Self::Broken(_) => broken,
+                _ => Self::Undecided { missing, otherwise },
+            },
+            settled => settled,
+        }
+    }
+}
+
+impl From<Option<String>> for Verdict {
+    fn from(complaint: Option<String>) -> Self {
+        complaint.map_or(Self::Holds, Self::broken)
+    }
+}
+
+impl Property {
+    fn scoped_type(&self) -> Option<Scoped> {
+        self.ty.as_ref().map(|ty| Scoped { decl: ty.decl, scope: self.class })
+    }
+
+    fn is_asymmetric(&self) -> bool {
+        self.set_visibility != self.visibility
+    }
+
+    /// Whether it is virtual, and lacks this hook.
+    fn lacks(&self, hook: Hook) -> bool {
+        self.is_virtual() && self.hooks[hook as usize].is_none()
+    }
+}
+
+impl Constant {
+    fn scoped_type(&self) -> Option<Scoped> {
+        self.origin.1.ty.as_ref().map(|decl| Scoped { decl, scope: self.class })
+    }
+}
 
 impl Vm {
-    /// The first rule that the class breaks. `interfaces` are those that it names itself.
-    pub(super) fn violation(&mut self, class: &'static Class, interfaces: &[&'static Class]) -> Option<Violation> {
-        if let Some(message) = wrong_relative(class, interfaces) {
-            return Some((message, None));
-        }
-        for &ancestor in class.parent.iter().chain(interfaces) {
-            let members = self.property_violation(class, ancestor).or_else(|| constant_violation(class, ancestor));
-            if let Some(violation) =
-                members.map(|message| (message, None)).or_else(|| self.method_violation(class, ancestor))
-            {
-                return Some(violation);
-            }
-        }
-        unimplemented_methods(class).map(|message| (message, None))
-    }
-
-    fn method_violation(&mut self, class: &'static Class, ancestor: &'static Class) -> Option<Violation> {
-        ancestor.methods.iter().find_map(|(key, &inherited)| {
-            let method = class.methods[key];
-            let is_overridden = method.address() != inherited.address() && inherited.visibility != Visibility::Private;
-            let message = is_overridden.then(|| self.override_violation(class, method, inherited))??;
-            Some((message, method.bytecode().filter(|_| method.scope == Some(class)).map(|code| code.line)))
+    /// Only the comparison of two traits' values can run PHP, and so throw.
+    pub(super) fn judge(&mut self, class: &'static Class, check: Check) -> Result<Verdict> {
+        Ok(match check {
+            Check::Method { own, inherited, contract } => self.check_method(own, inherited, contract),
+            Check::Property { own, inherited } => self.check_property(own, inherited),
+            Check::Constant { own, inherited } => self.check_constant(class, own, inherited),
+            Check::TraitMethod { own, required } => match changed_staticness(own, required.function) {
+                Some(message) => Verdict::Broken(Violation::about(own, message)),
+                None => self.check_signature(Method::of(own), required),
+            },
+            Check::TraitProperty { own, other } => self.check_trait_property(own, other)?,
+            Check::TraitConstant { own, other } => self.check_trait_constant(own, other)?,
+            Check::Hooks(property) => self.check_hooks(property),
+            Check::Interface(interface) => class.check_interface(interface),
+            Check::Completeness => class.unimplemented_methods().into(),
+            Check::Enum => class.forbidden_in_enum().into(),
         })
     }
 
-    fn override_violation(&mut self, class: &'static Class, method: &Function, inherited: &Function) -> Option<String> {
-        let (name, owner, is_abstract) = (inherited.full_name(), inherited.scope?, |method: &Function| {
-            method.modifiers.contains(Modifiers::ABSTRACT)
-        });
+    /// The verdict of a rule about types, whose message is the same whether they differ or cannot be loaded.
+    fn check_types(
+        &mut self,
+        question: impl FnOnce(&mut Subtyping) -> Answer,
+        complaint: impl FnOnce() -> String,
+    ) -> Verdict {
+        let mut types = Subtyping::new(self);
+        match question(&mut types) {
+            Answer::Yes => Verdict::Holds,
+            Answer::No => Verdict::broken(complaint()),
+            Answer::Unknown => Verdict::Undecided { missing: types.missing, otherwise: Violation::new(complaint()) },
+        }
+    }
+
+    fn check_method(&mut self, own: &'static Function, inherited: &Function, contract: Option<Method>) -> Verdict {
+        let broken = |message| Verdict::Broken(Violation::about(own, message));
         if inherited.modifiers.contains(Modifiers::FINAL) {
-            return Some(format!("Cannot override final method {name}()"));
+            return broken(format!("Cannot override final method {}()", inherited.full_name()));
         }
-        if method.is_static() != inherited.is_static() {
-            let (from, to) = if inherited.is_static() { ("static", "non static") } else { ("non static", "static") };
-            return Some(format!("Cannot make {from} method {name}() {to} in class {}", method.scope?.display_name()));
+        if let Some(message) = changed_staticness(own, inherited) {
+            return broken(message);
         }
-        if is_abstract(method) && !is_abstract(inherited) {
-            return Some(format!(
-                "Cannot make non abstract method {name}() abstract in class {}",
-                method.scope?.display_name()
-            ));
+        if own.is_abstract() && !inherited.is_abstract() {
+            return broken(cannot_make(inherited, "non abstract", "abstract", own));
         }
-        if inherited.name.eq_ignore_ascii_case(b"__construct") && !is_abstract(inherited) {
-            return None;
+        let Some(contract) = contract else { return Verdict::Holds };
+        if own.visibility > contract.function.visibility {
+            let name = format!("{}()", own.full_name());
+            return broken(access_level(&name, contract.function.visibility, contract.scope));
         }
-        if method.visibility > inherited.visibility {
-            return Some(format!(
-                "Access level to {}() must be {}",
-                method.full_name(),
-                required_access(inherited.visibility, owner)
-            ));
-        }
-        // Built-in classes do not declare PHP's exact signatures.
-        let is_checked = !owner.is_builtin && !method.is_builtin();
-        (is_checked && !self.can_stand_for(class, method, inherited)).then(|| {
-            format!("Declaration of {} must be compatible with {}", declaration(method), declaration(inherited))
-        })
+        self.check_signature(Method::of(own), contract)
     }
 
-    fn can_stand_for(&mut self, class: &'static Class, method: &Function, inherited: &Function) -> bool {
-        let returns_ref = |function: &Function| function.flags.contains(jitlab_bytecode::FunctionFlags::RETURNS_REF);
-        if method.required_count > inherited.required_count
-            || (returns_ref(inherited) && !returns_ref(method))
-            || (inherited.is_variadic() && !method.is_variadic())
-        {
-            return false;
+    fn check_property(&mut self, own: &'static Property, inherited: &'static Property) -> Verdict {
+        let mut verdict = Verdict::from(changed_modifiers(own, inherited));
+        for (mine, theirs) in own.hooks.into_iter().zip(inherited.hooks) {
+            if let Some((mine, theirs)) = mine.zip(theirs).filter(|(mine, theirs)| mine.address() != theirs.address()) {
+                verdict = verdict.and(|| self.check_hook(mine, theirs));
+            }
         }
-        let params_fit = (0..method.signature.params.len().max(inherited.signature.params.len())).all(|index| {
-            match (parameter(method, index), parameter(inherited, index)) {
-                (_, None) => true,
-                (None, Some(_)) => false,
-                (Some((own, own_type)), Some((theirs, their_type))) => {
-                    own.by_ref == theirs.by_ref && self.may_be_subtype(class, their_type, own_type)
-                }
-            }
-        });
-        params_fit
-            && match (&method.return_type, &inherited.return_type) {
-                (_, None) => true,
-                (None, Some(_)) => false,
-                (Some(own), Some(theirs)) => {
-                    let is_void = |ty: &Type| ty.decl.text == "void";
-                    (is_void(own) == is_void(theirs) || own.decl.text == "never")
-                        && self.may_be_subtype(class, Some(own), Some(theirs))
-                }
-            }
+        verdict.and(|| self.check_property_type(own, inherited)).and(|| self.check_plain_setter(own, inherited))
     }
 
-    /// No type is `mixed`.
-    fn may_be_subtype(&mut self, class: &'static Class, narrow: Option<&Type>, wide: Option<&Type>) -> bool {
-        let Some(wide) = wide.filter(|wide| !wide.tags.contains(TypeSet::MIXED)) else { return true };
-        let Some(narrow) = narrow else { return false };
-        let fits = |intersection: &Vec<jitlab_bytecode::Bytes>| {
-            let members: Option<Vec<&Class>> =
-                intersection.iter().map(|name| self.loaded_class(class, narrow, name)).collect();
-            let is_static = intersection.iter().any(|name| &**name == b"static");
-            let is_closure = intersection.iter().any(|name| name.eq_ignore_ascii_case(b"Closure"));
-            let mut implies = |name: &jitlab_bytecode::Bytes| match (&members, self.loaded_class(class, wide, name)) {
-                _ if &**name == b"static" => is_static || class.modifiers.contains(Modifiers::FINAL),
-                (Some(members), Some(other)) => members.iter().any(|member| member.is_a(other)),
-                _ => true,
-            };
-            wide.tags.contains(TypeSet::OBJECT)
-                || (wide.decl.callable && is_closure)
-                || wide.decl.classes.iter().any(|names| names.iter().all(&mut implies))
+    fn check_hook(&mut self, own: &'static Function, inherited: &'static Function) -> Verdict {
+        if inherited.modifiers.contains(Modifiers::FINAL) {
+            return Verdict::broken(format!("Cannot override final property hook {}()", inherited.full_name()));
+        }
+        self.check_method(own, inherited, Some(Method::of(inherited)))
+    }
+
+    /// A type may narrow if the parent's can only be read, and widen if it can only be written.
+    fn check_property_type(&mut self, own: &Property, inherited: &Property) -> Verdict {
+        let owner = || inherited.class.display_name();
+        let Some(theirs) = inherited.scoped_type() else {
+            return Verdict::from(own.ty.as_ref().map(|_| {
+                format!(
+                    "Type of {} must be omitted to match the parent definition in class {}",
+                    own.full_name(),
+                    owner()
+                )
+            }));
         };
-        wide.tags.contains(narrow.tags)
-            && (wide.decl.callable || !narrow.decl.callable)
-            && narrow.decl.classes.iter().all(fits)
+        let relation = match (inherited.lacks(Hook::Set), inherited.lacks(Hook::Get)) {
+            (true, _) => "subtype of ",
+            (_, true) => "supertype of ",
+            _ => "",
+        };
+        self.check_types(
+            |types| match own.scoped_type() {
+                None => Answer::No,
+                Some(mine) if inherited.lacks(Hook::Set) => types.is_subtype(mine, theirs),
+                Some(mine) if inherited.lacks(Hook::Get) => types.is_subtype(theirs, mine),
+                Some(mine) => types.is_same(mine, theirs),
+            },
+            || format!("Type of {} must be {relation}{theirs} (as in class {})", own.full_name(), owner()),
+        )
     }
 
-    fn loaded_class(&mut self, declaring: &'static Class, ty: &Type, name: &[u8]) -> Option<&'static Class> {
-        let own = declaring.name.eq_ignore_ascii_case(name).then_some(declaring);
-        ty.relative_class(name, Some(declaring)).or(own).or_else(|| self.find_class(name, false).ok()?)
+    /// A property without a `set` hook must itself take all that an abstract one promises to.
+    fn check_plain_setter(&mut self, own: &Property, inherited: &Property) -> Verdict {
+        let setter = inherited.hooks[Hook::Set as usize].filter(|_| own.hooks[Hook::Set as usize].is_none());
+        let Some((promised, mine)) = setter.and_then(|setter| Method::of(setter).param_type(0)).zip(own.scoped_type())
+        else {
+            return Verdict::Holds;
+        };
+        self.check_types(
+            |types| types.is_subtype(promised, mine),
+            || {
+                let (kind, owner) = (promised.scope.kind_keyword(), promised.scope.display_name());
+                format!("Set type of {} must be supertype of {promised} (as in {kind} {owner})", own.full_name())
+            },
+        )
     }
 
-    fn property_violation(&mut self, class: &'static Class, ancestor: &'static Class) -> Option<String> {
-        ancestor.properties.iter().find_map(|(name, &inherited)| {
-            let own = *class
-                .properties
-                .get(name)
-                .filter(|own| own.class == class && inherited.visibility != Visibility::Private)?;
-            let (own_name, owner) = (own.full_name(), inherited.class.display_name());
-            let change = |has: fn(&Property) -> bool, [without, with]: [&str; 2], noun: &str| {
-                let word = |property| if has(property) { with } else { without };
-                (has(own) != has(inherited)).then(|| {
-                    format!(
-                        "Cannot redeclare {}{noun} {} as {} {own_name}",
-                        word(inherited),
-                        inherited.full_name(),
-                        word(own)
-                    )
-                })
-            };
-            let (own_type, their_type) = (own.ty.as_ref(), inherited.ty.as_ref());
-            let is_same_type = own_type.is_some() == their_type.is_some()
-                && self.may_be_subtype(class, own_type, their_type)
-                && self.may_be_subtype(class, their_type, own_type);
-            inherited
-                .modifiers
-                .contains(Modifiers::FINAL)
-                .then(|| format!("Cannot override final property {}", inherited.full_name()))
-                .or_else(|| change(Property::is_static, ["non static", "static"], ""))
-                .or_else(|| change(Property::is_readonly, ["non-readonly", "readonly"], " property"))
-                .or_else(|| {
-                    (own.visibility > inherited.visibility).then(|| {
-                        format!(
-                            "Access level to {own_name} must be {}",
-                            required_access(inherited.visibility, inherited.class)
-                        )
-                    })
-                })
-                .or_else(|| {
-                    (!is_same_type).then(|| match their_type {
-                        Some(ty) => format!("Type of {own_name} must be {} (as in class {owner})", ty.describe(None)),
-                        None => format!(
-                            "Type of {own_name} must be omitted to match the parent definition in class {owner}"
-                        ),
-                    })
-                })
-        })
-    }
-}
-
-fn parameter(function: &Function, index: usize) -> Option<(&Param, Option<&Type>)> {
-    let index = if function.is_variadic() { index.min(function.param_count as usize) } else { index };
-    Some((function.signature.params.get(index)?, function.param_types[index].as_ref()))
-}
-
-fn required_access(visibility: Visibility, owner: &Class) -> String {
-    let or_weaker = if visibility == Visibility::Public { "" } else { " or weaker" };
-    format!("{} (as in class {}){or_weaker}", keyword(visibility), owner.display_name())
-}
-
-fn declaration(method: &Function) -> String {
-    let params = method.signature.params.iter().zip(&method.param_types).map(|(param, ty)| {
-        let ty = ty.as_ref().map_or_else(String::new, |ty| ty.describe(None) + " ");
-        let (by_ref, dots) = (if param.by_ref { "&" } else { "" }, if param.variadic { "..." } else { "" });
-        let default = if param.optional && !param.variadic { " = <default>" } else { "" };
-        format!("{ty}{by_ref}{dots}${}{default}", String::from_utf8_lossy(&param.name))
-    });
-    let by_ref = if method.flags.contains(jitlab_bytecode::FunctionFlags::RETURNS_REF) { "& " } else { "" };
-    let returns = method.return_type.as_ref().map_or_else(String::new, |ty| format!(": {}", ty.describe(None)));
-    format!("{by_ref}{}({}){returns}", method.full_name(), params.collect::<Vec<_>>().join(", "))
-}
-
-fn constant_violation(class: &'static Class, ancestor: &Class) -> Option<String> {
-    ancestor.constants.iter().find_map(|(name, inherited)| {
-        let own = class
-            .constants
-            .get(name)
-            .filter(|own| own.class == class && inherited.visibility != Visibility::Private)?;
-        let own_name = format!("{}::{name}", class.display_name());
-        if own.visibility > inherited.visibility {
-            return Some(format!(
-                "Access level to {own_name} must be {}",
-                required_access(inherited.visibility, inherited.class)
+    /// The rules for hooks that depend on whether an ancestor stores the property, or on other classes.
+    fn check_hooks(&mut self, property: &'static Property) -> Verdict {
+        let (name, [get, set]) = (property.full_name(), property.hooks);
+        if property.is_virtual() && property.origin.is_some_and(|(_, decl)| decl.default.is_some()) {
+            return Verdict::broken(format!("Cannot specify default value for virtual hooked property {name}"));
+        }
+        if !property.is_virtual() && set.is_some() && get.is_some_and(|get| Method::of(get).returns_ref()) {
+            let (class, name) = (property.class.display_name(), &property.name);
+            return Verdict::broken(format!(
+                "Get hook of backed property {class}::{name} with set hook may not return by reference"
             ));
         }
-        inherited
-            .modifiers
-            .contains(Modifiers::FINAL)
-            .then(|| format!("{own_name} cannot override final constant {}::{name}", inherited.class.name))
-    })
+        if property.is_asymmetric() && (property.lacks(Hook::Get) || property.lacks(Hook::Set)) {
+            let only = if get.is_some() { "Read" } else { "Write" };
+            return Verdict::broken(format!(
+                "{only}-only virtual property {name} must not specify asymmetric visibility"
+            ));
+        }
+        let Some(set) = set.filter(|set| set.scope == Some(property.class)) else { return Verdict::Holds };
+        self.check_types(
+            |types| match (property.scoped_type(), Method::of(set).param_type(0)) {
+                (Some(stored), Some(taken)) => types.is_subtype(stored, taken),
+                (stored, taken) => (stored.is_none() && taken.is_none()).into(),
+            },
+            || {
+                let param = String::from_utf8_lossy(&set.signature.params[0].name);
+                format!("Type of parameter ${param} of hook {name}::set must be compatible with property type")
+            },
+        )
+    }
+
+    fn check_constant(&mut self, class: &'static Class, own: &Constant, inherited: &Constant) -> Verdict {
+        let (mine, theirs) = (own.full_name(), inherited.full_name());
+        if own.class == class && own.visibility > inherited.visibility {
+            return Verdict::broken(access_level(&mine, inherited.visibility, inherited.class));
+        }
+        if inherited.modifiers.contains(Modifiers::FINAL) {
+            return Verdict::broken(format!("{mine} cannot override final constant {theirs}"));
+        }
+        if own.class != class {
+            let (kind, class) = (class.kind_title(), class.display_name());
+            return Verdict::broken(format!("{kind} {class} inherits both {mine} and {theirs}, which is ambiguous"));
+        }
+        let Some(wide) = inherited.scoped_type() else { return Verdict::Holds };
+        self.check_types(
+            |types| own.scoped_type().map_or(Answer::No, |narrow| types.is_subtype(narrow, wide)),
+            || format!("Type of {mine} must be compatible with {theirs} of type {wide}"),
+        )
+    }
 }
 
-/// A parent, an interface or a trait of the wrong kind.
-fn wrong_relative(class: &Class, interfaces: &[&Class]) -> Option<String> {
-    let name = class.display_name();
-    if let Some(parent) = class.parent {
-        let kind = match parent.kind {
-            ClassKind::Class => parent.modifiers.contains(Modifiers::FINAL).then_some("final class"),
-            _ => Some(parent.kind_keyword()),
+fn access_level(member: &str, required: Visibility, owner: &Class) -> String {
+    let or_weaker = if required == Visibility::Public { "" } else { " or weaker" };
+    format!("Access level to {member} must be {} (as in class {}){or_weaker}", keyword(required), owner.display_name())
+}
+
+fn cannot_make(inherited: &Function, from: &str, to: &str, own: &Function) -> String {
+    let [theirs, mine] = [inherited, own].map(|method| method.scope.map(Class::display_name).unwrap_or_default());
+    format!("Cannot make {from} method {theirs}::{}() {to} in class {mine}", own.name)
+}
+
+fn staticness(is_static: bool) -> &'static str {
+    if is_static { "static" } else { "non static" }
+}
+
+fn changed_staticness(own: &Function, inherited: &Function) -> Option<String> {
+    (own.is_static() != inherited.is_static())
+        .then(|| cannot_make(inherited, staticness(inherited.is_static()), staticness(own.is_static()), own))
+}
+
+fn changed_modifiers(own: &Property, inherited: &Property) -> Option<String> {
+    let redeclared = |from: &str, to: &str| {
+        Some(format!("Cannot redeclare {from} {} as {to} {}", inherited.full_name(), own.full_name()))
+    };
+    if inherited.modifiers.contains(Modifiers::FINAL) {
+        return Some(format!("Cannot override final property {}", inherited.full_name()));
+    }
+    if own.is_static() != inherited.is_static() {
+        return redeclared(staticness(inherited.is_static()), staticness(own.is_static()));
+    }
+    match (inherited.is_readonly(), own.is_readonly()) {
+        _ if inherited.modifiers.contains(Modifiers::ABSTRACT) => {}
+        (true, false) => return redeclared("readonly property", "non-readonly"),
+        (false, true) => return redeclared("non-readonly property", "readonly"),
+        _ => {}
+    }
+    if own.is_asymmetric() && own.set_visibility > inherited.set_visibility && !inherited.lacks(Hook::Set) {
+        let (required, or_weaker) = match inherited.is_asymmetric() {
+            true => (format!("{}(set)", keyword(inherited.set_visibility)), " or weaker"),
+            false => ("omitted".to_owned(), ""),
         };
-        if let Some(kind) = kind {
-            return Some(format!("Class {name} cannot extend {kind} {}", parent.name));
-        }
-        match [class, parent].map(|each| each.modifiers.contains(Modifiers::READONLY)) {
-            [true, false] => {
-                return Some(format!("Readonly class {name} cannot extend non-readonly class {}", parent.name));
-            }
-            [false, true] => {
-                return Some(format!("Non-readonly class {name} cannot extend readonly class {}", parent.name));
-            }
-            _ => {}
-        }
+        let (name, owner) = (own.full_name(), inherited.class.display_name());
+        return Some(format!("Set access level of {name} must be {required} (as in class {owner}){or_weaker}"));
     }
-    if let Some(other) = interfaces.iter().find(|interface| interface.kind != ClassKind::Interface) {
-        return Some(format!("{name} cannot implement {} - it is not an interface", other.name));
-    }
-    if let Some(other) = class.traits.iter().find(|used| used.kind != ClassKind::Trait) {
-        return Some(format!("{name} cannot use {} - it is not a trait", other.name));
-    }
-    let is = |other: &str| class.is_named(other.as_bytes());
-    match class.kind {
-        ClassKind::Interface => None,
-        _ if class.is_throwable && !is("Exception") && !is("Error") => {
-            Some(format!("Class {name} cannot implement interface Throwable, extend Exception or Error instead"))
-        }
-        _ if is("Iterator") && is("IteratorAggregate") => {
-            Some(format!("Class {name} cannot implement both Iterator and IteratorAggregate at the same time"))
-        }
-        ClassKind::Class if is("UnitEnum") => Some(format!(
-            "Non-enum class {name} cannot implement interface {}",
-            if is("BackedEnum") { "BackedEnum" } else { "UnitEnum" }
-        )),
-        _ => None,
-    }
-}
-
-fn unimplemented_methods(class: &Class) -> Option<String> {
-    if matches!(class.kind, ClassKind::Interface | ClassKind::Trait) || class.modifiers.contains(Modifiers::ABSTRACT) {
-        return None;
-    }
-    let missing: Vec<_> = class
-        .methods
-        .values()
-        .filter(|method| method.modifiers.contains(Modifiers::ABSTRACT))
-        .map(|method| method.full_name())
-        .collect();
-    let (name, count) = (class.display_name(), missing.len());
-    let (plural, more) = (if count == 1 { "" } else { "s" }, if count > LISTED_METHODS { ", ..." } else { "" });
-    let list = missing[..count.min(LISTED_METHODS)].join(", ");
-    (count > 0).then(|| {
-        format!("Class {name} contains {count} abstract method{plural} and must therefore be declared abstract or implement the remaining method{plural} ({list}{more})")
-    })
+    (own.visibility > inherited.visibility)
+        .then(|| access_level(&own.full_name(), inherited.visibility, inherited.class))
 }

@@ -1,16 +1,54 @@
-//! The methods that every enum has.
+//! The methods that every enum has, and the table of a backed enum's values.
 
-use jitlab_bytecode::Modifiers;
-use jitlab_runtime::{Array, Value};
+use jitlab_bytecode::{TypeDecl, TypeSet};
+use jitlab_runtime::{Array, Key, Value};
 
 use crate::builtin::Builtin;
-use crate::{Class, Result, Vm, builtin, builtins};
+use crate::{Class, Result, Type, Vm, builtin, builtins, type_name};
 
+const NAME_SLOT: usize = 0;
 const VALUE_SLOT: usize = 1;
 
 pub(super) fn methods(is_backed: bool) -> &'static [Builtin] {
     static METHODS: &[Builtin] = builtins![cases, from, try_from];
     if is_backed { METHODS } else { &METHODS[..1] }
+}
+
+fn backing_type(class: &'static Class) -> &'static Type {
+    class.properties[&b"value"[..]].ty.as_ref().expect("the enum is backed")
+}
+
+fn key(value: &Value) -> Option<Key<'_>> {
+    value.as_int().map(Key::Int).or(value.as_str().map(Key::Str))
+}
+
+fn case_slot(case: &Value, slot: usize) -> &Value {
+    &case.as_object().expect("a case is an object").slots()[slot]
+}
+
+impl Vm {
+    fn cases_of(&mut self, class: &'static Class) -> Result<Vec<&'static Value>> {
+        class.constants.values().filter(|constant| constant.is_case()).map(|case| self.constant_value(case)).collect()
+    }
+
+    /// The cases of a backed enum by their values, which must be distinct and of the right type.
+    pub(super) fn index_cases(&mut self, class: &'static Class) -> Result<Array> {
+        let (mut table, TypeDecl { types, text, .. }) = (Array::new(), backing_type(class).decl);
+        for case in self.cases_of(class)? {
+            let value = case_slot(case, VALUE_SLOT);
+            let Some(key) = key(value).filter(|_| types.bits() & value.tag().bit() != 0) else {
+                let given = type_name(value);
+                return Err(self.type_error(format!("Enum case type {given} does not match enum backing type {text}")));
+            };
+            if let Some(earlier) = table.get(key) {
+                let [first, second] = [earlier, case].map(|case| case_slot(case, NAME_SLOT).as_str().cloned());
+                let (name, first, second) = (&class.name, first.unwrap_or_default(), second.unwrap_or_default());
+                return Err(self.error(format!("Duplicate value in enum {name} for cases {first} and {second}")));
+            }
+            table.insert(key, case.clone());
+        }
+        Ok(table)
+    }
 }
 
 fn called_enum(vm: &Vm) -> &'static Class {
@@ -19,27 +57,28 @@ fn called_enum(vm: &Vm) -> &'static Class {
 
 #[builtin("static cases")]
 fn cases(vm: &mut Vm) -> Result<Array> {
-    let cases = called_enum(vm).constants.values().filter(|constant| constant.modifiers.contains(Modifiers::CASE));
-    cases
-        .map(|case| vm.constant_value(case))
-        .collect::<Result<Vec<_>>>()
-        .map(|values| values.into_iter().cloned().collect())
+    Ok(vm.cases_of(called_enum(vm))?.into_iter().cloned().collect())
 }
 
 /// The case with this value, and the value as the backing type.
 fn find_case(vm: &mut Vm, value: &Value) -> Result<(Option<Value>, Value)> {
-    let backing =
-        called_enum(vm).slots[VALUE_SLOT].and_then(|property| property.ty.as_ref()).expect("the enum is backed");
-    let mut value = value.clone();
-    if !vm.conform(backing, &mut value, vm.caller_is_strict())? {
+    let (class, mut value, is_strict) = (called_enum(vm), value.clone(), vm.caller_is_strict());
+    let backing = backing_type(class);
+    if value.is_null() && !is_strict {
+        let name = vm.frames().next().expect("an enum's method is running").function.full_name();
+        vm.deprecated(format!("{name}(): Passing null to parameter #1 ($value) of type string|int is deprecated"))?;
+        value = 0_i64.into();
+    }
+    if !vm.conform(backing, &mut value, is_strict)? {
+        let wanted = if backing.tags == TypeSet::STRING && !is_strict { "string|int" } else { &backing.decl.text };
         return Err(vm.argument_error(
             "TypeError",
             1,
-            format!("must be of type {}, {} given", backing.decl.text, crate::type_name(&value)),
+            format!("must be of type {wanted}, {} given", type_name(&value)),
         ));
     }
-    let has_value = |case: &&Value| case.as_object().is_some_and(|case| case.slots()[VALUE_SLOT].is_identical(&value));
-    Ok((cases(vm)?.values().find(has_value).cloned(), value))
+    vm.initialize_class(class)?;
+    Ok((class.cases.get().zip(key(&value)).and_then(|(cases, key)| cases.get(key)).cloned(), value))
 }
 
 #[builtin("static from")]

@@ -1,88 +1,100 @@
-//! Builds a class from its declaration, its traits, its parent and its interfaces.
+//! Builds a class from its declaration, its traits, its parent and its interfaces, in that order.
+//!
+//! No PHP runs here. Wherever one member meets another, a [`Check`] is noted, to be made once the class is whole.
 
 use jitlab_bytecode::{
-    ClassDecl, ClassKind, ConstantDecl, Modifiers, PropertyDecl, TraitRule, TypeDecl, TypeSet, Visibility,
+    ClassDecl, ClassKind, ConstantDecl, Hook, MethodDecl, Modifiers, PropertyDecl, TypeDecl, TypeSet, Visibility,
 };
 use jitlab_runtime::{ObjectFlags, Str, Value};
-use rustc_hash::FxHashMap;
 
+use super::compatibility::Check;
+use super::signature::Method;
+use super::traits::Composition;
 use super::{Class, Constant, Magic, Property, enumeration};
 use crate::builtin::{Builtin, BuiltinClass};
 use crate::function::Body;
 use crate::loader::{Unit, lowercase};
-use crate::{Function, Result, Type, Vm, leak};
+use crate::{Function, Type, Vm, leak};
+
+/// The classes that a declaration names.
+#[derive(Default)]
+pub(super) struct Relatives {
+    pub parent: Option<&'static Class>,
+    pub traits: Vec<&'static Class>,
+    pub interfaces: Vec<&'static Class>,
+}
+
+/// Why a class cannot be put together.
+pub(super) type Refusal = String;
 
 /// A class while it is being filled in. Its members refer to `this`, which nothing reads until linking is over.
-struct Linker<'a> {
-    vm: &'a mut Vm,
-    class: Class,
-    this: &'static Class,
-    /// By lower-case name, the methods that have come from traits, with the trait's own name for each.
-    imported: FxHashMap<Str, &'static Function>,
-    /// The first clash between two traits.
-    conflict: Option<String>,
+pub(super) struct Linker<'a> {
+    pub vm: &'a mut Vm,
+    pub class: Class,
+    pub this: &'static Class,
+    pub checks: Vec<Check>,
 }
 
 /// A property before it has a place in a class.
-struct PropertyDraft {
-    name: Str,
-    visibility: Visibility,
-    set_visibility: Option<Visibility>,
-    modifiers: Modifiers,
-    ty: Option<&'static TypeDecl>,
-    origin: Option<(&'static Unit, &'static PropertyDecl)>,
+pub(super) struct PropertyDraft {
+    pub name: Str,
+    pub visibility: Visibility,
+    pub set_visibility: Option<Visibility>,
+    pub modifiers: Modifiers,
+    pub ty: Option<&'static TypeDecl>,
+    pub origin: Option<(&'static Unit, &'static PropertyDecl)>,
+}
+
+impl PropertyDraft {
+    pub fn of(name: Str, unit: &'static Unit, decl: &'static PropertyDecl) -> Self {
+        let PropertyDecl { visibility, set_visibility, modifiers, .. } = *decl;
+        Self { name, visibility, set_visibility, modifiers, ty: decl.ty.as_ref(), origin: Some((unit, decl)) }
+    }
 }
 
 impl Vm {
-    pub(crate) fn link_class(
+    pub(super) fn link_class(
         &mut self,
-        unit: &'static Unit,
-        decl: &'static ClassDecl,
+        (unit, decl): (&'static Unit, &'static ClassDecl),
+        relatives: Relatives,
         builtin: Option<&'static BuiltinClass>,
-    ) -> Result<&'static Class> {
-        let parent = decl.parent.as_ref().map(|name| self.class(name)).transpose()?;
-        let traits = decl.traits.iter().map(|name| self.dependency(name, "Trait")).collect::<Result<Vec<_>>>()?;
-        let interfaces =
-            decl.interfaces.iter().map(|name| self.dependency(name, "Interface")).collect::<Result<Vec<_>>>()?;
-
-        let home = Box::into_raw(Box::<Class>::default());
-        let (name, is_builtin) = (self.intern(&decl.name), builtin.is_some());
+    ) -> Result<(&'static Class, Vec<Check>), Refusal> {
+        let Relatives { parent, traits, interfaces } = relatives;
+        let composition = Composition::new(self, decl, &traits)?;
         let class = Class {
-            name,
+            name: self.intern(&decl.name),
             kind: decl.kind,
             modifiers: decl.modifiers,
-            is_builtin,
+            is_builtin: builtin.is_some(),
             origin: Some((unit, decl)),
             parent,
             traits,
             ..Class::default()
         };
+        let home = Box::into_raw(Box::<Class>::default());
         // SAFETY: the box is never freed.
-        let this = unsafe { &*home };
-        let mut linker = Linker { vm: self, class, this, imported: FxHashMap::default(), conflict: None };
+        let mut linker = Linker { vm: self, class, this: unsafe { &*home }, checks: Vec::new() };
         linker.inherit_layout(builtin.map_or(0, |builtin| builtin.hidden_slots));
-        linker.add_enum_members(decl);
         linker.add_own_members(unit, decl, builtin.map_or(&[], |builtin| builtin.methods));
-        linker.add_trait_members(decl);
+        linker.add_enum_members(decl)?;
+        linker.add_trait_members(&composition)?;
         linker.inherit_members();
-        linker.implement(&interfaces, decl);
+        linker.require_trait_methods(&composition);
+        linker.implement(interfaces, decl)?;
         linker.summarise();
-        let Linker { class, conflict, .. } = linker;
+        let Linker { class, checks, .. } = linker;
         // SAFETY: so far the class's address has only been stored, and not read through.
         let class = unsafe {
             *home = class;
             &*home
         };
-        match conflict.map(|message| (message, None)).or_else(|| self.violation(class, &interfaces)) {
-            Some((message, line)) => Err(self.fatal_at(message, &unit.file, line.unwrap_or(decl.line))),
-            None => Ok(class),
-        }
+        Ok((class, checks))
     }
+}
 
-    fn dependency(&mut self, name: &[u8], kind: &str) -> Result<&'static Class> {
-        self.find_class(name, true)?
-            .ok_or_else(|| self.error(format!("{kind} \"{}\" not found", String::from_utf8_lossy(name))))
-    }
+/// The key of a method in [`Class::methods`].
+pub(super) fn method_key(name: &Str) -> Str {
+    if name.iter().any(u8::is_ascii_uppercase) { Str::from(&lowercase(name)[..]) } else { name.clone() }
 }
 
 impl Linker<'_> {
@@ -90,245 +102,270 @@ impl Linker<'_> {
         if let Some(parent) = self.class.parent {
             self.class.lineage.clone_from(&parent.lineage);
             self.class.slots.clone_from(&parent.slots);
-            self.class.properties.clone_from(&parent.properties);
-            self.class.interfaces.clone_from(&parent.interfaces);
+            self.class.constructor_contract = parent.constructor_contract;
             self.class.modifiers |= parent.modifiers & Modifiers::ALLOW_DYNAMIC_PROPERTIES;
         }
         self.class.lineage.push(self.this);
         self.class.slots.resize(self.class.slots.len().max(hidden_slots), None);
     }
 
-    fn add_enum_members(&mut self, decl: &'static ClassDecl) {
-        if decl.kind != ClassKind::Enum {
-            return;
-        }
-        let string = leak(TypeDecl { types: TypeSet::STRING, text: "string".to_owned(), ..TypeDecl::default() });
-        for (name, ty) in
-            [("name", Some(&*string)), ("value", decl.backing_type.as_ref())].into_iter().filter(|(_, ty)| ty.is_some())
-        {
-            let (visibility, modifiers) = (Visibility::Public, Modifiers::READONLY);
-            self.add_property(PropertyDraft {
-                name: name.into(),
-                visibility,
-                set_visibility: None,
-                modifiers,
-                ty,
-                origin: None,
-            });
-        }
-        self.add_builtin_methods(enumeration::methods(decl.backing_type.is_some()));
-    }
-
     fn add_own_members(&mut self, unit: &'static Unit, decl: &'static ClassDecl, builtins: &'static [Builtin]) {
         for constant in &decl.constants {
-            let name = self.vm.intern(&constant.name);
-            self.add_constant(name, constant.visibility, constant.modifiers, (unit, constant));
+            self.add_constant(unit, constant);
         }
         for property in &decl.properties {
-            let draft = PropertyDraft {
-                name: self.vm.intern(&property.name),
-                visibility: property.visibility,
-                set_visibility: property.set_visibility,
-                modifiers: property.modifiers,
-                ty: property.ty.as_ref(),
-                origin: Some((unit, property)),
-            };
-            self.add_property(draft);
+            let name = self.vm.intern(&property.name);
+            self.add_property(PropertyDraft::of(name, unit, property));
         }
+        let inherited = self.class.parent.map_or(0, |parent| parent.methods.len());
+        self.class.methods.reserve(decl.methods.len() + builtins.len() + inherited);
         for method in &decl.methods {
-            let name = self.vm.intern(&unit.program.function(method.function).name);
-            self.add_method(name, Body::Php(unit, method.function), method.visibility, method.modifiers);
+            let method = self.own_function(unit, method);
+            self.class.methods.insert(method_key(&method.name), method);
         }
-        self.add_builtin_methods(builtins);
-    }
-
-    fn add_builtin_methods(&mut self, builtins: &'static [Builtin]) {
         for builtin in builtins {
-            let (name, modifiers) = builtin
-                .name
-                .strip_prefix("static ")
-                .map_or((builtin.name, Modifiers::empty()), |name| (name, Modifiers::STATIC));
-            self.add_method(name.into(), Body::Builtin(builtin), Visibility::Public, modifiers);
+            self.add_builtin_method(builtin);
         }
     }
 
-    fn add_constant(
-        &mut self,
+    fn add_enum_members(&mut self, decl: &'static ClassDecl) -> Result<(), Refusal> {
+        if decl.kind != ClassKind::Enum {
+            return Ok(());
+        }
+        let string = leak(TypeDecl { types: TypeSet::STRING, text: "string".to_owned(), ..TypeDecl::default() });
+        for (name, ty) in [("name", Some(&*string)), ("value", decl.backing_type.as_ref())] {
+            if ty.is_some() {
+                let (name, visibility, modifiers) = (name.into(), Visibility::Public, Modifiers::READONLY);
+                self.add_property(PropertyDraft {
+                    name,
+                    visibility,
+                    set_visibility: None,
+                    modifiers,
+                    ty,
+                    origin: None,
+                });
+            }
+        }
+        for builtin in enumeration::methods(decl.backing_type.is_some()) {
+            if let Some(own) = self.add_builtin_method(builtin) {
+                return Err(format!("Cannot redeclare {}::{}()", self.class.name, method_key(&own.name)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the method that it has replaced.
+    fn add_builtin_method(&mut self, builtin: &'static Builtin) -> Option<&'static Function> {
+        let (name, modifiers) = match builtin.name.strip_prefix("static ") {
+            Some(name) => (name, Modifiers::STATIC),
+            None => (builtin.name, Modifiers::empty()),
+        };
+        let method = self.new_method(name.into(), Body::Builtin(builtin), Visibility::Public, modifiers);
+        self.class.methods.insert(method_key(&method.name), method)
+    }
+
+    fn own_function(&mut self, unit: &'static Unit, decl: &MethodDecl) -> &'static Function {
+        let name = self.vm.intern(&unit.program.function(decl.function).name);
+        self.new_method(name, Body::Php(unit, decl.function), decl.visibility, decl.modifiers)
+    }
+
+    pub(super) fn new_method(
+        &self,
         name: Str,
+        body: Body,
         visibility: Visibility,
         modifiers: Modifiers,
-        origin: (&'static Unit, &'static ConstantDecl),
-    ) {
-        let constant = Constant {
-            name: name.clone(),
-            class: self.this,
-            visibility,
-            modifiers,
-            origin,
-            value: Default::default(),
-            evaluating: false.into(),
-        };
-        self.class.constants.entry(name).or_insert(leak(constant));
+    ) -> &'static Function {
+        let method = leak(Function::new(name, body, Some(self.this)));
+        (method.visibility, method.modifiers) = (visibility, modifiers);
+        method
     }
 
-    fn add_property(&mut self, draft: PropertyDraft) {
+    pub(super) fn new_constant(&mut self, unit: &'static Unit, decl: &'static ConstantDecl) -> &'static Constant {
+        leak(Constant {
+            name: self.vm.intern(&decl.name),
+            class: self.this,
+            visibility: decl.visibility,
+            modifiers: decl.modifiers,
+            origin: (unit, decl),
+            value: Default::default(),
+            evaluating: false.into(),
+            explaining: false.into(),
+        })
+    }
+
+    pub(super) fn add_constant(&mut self, unit: &'static Unit, decl: &'static ConstantDecl) {
+        let constant = self.new_constant(unit, decl);
+        self.class.constants.insert(constant.name.clone(), constant);
+    }
+
+    /// A property that the parent lets this class see keeps the parent's slot.
+    pub(super) fn add_property(&mut self, draft: PropertyDraft) {
         let PropertyDraft { name, visibility, set_visibility, mut modifiers, ty, origin } = draft;
-        let inherited =
-            self.class.properties.get(&name).copied().filter(|inherited| inherited.visibility != Visibility::Private);
+        let inherited = (self.class.parent)
+            .and_then(|parent| parent.properties.get(&name).copied())
+            .filter(|inherited| inherited.visibility != Visibility::Private);
         if inherited.is_some_and(|inherited| !inherited.is_virtual()) {
             modifiers -= Modifiers::VIRTUAL;
         }
-        let hooks = [0, 1].map(|hook| {
-            let own = origin.and_then(|(unit, decl)| {
-                let method = decl.hooks[hook].as_ref()?;
-                let name = self.vm.intern(&unit.program.function(method.function).name);
-                let function = leak(Function::new(name, Body::Php(unit, method.function), Some(self.this)));
-                function.modifiers = method.modifiers;
-                Some(&*function)
-            });
-            // Storage does what an abstract hook asks for.
-            let is_stored = !modifiers.contains(Modifiers::VIRTUAL);
-            own.or(inherited.and_then(|inherited| inherited.hooks[hook]))
-                .filter(|hook| !(is_stored && hook.modifiers.contains(Modifiers::ABSTRACT)))
+        let is_readonly = modifiers.contains(Modifiers::READONLY);
+        let implied = if is_readonly { visibility.max(Visibility::Protected) } else { visibility };
+        let set_visibility = set_visibility.unwrap_or(implied);
+        if set_visibility == Visibility::Private && visibility != Visibility::Private {
+            modifiers |= Modifiers::FINAL;
+        }
+        let hooks = origin.map_or([None, None], |(unit, decl)| {
+            decl.hooks.each_ref().map(|hook| Some(self.own_function(unit, hook.as_ref()?)))
         });
-        let implied =
-            if modifiers.contains(Modifiers::READONLY) { visibility.max(Visibility::Protected) } else { visibility };
-        let property = leak(Property {
-            name: name.clone(),
+        let mut property = Property {
+            name,
             class: self.this,
             root: inherited.map_or(self.this, |inherited| inherited.root),
             visibility,
-            set_visibility: set_visibility.unwrap_or(implied),
+            set_visibility,
             modifiers,
             ty: ty.map(|ty| Type::new(ty, Some(self.this))),
-            slot: inherited
-                .filter(|inherited| !inherited.is_static())
-                .map_or(self.class.slots.len(), |inherited| inherited.slot),
+            slot: inherited.filter(|it| !it.is_static()).map_or(self.class.slots.len(), |inherited| inherited.slot),
             hooks,
             origin,
             static_value: Value::UNDEF.into(),
-        });
+        };
+        if let Some(inherited) = inherited {
+            property.hooks = property.hooks_with(inherited);
+            for (own, theirs) in hooks.iter().zip(inherited.hooks) {
+                own.zip(theirs).inspect(|(own, theirs)| own.root.set(theirs.root.get()));
+            }
+        }
+        self.place_property(property);
+    }
+
+    fn place_property(&mut self, property: Property) {
+        let property = &*leak(property);
         if !property.is_static() {
             self.class.slots.resize(self.class.slots.len().max(property.slot + 1), None);
             self.class.slots[property.slot] = Some(property);
         }
-        self.class.properties.insert(name, property);
-    }
-
-    /// The first method of a name wins, unless it is abstract.
-    fn add_method(&mut self, name: Str, body: Body, visibility: Visibility, modifiers: Modifiers) {
-        let key = Str::from(&lowercase(&name)[..]);
-        if self.class.methods.get(&key).is_none_or(|existing| existing.modifiers.contains(Modifiers::ABSTRACT)) {
-            let method = leak(Function::new(name, body, Some(self.this)));
-            (method.visibility, method.modifiers) = (visibility, modifiers);
-            self.class.methods.insert(key, method);
-        }
-    }
-
-    fn add_trait_members(&mut self, decl: &ClassDecl) {
-        for used in self.class.traits.clone() {
-            for method in used.methods.values() {
-                self.add_trait_method(used, method, &decl.trait_rules);
-            }
-            for constant in used.constants.values() {
-                self.add_constant(constant.name.clone(), constant.visibility, constant.modifiers, constant.origin);
-            }
-            for property in used.properties.values() {
-                if self.class.properties.get(&property.name).is_none_or(|existing| existing.class != self.this) {
-                    let Property { visibility, modifiers, origin, .. } = **property;
-                    let (name, set_visibility, ty) =
-                        (property.name.clone(), Some(property.set_visibility), property.ty.as_ref().map(|ty| ty.decl));
-                    self.add_property(PropertyDraft { name, visibility, set_visibility, modifiers, ty, origin });
-                }
-            }
-        }
-    }
-
-    fn add_trait_method(&mut self, used: &Class, method: &'static Function, rules: &[TraitRule]) {
-        let (mut own_visibility, mut is_excluded) = (method.visibility, false);
-        for rule in rules {
-            match rule {
-                TraitRule::InsteadOf { method: name, excluded } if name.eq_ignore_ascii_case(&method.name) => {
-                    is_excluded |= excluded.iter().any(|name| used.is_named(name));
-                }
-                TraitRule::Alias { from, method: name, alias, visibility }
-                    if name.eq_ignore_ascii_case(&method.name)
-                        && from.as_ref().is_none_or(|from| used.is_named(from)) =>
-                {
-                    let visibility = visibility.unwrap_or(method.visibility);
-                    match alias {
-                        Some(alias) => self.import(alias[..].into(), method, visibility),
-                        None => own_visibility = visibility,
-                    }
-                }
-                _ => {}
-            }
-        }
-        let is_inherited =
-            self.class.parent.is_some_and(|parent| parent.methods.contains_key(&lowercase(&method.name)[..]));
-        if !(is_excluded || is_inherited && method.modifiers.contains(Modifiers::ABSTRACT)) {
-            self.import(method.name.clone(), method, own_visibility);
-        }
-    }
-
-    fn import(&mut self, name: Str, method: &'static Function, visibility: Visibility) {
-        let key = Str::from(&lowercase(&name)[..]);
-        let is_own = self.class.methods.contains_key(&key) && !self.imported.contains_key(&key);
-        let is_concrete = |method: &Function| !method.modifiers.contains(Modifiers::ABSTRACT);
-        match self.imported.get(&key).filter(|earlier| is_concrete(earlier)) {
-            Some(earlier)
-                if is_concrete(method)
-                    && earlier.bytecode().map(std::ptr::from_ref) != method.bytecode().map(std::ptr::from_ref) =>
-            {
-                let (late, early, class) = (method.full_name(), earlier.full_name(), self.class.display_name());
-                self.conflict.get_or_insert(format!(
-                    "Trait method {late} has not been applied as {class}::{name}, because of collision with {early}"
-                ));
-            }
-            None if !is_own => drop(self.imported.insert(key, method)),
-            _ => {}
-        }
-        self.add_method(name, method.body, visibility, method.modifiers);
+        self.class.properties.insert(property.name.clone(), property);
     }
 
     fn inherit_members(&mut self) {
         let Some(parent) = self.class.parent else { return };
-        self.adopt(parent);
-        for (key, inherited) in parent.methods.iter().filter(|(_, method)| method.visibility != Visibility::Private) {
-            self.class.methods[key].root.set(inherited.root.get());
+        for (name, &inherited) in &parent.properties {
+            let own = *self.class.properties.entry(name.clone()).or_insert(inherited);
+            if !std::ptr::eq(own, inherited) && inherited.visibility != Visibility::Private {
+                self.checks.push(Check::Property { own, inherited });
+            }
+        }
+        self.inherit_constants(parent);
+        self.inherit_methods(parent);
+    }
+
+    fn inherit_constants(&mut self, ancestor: &'static Class) {
+        for (name, &inherited) in ancestor.constants.iter().filter(|(_, it)| it.visibility != Visibility::Private) {
+            let own = *self.class.constants.entry(name.clone()).or_insert(inherited);
+            if own.class != inherited.class {
+                self.checks.push(Check::Constant { own, inherited });
+            }
         }
     }
 
-    /// Takes the methods and constants of `other` that this class has not declared.
-    fn adopt(&mut self, other: &'static Class) {
-        for (key, method) in &other.methods {
-            self.class.methods.entry(key.clone()).or_insert(method);
-        }
-        for (name, constant) in
-            other.constants.iter().filter(|(_, constant)| constant.visibility != Visibility::Private)
-        {
-            self.class.constants.entry(name.clone()).or_insert(constant);
+    fn inherit_methods(&mut self, ancestor: &'static Class) {
+        for (key, &inherited) in &ancestor.methods {
+            let own = *self.class.methods.entry(key.clone()).or_insert(inherited);
+            if own.address() == inherited.address() {
+                continue;
+            }
+            // A constructor owes nothing to the one that it replaces, unless an abstract one stands behind that.
+            let contract = if **key == *b"__construct" {
+                let contract = ancestor.constructor_contract.or(inherited.is_abstract().then_some(inherited));
+                if self.class.kind != ClassKind::Interface {
+                    self.class.constructor_contract = contract.or(self.class.constructor_contract);
+                }
+                contract
+            } else if inherited.visibility == Visibility::Private && !inherited.is_abstract() {
+                continue;
+            } else {
+                Some(inherited)
+            };
+            if let Some(contract) = contract.filter(|_| own.scope == Some(self.this)) {
+                own.root.set(contract.root.get());
+            }
+            self.checks.push(Check::Method { own, inherited, contract: contract.map(Method::of) });
         }
     }
 
-    fn implement(&mut self, declared: &[&'static Class], decl: &ClassDecl) {
-        let is_stringable = self.class.methods.contains_key(&b"__tostring"[..])
-            && decl.kind != ClassKind::Trait
-            && *decl.name != *b"Stringable";
-        let implied = [
-            (is_stringable, "Stringable"),
-            (decl.kind == ClassKind::Enum, "UnitEnum"),
-            (decl.backing_type.is_some(), "BackedEnum"),
-        ];
-        let implied: Vec<_> =
-            implied.iter().filter(|(applies, _)| *applies).map(|(_, name)| self.vm.builtin_class(name)).collect();
-        for &interface in declared.iter().chain(&implied) {
-            for &each in [interface].iter().chain(&interface.interfaces) {
-                if !self.class.interfaces.contains(&each) {
-                    self.class.interfaces.push(each);
+    fn implement(&mut self, mut declared: Vec<&'static Class>, decl: &ClassDecl) -> Result<(), Refusal> {
+        self.add_implied_interfaces(&mut declared, decl);
+        let inherited = self.class.parent.map_or(&[][..], |parent| &parent.interfaces);
+        self.class.interfaces = inherited.to_vec();
+        // The order is PHP's, which `class_implements` shows.
+        if declared.is_empty() {
+            self.class.interfaces.reverse();
+        }
+        for (index, &interface) in declared.iter().enumerate() {
+            let (name, other) = (self.class.display_name(), &interface.name);
+            if interface.kind != ClassKind::Interface {
+                return Err(format!("{name} cannot implement {other} - it is not an interface"));
+            }
+            if inherited.contains(&interface) {
+                continue;
+            }
+            if declared[..index].contains(&interface) {
+                let kind = self.class.kind_title();
+                return Err(format!("{kind} {name} cannot implement previously implemented interface {other}"));
+            }
+            self.class.interfaces.push(interface);
+        }
+        for interface in declared {
+            self.inherit_constants(interface);
+            if inherited.contains(&interface) {
+                continue;
+            }
+            self.inherit_methods(interface);
+            for property in interface.properties.values() {
+                self.require_property(property);
+            }
+            for &extended in interface.interfaces.iter().rev() {
+                if !self.class.interfaces.contains(&extended) {
+                    self.class.interfaces.push(extended);
                 }
             }
-            self.adopt(interface);
+        }
+        Ok(())
+    }
+
+    fn add_implied_interfaces(&mut self, declared: &mut Vec<&'static Class>, decl: &ClassDecl) {
+        let to_string = self.class.methods.get(&b"__tostring"[..]);
+        if to_string.is_some_and(|method| method.scope == Some(self.this))
+            && decl.kind != ClassKind::Trait
+            && *decl.name != *b"Stringable"
+        {
+            let stringable = self.vm.builtin_class("Stringable");
+            if !declared.contains(&stringable) {
+                declared.push(stringable);
+            }
+        }
+        if decl.kind == ClassKind::Enum {
+            declared.push(self.vm.builtin_class("UnitEnum"));
+        }
+        if decl.backing_type.is_some() {
+            declared.push(self.vm.builtin_class("BackedEnum"));
+        }
+    }
+
+    /// What an interface's property asks for, and the class lacks, becomes an abstract hook of the class.
+    fn require_property(&mut self, required: &'static Property) {
+        let visible = |own: &&Property| own.visibility != Visibility::Private || own.class == self.this;
+        let Some(own) = self.class.properties.get(&required.name).copied().filter(visible) else {
+            return self.place_property(Property { slot: self.class.slots.len(), ..required.duplicate() });
+        };
+        if own.class == required.class {
+            return;
+        }
+        self.checks.push(Check::Property { own, inherited: required });
+        let hooks = own.hooks_with(required);
+        if hooks.iter().flatten().count() > own.hooks.iter().flatten().count() {
+            self.place_property(Property { hooks, ..own.duplicate() });
         }
     }
 
@@ -358,5 +395,29 @@ impl Linker<'_> {
         class.shape.typed_slots =
             class.slots.iter().map(|slot| slot.is_some_and(|property| property.ty.is_some())).collect();
         *class.shape.defaults.get_mut() = vec![Value::UNDEF; class.slots.len()];
+    }
+}
+
+impl Property {
+    /// Whether it can be read or written, by a hook or because it is stored.
+    pub(super) fn supports(&self, hook: Hook) -> bool {
+        self.hooks[hook as usize].is_some() || !self.is_virtual() && (hook == Hook::Get || !self.is_readonly())
+    }
+
+    /// Its own hooks, and those of `inherited` that it does not replace. Storage does what an abstract hook asks for.
+    fn hooks_with(&self, inherited: &Property) -> [Option<&'static Function>; 2] {
+        [Hook::Get, Hook::Set].map(|hook| {
+            let theirs = inherited.hooks[hook as usize].filter(|it| !(it.is_abstract() && self.supports(hook)));
+            self.hooks[hook as usize].or(theirs)
+        })
+    }
+
+    fn duplicate(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            ty: self.ty.as_ref().map(|ty| Type::new(ty.decl, Some(self.class))),
+            static_value: Value::UNDEF.into(),
+            ..*self
+        }
     }
 }

@@ -1,12 +1,11 @@
-//! What belongs to a class rather than to its objects: constants, static properties, defaults, `new` and `clone`.
+//! What belongs to a class rather than to its objects: static properties, defaults, `new` and `clone`.
 
-use jitlab_bytecode::{ClassKind, Initializer, Modifiers};
-use jitlab_runtime::{Array, Key, Object, ObjectFlags, Str, Tag, Value};
+use jitlab_bytecode::{ClassKind, Modifiers};
+use jitlab_runtime::{Array, Key, Object, Str, Tag, Value};
 
-use super::{Class, Constant, Property};
+use super::{Class, Property};
 use crate::callable::{Uncallable, keyword};
-use crate::loader::Unit;
-use crate::{Callable, Function, Result, Vm, closure};
+use crate::{Function, Result, Vm, closure};
 
 /// A typed property that has never had a value. Unlike one that was unset, it does not call `__get`.
 pub(super) fn uninitialized() -> Value {
@@ -15,66 +14,31 @@ pub(super) fn uninitialized() -> Value {
 }
 
 impl Vm {
-    /// Computes a constant expression that was written in `unit`, inside the class `scope`.
-    pub(crate) fn evaluate(
-        &mut self,
-        unit: &'static Unit,
-        initializer: &Initializer,
-        scope: Option<&'static Class>,
-    ) -> Result<Value> {
-        match initializer {
-            Initializer::Literal(literal) => Ok(self.literal_value(literal)),
-            Initializer::Code(id) => {
-                let code = self.function_in_scope(unit, *id, scope);
-                self.call(&Callable::new(code, scope.map_or(Value::UNDEF, Class::as_this)), [])
-            }
-        }
-    }
-
-    pub fn constant_value(&mut self, constant: &'static Constant) -> Result<&'static Value> {
-        if let Some(value) = constant.value.get() {
-            return Ok(value);
-        }
-        if constant.evaluating.replace(true) {
-            return Err(self.error(format!("Cannot declare self-referencing constant self::{}", constant.name)));
-        }
-        let value = self.evaluate(constant.origin.0, &constant.origin.1.value, Some(constant.class));
-        constant.evaluating.set(false);
-        let mut value = value?;
-        if constant.modifiers.contains(Modifiers::CASE) {
-            let case = Object::new(&constant.class.shape);
-            for (slot, value) in [(&constant.name).into(), value].into_iter().enumerate().take(case.slots().len()) {
-                case.replace_slot(slot, value);
-            }
-            value = case.into();
-        }
-        Ok(constant.value.get_or_init(|| value))
-    }
-
-    /// `Class::NAME`, as the innermost PHP code sees it.
-    pub fn class_constant(&mut self, class: &'static Class, name: &[u8]) -> Result<&'static Value> {
-        let full_name = || format!("{}::{}", class.display_name(), String::from_utf8_lossy(name));
-        match class.constants.get(name) {
-            Some(constant) if constant.class.shows(constant.visibility, self.scope()) => self.constant_value(constant),
-            Some(constant) => {
-                Err(self.error(format!("Cannot access {} constant {}", keyword(constant.visibility), full_name())))
-            }
-            None => Err(self.error(format!("Undefined constant {}", full_name()))),
-        }
-    }
-
-    /// Computes the defaults and the static properties, which may run PHP.
+    /// Computes the constants, the defaults and the static properties, which may run PHP.
+    #[inline]
     pub fn initialize_class(&mut self, class: &'static Class) -> Result<()> {
-        if class.initialized.get() {
-            return Ok(());
-        }
+        if class.initialized.get() { Ok(()) } else { self.compute_members(class) }
+    }
+
+    fn compute_members(&mut self, class: &'static Class) -> Result<()> {
         if let Some(parent) = class.parent {
             self.initialize_class(parent)?;
+        }
+        for constant in class.constants.values().filter(|constant| constant.may_run_code()) {
+            self.constant_value(constant)?;
+        }
+        if class.declaration().backing_type.is_some() {
+            let cases = self.index_cases(class)?;
+            class.cases.get_or_init(|| cases);
         }
         let mut defaults = class.parent.map_or_else(Vec::new, |parent| parent.defaults().to_vec());
         defaults.resize(class.slots.len(), Value::UNDEF);
         for &property in class.properties.values().filter(|property| property.class == class) {
             let mut value = self.default_of(property)?;
+            // An autoloader may have used the class meanwhile.
+            if class.initialized.get() {
+                return Ok(());
+            }
             if !property.is_static() {
                 defaults[property.slot] = value;
                 continue;
@@ -98,8 +62,7 @@ impl Vm {
                 let value = self.evaluate(unit, default, Some(property.class))?;
                 self.conform_to_property(property, value, true, "property")
             }
-            None if property.is_virtual() => Ok(uninitialized()),
-            None if property.ty.is_some() => Ok(uninitialized()),
+            None if property.ty.is_some() || property.is_virtual() => Ok(uninitialized()),
             None => Ok(Value::NULL),
         }
     }
@@ -114,6 +77,13 @@ impl Vm {
         Ok(match class.properties.get(name).filter(|property| property.is_static()) {
             Some(property) if property.is_visible_from(self.scope()) => {
                 self.initialize_class(class)?;
+                if class.kind == ClassKind::Trait {
+                    self.deprecated(format!(
+                        "Accessing static trait property {} is deprecated, it should only be accessed on a class \
+                         using the trait",
+                        full_name()
+                    ))?;
+                }
                 Ok(property.static_value.get())
             }
             Some(property) => Err(format!("Cannot access {} property {}", keyword(property.visibility), full_name())),
@@ -130,8 +100,14 @@ impl Vm {
         if let Some(kind) = kind {
             return Err(self.error(format!("Cannot instantiate {kind} {}", class.display_name())));
         }
-        if class.is_builtin && matches!(&*class.name, b"Closure" | b"Generator") {
-            return Err(self.error(format!("Instantiation of class {} is not allowed", class.name)));
+        match &*class.name {
+            b"Closure" => return Err(self.error("Instantiation of class Closure is not allowed")),
+            b"Generator" => {
+                let message =
+                    "The \"Generator\" class is reserved for internal use and cannot be manually instantiated";
+                return Err(self.error(message));
+            }
+            _ => {}
         }
         self.initialize_class(class)?;
         let object = class.new_object();
@@ -166,6 +142,9 @@ impl Vm {
             return Err(self.error(format!("Trying to clone an uncloneable object of class {}", class.display_name())));
         }
         class.magic.clone.map_or(Ok(()), |method| self.require_visible(method))?;
+        if let Some(proxy) = self.clone_lazy(object, changes)? {
+            return Ok(proxy);
+        }
         let copy = class.new_object();
         for (slot, value) in object.slots().iter().enumerate() {
             let value = value.element_copy();
@@ -185,15 +164,27 @@ impl Vm {
         if self.is_closure(object) {
             closure::copy_variables(object, &copy);
         }
-        copy.set_flag(ObjectFlags::BEING_CLONED, true);
-        let outcome =
-            class.magic.clone.map_or(Ok(Value::NULL), |method| self.call_on(&copy, method, [])).and_then(|_| {
-                let mut changes = changes.into_iter().flat_map(Array::iter);
-                changes.try_for_each(|(name, value): (Key, _)| {
-                    self.set_property(&copy, &name.to_str(), value.copied()).map(drop)
-                })
-            });
-        copy.set_flag(ObjectFlags::BEING_CLONED, false);
-        outcome.map(|()| copy)
+        if let Some(method) = class.magic.clone {
+            self.reinitializing(&copy, |vm| vm.call_on(&copy, method, []).map(drop))?;
+        }
+        if let Some(changes) = changes {
+            self.reinitializing(&copy, |vm| changes.iter().try_for_each(|change| vm.change_clone(&copy, change)))?;
+        }
+        Ok(copy)
+    }
+
+    /// Lets `write` set each readonly property once more.
+    fn reinitializing(&mut self, copy: &Object, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.allow_reinitialization(copy, true);
+        let outcome = write(self);
+        self.allow_reinitialization(copy, false);
+        outcome
+    }
+
+    fn change_clone(&mut self, copy: &Object, (name, value): (Key, &Value)) -> Result<()> {
+        if value.as_reference().is_some_and(|reference| reference.ref_count() > 1) {
+            return Err(self.error("Cannot assign by reference when cloning with updated properties"));
+        }
+        self.set_property(copy, &name.to_str(), value.copied()).map(drop)
     }
 }

@@ -1,27 +1,36 @@
 //! Classes, linked to their parents, interfaces and traits.
 
 mod compatibility;
+mod constants;
 mod constraints;
+mod declare;
+mod deprecation;
 mod enumeration;
 mod hooks;
+mod interfaces;
 pub mod introspection;
 pub mod lazy;
 mod link;
 mod lookup;
 mod members;
 mod properties;
+mod rules;
+mod signature;
+mod traits;
+mod variance;
 
+use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 
 use jitlab_bytecode::{ClassDecl, ClassKind, ConstantDecl, Modifiers, PropertyDecl, Visibility};
-use jitlab_runtime::{Object, Shape, Str, Tag, Value};
+use jitlab_runtime::{Array, Object, Shape, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
+pub(crate) use interfaces::LIBRARY;
 pub(crate) use lookup::Lookup;
 pub use lookup::PropertyValue;
 pub(crate) use properties::MagicGuard;
 
-use crate::builtin::{BuiltinClass, Library};
 use crate::loader::Unit;
 use crate::vm::Table;
 use crate::{Function, Type};
@@ -42,7 +51,7 @@ pub struct Class {
     /// Inherited ones too.
     pub interfaces: Vec<&'static Class>,
     pub traits: Vec<&'static Class>,
-    /// By lower-case name. These three tables include what is inherited.
+    /// By lower-case name. These three tables have the class's own members first, and then what it inherits.
     pub methods: Table<&'static Function>,
     pub properties: Table<&'static Property>,
     pub constants: Table<&'static Constant>,
@@ -54,7 +63,11 @@ pub struct Class {
     pub is_array_access: bool,
     /// Whether any property has a hook.
     pub has_hooks: bool,
-    /// Whether defaults and static properties have their values.
+    /// The abstract constructor of an ancestor, whose signature binds every constructor below it.
+    constructor_contract: Option<&'static Function>,
+    /// The cases of a backed enum by their values, once it is initialized.
+    cases: OnceCell<Array>,
+    /// Whether constants, defaults and static properties have their values.
     initialized: Cell<bool>,
     pub(crate) trampolines: RefCell<FxHashMap<(Str, bool), &'static Function>>,
 }
@@ -101,7 +114,10 @@ pub struct Constant {
     pub modifiers: Modifiers,
     pub(crate) origin: (&'static Unit, &'static ConstantDecl),
     value: OnceCell<Value>,
+    /// Whether a constant expression is waiting for its value.
     evaluating: Cell<bool>,
+    /// Whether the message of its `#[Deprecated]` is being computed.
+    explaining: Cell<bool>,
 }
 
 impl Property {
@@ -213,49 +229,24 @@ impl Class {
     }
 
     fn kind_keyword(&self) -> &'static str {
-        ["class", "interface", "trait", "enum"][self.kind as usize]
+        kind_keyword(self.kind)
+    }
+
+    /// As [`Self::kind_keyword`], to start a sentence.
+    fn kind_title(&self) -> &'static str {
+        ["Class", "Interface", "Trait", "Enum"][self.kind as usize]
     }
 
     /// For messages: an anonymous class's name stops at its NUL.
-    pub fn display_name(&self) -> std::borrow::Cow<'_, str> {
-        String::from_utf8_lossy(self.name.split(|&byte| byte == 0).next().unwrap_or_default())
+    pub fn display_name(&self) -> Cow<'_, str> {
+        shown_name(&self.name)
     }
 }
 
-pub(crate) static LIBRARY: Library = Library {
-    classes: &[
-        BuiltinClass::new("stdClass", "#[AllowDynamicProperties] class stdClass {}"),
-        BuiltinClass::new("Traversable", "interface Traversable {}"),
-        BuiltinClass::new(
-            "Iterator",
-            "interface Iterator extends Traversable {
-                function current(); function next(); function key(); function valid(); function rewind();
-            }",
-        ),
-        BuiltinClass::new(
-            "IteratorAggregate",
-            "interface IteratorAggregate extends Traversable { function getIterator(); }",
-        ),
-        BuiltinClass::new(
-            "ArrayAccess",
-            "interface ArrayAccess {
-                function offsetExists($offset); function offsetGet($offset);
-                function offsetSet($offset, $value); function offsetUnset($offset);
-            }",
-        ),
-        BuiltinClass::new("Countable", "interface Countable { function count(); }"),
-        BuiltinClass::new("Stringable", "interface Stringable { function __toString(): string; }"),
-        BuiltinClass::new(
-            "Serializable",
-            "interface Serializable { function serialize(); function unserialize(string $data); }",
-        ),
-        BuiltinClass::new("UnitEnum", "interface UnitEnum { static function cases(): array; }"),
-        BuiltinClass::new(
-            "BackedEnum",
-            "interface BackedEnum extends UnitEnum {
-                static function from(int|string $value): static; static function tryFrom(int|string $value): ?static;
-            }",
-        ),
-    ],
-    ..Library::EMPTY
-};
+fn kind_keyword(kind: ClassKind) -> &'static str {
+    ["class", "interface", "trait", "enum"][kind as usize]
+}
+
+fn shown_name(name: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default())
+}

@@ -186,7 +186,7 @@ pub(super) fn class_member(
     let (class, name) = site.read_two(vm)?;
     let (class, name) = (class_named(vm, &class)?, vm.to_str(&name)?);
     let found = find(vm, class, &name)?;
-    if let Some(data) = found.filter(|_| site.op.kinds[..2] == [OperandKind::Const; 2]) {
+    if let Some(data) = found.filter(|_| site.op.kinds[..2] == [OperandKind::Const; 2] && !class.warns_of(&name)) {
         site.op.cache.fill(class.address(), data);
     }
     Ok(found)

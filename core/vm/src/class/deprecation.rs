@@ -1,0 +1,43 @@
+//! What `#[Deprecated]` makes PHP say about a class constant, a case or a trait.
+
+use jitlab_bytecode::{Attribute, ClassDecl};
+use jitlab_runtime::Str;
+
+use super::{Class, Constant, shown_name};
+use crate::loader::Unit;
+use crate::{Level, Result, Vm};
+
+impl Vm {
+    pub(super) fn warn_if_constant_is_deprecated(&mut self, named: &Class, constant: &'static Constant) -> Result<()> {
+        let (unit, decl) = constant.origin;
+        let Some(attribute) = decl.annotations.attribute("Deprecated") else { return Ok(()) };
+        // The message may be the constant's own value.
+        if constant.explaining.replace(true) {
+            return Ok(());
+        }
+        let kind = if constant.is_case() { "Enum case" } else { "Constant" };
+        let subject = format!("{kind} {}::{}", named.display_name(), constant.name);
+        let outcome = self.report_deprecated(&subject, unit, attribute, Some(constant.class));
+        constant.explaining.set(false);
+        outcome
+    }
+
+    pub(super) fn warn_if_trait_is_deprecated(&mut self, used: &'static Class, user: &ClassDecl) -> Result<()> {
+        let Some((unit, decl)) = used.origin else { return Ok(()) };
+        let Some(attribute) = decl.annotations.attribute("Deprecated") else { return Ok(()) };
+        let subject = format!("Trait {} used by {}", used.name, shown_name(&user.name));
+        self.report_deprecated(&subject, unit, attribute, Some(used))
+    }
+
+    fn report_deprecated(
+        &mut self,
+        subject: &str,
+        unit: &'static Unit,
+        attribute: &'static Attribute,
+        scope: Option<&'static Class>,
+    ) -> Result<()> {
+        let reason = self.attribute_reason(unit, attribute, scope)?;
+        let level = if unit.is_builtin { Level::Deprecated } else { Level::UserDeprecated };
+        self.raise(level, Str::concat(&[subject.as_bytes(), b" is deprecated", &reason]))
+    }
+}
