@@ -3,7 +3,9 @@
 use jitlab_bytecode::Attribute;
 use jitlab_vm::builtin::{Library, methods};
 use jitlab_vm::class::introspection::Annotated;
-use jitlab_vm::{Array, Callable, Class, ClassKind, Modifiers, Native, Object, Result, Str, Visibility, Vm, type_name};
+use jitlab_vm::{
+    Array, Callable, Class, ClassKind, Key, Modifiers, Native, Object, Result, Str, Visibility, Vm, type_name,
+};
 
 use super::class::constructed;
 use super::{Reflected, list_of, receiver, reflector, text};
@@ -65,7 +67,7 @@ pub(super) fn list(
     for attribute in &holder.annotations.attributes {
         let is_wanted = match (base, name) {
             (Some(base), _) => vm.find_class(&attribute.name, true)?.is_some_and(|class| class.is_a(base)),
-            (_, Some(name)) => attribute.name.eq_ignore_ascii_case(name.strip_prefix(b"\\").unwrap_or(name)),
+            (_, Some(name)) => attribute.name.eq_ignore_ascii_case(name),
             _ => true,
         };
         found.extend(is_wanted.then_some(ReflectedAttribute { attribute, holder, target }));
@@ -148,10 +150,10 @@ impl ReflectedAttribute {
                 let visibility = if hidden.visibility == Visibility::Private { "private" } else { "protected" };
                 Err(vm.error(format!("Call to {visibility} {}() from global scope", hidden.full_name())))
             }
-            None if arguments.is_empty() => Ok(()),
-            None => Err(
-                vm.error(format!("Attribute class {} does not have a constructor, cannot pass arguments", class.name))
-            ),
+            None => match arguments.iter().find(|(key, _)| matches!(key, Key::Str(_))) {
+                Some((name, _)) => Err(vm.error(format!("Unknown named parameter ${}", name.to_str()))),
+                None => Ok(()),
+            },
         }
     }
 }

@@ -338,7 +338,7 @@ impl ReflectedClass {
     }
 
     fn get_properties(&self, vm: &mut Vm, filter: Option<i64>) -> Result<Array> {
-        let declared = self.class.listed_properties().into_iter().map(ReflectedProperty::declared);
+        let declared = self.class.reflected_properties().map(ReflectedProperty::declared);
         list_of(
             vm,
             declared.chain(self.dynamic_properties()).filter(|property| passes(property.get_modifiers(), filter)),
@@ -346,7 +346,7 @@ impl ReflectedClass {
     }
 
     fn get_default_properties(&self, vm: &mut Vm) -> Result<Array> {
-        let mut properties = self.class.listed_properties();
+        let mut properties: Vec<_> = self.class.reflected_properties().collect();
         properties.sort_by_key(|property| !property.is_static());
         let mut defaults = Array::new();
         for property in properties {
@@ -359,7 +359,7 @@ impl ReflectedClass {
 
     fn get_static_properties(&self, vm: &mut Vm) -> Result<Array> {
         let mut values = Array::new();
-        for property in self.class.listed_properties().into_iter().filter(|property| property.is_static()) {
+        for property in self.class.reflected_properties().filter(|property| property.is_static()) {
             if let Some(value) = vm.static_value_of(property)? {
                 values.insert(&property.name, value);
             }
@@ -470,7 +470,10 @@ impl ReflectedClass {
 
     fn initialize_lazy_object(&self, vm: &mut Vm, object: &Object) -> Result<Object> {
         require_instance(vm, object, self.class)?;
-        vm.initialize_lazy(object)
+        if object.has_flag(ObjectFlags::LAZY) {
+            vm.initialize_lazy(object)?;
+        }
+        Ok(lazy::real_instance(object).unwrap_or(object).clone())
     }
 
     fn is_uninitialized_lazy_object(&self, vm: &mut Vm, object: &Object) -> Result<bool> {

@@ -84,13 +84,15 @@ impl Coroutine {
     fn get_trace(&self, vm: &mut Vm, #[default(PROVIDE_OBJECT)] options: i64) -> Result<Array> {
         let (generators, mut trace) = (self.delegates(vm)?, Array::new());
         let frames: Vec<_> = generators.iter().map(|each| Generator::of(each)?.suspended_frame()).collect();
-        for pair in frames.windows(2).rev() {
+        for (depth, &frame) in frames.iter().enumerate().rev() {
             let mut entry = Array::new();
-            if let Some((file, line)) = pair[0].and_then(Frame::nearest_location) {
+            if let Some((file, line)) =
+                depth.checked_sub(1).and_then(|outer| frames[outer]).and_then(Frame::nearest_location)
+            {
                 entry.insert_named("file", file);
                 entry.insert_named("line", i64::from(line));
             }
-            let call = vm.backtrace_from(pair[1], trace_options(options));
+            let call = vm.backtrace_from(frame, trace_options(options));
             for (key, value) in call.values().filter_map(Value::as_array).flat_map(Array::iter) {
                 entry.insert(key, value.clone());
             }

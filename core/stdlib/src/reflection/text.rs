@@ -78,7 +78,7 @@ impl Writer<'_> {
         self.indent = "    ";
         let constants = class.constants.values().map(|&constant| ReflectedConstant(constant));
         let (cases, constants): (Vec<_>, Vec<_>) = constants.partition(ReflectedConstant::is_enum_case);
-        let properties = class.listed_properties().into_iter().map(ReflectedProperty::declared);
+        let properties = class.reflected_properties().map(ReflectedProperty::declared);
         let (static_properties, properties): (Vec<_>, Vec<_>) = properties.partition(ReflectedProperty::is_static);
         let (static_methods, methods): (Vec<_>, Vec<_>) = reflected.methods(self.vm).partition(|m| m.is_static());
         if !cases.is_empty() {

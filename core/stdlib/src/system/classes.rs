@@ -145,12 +145,13 @@ fn get_class_methods(vm: &mut Vm, object_or_class: &Value) -> Result<Array> {
 }
 
 #[builtin]
-fn get_class_vars(vm: &mut Vm, class: &Str) -> Result<Array> {
-    let Some(found) = vm.find_class(class, true)? else {
+fn get_class_vars(vm: &mut Vm, class: &Value) -> Result<Array> {
+    let class = vm.to_str(class)?;
+    let Some(found) = vm.find_class(&class, true)? else {
         return Err(vm.argument_error("TypeError", 1, format!("must be a valid class name, {class} given")));
     };
     vm.initialize_class(found)?;
-    let mut properties = found.listed_properties();
+    let mut properties: Vec<_> = found.listed_properties().collect();
     properties.retain(|property| property.is_visible_from(vm.scope()) && !property.is_virtual());
     properties.sort_by_key(|property| property.is_static());
     let mut defaults = Array::new();
@@ -225,7 +226,7 @@ fn class_alias(vm: &mut Vm, class: &Str, alias: &Str, #[default(true)] autoload:
         vm.deprecated("Using \"_\" as a class alias is deprecated since 8.4")?;
     }
     if let Some(existing) = vm.find_class(&alias, false)? {
-        let keyword = ["class", "interface", "trait", "enum"][existing.kind as usize];
+        let keyword = ["class", "interface", "trait", "enum"][original.kind as usize];
         let place = existing.annotated().context.file().map_or_else(String::new, |file| {
             format!(" (previously declared in {file}:{})", existing.declaration().line)
         });
@@ -269,7 +270,7 @@ fn spl_autoload_register(
     let default = vm.find_function(b"spl_autoload").map(Callable::of_function);
     let callback = callback.or(default).expect("spl_autoload is a built-in");
     if is_autoload_call(&callback) {
-        return Err(vm.argument_error("ValueError", 1, "must not be the spl_autoload_call function"));
+        return Err(vm.argument_error("ValueError", 1, "must not be the spl_autoload_call() function"));
     }
     if !vm.autoloaders.iter().any(|known| known.is_same(&callback)) {
         vm.autoloaders.insert(if prepend { 0 } else { vm.autoloaders.len() }, callback);

@@ -3,10 +3,12 @@
 mod frames;
 mod stand_in;
 
+use indexmap::IndexSet;
 use jitlab_bytecode::{
     Annotations, ClassDecl, FunctionFlags, Initializer, Literal, Modifiers, Opcode, PropertyDecl, TypeDecl, Visibility,
 };
 use jitlab_runtime::{Array, Object, Str, Value};
+use rustc_hash::FxBuildHasher;
 
 use super::{Class, Constant, Property};
 use crate::loader::{Unit, lowercase};
@@ -70,18 +72,21 @@ impl Class {
     }
 
     /// In the order that PHP lists them: the class's own, those of its traits, and then the inherited ones.
-    pub fn listed_properties(&self) -> Vec<&'static Property> {
-        let written = &self.declaration().properties;
-        let mut listed: Vec<_> = self.properties.values().copied().filter(|property| property.class == self).collect();
-        listed.sort_by_cached_key(|own| written.iter().position(|decl| *decl.name == *own.name).unwrap_or(usize::MAX));
-        for ancestor in self.parent.iter().chain(&self.interfaces) {
-            let inherited = ancestor.listed_properties().into_iter().filter(|&property| {
-                self.property_named(&property.name).is_some_and(|own| std::ptr::eq(own, property))
-                    && !listed.iter().any(|&known| std::ptr::eq(known, property))
-            });
-            listed.extend(inherited.collect::<Vec<_>>());
-        }
-        listed
+    pub fn listed_properties(&self) -> impl Iterator<Item = &'static Property> {
+        self.lineage.iter().rev().chain(&self.interfaces).flat_map(|&ancestor| {
+            let written = ancestor.declaration().properties.iter().map(|decl| &decl.name[..]);
+            let names: IndexSet<_, FxBuildHasher> =
+                written.chain(ancestor.properties.keys().map(|name| &name[..])).collect();
+            names
+                .into_iter()
+                .filter_map(|name| self.properties.get(name).copied())
+                .filter(move |it| it.class == ancestor)
+        })
+    }
+
+    /// As [`Self::listed_properties`], without the private properties of ancestors.
+    pub fn reflected_properties(&self) -> impl Iterator<Item = &'static Property> {
+        self.listed_properties().filter(|property| self.property_named(&property.name).is_some())
     }
 }
 

@@ -4,7 +4,7 @@
 //! state is among its dynamic properties, under integer keys, where the collector sees it and PHP cannot.
 
 use jitlab_bytecode::Modifiers;
-use jitlab_runtime::{Array, Object, ObjectFlags, Value};
+use jitlab_runtime::{Array, Key, Object, ObjectFlags, Value};
 
 use super::{Class, Property};
 use crate::{Callable, Function, Result, Vm, type_name};
@@ -102,7 +102,11 @@ impl Vm {
         if self.state::<Initializing>().0.contains(&object.address()) {
             return Err(self.error("Can not reset an object while it is being initialized"));
         }
-        if !options.skips_destructor {
+        if object.has_flag(ObjectFlags::PROXY) {
+            // A proxy has no destructor of its own, but its instance may go now.
+            drop(take_state(object));
+            self.settle()?;
+        } else if !options.skips_destructor {
             self.destruct(object)?;
         }
         object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, Class::of(object).magic.destruct.is_some());
@@ -144,6 +148,9 @@ impl Vm {
     fn run_initializer(&mut self, object: &Object) -> Result<()> {
         let (is_proxy, before) = (object.has_flag(ObjectFlags::PROXY), object.slots().to_vec());
         let state = take_state(object);
+        // A factory that has failed may have left dynamic properties on the proxy.
+        let named = state.iter().filter(|(key, _)| matches!(key, Key::Str(_)));
+        object.with_dynamic_properties(|own| named.for_each(|(name, value)| own.insert(name, value.clone())));
         let part = |key| state.get(key).cloned().unwrap_or(Value::UNDEF);
         let callable = Callable {
             // SAFETY: `begin_laziness` stored a function there.
@@ -162,8 +169,13 @@ impl Vm {
         });
         self.state::<Initializing>().0.retain(|&address| address != object.address());
         if outcome.is_err() {
-            stored_properties(Class::of(object)).for_each(|it| it.store(object, before[it.slot].clone()));
-            object.with_dynamic_properties(|properties| *properties = state);
+            // What a factory did to its proxy stays, and what an initializer did to its ghost is undone.
+            if !is_proxy {
+                stored_properties(Class::of(object)).for_each(|it| it.store(object, before[it.slot].clone()));
+                drop(take_state(object));
+            }
+            let own = state.iter().filter(|(key, _)| matches!(key, Key::Int(_)));
+            object.with_dynamic_properties(|all| own.for_each(|(key, value)| all.insert(key, value.clone())));
             object.set_flag(ObjectFlags::LAZY, true);
             object.set_flag(ObjectFlags::PROXY, is_proxy);
         }

@@ -20,6 +20,7 @@ use crate::{Callable, Class, Function, Result, Vm, leak};
 struct StandIns {
     by_scope: FxHashMap<usize, &'static Function>,
     by_line: FxHashMap<(Str, u32), &'static Function>,
+    includer: Option<&'static Function>,
 }
 
 impl Vm {
@@ -40,7 +41,9 @@ impl Vm {
             Some(&known) => known,
             None => {
                 let strictness = context.unit.program.function(Program::MAIN).flags & FunctionFlags::STRICT_TYPES;
-                let function = stand_in(self.empty_body_at(file, line), None, strictness);
+                // A frame that has not started is at the line that declares its function.
+                let source = format!("<?php {}function f() {{}}", "\n".repeat(line.saturating_sub(1) as usize));
+                let function = stand_in(self.body_of(file, &source), None, strictness);
                 *self.state::<StandIns>().by_line.entry(place).or_insert(function)
             }
         };
@@ -49,16 +52,20 @@ impl Vm {
 
     /// `include_once`, for a built-in: the file gets variables of its own.
     pub fn include_apart(&mut self, path: &Str) -> Result<()> {
-        let source = b"<?php function f() { include_once func_get_arg(0); }";
-        let includer = self.load_functions(Path::new("spl_autoload"), source).ok().and_then(|mut all| all.pop());
-        self.call(&Callable::of_function(includer.expect("the includer compiles")), [path.into()]).map(drop)
+        let includer = self.state::<StandIns>().includer.unwrap_or_else(|| {
+            let body = self.body_of(&"spl_autoload".into(), "<?php function f($path) { include_once $path; }");
+            let function = leak(Function::new(Str::empty(), body, None));
+            function.flags |= FunctionFlags::CONSTANT_EXPRESSION;
+            function
+        });
+        self.state::<StandIns>().includer = Some(includer);
+        self.call(&Callable::of_function(includer), [path.into()]).map(drop)
     }
 
-    /// A frame that has not started is at the line that declares its function.
-    fn empty_body_at(&mut self, file: &Str, line: u32) -> Body {
-        let source = format!("<?php {}function f() {{}}", "\n".repeat(line.saturating_sub(1) as usize));
+    /// Compiles the one function of `source` as if it were in `file`.
+    fn body_of(&mut self, file: &Str, source: &str) -> Body {
         let functions = self.load_functions(Path::new(OsStr::from_bytes(file)), source.as_bytes());
-        functions.ok().and_then(|mut functions| functions.pop()).expect("an empty function compiles").body
+        functions.ok().and_then(|mut functions| functions.pop()).expect("our own source compiles").body
     }
 
     fn within_frame_of<R>(
