@@ -1,13 +1,20 @@
 //! Where machine code lives, and what a back end that reads LIR must do.
 //!
 //! These sit below the VM, so that the crate graph itself shows that such a back end knows no PHP.
+//!
+//! Each back end exports an `Options` struct and is made by `new(options)`. The [`Options`] trait lists and sets the
+//! tunables of any of them: `Options::default().describe()` gives names, help and allowed values, and
+//! `options.set(name, value)` returns whether the name was its own. `options.rs` has an example.
+//!
 //! This crate is internal to jitlab.
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod memory;
+mod options;
 
 pub use memory::CodeMemory;
+pub use options::{Choice, Options, Tunable};
 
 /// A compiled function in [`CodeMemory`].
 #[derive(Clone, Copy, Debug)]

@@ -1,16 +1,17 @@
 //! Builds the graph from LIR. Pure instructions are folded and numbered on the way in, and critical edges are split.
 
+use crate::Options;
 use crate::graph::{Access, Block, Graph, Op, Relation};
 use crate::id::{BlockId, NodeId};
 use jitlab_lir::{self as lir, Callee, Edge, Function, IntCondition, IntOp, Terminator, Type, Value};
 
-pub fn from_lir(function: &Function) -> Graph {
+pub fn from_lir(function: &Function, options: Options) -> Graph {
     let order = function.reverse_postorder();
     let mut entering_edges = vec![0; function.blocks.len()];
     for edge in order.iter().flat_map(|&block| function.block(block).terminator.edges()) {
         entering_edges[edge.block.index()] += 1;
     }
-    let mut graph = Graph::with_capacity(function.value_types.len() + 2 * function.blocks.len());
+    let mut graph = Graph::with_capacity(function.value_types.len() + 2 * function.blocks.len(), options);
     graph.blocks = function.blocks.iter().map(|block| Block { cold: block.cold, ..Block::default() }).collect();
     graph.blocks[BlockId::ENTRY].cold = false;
 

@@ -8,9 +8,12 @@ use crate::id::{BlockId, NodeId};
 pub fn remove(graph: &mut Graph, cfg: &Cfg) -> Vec<u32> {
     let mut block_of_phi = vec![BlockId::ENTRY; graph.node_count()];
     let mut pending = Vec::new();
+    let keeps_all = !graph.options.dead_code;
+    let is_root = |op: Op| op.has_effect() || keeps_all && !op.floats();
     for block in cfg.blocks() {
         graph.blocks[block].phis.iter().for_each(|&phi| block_of_phi[phi] = block);
-        pending.extend(graph.blocks[block].chain.iter().filter(|&&node| graph[node].op.has_effect()));
+        let pinned = graph.blocks[block].phis.iter().chain(&graph.blocks[block].chain);
+        pending.extend(pinned.filter(|&&node| is_root(graph[node].op)));
     }
 
     let mut uses = vec![0; graph.node_count()];
@@ -18,7 +21,7 @@ pub fn remove(graph: &mut Graph, cfg: &Cfg) -> Vec<u32> {
         let count = |input: NodeId| {
             debug_assert!(!graph.is_replaced(input), "{node:?} still uses {input:?}");
             uses[input] += 1;
-            if uses[input] == 1 && !graph[input].op.has_effect() {
+            if uses[input] == 1 && !is_root(graph[input].op) {
                 pending.push(input);
             }
         };
@@ -34,8 +37,8 @@ pub fn remove(graph: &mut Graph, cfg: &Cfg) -> Vec<u32> {
 
     let mut blocks = std::mem::take(&mut graph.blocks);
     for block in &mut blocks {
-        block.phis.retain(|&phi| uses[phi] > 0);
-        block.chain.retain(|&node| uses[node] > 0 || graph[node].op.has_effect());
+        block.phis.retain(|&phi| uses[phi] > 0 || keeps_all);
+        block.chain.retain(|&node| uses[node] > 0 || is_root(graph[node].op));
     }
     graph.blocks = blocks;
     uses

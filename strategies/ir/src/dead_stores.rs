@@ -7,6 +7,9 @@ use crate::id::NodeId;
 const CAPACITY: usize = 16;
 
 pub fn remove(graph: &mut Graph) {
+    if !graph.options.dead_stores {
+        return;
+    }
     let mut blocks = std::mem::take(&mut graph.blocks);
     // The places that are written further down, and not read before that.
     let mut overwritten: Vec<(NodeId, Access)> = Vec::new();

@@ -7,6 +7,7 @@ mod evaluate;
 
 pub use evaluate::evaluate;
 
+use crate::Options;
 use crate::graph::{Graph, Op, Relation};
 use crate::id::NodeId;
 use evaluate::{from_bits, to_bits};
@@ -22,24 +23,28 @@ impl Graph {
         {
             return self.fold(op, &[b, a]);
         }
-        if let Some(value) = evaluate_with(op, inputs, |input| self.as_constant(input))
+        let Options { fold_constants, fold_integers, fold_floats, fold_conditions, overflow_checks, .. } = self.options;
+        if fold_constants
+            && let Some(value) = evaluate_with(op, inputs, |input| self.as_constant(input))
             && let Some(ty) = self.type_of(op, inputs)
         {
             return self.constant(value, ty);
         }
         let simpler = match (op, inputs) {
-            (Op::Int(op), &[x, y]) => match self.as_constant(y) {
+            (Op::Int(op), &[x, y]) if fold_integers => match self.as_constant(y) {
                 Some(c) => self.fold_int_with_constant(op, x, c),
                 None => self.fold_int(op, x, y),
             },
-            (Op::Float(op), &[x, y]) => self.fold_float(op, x, y),
-            (Op::Unary(op), &[x]) => self.fold_unary(op, x),
-            (Op::Compare(relation), &[x, y]) => self.fold_compare(relation, x, y),
+            (Op::Float(op), &[x, y]) if fold_floats => self.fold_float(op, x, y),
+            (Op::Unary(Not), &[x]) if fold_conditions => self.as_unary(x, Not),
+            (Op::Unary(op), &[x]) if fold_floats => self.fold_unary(op, x),
+            (Op::Compare(relation), &[x, y]) if fold_conditions => self.fold_compare(relation, x, y),
+            // Selection has no instruction for this one.
             (Op::FloatCompare(FloatCondition::NotEqual), _) => {
                 Some(self.fold_negated(Op::FloatCompare(FloatCondition::Equal), inputs))
             }
-            (Op::Overflows(op), &[x, y]) if self.cannot_overflow(op, x, y) => Some(self.bool(false)),
-            (Op::Select, &[condition, x, y]) => self.fold_select(condition, x, y),
+            (Op::Overflows(op), &[x, y]) if overflow_checks && self.cannot_overflow(op, x, y) => Some(self.bool(false)),
+            (Op::Select, &[condition, x, y]) if fold_conditions => self.fold_select(condition, x, y),
             _ => None,
         };
         simpler.unwrap_or_else(|| self.intern(op, inputs))
@@ -148,7 +153,7 @@ impl Graph {
     fn fold_unary(&self, op: UnaryOp, x: NodeId) -> Option<NodeId> {
         let Op::Unary(inner) = self[x].op else { return None };
         match (op, inner) {
-            (Not, Not) | (FloatFromBits, FloatToBits) | (FloatToBits, FloatFromBits) => Some(self.input(x, 0)),
+            (FloatFromBits, FloatToBits) | (FloatToBits, FloatFromBits) => Some(self.input(x, 0)),
             (Abs, Abs) | (Floor | Ceil, Floor | Ceil | IntToFloat) => Some(x),
             _ => None,
         }

@@ -58,7 +58,8 @@ fn earliest(graph: &Graph, blocks: &[BlockId], node: NodeId) -> BlockId {
 
 fn hoist(graph: &Graph, cfg: &Cfg, earliest: BlockId, mut block: BlockId) -> BlockId {
     // What only cold code needs must not take a register through the hot loop around it.
-    while !graph.blocks[block].cold
+    while graph.options.hoisting
+        && !graph.blocks[block].cold
         && let Some(header) = cfg.loops.innermost(block)
         && earliest < header
     {

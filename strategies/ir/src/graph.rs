@@ -5,6 +5,7 @@
 //!
 //! No edge is critical: a block with several predecessors is reached by `Jump`s, which carry the inputs of its phis.
 
+use crate::Options;
 use crate::id::{BlockId, NodeId};
 use jitlab_lir::{AliasClass, AliasSet, CheckedOp, FloatCondition, FloatOp, IntOp, Type, UnaryOp, Width};
 use rustc_hash::FxHashMap;
@@ -152,6 +153,7 @@ impl Block {
 }
 
 pub struct Graph {
+    pub options: Options,
     pub blocks: Vec<Block>,
     /// The rank that new nodes get.
     pub rank: u32,
@@ -171,8 +173,9 @@ impl std::ops::Index<NodeId> for Graph {
 }
 
 impl Graph {
-    pub fn with_capacity(nodes: usize) -> Self {
+    pub fn with_capacity(nodes: usize, options: Options) -> Self {
         Self {
+            options,
             blocks: Vec::new(),
             rank: 0,
             nodes: Vec::with_capacity(nodes),
@@ -234,7 +237,8 @@ impl Graph {
     pub fn intern(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
         let key = (op, std::array::from_fn(|index| inputs.get(index).copied().unwrap_or(NodeId::NONE)));
         let fresh = NodeId::new(self.nodes.len());
-        let node = *self.numbering.entry(key).or_insert(fresh);
+        let is_shared = self.options.value_numbering || inputs.is_empty();
+        let node = if is_shared { *self.numbering.entry(key).or_insert(fresh) } else { fresh };
         if node != fresh {
             return self.resolve(node);
         }

@@ -1,5 +1,6 @@
 //! Block layout: hot blocks in order, each loop with its test at the bottom, and then the cold blocks.
 
+use crate::Options;
 use crate::cfg::Cfg;
 use crate::id::BlockId;
 use crate::program::{Allocation, Program};
@@ -13,7 +14,7 @@ pub struct Layout {
     pub tops_loop: Vec<bool>,
 }
 
-pub fn arrange(program: &Program, cfg: &Cfg, allocation: &Allocation) -> Layout {
+pub fn arrange(program: &Program, cfg: &Cfg, allocation: &Allocation, options: &Options) -> Layout {
     let mut destinations: Vec<BlockId> = cfg.blocks().collect();
     // A block that a cycle returns to always stays, so even an empty loop has somewhere to jump.
     for block in cfg.blocks().rev().filter(|&block| !cfg.has_backward_edge(block)) {
@@ -25,8 +26,10 @@ pub fn arrange(program: &Program, cfg: &Cfg, allocation: &Allocation) -> Layout 
             destinations[block] = destinations[next];
         }
     }
-    let (cold, mut order): (Vec<BlockId>, Vec<BlockId>) =
-        cfg.blocks().filter(|&block| destinations[block] == block).partition(|&block| program.blocks[block].cold);
+    let (cold, mut order): (Vec<BlockId>, Vec<BlockId>) = cfg
+        .blocks()
+        .filter(|&block| destinations[block] == block)
+        .partition(|&block| options.cold_layout && program.blocks[block].cold);
 
     // Until they are rotated the blocks are sorted, so find every loop first.
     let headers = order.iter().enumerate().filter(|&(_, &block)| cfg.loops.is_header(block));
@@ -39,7 +42,8 @@ pub fn arrange(program: &Program, cfg: &Cfg, allocation: &Allocation) -> Layout 
         let leads_to = |block: BlockId| program.blocks[block].successors.iter().map(|&next| destinations[next]);
         let leaves = |next: BlockId| !cfg.loops.contains(header, next) && !program.blocks[next].cold;
         // Moving the first test that can leave to the bottom saves the jump back.
-        if leads_to(body[body.len() - 1]).eq([header])
+        if options.loop_rotation
+            && leads_to(body[body.len() - 1]).eq([header])
             && let Some(test) = body.iter().position(|&block| leads_to(block).any(leaves))
             && cfg.loops.innermost(body[test]) == Some(header)
             && cfg.dominators.dominates(body[test], body[body.len() - 1])

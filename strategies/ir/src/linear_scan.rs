@@ -5,7 +5,6 @@
 //! cold block adapts to the hot code around it, never the other way round.
 
 mod block_entry;
-#[cfg(any(test, debug_assertions))]
 mod check;
 mod dead_moves;
 mod intervals;
@@ -13,18 +12,22 @@ mod scan;
 mod spills;
 mod webs;
 
+use crate::Options;
 use crate::cfg::Cfg;
 use crate::id::{Lists, NodeId};
 use crate::program::{Allocation, Location, Move, Program, Register, RegisterSet, Role, Target};
 use intervals::Intervals;
 use webs::Webs;
 
-pub fn allocate(program: &Program, cfg: &Cfg, target: &Target) -> Allocation {
+pub fn allocate(program: &Program, cfg: &Cfg, target: &Target, options: &Options) -> Allocation {
     let intervals = Intervals::new(program, cfg);
-    let webs = Webs::coalesce(program, cfg, &intervals);
+    let mut webs = Webs::new(program, &intervals);
+    if options.coalescing {
+        webs.coalesce(program, cfg);
+    }
     let mut plan = scan::run(program, cfg, target, &intervals, &webs);
-    let live_after = dead_moves::remove(program, &mut plan);
-    spills::place(program, cfg, &intervals, &mut plan);
+    let live_after = dead_moves::remove(program, &mut plan, options);
+    spills::place(program, cfg, &intervals, &mut plan, options);
     let slot_count = spills::number_slots(&webs, &mut plan);
     let moves = sequence_moves(program, target, &plan);
 
@@ -34,8 +37,9 @@ pub fn allocate(program: &Program, cfg: &Cfg, target: &Target) -> Allocation {
     written.filter_map(register_of).for_each(|register| used_registers.insert(register));
 
     let allocation = Allocation { locations: plan.locations, moves, live_after, slot_count, used_registers };
-    #[cfg(any(test, debug_assertions))]
-    check::allocation(program, target, &allocation, &plan.homes);
+    if options.verify {
+        check::allocation(program, target, &allocation, &plan.homes);
+    }
     allocation
 }
 

@@ -30,7 +30,7 @@ pub fn simplify_block(graph: &mut Graph, block: BlockId, predecessors: &[BlockId
 }
 
 fn only_input(graph: &mut Graph, phi: NodeId, predecessors: &[BlockId]) -> Option<NodeId> {
-    if graph.is_replaced(phi) {
+    if graph.is_replaced(phi) || !graph.options.phis {
         return None;
     }
     let inputs = predecessors.iter().map(|&from| graph.resolve(graph.phi_input(phi, from)));

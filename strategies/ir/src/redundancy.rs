@@ -230,7 +230,7 @@ impl Walk<'_> {
 
     fn visit_guard(&mut self, node: NodeId, mut expected: bool, status: u32) -> Outcome {
         let written = self.graph.input(node, 0);
-        match self.graph.as_constant(written) {
+        match self.decided(written) {
             Some(value) if value == i64::from(expected) => return Outcome::Remove,
             Some(_) => return Outcome::Leave { status, operands: 1 },
             None => {}
@@ -243,6 +243,11 @@ impl Walk<'_> {
         self.graph.rewrite(node, Op::Guard { expected, status }, 0);
         self.facts.learn(self.graph, self.graph.input(node, 0), expected.into());
         Outcome::Keep
+    }
+
+    /// The value of a guard's or branch's input, if the test can go.
+    fn decided(&self, input: NodeId) -> Option<i64> {
+        self.graph.as_constant(input).filter(|_| self.graph.options.branches)
     }
 
     /// Makes `node` test `c` in place of `!c`, and returns whether it did.
@@ -258,7 +263,9 @@ impl Walk<'_> {
         }
         let (x, y) = (self.graph.input(node, 0), self.graph.input(node, 1));
         let overflows = evaluate_with(Op::Overflows(op), &[x, y], |input| self.graph.as_constant(input));
-        if overflows == Some(1) {
+        if !self.graph.options.overflow_checks {
+            self.reuse(node, Op::Overflows(op), 2)
+        } else if overflows == Some(1) {
             Outcome::Leave { status, operands: 2 }
         } else if overflows == Some(0)
             || self.graph.cannot_overflow(op, x, y)
@@ -280,6 +287,9 @@ impl Walk<'_> {
 
     /// Replaces `node` by a dominating node of the same `kind` with the same first `operands` inputs.
     fn reuse(&mut self, node: NodeId, kind: Op, operands: usize) -> Outcome {
+        if !self.graph.options.value_numbering {
+            return Outcome::Keep;
+        }
         let key = (kind, self.graph[node].ty, self.graph.inputs(node)[..operands].into());
         let first = *self.first_computations.entry(key).or_insert(node);
         if let Some(earlier) = self.computations.get(self.cfg, first, self.block) {
@@ -295,7 +305,7 @@ impl Walk<'_> {
             return;
         }
         let has_one_way = self.graph.blocks[self.block].successors.len() == 1;
-        if let Some(value) = self.graph.as_constant(self.graph.input(terminator, 0)).or(has_one_way.then_some(0)) {
+        if let Some(value) = self.decided(self.graph.input(terminator, 0)).or(has_one_way.then_some(0)) {
             self.graph.blocks[self.block].successors =
                 smallvec::smallvec![self.graph.chosen_successor(self.block, value)];
             self.graph.rewrite(terminator, Op::Jump, 1);

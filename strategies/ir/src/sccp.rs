@@ -26,7 +26,9 @@ enum User {
 
 /// Returns whether it replaced anything. No node in use may have a replaced input.
 pub fn run(graph: &mut Graph, cfg: &Cfg) -> bool {
-    if !cfg.blocks().any(|block| cfg.has_backward_edge(block) && has_constant_input(graph, cfg, block)) {
+    if !graph.options.sccp
+        || !cfg.blocks().any(|block| cfg.has_backward_edge(block) && has_constant_input(graph, cfg, block))
+    {
         return false;
     }
     let values = Solver::solve(graph, cfg);

@@ -22,6 +22,9 @@ struct Candidate {
 
 /// Returns whether it changed any edge. No node in use may have a replaced input.
 pub fn run(graph: &mut Graph, cfg: &Cfg) -> bool {
+    if !graph.options.threading {
+        return false;
+    }
     let mut candidates: Vec<Candidate> = cfg.blocks().filter_map(|block| candidate(graph, cfg, block)).collect();
     if !candidates.is_empty() {
         // Any other use of what the join defines would need new phis further down.

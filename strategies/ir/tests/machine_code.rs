@@ -11,7 +11,7 @@ fn disassemble(body: &str) -> String {
     let function = jitlab_lir::parse(&format!("function \"test\"\n{body}")).unwrap();
     jitlab_lir::verify(&function).unwrap();
     let mut memory = CodeMemory::new(1 << 16).unwrap();
-    let code = Ir.compile(&function, &mut memory).unwrap();
+    let code = Ir::default().compile(&function, &mut memory).unwrap();
     // SAFETY: the code is readable, and `memory` outlives the slice.
     let bytes = unsafe { std::slice::from_raw_parts(code.entry, code.size) };
 

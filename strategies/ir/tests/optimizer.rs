@@ -5,7 +5,7 @@ use insta::assert_snapshot;
 fn optimize(body: &str) -> String {
     let function = jitlab_lir::parse(&format!("function \"test\"\n{body}")).unwrap();
     jitlab_lir::verify(&function).unwrap();
-    jitlab_ir::dump(&function)
+    jitlab_ir::dump(&function, Default::default())
 }
 
 /// `(x + 3) op 4`, and the same sum once more with its operands swapped.

@@ -91,9 +91,9 @@ pub fn attribute(context: &Context, name: &str, value: u64) -> Attribute {
 mod tests {
     use super::*;
     use crate::pipeline::Pipeline;
-    use crate::translate::translate;
+    use crate::{Level, Options};
 
-    /// Whether a stored value has to be loaded again after `between`. Both pipelines must agree.
+    /// Whether a stored value has to be loaded again after `between`. The short and the standard pipeline must agree.
     fn reloads_after(between: &str) -> bool {
         let text = format!(
             "function \"f\"
@@ -103,15 +103,13 @@ mod tests {
                 v2 = load.i64 c1[v0]
                 return v2"
         );
-        let (lir, pipeline, context) = (jitlab_lir::parse(&text).unwrap(), Pipeline::new(), Context::create());
-        let [small, large] = [0, usize::MAX].map(|exits| {
-            let module = pipeline.create_module(&context);
-            translate(&lir, &context, &module).unwrap();
-            pipeline.optimize(&module, exits).unwrap();
-            module.to_string().contains("= load ")
+        let (lir, context) = (jitlab_lir::parse(&text).unwrap(), Context::create());
+        let [short, standard] = [Level::Short, Level::O2].map(|level| {
+            let pipeline = Pipeline::new(Options { level, ..Options::default() });
+            pipeline.optimized_module(&lir, &context).unwrap().to_string().contains("= load ")
         });
-        assert_eq!(small, large);
-        small
+        assert_eq!(short, standard);
+        short
     }
 
     #[test]

@@ -1,16 +1,17 @@
-//! The LLVM back end: LIR is translated to LLVM's IR, optimized by a short pipeline, and linked by MCJIT.
+//! The LLVM back end: LIR is translated to LLVM's IR, optimized, and linked by MCJIT.
 //!
 //! This crate is internal to jitlab.
 
 mod effects;
 mod link;
+mod options;
 mod pipeline;
 mod translate;
 
-use inkwell::context::Context;
 use jitlab_lir::Function;
 use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 
+pub use options::{Level, Options};
 use pipeline::Pipeline;
 
 const CPU: &str = "x86-64-v3";
@@ -21,25 +22,27 @@ const EXIT_BUFFER: &str = "exit_buffer";
 
 #[derive(Default)]
 pub struct Llvm {
+    options: Options,
     pipeline: Option<Pipeline>,
+}
+
+impl Llvm {
+    pub fn new(options: Options) -> Self {
+        Self { options, pipeline: None }
+    }
+
+    fn pipeline(&mut self) -> &Pipeline {
+        self.pipeline.get_or_insert_with(|| Pipeline::new(self.options))
+    }
 }
 
 impl LirCodeGen for Llvm {
     fn initialize(&mut self) {
-        self.pipeline.get_or_insert_with(Pipeline::new);
+        self.pipeline();
     }
 
     fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        let pipeline = self.pipeline.get_or_insert_with(Pipeline::new);
-        // A context never frees its constants and metadata, so each compile has its own.
-        let context = Context::create();
-        let module = pipeline.create_module(&context);
-        translate::translate(function, &context, &module).map_err(llvm_error)?;
-        if cfg!(debug_assertions) {
-            module.verify().map_err(llvm_error)?;
-        }
-        pipeline.optimize(&module, function.exits.len())?;
-        link::link(&module, function.exit_buffer, memory)
+        self.pipeline().compile(function, memory)
     }
 }
 

@@ -13,10 +13,15 @@ use jitlab_machine::{Code, CodeMemory, CompileError};
 use crate::{ENTRY, EXIT_BUFFER, llvm_error};
 
 /// The engine belongs to `module` and goes with it, but the code stays.
-pub fn link(module: &Module, exit_buffer: u64, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+pub fn link(
+    module: &Module,
+    level: OptimizationLevel,
+    exit_buffer: u64,
+    memory: &mut CodeMemory,
+) -> Result<Code, CompileError> {
     let sections = Rc::new(RefCell::new(Sections { memory: Some(NonNull::from(&mut *memory)), ..Default::default() }));
     // MCJIT only makes position-dependent code, which the small model would place in the low 2 GB.
-    let (level, model) = (OptimizationLevel::Default, CodeModel::Large);
+    let model = CodeModel::Large;
     let entry = module
         .create_mcjit_execution_engine_with_memory_manager(Manager(sections.clone()), level, model, false, false)
         .map_err(llvm_error)

@@ -1,6 +1,7 @@
 //! Sets LLVM up, and chooses its passes.
 //!
-//! LIR is SSA already and has nothing to inline, and its guards defeat the vectorizers, so most of `-O2` is left out.
+//! LIR is SSA already and has nothing to inline, and its guards defeat the vectorizers, so the short pipeline
+//! leaves out most of `-O2`.
 
 use std::ffi::CStr;
 use std::sync::Once;
@@ -11,9 +12,10 @@ use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
-use jitlab_machine::CompileError;
+use jitlab_lir::Function;
+use jitlab_machine::{Choice, Code, CodeMemory, CompileError};
 
-use crate::{CPU, ENTRY, llvm_error};
+use crate::{CPU, ENTRY, Level, Options, link, llvm_error, translate};
 
 const SIMPLIFY: &str = "early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,jump-threading";
 const LOOPS: &str = "loop-mssa(loop-rotate,licm)";
@@ -32,12 +34,13 @@ const CODE_GENERATOR_OPTIONS: [&CStr; 3] = [
 ];
 
 pub struct Pipeline {
+    options: Options,
     /// Gives the optimizer its costs. MCJIT makes a machine of its own.
     machine: TargetMachine,
 }
 
 impl Pipeline {
-    pub fn new() -> Self {
+    pub fn new(options: Options) -> Self {
         static PROCESS_WIDE: Once = Once::new();
         PROCESS_WIDE.call_once(|| {
             Target::initialize_x86(&InitializationConfig::default());
@@ -48,22 +51,51 @@ impl Pipeline {
         let triple = TargetTriple::create("x86_64-unknown-linux-gnu");
         let machine = Target::from_triple(&triple)
             .expect("the x86 target is built in")
-            .create_target_machine(&triple, CPU, "", OptimizationLevel::Default, RelocMode::Static, CodeModel::Large)
+            .create_target_machine(&triple, CPU, "", effort(options.level), RelocMode::Static, CodeModel::Large)
             .expect("LLVM knows this processor");
-        Self { machine }
+        Self { options, machine }
     }
 
-    pub fn create_module<'ctx>(&self, context: &'ctx Context) -> Module<'ctx> {
+    pub fn compile(&self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+        // A context never frees its constants and metadata, so each compile has its own.
+        let context = Context::create();
+        let module = self.optimized_module(function, &context)?;
+        link::link(&module, effort(self.options.level), function.exit_buffer, memory)
+    }
+
+    pub fn optimized_module<'ctx>(
+        &self,
+        function: &Function,
+        context: &'ctx Context,
+    ) -> Result<Module<'ctx>, CompileError> {
         let module = context.create_module(ENTRY);
         module.set_triple(&self.machine.get_triple());
         module.set_data_layout(&self.machine.get_target_data().get_data_layout());
-        module
+        translate::translate(function, context, &module).map_err(llvm_error)?;
+        if self.options.verify {
+            module.verify().map_err(llvm_error)?;
+        }
+        module.run_passes(&self.passes(function), &self.machine, PassBuilderOptions::create()).map_err(llvm_error)?;
+        Ok(module)
     }
 
-    pub fn optimize(&self, module: &Module, exits: usize) -> Result<(), CompileError> {
-        let stages: &[&str] =
-            if exits <= MOST_EXITS_FOR_LOOP_PASSES { &[SIMPLIFY, LOOPS, REDUNDANCY] } else { &[SIMPLIFY, REDUNDANCY] };
-        let passes = format!("function({})", stages.join(","));
-        module.run_passes(&passes, &self.machine, PassBuilderOptions::create()).map_err(llvm_error)
+    fn passes(&self, function: &Function) -> String {
+        match self.options.level {
+            Level::Short if function.exits.len() > MOST_EXITS_FOR_LOOP_PASSES => {
+                format!("function({SIMPLIFY},{REDUNDANCY})")
+            }
+            Level::Short => format!("function({SIMPLIFY},{LOOPS},{REDUNDANCY})"),
+            level => format!("default<{}>", level.name()),
+        }
+    }
+}
+
+/// How hard the code generator tries.
+fn effort(level: Level) -> OptimizationLevel {
+    match level {
+        Level::O0 => OptimizationLevel::None,
+        Level::O1 => OptimizationLevel::Less,
+        Level::O2 | Level::Short => OptimizationLevel::Default,
+        Level::O3 => OptimizationLevel::Aggressive,
     }
 }

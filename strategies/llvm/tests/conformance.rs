@@ -1,3 +1,14 @@
 //! The LLVM back end gives LIR the meaning that the evaluator gives it.
 
-jitlab_machine::conformance_tests!(jitlab_llvm::Llvm::default(), seeds: 0..200);
+use jitlab_llvm::{Level, Llvm, Options};
+use jitlab_machine::Choice;
+use jitlab_machine::conformance::check_generated;
+
+jitlab_machine::conformance_tests!(Llvm::default(), seeds: 0..200);
+
+#[test]
+fn every_level_agrees_with_the_evaluator() {
+    for &(_, level) in Level::NAMES {
+        check_generated(&mut Llvm::new(Options { level, verify: true }), 0..10);
+    }
+}

@@ -7,7 +7,7 @@ use jitlab_lir::IntOp::{self, Add, And, Div, Mul, ShrSigned, ShrUnsigned, Sub};
 impl Graph {
     /// `x / divisor` or `x % divisor`, unless the divisor is one of the two that are left to the processor.
     pub fn divide_by_constant(&mut self, op: IntOp, x: NodeId, divisor: i64) -> Option<NodeId> {
-        let magnitude = divisor.checked_abs().filter(|&magnitude| magnitude != 0)?;
+        let magnitude = divisor.checked_abs().filter(|&magnitude| magnitude != 0 && self.options.fold_division)?;
         if op != Div {
             return Some(self.remainder(x, magnitude));
         }

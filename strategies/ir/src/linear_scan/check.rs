@@ -143,9 +143,9 @@ mod tests {
     #[should_panic(expected = "reads Register")]
     fn allocation_without_its_moves_is_rejected() {
         let text = "function \"outlives a call\"\nb0(v0: i64):\ncall v0() writes all\nreturn v0";
-        let (graph, cfg, schedule) = crate::optimize(&jitlab_lir::parse(text).unwrap());
+        let (graph, cfg, schedule) = crate::pipeline::optimize(&jitlab_lir::parse(text).unwrap(), Default::default());
         let program = select(&graph, &cfg, &schedule).program;
-        let mut allocation = crate::linear_scan::allocate(&program, &cfg, &TARGET);
+        let mut allocation = crate::linear_scan::allocate(&program, &cfg, &TARGET, &graph.options);
         allocation.moves = Lists::group(program.insts.len(), &[] as &[(usize, _)]);
         super::allocation(&program, &TARGET, &allocation, &[]);
     }

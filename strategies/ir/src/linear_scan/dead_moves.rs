@@ -3,11 +3,12 @@
 //! This lets the scan be generous at joins. It is ordinary backward liveness, over machine registers.
 
 use super::{Plan, PlannedMove, happen_together, register_of};
+use crate::Options;
 use crate::id::BlockId;
 use crate::program::{Program, RegisterSet};
 
 /// Returns, for each instruction, the registers that are live after it.
-pub fn remove(program: &Program, plan: &mut Plan) -> Vec<RegisterSet> {
+pub fn remove(program: &Program, plan: &mut Plan, options: &Options) -> Vec<RegisterSet> {
     let effects: Vec<Effect> = (0..program.insts.len()).map(|inst| effect(program, plan, inst)).collect();
     let mut live_in = vec![RegisterSet::EMPTY; program.blocks.len()];
     let mut live_after = vec![RegisterSet::EMPTY; program.insts.len()];
@@ -25,7 +26,7 @@ pub fn remove(program: &Program, plan: &mut Plan) -> Vec<RegisterSet> {
                 live = (live - effects[inst].writes) | effects[inst].reads;
                 while let Some(group) = groups.next_if(|group| group[0].before == inst) {
                     unvisited -= group.len();
-                    live = live_before(group, live, &mut is_needed[unvisited..]);
+                    live = live_before(group, live, &mut is_needed[unvisited..], options);
                 }
             }
             changed |= std::mem::replace(&mut live_in[BlockId::new(index)], live) != live;
@@ -56,10 +57,10 @@ fn effect(program: &Program, plan: &Plan, inst: usize) -> Effect {
     effect
 }
 
-fn live_before(group: &[PlannedMove], live: RegisterSet, is_needed: &mut [bool]) -> RegisterSet {
+fn live_before(group: &[PlannedMove], live: RegisterSet, is_needed: &mut [bool], options: &Options) -> RegisterSet {
     let mut effect = Effect::default();
     for (planned, is_needed) in group.iter().zip(is_needed) {
-        *is_needed = register_of(planned.to).is_none_or(|to| live.contains(to));
+        *is_needed = !options.dead_moves || register_of(planned.to).is_none_or(|to| live.contains(to));
         if *is_needed {
             register_of(planned.to).into_iter().for_each(|to| effect.writes.insert(to));
             register_of(planned.from).into_iter().for_each(|from| effect.reads.insert(from));

@@ -3,6 +3,7 @@
 use super::intervals::Intervals;
 use super::webs::Webs;
 use super::{Phase, Plan, PlannedMove, slot_of};
+use crate::Options;
 use crate::cfg::Cfg;
 use crate::id::NodeId;
 use crate::program::{Location, Program};
@@ -11,7 +12,7 @@ use std::collections::BinaryHeap;
 
 /// The scan stores a value wherever it loses its register. A value never changes, so one store at its definition does
 /// as well: this keeps whichever runs less often, and neither if the slot is never read.
-pub fn place(program: &Program, cfg: &Cfg, intervals: &Intervals, plan: &mut Plan) {
+pub fn place(program: &Program, cfg: &Cfg, intervals: &Intervals, plan: &mut Plan, options: &Options) {
     let mut is_read = vec![false; program.value_count()];
     for location in plan.locations.iter().chain(plan.moves.iter().map(|planned| &planned.from)) {
         if let &Location::Slot(value) = location {
@@ -29,7 +30,8 @@ pub fn place(program: &Program, cfg: &Cfg, intervals: &Intervals, plan: &mut Pla
         }
     }
 
-    let is_better_at_definition = |value: NodeId| cost[value] > cfg.frequency[intervals.definitions[value].0];
+    let is_better_at_definition =
+        |value: NodeId| options.spill_placement && cost[value] > cfg.frequency[intervals.definitions[value].0];
     let mut at_definitions = Vec::new();
     plan.moves.retain(|planned| match planned.spills {
         Some(value) if is_read[value] && is_better_at_definition(value) => {

@@ -17,20 +17,23 @@ pub struct Webs<'a> {
 }
 
 impl<'a> Webs<'a> {
-    pub fn coalesce(program: &Program, cfg: &Cfg, intervals: &'a Intervals<'a>) -> Self {
+    /// Each value starts as a web of its own.
+    pub fn new(program: &Program, intervals: &'a Intervals<'a>) -> Self {
         let parents = (0..program.value_count()).map(NodeId::new).collect();
-        let mut webs = Self { intervals, parents, joined: FxHashMap::default() };
+        Self { intervals, parents, joined: FxHashMap::default() }
+    }
+
+    pub fn coalesce(&mut self, program: &Program, cfg: &Cfg) {
         let mut jumps: Vec<BlockId> = cfg.blocks().filter(|&from| program.phi_inputs(from).next().is_some()).collect();
         jumps.sort_by(|&a, &b| cfg.frequency[b].total_cmp(&cfg.frequency[a]));
         for (phi, input) in jumps.into_iter().flat_map(|from| program.phi_inputs(from)) {
             if program.constants[input].is_none() {
-                webs.join(webs.of(phi), webs.of(input));
+                self.join(self.of(phi), self.of(input));
             }
         }
         for value in 0..program.value_count() {
-            webs.parents[value] = webs.of(NodeId::new(value));
+            self.parents[value] = self.of(NodeId::new(value));
         }
-        webs
     }
 
     pub fn of(&self, mut value: NodeId) -> NodeId {

@@ -63,6 +63,9 @@ impl<'a> Facts<'a> {
 
     /// From here on, `node` is `value`.
     pub fn learn(&mut self, graph: &Graph, node: NodeId, value: i64) {
+        if !graph.options.facts {
+            return;
+        }
         self.values.record(node, self.block, value);
         match (graph[node].op, graph.inputs(node), value) {
             (Op::Compare(Relation::Equal), &[x, y], 1) if let Some(c) = graph.as_constant(y) => self.learn(graph, x, c),

@@ -44,6 +44,9 @@ impl KnownMemory {
     }
 
     pub fn remember(&mut self, graph: &mut Graph, base: NodeId, access: Access, value: NodeId) {
+        if !graph.options.forwarding {
+            return;
+        }
         let Some(value) = truncated(graph, value, bytes_of(access.width)) else { return };
         if self.cells.len() == CAPACITY {
             self.cells.remove(0);

@@ -28,7 +28,7 @@ pub fn select(graph: &Graph, cfg: &Cfg, schedule: &Schedule) -> Code {
     let mut address_uses = vec![0; graph.node_count()];
     let mut is_wanted = vec![false; graph.node_count()];
     for &node in &schedule.order {
-        is_wanted[node] = graph[node].op.has_effect();
+        is_wanted[node] = graph[node].op.has_effect() || schedule.uses[node] == 0;
         if let Op::Load(_) | Op::Store(_) = graph[node].op {
             address_uses[graph.input(node, 0)] += 1;
         }
@@ -90,7 +90,7 @@ impl Selector<'_> {
     }
 
     fn select_node(&mut self, node: NodeId) {
-        (self.root, self.may_fuse) = (node, true);
+        (self.root, self.may_fuse) = (node, self.graph.options.load_fusion);
         let first_operand = self.next_operand();
         let instruction = self.munch(node);
         if self.graph[node].ty.is_some() {

@@ -107,7 +107,11 @@ impl Selector<'_> {
         let base = self.graph.input(node, 0);
         match self.graph.as_binary(base, Op::Int(IntOp::Add)) {
             // A sum that is needed anyway is cheaper as one register than as two.
-            Some((x, y)) if self.schedule.uses[base] == self.address_uses[base] && self.is_in_this_loop(base) => {
+            Some((x, y))
+                if self.graph.options.address_modes
+                    && self.schedule.uses[base] == self.address_uses[base]
+                    && self.is_in_this_loop(base) =>
+            {
                 self.indexed(x, y, access.offset)
             }
             _ => Address { base: self.operand(base, Role::Register), index: None, displacement: access.offset },
@@ -116,7 +120,8 @@ impl Selector<'_> {
 
     /// `x + y` as an address, if `lea` would save an instruction.
     pub(super) fn sum_as_address(&mut self, x: NodeId, y: NodeId) -> Option<Address> {
-        let is_private = |node| self.schedule.uses[node] == 1 && self.is_in_this_loop(node);
+        let is_private =
+            |node| self.graph.options.address_modes && self.schedule.uses[node] == 1 && self.is_in_this_loop(node);
         if let Some(displacement) = self.immediate(y) {
             let (a, b) = self.graph.as_binary(x, Op::Int(IntOp::Add)).filter(|_| is_private(x))?;
             return Some(self.indexed(a, b, displacement));
@@ -136,7 +141,7 @@ impl Selector<'_> {
 
     fn as_scaled(&self, node: NodeId) -> Option<(NodeId, u8)> {
         let (index, shift) = self.graph.as_int_with_constant(node, IntOp::Shl)?;
-        (shift <= 3).then_some((index, shift as u8))
+        (0..=3).contains(&shift).then_some((index, shift as u8))
     }
 
     /// False for what code motion has hoisted, which must not be pulled back in.
