@@ -19,12 +19,6 @@ use crate::{Diagnostic, Level, Result, Thrown, Vm};
 
 type Origin = (&'static Unit, &'static ClassDecl);
 
-/// Names that mean a type, and so never a class.
-const RESERVED_NAMES: [&str; 17] = [
-    "array", "bool", "callable", "false", "float", "int", "iterable", "mixed", "never", "null", "object", "parent",
-    "self", "static", "string", "true", "void",
-];
-
 #[derive(Default)]
 struct UnderWay {
     classes: Vec<Unfinished>,
@@ -49,7 +43,7 @@ impl Vm {
         }
         let is_anonymous = decl.modifiers.contains(Modifiers::ANONYMOUS);
         if let Some(existing) = self.owner_of_name(&decl.name).filter(|_| !is_anonymous) {
-            return Err(self.refuse((unit, decl), Violation::new(redeclaration(&existing.1.name, existing))));
+            return Err(self.refuse((unit, decl), Violation::new(redeclaration(existing))));
         }
         let class = self.declare((unit, decl), false)?.expect("only a hoisted class is put off");
         Ok(if is_anonymous { known.get_or_init(|| class) } else { class })
@@ -82,24 +76,6 @@ impl Vm {
             linked.unwrap_or_else(|why| panic!("the built-in class {} does not link: {why}", builtin.name));
         self.alias_class(&class.name, class);
         Ok(class)
-    }
-
-    /// `class_alias`. Tells whether the name was free.
-    pub fn declare_alias(&mut self, alias: &[u8], class: &'static Class) -> Result<bool> {
-        let shown = shown_name(alias);
-        let last_part = shown.rsplit('\\').next().unwrap_or_default();
-        if RESERVED_NAMES.iter().any(|reserved| reserved.eq_ignore_ascii_case(last_part)) {
-            return Err(self.fatal(format!("Cannot use \"{shown}\" as a class alias as it is reserved")));
-        }
-        if shown == "_" {
-            self.deprecated("Using \"_\" as a class alias is deprecated since 8.4")?;
-        }
-        if self.owner_of_name(alias).is_some() {
-            let origin = class.origin.expect("a linked class has a declaration");
-            return self.warn(redeclaration(alias, origin)).map(|()| false);
-        }
-        self.alias_class(alias, class);
-        Ok(true)
     }
 
     fn owner_of_name(&mut self, name: &[u8]) -> Option<Origin> {
@@ -288,8 +264,8 @@ fn diagnostic(level: Level, (unit, decl): Origin, violation: Violation) -> Diagn
     Diagnostic { level, message: violation.message.into(), file, line }
 }
 
-fn redeclaration(name: &[u8], (unit, decl): Origin) -> String {
+fn redeclaration((unit, decl): Origin) -> String {
     let place =
         if unit.is_builtin { String::new() } else { format!(" (previously declared in {}:{})", unit.file, decl.line) };
-    format!("Cannot redeclare {} {}{place}", super::kind_keyword(decl.kind), shown_name(name))
+    format!("Cannot redeclare {} {}{place}", super::kind_keyword(decl.kind), shown_name(&decl.name))
 }

@@ -69,8 +69,9 @@ impl Method {
 
 impl Vm {
     pub(super) fn check_signature(&mut self, own: Method, inherited: Method) -> Verdict {
-        // A method in Rust does not declare PHP's exact signature.
-        if own.function.is_builtin() || inherited.function.is_builtin() {
+        // Built-ins agree with each other, and one in Rust does not declare PHP's exact signature.
+        let are_both_builtin = own.scope.is_builtin && inherited.scope.is_builtin;
+        if are_both_builtin || own.function.is_builtin() || inherited.function.is_builtin() {
             return Verdict::Holds;
         }
         let mut types = Subtyping::new(self);
@@ -125,7 +126,8 @@ fn takes_as_much(types: &mut Subtyping, own: Method, inherited: Method) -> Answe
 fn returns_as_little(types: &mut Subtyping, own: Method, inherited: Method) -> Answer {
     match (own.return_type(), inherited.return_type()) {
         (_, None) => Answer::Yes,
-        (None, Some(_)) => Answer::No,
+        // A built-in that leaves out its type still returns what PHP's does.
+        (None, Some(_)) => own.scope.is_builtin.into(),
         (Some(narrow), Some(wide)) => types.is_subtype(narrow, wide),
     }
 }
