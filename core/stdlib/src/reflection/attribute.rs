@@ -131,7 +131,7 @@ impl ReflectedAttribute {
                 "readonly class"
             }
             (b"Deprecated" | b"Attribute" | b"AllowDynamicProperties", kind) if kind != ClassKind::Class => {
-                text::kind_keyword(kind)
+                holder.keyword()
             }
             _ => return None,
         };

@@ -65,6 +65,12 @@ impl ReflectedConstant {
         Self::find_case(vm, class, constant).map(|case| case.attach_to(this))
     }
 
+    #[php("getValue")]
+    #[returns("UnitEnum")]
+    fn case_object(&self, vm: &mut Vm) -> Result<Value> {
+        self.get_value(vm)
+    }
+
     #[returns("ReflectionEnum")]
     fn get_enum(&self, vm: &mut Vm) -> Result<Object> {
         self.get_declaring_class(vm)

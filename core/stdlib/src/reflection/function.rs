@@ -2,7 +2,7 @@
 
 use jitlab_bytecode::{FunctionFlags, TypeDecl};
 use jitlab_vm::builtin::{Library, OrFalse, methods};
-use jitlab_vm::{Array, Callable, Class, Function, Modifiers, Native, Object, Result, Str, Value, Vm};
+use jitlab_vm::{Array, Callable, Class, Function, Native, Object, Result, Str, Value, Vm};
 
 use super::attribute::{self, Target};
 use super::class::ReflectedClass;
@@ -108,11 +108,7 @@ impl ReflectedFunction {
     pub fn result_type(&self) -> Option<(&'static TypeDecl, bool)> {
         let function = self.function;
         let decl = function.signature.returns.as_ref().filter(|_| *function.name != *b"__construct")?;
-        let may_be_overridden = function.scope.is_some_and(|class| {
-            class.is_builtin && !(class.modifiers | function.modifiers).contains(Modifiers::FINAL)
-        });
-        let is_binding = function.file().is_some() || matches!(&*function.name, b"__toString" | b"__clone");
-        Some((decl, may_be_overridden && !is_binding))
+        Some((decl, function.has_tentative_return_type() && *function.name != *b"__clone"))
     }
 
     fn result_type_if(&self, tentative: bool) -> Option<&'static TypeDecl> {

@@ -26,10 +26,6 @@ pub(super) fn render(vm: &mut Vm, write: impl FnOnce(&mut Writer) -> Result<()>)
     write(&mut writer).map(|()| writer.text)
 }
 
-pub(super) fn kind_keyword(kind: ClassKind) -> &'static str {
-    ["class", "interface", "trait", "enum"][kind as usize]
-}
-
 /// The keywords of these modifiers, each followed by a space. `order` has those that are wanted.
 fn keywords(modifiers: i64, order: &[(i64, &str)]) -> String {
     order.iter().filter(|(bit, _)| modifiers & bit != 0).flat_map(|&(_, word)| [word, " "]).collect()
@@ -111,7 +107,7 @@ impl Writer<'_> {
             (reflected.is_read_only(), "readonly "),
         ];
         marks.into_iter().filter(|&(applies, _)| applies).for_each(|(_, mark)| self.put(mark));
-        self.put(format!("{} {}", kind_keyword(class.kind), class.display_name()));
+        self.put(format!("{} {}", class.keyword(), class.display_name()));
         if let Some(backing) = &decl.backing_type {
             self.put(format!(": {}", backing.text));
         }

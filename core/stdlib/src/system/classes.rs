@@ -226,7 +226,7 @@ fn class_alias(vm: &mut Vm, class: &Str, alias: &Str, #[default(true)] autoload:
         vm.deprecated("Using \"_\" as a class alias is deprecated since 8.4")?;
     }
     if let Some(existing) = vm.find_class(&alias, false)? {
-        let keyword = ["class", "interface", "trait", "enum"][original.kind as usize];
+        let keyword = original.keyword();
         let place = existing.annotated().context.file().map_or_else(String::new, |file| {
             format!(" (previously declared in {file}:{})", existing.declaration().line)
         });

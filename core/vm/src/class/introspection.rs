@@ -58,6 +58,11 @@ impl Class {
         Annotated::new(&decl.annotations, unit, Some(self))
     }
 
+    /// The word that declares it, such as `interface`.
+    pub fn keyword(&self) -> &'static str {
+        self.kind_keyword()
+    }
+
     /// By its name in any case, whatever its visibility.
     pub fn method_named(&self, name: &[u8]) -> Option<&'static Function> {
         self.methods.get(&lowercase(name)[..]).copied().filter(|_| !name.starts_with(b"\\"))

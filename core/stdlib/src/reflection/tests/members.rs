@@ -131,6 +131,17 @@ fn a_property_is_reached_with_the_rights_of_its_class() {
 }
 
 #[test]
+fn a_trace_goes_straight_to_the_reflection_method() {
+    let code = r#"
+        class A { private int $n = 0; }
+        try { new ReflectionProperty("A", "n")->setValue(new A, []); } catch (TypeError $e) { show(array_column($e->getTrace(), "function")); }
+    "#;
+    insta::assert_snapshot!(run(code), @r#"
+    [["setValue"]]
+    "#);
+}
+
+#[test]
 fn raw_values_go_round_hooks() {
     let code = r#"
         class A {

@@ -88,8 +88,8 @@ impl Vm {
 
 fn stand_in(body: Body, scope: Option<&'static Class>, flags: FunctionFlags) -> &'static Function {
     let function = leak(Function::new(Str::empty(), body, scope));
-    // Backtraces leave out a constant expression's frame, and take its place for that of the next call.
-    function.flags = flags | FunctionFlags::CONSTANT_EXPRESSION;
+    // Backtraces leave out top-level code that nothing included, and take its place for that of the next call.
+    function.flags = flags | FunctionFlags::TOP_LEVEL;
     function.slot_count = HEADER_SLOTS;
     function
 }
