@@ -28,7 +28,7 @@ pub(super) enum Check {
     },
     /// A trait's abstract method, which a method of any visibility satisfies.
     TraitMethod {
-        own: &'static Function,
+        own: Method,
         required: Method,
     },
     TraitProperty {
@@ -66,11 +66,7 @@ impl Violation {
 
 pub(super) enum Verdict {
     Holds,
-    /// `during` says what was being inherited, should an error handler throw.
-    Deprecated {
-        violation: Violation,
-        during: String,
-    },
+    Deprecated(Violation),
     Broken(Violation),
     /// It depends on classes that are not loaded. If they cannot be, the rule counts as broken.
     Undecided {
@@ -135,9 +131,9 @@ impl Vm {
             Check::Method { own, inherited, contract } => self.check_method(own, inherited, contract),
             Check::Property { own, inherited } => self.check_property(own, inherited),
             Check::Constant { own, inherited } => self.check_constant(class, own, inherited),
-            Check::TraitMethod { own, required } => match changed_staticness(own, required.function) {
-                Some(message) => Verdict::Broken(Violation::about(own, message)),
-                None => self.check_signature(Method::of(own), required),
+            Check::TraitMethod { own, required } => match changed_staticness(own.function, required.function) {
+                Some(message) => Verdict::Broken(Violation::about(own.function, message)),
+                None => self.check_signature(own, required),
             },
             Check::TraitProperty { own, other } => self.check_trait_property(own, other)?,
             Check::TraitConstant { own, other } => self.check_trait_constant(own, other)?,
@@ -165,7 +161,7 @@ impl Vm {
     fn check_method(&mut self, own: &'static Function, inherited: &Function, contract: Option<Method>) -> Verdict {
         let broken = |message| Verdict::Broken(Violation::about(own, message));
         if inherited.modifiers.contains(Modifiers::FINAL) {
-            return broken(format!("Cannot override final method {}()", inherited.full_name()));
+            return broken(format!("Cannot override final method {}::{}()", owner_name(inherited), own.name));
         }
         if let Some(message) = changed_staticness(own, inherited) {
             return broken(message);
@@ -176,7 +172,7 @@ impl Vm {
         let Some(contract) = contract else { return Verdict::Holds };
         if own.visibility > contract.function.visibility {
             let name = format!("{}()", own.full_name());
-            return broken(access_level(&name, contract.function.visibility, contract.scope));
+            return broken(access_level(&name, "class", contract.function.visibility, contract.scope));
         }
         self.check_signature(Method::of(own), contract)
     }
@@ -276,7 +272,8 @@ impl Vm {
     fn check_constant(&mut self, class: &'static Class, own: &Constant, inherited: &Constant) -> Verdict {
         let (mine, theirs) = (own.full_name(), inherited.full_name());
         if own.class == class && own.visibility > inherited.visibility {
-            return Verdict::broken(access_level(&mine, inherited.visibility, inherited.class));
+            let kind = inherited.class.kind_keyword();
+            return Verdict::broken(access_level(&mine, kind, inherited.visibility, inherited.class));
         }
         if inherited.modifiers.contains(Modifiers::FINAL) {
             return Verdict::broken(format!("{mine} cannot override final constant {theirs}"));
@@ -293,14 +290,17 @@ impl Vm {
     }
 }
 
-fn access_level(member: &str, required: Visibility, owner: &Class) -> String {
+fn access_level(member: &str, kind: &str, required: Visibility, owner: &Class) -> String {
     let or_weaker = if required == Visibility::Public { "" } else { " or weaker" };
-    format!("Access level to {member} must be {} (as in class {}){or_weaker}", keyword(required), owner.display_name())
+    format!("Access level to {member} must be {} (as in {kind} {}){or_weaker}", keyword(required), owner.display_name())
+}
+
+fn owner_name(method: &Function) -> std::borrow::Cow<'static, str> {
+    method.scope.map(Class::display_name).unwrap_or_default()
 }
 
 fn cannot_make(inherited: &Function, from: &str, to: &str, own: &Function) -> String {
-    let [theirs, mine] = [inherited, own].map(|method| method.scope.map(Class::display_name).unwrap_or_default());
-    format!("Cannot make {from} method {theirs}::{}() {to} in class {mine}", own.name)
+    format!("Cannot make {from} method {}::{}() {to} in class {}", owner_name(inherited), own.name, owner_name(own))
 }
 
 fn staticness(is_static: bool) -> &'static str {
@@ -337,5 +337,5 @@ fn changed_modifiers(own: &Property, inherited: &Property) -> Option<String> {
         return Some(format!("Set access level of {name} must be {required} (as in class {owner}){or_weaker}"));
     }
     (own.visibility > inherited.visibility)
-        .then(|| access_level(&own.full_name(), inherited.visibility, inherited.class))
+        .then(|| access_level(&own.full_name(), "class", inherited.visibility, inherited.class))
 }

@@ -29,7 +29,8 @@ struct UnderWay {
 struct Unfinished {
     origin: Origin,
     linked: Option<&'static Class>,
-    undecided: Vec<Check>,
+    /// The checks that wait for other classes, once all the rest have passed.
+    undecided: Option<Vec<Check>>,
     /// Another class has passed a check on the strength of this declaration, so it can no longer be taken back.
     is_relied_on: bool,
 }
@@ -90,10 +91,13 @@ impl Vm {
         self.state::<UnderWay>().classes.iter_mut().rfind(|class| class.origin.1.name.eq_ignore_ascii_case(name))
     }
 
-    fn end_declaration(&mut self, decl: &ClassDecl) -> Option<Unfinished> {
+    fn take_unfinished(&mut self, is_meant: impl Fn(&Unfinished) -> bool) -> Option<Unfinished> {
         let classes = &mut self.state::<UnderWay>().classes;
-        let position = classes.iter().rposition(|class| std::ptr::eq(class.origin.1, decl))?;
-        Some(classes.remove(position))
+        classes.iter().rposition(is_meant).map(|position| classes.remove(position))
+    }
+
+    fn unfinished_entry(&mut self, class: &Class) -> Option<&mut Unfinished> {
+        self.state::<UnderWay>().classes.iter_mut().find(|unfinished| unfinished.linked == Some(class))
     }
 
     pub(crate) fn is_being_declared(&mut self, name: &[u8]) -> bool {
@@ -115,14 +119,14 @@ impl Vm {
 
     /// Gives nothing if the class is hoisted, and has to wait for its turn after all.
     fn declare(&mut self, origin: Origin, is_hoisted: bool) -> Result<Option<&'static Class>> {
-        let unfinished = Unfinished { origin, linked: None, undecided: Vec::new(), is_relied_on: false };
+        let unfinished = Unfinished { origin, linked: None, undecided: None, is_relied_on: false };
         self.state::<UnderWay>().classes.push(unfinished);
         match self.link_and_check(origin, is_hoisted) {
             Ok(Some(class)) => Ok(Some(class)),
-            outcome => match (self.end_declaration(origin.1), outcome) {
+            outcome => match (self.take_unfinished(|it| std::ptr::eq(it.origin.1, origin.1)), outcome) {
                 (Some(Unfinished { is_relied_on: true, linked: None, .. }), Err(thrown)) => {
                     let during = format!("{} with variance dependencies", shown_name(&origin.1.name));
-                    Err(self.uncaught_during_inheritance(thrown, &during, None))
+                    Err(self.uncaught_during_inheritance(thrown, &during))
                 }
                 (_, outcome) => outcome,
             },
@@ -136,9 +140,11 @@ impl Vm {
             None => self.link_class(origin, relatives, None),
         };
         let (class, checks) = linked.map_err(|refusal| self.refuse(origin, Violation::new(refusal)))?;
-        self.unfinished(&class.name).expect("the class is being declared").linked = Some(class);
+        if let Some(unfinished) = self.unfinished(&class.name) {
+            unfinished.linked = Some(class);
+        }
 
-        let (mut verdicts, mut undecided) = (Vec::new(), Vec::new());
+        let (mut deprecations, mut undecided) = (Vec::new(), Vec::new());
         for check in checks.into_iter().chain(class.own_checks()) {
             match self.judge(class, check)? {
                 Verdict::Holds => {}
@@ -147,20 +153,22 @@ impl Vm {
                     self.state::<UnderWay>().wanted.extend(missing);
                     undecided.push(check);
                 }
-                // Nothing is said until it is certain that the class will not be linked again.
-                verdict @ Verdict::Deprecated { .. } => verdicts.push(verdict),
-                verdict @ Verdict::Broken(_) => {
-                    verdicts.push(verdict);
-                    break;
+                Verdict::Deprecated(violation) => deprecations.push(diagnostic(Level::Deprecated, origin, violation)),
+                Verdict::Broken(violation) => {
+                    deprecations.into_iter().for_each(|deprecation| self.display(deprecation));
+                    return Err(self.refuse(origin, violation));
                 }
             }
         }
-        verdicts.into_iter().try_for_each(|verdict| self.pronounce(origin, verdict))?;
         if !undecided.is_empty() || self.unfinished_ancestor(class).is_some() {
-            self.unfinished(&class.name).expect("the class is being declared").undecided = undecided;
+            if let Some(unfinished) = self.unfinished_entry(class) {
+                unfinished.undecided = Some(undecided);
+            }
             self.load_wanted_classes(class)?;
         }
-        self.finish(class).map(|()| Some(class))
+        self.finish(class)?;
+        // An error handler hears of these only when it can use the class.
+        deprecations.into_iter().try_for_each(|deprecation| self.report(deprecation)).map(|()| Some(class))
     }
 
     fn load_relatives(&mut self, origin: Origin) -> Result<Relatives> {
@@ -188,7 +196,8 @@ impl Vm {
     }
 
     fn relative(&mut self, name: &[u8], kind: &str) -> Result<&'static Class> {
-        let found = self.find_class(name, true)?.or_else(|| self.unfinished(name)?.linked);
+        let found =
+            self.find_class(name, true)?.or_else(|| self.unfinished(name).filter(|it| it.undecided.is_some())?.linked);
         found.ok_or_else(|| self.error(format!("{kind} \"{}\" not found", String::from_utf8_lossy(name))))
     }
 
@@ -203,7 +212,7 @@ impl Vm {
             self.state::<UnderWay>().wanted.retain(|&other| other != name);
             if let Err(thrown) = self.find_class(name, true) {
                 let during = format!("{}, while autoloading {}", class.display_name(), shown_name(name));
-                return Err(self.uncaught_during_inheritance(thrown, &during, None));
+                return Err(self.uncaught_during_inheritance(thrown, &during));
             }
         }
         Ok(())
@@ -214,32 +223,23 @@ impl Vm {
         while let Some(ancestor) = self.unfinished_ancestor(class) {
             self.finish(ancestor)?;
         }
-        let Some(unfinished) = self.unfinished(&class.name).filter(|it| it.linked == Some(class)) else {
-            return Ok(());
-        };
+        let Some(unfinished) = self.unfinished_entry(class) else { return Ok(()) };
         let origin = unfinished.origin;
-        for check in std::mem::take(&mut unfinished.undecided) {
-            let verdict = self.judge(class, check)?;
-            self.pronounce(origin, verdict)?;
+        for check in unfinished.undecided.take().unwrap_or_default() {
+            match self.judge(class, check)? {
+                Verdict::Holds => {}
+                Verdict::Deprecated(violation) => self.report(diagnostic(Level::Deprecated, origin, violation))?,
+                Verdict::Broken(violation) | Verdict::Undecided { otherwise: violation, .. } => {
+                    return Err(self.refuse(origin, violation));
+                }
+            }
         }
         if let Some(violation) = class.false_override() {
             return Err(self.refuse(origin, violation));
         }
-        self.end_declaration(origin.1);
+        self.take_unfinished(|unfinished| unfinished.linked == Some(class));
         self.alias_class(&class.name, class);
         Ok(())
-    }
-
-    fn pronounce(&mut self, origin: Origin, verdict: Verdict) -> Result<()> {
-        match verdict {
-            Verdict::Holds => Ok(()),
-            Verdict::Broken(violation) | Verdict::Undecided { otherwise: violation, .. } => {
-                Err(self.refuse(origin, violation))
-            }
-            Verdict::Deprecated { violation, during } => self
-                .report(diagnostic(Level::Deprecated, origin, violation))
-                .map_err(|thrown| self.uncaught_during_inheritance(thrown, &during, Some(origin))),
-        }
     }
 
     fn refuse(&mut self, origin: Origin, violation: Violation) -> Thrown {
@@ -247,14 +247,10 @@ impl Vm {
     }
 
     /// An exception is fatal once a declaration has gone too far to be taken back.
-    fn uncaught_during_inheritance(&mut self, thrown: Thrown, during: &str, origin: Option<Origin>) -> Thrown {
-        let message = match self.catch(thrown).and_then(|exception| self.to_str(&exception.into())) {
-            Ok(exception) => format!("During inheritance of {during}: Uncaught {exception}"),
-            Err(thrown) => return thrown,
-        };
-        match origin {
-            Some(origin) => self.refuse(origin, Violation::new(message)),
-            None => self.fatal(message),
+    fn uncaught_during_inheritance(&mut self, thrown: Thrown, during: &str) -> Thrown {
+        match self.catch(thrown).and_then(|exception| self.to_str(&exception.into())) {
+            Ok(exception) => self.fatal(format!("During inheritance of {during}: Uncaught {exception}")),
+            Err(thrown) => thrown,
         }
     }
 }

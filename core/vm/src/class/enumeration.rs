@@ -1,6 +1,6 @@
 //! The methods that every enum has, and the table of a backed enum's values.
 
-use jitlab_bytecode::{TypeDecl, TypeSet};
+use jitlab_bytecode::TypeDecl;
 use jitlab_runtime::{Array, Key, Value};
 
 use crate::builtin::Builtin;
@@ -62,27 +62,19 @@ fn cases(vm: &mut Vm) -> Result<Array> {
 
 /// The case with this value, and the value as the backing type.
 fn find_case(vm: &mut Vm, value: &Value) -> Result<(Option<Value>, Value)> {
-    let (class, mut value, is_strict) = (called_enum(vm), value.clone(), vm.caller_is_strict());
+    let (class, mut value) = (called_enum(vm), value.clone());
     let backing = backing_type(class);
-    if value.is_null() && !is_strict {
-        let name = vm.frames().next().expect("an enum's method is running").function.full_name();
-        vm.deprecated(format!("{name}(): Passing null to parameter #1 ($value) of type string|int is deprecated"))?;
-        value = 0_i64.into();
-    }
-    if !vm.conform(backing, &mut value, is_strict)? {
-        let wanted = if backing.tags == TypeSet::STRING && !is_strict { "string|int" } else { &backing.decl.text };
-        return Err(vm.argument_error(
-            "TypeError",
-            1,
-            format!("must be of type {wanted}, {} given", type_name(&value)),
-        ));
+    if !vm.conform(backing, &mut value, vm.caller_is_strict())? {
+        let complaint = format!("must be of type {}, {} given", backing.decl.text, type_name(&value));
+        return Err(vm.argument_error("TypeError", 1, complaint));
     }
     vm.initialize_class(class)?;
     Ok((class.cases.get().zip(key(&value)).and_then(|(cases, key)| cases.get(key)).cloned(), value))
 }
 
 #[builtin("static from")]
-fn from(vm: &mut Vm, value: &Value) -> Result<Value> {
+#[returns("static")]
+fn from(vm: &mut Vm, #[php("string|int")] value: &Value) -> Result<Value> {
     let (case, value) = find_case(vm, value)?;
     case.ok_or_else(|| {
         let shown = value.as_str().map_or_else(|| (value.payload() as i64).to_string(), |text| format!("\"{text}\""));
@@ -91,6 +83,7 @@ fn from(vm: &mut Vm, value: &Value) -> Result<Value> {
 }
 
 #[builtin("static tryFrom")]
-fn try_from(vm: &mut Vm, value: &Value) -> Result<Option<Value>> {
+#[returns("?static")]
+fn try_from(vm: &mut Vm, #[php("string|int")] value: &Value) -> Result<Option<Value>> {
     Ok(find_case(vm, value)?.0)
 }

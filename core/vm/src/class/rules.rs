@@ -74,7 +74,7 @@ impl Class {
                     "{name} implements the Serializable interface, which is deprecated. Implement __serialize() and \
                      __unserialize() instead (or in addition, if support for old PHP versions is necessary)"
                 ));
-                return Verdict::Deprecated { violation, during: format!("{name}, while implementing Serializable") };
+                return Verdict::Deprecated(violation);
             }
             b"Iterator" if is("IteratorAggregate") => {
                 format!("Class {name} cannot implement both Iterator and IteratorAggregate at the same time")

@@ -90,13 +90,12 @@ impl Vm {
                 ));
                 Verdict::Undecided { missing: types.missing, otherwise }
             }
-            Answer::Yes if is_excused && !own.function.has_attribute("ReturnTypeWillChange") => Verdict::Deprecated {
-                violation: violation(format!(
+            Answer::Yes if is_excused && !own.function.has_attribute("ReturnTypeWillChange") => {
+                Verdict::Deprecated(violation(format!(
                     "Return type of {own} should either be compatible with {inherited}, or the \
                      #[\\ReturnTypeWillChange] attribute should be used to temporarily suppress the notice"
-                )),
-                during: inherited.scope.name.to_string(),
-            },
+                )))
+            }
             Answer::Yes => Verdict::Holds,
         }
     }

@@ -181,14 +181,17 @@ impl Linker<'_> {
     }
 
     pub(super) fn require_trait_methods(&mut self, composition: &Composition) {
+        // Messages name these by their traits.
+        let mut imported = FxHashMap::<Str, &'static Function>::default();
         for import in composition.0.iter().filter(|import| import.method.is_abstract()) {
-            let key = method_key(&import.name);
-            match self.class.methods.get(&key) {
-                Some(&own) => {
-                    let required = Method { function: import.method, scope: self.this };
-                    self.checks.push(Check::TraitMethod { own, required });
+            let (key, in_class) = (method_key(&import.name), |function| Method { function, scope: self.this });
+            let own = imported.get(&key).map(|&earlier| in_class(earlier));
+            match own.or_else(|| self.class.methods.get(&key).map(|&own| Method::of(own))) {
+                Some(own) => self.checks.push(Check::TraitMethod { own, required: in_class(import.method) }),
+                None => {
+                    self.import(key.clone(), import);
+                    imported.insert(key, import.method);
                 }
-                None => self.import(key, import),
             }
         }
     }
@@ -230,7 +233,7 @@ struct Definition {
 impl Definition {
     fn of_constant(constant: &Constant) -> Self {
         let (visibility, (unit, decl)) = (constant.visibility, constant.origin);
-        let modifiers = constant.modifiers & (Modifiers::FINAL | Modifiers::CASE);
+        let modifiers = constant.modifiers & Modifiers::FINAL;
         Self { visibility, modifiers, ty: decl.ty.as_ref(), value: Some((unit, &decl.value)) }
     }
 
@@ -248,6 +251,11 @@ const DIFFERS: &str = "However, the definition differs and is considered incompa
 
 impl Vm {
     pub(super) fn check_trait_constant(&mut self, own: &Constant, other: &Constant) -> Result<Verdict> {
+        if own.is_case() {
+            let (used, constant, case) = (&other.class.name, other.full_name(), own.full_name());
+            let message = format!("Cannot use trait {used}, because {constant} conflicts with enum case {case}");
+            return Ok(Verdict::broken(message));
+        }
         if self.agree(own.class, [own, other].map(Definition::of_constant))? {
             return Ok(Verdict::Holds);
         }

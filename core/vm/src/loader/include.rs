@@ -14,6 +14,9 @@ use crate::{Result, Vm};
 impl Vm {
     pub(crate) fn include(&mut self, kind: IncludeKind, operand: &Str) -> Result<Value> {
         let unit = if kind == IncludeKind::Eval {
+            if operand.is_empty() {
+                return Ok(Value::FALSE);
+            }
             let (file, line) = self.location();
             self.load(operand, &format!("{file}({line}) : eval()'d code").into(), SourceKind::Eval)?
         } else if operand.is_empty() {
