@@ -53,9 +53,7 @@ fn an_attribute_is_constructed_from_its_own_line() {
         $function = new ReflectionFunction("f");
         show($function->getStartLine() - $function->getAttributes()[0]->newInstance()->line);
     "#;
-    insta::assert_snapshot!(run(code), @r#"
-    [1]
-    "#);
+    insta::assert_snapshot!(run(code), @r#"[1]"#);
 }
 
 #[test]

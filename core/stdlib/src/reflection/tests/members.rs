@@ -136,9 +136,7 @@ fn a_trace_goes_straight_to_the_reflection_method() {
         class A { private int $n = 0; }
         try { new ReflectionProperty("A", "n")->setValue(new A, []); } catch (TypeError $e) { show(array_column($e->getTrace(), "function")); }
     "#;
-    insta::assert_snapshot!(run(code), @r#"
-    [["setValue"]]
-    "#);
+    insta::assert_snapshot!(run(code), @r#"[["setValue"]]"#);
 }
 
 #[test]
@@ -173,9 +171,7 @@ fn only_an_object_shows_its_dynamic_properties() {
         $property = new ReflectionObject($object)->getProperties()[0];
         show($property->isDynamic(), $property->getValue($object), new ReflectionClass($object)->hasProperty("a"));
     "#;
-    insta::assert_snapshot!(run(code), @r#"
-    [true,1,false]
-    "#);
+    insta::assert_snapshot!(run(code), @r#"[true,1,false]"#);
 }
 
 #[test]
