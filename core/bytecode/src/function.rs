@@ -115,12 +115,31 @@ pub struct Facts {
     pub inputs: [TypeSet; 3],
     /// What a variable `dst` holds before it is assigned.
     pub overwritten: TypeSet,
-    /// The value that the instruction computes.
+    /// The value that the instruction computes. Arithmetic on ints that cannot overflow has `INT` alone.
     pub result: TypeSet,
+    /// What holds of `a`, `b` and `c` whenever the value read from them is an int.
+    pub bounds: [Bounds; 3],
+}
+
+bitflags::bitflags! {
+    /// The parts of an integer's range that spare compiled code a check.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Bounds: u8 {
+        const NON_NEGATIVE = 1 << 0;
+        /// So dividing by it cannot fail.
+        const POSITIVE = 1 << 1;
+        /// From 0 to 63.
+        const SHIFT_COUNT = 1 << 2;
+    }
 }
 
 impl Facts {
-    pub const UNKNOWN: Self = Self { inputs: [TypeSet::all(); 3], overwritten: TypeSet::all(), result: TypeSet::all() };
+    pub const UNKNOWN: Self = Self {
+        inputs: [TypeSet::all(); 3],
+        overwritten: TypeSet::all(),
+        result: TypeSet::all(),
+        bounds: [Bounds::empty(); 3],
+    };
 }
 
 #[derive(Clone, Debug, Default)]

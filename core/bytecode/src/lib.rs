@@ -19,7 +19,8 @@ pub use class::{
     ClassDecl, ClassKind, ConstantDecl, Hook, Initializer, MethodDecl, Modifiers, PropertyDecl, TraitRule, Visibility,
 };
 pub use function::{
-    ClassId, Facts, Function, FunctionFlags, FunctionId, Handler, HandlerKind, Notice, Param, Program, Signature,
+    Bounds, ClassId, Facts, Function, FunctionFlags, FunctionId, Handler, HandlerKind, Notice, Param, Program,
+    Signature,
 };
 pub use instr::{
     Access, BinaryOp, CastKind, Comparison, HEADER_SLOTS, IncludeKind, Instr, Operand, Pc, THIS_SLOT, UpdateOp,

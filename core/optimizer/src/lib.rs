@@ -1,21 +1,32 @@
 //! Passes over bytecode, and the analyses behind them.
 //!
-//! Start at `passes`, which lists them. A pass reads and changes one function through a `Unit`, which computes analyses
-//! on demand and drops them at the first change. So any list of passes is valid, in any order and with any repeats.
+//! Start at `passes`, which lists them. A pass reads and changes one function through a [`Unit`], which computes
+//! analyses on demand and drops them at the first change. So any list of passes is valid, in any order and with any
+//! repeats.
 //!
 //! This crate is internal to jitlab.
 
 mod analysis;
-mod fold;
+pub mod claims;
+mod context;
+mod evaluate;
+pub mod listing;
 mod passes;
+mod patterns;
 mod pipeline;
+mod report;
 mod table;
 mod unit;
 
+pub use analysis::{Inference, Knowledge, Range};
+pub use claims::{Claim, Claims};
+pub use context::{Builtins, NoBuiltins};
+pub use passes::Pass;
 pub use pipeline::{Pipeline, UnknownPass};
+pub use report::{PassReport, Report, Step};
+pub use unit::Unit;
 
-/// What the optimizer may ask about built-in functions.
-pub trait Builtins {
-    /// The by-reference flags and the return type must be exact: compiled code relies on them unchecked.
-    fn signature(&self, lowercase_name: &[u8]) -> Option<&jitlab_bytecode::Signature>;
-}
+/// The manual's worked example runs as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/optimizer.md")]
+struct Manual;

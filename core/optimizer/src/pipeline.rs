@@ -1,18 +1,23 @@
 //! The list of passes that `--passes` names, and the loop that runs it.
 
 use std::fmt;
+use std::time::Instant;
 
-use jitlab_bytecode::{Program, verify};
+use jitlab_bytecode::{Function, Opcode, Program, verify};
 
-use crate::Builtins;
-use crate::analysis::Callees;
+use crate::analysis::{Callees, Inference};
+use crate::context::{Context, OpcodeSet, PlantedRule};
 use crate::passes::{self, PASSES, Pass};
-use crate::unit::Unit;
+use crate::{Builtins, Claim, Step, Unit};
 
 #[derive(Clone, Debug)]
 pub struct Pipeline {
     passes: Vec<&'static Pass>,
+    hooked: OpcodeSet,
+    planted: Option<PlantedRule>,
 }
+
+type Watcher<'a> = &'a mut dyn FnMut(&Step);
 
 impl Default for Pipeline {
     fn default() -> Self {
@@ -23,20 +28,24 @@ impl Default for Pipeline {
 impl Pipeline {
     /// Reads a comma-separated list of passes. `none` adds nothing, and `default` expands in place.
     pub fn parse(list: &str) -> Result<Self, UnknownPass> {
+        Self::parse_with(list, &[])
+    }
+
+    /// As [`Self::parse`], with more passes to choose from.
+    pub fn parse_with(list: &str, extra: &'static [Pass]) -> Result<Self, UnknownPass> {
+        let known = PASSES.iter().chain(extra);
         let mut passes = Vec::new();
         for name in list.split(',').map(str::trim) {
             match name {
                 "none" => {}
                 "default" => passes.extend(Self::default().passes),
-                _ => passes.push(
-                    PASSES
-                        .iter()
-                        .find(|pass| pass.name == name)
-                        .ok_or_else(|| UnknownPass { name: name.to_owned() })?,
-                ),
+                _ => passes.push(known.clone().find(|pass| pass.name == name).ok_or_else(|| UnknownPass {
+                    name: name.to_owned(),
+                    valid: known.clone().map(|pass| pass.name).chain(["default", "none"]).collect(),
+                })?),
             }
         }
-        Ok(Self { passes })
+        Ok(Self { passes, hooked: OpcodeSet::default(), planted: None })
     }
 
     /// Every pass's name, with a line on what it does.
@@ -44,34 +53,104 @@ impl Pipeline {
         PASSES.iter().map(|pass| (pass.name, pass.summary))
     }
 
+    /// The names of this pipeline's passes, in order.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.passes.iter().map(|pass| pass.name)
+    }
+
+    /// Keeps what hooks on these opcodes can see and do.
+    ///
+    /// No pass then rewrites or creates such an instruction, or removes one that can run. Its result and the way that
+    /// it branches are unknown, and it may or may not make its change in place. Every store to a variable of its
+    /// function stays, since a hook may read the variable. A hook must not write one.
+    pub fn with_hooked(self, opcodes: &[Opcode]) -> Self {
+        Self { hooked: OpcodeSet::of(opcodes), ..self }
+    }
+
+    /// For tests of whatever checks [`crate::claims`]: makes inference believe `claim` of every result of `opcode`.
+    pub fn with_planted_rule(self, opcode: Opcode, claim: fn() -> Claim) -> Self {
+        Self { planted: Some((opcode, claim)), ..self }
+    }
+
     pub fn run(&self, program: &mut Program, builtins: &dyn Builtins) {
+        self.run_all(program, builtins, None);
+    }
+
+    /// As [`Self::run`], and tells `watch` of each step.
+    pub fn run_watched(&self, program: &mut Program, builtins: &dyn Builtins, mut watch: impl FnMut(&Step)) {
+        self.run_all(program, builtins, Some(&mut watch));
+    }
+
+    fn run_all(&self, program: &mut Program, builtins: &dyn Builtins, mut watch: Option<Watcher>) {
         if self.passes.is_empty() {
             return;
         }
-        let callees = Callees::new(program, builtins);
-        for function in &mut program.functions {
-            let mut unit = Unit::new(function, &callees);
-            for pass in &self.passes {
-                let edits = unit.edits();
-                (pass.run)(&mut unit);
-                if cfg!(debug_assertions)
-                    && unit.edits() > edits
-                    && let Err(error) = verify(unit.function())
-                {
-                    panic!("`{}` left invalid code: {error}\n{}", pass.name, unit.function());
-                }
+        let mut context = self.context(program, builtins);
+        for id in context.callees.callees_first(program) {
+            let mut unit = Unit::new(id, &mut program.functions[id.0 as usize], &context);
+            for (position, pass) in self.passes.iter().enumerate() {
+                run_pass(&mut unit, position, pass, &mut watch);
+            }
+            if self.hooked.contains(Opcode::Nop) {
+                unit.remove_nops();
             }
             if unit.facts_are_stale() {
-                passes::facts::run(&mut unit);
+                run_pass(&mut unit, self.passes.len(), &passes::FACTS, &mut watch);
+            }
+            if let Some(returned) = unit.into_returned() {
+                context.callees.learn(id, returned);
             }
         }
+    }
+
+    /// Infers again what the passes would of `program` as it now stands, and gives what `describe` makes of each
+    /// function.
+    pub(crate) fn analyse<T: Default>(
+        &self,
+        program: &Program,
+        builtins: &dyn Builtins,
+        describe: impl Fn(&Function, Option<&Inference>) -> T,
+    ) -> Vec<T> {
+        let mut context = self.context(program, builtins);
+        let mut descriptions: Vec<_> = program.functions.iter().map(|_| T::default()).collect();
+        for id in context.callees.callees_first(program) {
+            let inference = Inference::from_scratch(id, program.function(id), &context);
+            descriptions[id.0 as usize] = describe(program.function(id), inference.as_ref());
+            if let Some(inference) = inference {
+                context.callees.learn(id, inference.returned);
+            }
+        }
+        descriptions
+    }
+
+    fn context<'a>(&self, program: &Program, builtins: &'a dyn Builtins) -> Context<'a> {
+        Context { builtins, callees: Callees::new(program, self.hooked), hooked: self.hooked, planted: self.planted }
+    }
+}
+
+fn run_pass(unit: &mut Unit, position: usize, pass: &Pass, watch: &mut Option<Watcher>) {
+    let earlier_edits = unit.edits();
+    if let Some(watch) = watch {
+        let before = &unit.function().code.clone();
+        let started = Instant::now();
+        (pass.run)(unit);
+        let (time, edits) = (started.elapsed(), unit.edits() - earlier_edits);
+        watch(&Step { position, pass: pass.name, id: unit.id(), before, function: unit.function(), edits, time });
+    } else {
+        (pass.run)(unit);
+    }
+    if cfg!(debug_assertions)
+        && unit.edits() > earlier_edits
+        && let Err(error) = verify(unit.function())
+    {
+        panic!("`{}` left invalid code: {error}\n{}", pass.name, unit.function());
     }
 }
 
 /// The list with `default` expanded, as [`Pipeline::parse`] reads it.
 impl fmt::Display for Pipeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.passes.iter().map(|pass| pass.name).collect();
+        let names: Vec<_> = self.names().collect();
         if names.is_empty() { f.write_str("none") } else { f.write_str(&names.join(",")) }
     }
 }
@@ -79,23 +158,21 @@ impl fmt::Display for Pipeline {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnknownPass {
     name: String,
+    valid: Vec<&'static str>,
 }
 
 impl std::error::Error for UnknownPass {}
 
 impl fmt::Display for UnknownPass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let valid: Vec<_> = PASSES.iter().map(|pass| pass.name).chain(["default", "none"]).collect();
-        let typed = self.name.to_ascii_lowercase();
-        let nearest = valid.iter().map(|name| (strsim::damerau_levenshtein(&typed, name), name)).min();
         if self.name.is_empty() {
             write!(f, "the list of passes has an empty name")?;
         } else {
-            write!(f, "no pass is named `{}`", self.name)?;
+            let typed = self.name.to_ascii_lowercase();
+            let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&typed, name);
+            let nearest = self.valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            write!(f, "no pass is named `{}`; did you mean `{}`?", self.name, nearest.unwrap_or(&"none"))?;
         }
-        if let Some((0..=2, name)) = nearest {
-            write!(f, "; did you mean `{name}`?")?;
-        }
-        write!(f, " (choose from {})", valid.join(", "))
+        write!(f, " (choose from {})", self.valid.join(", "))
     }
 }

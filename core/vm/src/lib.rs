@@ -16,6 +16,7 @@ pub mod class;
 mod closure;
 mod diagnostics;
 mod fiber;
+mod folding;
 pub mod frame;
 mod function;
 mod generator;

@@ -7,14 +7,13 @@ use std::cell::{OnceCell, RefCell};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Program, Signature};
+use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Program};
 use jitlab_compiler::{CompileError, ErrorKind, SourceKind};
 use jitlab_runtime::{Str, Value};
 use rustc_hash::FxHashMap;
 
 pub(crate) use names::lowercase;
 
-use crate::builtin::Builtin;
 use crate::frame::Frame;
 use crate::function::Body;
 use crate::{Class, Diagnostic, Function, Level, Result, Symbols, Thrown, Vm, leak};
@@ -34,14 +33,6 @@ pub(crate) struct Unit {
 #[derive(Default)]
 struct LoadedFiles(FxHashMap<Str, (Vec<u8>, &'static Unit)>);
 
-struct Signatures<'a>(&'a FxHashMap<&'static [u8], &'static Builtin>);
-
-impl jitlab_optimizer::Builtins for Signatures<'_> {
-    fn signature(&self, lowercase_name: &[u8]) -> Option<&Signature> {
-        self.0.get(lowercase_name).map(|builtin| builtin.signature())
-    }
-}
-
 impl Vm {
     fn compile(
         &mut self,
@@ -52,7 +43,7 @@ impl Vm {
     ) -> std::result::Result<&'static Unit, CompileError> {
         (self.on_compile)(true);
         let compiled = jitlab_compiler::compile(source, file, kind).map(|mut program| {
-            self.pipeline.run(&mut program, &Signatures(&self.builtin_functions));
+            self.optimize(&mut program, is_builtin);
             program
         });
         (self.on_compile)(false);

@@ -23,6 +23,12 @@ pub enum EdgeKind {
     },
 }
 
+impl EdgeKind {
+    pub fn is_exception(self) -> bool {
+        matches!(self, Self::Exception { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Edge {
     pub from: Block,

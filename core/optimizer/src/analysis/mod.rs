@@ -1,16 +1,21 @@
 //! What can be learnt about a function without changing it. Each analysis builds on the one before:
-//! `cfg`, `dominators`, `ssa`, `inference`.
+//! `cfg`, `dominators`, `ssa`, `inference`, `effects`. Only `callees` looks at the rest of the file.
 
 mod callees;
 mod cfg;
 mod dominators;
+mod effects;
 mod inference;
 mod knowledge;
 mod phi_placement;
+mod range;
+pub mod rules;
 mod ssa;
-pub mod type_rules;
 
-pub use callees::Callees;
-pub use cfg::Cfg;
+pub use callees::{Callee, Callees};
+pub use cfg::{Block, Cfg, EdgeKind};
+pub use effects::is_silent;
 pub use inference::Inference;
+pub use knowledge::{ANY_KEY, Knowledge, is_relative_class};
+pub use range::Range;
 pub use ssa::{Definition, Ssa, User, Value};

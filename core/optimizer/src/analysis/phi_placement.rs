@@ -4,13 +4,14 @@
 //! single predecessor:
 //! - an exception, which may leave before or after any definition in the block;
 //! - the jump of an instruction that writes its result only when it falls through;
-//! - both ways out of a type test, where the phi gives the narrower type a name.
+//! - both ways out of a test of a type or of an order, where the phi gives the narrower value a name.
 
 use jitlab_bytecode::{Function, FunctionFlags, Instr, Opcode, Operand, Role};
 use smallvec::SmallVec;
 
 use super::cfg::{Block, Cfg, EdgeKind};
 use super::dominators::Dominators;
+use super::rules::branches;
 use crate::table::{Groups, Id, Table, id};
 
 id!(
@@ -28,22 +29,37 @@ pub struct Slots {
     /// None at all if other code can reach them by name.
     pub variables: usize,
     pub count: usize,
+    /// Bit `n % 64` is set if variable `n` is spread into a call, which may make references of its elements without
+    /// naming it as what it changes. Such a variable is not followed.
+    spread: u64,
 }
 
 impl Slots {
     pub fn of(function: &Function) -> Self {
         let are_shared = function.flags.intersects(FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::TOP_LEVEL);
         let variables = if are_shared { 0 } else { function.variables.len() };
-        Self { variables, count: variables + function.temp_count as usize }
+        let spread = function.code.iter().fold(0, |bits, instr| match (instr.op, instr.b, instr.c) {
+            (Opcode::AddArguments, Operand::Var(index), Operand::None) => bits | 1 << (index % u64::BITS),
+            _ => bits,
+        });
+        Self { variables, count: variables + function.temp_count as usize, spread }
     }
 
     pub fn temp(self, temp: u32) -> Slot {
         Slot::new(self.variables + temp as usize)
     }
 
+    pub fn operand(self, slot: Slot) -> Operand {
+        match slot.index().checked_sub(self.variables) {
+            Some(temp) => Operand::Temp(temp as u32),
+            None => Operand::Var(slot.index() as u32),
+        }
+    }
+
     pub fn named_by(self, operand: Operand) -> Option<Slot> {
         match operand {
-            Operand::Var(index) => (self.variables > 0).then(|| Slot::new(index as usize)),
+            Operand::Var(index) if self.variables == 0 || self.spread >> (index % u64::BITS) & 1 == 1 => None,
+            Operand::Var(index) => Some(Slot::new(index as usize)),
             Operand::Temp(temp) | Operand::Peek(temp) => Some(self.temp(temp)),
             Operand::None | Operand::Const(_) | Operand::This => None,
         }
@@ -51,10 +67,12 @@ impl Slots {
 
     /// The slot that `instr` changes in place. In the opcode table that is only ever `a`.
     pub fn changed_by(self, instr: &Instr) -> Option<Slot> {
-        let changes = matches!(instr.op.info().roles[0], Role::Place | Role::Variable)
-            && !matches!(instr.a, Operand::Temp(_))
-            && instr.op != Opcode::JumpIfPassed;
-        self.named_by(instr.a).filter(|_| changes)
+        let changes = match instr.op {
+            Opcode::AddElement | Opcode::AddSpread | Opcode::AddArguments => true,
+            Opcode::JumpIfPassed => false,
+            op => matches!(op.info().roles[0], Role::Place | Role::Variable),
+        };
+        if changes && !matches!(instr.a, Operand::Temp(_)) { self.named_by(instr.a) } else { None }
     }
 }
 
@@ -105,12 +123,13 @@ fn sites(function: &Function, cfg: &Cfg, slots: Slots) -> Vec<(Slot, Site)> {
         sites.extend(defined.clone().map(|slot| (slot, Site::Definition(block))));
 
         let last = &code[code.len() - 1];
-        let tested = slots.named_by(last.a).filter(|_| matches!(last.op, Opcode::JumpIfType | Opcode::JumpIfPassed));
+        let kept = branches::narrowed(last).into_iter().filter(|operand| !matches!(operand, Operand::Temp(_)));
+        let tested = kept.filter_map(|operand| slots.named_by(operand));
         for (_, edge) in cfg.outgoing(block) {
             let phi = |slot| (slot, Site::Phi(edge.to));
             match edge.kind {
-                EdgeKind::Next => sites.extend(tested.map(phi)),
-                EdgeKind::Jump => sites.extend(tested.or(slots.named_by(last.dst)).map(phi)),
+                EdgeKind::Next => sites.extend(tested.clone().map(phi)),
+                EdgeKind::Jump => sites.extend(tested.clone().chain(slots.named_by(last.dst)).map(phi)),
                 EdgeKind::Exception { temp, .. } => sites.extend(defined.clone().chain([slots.temp(temp)]).map(phi)),
             }
         }

@@ -60,6 +60,10 @@ pub struct Ssa {
     pub definitions: Table<Value, Definition>,
     pub phi_inputs: Table<PhiInputId, PhiInput>,
     pub users: Groups<Value, User>,
+    /// The dominator tree.
+    pub children: Groups<Block, Block>,
+    slots: Slots,
+    phis: Groups<Block, (Slot, Value)>,
     names: Vec<Names>,
 }
 
@@ -75,22 +79,28 @@ impl Ssa {
         let mut definitions = Table::with_capacity(placed.len() + slots.variables + 2 * function.code.len());
         let phis: Vec<_> =
             placed.iter().map(|&(block, slot)| (block, (slot, definitions.push(Definition::Phi)))).collect();
+        let phis = Groups::new(cfg.block_count(), phis.iter().copied());
         let mut renamer = Renamer {
             function,
             cfg: &cfg,
             slots,
-            phis: &Groups::new(cfg.block_count(), phis.iter().copied()),
+            phis: &phis,
             current: Table::filled(slots.count, None),
             shadowed: Vec::with_capacity(function.code.len()),
             definitions,
-            phi_inputs: Table::with_capacity(2 * phis.len()),
-            uses: Vec::with_capacity(2 * (function.code.len() + phis.len())),
+            phi_inputs: Table::with_capacity(2 * placed.len()),
+            uses: Vec::with_capacity(2 * (function.code.len() + placed.len())),
             names: vec![Names::default(); function.code.len()],
         };
         renamer.walk(&dominators);
         let Renamer { definitions, phi_inputs, uses, names, .. } = renamer;
         let users = Groups::new(definitions.len(), uses.iter().copied());
-        Some(Self { cfg, definitions, phi_inputs, users, names })
+        Some(Self { cfg, definitions, phi_inputs, users, children: dominators.children, slots, phis, names })
+    }
+
+    /// The slots that get a new name where the block starts.
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = (Operand, Value)> {
+        self.phis[block].iter().map(|&(slot, phi)| (self.slots.operand(slot), phi))
     }
 
     /// Empty for unreachable code. Variables have no names if other code can reach them by name.
@@ -133,7 +143,7 @@ impl Renamer<'_> {
         for &(slot, phi) in &self.phis[block] {
             self.bind(slot, phi);
         }
-        self.leave(block, |kind| matches!(kind, EdgeKind::Exception { .. }));
+        self.leave(block, EdgeKind::is_exception);
         if block != Cfg::entry() {
             for pc in self.cfg.pcs(block) {
                 self.operands(block, pc);

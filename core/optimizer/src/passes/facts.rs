@@ -1,8 +1,8 @@
-//! `facts`: publishes the inferred types, for the JIT.
+//! `facts`: publishes the inferred types and ranges, for the interpreter and the JIT.
 
-use jitlab_bytecode::{Facts, TypeSet};
+use jitlab_bytecode::{Bounds, Facts, TypeSet};
 
-use crate::unit::Unit;
+use crate::{Knowledge, Unit};
 
 pub fn run(unit: &mut Unit) {
     let Some(inference) = unit.inference() else { return };
@@ -13,18 +13,29 @@ pub fn run(unit: &mut Unit) {
             return Facts::UNKNOWN;
         }
         let names = inference.ssa.names(pc);
-        let inputs = [0, 1, 2].map(|position| inference.input(unit.function(), pc, position).types);
+        let inputs = [0, 1, 2].map(|position| inference.input(pc, position));
         let mut overwritten = inference.types(names.overwritten);
         // In `$a = $a++` the variable changes between the start of the instruction and its assignment.
         if unit.instr(pc).dst == unit.instr(pc).a {
-            overwritten |= inputs[0];
+            overwritten |= inputs[0].types;
         }
         Facts {
-            inputs: inputs.map(or_unknown),
+            inputs: inputs.map(|input| or_unknown(input.types)),
             overwritten: or_unknown(overwritten),
             result: or_unknown(inference.types(names.result)),
+            bounds: inputs.map(bounds),
         }
     });
     let facts = facts.collect();
     unit.publish(facts);
+}
+
+fn bounds(slot: &Knowledge) -> Bounds {
+    let mut bounds = Bounds::empty();
+    if !slot.range.is_empty() && !slot.types.contains(TypeSet::REF) {
+        bounds.set(Bounds::NON_NEGATIVE, slot.range.min >= 0);
+        bounds.set(Bounds::POSITIVE, slot.range.min > 0);
+        bounds.set(Bounds::SHIFT_COUNT, slot.range.is_within(0, 63));
+    }
+    bounds
 }

@@ -1,27 +1,49 @@
 //! The table of passes. To add one, write a module with a `run` function and give it a row.
 
+mod calls;
 mod cfg;
 mod checks;
+mod compact;
+mod copies;
 mod dce;
-pub mod facts;
+mod facts;
+mod fold;
+mod peephole;
 mod sccp;
+mod specialize;
 
-use crate::unit::Unit;
+use crate::Unit;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Pass {
     pub name: &'static str,
     pub summary: &'static str,
     pub run: fn(&mut Unit),
 }
 
+impl Pass {
+    pub const fn new(name: &'static str, run: fn(&mut Unit), summary: &'static str) -> Self {
+        Self { name, summary, run }
+    }
+}
+
+pub const FACTS: Pass =
+    Pass::new("facts", facts::run, "publish inferred types and ranges to the interpreter and the JIT");
+
 pub static PASSES: &[Pass] = &[
-    Pass { name: "cfg", summary: "thread jumps, settle constant branches, remove unreachable code", run: cfg::run },
-    Pass { name: "checks", summary: "remove type and by-reference checks whose outcome is proved", run: checks::run },
-    Pass { name: "sccp", summary: "propagate and fold constants", run: sccp::run },
-    Pass { name: "dce", summary: "remove instructions and stores that nothing can observe", run: dce::run },
-    Pass { name: "facts", summary: "publish inferred types to the JIT", run: facts::run },
+    Pass::new("calls", calls::run, "settle how arguments are passed where the callee is certain"),
+    Pass::new("fold", fold::run, "evaluate operators and pure built-ins on literals"),
+    Pass::new("cfg", cfg::run, "thread jumps, merge blocks and echoes, remove unreachable code"),
+    Pass::new("sccp", sccp::run, "propagate and fold constants"),
+    Pass::new("checks", checks::run, "remove type checks whose outcome is proved"),
+    Pass::new("specialize", specialize::run, "choose cheaper opcodes for proved types and ranges"),
+    Pass::new("copies", copies::run, "read originals in place of their copies"),
+    Pass::new("peephole", peephole::run, "simplify identities, branches and echoes with what is inferred"),
+    Pass::new("dce", dce::run, "remove instructions and stores that nothing can observe"),
+    Pass::new("compact", compact::run, "drop unused and repeated literals, and unused temporaries"),
+    FACTS,
 ];
 
-/// `cfg` is cheap, and tidying early lets the passes after it share one analysis when they change nothing.
-pub const DEFAULT: &str = "cfg,checks,sccp,cfg,dce,cfg,facts";
+/// The passes that change most functions need no inference and come first. The rest change few, so they mostly share
+/// one analysis.
+pub const DEFAULT: &str = "calls,fold,cfg,sccp,checks,specialize,copies,peephole,dce,fold,cfg,compact,facts";

@@ -3,20 +3,21 @@
 //! A temporary must be consumed on every path, so it gives way to a literal only if its definition and all its other
 //! uses go too. Branches on literals are left for `cfg` to settle.
 
-use jitlab_bytecode::{FunctionFlags, Instr, Literal, Opcode, Operand, Pc, UpdateOp};
+use jitlab_bytecode::{Instr, Literal, Opcode, Operand, Pc, UpdateOp};
 
-use crate::analysis::{Inference, User, Value};
-use crate::fold;
+use crate::analysis::{Inference, User, Value, is_silent};
 use crate::table::Table;
-use crate::unit::Unit;
+use crate::{Unit, evaluate, patterns};
 
 pub fn run(unit: &mut Unit) {
     let Some(inference) = unit.inference() else { return };
     let mut rewriter =
         Rewriter { unit, inference: &inference, removed: Table::filled(inference.ssa.definitions.len(), None) };
     for pc in inference.ssa.cfg.reachable_pcs() {
-        rewriter.substitute(pc);
-        rewriter.fold(pc);
+        if !rewriter.unit.is_hooked(rewriter.unit.instr(pc).op) {
+            rewriter.substitute(pc);
+            rewriter.fold(pc);
+        }
     }
 }
 
@@ -29,46 +30,47 @@ struct Rewriter<'a, 'u> {
 
 impl Rewriter<'_, '_> {
     fn substitute(&mut self, pc: Pc) {
-        let instr = self.unit.instr(pc);
-        let mut operands = instr.inputs();
         for (position, value) in self.inference.ssa.names(pc).inputs.into_iter().enumerate() {
             let Some(value) = value else { continue };
-            if let Some(literal) = self.removed[value] {
-                if instr.op == Opcode::Free {
-                    return self.unit.remove(pc);
-                }
-                operands[position] = literal;
-            } else if !matches!(operands[position], Operand::Temp(_))
-                && let Some(literal) = self.inference.value(value).literal()
-                && self.accepts(&instr, position, &literal)
+            let instr = self.unit.instr(pc);
+            let literal = if let Some(literal) = self.removed[value] {
+                literal
+            } else if let Some(literal) = self.constant(value)
+                && !matches!(instr.inputs()[position], Operand::Temp(_))
+                && patterns::accepts_literal(self.unit.function(), &instr, position, &literal)
             {
-                operands[position] = self.unit.add_literal(literal);
+                self.unit.add_literal(literal)
+            } else {
+                continue;
+            };
+            if instr.op == Opcode::Free {
+                self.unit.remove(pc);
+            } else {
+                self.unit.replace(pc, patterns::with_input(instr, position, literal));
             }
         }
-        let [a, b, c] = operands;
-        self.unit.replace(pc, Instr { a, b, c, ..instr });
+    }
+
+    /// Arrays are left where they are, since each literal becomes an array of its own when the code is loaded.
+    fn constant(&self, value: Value) -> Option<Literal> {
+        self.inference.value(value).literal().filter(|literal| !matches!(literal, Literal::Array(_)))
     }
 
     fn fold(&mut self, pc: Pc) {
-        let (instr, function) = (self.unit.instr(pc), self.unit.function());
-        let b = function.literal(instr.b);
-        if let (Opcode::Update, Operand::None, Operand::Var(_)) = (instr.op, instr.dst, instr.a) {
-            let old = self.inference.input(function, pc, 0).literal();
-            if let Some(new) = old.and_then(|old| fold::update(UpdateOp::decode(instr.x), &old, b)) {
-                let a = self.unit.add_literal(new);
-                self.unit.replace(pc, Instr { dst: instr.a, a, ..Instr::new(Opcode::Move, instr.line) });
-            }
+        let (instr, names) = (self.unit.instr(pc), self.inference.ssa.names(pc));
+        if instr.op == Opcode::Update {
+            return self.fold_update(pc);
+        }
+        let Some((result, literal)) = names.result.and_then(|result| Some((result, self.constant(result)?))) else {
+            return;
+        };
+        if instr.consumed().next().is_some() || !self.only_computes(pc) {
             return;
         }
-        let Some(literal) = function.literal(instr.a).and_then(|a| fold::result(&instr, a, b)) else { return };
-        let removable = self
-            .inference
-            .ssa
-            .names(pc)
-            .result
-            .filter(|&result| matches!(instr.dst, Operand::Temp(_)) && self.all_users_accept(result, &literal));
-        let source = if instr.op == Opcode::Move { instr.a } else { self.unit.add_literal(literal) };
-        if let Some(result) = removable {
+        let is_removable = matches!(instr.dst, Operand::Temp(_)) && self.all_users_accept(result, &literal);
+        let is_literal_move = instr.op == Opcode::Move && matches!(instr.a, Operand::Const(_));
+        let source = if is_literal_move { instr.a } else { self.unit.add_literal(literal) };
+        if is_removable {
             self.removed[result] = Some(source);
             self.unit.remove(pc);
         } else {
@@ -76,37 +78,34 @@ impl Rewriter<'_, '_> {
         }
     }
 
+    fn fold_update(&mut self, pc: Pc) {
+        let instr = self.unit.instr(pc);
+        if matches!((instr.dst, instr.a), (Operand::None, Operand::Var(_)))
+            && let Some(old) = self.inference.input(pc, 0).literal()
+            && let Some(new) = evaluate::update(UpdateOp::decode(instr.x), &old, self.unit.function().literal(instr.b))
+        {
+            let a = self.unit.add_literal(new);
+            self.unit.replace(pc, Instr { dst: instr.a, a, ..Instr::new(Opcode::Move, instr.line) });
+        }
+    }
+
+    fn only_computes(&self, pc: Pc) -> bool {
+        let [a, b] = [0, 1].map(|position| self.inference.input(pc, position).literal());
+        is_silent(self.unit, self.inference, pc)
+            || a.is_some_and(|a| evaluate::result(&self.unit.instr(pc), &a, b.as_ref()).is_some())
+    }
+
     fn all_users_accept(&self, value: Value, literal: &Literal) -> bool {
         self.inference.ssa.users[value].iter().all(|&user| {
             let User::Instr(pc) = user else { return false };
             let instr = self.unit.instr(pc);
             let inputs = self.inference.ssa.names(pc).inputs;
+            let accepts = |position| patterns::accepts_literal(self.unit.function(), &instr, position, literal);
             let mut positions = (0..inputs.len()).filter(|&position| inputs[position] == Some(value)).peekable();
             // A call's argument is used without being an input.
             positions.peek().is_some()
-                && (instr.op == Opcode::Free || positions.all(|position| self.accepts(&instr, position, literal)))
+                && !self.unit.is_hooked(instr.op)
+                && (instr.op == Opcode::Free || positions.all(accepts))
         })
-    }
-
-    /// Whether a literal in this position means the same as a slot that holds it.
-    ///
-    /// That is not so for names, which as literals are already resolved: `new $class` with `'static'` is not `new
-    /// static`.
-    fn accepts(&self, instr: &Instr, position: usize, literal: &Literal) -> bool {
-        use Opcode::*;
-        match (instr.op, position) {
-            (
-                Move | MoveQuiet | Compare | Spaceship | Not | BitNot | Cast | TypeIs | Isset | Count | Strlen | Echo,
-                _,
-            )
-            | (JumpIfTrue | JumpIfFalse | JumpIfCompare | JumpUnlessCompare | JumpIfType, _)
-            | (Assign | Update | AddElement, 1)
-            | (SetDim | UpdateDim | SetProp | UpdateProp, 2) => true,
-            (Return | CheckReturn, _) => !self.unit.function().flags.contains(FunctionFlags::RETURNS_REF),
-            (GetDim | GetDimQuiet | IssetDim | DimPlace | SetDim | UpdateDim | UnsetDim, 1) | (AddElement, 2) => {
-                matches!(literal, Literal::Int(_))
-            }
-            (op, _) => op.binary().is_some(),
-        }
     }
 }

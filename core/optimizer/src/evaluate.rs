@@ -8,10 +8,13 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use jitlab_bytecode::Literal::{self, Array, Bool, Float, Int, Null, Str};
-use jitlab_bytecode::{BinaryOp, CastKind, Comparison, Instr, Opcode, TypeSet, UpdateOp};
+use jitlab_bytecode::{BinaryOp, CastKind, Comparison, Instr, LiteralKey, Opcode, TypeSet, UpdateOp};
 
 /// Without a limit, forty lines of `$s .= $s` would fill the memory.
 const LONGEST_STRING: usize = 1024;
+
+/// A literal array is a list of entries, so each look into it is a search.
+const LONGEST_SEARCH: usize = 64;
 
 /// The result of an instruction that does nothing but compute it from `a`, and from `b` if it has one.
 pub fn result(instr: &Instr, a: &Literal, b: Option<&Literal>) -> Option<Literal> {
@@ -26,6 +29,7 @@ pub fn result(instr: &Instr, a: &Literal, b: Option<&Literal>) -> Option<Literal
         (Opcode::Isset, _) => Bool(*a != Null),
         (Opcode::Count, Array(elements)) => Int(elements.len() as i64),
         (Opcode::Strlen, Str(bytes)) => Int(bytes.len() as i64),
+        (Opcode::GetDim | Opcode::GetDimQuiet | Opcode::GetListItem, Array(entries)) => element(entries, b?)?.clone(),
         (op, _) => binary(op.binary()?, a, b?)?,
     })
 }
@@ -53,6 +57,15 @@ pub fn update(op: UpdateOp, old: &Literal, operand: Option<&Literal>) -> Option<
 /// The immediate of `TypeIs` and `JumpIfType`.
 pub fn tested_types(instr: &Instr) -> TypeSet {
     TypeSet::from_bits_truncate(instr.x as u16)
+}
+
+fn element<'a>(entries: &'a [(LiteralKey, Literal)], key: &Literal) -> Option<&'a Literal> {
+    let is_wanted = |candidate: &LiteralKey| match (candidate, key) {
+        (LiteralKey::Int(candidate), Int(key)) => candidate == key,
+        (LiteralKey::Str(candidate), Str(key)) => candidate == key,
+        _ => false,
+    };
+    entries.iter().take(LONGEST_SEARCH).find(|(key, _)| is_wanted(key)).map(|(_, element)| element)
 }
 
 fn binary(op: BinaryOp, a: &Literal, b: &Literal) -> Option<Literal> {
@@ -149,7 +162,8 @@ fn number(value: &Literal) -> Option<f64> {
     }
 }
 
-fn text(value: &Literal) -> Option<Cow<'_, [u8]>> {
+/// What `echo` prints for it.
+pub fn text(value: &Literal) -> Option<Cow<'_, [u8]>> {
     match value {
         Null | Bool(false) => Some(Cow::Borrowed(b"")),
         Bool(true) => Some(Cow::Borrowed(b"1")),
