@@ -4,17 +4,19 @@ mod assertions;
 mod classes;
 mod dump;
 mod errors;
-mod files;
+pub(crate) mod files;
 mod functions;
 mod json;
 mod output;
 mod process;
-mod serialization;
+pub(crate) mod serialization;
 pub(crate) mod symbols;
-mod types;
+pub(crate) mod types;
 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Thrown, Vm};
+
+use crate::define_all;
 
 pub(crate) static LIBRARIES: &[&Library] = &[
     &assertions::LIBRARY,
@@ -32,12 +34,6 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &symbols::LIBRARY,
     &types::LIBRARY,
 ];
-
-fn define_all(vm: &mut Vm, constants: &[(&str, i64)]) {
-    for &(name, value) in constants {
-        vm.define(name, value);
-    }
-}
 
 /// The name of the running built-in, which starts its messages.
 fn running_name(vm: &Vm) -> String {

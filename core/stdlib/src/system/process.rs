@@ -11,7 +11,7 @@ use super::{define_all, value_error};
 const VERSION: &str = "8.5.0";
 const SERVER_API: &str = "cli";
 /// Those whose functions are here in the main. Libraries take this as leave to call any of them.
-const EXTENSIONS: [&str; 5] = ["Core", "ctype", "json", "pcre", "standard"];
+const EXTENSIONS: &[&str] = &["Core", "ctype", "date", "json", "pcre", "standard", "tokenizer"];
 
 #[builtin]
 fn exit(
@@ -43,7 +43,7 @@ fn extension_loaded(extension: &Str) -> bool {
 
 #[builtin]
 fn get_loaded_extensions() -> Array {
-    EXTENSIONS.into_iter().collect()
+    EXTENSIONS.iter().copied().collect()
 }
 
 #[builtin]
@@ -59,32 +59,6 @@ fn php_sapi_name() -> Str {
 #[builtin]
 fn getmypid() -> i64 {
     std::process::id().into()
-}
-
-#[builtin]
-fn ini_get(vm: &mut Vm, option: &Str) -> OrFalse<Str> {
-    let unset = (**option == *b"error_reporting").then_some("");
-    OrFalse(vm.ini(&option.lossy()).or(unset).map(Str::from))
-}
-
-/// Gives `false` for a setting that does not exist here.
-#[builtin]
-fn ini_set(vm: &mut Vm, option: &Str, #[php("string|int|float|bool|null")] value: &Value) -> Result<OrFalse<Str>> {
-    let (previous, value) = (ini_get(vm, option), vm.to_str(value)?);
-    if previous.0.is_some() {
-        vm.set_ini(&option.lossy(), &value.lossy());
-    }
-    Ok(previous)
-}
-
-#[builtin]
-fn get_include_path(vm: &mut Vm) -> OrFalse<Str> {
-    ini_get(vm, &"include_path".into())
-}
-
-#[builtin]
-fn set_include_path(vm: &mut Vm, include_path: &Str) -> Result<OrFalse<Str>> {
-    if include_path.is_empty() { Ok(OrFalse(None)) } else { ini_set(vm, &"include_path".into(), &include_path.into()) }
 }
 
 #[builtin]
@@ -258,10 +232,6 @@ pub(super) static LIBRARY: Library = Library {
         phpversion,
         php_sapi_name,
         getmypid,
-        ini_get,
-        ini_set,
-        get_include_path,
-        set_include_path,
         get_included_files,
         getenv,
         putenv,

@@ -97,7 +97,7 @@ fn intval(vm: &mut Vm, value: &Value, #[default(10_i64)] base: i64) -> Result<i6
 }
 
 /// Reads as many digits as there are, and saturates. Base 0 is chosen by the prefix.
-fn parse_in_base(text: &[u8], base: i64) -> i64 {
+pub(crate) fn parse_in_base(text: &[u8], base: i64) -> i64 {
     let (sign, digits) = match text.trim_ascii_start() {
         [b'-', rest @ ..] => (-1, rest),
         [b'+', rest @ ..] | rest => (1, rest),

@@ -6,7 +6,7 @@ use jitlab_vm::{Result, Str, Thrown, Vm};
 use memchr::memmem;
 
 #[inline]
-pub(super) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+pub(crate) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     /// False starts that are put up with before paying for a searcher that is linear at worst.
     const PATIENCE: usize = 8;
     let [first, rest @ ..] = needle else { return Some(0) };
@@ -24,7 +24,7 @@ pub(super) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
 
 /// Where a needle that is not empty occurs, without overlaps.
 #[inline]
-pub(super) fn occurrences<'a>(haystack: &'a [u8], needle: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+pub(crate) fn occurrences<'a>(haystack: &'a [u8], needle: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
     let mut from = 0;
     std::iter::from_fn(move || {
         let at = from + find(&haystack[from..], needle)?;
@@ -35,13 +35,13 @@ pub(super) fn occurrences<'a>(haystack: &'a [u8], needle: &'a [u8]) -> impl Iter
 
 /// A part of `text`, shared with it if it is the whole.
 #[inline]
-pub(super) fn slice(text: &Str, range: Range<usize>) -> Str {
+pub(crate) fn slice(text: &Str, range: Range<usize>) -> Str {
     if range.len() == text.len() { text.clone() } else { text[range].into() }
 }
 
 /// The part that `substr` takes from `len` items: negative numbers count from the end, and both ends are clamped.
 #[inline]
-pub(super) fn clamped_range(len: usize, offset: i64, length: Option<i64>) -> Range<usize> {
+pub(crate) fn clamped_range(len: usize, offset: i64, length: Option<i64>) -> Range<usize> {
     let within = |len: usize, position: i64| match usize::try_from(position) {
         Ok(position) => position.min(len),
         Err(_) => len.saturating_sub(position.unsigned_abs() as usize),
@@ -52,14 +52,14 @@ pub(super) fn clamped_range(len: usize, offset: i64, length: Option<i64>) -> Ran
 
 /// An offset that counts from the end if it is negative, and must lie within `len`.
 #[inline]
-pub(super) fn exact_offset(len: usize, offset: i64) -> Option<usize> {
+pub(crate) fn exact_offset(len: usize, offset: i64) -> Option<usize> {
     let distance = offset.unsigned_abs() as usize;
     (distance <= len).then(|| if offset < 0 { len - distance } else { distance })
 }
 
 /// `text` with `change` applied to each byte, shared with it if none changes.
 #[inline]
-pub(super) fn map_bytes(text: &Str, change: impl Fn(u8) -> u8) -> Str {
+pub(crate) fn map_bytes(text: &Str, change: impl Fn(u8) -> u8) -> Str {
     let mut result = text.clone();
     if let Some(first) = text.iter().position(|&byte| change(byte) != byte) {
         result.bytes_mut()[first..].iter_mut().for_each(|byte| *byte = change(*byte));
@@ -67,13 +67,13 @@ pub(super) fn map_bytes(text: &Str, change: impl Fn(u8) -> u8) -> Str {
     result
 }
 
-pub(super) fn lowercase(text: &Str) -> Str {
+pub(crate) fn lowercase(text: &Str) -> Str {
     map_bytes(text, |byte| byte.to_ascii_lowercase())
 }
 
 /// `text` with each byte that is `special` replaced by what `escape` writes for it, shared with it if there is none.
 #[inline]
-pub(super) fn escape_bytes(text: &Str, special: impl Fn(u8) -> bool, escape: impl Fn(u8, &mut Str)) -> Str {
+pub(crate) fn escape_bytes(text: &Str, special: impl Fn(u8) -> bool, escape: impl Fn(u8, &mut Str)) -> Str {
     let Some(first) = text.iter().position(|&byte| special(byte)) else { return text.clone() };
     let mut out = Str::with_capacity(text.len() + text.len() / 4 + 8);
     let mut copied = 0;
@@ -87,7 +87,7 @@ pub(super) fn escape_bytes(text: &Str, special: impl Fn(u8) -> bool, escape: imp
 }
 
 /// Appends `len` bytes of a repeated pattern.
-pub(super) fn push_cycled(out: &mut Str, pattern: &[u8], len: usize) {
+pub(crate) fn push_cycled(out: &mut Str, pattern: &[u8], len: usize) {
     if let [byte] = pattern {
         let block = [*byte; 256];
         (0..len).step_by(block.len()).for_each(|done| out.push_bytes(&block[..block.len().min(len - done)]));
@@ -97,28 +97,28 @@ pub(super) fn push_cycled(out: &mut Str, pattern: &[u8], len: usize) {
 }
 
 /// C's `isspace`, which unlike Rust's takes in the vertical tab.
-pub(super) fn is_space(byte: u8) -> bool {
+pub(crate) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
 
 #[cold]
-pub(super) fn value_error(vm: &mut Vm, argument: usize, complaint: &str) -> Thrown {
+pub(crate) fn value_error(vm: &mut Vm, argument: usize, complaint: &str) -> Thrown {
     vm.argument_error("ValueError", argument, complaint)
 }
 
-pub(super) fn running_name(vm: &Vm) -> String {
+pub(crate) fn running_name(vm: &Vm) -> String {
     vm.frames().next().expect("a built-in is running").function.full_name()
 }
 
 /// Warns in the name of the running built-in.
 #[cold]
-pub(super) fn warn(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
+pub(crate) fn warn(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
     let name = running_name(vm);
     vm.warn(format!("{name}(): {complaint}"))
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct ByteSet([u64; 4]);
+pub(crate) struct ByteSet([u64; 4]);
 
 impl ByteSet {
     #[inline]

@@ -33,7 +33,7 @@ pub(super) static LIBRARY: Library = Library {
 const CONTROL_LETTERS: &[u8] = b"abtnvfr";
 
 /// Rewrites what follows each `marker`. `read` writes what it means, and says how many bytes it took.
-pub(super) fn unescape(text: &Str, marker: u8, read: impl Fn(&[u8], &mut Str) -> Option<usize>) -> Str {
+pub(crate) fn unescape(text: &Str, marker: u8, read: impl Fn(&[u8], &mut Str) -> Option<usize>) -> Str {
     let (mut out, mut rest) = (None, &text[..]);
     while let Some(at) = memchr::memchr(marker, rest) {
         let out = out.get_or_insert_with(|| Str::with_capacity(text.len()));

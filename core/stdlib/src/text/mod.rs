@@ -1,10 +1,10 @@
 //! Strings, regular expressions and hashes.
 
-mod bytes;
+pub(crate) mod bytes;
 mod compare;
 mod ctype;
 mod digest;
-mod escapes;
+pub(crate) mod escapes;
 mod html;
 mod locale;
 mod multibyte;

@@ -2,7 +2,7 @@
 
 pub(super) mod paths;
 mod stream;
-pub(super) mod streams;
+pub(crate) mod streams;
 pub(super) mod tree;
 
 use std::ffi::OsStr;

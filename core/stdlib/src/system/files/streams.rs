@@ -206,6 +206,11 @@ fn file_get_contents(
     Ok(OrFalse(Some(or_read_notice(vm, outcome)?.unwrap_or_default())))
 }
 
+/// A whole file, or nothing after a warning.
+pub(crate) fn read_file(vm: &mut Vm, filename: &Str, use_include_path: bool) -> Result<Option<Str>> {
+    Ok(file_get_contents(vm, filename, use_include_path, None, 0, None)?.0)
+}
+
 #[builtin]
 fn readfile(vm: &mut Vm, filename: &Str, #[default(false)] use_include_path: bool) -> Result<OrFalse<usize>> {
     let contents = file_get_contents(vm, filename, use_include_path, None, 0, None)?.0;

@@ -117,7 +117,11 @@ impl Encoder<'_> {
             };
             return self.value(backing);
         }
-        self.entries(&Class::visible_properties(object, None), false)
+        let mut properties = Class::visible_properties(object, None);
+        if let Some(shown) = crate::date::shown_properties(object) {
+            shown.iter().for_each(|(name, value)| properties.insert(name, value.clone()));
+        }
+        self.entries(&properties, false)
     }
 
     fn entries(&mut self, entries: &Array, is_list: bool) -> Result<()> {

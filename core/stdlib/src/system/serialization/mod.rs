@@ -8,6 +8,8 @@ mod write;
 use jitlab_vm::builtin::{BuiltinClass, Library};
 use jitlab_vm::{Array, Class, Function, Modifiers, Result, Str, Value, Vm, builtin, builtins};
 
+pub(crate) use self::read::restore;
+
 /// Stands in for an object whose class is missing or not allowed, and keeps that class's name in a property.
 const INCOMPLETE_CLASS: &str = "__PHP_Incomplete_Class";
 const INCOMPLETE_NAME: &str = "__PHP_Incomplete_Class_Name";

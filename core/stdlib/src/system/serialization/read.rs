@@ -278,7 +278,7 @@ impl<'a> Reader<'a> {
 }
 
 /// Sets a property whatever its visibility. `key` may start with the mark of its class.
-fn restore(vm: &mut Vm, object: &Object, key: &Str, mut value: Value) -> Result<()> {
+pub(crate) fn restore(vm: &mut Vm, object: &Object, key: &Str, mut value: Value) -> Result<()> {
     let class = Class::of(object);
     let marked = key.strip_prefix(b"\0").and_then(|rest| Some(rest.split_at(memchr::memchr(0, rest)?)));
     let (owner, name) = marked.map_or((&b"*"[..], &key[..]), |(owner, name)| (owner, &name[1..]));

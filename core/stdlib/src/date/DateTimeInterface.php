@@ -1,0 +1,23 @@
+<?php
+interface DateTimeInterface {
+    const string ATOM = DATE_ATOM;
+    const string COOKIE = DATE_COOKIE;
+    const string ISO8601 = DATE_ISO8601;
+    const string ISO8601_EXPANDED = DATE_ISO8601_EXPANDED;
+    const string RFC822 = DATE_RFC822;
+    const string RFC850 = DATE_RFC850;
+    const string RFC1036 = DATE_RFC1036;
+    const string RFC1123 = DATE_RFC1123;
+    const string RFC7231 = DATE_RFC7231;
+    const string RFC2822 = DATE_RFC2822;
+    const string RFC3339 = DATE_RFC3339;
+    const string RFC3339_EXTENDED = DATE_RFC3339_EXTENDED;
+    const string RSS = DATE_RSS;
+    const string W3C = DATE_W3C;
+
+    function format(string $format);
+    function getTimezone();
+    function getOffset();
+    function getTimestamp();
+    function diff(DateTimeInterface $targetObject, bool $absolute = false);
+}
