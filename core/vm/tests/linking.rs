@@ -16,8 +16,10 @@ fn assert_refused(code: &str, line: u32, message: &str) {
 fn a_return_type_may_narrow_and_a_parameter_may_widen() {
     assert_prints(
         "interface X {} interface Y {} class Z implements X, Y {}
-         class A { function f(Z $a, int $b): X|Y|null {} function g(): iterable {} function h(): mixed {} function i(): A {} }
-         class B extends A { function f(X&Y $a, $b): Z {} function g(): array {} function h(): never {} function i(): static {} }
+         class A { function f(Z $a, int $b): X|Y|null {} function g(): iterable {}
+             function h(): mixed {} function i(): A {} }
+         class B extends A { function f(X&Y $a, $b): Z {} function g(): array {}
+             function h(): never {} function i(): static {} }
          echo 'linked';",
         "linked",
     );
@@ -146,11 +148,7 @@ fn a_name_is_declared_once() {
         1,
         "Cannot redeclare interface A (previously declared in test.php:1)",
     );
-    assert_refused(
-        "class STDCLASS {}",
-        1,
-        "Cannot redeclare class stdClass",
-    );
+    assert_refused("class STDCLASS {}", 1, "Cannot redeclare class stdClass");
 }
 
 #[test]
@@ -160,6 +158,36 @@ fn a_tentative_return_type_is_only_deprecated() {
          class A implements Countable { function count() {} }
          class B implements Countable { #[ReturnTypeWillChange] function count() {} }",
         "Return type of A::count()",
+    );
+}
+
+#[test]
+fn an_error_handler_can_use_the_class_that_it_is_warned_of() {
+    assert_prints(
+        "set_error_handler(function () { var_dump(class_exists('A')); });
+         class A implements Countable { function count() {} }",
+        "bool(true)\n",
+    );
+}
+
+#[test]
+fn a_class_cannot_be_extended_while_its_traits_are_compared() {
+    assert_prints(
+        "spl_autoload_register(function ($name) { class K extends A { const C = 1; } });
+         trait T { const C = K::C; } class A { use T; const C = 1; }",
+        "\nWarning: Uncaught Error: Class \"A\" not found in test.php:1\nStack trace:\n#0 test.php(2): \
+         {closure:test.php:1}('K')\n#1 {main}\n  thrown in test.php on line 1\n\nFatal error: A and T define the \
+         same constant (C) in the composition of A. However, the definition differs and is considered \
+         incompatible. Class was composed in test.php on line 2\n",
+    );
+}
+
+#[test]
+fn a_method_in_rust_binds_its_overrides() {
+    assert_refused(
+        "class A extends ReflectionClass { function getName($a): string {} }",
+        1,
+        "Declaration of A::getName($a): string must be compatible with ReflectionClass::getName(): string",
     );
 }
 
@@ -378,29 +406,18 @@ fn a_traits_constant_belongs_to_its_users() {
 
 #[test]
 fn an_enum_has_no_state_of_its_own() {
-    assert_refused(
-        "trait T { public $p; } enum E { use T; }",
-        1,
-        "Enum E cannot include properties",
-    );
+    assert_refused("trait T { public $p; } enum E { use T; }", 1, "Enum E cannot include properties");
     assert_refused(
         "trait T { function __get($name) {} } enum E { use T; }",
         1,
         "Enum E cannot include magic method __get",
     );
-    assert_refused(
-        "enum E: int { static function from($value) {} }",
-        1,
-        "Cannot redeclare E::from()",
-    );
+    assert_refused("enum E: int { static function from($value) {} }", 1, "Cannot redeclare E::from()");
 }
 
 #[test]
 fn the_values_of_cases_are_distinct() {
-    assert_prints(
-        "enum E: string { case A = '1'; case B = '01'; } echo E::from(1)->name, E::from('01')->name;",
-        "AB",
-    );
+    assert_prints("enum E: string { case A = '1'; case B = '01'; } echo E::from(1)->name, E::from('01')->name;", "AB");
     assert_prints(
         "enum E: int { case A = 1; case B = 2 - 1; } try { E::A; } catch (Error $e) { echo $e->getMessage(); }",
         "Duplicate value in enum E for cases A and B",
@@ -436,7 +453,8 @@ fn an_autoloader_may_register_another() {
 #[test]
 fn an_autoloader_never_sees_a_name_that_no_class_can_have() {
     assert_prints(
-        r"spl_autoload_register(function ($name) { echo $name; }); class_exists('../a'); class_exists('a b'); class_exists('\\N\\A');",
+        r"spl_autoload_register(function ($name) { echo $name; });
+          class_exists('../a'); class_exists('a b'); class_exists('\\N\\A');",
         "N\\A",
     );
 }

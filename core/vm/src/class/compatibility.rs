@@ -125,7 +125,7 @@ impl Constant {
 }
 
 impl Vm {
-    /// Only the comparison of two traits' values can run PHP, and so throw.
+    /// Only the comparison of two traits' values runs PHP, which may end the request.
     pub(super) fn judge(&mut self, class: &'static Class, check: Check) -> Result<Verdict> {
         Ok(match check {
             Check::Method { own, inherited, contract } => self.check_method(own, inherited, contract),

@@ -59,7 +59,8 @@ impl Method {
     }
 
     fn return_type(self) -> Option<Scoped> {
-        self.scoped(&self.function.signature.returns)
+        // A constructor in Rust has a result, as every Rust function has.
+        self.scoped(&self.function.signature.returns).filter(|_| *self.function.name != *b"__construct")
     }
 
     pub fn returns_ref(self) -> bool {
@@ -69,9 +70,9 @@ impl Method {
 
 impl Vm {
     pub(super) fn check_signature(&mut self, own: Method, inherited: Method) -> Verdict {
-        // Built-ins agree with each other, and one in Rust does not declare PHP's exact signature.
+        // Built-ins agree with each other, and one in Rust may promise less than it does.
         let are_both_builtin = own.scope.is_builtin && inherited.scope.is_builtin;
-        if are_both_builtin || own.function.is_builtin() || inherited.function.is_builtin() {
+        if are_both_builtin || own.function.is_builtin() {
             return Verdict::Holds;
         }
         let mut types = Subtyping::new(self);
@@ -86,7 +87,8 @@ impl Vm {
             Answer::Unknown => {
                 let class = String::from_utf8_lossy(types.missing[0]);
                 let otherwise = violation(format!(
-                    "Could not check compatibility between {own} and {inherited}, because class {class} is not available"
+                    "Could not check compatibility between {own} and {inherited}, because class {class} is not \
+                     available"
                 ));
                 Verdict::Undecided { missing: types.missing, otherwise }
             }
@@ -102,7 +104,13 @@ impl Vm {
 }
 
 fn takes_as_much(types: &mut Subtyping, own: Method, inherited: Method) -> Answer {
-    if own.function.required_count > inherited.function.required_count
+    // In Rust, a parameter that is nullable cannot say that it is required.
+    let given = if inherited.function.is_builtin() {
+        inherited.function.param_count
+    } else {
+        inherited.function.required_count
+    };
+    if own.function.required_count > given
         || inherited.returns_ref() && !own.returns_ref()
         || inherited.function.is_variadic() && !own.function.is_variadic()
     {
@@ -114,7 +122,8 @@ fn takes_as_much(types: &mut Subtyping, own: Method, inherited: Method) -> Answe
         (Some(mine), Some(theirs)) if mine.by_ref == theirs.by_ref => {
             match (own.param_type(index).filter(|ty| !ty.is_mixed()), inherited.param_type(index)) {
                 (None, _) => Answer::Yes,
-                (Some(_), None) => Answer::No,
+                // A parameter in Rust may check its type by itself.
+                (Some(_), None) => inherited.function.is_builtin().into(),
                 (Some(wide), Some(narrow)) => types.is_subtype(narrow, wide),
             }
         }

@@ -10,7 +10,8 @@ use super::signature::Method;
 use super::variance::{Answer, Scoped, Subtyping};
 use super::{Class, Constant, Property, shown_name};
 use crate::loader::{Unit, lowercase};
-use crate::{Function, Result, Vm};
+use crate::throwable::location_of;
+use crate::{Diagnostic, Function, Level, Result, Thrown, Vm};
 
 /// The methods that a class takes from its traits, once `as` and `insteadof` have had their say.
 pub(super) struct Composition(Vec<Import>);
@@ -289,10 +290,20 @@ impl Vm {
             Some((unit, value)) => self.evaluate(unit, value, Some(class)).map(Some),
             None => Ok(definition.ty.is_none().then_some(Value::NULL)),
         };
-        Ok(match (value_of(first)?, value_of(second)?) {
-            (Some(first), Some(second)) => first.is_identical(&second),
-            (first, second) => first.is_none() && second.is_none(),
-        })
+        match value_of(first).and_then(|first| Ok((first, value_of(second)?))) {
+            Ok((Some(first), Some(second))) => Ok(first.is_identical(&second)),
+            Ok((first, second)) => Ok(first.is_none() && second.is_none()),
+            Err(thrown) => self.warn_of_uncaught(thrown).map(|()| false),
+        }
+    }
+
+    /// A value that cannot be computed agrees with none. The exception is shown before the fatal error that follows.
+    fn warn_of_uncaught(&mut self, thrown: Thrown) -> Result<()> {
+        let exception = self.catch(thrown)?;
+        let (file, line) = location_of(&exception);
+        let message = format!("Uncaught {}\n  thrown", self.to_str(&exception.into())?).into();
+        self.display(Diagnostic { level: Level::Warning, message, file, line });
+        Ok(())
     }
 }
 

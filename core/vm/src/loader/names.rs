@@ -118,7 +118,9 @@ impl Vm {
     /// Tells whether the name was free.
     pub fn define(&mut self, name: impl AsRef<[u8]>, value: impl Into<Value>) -> bool {
         let key = Str::from(&constant_key(name.as_ref())[..]);
-        !self.constants.contains_key(&key) && self.constants.insert(key, leak(value.into())).is_none()
+        // The compiler gives this one a value for each file.
+        let is_taken = *key == *b"__COMPILER_HALT_OFFSET__" || self.constants.contains_key(&key);
+        !is_taken && self.constants.insert(key, leak(value.into())).is_none()
     }
 }
 
