@@ -60,6 +60,7 @@ impl Class {
         let (kind, name, other) = (self.kind_title(), self.display_name(), &interface.name);
         let (is_abstract, is_enum) = (self.modifiers.contains(Modifiers::ABSTRACT), self.kind == ClassKind::Enum);
         let is = |ancestor: &str| self.is_named(ancestor.as_bytes());
+        let has_successors = || self.has_method("__serialize") && self.has_method("__unserialize");
         Verdict::broken(match &**other {
             b"Traversable" if !is_abstract && !is("Iterator") && !is("IteratorAggregate") => {
                 let message = format!(
@@ -67,9 +68,7 @@ impl Class {
                 );
                 return Verdict::Broken(Violation { message, place: Some(("Unknown".into(), 0)) });
             }
-            b"Serializable"
-                if !is_abstract && !(self.has_method("__serialize") && self.has_method("__unserialize")) =>
-            {
+            b"Serializable" if !is_abstract && !has_successors() => {
                 let violation = Violation::new(format!(
                     "{name} implements the Serializable interface, which is deprecated. Implement __serialize() and \
                      __unserialize() instead (or in addition, if support for old PHP versions is necessary)"
