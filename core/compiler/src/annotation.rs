@@ -1,8 +1,10 @@
 //! Doc comments, attributes, and the constant expressions that Reflection shows.
 
 use jitlab_bytecode::{Annotations, Attribute, Bytes, Expression, Initializer, Literal, TypeDecl};
-use php_ast::{Comment, ExprKind};
+use php_ast::{Comment, ExprKind, Name};
+use rustc_hash::FxHashSet;
 
+use crate::scan::mentions_constant;
 use crate::types::widened;
 use crate::{Compiler, Expr, unparenthesized};
 
@@ -17,6 +19,12 @@ impl<'a> Compiler<'a> {
     }
 
     fn attribute(&mut self, written: &'a php_ast::Attribute<'a, 'a>) -> Attribute {
+        let mut names = FxHashSet::default();
+        for name in written.args.iter().filter_map(|argument| argument.name.as_ref()).map(Name::join_parts) {
+            if let Some(name) = names.replace(name) {
+                self.fail(format!("Duplicate named parameter ${name}"));
+            }
+        }
         let argument = |argument: &'a php_ast::Arg<'a, 'a>| {
             let name = argument.name.as_ref().map(|name| self.bytes(&name.join_parts()));
             Some((name, self.expression(argument.value()?, None)))
@@ -34,8 +42,8 @@ impl<'a> Compiler<'a> {
         let constant_name = self.constant_name(expr, &value);
         let is_constant_name = constant_name.is_some();
         let text = constant_name.unwrap_or_else(|| match value {
-            Initializer::Literal(_) => Bytes::default(),
-            Initializer::Code(_) => self.bytes(self.source.slice(expr.span)),
+            Initializer::Literal(_) if !mentions_constant(expr) => Bytes::default(),
+            _ => self.export_constant_expression(expr),
         });
         Expression { value, text, is_constant_name }
     }

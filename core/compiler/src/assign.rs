@@ -3,8 +3,9 @@
 use jitlab_bytecode::{Access, BinaryOp, Literal, Opcode, Operand, UpdateOp};
 use php_ast::{ArrayElement, ArrayElementKind, AssignExpr, AssignOp, ExprKind};
 
+use crate::advice::RESPONSE_HEADER;
 use crate::builder::peek;
-use crate::chain::{Chain, Fetch, Link, Root, Step};
+use crate::chain::{Chain, Fetch, Link, Root, Step, variable_name};
 use crate::condition::{NOT_NULL, Test};
 use crate::{Compiler, Expr, unparenthesized};
 
@@ -44,6 +45,7 @@ fn is_plain_list(elements: Pattern) -> bool {
 impl<'a> Compiler<'a> {
     pub(crate) fn assignment(&mut self, assign: &'a AssignExpr<'a, 'a>, dst: Operand) {
         let AssignExpr { target, op, value, by_ref } = *assign;
+        self.f.sets_response_header |= op == AssignOp::Assign && variable_name(target) == Some(RESPONSE_HEADER);
         if let Some(op) = binary_op(op) {
             self.update(target, op.into(), Some(value), dst);
         } else if op == AssignOp::Coalesce {
@@ -148,6 +150,18 @@ impl<'a> Compiler<'a> {
         self.f.deliver(peek(reference), result);
         self.bind_chain(&chain, reference);
         self.f.deliver(result, dst);
+    }
+
+    /// `$a = &$b` where a reference is wanted: leaves that reference in the first free temporary.
+    pub(crate) fn assigned_reference(&mut self, assign: &'a AssignExpr<'a, 'a>) {
+        let dst = self.f.next_temp();
+        self.scoped(|this| {
+            let chain = this.chain(assign.target, Fetch::Write);
+            let (reference, copy) = (this.reference(assign.value), this.f.push());
+            this.f.emit(Opcode::MakeRef, copy, [peek(reference)]);
+            this.bind_chain(&chain, reference);
+            this.f.emit(Opcode::MakeRef, dst, [copy]);
+        });
     }
 
     pub(crate) fn bind_chain(&mut self, chain: &Chain, reference: Operand) {

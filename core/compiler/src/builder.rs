@@ -51,6 +51,10 @@ pub struct Builder<'a> {
     pub null_exit: Option<Label>,
     /// Whether [`Operand::This`] may be used.
     pub has_this: bool,
+    /// Whether the next instruction is part of a constant expression.
+    pub is_constant: bool,
+    /// Whether `$http_response_header` has been assigned, which makes it an ordinary variable.
+    pub sets_response_header: bool,
     pub is_method: bool,
     pub statics: FxHashMap<&'a str, u32>,
     pub goto_offsets: FxHashMap<&'a str, u32>,
@@ -146,11 +150,21 @@ impl<'a> Builder<'a> {
 
     /// Emits code that starts at `entry` and then rejoins the main section here.
     pub fn out_of_line(&mut self, entry: Label, emit: impl FnOnce(&mut Self)) {
+        let rejoin = self.enter_cold(entry);
+        emit(self);
+        self.leave_cold(rejoin);
+    }
+
+    /// Starts what [`Self::out_of_line`] emits, and gives the label for [`Self::leave_cold`].
+    pub fn enter_cold(&mut self, entry: Label) -> Label {
         let rejoin = self.label();
         self.bind(rejoin);
         self.section = Section::Cold;
         self.bind(entry);
-        emit(self);
+        rejoin
+    }
+
+    pub fn leave_cold(&mut self, rejoin: Label) {
         self.jump(rejoin);
         self.section = Section::Main;
     }

@@ -1,13 +1,15 @@
 //! Calls: opening a window, filling in its arguments, and the built-in functions that are opcodes.
 
-use jitlab_bytecode::{CastKind, FunctionFlags, HEADER_SLOTS, Hook, Opcode, Operand, TypeSet};
-use php_ast::{Arg, ArgKind, CallableCreateKind, ExprKind, FunctionCallExpr, Name, NewExpr};
+use jitlab_bytecode::{
+    CastKind, Comparison, FunctionFlags, HEADER_SLOTS, Hook, Literal, Opcode, Operand, TypeSet, VariableScope,
+};
+use php_ast::{Arg, ArgKind, CallableCreateKind, ExprKind, FunctionCallExpr, Name, NewExpr, Span, StringPart};
 
 use crate::builder::peek;
-use crate::chain::{Fetch, is_referenceable};
+use crate::chain::{Chain, Fetch, Root, gives_call_result, has_append, is_part_of_temporary, is_referenceable};
 use crate::condition::Test;
 use crate::names::Resolved;
-use crate::{Compiler, Expr, Param, unparenthesized};
+use crate::{Compiler, E_DEPRECATED, Expr, Param, unparenthesized};
 
 /// A call whose arguments are still to come.
 #[derive(Clone, Copy)]
@@ -16,6 +18,8 @@ struct Window<'a> {
     line: u32,
     /// The callee's parameters, if it is certain.
     params: Option<&'a [Param<'a>]>,
+    /// Whether the callee's declaration comes before the call.
+    is_declared: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +49,10 @@ impl<'a> Compiler<'a> {
                 if self.call_as_opcode(call, dst) {
                     return;
                 }
-                (self.open_function(call.name), self.function_arguments(call))
+                if self.is_assert(call.name) {
+                    return self.assertion(call, dst);
+                }
+                (self.open_function(call.name), self.arguments(&call.args))
             }
             ExprKind::MethodCall(call) => {
                 (self.open_method(call.object, call.method, false), self.arguments(&call.args))
@@ -119,12 +126,20 @@ impl<'a> Compiler<'a> {
         let temp = self.f.next_temp();
         self.f.emit(op, temp, operands);
         self.f.top += HEADER_SLOTS;
-        Window { temp, line: self.f.line, params: None }
+        Window { temp, line: self.f.line, params: None, is_declared: false }
     }
 
     fn open_function(&mut self, callee: &'a Expr<'a>) -> Window<'a> {
         match &callee.kind {
             ExprKind::Name(name) => self.open_named_function(name),
+            // The parser takes `A::$$b()` for a call of a static property, where `$$b` names a method.
+            ExprKind::StaticPropertyAccessDynamic { class, member } => self.open(Opcode::InitStaticMethod, |this| {
+                let variable = if let ExprKind::VariableVariable(name) = member.kind { name } else { member };
+                let (class, variable, method) = (this.static_base(class), this.operand(variable), this.f.push());
+                this.f.function.flags |= FunctionFlags::DYNAMIC_VARIABLES;
+                Chain::at(Root::Named(VariableScope::Local, variable)).read(&mut this.f, Fetch::Read, method);
+                [class, method]
+            }),
             _ => self.open(Opcode::InitCallable, |this| [this.operand(callee)]),
         }
     }
@@ -132,14 +147,15 @@ impl<'a> Compiler<'a> {
     fn open_named_function(&mut self, name: &Name) -> Window<'a> {
         self.locate(name.span());
         let mut resolved = self.namespace.function(name);
-        let params = self.hoisted.get(&resolved.name.to_ascii_lowercase()).copied();
+        let key = resolved.name.to_ascii_lowercase();
+        let (params, is_declared) = (self.hoisted.get(&key).copied(), self.declared_functions.contains(&key));
         if params.is_some() {
             resolved.fallback = None;
         }
         if ["compact", "extract", "get_defined_vars"].iter().any(|name| resolved.global().eq_ignore_ascii_case(name)) {
             self.f.function.flags |= FunctionFlags::DYNAMIC_VARIABLES;
         }
-        Window { params, ..self.open(Opcode::InitFunction, |this| this.name_operands(&resolved)) }
+        Window { params, is_declared, ..self.open(Opcode::InitFunction, |this| this.name_operands(&resolved)) }
     }
 
     fn open_method(&mut self, object: &'a Expr<'a>, method: &'a Expr<'a>, nullsafe: bool) -> Window<'a> {
@@ -155,7 +171,7 @@ impl<'a> Compiler<'a> {
             let (temp, property) = (self.f.next_temp(), self.string(property));
             self.f.emit(Opcode::InitParentHook, temp, [property]).x = hook as u32;
             self.f.top += HEADER_SLOTS;
-            return Window { temp, line: self.f.line, params: None };
+            return Window { temp, line: self.f.line, params: None, is_declared: false };
         }
         self.open(Opcode::InitStaticMethod, |this| [this.static_base(class), this.operand(method)])
     }
@@ -181,18 +197,35 @@ impl<'a> Compiler<'a> {
         written.iter().filter_map(convert).collect()
     }
 
-    /// Gives a lone `assert($condition)` its own text as the description.
-    fn function_arguments(&mut self, call: &'a FunctionCallExpr<'a, 'a>) -> Vec<Argument<'a>> {
-        let mut arguments = self.arguments(&call.args);
-        if let (ExprKind::Name(callee), [condition]) = (&call.name.kind, &call.args[..])
+    fn is_assert(&self, callee: &Expr) -> bool {
+        let ExprKind::Name(name) = &callee.kind else { return false };
+        name.parts_slice().last().is_some_and(|last| last.eq_ignore_ascii_case("assert"))
+            && self.namespace.function(name).global().eq_ignore_ascii_case("assert")
+    }
+
+    /// Unless `zend.assertions` is 1, `assert` is true and its arguments are not evaluated. A lone condition gets its
+    /// own text as the description.
+    fn assertion(&mut self, call: &'a FunctionCallExpr<'a, 'a>, dst: Operand) {
+        let (skipped, end, setting) = (self.f.label(), self.f.label(), self.f.next_temp());
+        self.scoped(|this| {
+            let window = this.open(Opcode::InitFunction, |this| [this.string("ini_get")]);
+            let name = Argument::positional(Value::Evaluated(this.string("zend.assertions")));
+            this.finish_call(window, &[name], Opcode::Call, setting);
+        });
+        Test::Compare(Comparison::Identical, [setting, self.string("1")]).emit_branch(&mut self.f, false, skipped);
+        let (window, mut arguments) = (self.open_function(call.name), self.arguments(&call.args));
+        if let [condition] = &call.args[..]
             && !condition.is_spread()
-            && self.namespace.function(callee).global().eq_ignore_ascii_case("assert")
         {
-            let text = self.string(&format!("assert({})", self.source.slice(condition.span)));
+            let text = self.export_assertion(&call.args);
             let name = if condition.name.is_some() { self.string("description") } else { Operand::None };
-            arguments.push(Argument { name, value: Value::Evaluated(text) });
+            arguments.push(Argument { name, value: Value::Evaluated(self.f.literal(Literal::Str(text))) });
         }
-        arguments
+        self.finish_call(window, &arguments, Opcode::Call, dst);
+        self.f.jump(end);
+        self.f.bind(skipped);
+        self.f.deliver_literal(Literal::Bool(true), dst);
+        self.f.bind(end);
     }
 
     fn finish_call(&mut self, window: Window<'a>, arguments: &[Argument<'a>], op: Opcode, dst: Operand) {
@@ -243,7 +276,12 @@ impl<'a> Compiler<'a> {
         match argument.value {
             Value::Evaluated(operand) => operand,
             Value::Expr(expr) if may_pass_reference(window, position, argument) => {
-                if window.params.is_some() && argument.name == Operand::None {
+                if is_part_of_temporary(expr) {
+                    self.value_only(window, position, argument.name, expr)
+                } else if window.params.is_some()
+                    && argument.name == Operand::None
+                    && (window.is_declared || !has_append(expr))
+                {
                     self.reference(expr)
                 } else {
                     self.value_or_reference(window, position, argument.name, expr)
@@ -251,6 +289,20 @@ impl<'a> Compiler<'a> {
             }
             Value::Expr(expr) | Value::Spread(expr) => self.operand(expr),
         }
+    }
+
+    /// Evaluates `[1, 2][0]` or its like, which the callee must not want by reference.
+    fn value_only(&mut self, window: Window<'a>, position: u32, name: Operand, expr: &'a Expr<'a>) -> Operand {
+        const MESSAGE: &str = "Cannot use temporary expression in write context";
+        if window.is_declared && name == Operand::None {
+            self.fail(MESSAGE);
+        }
+        let by_ref = self.f.label();
+        self.f.branch(Opcode::JumpIfByRef, [peek(window.temp), name], by_ref).x = position;
+        let rejoin = self.f.enter_cold(by_ref);
+        self.throw_error(MESSAGE);
+        self.f.leave_cold(rejoin);
+        self.operand(expr)
     }
 
     /// Evaluates a variable's subexpressions, and leaves it to the callee's signature how the chain is followed.
@@ -268,7 +320,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub(crate) fn new_object(&mut self, new: &'a NewExpr<'a, 'a>, dst: Operand) {
-        let line = self.f.line;
+        let line = self.source.line(new.class.span.start);
         let class = self.scoped(|this| match new.class.kind {
             ExprKind::AnonymousClass(class) => this.anonymous_class(class, new.class.span),
             _ => this.class_operand(new.class),
@@ -300,13 +352,21 @@ impl<'a> Compiler<'a> {
         self.f.deliver(window, dst);
     }
 
-    pub(crate) fn pipe(&mut self, input: &'a Expr<'a>, callable: &'a Expr<'a>, dst: Operand) {
+    pub(crate) fn pipe(&mut self, input: &'a Expr<'a>, callable: &'a Expr<'a>, op: Opcode, dst: Operand) {
         let input = self.temporary(input);
         let window = match &unparenthesized(callable).kind {
             ExprKind::CallableCreate(callable) => self.open_callable(&callable.kind),
             _ => self.open(Opcode::InitCallable, |this| [this.operand(callable)]),
         };
-        self.finish_call(window, &[Argument::positional(Value::Evaluated(input))], Opcode::Call, dst);
+        self.finish_call(window, &[Argument::positional(Value::Evaluated(input))], op, dst);
+    }
+
+    pub(crate) fn shell_exec(&mut self, span: Span, command: &'a [StringPart<'a, 'a>], dst: Operand) {
+        self.notice(E_DEPRECATED, span, "The backtick (`) operator is deprecated, use shell_exec() instead");
+        let window = self.open(Opcode::InitFunction, |this| [this.string("shell_exec")]);
+        let text = self.f.next_temp();
+        self.scoped(|this| this.interpolate(span, command, text));
+        self.finish_call(window, &[Argument::positional(Value::Evaluated(text))], Opcode::Call, dst);
     }
 
     pub(crate) fn exit(&mut self, status: Option<&'a Expr<'a>>, dst: Operand) {
@@ -338,5 +398,13 @@ fn may_pass_reference<'a>(window: Window<'a>, position: u32, argument: &Argument
         Some(params) => params.iter().any(|param| param.by_ref),
         None => true,
     };
-    callee_may_want_one && is_referenceable(expr)
+    let is_certain = window.params.is_some() && argument.name == Operand::None;
+    let gives_reference =
+        |expr: &Expr| gives_call_result(expr) || matches!(&expr.kind, ExprKind::Assign(it) if it.by_ref);
+    if callee_may_want_one {
+        is_referenceable(expr) || is_part_of_temporary(expr) || (is_certain && gives_reference(unparenthesized(expr)))
+    } else {
+        // Reading `$a[]` is then an error only if it runs.
+        !window.is_declared && has_append(expr) && is_referenceable(expr)
+    }
 }

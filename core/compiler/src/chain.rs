@@ -4,7 +4,7 @@
 //! once, and can then be read, written or turned into a reference.
 
 use jitlab_bytecode::{Access, FunctionFlags, Literal, Opcode, Operand, TypeSet, VariableScope};
-use php_ast::ExprKind;
+use php_ast::{AssignExpr, BinaryExpr, BinaryOp, ExprKind};
 
 use crate::builder::{Builder, peek};
 use crate::condition::Test;
@@ -166,6 +166,10 @@ pub fn is_call(expr: &Expr) -> bool {
     )
 }
 
+pub fn gives_call_result(expr: &Expr) -> bool {
+    is_call(expr) || matches!(&expr.kind, ExprKind::Binary(binary) if binary.op == BinaryOp::Pipe)
+}
+
 /// Whether a `?->` may cut the expression short.
 pub fn is_nullsafe<'a>(mut expr: &'a Expr<'a>) -> bool {
     loop {
@@ -184,16 +188,35 @@ pub fn is_nullsafe<'a>(mut expr: &'a Expr<'a>) -> bool {
     }
 }
 
-/// Whether a reference to the expression can be made. `[1, 2][0]` is one that looks like a variable and has no place.
+/// The expression, and each shorter one that is left as its last `[…]` or `->` is taken off.
+fn links<'a>(expr: &'a Expr<'a>) -> impl Iterator<Item = &'a Expr<'a>> {
+    std::iter::successors(Some(unparenthesized(expr)), |link| match &link.kind {
+        ExprKind::ArrayAccess(access) => Some(unparenthesized(access.array)),
+        ExprKind::PropertyAccess(access) => Some(unparenthesized(access.object)),
+        _ => None,
+    })
+}
+
+pub fn has_append<'a>(expr: &'a Expr<'a>) -> bool {
+    links(expr).any(|link| matches!(&link.kind, ExprKind::ArrayAccess(access) if access.index.is_none()))
+}
+
+/// Whether the expression looks like a variable and has no place, as `[1, 2][0]` and `LIST[0]` do.
+pub fn is_part_of_temporary<'a>(expr: &'a Expr<'a>) -> bool {
+    links(expr).any(|link| match &link.kind {
+        ExprKind::ArrayAccess(access) => {
+            let array = unparenthesized(access.array);
+            !is_variable(array) && !is_call(array) && !matches!(array.kind, ExprKind::New(_))
+        }
+        ExprKind::PropertyAccess(access) => matches!(access.object.kind, ExprKind::Array(_) | ExprKind::String(_)),
+        _ => false,
+    })
+}
+
+/// Whether a reference to the expression can be made.
 pub fn is_referenceable<'a>(expr: &'a Expr<'a>) -> bool {
-    let mut base = unparenthesized(expr);
-    if !is_variable(base) || is_nullsafe(base) || variable_name(base) == Some("GLOBALS") {
-        return false;
-    }
-    while let ExprKind::ArrayAccess(access) = &base.kind {
-        base = unparenthesized(access.array);
-    }
-    is_variable(base) || is_call(base)
+    let expr = unparenthesized(expr);
+    is_variable(expr) && !is_nullsafe(expr) && variable_name(expr) != Some("GLOBALS") && !is_part_of_temporary(expr)
 }
 
 /// The name in `$name` or `${'name'}`.
@@ -307,8 +330,18 @@ impl<'a> Compiler<'a> {
             _ if is_call(expr) && next == Some(Step::Prop) => {
                 return Chain::at(Root::Value(self.base(expr, Fetch::Read)));
             }
+            // Only `$this` alone can be asked about outside an object.
+            _ if next.is_some() && variable_name(expr) == Some("this") => {
+                return Chain::at(self.root(expr, Fetch::Read));
+            }
             _ => return Chain::at(self.root(expr, fetch)),
         };
+        if self.f.is_constant && step == Step::Prop {
+            let object = self.f.push();
+            chain.read(&mut self.f, fetch, object);
+            self.require_enum(object);
+            chain = Chain::at(Root::Value(object));
+        }
         let key = self.optional_operand(key);
         chain.links.push(Link { step, key, line: self.f.line });
         chain
@@ -394,6 +427,10 @@ impl<'a> Compiler<'a> {
             self.scoped(|this| this.chain(expr, Fetch::Write).make_ref(&mut this.f, dst));
         } else if is_call(expr) && !is_nullsafe(expr) {
             self.fetch(expr, Fetch::Write, dst);
+        } else if let ExprKind::Binary(BinaryExpr { left, op: BinaryOp::Pipe, right }) = expr.kind {
+            self.scoped(|this| this.pipe(left, right, Opcode::CallForRef, dst));
+        } else if let ExprKind::Assign(assign @ AssignExpr { by_ref: true, .. }) = &expr.kind {
+            self.assigned_reference(assign);
         } else {
             self.expr(expr, dst);
         }

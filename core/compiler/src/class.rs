@@ -11,9 +11,10 @@ use php_ast::{
 use rustc_hash::FxHashMap;
 
 use crate::annotation::Attributes;
+use crate::names::SymbolKind;
 use crate::property::is_promoted;
 use crate::types::keyword_type;
-use crate::{Compiler, Stmt};
+use crate::{Compiler, E_DEPRECATED, Stmt, shown};
 
 /// What the code inside a class can know about it.
 pub struct ClassContext<'a> {
@@ -61,6 +62,10 @@ impl<'a> Compiler<'a> {
         self.class.as_ref().filter(|class| class.kind != ClassKind::Trait && !self.f.is(FunctionFlags::CLOSURE))
     }
 
+    pub(crate) fn shown_class(&self) -> String {
+        self.class.as_ref().map(|class| shown(&class.name)).unwrap_or_default()
+    }
+
     pub(crate) fn class_statement(&mut self, statement: &'a Stmt<'a>, is_top_level: bool) {
         let (name, header, members) = match statement.kind {
             StmtKind::Class(class) => {
@@ -79,8 +84,16 @@ impl<'a> Compiler<'a> {
             _ => unreachable!("the statement declares a class"),
         };
         let Some(name) = name else { return self.fail("A class must have a name") };
-        self.locate(name.span);
-        let name = self.bytes(&self.namespace.qualify(name.or_error()));
+        if *name == "_" {
+            let kind = match header.kind {
+                ClassKind::Class => "a class",
+                ClassKind::Interface => "an interface",
+                ClassKind::Trait => "a trait",
+                ClassKind::Enum => "an enum",
+            };
+            self.notice(E_DEPRECATED, name.span, format!("Using \"_\" as {kind} name is deprecated since 8.4"));
+        }
+        let name = self.declare_name(SymbolKind::Class, name);
         let attributes: Attributes = match statement.kind {
             StmtKind::Class(it) => &it.attributes,
             StmtKind::Interface(it) => &it.attributes,
@@ -106,6 +119,7 @@ impl<'a> Compiler<'a> {
     /// Declares the class, and gives its name in a new temporary.
     pub(crate) fn anonymous_class(&mut self, class: &'a php_ast::ClassDecl<'a, 'a>, span: Span) -> Operand {
         let mut header = self.class_header(class);
+        self.f.line = self.source.line(class.attributes.last().map_or(span.start, |_| class.body.span.start));
         let prefix = header.parent.as_ref().or(header.interfaces.first()).map_or(&b"class"[..], |name| name);
         let place = format!(":{}${:x}", self.f.line, self.anonymous_classes);
         self.anonymous_classes += 1;
@@ -186,7 +200,7 @@ impl<'a> Compiler<'a> {
                 EnumMemberKind::Method(method) => self.add_method(class, method, member.span),
                 EnumMemberKind::ClassConst(constant) => self.add_constant(class, constant),
                 EnumMemberKind::TraitUse(used) => self.add_traits(class, used),
-                _ => self.fail("This kind of enum member is not supported"),
+                _ => {}
             }),
         }
     }
@@ -195,6 +209,12 @@ impl<'a> Compiler<'a> {
         let name = constant.name.or_error();
         let ty = constant.type_hint.map(|hint| self.type_decl(hint));
         let value = self.initializer(&constant.value, ty.as_ref());
+        if let Initializer::Literal(literal) = &value {
+            self.locate(constant.name.span);
+            self.check_known_value(literal, ty.as_ref(), |this| {
+                format!("value for class constant {}::{name}", this.shown_class())
+            });
+        }
         if let (Initializer::Literal(literal), Some(context)) = (&value, &mut self.class) {
             context.constants.insert(name, literal.clone());
         }
@@ -224,6 +244,7 @@ impl<'a> Compiler<'a> {
 
     fn add_method(&mut self, class: &mut ClassDecl, method: &'a php_ast::MethodDecl<'a, 'a>, span: Span) {
         method.params.iter().filter(|param| is_promoted(param)).for_each(|param| self.add_promoted(class, param));
+        self.advise_on_method(method);
         let (visibility, mut modifiers) = member_modifiers(&method.modifiers);
         if class.kind == ClassKind::Interface {
             modifiers |= Modifiers::ABSTRACT;

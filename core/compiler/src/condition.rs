@@ -80,6 +80,16 @@ fn deciding_value(op: BinaryOp) -> Option<bool> {
     }
 }
 
+/// Whether this is `false && …` or its like.
+pub fn skips_right_side(binary: &BinaryExpr) -> bool {
+    let left = match binary.left.kind {
+        ExprKind::Bool(value) => value,
+        ExprKind::Int(value) => value != 0,
+        _ => return false,
+    };
+    deciding_value(binary.op) == Some(left)
+}
+
 /// The types that an expression may have, judging by its outermost operator alone.
 pub fn evident_types(expr: &Expr) -> TypeSet {
     match &expr.kind {
@@ -114,6 +124,7 @@ impl<'a> Compiler<'a> {
             ExprKind::UnaryPrefix(unary) if unary.op == UnaryPrefixOp::BooleanNot => {
                 self.branch(unary.operand, !when, target);
             }
+            ExprKind::Binary(binary) if skips_right_side(binary) => self.branch(binary.left, when, target),
             ExprKind::Binary(binary) if let Some(deciding) = deciding_value(binary.op) => {
                 let skip = self.f.label();
                 self.branch(binary.left, deciding, if deciding == when { target } else { skip });
@@ -179,19 +190,19 @@ impl<'a> Compiler<'a> {
         deciding: bool,
         dst: Operand,
     ) {
-        if dst != Operand::None {
+        if dst != Operand::None || skips_right_side(binary) {
             return self.materialize(expr, dst);
         }
         let end = self.f.label();
         self.branch(binary.left, deciding, end);
-        self.discard(binary.right);
+        self.used_expr(binary.right, dst);
         self.f.bind(end);
     }
 
     pub(crate) fn ternary(&mut self, ternary: &'a TernaryExpr<'a, 'a>, dst: Operand) {
         match ternary.then_expr {
             Some(then) => self.choose(ternary.condition, |this, answer| {
-                this.expr(if answer { then } else { ternary.else_expr }, dst);
+                this.used_expr(if answer { then } else { ternary.else_expr }, dst);
             }),
             None => {
                 let value = self.f.next_temp();
@@ -229,7 +240,13 @@ impl<'a> Compiler<'a> {
 
     pub(crate) fn match_expr(&mut self, choice: &'a MatchExpr<'a, 'a>, dst: Operand) {
         let (top, line) = (self.f.top, self.f.line);
-        let subject = self.operand(choice.subject);
+        let subject = match self.local(choice.subject) {
+            // A copy warns once if the variable is undefined. A parameter hardly ever is, and is read in place.
+            Some(Operand::Var(index)) if index as usize >= self.f.function.signature.params.len() => {
+                self.temporary(choice.subject)
+            }
+            _ => self.operand(choice.subject),
+        };
         let bodies: Vec<_> = choice.arms.iter().map(|_| self.f.label()).collect();
         let mut default = None;
         for (arm, &body) in choice.arms.iter().zip(&bodies) {
@@ -250,7 +267,7 @@ impl<'a> Compiler<'a> {
         for (arm, body) in choice.arms.iter().zip(bodies) {
             self.f.bind(body);
             self.f.free(subject);
-            self.expr(&arm.body, dst);
+            self.used_expr(&arm.body, dst);
             self.f.jump(end);
         }
         self.f.bind(end);

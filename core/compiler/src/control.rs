@@ -9,7 +9,7 @@ use crate::assemble::RegionId;
 use crate::builder::{Label, peek};
 use crate::chain::variable_name;
 use crate::condition::{Test, evident_types};
-use crate::{Compiler, E_WARNING, Expr, unparenthesized};
+use crate::{Compiler, E_COMPILE_WARNING, Expr, unparenthesized};
 
 /// Copies multiply when `finally` blocks hold further `finally` blocks.
 const MAX_FINALLY_COPIES: u32 = 50_000;
@@ -83,7 +83,7 @@ impl<'a> Compiler<'a> {
         self.f.region = region;
     }
 
-    pub(crate) fn leave_loops(&mut self, jump: Jump, levels: Option<&'a Expr<'a>>) {
+    pub(crate) fn leave_loops(&mut self, jump: Jump, levels: Option<&'a Expr<'a>>, span: Span) {
         let levels = match levels.and_then(|levels| self.fold(levels)) {
             Some(Literal::Int(levels @ 1..)) => levels as usize,
             _ => 1,
@@ -102,7 +102,7 @@ impl<'a> Compiler<'a> {
             if enclosing.next().is_some() {
                 message += &format!(". Did you mean to use \"continue {}\"?", levels + 1);
             }
-            self.notice(E_WARNING, message);
+            self.notice(E_COMPILE_WARNING, span, message);
         }
         let target = breakable.next.filter(|_| jump == Jump::Continue).unwrap_or(breakable.end);
         self.leave(depth + 1, Operand::None, |this| this.f.jump(target));
@@ -155,7 +155,13 @@ impl<'a> Compiler<'a> {
             self.f.emit(if needs_check { Opcode::CheckReturn } else { Opcode::Move }, copy, [result]);
             result = copy;
         }
-        self.leave(0, result, |this| _ = this.f.effect(Opcode::Return, [result]));
+        self.leave(0, result, |this| {
+            // A `finally` block may have changed what the reference holds.
+            if needs_check && by_ref && runs_finally {
+                this.f.effect(Opcode::CheckReturn, [peek(result)]);
+            }
+            this.f.effect(Opcode::Return, [result]);
+        });
     }
 
     fn needs_return_check(&self, value: &'a Expr<'a>, result: Operand) -> bool {

@@ -4,14 +4,15 @@
 //! written last, so the expression can use that temporary, and those above it, as it likes.
 
 use jitlab_bytecode::Opcode::{self, Cast, Concat};
-use jitlab_bytecode::{Bytes, CastKind, Comparison, FunctionFlags, IncludeKind, Literal, Operand, UpdateOp};
+use jitlab_bytecode::{Bytes, CastKind, Comparison, FunctionFlags, IncludeKind, Literal, Operand, TypeSet, UpdateOp};
 use php_ast::{
-    ArrayElement, ArrayElementKind, BinaryExpr, BinaryOp, ExprKind, StringPart, UnaryPostfixOp, UnaryPrefixExpr,
+    ArrayElement, ArrayElementKind, BinaryExpr, BinaryOp, ExprKind, Span, StringPart, UnaryPostfixOp, UnaryPrefixExpr,
     UnaryPrefixOp, YieldExpr,
 };
 
 use crate::builder::peek;
-use crate::chain::{Fetch, is_call, is_variable};
+use crate::chain::{Fetch, gives_call_result, is_call, is_variable};
+use crate::condition::Test;
 use crate::fold::{as_string, concatenated};
 use crate::{Compiler, Expr, unparenthesized};
 
@@ -29,6 +30,9 @@ impl<'a> Compiler<'a> {
     /// The operand for an expression that needs no code.
     pub(crate) fn simple_operand(&mut self, expr: &'a Expr<'a>) -> Option<Operand> {
         self.locate(expr.span);
+        // The text of a heredoc starts on the line after its label.
+        self.f.line += u32::from(matches!(expr.kind, ExprKind::Heredoc { .. } | ExprKind::Nowdoc { .. }));
+        self.advise_on_read(expr);
         match self.fold(expr) {
             Some(literal) => Some(self.f.literal(literal)),
             None => self.slot(expr),
@@ -71,6 +75,15 @@ impl<'a> Compiler<'a> {
         self.expr(expr, Operand::None);
     }
 
+    /// As [`Self::expr`], but even with no destination the result of a call counts as used, for `#[NoDiscard]`.
+    pub(crate) fn used_expr(&mut self, expr: &'a Expr<'a>, dst: Operand) {
+        if dst != Operand::None || !gives_call_result(unparenthesized(expr)) {
+            return self.expr(expr, dst);
+        }
+        let result = self.scoped(|this| this.operand(expr));
+        Test::Type(TypeSet::NULL, result).emit_value(&mut self.f, dst);
+    }
+
     /// Runs `compile`, and then gives back the temporaries that it took.
     pub(crate) fn scoped<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> T {
         let top = self.f.top;
@@ -90,7 +103,9 @@ impl<'a> Compiler<'a> {
     fn computed(&mut self, expr: &'a Expr<'a>, dst: Operand) {
         match &expr.kind {
             _ if is_variable(expr) || is_call(expr) => self.fetch(expr, Fetch::Read, dst),
-            ExprKind::InterpolatedString(parts) | ExprKind::Heredoc { parts, .. } => self.interpolate(parts, dst),
+            ExprKind::InterpolatedString(parts) | ExprKind::Heredoc { parts, .. } => {
+                self.interpolate(expr.span, parts, dst)
+            }
             ExprKind::Array(elements) => self.array(elements, dst),
             ExprKind::Name(name) => {
                 let names = self.name_operands(&self.namespace.constant(name));
@@ -115,7 +130,10 @@ impl<'a> Compiler<'a> {
                 };
                 self.update(unary.operand, op, None, dst);
             }
-            ExprKind::Cast(kind, inner) => self.cast(*kind, inner, dst),
+            ExprKind::Cast(kind, inner) => {
+                self.advise_on_cast(expr.span);
+                self.cast(*kind, inner, dst);
+            }
             ExprKind::Ternary(ternary) => self.ternary(ternary, dst),
             ExprKind::NullCoalesce(coalesce) => self.coalesce(coalesce.left, coalesce.right, dst),
             ExprKind::Match(arms) => self.match_expr(arms, dst),
@@ -144,7 +162,7 @@ impl<'a> Compiler<'a> {
             ExprKind::Closure(closure) => self.closure(closure, expr.span, dst),
             ExprKind::ArrowFunction(arrow) => self.arrow_function(arrow, expr.span, dst),
             ExprKind::Yield(yielded) => self.yield_expr(yielded, dst),
-            ExprKind::ShellExec(_) => self.fail("The backtick operator is not supported"),
+            ExprKind::ShellExec(parts) => self.shell_exec(expr.span, parts, dst),
             _ => self.fail("This kind of expression is not supported"),
         }
     }
@@ -187,7 +205,7 @@ impl<'a> Compiler<'a> {
             BinaryOp::ShiftRight => Opcode::Shr,
             BinaryOp::Spaceship => Opcode::Spaceship,
             BinaryOp::Concat => return self.concatenation(expr, dst),
-            BinaryOp::Pipe => return self.pipe(left, right, dst),
+            BinaryOp::Pipe => return self.pipe(left, right, Opcode::Call, dst),
             BinaryOp::LogicalXor => return self.exclusive_or(left, right, dst),
             BinaryOp::Instanceof => {
                 let operands = [self.operand(left), self.class_operand(right)];
@@ -224,7 +242,7 @@ impl<'a> Compiler<'a> {
             php_ast::CastKind::Array => CastKind::Array,
             php_ast::CastKind::Object => CastKind::Object,
             _ => {
-                self.discard(inner);
+                self.used_expr(inner, Operand::None);
                 return self.f.deliver_literal(Literal::Null, dst);
             }
         };
@@ -242,7 +260,8 @@ impl<'a> Compiler<'a> {
         self.join(pieces, dst);
     }
 
-    fn interpolate(&mut self, parts: &'a [StringPart<'a, 'a>], dst: Operand) {
+    pub(crate) fn interpolate(&mut self, span: Span, parts: &'a [StringPart<'a, 'a>], dst: Operand) {
+        self.advise_on_interpolation(span, parts);
         let mut pieces = Vec::new();
         for part in parts {
             match part {
@@ -280,6 +299,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn array(&mut self, elements: &'a [ArrayElement<'a, 'a>], dst: Operand) {
+        if self.has_array_for_key(elements) {
+            self.fail("Illegal offset type");
+        }
         let array = self.f.push();
         self.f.emit(Opcode::NewArray, array, []).x = elements.len() as u32;
         for element in elements {
@@ -287,6 +309,9 @@ impl<'a> Compiler<'a> {
                 let key = this.optional_operand(element.key.as_ref());
                 let value =
                     if element.is_by_ref() { this.reference(element.value()) } else { this.operand(element.value()) };
+                if element.is_spread() && this.f.is_constant {
+                    this.require_array(value);
+                }
                 match element.kind {
                     ArrayElementKind::Spread(_) => this.f.effect(Opcode::AddSpread, [peek(array), value]),
                     _ => this.f.effect(Opcode::AddElement, [peek(array), value, key]),

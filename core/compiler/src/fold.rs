@@ -3,7 +3,9 @@
 use std::collections::hash_map::Entry;
 
 use jitlab_bytecode::{Bytes, ClassKind, FunctionFlags, Literal, LiteralKey};
-use php_ast::{ArrayElement, ArrayElementKind, BinaryOp, ExprKind, MagicConstKind, Name, StringPart, UnaryPrefixOp};
+use php_ast::{
+    ArrayElement, ArrayElementKind, BinaryOp, ExprKind, MagicConstKind, Name, Span, StringPart, UnaryPrefixOp,
+};
 use rustc_hash::FxHashMap;
 
 use crate::names::is_relative_class;
@@ -16,13 +18,13 @@ impl<'a> Compiler<'a> {
             ExprKind::Null => Some(Literal::Null),
             ExprKind::Bool(value) => Some(Literal::Bool(*value)),
             ExprKind::Int(value) => Some(Literal::Int(*value)),
-            ExprKind::Float(value) => Some(Literal::Float(*value)),
-            ExprKind::String(bytes) => Some(Literal::Str(self.source.original(bytes))),
+            ExprKind::Float(value) => Some(Literal::Float(overflowed(self.source.slice(expr.span)).unwrap_or(*value))),
+            ExprKind::String(bytes) => Some(self.quoted(bytes, expr.span)),
             ExprKind::Nowdoc { value, .. } => Some(self.text(value)),
             ExprKind::Identifier(name) => Some(self.text(name)),
             ExprKind::InterpolatedString(parts) | ExprKind::Heredoc { parts, .. } => match &parts[..] {
                 [] => Some(self.text("")),
-                [StringPart::Literal(bytes)] => Some(Literal::Str(self.source.original(bytes))),
+                [StringPart::Literal(bytes)] => Some(self.quoted(bytes, expr.span)),
                 _ => None,
             },
             ExprKind::Name(name) => self.fold_constant(name),
@@ -44,6 +46,18 @@ impl<'a> Compiler<'a> {
 
     fn text(&self, text: &str) -> Literal {
         Literal::Str(self.bytes(text))
+    }
+
+    fn quoted(&mut self, bytes: &[u8], span: Span) -> Literal {
+        self.advise_on_escapes(span);
+        Literal::Str(self.source.original(bytes))
+    }
+
+    /// Whether an array that is otherwise known has another array as a key.
+    pub(crate) fn has_array_for_key(&mut self, elements: &'a [ArrayElement<'a, 'a>]) -> bool {
+        let keys = || elements.iter().filter_map(|element| element.key.as_ref());
+        keys().any(|key| matches!(unparenthesized(key).kind, ExprKind::Array(_)))
+            && keys().chain(elements.iter().map(ArrayElement::value)).all(|part| self.fold(part).is_some())
     }
 
     fn fold_compound(&mut self, expr: &'a Expr<'a>) -> Option<Literal> {
@@ -159,6 +173,28 @@ impl<'a> Compiler<'a> {
             _ => Bytes::default(),
         }))
     }
+}
+
+/// The value of a binary, octal or hexadecimal literal that is too great for an integer.
+///
+/// PHP adds each digit's character and then takes away that of zero, rounding twice, and the last place shows it.
+fn overflowed(literal: &str) -> Option<f64> {
+    let (radix, digits) = match literal.as_bytes() {
+        [b'0', b'b' | b'B', digits @ ..] => (2.0, digits),
+        [b'0', b'x' | b'X', digits @ ..] => (16.0, digits),
+        [b'0', b'o' | b'O', digits @ ..] => (8.0, digits),
+        [b'0', digits @ ..] if !literal.contains(['.', 'e', 'E']) => (8.0, digits),
+        _ => return None,
+    };
+    Some(digits.iter().fold(0.0, |value, &digit| {
+        let shifted = value * radix + f64::from(digit);
+        match digit {
+            b'_' => value,
+            b'a'.. => shifted - f64::from(b'a') + 10.0,
+            b'A'.. => shifted - f64::from(b'A') + 10.0,
+            _ => shifted - f64::from(b'0'),
+        }
+    }))
 }
 
 /// The operands of `a . b . c`, from left to right.

@@ -12,11 +12,11 @@ use rustc_hash::FxHashSet;
 use crate::annotation::Attributes;
 use crate::builder::{Builder, peek};
 use crate::chain::{Chain, Link, Root, Step};
-use crate::names::is_local;
+use crate::names::{SymbolKind, is_local};
 use crate::property::{hook_kind, is_promoted};
-use crate::scan::Scan;
+use crate::scan::{Scan, mentions_constant};
 use crate::types::{keyword_type, widened};
-use crate::{Compiler, E_DEPRECATED, Expr, Param, Stmt};
+use crate::{Compiler, E_DEPRECATED, Expr, Param, Stmt, shown};
 
 #[derive(Clone, Copy)]
 enum Body<'a> {
@@ -70,7 +70,10 @@ fn flags(is_static: bool, by_ref: bool) -> FunctionFlags {
 
 impl<'a> Compiler<'a> {
     pub(crate) fn named_function(&mut self, function: &'a FunctionDecl<'a, 'a>, span: Span) -> FunctionId {
-        let name = self.bytes(&self.namespace.qualify(function.name.or_error()));
+        let name = self.declare_name(SymbolKind::Function, &function.name);
+        if name.eq_ignore_ascii_case(b"__autoload") {
+            self.fail("__autoload() is no longer supported, use spl_autoload_register() instead");
+        }
         let span = Span::new(function.name.span.start, span.end);
         let class = self.class.take();
         let id = self.define(Definition {
@@ -195,7 +198,7 @@ impl<'a> Compiler<'a> {
         object
     }
 
-    fn closure_name(&self) -> Bytes {
+    pub(crate) fn closure_name(&self) -> Bytes {
         let place = if self.f.is(FunctionFlags::CLOSURE) {
             self.f.function.name.to_vec()
         } else if self.f.function.flags.intersects(FunctionFlags::TOP_LEVEL | FunctionFlags::CONSTANT_EXPRESSION) {
@@ -236,6 +239,7 @@ impl<'a> Compiler<'a> {
         let function = Function { name, flags, line, end_line, ..Function::default() };
         let outer = std::mem::replace(&mut self.f, Builder::new(function, scan.labels));
         self.f.is_method = is_method;
+        self.f.is_constant = flags.contains(FunctionFlags::CONSTANT_EXPRESSION);
         self.f.has_this = is_method && !flags.contains(FunctionFlags::STATIC);
         self.f.function.annotations = self.annotations(doc.as_ref(), attributes);
         self.signature(params, returns);
@@ -247,6 +251,10 @@ impl<'a> Compiler<'a> {
                 signature.params[0].ty = ty.or(signature.params[0].ty.take());
             }
             None => {}
+        }
+        if flags.contains(FunctionFlags::RETURNS_REF) && signature.returns.as_ref().is_some_and(|ty| ty.text == "void")
+        {
+            self.deprecate(span, "Returning by reference from a void function is deprecated");
         }
         if !matches!(body, Body::Abstract) {
             self.prologue(params, &captures);
@@ -260,6 +268,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn signature(&mut self, params: &'a [Param<'a>], returns: Option<&TypeHint>) {
+        let is_to_string = self.f.is_method && self.f.function.name.eq_ignore_ascii_case(b"__toString");
+        let implied = is_to_string.then(|| keyword_type(TypeSet::STRING, "string"));
+        self.f.function.signature.returns = returns.map(|hint| self.type_decl(hint)).or(implied);
         let last_required = params.iter().rposition(|param| param.default.is_none() && !param.variadic);
         for (index, param) in params.iter().enumerate() {
             let required_later = last_required.filter(|&last| last > index).map(|last| &params[last]);
@@ -267,33 +278,33 @@ impl<'a> Compiler<'a> {
             self.variable(param.name.or_error());
             self.f.function.signature.params.push(declared);
         }
-        let is_to_string = self.f.is_method && self.f.function.name.eq_ignore_ascii_case(b"__toString");
-        let implied = is_to_string.then(|| keyword_type(TypeSet::STRING, "string"));
-        self.f.function.signature.returns = returns.map(|hint| self.type_decl(hint)).or(implied);
     }
 
     fn parameter(&mut self, param: &'a Param<'a>, required_later: Option<&Param>) -> jitlab_bytecode::Param {
         self.locate(param.span);
         let name = param.name.or_error();
         let mut ty = param.type_hint.as_ref().map(|hint| self.type_decl(hint));
-        let defaults_to_null = param.default.as_ref().and_then(|default| self.fold(default)) == Some(Literal::Null);
-        let mut deprecation = None;
-        if let Some(strict) = ty.take_if(|ty| defaults_to_null && !ty.types.contains(TypeSet::NULL)) {
+        // PHP leaves the constants in a default for later, so that Reflection can name them.
+        let known = param.default.as_ref().and_then(|it| self.fold(it).filter(|_| !mentions_constant(it)));
+        if let Some(strict) = ty.take_if(|ty| known == Some(Literal::Null) && !ty.types.contains(TypeSet::NULL)) {
             ty = Some(self.nullable(strict));
-            deprecation = Some(format!(
+            let message = format!(
                 "Implicitly marking parameter ${name} as nullable is deprecated, \
                  the explicit nullable type must be used instead"
-            ));
+            );
+            self.deprecate(param.span, &message);
         } else if let (Some(_), Some(required)) = (&param.default, required_later) {
-            deprecation = Some(format!(
+            let message = format!(
                 "Optional parameter ${name} declared before required parameter ${} \
                  is implicitly treated as a required parameter",
                 required.name
-            ));
+            );
+            self.deprecate(param.span, &message);
         }
-        if let Some(deprecation) = deprecation {
-            let function = String::from_utf8_lossy(&self.qualified_function_name()).into_owned();
-            self.notice(E_DEPRECATED, format!("{function}(): {deprecation}"));
+        if let Some(known) = known {
+            self.check_known_value(&widened(known, ty.as_ref()), ty.as_ref(), |_| {
+                format!("default value for parameter ${name}")
+            });
         }
         let optional = param.variadic || (param.default.is_some() && required_later.is_none());
         let default = param.default.as_ref().filter(|_| optional).map(|value| self.expression(value, ty.as_ref()));
@@ -309,6 +320,13 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// Gives a deprecation that starts with the function's name.
+    fn deprecate(&mut self, cause: Span, message: &str) {
+        let class = if self.f.is_method { self.shown_class() + "::" } else { String::new() };
+        let message = format!("{class}{}(): {message}", shown(&self.f.function.name));
+        self.notice(E_DEPRECATED, cause, message);
+    }
+
     fn prologue(&mut self, params: &'a [Param<'a>], captures: &[&'a str]) {
         for (index, param) in params.iter().enumerate() {
             let variable = Operand::Var(index as u32);
@@ -319,7 +337,7 @@ impl<'a> Compiler<'a> {
             if let Some(default) = default {
                 let passed = self.f.label();
                 self.f.branch(Opcode::JumpIfPassed, [variable], passed);
-                self.expr(default, variable);
+                self.in_constant_expression(|this| this.expr(default, variable));
                 self.f.bind(passed);
                 self.locate(param.span);
             }

@@ -1,8 +1,10 @@
 //! Compiles PHP source to bytecode, in one walk over the syntax tree.
 //!
-//! The parser rejects what `php -l` rejects, so the walk can take the tree to be a legal program.
+//! The parser checks most of PHP's rules, and [`rejection`] rewords what it finds. The walk checks the rest: those that
+//! need names resolved or constants folded.
 //! This crate is internal to jitlab.
 
+mod advice;
 mod annotation;
 mod assemble;
 mod assign;
@@ -11,12 +13,16 @@ mod call;
 mod chain;
 mod class;
 mod condition;
+mod constant;
 mod control;
+mod export;
 mod expr;
 mod fold;
 mod function;
 mod names;
+mod nesting;
 mod property;
+mod rejection;
 mod scan;
 mod source;
 mod stmt;
@@ -47,27 +53,42 @@ pub enum SourceKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
+    /// PHP throws a `ParseError`.
     Parse,
+    /// PHP throws a `CompileError`, as it does for modifiers that do not go together.
+    Modifiers,
     Fatal,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message} on line {line}")]
 pub struct CompileError {
     pub kind: ErrorKind,
     pub message: String,
     pub line: u32,
+    /// Those of the lines before the error.
+    pub notices: Vec<Notice>,
+}
+
+impl CompileError {
+    fn new(kind: ErrorKind, message: impl Into<String>, line: u32) -> Self {
+        Self { kind, message: message.into(), line, notices: Vec::new() }
+    }
 }
 
 /// `file` is what `__FILE__` gives. Deeply nested source needs a large stack.
 pub fn compile(source: &[u8], file: &[u8], kind: SourceKind) -> Result<Program, CompileError> {
     let source = Source::new(source, kind);
     let arena = Bump::new();
-    let tree = source.parse(&arena)?;
-    Compiler::new(&source, &arena, file, &tree.stmts).top_level(&tree.stmts, kind)
+    let parsed = source.parse(&arena);
+    let statements = &parsed.program.stmts;
+    nesting::check(&source, statements)?;
+    let broken_rule = rejection::review(&source, &parsed.errors, statements)?;
+    Compiler::new(&source, &arena, file, statements, broken_rule).top_level(statements, kind)
 }
 
 const E_WARNING: u32 = 2;
+const E_COMPILE_WARNING: u32 = 128;
 const E_DEPRECATED: u32 = 8192;
 
 struct Compiler<'a> {
@@ -83,6 +104,8 @@ struct Compiler<'a> {
     strict_types: bool,
     /// The parameters of the functions that exist before the file runs, by qualified name in lower case.
     hoisted: FxHashMap<String, &'a [Param<'a>]>,
+    /// Those of them that have been compiled. PHP checks calls to these while it compiles, and others when they run.
+    declared_functions: FxHashSet<String>,
     halt_offset: Option<usize>,
     /// Declarations by source offset: `finally` blocks and loop conditions are compiled more than once.
     function_ids: FxHashMap<(u32, bool), FunctionId>,
@@ -91,12 +114,20 @@ struct Compiler<'a> {
     finally_copies: u32,
     /// Remembering what failed to fold keeps folding linear.
     unfoldable: FxHashSet<*const Expr<'a>>,
-    /// The first error. The walk goes on after it, and its output is dropped.
+    /// Notices by source offset, so that code that is compiled twice gives each once.
+    noticed: FxHashSet<(u32, String)>,
+    /// The error on the earliest line. The walk goes on after it, and its output is dropped.
     error: Option<CompileError>,
 }
 
 impl<'a> Compiler<'a> {
-    fn new(source: &'a Source<'a>, arena: &'a Bump, file: &[u8], statements: &'a [Stmt<'a>]) -> Self {
+    fn new(
+        source: &'a Source<'a>,
+        arena: &'a Bump,
+        file: &[u8],
+        statements: &'a [Stmt<'a>],
+        error: Option<CompileError>,
+    ) -> Self {
         let flags = FunctionFlags::TOP_LEVEL | FunctionFlags::DYNAMIC_VARIABLES;
         let main = Function { flags, line: 1, ..Function::default() };
         Self {
@@ -112,10 +143,12 @@ impl<'a> Compiler<'a> {
             halt_offset: statements.last().and_then(|last| source.halt_offset(last)),
             function_ids: FxHashMap::default(),
             class_ids: FxHashMap::default(),
-            anonymous_classes: 0,
+            anonymous_classes: source.first_class_number(),
             finally_copies: 0,
             unfoldable: FxHashSet::default(),
-            error: None,
+            error,
+            noticed: FxHashSet::default(),
+            declared_functions: FxHashSet::default(),
         }
     }
 
@@ -123,7 +156,8 @@ impl<'a> Compiler<'a> {
         self.top_statements(statements);
         let result = self.f.literal(if kind == SourceKind::File { Literal::Int(1) } else { Literal::Null });
         self.f.emit(Opcode::Return, Operand::None, [result]);
-        if let Some(error) = self.error {
+        if let Some(mut error) = self.error {
+            error.notices.extend(self.program.notices.into_iter().filter(|notice| notice.line < error.line));
             return Err(error);
         }
         self.program.functions[Program::MAIN.0 as usize] = self.f.finish();
@@ -139,11 +173,19 @@ impl<'a> Compiler<'a> {
     }
 
     fn fail(&mut self, message: impl Into<String>) {
-        self.error.get_or_insert(CompileError { kind: ErrorKind::Fatal, message: message.into(), line: self.f.line });
+        if self.error.as_ref().is_none_or(|earlier| earlier.line > self.f.line) {
+            self.error = Some(CompileError::new(ErrorKind::Fatal, message, self.f.line));
+        }
     }
 
-    fn notice(&mut self, level: u32, message: String) {
-        self.program.notices.push(Notice { level, message, line: self.f.line });
+    fn notice(&mut self, level: u32, cause: Span, message: impl Into<String>) {
+        self.notice_on_line(level, cause.start, self.source.line(cause.start), message.into());
+    }
+
+    fn notice_on_line(&mut self, level: u32, offset: u32, line: u32, message: String) {
+        if self.noticed.insert((offset, message.clone())) {
+            self.program.notices.push(Notice { level, message, line });
+        }
     }
 
     fn bytes(&self, text: &str) -> Bytes {
@@ -158,6 +200,11 @@ impl<'a> Compiler<'a> {
         let source = self.source;
         self.f.variable(name, || source.original(name.as_bytes()))
     }
+}
+
+/// A name as messages show it: that of an anonymous class ends at its NUL.
+fn shown(name: &[u8]) -> String {
+    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or(name)).into_owned()
 }
 
 fn unparenthesized<'a>(mut expr: &'a Expr<'a>) -> &'a Expr<'a> {

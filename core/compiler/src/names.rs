@@ -1,7 +1,24 @@
 //! Resolves the names of classes, functions and constants against the namespace and its imports.
 
-use php_ast::{Name, NameKind, UseDecl, UseKind};
-use rustc_hash::FxHashMap;
+use jitlab_bytecode::Bytes;
+use php_ast::{Ident, Name, NameKind, UseDecl, UseKind};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Compiler, E_WARNING};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum SymbolKind {
+    Class,
+    Function,
+    Constant,
+}
+
+impl SymbolKind {
+    /// Only constants tell upper case from lower.
+    fn key(self, name: &str) -> String {
+        if self == Self::Constant { name.to_owned() } else { name.to_ascii_lowercase() }
+    }
+}
 
 #[derive(Default)]
 pub struct Namespace {
@@ -10,6 +27,8 @@ pub struct Namespace {
     classes: FxHashMap<String, String>,
     functions: FxHashMap<String, String>,
     constants: FxHashMap<String, String>,
+    /// What has been declared since the namespace began, by the key of its short name.
+    declared: FxHashSet<(SymbolKind, String)>,
 }
 
 /// The name of a function or constant.
@@ -35,16 +54,15 @@ impl Namespace {
         Self { name: name.map(|name| name.join_parts().into()).unwrap_or_default(), ..Self::default() }
     }
 
-    pub fn import(&mut self, declaration: &UseDecl) {
-        for item in declaration.uses.iter() {
-            let last = item.name.parts_slice().last().copied().unwrap_or_default();
-            let alias = item.alias.as_ref().map_or(last, |alias| alias.or_error());
-            let target = item.name.join_parts().into_owned();
-            match item.kind.unwrap_or(declaration.kind) {
-                UseKind::Function => self.functions.insert(alias.to_ascii_lowercase(), target),
-                UseKind::Const => self.constants.insert(alias.to_owned(), target),
-                _ => self.classes.insert(alias.to_ascii_lowercase(), target),
-            };
+    pub fn imports_class(&self, alias: &str) -> bool {
+        self.classes.contains_key(&SymbolKind::Class.key(alias))
+    }
+
+    fn imports(&mut self, kind: SymbolKind) -> &mut FxHashMap<String, String> {
+        match kind {
+            SymbolKind::Class => &mut self.classes,
+            SymbolKind::Function => &mut self.functions,
+            SymbolKind::Constant => &mut self.constants,
         }
     }
 
@@ -92,6 +110,48 @@ impl Namespace {
             }
             _ => Resolved { name: self.class(name), fallback: None },
         }
+    }
+}
+
+impl Compiler<'_> {
+    pub(crate) fn import(&mut self, declaration: &UseDecl) {
+        for item in declaration.uses.iter() {
+            let (kind, keyword) = match item.kind.unwrap_or(declaration.kind) {
+                UseKind::Function => (SymbolKind::Function, "function "),
+                UseKind::Const => (SymbolKind::Constant, "const "),
+                _ => (SymbolKind::Class, ""),
+            };
+            let last = item.name.parts_slice().last().copied().unwrap_or_default();
+            let alias = item.alias.as_ref().map_or(last, |alias| alias.or_error());
+            let target = item.name.join_parts().into_owned();
+            if item.alias.is_none() && target == last && self.namespace.name.is_empty() {
+                let message = format!("The use statement with non-compound name '{target}' has no effect");
+                self.notice(E_WARNING, item.span, message);
+            }
+            if self.namespace.declared.contains(&(kind, kind.key(alias)))
+                && !target.eq_ignore_ascii_case(&self.namespace.qualify(alias))
+            {
+                self.fail(format!("Cannot use {keyword}{target} as {alias} because the name is already in use"));
+            }
+            self.namespace.imports(kind).insert(kind.key(alias), target);
+        }
+    }
+
+    /// The qualified name for a new class, function or constant.
+    pub(crate) fn declare_name(&mut self, kind: SymbolKind, short: &Ident) -> Bytes {
+        self.locate(short.span);
+        let (key, name) = (kind.key(short.or_error()), self.namespace.qualify(short.or_error()));
+        if self.namespace.imports(kind).get(&key).is_some_and(|import| kind.key(import) != kind.key(&name)) {
+            self.fail(match kind {
+                SymbolKind::Class => format!("Cannot redeclare class {name} (previously declared as local import)"),
+                SymbolKind::Function => {
+                    format!("Cannot redeclare function {name}() (previously declared as local import)")
+                }
+                SymbolKind::Constant => format!("Cannot declare const {name} because the name is already in use"),
+            });
+        }
+        self.namespace.declared.insert((kind, key));
+        self.bytes(&name)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use jitlab_bytecode::{ClassDecl, ClassKind, Hook, MethodDecl, Modifiers, PropertyDecl};
+use jitlab_bytecode::{ClassDecl, ClassKind, Hook, Initializer, MethodDecl, Modifiers, PropertyDecl};
 use php_ast::visitor::{Visitor, walk_expr, walk_stmt};
 use php_ast::{ExprKind, Ident, PropertyHook, PropertyHookBody, PropertyHookKind, StmtKind, TypeHint};
 
@@ -27,7 +27,12 @@ impl<'a> Compiler<'a> {
             property.default = written.default.as_ref().map(|value| this.initializer(value, property.ty.as_ref()));
             property.annotations = this.annotations(written.doc_comment.as_ref(), &written.attributes);
         });
-        self.add_hooks(class, &mut property, written.name.or_error(), &written.hooks);
+        if let Some(Initializer::Literal(default)) = &property.default {
+            let role = |this: &Self| format!("default value for property {}::${}", this.shown_class(), written.name);
+            self.locate(written.name.span);
+            self.check_known_value(default, property.ty.as_ref(), role);
+        }
+        self.add_hooks(&mut property, written.name.or_error(), &written.hooks);
         class.properties.push(property);
     }
 
@@ -35,12 +40,12 @@ impl<'a> Compiler<'a> {
         let mut property = self.property(class, &param.name, &param.modifiers, param.type_hint.as_ref());
         property.modifiers |= Modifiers::PROMOTED;
         property.annotations = self.annotations(param.doc_comment.as_ref(), &param.attributes);
-        self.add_hooks(class, &mut property, param.name.or_error(), &param.hooks);
+        self.add_hooks(&mut property, param.name.or_error(), &param.hooks);
         class.properties.push(property);
     }
 
     fn property(
-        &self,
+        &mut self,
         class: &ClassDecl,
         name: &Ident,
         written: &php_ast::Modifiers,
@@ -68,7 +73,7 @@ impl<'a> Compiler<'a> {
         self.property = outer;
     }
 
-    fn add_hooks(&mut self, _class: &ClassDecl, property: &mut PropertyDecl, name: &'a str, hooks: Hooks<'a>) {
+    fn add_hooks(&mut self, property: &mut PropertyDecl, name: &'a str, hooks: Hooks<'a>) {
         if !hooks.is_empty() && !hooks.iter().any(|hook| uses_storage(hook, name)) {
             property.modifiers |= Modifiers::VIRTUAL;
         }

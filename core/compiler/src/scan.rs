@@ -71,6 +71,29 @@ impl<'a> Visitor<'a, 'a> for Scan<'a> {
     }
 }
 
+/// Whether the value of an expression depends on a named constant.
+pub fn mentions_constant<'a>(expr: &Expr<'a>) -> bool {
+    struct Search;
+
+    impl<'a> Visitor<'a, 'a> for Search {
+        type Break = ();
+
+        fn visit_expr(&mut self, expr: &Expr<'a>) -> ControlFlow<()> {
+            let is_one_of = |word: &str, words: &[&str]| words.iter().any(|it| it.eq_ignore_ascii_case(word));
+            let is_constant = match &expr.kind {
+                ExprKind::Name(name) => !is_one_of(&name.join_parts(), &["null", "true", "false"]),
+                ExprKind::ClassConstAccess(access) => {
+                    !is_one_of(access.member.name_str().unwrap_or_default(), &["class"])
+                }
+                _ => return walk_expr(self, expr),
+            };
+            if is_constant { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        }
+    }
+
+    Search.visit_expr(expr).is_break()
+}
+
 /// The parameters of each unconditional function, by qualified name in lower case.
 pub fn hoisted_functions<'a>(statements: &'a [Stmt<'a>]) -> FxHashMap<String, &'a [Param<'a>]> {
     fn collect<'a>(statements: &'a [Stmt<'a>], namespace: &mut String, found: &mut FxHashMap<String, &'a [Param<'a>]>) {

@@ -4,21 +4,27 @@
 //! in every name and string.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
 use jitlab_bytecode::Bytes;
 use php_ast::{Comment, CommentKind, Span, StmtKind};
+use php_lexer::{Lexer, TokenKind};
 use php_rs_parser::bumpalo::Bump;
-use php_rs_parser::diagnostics::{ForbiddenRule, ParseError, Phase};
 use php_rs_parser::source_map::SourceMap;
-use php_rs_parser::{ParseOptions, PhpVersion};
+use php_rs_parser::{ArenaParseResult, ParseOptions, PhpVersion};
+use rustc_hash::FxBuildHasher;
 
-use crate::{CompileError, ErrorKind, SourceKind, Stmt};
+use crate::{SourceKind, Stmt};
 
 /// Byte `b`, which is at least 0x80, stands as the code point `STAND_IN_BASE + b`.
 const STAND_IN_BASE: u32 = 0x10_FF00;
 
+/// How many bytes before a closure its doc comment may end. The bound keeps a long list of closures linear.
+const MAX_DOC_DISTANCE: usize = 500;
+
 pub struct Source<'a> {
     text: Cow<'a, str>,
+    kind: SourceKind,
     has_stand_ins: bool,
     original_length: usize,
     lines: SourceMap,
@@ -50,7 +56,7 @@ fn with_stand_ins(bytes: &[u8]) -> String {
 /// In a heredoc `\"` is no escape, but the parser takes it for one, so its backslash is doubled.
 fn with_heredoc_quotes_kept(text: &str) -> String {
     let (mut kept, mut copied) = (String::with_capacity(text.len()), 0);
-    for token in php_lexer::lex_all(text).0.iter().filter(|token| token.kind == php_lexer::TokenKind::Heredoc) {
+    for token in php_lexer::lex_all(text).0.iter().filter(|token| token.kind == TokenKind::Heredoc) {
         let (mut at, bytes) = (token.span.start as usize, &text.as_bytes()[..token.span.end as usize]);
         while at < bytes.len() {
             at = match &bytes[at..] {
@@ -67,6 +73,29 @@ fn with_heredoc_quotes_kept(text: &str) -> String {
     kept + &text[copied..]
 }
 
+/// The length of the `<?php` or `<?=` that `text` starts with.
+fn long_tag_length(text: &str) -> Option<usize> {
+    let ends_there = text.as_bytes().get("<?php".len()).is_none_or(u8::is_ascii_whitespace);
+    let starts_with = |tag: &str| text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
+    ["<?=", "<?php"].into_iter().find(|&tag| starts_with(tag) && (tag == "<?=" || ends_there)).map(str::len)
+}
+
+/// Unless `php.ini` forbids it, `<?` alone opens code. The parser does not know that tag, so it is written out.
+fn with_long_tags(text: &str) -> String {
+    let (mut long, mut copied) = (String::with_capacity(text.len()), 0);
+    while let Some(tag) = text[copied..].find("<?").map(|distance| copied + distance) {
+        let length = long_tag_length(&text[tag..]);
+        let code = tag + length.unwrap_or("<?".len());
+        let mut lexer = Lexer::new_at(text, code);
+        let last = std::iter::repeat_with(|| lexer.next_token())
+            .find(|token| matches!(token.kind, TokenKind::CloseTag | TokenKind::HaltCompiler | TokenKind::Eof));
+        let end = last.filter(|it| it.kind == TokenKind::CloseTag).map_or(text.len(), |it| it.span.end as usize);
+        long.extend([&text[copied..code], if length.is_none() { "php " } else { "" }, &text[code..end]]);
+        copied = end;
+    }
+    long + &text[copied..]
+}
+
 impl<'a> Source<'a> {
     pub fn new(bytes: &'a [u8], kind: SourceKind) -> Self {
         let mut text = str::from_utf8(bytes).map_or_else(|_| Cow::Owned(with_stand_ins(bytes)), Cow::Borrowed);
@@ -74,54 +103,39 @@ impl<'a> Source<'a> {
         if kind == SourceKind::Eval {
             text = format!("<?php {text}").into();
         }
+        if text.match_indices("<?").any(|(at, _)| long_tag_length(&text[at..]).is_none()) {
+            text = with_long_tags(&text).into();
+        }
         if text.contains("<<<") && text.contains("\\\"") {
             text = with_heredoc_quotes_kept(&text).into();
         }
-        Self { lines: SourceMap::new(&text), text, has_stand_ins, original_length: bytes.len() }
+        // A carriage return ends a line even with no line feed after it.
+        let lines = match text.contains('\r') {
+            true => SourceMap::new(&text.replace("\r\n", " \n").replace('\r', "\n")),
+            false => SourceMap::new(&text),
+        };
+        Self { lines, kind, text, has_stand_ins, original_length: bytes.len() }
     }
 
-    pub fn parse<'t>(&'t self, arena: &'t Bump) -> Result<php_ast::Program<'t, 't>, CompileError> {
+    pub fn parse<'t>(&'t self, arena: &'t Bump) -> ArenaParseResult<'t, 't> {
         let options = ParseOptions::default().version(PhpVersion::Php85).source_map(false);
-        let parsed = php_rs_parser::parse_arena_with(arena, &self.text, &options);
-        // PHP parses the whole file before it compiles any of it.
-        match parsed.errors.iter().min_by_key(|error| error.phase() == Phase::Compile) {
-            Some(error) => Err(self.rejection(error)),
-            None => Ok(parsed.program),
-        }
+        php_rs_parser::parse_arena_with(arena, &self.text, &options)
     }
 
-    fn rejection(&self, error: &ParseError) -> CompileError {
-        use ForbiddenRule::{
-            AbstractFinalConflict, DuplicateModifier, InvalidConstantModifier, ModifierNotAllowed,
-            MultipleSetVisibilityModifiers, MultipleVisibilityModifiers,
-        };
-        let (kind, message) = match error.forbidden_rule() {
-            None => (ErrorKind::Parse, self.syntax_message(error)),
-            Some(
-                AbstractFinalConflict
-                | DuplicateModifier
-                | InvalidConstantModifier
-                | ModifierNotAllowed
-                | MultipleSetVisibilityModifiers
-                | MultipleVisibilityModifiers,
-            ) => (ErrorKind::Fatal, error.to_string()),
-            Some(rule) if rule.phase() == Phase::Compile => (ErrorKind::Fatal, error.to_string()),
-            Some(_) => (ErrorKind::Parse, error.to_string()),
-        };
-        CompileError { kind, message, line: self.line(error.span().start) }
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
-    fn syntax_message(&self, error: &ParseError) -> String {
-        let ParseError::Expected { expected, found, span, .. } = error else { return format!("syntax error, {error}") };
-        // The parser describes a fixed token in single quotes, and any other by its kind.
-        let token = |description: &str| Some(description.strip_prefix('\'')?.strip_suffix('\'')?.to_owned());
-        let unexpected = match (token(found), self.slice(*span)) {
-            (Some(token), _) => format!("token \"{token}\""),
-            (None, "") => found.to_string(),
-            (None, text) => format!("{found} \"{}\"", text.lines().next().unwrap_or(text)),
-        };
-        let expecting = token(expected).map(|token| format!(", expecting \"{token}\"")).unwrap_or_default();
-        format!("syntax error, unexpected {unexpected}{expecting}")
+    /// Where the numbering of anonymous classes starts. The `eval`s of one line share a file name, so their code has to
+    /// keep their classes apart.
+    pub fn first_class_number(&self) -> u32 {
+        if self.kind == SourceKind::Eval { FxBuildHasher.hash_one(&self.text) as u32 / 2 } else { 0 }
+    }
+
+    pub fn is_followed_by_colon(&self, offset: u32) -> bool {
+        let mut lexer = Lexer::new_at(&self.text, offset as usize);
+        let next = std::iter::repeat_with(|| lexer.next_token().kind).find(|kind| !kind.is_comment());
+        next == Some(TokenKind::Colon)
     }
 
     pub fn line(&self, offset: u32) -> u32 {
@@ -136,7 +150,8 @@ impl<'a> Source<'a> {
     /// the statement, as in `/** … */ $f = function () {}`.
     pub fn doc_comment_before(&self, offset: u32) -> Option<Comment<'_>> {
         let before = &self.text[..offset as usize];
-        let end = before.rfind(['/', ';', '{', '}'])? + 1;
+        let distance = before.bytes().rev().take(MAX_DOC_DISTANCE).position(|byte| b"/;{}".contains(&byte))?;
+        let end = before.len() - distance;
         let start = before[..end].strip_suffix("*/")?.rfind("/*")?;
         let text = &before[start..end];
         let is_doc = text.strip_prefix("/**")?.starts_with(|next: char| next.is_ascii_whitespace());

@@ -8,7 +8,7 @@ use crate::builder::{Label, peek};
 use crate::chain::{Chain, Root, variable_name};
 use crate::control::{Breakable, Jump};
 use crate::names::Namespace;
-use crate::{Compiler, Expr, Stmt};
+use crate::{Compiler, E_COMPILE_WARNING, Expr, Stmt};
 
 /// `while`, `do` and `for`, once any initialisation has run.
 struct Loop<'a> {
@@ -35,6 +35,8 @@ impl<'a> Compiler<'a> {
                 StmtKind::Function(function) => {
                     let id = self.named_function(function, statement.span);
                     self.program.hoisted_functions.push(id);
+                    self.declared_functions
+                        .insert(self.namespace.qualify(function.name.or_error()).to_ascii_lowercase());
                 }
                 StmtKind::Class(_) | StmtKind::Interface(_) | StmtKind::Trait(_) | StmtKind::Enum(_) => {
                     self.class_statement(statement, true);
@@ -75,8 +77,8 @@ impl<'a> Compiler<'a> {
                 self.plain_loop(&Loop { tests_first: true, conditions, steps, body: it.body }, span);
             }
             StmtKind::Foreach(each) => self.foreach(each, span),
-            StmtKind::Break(levels) => self.leave_loops(Jump::Break, *levels),
-            StmtKind::Continue(levels) => self.leave_loops(Jump::Continue, *levels),
+            StmtKind::Break(levels) => self.leave_loops(Jump::Break, *levels, span),
+            StmtKind::Continue(levels) => self.leave_loops(Jump::Continue, *levels, span),
             StmtKind::Goto(name) => self.goto(name.or_error()),
             StmtKind::Label(name) => {
                 let label = self.goto_label(name.or_error());
@@ -88,19 +90,7 @@ impl<'a> Compiler<'a> {
             StmtKind::Unset(targets) => targets.iter().for_each(|target| self.scoped(|this| this.unset(target))),
             StmtKind::Global(names) => names.iter().for_each(|name| self.scoped(|this| this.global(name))),
             StmtKind::StaticVar(variables) => variables.iter().for_each(|it| self.static_variable(it)),
-            StmtKind::Const(constants) => {
-                for constant in constants.iter() {
-                    let name = self.string(&self.namespace.qualify(constant.name.or_error()));
-                    let value = self.scoped(|this| this.operand(&constant.value));
-                    let annotations = self.annotations(None, &constant.attributes);
-                    let mut number = 0;
-                    if !annotations.attributes.is_empty() {
-                        self.program.constant_annotations.push(annotations);
-                        number = self.program.constant_annotations.len() as u32;
-                    }
-                    self.f.effect(Opcode::DeclareConstant, [name, value]).x = number;
-                }
-            }
+            StmtKind::Const(constants) => constants.iter().for_each(|it| self.declare_constant(it)),
             StmtKind::Function(function) => {
                 let id = self.named_function(function, span);
                 self.f.effect(Opcode::DeclareFunction, []).x = id.0;
@@ -108,7 +98,7 @@ impl<'a> Compiler<'a> {
             StmtKind::Class(_) | StmtKind::Interface(_) | StmtKind::Trait(_) | StmtKind::Enum(_) => {
                 self.class_statement(statement, false);
             }
-            StmtKind::Use(imports) => self.namespace.import(imports),
+            StmtKind::Use(imports) => self.import(imports),
             StmtKind::Declare(declare) => self.declare(declare),
             StmtKind::Nop | StmtKind::HaltCompiler(_) => {}
             _ => self.fail("This kind of statement is not supported here"),
@@ -118,8 +108,15 @@ impl<'a> Compiler<'a> {
 
     fn declare(&mut self, declare: &'a DeclareStmt<'a, 'a>) {
         for (name, value) in declare.directives.iter() {
-            if name.eq_ignore_ascii_case("strict_types") {
-                self.strict_types = self.fold(value) == Some(Literal::Int(1));
+            match name.to_ascii_lowercase().as_str() {
+                "strict_types" => self.strict_types = self.fold(value) == Some(Literal::Int(1)),
+                "ticks" => {}
+                "encoding" => {
+                    let message =
+                        "declare(encoding=...) ignored because Zend multibyte feature is turned off by settings";
+                    self.notice(E_COMPILE_WARNING, value.span, message);
+                }
+                _ => self.notice(E_COMPILE_WARNING, value.span, format!("Unsupported declare '{name}'")),
             }
         }
         if let Some(body) = declare.body {
@@ -149,6 +146,7 @@ impl<'a> Compiler<'a> {
         let end = self.f.label();
         let mut default = end;
         for &(case, body) in &cases {
+            self.advise_on_case(case);
             match &case.value {
                 Some(value) => self.branch_on_case(subject, Comparison::Equal, value, body),
                 None => default = body,

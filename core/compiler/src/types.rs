@@ -3,7 +3,7 @@
 use jitlab_bytecode::{Literal, TypeDecl, TypeSet};
 use php_ast::{BuiltinType, TypeHint, TypeHintKind};
 
-use crate::Compiler;
+use crate::{Compiler, shown};
 
 /// In the order that PHP prints them, after the classes. `bool` comes before its halves, and hides them.
 const KEYWORDS: [(TypeSet, &str); 8] = [
@@ -32,7 +32,7 @@ pub fn widened(literal: Literal, ty: Option<&TypeDecl>) -> Literal {
 }
 
 impl Compiler<'_> {
-    pub(crate) fn type_decl(&self, hint: &TypeHint) -> TypeDecl {
+    pub(crate) fn type_decl(&mut self, hint: &TypeHint) -> TypeDecl {
         match hint.kind {
             TypeHintKind::Keyword(BuiltinType::Mixed, _) => keyword_type(TypeSet::MIXED, "mixed"),
             TypeHintKind::Keyword(BuiltinType::Void, _) => keyword_type(TypeSet::NULL, "void"),
@@ -49,9 +49,12 @@ impl Compiler<'_> {
         self.with_text(TypeDecl { types: ty.types | TypeSet::NULL, ..ty })
     }
 
-    fn add_alternatives(&self, ty: &mut TypeDecl, hint: &TypeHint) {
+    fn add_alternatives(&mut self, ty: &mut TypeDecl, hint: &TypeHint) {
         match &hint.kind {
-            TypeHintKind::Named(name) => ty.classes.push(vec![self.bytes(&self.namespace.class(name))]),
+            TypeHintKind::Named(name) => {
+                self.advise_on_class_type(name);
+                ty.classes.push(vec![self.bytes(&self.namespace.class(name))]);
+            }
             TypeHintKind::Nullable(inner) => {
                 ty.types |= TypeSet::NULL;
                 self.add_alternatives(ty, inner);
@@ -77,18 +80,17 @@ impl Compiler<'_> {
     }
 
     fn with_text(&self, ty: TypeDecl) -> TypeDecl {
-        let shown = |name: &[u8]| {
+        let resolved = |name: &[u8]| {
             let own = self.certain_class();
-            let name = match name {
+            shown(match name {
                 b"self" => own.map_or(name, |class| &class.name),
                 b"parent" => own.and_then(|class| class.parent.as_deref()).unwrap_or(name),
                 _ => name,
-            };
-            String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or(name)).into_owned()
+            })
         };
         let is_union = ty.classes.len() > 1 || !ty.types.is_empty() || ty.callable;
         let alternative = |names: &Vec<jitlab_bytecode::Bytes>| {
-            let text = names.iter().map(|name| shown(name)).collect::<Vec<_>>().join("&");
+            let text = names.iter().map(|name| resolved(name)).collect::<Vec<_>>().join("&");
             if names.len() > 1 && is_union { format!("({text})") } else { text }
         };
         let mut parts: Vec<String> = ty.classes.iter().map(alternative).collect();
