@@ -1,6 +1,6 @@
 //! Doc comments, attributes, and the constant expressions that Reflection shows.
 
-use jitlab_bytecode::{Annotations, Attribute, Bytes, Expression, Initializer, Literal, TypeDecl};
+use jitlab_bytecode::{Annotations, Attribute, Bytes, Expression, FunctionFlags, Initializer, Literal, TypeDecl};
 use php_ast::{Comment, ExprKind, Name};
 use rustc_hash::FxHashSet;
 
@@ -37,7 +37,12 @@ impl<'a> Compiler<'a> {
     pub(crate) fn expression(&mut self, expr: &'a Expr<'a>, ty: Option<&TypeDecl>) -> Expression {
         let value = match self.fold(expr) {
             Some(literal) => Initializer::Literal(widened(literal, ty)),
-            None => self.initializer(expr, ty),
+            None => {
+                let outer = self.set_may_be_rebound(self.f.is(FunctionFlags::CLOSURE));
+                let code = self.initializer(expr, ty);
+                self.set_may_be_rebound(outer);
+                code
+            }
         };
         let constant_name = self.constant_name(expr, &value);
         let is_constant_name = constant_name.is_some();

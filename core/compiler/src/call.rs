@@ -241,7 +241,12 @@ impl<'a> Compiler<'a> {
             self.f.line = window.line;
             self.f.emit(Opcode::CallWithArray, window.temp, [window.temp, array]);
         }
-        self.f.deliver(window.temp, dst);
+        if op == Opcode::CallForRef && dst != window.temp && matches!(dst, Operand::Temp(_)) {
+            // A `Move` would lose the reference.
+            self.f.emit(Opcode::MakeRef, dst, [window.temp]);
+        } else {
+            self.f.deliver(window.temp, dst);
+        }
     }
 
     /// Puts a positional argument in the first free temporary.

@@ -336,13 +336,10 @@ impl<'a> Compiler<'a> {
             }
             _ => return Chain::at(self.root(expr, fetch)),
         };
+        let mut key = self.optional_operand(key);
         if self.f.is_constant && step == Step::Prop {
-            let object = self.f.push();
-            chain.read(&mut self.f, fetch, object);
-            self.require_enum(object);
-            chain = Chain::at(Root::Value(object));
+            (chain, key) = self.enum_property(&chain, key);
         }
-        let key = self.optional_operand(key);
         chain.links.push(Link { step, key, line: self.f.line });
         chain
     }

@@ -21,6 +21,8 @@ pub struct ClassContext<'a> {
     pub name: Bytes,
     pub kind: ClassKind,
     pub parent: Option<Bytes>,
+    /// Set for the constant expressions of a closure, which may be bound to another class.
+    pub may_be_rebound: bool,
     /// The constants declared so far whose values are literals.
     pub constants: FxHashMap<&'a str, Literal>,
 }
@@ -59,7 +61,12 @@ pub fn member_modifiers(written: &php_ast::Modifiers) -> (Visibility, Modifiers)
 impl<'a> Compiler<'a> {
     /// The class that `self` means, unless a trait's user or a closure's binding decides that.
     pub(crate) fn certain_class(&self) -> Option<&ClassContext<'a>> {
-        self.class.as_ref().filter(|class| class.kind != ClassKind::Trait && !self.f.is(FunctionFlags::CLOSURE))
+        let in_closure = self.f.is(FunctionFlags::CLOSURE);
+        self.class.as_ref().filter(|class| class.kind != ClassKind::Trait && !class.may_be_rebound && !in_closure)
+    }
+
+    pub(crate) fn set_may_be_rebound(&mut self, value: bool) -> bool {
+        self.class.as_mut().is_some_and(|class| std::mem::replace(&mut class.may_be_rebound, value))
     }
 
     pub(crate) fn shown_class(&self) -> String {
@@ -171,13 +178,14 @@ impl<'a> Compiler<'a> {
         let id = self.class_ids.get(&span.start).copied().unwrap_or_else(|| {
             (class.line, class.end_line) = (self.f.line, self.source.last_line(span));
             let (name, parent) = (class.name.clone(), class.parent.clone());
-            let context = ClassContext { name, kind: class.kind, parent, constants: FxHashMap::default() };
-            let outer = self.class.replace(context);
+            let context =
+                ClassContext { name, kind: class.kind, parent, may_be_rebound: false, constants: FxHashMap::default() };
+            let (outer, property) = (self.class.replace(context), self.property.take());
             // A closure around the class cannot change what `self` means inside it.
             let flags = std::mem::take(&mut self.f.function.flags);
             class.annotations = self.annotations(doc, attributes);
             self.members(&mut class, members);
-            (self.class, self.f.function.flags, self.f.line) = (outer, flags, class.line);
+            (self.class, self.property, self.f.function.flags, self.f.line) = (outer, property, flags, class.line);
             self.program.classes.push(class);
             ClassId(self.program.classes.len() as u32 - 1)
         });

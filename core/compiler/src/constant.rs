@@ -1,9 +1,10 @@
 //! Constant expressions: `const` statements, and the rules for them and for defaults that the parser cannot check.
 
-use jitlab_bytecode::{Literal, Opcode, Operand, TypeDecl, TypeSet};
+use jitlab_bytecode::{CastKind, Literal, Opcode, Operand, TypeDecl, TypeSet};
 use php_ast::ConstItem;
 
 use crate::builder::peek;
+use crate::chain::{Chain, Fetch, Root};
 use crate::condition::Test;
 use crate::names::SymbolKind;
 use crate::{Compiler, Expr};
@@ -63,13 +64,18 @@ impl<'a> Compiler<'a> {
         self.f.bind(is_array);
     }
 
-    /// In a constant expression the only objects whose properties can be read are the cases of enums.
-    pub(crate) fn require_enum(&mut self, value: Operand) {
+    /// In a constant expression the only objects whose properties can be read are the cases of enums. Gives the
+    /// object and the name of the property, once that is checked.
+    pub(crate) fn enum_property(&mut self, owner: &Chain, name: Operand) -> (Chain, Operand) {
+        let (object, text) = (self.f.push(), self.f.push());
+        owner.read(&mut self.f, Fetch::Read, object);
+        self.f.emit(Opcode::Cast, text, [name]).x = CastKind::String as u32;
         let (is_allowed, is_case, unit_enum) = (self.f.label(), self.f.next_temp(), self.string("UnitEnum"));
-        Test::Type(TypeSet::OBJECT, peek(value)).emit_branch(&mut self.f, false, is_allowed);
-        self.f.emit(Opcode::InstanceOf, is_case, [peek(value), unit_enum]);
+        Test::Type(TypeSet::OBJECT, peek(object)).emit_branch(&mut self.f, false, is_allowed);
+        self.f.emit(Opcode::InstanceOf, is_case, [peek(object), unit_enum]);
         Test::Truth(is_case).emit_branch(&mut self.f, true, is_allowed);
         self.throw_error("Fetching properties on non-enums in constant expressions is not allowed");
         self.f.bind(is_allowed);
+        (Chain::at(Root::Value(object)), text)
     }
 }

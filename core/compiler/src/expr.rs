@@ -4,7 +4,7 @@
 //! written last, so the expression can use that temporary, and those above it, as it likes.
 
 use jitlab_bytecode::Opcode::{self, Cast, Concat};
-use jitlab_bytecode::{Bytes, CastKind, Comparison, FunctionFlags, IncludeKind, Literal, Operand, TypeSet, UpdateOp};
+use jitlab_bytecode::{Bytes, CastKind, Comparison, FunctionFlags, IncludeKind, Literal, Operand, UpdateOp};
 use php_ast::{
     ArrayElement, ArrayElementKind, BinaryExpr, BinaryOp, ExprKind, Span, StringPart, UnaryPostfixOp, UnaryPrefixExpr,
     UnaryPrefixOp, YieldExpr,
@@ -12,7 +12,6 @@ use php_ast::{
 
 use crate::builder::peek;
 use crate::chain::{Fetch, gives_call_result, is_call, is_variable};
-use crate::condition::Test;
 use crate::fold::{as_string, concatenated};
 use crate::{Compiler, Expr, unparenthesized};
 
@@ -80,8 +79,10 @@ impl<'a> Compiler<'a> {
         if dst != Operand::None || !gives_call_result(unparenthesized(expr)) {
             return self.expr(expr, dst);
         }
-        let result = self.scoped(|this| this.operand(expr));
-        Test::Type(TypeSet::NULL, result).emit_value(&mut self.f, dst);
+        // The VM takes a `Free` after a call for a discarded result. `InstanceOf` releases it too, never warns, and is
+        // not reduced to a `Free` by the optimizer.
+        let operands = [self.scoped(|this| this.operand(expr)), self.string("stdClass")];
+        self.f.emit(Opcode::InstanceOf, dst, operands);
     }
 
     /// Runs `compile`, and then gives back the temporaries that it took.

@@ -162,11 +162,8 @@ impl<'a> Compiler<'a> {
             MagicConstKind::Class if in_trait.is_some() => return None,
             MagicConstKind::Class => class.map(|class| class.name.clone()).unwrap_or_default(),
             MagicConstKind::Trait => in_trait.map(|class| class.name.clone()).unwrap_or_default(),
-            MagicConstKind::Property => {
-                let is_inside =
-                    self.f.function.flags.intersects(FunctionFlags::HOOK | FunctionFlags::CONSTANT_EXPRESSION);
-                self.bytes(self.property.filter(|_| is_inside).unwrap_or_default())
-            }
+            MagicConstKind::Property if self.f.is(FunctionFlags::CLOSURE) => Bytes::default(),
+            MagicConstKind::Property => self.bytes(self.property.unwrap_or_default()),
             _ if self.f.is(FunctionFlags::CONSTANT_EXPRESSION) => Bytes::default(),
             MagicConstKind::Function => function.clone(),
             MagicConstKind::Method => self.qualified_function_name(),

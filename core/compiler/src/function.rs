@@ -75,7 +75,7 @@ impl<'a> Compiler<'a> {
             self.fail("__autoload() is no longer supported, use spl_autoload_register() instead");
         }
         let span = Span::new(function.name.span.start, span.end);
-        let class = self.class.take();
+        let (class, property) = (self.class.take(), self.property.take());
         let id = self.define(Definition {
             doc: function.doc_comment,
             attributes: &function.attributes,
@@ -83,7 +83,7 @@ impl<'a> Compiler<'a> {
             returns: function.return_type.as_ref(),
             ..Definition::new(name, flags(false, function.by_ref), span, Body::Block(&function.body.stmts))
         });
-        self.class = class;
+        (self.class, self.property) = (class, property);
         id
     }
 

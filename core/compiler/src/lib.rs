@@ -79,12 +79,18 @@ impl CompileError {
 /// `file` is what `__FILE__` gives. Deeply nested source needs a large stack.
 pub fn compile(source: &[u8], file: &[u8], kind: SourceKind) -> Result<Program, CompileError> {
     let source = Source::new(source, kind);
+    compile_source(&source, file, kind).map_err(|error| CompileError {
+        message: String::from_utf8_lossy(&source.original(error.message.as_bytes())).into(),
+        ..error
+    })
+}
+
+fn compile_source(source: &Source, file: &[u8], kind: SourceKind) -> Result<Program, CompileError> {
     let arena = Bump::new();
     let parsed = source.parse(&arena);
     let statements = &parsed.program.stmts;
-    nesting::check(&source, statements)?;
-    let broken_rule = rejection::review(&source, &parsed.errors, statements)?;
-    Compiler::new(&source, &arena, file, statements, broken_rule).top_level(statements, kind)
+    let broken_rule = rejection::review(source, &parsed.errors, statements)?;
+    Compiler::new(source, &arena, file, statements, broken_rule).top_level(statements, kind)
 }
 
 const E_WARNING: u32 = 2;

@@ -12,7 +12,7 @@ use crate::{CompileError, ErrorKind, Expr, Stmt};
 
 const MAX_OPERATORS: usize = 20_000;
 /// A concatenation is compiled in a loop, and only light walks recurse into it.
-const MAX_CONCATENATIONS: usize = 500_000;
+const MAX_CONCATENATIONS: usize = 250_000;
 
 #[derive(Default)]
 struct Depth {

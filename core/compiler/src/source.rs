@@ -53,24 +53,25 @@ fn with_stand_ins(bytes: &[u8]) -> String {
     text
 }
 
-/// In a heredoc `\"` is no escape, but the parser takes it for one, so its backslash is doubled.
-fn with_heredoc_quotes_kept(text: &str) -> String {
-    let (mut kept, mut copied) = (String::with_capacity(text.len()), 0);
-    for token in php_lexer::lex_all(text).0.iter().filter(|token| token.kind == TokenKind::Heredoc) {
+/// Works round two escapes that the parser misreads: in a heredoc `\"` is none, and between backticks `` \` `` is one.
+fn with_quotes_respelled(text: &str) -> String {
+    let (mut respelled, mut copied) = (String::with_capacity(text.len()), 0);
+    for token in php_lexer::lex_all(text).0 {
         let (mut at, bytes) = (token.span.start as usize, &text.as_bytes()[..token.span.end as usize]);
-        while at < bytes.len() {
-            at = match &bytes[at..] {
-                [b'\\', b'"', ..] => {
-                    kept.extend([&text[copied..at], "\\"]);
-                    copied = at;
-                    at + 2
-                }
-                [b'\\', ..] => at + 2,
-                _ => at + 1,
+        while at < bytes.len() && matches!(token.kind, TokenKind::Heredoc | TokenKind::BacktickString) {
+            let spelling = match (&bytes[at..], token.kind) {
+                ([b'\\', b'"', ..], _) => Some(r#"\\""#),
+                ([b'\\', b'`', ..], TokenKind::BacktickString) => Some(r"\x60"),
+                _ => None,
             };
+            if let Some(spelling) = spelling {
+                respelled.extend([&text[copied..at], spelling]);
+                copied = at + 2;
+            }
+            at += if bytes[at] == b'\\' { 2 } else { 1 };
         }
     }
-    kept + &text[copied..]
+    respelled + &text[copied..]
 }
 
 /// The length of the `<?php` or `<?=` that `text` starts with.
@@ -106,8 +107,8 @@ impl<'a> Source<'a> {
         if text.match_indices("<?").any(|(at, _)| long_tag_length(&text[at..]).is_none()) {
             text = with_long_tags(&text).into();
         }
-        if text.contains("<<<") && text.contains("\\\"") {
-            text = with_heredoc_quotes_kept(&text).into();
+        if (text.contains("<<<") && text.contains("\\\"")) || text.contains("\\`") {
+            text = with_quotes_respelled(&text).into();
         }
         // A carriage return ends a line even with no line feed after it.
         let lines = match text.contains('\r') {

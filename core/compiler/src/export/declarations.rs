@@ -26,7 +26,7 @@ enum Layout {
 }
 
 impl<'a> Printer<'_, 'a> {
-    pub(super) fn names(&mut self, names: &[Name], separator: &str) -> &mut Self {
+    fn names(&mut self, names: &[Name], separator: &str) -> &mut Self {
         self.separated(names, separator, |this, name| _ = this.name(name))
     }
 
@@ -61,6 +61,9 @@ impl<'a> Printer<'_, 'a> {
     fn type_hint(&mut self, hint: &TypeHint) -> &mut Self {
         match &hint.kind {
             TypeHintKind::Named(name) => self.name(name),
+            TypeHintKind::Nullable(TypeHint { kind: TypeHintKind::Named(name), .. }) => {
+                self.put("?").put(&name.join_parts())
+            }
             TypeHintKind::Nullable(inner) => self.put("?").type_hint(inner),
             TypeHintKind::Union(members) => self.separated(members.iter(), "|", |this, it| _ = this.type_hint(it)),
             TypeHintKind::Intersection(members) => {
@@ -91,7 +94,9 @@ impl<'a> Printer<'_, 'a> {
 
     fn parameters(&mut self, params: &'a [Param<'a>]) -> &mut Self {
         self.put("(").separated(params, ", ", |this, param| {
-            this.attributes(&param.attributes, Layout::Inline).modifiers(&param.modifiers, None);
+            let mut shown = param.modifiers;
+            shown.is_readonly = false;
+            this.attributes(&param.attributes, Layout::Inline).modifiers(&shown, None);
             this.optional_type("", param.type_hint.as_ref(), " ").put_if(param.by_ref, "&");
             this.put_if(param.variadic, "...").put("$").put(param.name.or_error());
             this.optional(param.default.as_ref(), " = ").hooks(&param.hooks);
@@ -214,7 +219,9 @@ impl<'a> Printer<'_, 'a> {
             self.reopen_list();
         } else {
             self.margin().attributes(&property.attributes, Layout::OwnLine);
-            self.modifiers(&property.modifiers, property.modifiers.is_var.then_some(Visibility::Public));
+            let mut shown = property.modifiers;
+            (shown.is_final, shown.is_abstract) = (false, false);
+            self.modifiers(&shown, property.modifiers.is_var.then_some(Visibility::Public));
             self.optional_type("", property.type_hint.as_ref(), " ");
         }
         self.put("$").put(property.name.or_error()).optional(property.default.as_ref(), " = ");
@@ -267,7 +274,7 @@ impl<'a> Printer<'_, 'a> {
             TraitAdaptationKind::Alias { trait_name, method, new_modifier, new_name, .. } => {
                 self.names(trait_name.as_slice(), "").put_if(trait_name.is_some(), "::").name(method).put(" as ");
                 if let Some(visibility) = new_modifier {
-                    self.put(keyword(*visibility)).put(" ");
+                    self.put(keyword(*visibility)).put_if(new_name.is_some(), " ");
                 }
                 self.names(new_name.as_slice(), "");
             }

@@ -17,11 +17,15 @@ pub fn is_identifier(text: &[u8]) -> bool {
     text.first().is_some_and(|first| !first.is_ascii_digit()) && text.iter().copied().all(is_name_byte)
 }
 
+fn is_named_variable(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Variable(_) | ExprKind::VariableVariable(Expr { kind: ExprKind::String(_), .. }))
+}
+
 fn float_text(value: f64) -> String {
     let scientific = format!("{value:.*e}", FLOAT_DIGITS - 1);
     let Some((mantissa, exponent)) = scientific.split_once('e') else { return scientific.to_ascii_uppercase() };
     let parsed = |text: &str| text.parse::<f64>().unwrap_or(value);
-    if (-4.0..=FLOAT_DIGITS as f64).contains(&parsed(exponent)) {
+    if (-4.0..FLOAT_DIGITS as f64).contains(&parsed(exponent)) {
         format!("{:?}", parsed(&scientific))
     } else {
         format!("{:?}E{:+}", parsed(mantissa), parsed(exponent))
@@ -51,14 +55,14 @@ impl<'a> Printer<'_, 'a> {
             Literal::Bool(value) => self.put(&value.to_string()),
             Literal::Int(value) => self.put(&value.to_string()),
             Literal::Float(value) => self.put(&float_text(*value)),
-            Literal::Str(bytes) => self.single_quoted(bytes),
+            Literal::Str(bytes) => self.quoted(bytes),
             Literal::Array(entries) => {
                 let is_list = (0..).zip(entries.iter()).all(|(index, (key, _))| *key == LiteralKey::Int(index));
                 self.put("[").separated(entries.iter(), ", ", |this, (key, value)| {
                     match key {
                         _ if is_list => this,
                         LiteralKey::Int(index) => this.put(&index.to_string()).put(" => "),
-                        LiteralKey::Str(name) => this.single_quoted(name).put(" => "),
+                        LiteralKey::Str(name) => this.quoted(name).put(" => "),
                     }
                     .literal(value);
                 });
@@ -67,7 +71,11 @@ impl<'a> Printer<'_, 'a> {
         }
     }
 
-    fn single_quoted(&mut self, bytes: &[u8]) -> &mut Self {
+    fn quoted(&mut self, bytes: &[u8]) -> &mut Self {
+        if bytes.iter().any(|&byte| byte < b' ') {
+            self.put("\"").escaped(bytes, b'"');
+            return self.put("\"");
+        }
         self.put("'");
         for &byte in bytes {
             self.text.extend(matches!(byte, b'\'' | b'\\').then_some(b'\\').into_iter().chain([byte]));
@@ -82,7 +90,7 @@ impl<'a> Printer<'_, 'a> {
                 if next.first().is_some_and(|&byte| is_name_byte(byte) || byte == b'['));
             match part {
                 StringPart::Literal(text) => self.escaped(&self.compiler.source.original(text), quote),
-                StringPart::Expr(expr) if matches!(expr.kind, ExprKind::Variable(_)) && !would_run_on => {
+                StringPart::Expr(expr) if is_named_variable(expr) && !would_run_on => {
                     self.expr(expr, 0);
                 }
                 StringPart::Expr(expr) => _ = self.put("{").expr(expr, 0).put("}"),

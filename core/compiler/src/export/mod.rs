@@ -6,7 +6,7 @@ mod declarations;
 mod literals;
 mod statements;
 
-use jitlab_bytecode::Bytes;
+use jitlab_bytecode::{Bytes, Literal};
 use php_ast::{
     Arg, ArrayElement, AssignOp, BinaryOp, CallableCreateKind, CastKind, ExprKind, IncludeKind, MatchExpr, Name,
     NewExpr, TernaryExpr, UnaryPostfixOp, UnaryPrefixOp, YieldExpr,
@@ -18,7 +18,6 @@ use crate::scan::mentions_constant;
 use crate::{Compiler, Expr, unparenthesized};
 
 const LIST_ITEM: u32 = 20;
-const THROW: u32 = 40;
 const PRINT: u32 = 60;
 const YIELD: u32 = 70;
 const ARRAY_ELEMENT: u32 = 80;
@@ -26,6 +25,7 @@ const YIELD_FROM: u32 = 85;
 const ASSIGNMENT: u32 = 90;
 const TERNARY: u32 = 100;
 const COALESCE: u32 = 110;
+const AND: u32 = 130;
 const CONCATENATION: u32 = 185;
 const UNARY: u32 = 240;
 const SUBSCRIPT: u32 = 260;
@@ -42,7 +42,7 @@ fn binary_operator(op: BinaryOp) -> (&'static str, u32, Associativity) {
     match op {
         BinaryOp::LogicalXor => ("xor", 40, Left),
         BinaryOp::BooleanOr | BinaryOp::LogicalOr => ("||", 120, Left),
-        BinaryOp::BooleanAnd | BinaryOp::LogicalAnd => ("&&", 130, Left),
+        BinaryOp::BooleanAnd | BinaryOp::LogicalAnd => ("&&", AND, Left),
         BinaryOp::BitwiseOr => ("|", 140, Left),
         BinaryOp::BitwiseXor => ("^", 150, Left),
         BinaryOp::BitwiseAnd => ("&", 160, Left),
@@ -101,7 +101,7 @@ fn prefix_operator(op: UnaryPrefixOp) -> &'static str {
 fn cast_operator(kind: CastKind) -> &'static str {
     match kind {
         CastKind::Int => "(int)",
-        CastKind::Float => "(double)",
+        CastKind::Float => "(float)",
         CastKind::String => "(string)",
         CastKind::Bool => "(bool)",
         CastKind::Array => "(array)",
@@ -195,7 +195,7 @@ impl<'a> Printer<'_, 'a> {
     }
 
     fn expr(&mut self, expr: &'a Expr<'a>, wanted: u32) -> &mut Self {
-        let expr = unparenthesized(expr);
+        let (was_in_parentheses, expr) = (matches!(expr.kind, ExprKind::Parenthesized(_)), unparenthesized(expr));
         if self.resolves
             && let Some(value) = self.compiler.fold(expr).filter(|_| !mentions_constant(expr))
         {
@@ -205,9 +205,7 @@ impl<'a> Printer<'_, 'a> {
             ExprKind::Binary(binary) if binary.op == BinaryOp::Instanceof => {
                 self.expr(binary.left, 0).put(" instanceof ").class_reference(binary.right)
             }
-            ExprKind::Binary(binary) if binary.op == BinaryOp::Concat => self.grouped(CONCATENATION, wanted, |this| {
-                this.separated(concatenated(expr), " . ", |this, part| _ = this.expr(part, CONCATENATION + 1))
-            }),
+            ExprKind::Binary(binary) if binary.op == BinaryOp::Concat => self.concatenation(expr, wanted),
             ExprKind::Binary(binary) => self.infix([binary.left, binary.right], binary_operator(binary.op), wanted),
             ExprKind::NullCoalesce(it) => {
                 self.infix([it.left, it.right], ("??", COALESCE, Associativity::Right), wanted)
@@ -224,9 +222,11 @@ impl<'a> Printer<'_, 'a> {
             ExprKind::Cast(kind, operand) => self.prefixed(cast_operator(*kind), operand, UNARY, wanted),
             ExprKind::ErrorSuppress(operand) => self.prefixed("@", operand, UNARY, wanted),
             ExprKind::Print(operand) => self.prefixed("print ", operand, PRINT, wanted),
-            ExprKind::Throw(operand) => self.grouped(THROW, wanted, |this| this.put("throw ").expr(operand, 0)),
+            ExprKind::Throw(operand) => self.put("throw ").expr(operand, 0),
             ExprKind::Ternary(ternary) => self.grouped(TERNARY, wanted, |this| this.ternary(ternary)),
             ExprKind::Yield(yielded) => self.yield_expr(yielded, wanted),
+            ExprKind::Isset(tested) if tested.len() > 1 => self.grouped(AND, wanted, |this| this.primary(expr)),
+            ExprKind::ArrowFunction(_) if was_in_parentheses => self.put("(").primary(expr).put(")"),
             _ => self.primary(expr),
         }
     }
@@ -284,6 +284,25 @@ impl<'a> Printer<'_, 'a> {
         }
     }
 
+    /// PHP's parser has already joined the strings that the expression starts with.
+    fn concatenation(&mut self, expr: &'a Expr<'a>, wanted: u32) -> &mut Self {
+        let parts = concatenated(expr);
+        let strings: Vec<&[u8]> = parts
+            .iter()
+            .map_while(|part| match &part.kind {
+                ExprKind::String(text) => Some(text.as_bytes()),
+                _ => None,
+            })
+            .collect();
+        let (start, rest) = (Literal::Str(self.compiler.source.original(&strings.concat())), &parts[strings.len()..]);
+        self.grouped(CONCATENATION, if rest.is_empty() { 0 } else { wanted }, |this| {
+            if !strings.is_empty() {
+                this.literal(&start).put_if(!rest.is_empty(), " . ");
+            }
+            this.separated(rest, " . ", |this, part| _ = this.expr(part, CONCATENATION + 1))
+        })
+    }
+
     fn optional(&mut self, expr: Option<&'a Expr<'a>>, before: &str) -> &mut Self {
         match expr {
             Some(expr) => self.put(before).expr(expr, 0),
@@ -307,7 +326,11 @@ impl<'a> Printer<'_, 'a> {
     }
 
     fn callee(&mut self, callee: &'a Expr<'a>) -> &mut Self {
-        let ExprKind::Name(name) = &callee.kind else { return self.class_reference(callee) };
+        let name = match &unparenthesized(callee).kind {
+            ExprKind::Name(name) => name,
+            ExprKind::Closure(_) => return self.like_a_call("", callee),
+            _ => return self.class_reference(callee),
+        };
         let resolved = self.compiler.namespace.function(name).name;
         match resolved.as_str() {
             "exit" | "clone" => self.put("\\").put(&resolved),

@@ -111,7 +111,7 @@ impl<'a> Printer<'_, 'a> {
     fn try_statement(&mut self, attempt: &'a TryCatchStmt<'a, 'a>) -> &mut Self {
         self.put("try").block(&attempt.body.stmts);
         for clause in attempt.catches.iter() {
-            self.put(" catch (").names(&clause.types, " | ");
+            self.put(" catch (").separated(clause.types.iter(), "|", |this, name| _ = this.put(&name.join_parts()));
             if let Some(variable) = &clause.var {
                 self.put(" $").put(variable.or_error());
             }

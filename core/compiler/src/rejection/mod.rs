@@ -15,21 +15,22 @@ use php_rs_parser::diagnostics::{ForbiddenRule, ParseError, Phase};
 use self::tokens::Tokens;
 use crate::condition::skips_right_side;
 use crate::source::Source;
-use crate::{CompileError, ErrorKind, Expr, Stmt};
+use crate::{CompileError, ErrorKind, Expr, Stmt, nesting};
 
-/// Fails with a syntax error, or else gives the first broken rule, which leaves the tree whole.
+/// Fails with a syntax error or a tree too deep to walk, or else gives the first broken rule, which leaves the tree whole.
 pub fn review<'a>(
     source: &'a Source<'a>,
     errors: &[ParseError],
     statements: &[Stmt<'a>],
 ) -> Result<Option<CompileError>, CompileError> {
     if errors.is_empty() {
-        return Ok(None);
+        return nesting::check(source, statements).map(|()| None);
     }
     let tokens = Tokens::new(source);
     if let Some(error) = errors.iter().find(|error| is_syntax_error(&tokens, error)) {
         return Err(tokens.syntax_error(error));
     }
+    nesting::check(source, statements)?;
     let mut skipped = SkippedCode::default();
     let _ = statements.iter().try_for_each(|statement| skipped.visit_stmt(statement));
     let counted = errors.iter().filter(|error| !skipped.contains(error.span()));
@@ -70,6 +71,9 @@ fn broken_rule(tokens: &Tokens, error: &ParseError) -> CompileError {
         Some(ForbiddenRule::UnparenthesizedNestedTernary) => message = nested_ternary(tokens, error.span(), message),
         Some(ForbiddenRule::VirtualPropertyDefault | ForbiddenRule::StaticPropertyHooks) => {
             place = first_hook(tokens, at)
+        }
+        Some(ForbiddenRule::NestedNamespace) if tokens.kind(at + 2) == TokenKind::Semicolon => {
+            message = "Cannot mix bracketed namespace declarations with unbracketed namespace declarations".to_owned();
         }
         Some(ForbiddenRule::NamespaceNotFirst) => {
             let keyword = (at..).find(|&it| matches!(tokens.kind(it), TokenKind::Namespace | TokenKind::Eof));

@@ -40,11 +40,9 @@ impl Tokens<'_> {
             ParseError::UnclosedDelimiter { .. } => self.unexpected(at, self.expected_after_expression(at)),
             ParseError::UnmatchedDelimiter { .. } => self.unexpected(at, ""),
             ParseError::UnterminatedString { span, .. } => self.unterminated_string(*span),
-            ParseError::NestingTooDeep { .. } => self.error(
-                ErrorKind::Fatal,
-                "Code cannot be nested more than 512 levels deep, where a bracket takes 2",
-                at,
-            ),
+            ParseError::NestingTooDeep { .. } => {
+                self.error(ErrorKind::Fatal, "Code cannot be nested more than 512 levels deep", at)
+            }
             _ => self.forbidden(error, at),
         }
     }
@@ -199,7 +197,9 @@ impl Tokens<'_> {
                 self.unexpected(after, r#"",""#)
             }
             ForbiddenRule::VoidCastInExpression => in_place(syntax_message(r#"token "(void)""#, "")),
-            ForbiddenRule::UnexpectedCast => in_place(format!("syntax error, {message}")),
+            ForbiddenRule::UnexpectedCast | ForbiddenRule::UnexpectedCharacter => {
+                in_place(format!("syntax error, {message}"))
+            }
             ForbiddenRule::InvalidInterpolationOffset => {
                 in_place(syntax_message(r#"string content """#, r#""-" or identifier or variable or number"#))
             }
