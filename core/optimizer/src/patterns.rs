@@ -44,6 +44,11 @@ pub fn settle_branch(unit: &mut Unit, pc: Pc, jumps: bool) {
     unit.replace_all(&[replacement]);
 }
 
+/// Whether a branch may be able to do the opcode's work itself.
+pub fn is_test(op: Opcode) -> bool {
+    matches!(op, Opcode::Not | Opcode::Cast | Opcode::Compare | Opcode::TypeIs)
+}
+
 /// Makes one branch of the test at `pc` and the branch on its truth at `next`. Nothing else may need the test's result.
 pub fn fuse_test_and_branch(unit: &mut Unit, pc: Pc, next: Pc) {
     let (test, branch) = (unit.instr(pc), unit.instr(next));
@@ -73,7 +78,7 @@ pub fn merge_echoes(unit: &mut Unit, cfg: &Cfg, known: impl Fn(&Unit, Pc) -> Opt
         }
         _ => None,
     };
-    if unit.is_hooked(Opcode::Echo) {
+    if unit.is_hooked(Opcode::Echo) || unit.function().code.iter().all(|instr| instr.op != Opcode::Echo) {
         return;
     }
     for first in unit.pcs() {

@@ -5,8 +5,8 @@
 //! Functions are named by id, so no pass can leave the graph stale.
 
 use jitlab_bytecode::{
-    ClassDecl, ClassKind, Function, FunctionFlags, FunctionId, Instr, Literal, Modifiers, Opcode, Operand, Program,
-    Signature, TypeDecl, TypeSet, Visibility,
+    ClassDecl, ClassKind, Function, FunctionFlags, FunctionId, Instr, Literal, Modifiers, Opcode, Operand, Output,
+    Program, Signature, TypeDecl, TypeSet, Visibility,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -151,8 +151,8 @@ impl Callees {
         for root in (0..program.functions.len() as u32).map(FunctionId) {
             path.extend(is_new(&root).then(|| (root, program.function(root).code.iter())));
             while let Some((id, code)) = path.last_mut() {
-                let id = *id;
-                if let Some(callee) = code.filter_map(|instr| callee_of(id, instr)).find(&mut is_new) {
+                let (id, openings) = (*id, code.filter(|instr| instr.op.info().output == Output::Window));
+                if let Some(callee) = openings.filter_map(|instr| callee_of(id, instr)).find(&mut is_new) {
                     path.push((callee, program.function(callee).code.iter()));
                 } else {
                     order.push(id);

@@ -18,6 +18,9 @@ use super::ssa::{Definition, PhiInput, PhiInputId, Ssa, User, Value};
 use crate::context::Context;
 use crate::table::{Groups, Id, Table};
 
+/// A range may grow this often round a loop before it is widened, which lets a masked or wrapped value settle.
+const EXACT_GROWTH: u8 = 2;
+
 /// A range that has grown this often is given up, whatever made it grow.
 const MOST_GROWTH: u8 = 16;
 
@@ -108,13 +111,14 @@ fn starting_values(function: &Function, ssa: &Ssa) -> (Table<Value, Knowledge>, 
     }
     let (unknown, mut this) = (values.push(TypeSet::all().into()), None);
     let operands = (0..).zip(&function.code).map(|(pc, instr)| {
-        let (operands, names) = (instr.inputs(), &ssa.names(pc).inputs);
-        std::array::from_fn(|position| match (names[position], operands[position]) {
+        let mut value_of = |name, operand| match (name, operand) {
             (Some(value), _) => value,
             (None, Operand::Const(index)) => Value::new(ssa.definitions.len() + index as usize),
             (None, Operand::This) => *this.get_or_insert_with(|| values.push(Knowledge::object(b"static"[..].into()))),
             (None, _) => unknown,
-        })
+        };
+        let [a, b, c] = ssa.names(pc).inputs;
+        [value_of(a, instr.a), value_of(b, instr.b), value_of(c, instr.c)]
     });
     let operands = operands.collect();
     (values, operands)
@@ -189,7 +193,7 @@ impl Solver<'_> {
             _ => (value.clone(), Range::FULL),
         };
         // A counter would otherwise grow by one for each turn of its loop. The loop's own test says how far it can go.
-        let closes_loop = edge.to <= edge.from && self.growth[input.phi] > 0;
+        let closes_loop = edge.to <= edge.from && self.growth[input.phi] >= EXACT_GROWTH;
         self.widen(input.phi, &arriving, closes_loop.then_some(limit));
     }
 

@@ -115,22 +115,37 @@ enum Site {
 }
 
 fn sites(function: &Function, cfg: &Cfg, slots: Slots) -> Vec<(Slot, Site)> {
-    let mut sites = Vec::with_capacity(function.code.len());
+    let mut sites = Vec::with_capacity(2 * function.code.len());
+    // A slot is written many times in a block, and once is enough to know.
+    let mut latest_block = Table::filled(slots.count, Cfg::entry());
+    let mut defined = Vec::new();
     for &block in &cfg.order[1..] {
         let pcs = cfg.pcs(block);
         let code = &function.code[pcs.start as usize..pcs.end as usize];
-        let defined = code.iter().flat_map(|instr| [slots.changed_by(instr), slots.named_by(instr.dst)]).flatten();
-        sites.extend(defined.clone().map(|slot| (slot, Site::Definition(block))));
+        defined.clear();
+        let mut define = |slot: Option<Slot>| {
+            if let Some(slot) = slot.filter(|&slot| std::mem::replace(&mut latest_block[slot], block) != block) {
+                defined.push(slot);
+                sites.push((slot, Site::Definition(block)));
+            }
+        };
+        for instr in code {
+            define(slots.changed_by(instr));
+            define(slots.named_by(instr.dst));
+        }
 
         let last = &code[code.len() - 1];
-        let kept = branches::narrowed(last).into_iter().filter(|operand| !matches!(operand, Operand::Temp(_)));
-        let tested = kept.filter_map(|operand| slots.named_by(operand));
+        let narrowed =
+            branches::narrowed(last).map(|it| slots.named_by(it).filter(|_| !matches!(it, Operand::Temp(_))));
         for (_, edge) in cfg.outgoing(block) {
-            let phi = |slot| (slot, Site::Phi(edge.to));
-            match edge.kind {
-                EdgeKind::Next => sites.extend(tested.clone().map(phi)),
-                EdgeKind::Jump => sites.extend(tested.clone().chain(slots.named_by(last.dst)).map(phi)),
-                EdgeKind::Exception { temp, .. } => sites.extend(defined.clone().chain([slots.temp(temp)]).map(phi)),
+            let phi = |&slot: &Slot| (slot, Site::Phi(edge.to));
+            if let EdgeKind::Exception { temp, .. } = edge.kind {
+                sites.extend(defined.iter().chain([&slots.temp(temp)]).map(phi));
+                continue;
+            }
+            let unwritten = slots.named_by(last.dst).filter(|_| edge.kind == EdgeKind::Jump);
+            for slot in [narrowed[0], narrowed[1], unwritten].iter().flatten() {
+                sites.push(phi(slot));
             }
         }
     }
@@ -151,12 +166,14 @@ fn temporaries_at_entry(
         let mut alive = at_entry[block].clone();
         let mut result = None;
         for instr in cfg.pcs(block).map(|pc| &function.code[pc as usize]) {
-            alive.extend(result);
-            for temp in instr.consumed() {
+            if let Some(result) = result {
+                alive.push(result);
+            }
+            instr.consumed().for_each(|temp| {
                 if let Some(position) = alive.iter().rposition(|&slot| slot == slots.temp(temp)) {
                     alive.swap_remove(position);
                 }
-            }
+            });
             result = slots.named_by(instr.dst).filter(|_| matches!(instr.dst, Operand::Temp(_)));
         }
         // In valid code all paths into a block agree, so any of them may have the last word.

@@ -158,7 +158,8 @@ impl Renamer<'_> {
 
     fn operands(&mut self, block: Block, pc: Pc) {
         let instr = &self.function.code[pc as usize];
-        let inputs = instr.inputs().map(|operand| self.read(self.slots.named_by(operand)?, pc));
+        let mut read = |operand| self.read(self.slots.named_by(operand)?, pc);
+        let inputs = [read(instr.a), read(instr.b), read(instr.c)];
         if matches!(instr.op, Opcode::Call | Opcode::CallForRef) {
             for argument in instr.consumed().filter(|&temp| Operand::Temp(temp) != instr.a) {
                 self.read(self.slots.temp(argument), pc);

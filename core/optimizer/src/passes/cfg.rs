@@ -45,7 +45,8 @@ fn settle_constant_branches(unit: &mut Unit) {
 
 fn fuse_tests(unit: &mut Unit, cfg: &Cfg) {
     for pc in unit.pcs() {
-        if matches!(unit.instr(pc).dst, Operand::Temp(_))
+        if patterns::is_test(unit.instr(pc).op)
+            && matches!(unit.instr(pc).dst, Operand::Temp(_))
             && let Some(next) = patterns::follower(unit, cfg, pc)
         {
             patterns::fuse_test_and_branch(unit, pc, next);

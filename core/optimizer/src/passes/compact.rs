@@ -2,7 +2,7 @@
 //!
 //! Temporaries keep their order, since windows lie above all that are alive, and handlers release from one upwards.
 
-use jitlab_bytecode::{Bytes, Function, HEADER_SLOTS, Literal, Operand, Output};
+use jitlab_bytecode::{Bytes, Function, HEADER_SLOTS, Literal, Opcode, Operand, Output};
 use rustc_hash::FxHashMap;
 
 use crate::Unit;
@@ -40,9 +40,11 @@ impl From<&Literal> for Identity {
 fn compact_literals(unit: &mut Unit) {
     let function = unit.function();
     let mut is_used = vec![false; function.literals.len()];
-    for operand in function.code.iter().flat_map(|instr| instr.inputs()) {
-        if let Operand::Const(index) = operand {
-            is_used[index as usize] = true;
+    for instr in &function.code {
+        for operand in instr.inputs() {
+            if let Operand::Const(index) = operand {
+                is_used[index as usize] = true;
+            }
         }
     }
     // The compiler repeats no literal, so most functions need no hashing.
@@ -75,6 +77,7 @@ fn compact_temporaries(unit: &mut Unit) {
     let mut is_used = vec![false; function.temp_count as usize];
     for instr in &function.code {
         let width = match instr.op.info().output {
+            _ if matches!(instr.op, Opcode::Call | Opcode::CallForRef) => HEADER_SLOTS + instr.x,
             Output::Window => HEADER_SLOTS,
             Output::Iterator => 2,
             _ => 1,
@@ -82,12 +85,9 @@ fn compact_temporaries(unit: &mut Unit) {
         if let Operand::Temp(first) = instr.dst {
             is_used[first as usize..(first + width) as usize].fill(true);
         }
-        // Code that cannot be reached may consume what nothing writes any more.
-        for temp in instr.consumed() {
-            is_used[temp as usize] = true;
-        }
+        // Code that cannot be reached may read what nothing writes any more.
         for operand in instr.inputs() {
-            if let Operand::Peek(temp) = operand {
+            if let Operand::Temp(temp) | Operand::Peek(temp) = operand {
                 is_used[temp as usize] = true;
             }
         }

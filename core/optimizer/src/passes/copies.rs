@@ -15,6 +15,7 @@ pub fn run(unit: &mut Unit) {
     }
     for pc in unit.pcs().filter(|&pc| inference.is_reached(pc)) {
         if matches!(unit.instr(pc).dst, Operand::Temp(_))
+            && unit.instr(pc).op.info().output == Output::Value
             && let Some(next) = patterns::follower(unit, &inference.ssa.cfg, pc)
         {
             bypass_temporary(unit, &inference, pc, next);
@@ -81,7 +82,6 @@ fn bypass_temporary(unit: &mut Unit, inference: &Inference, pc: Pc, next: Pc) {
             unit.replace_all(&[unit.removal(pc), (next, instr)]);
         }
     } else if second.op == Opcode::Move
-        && first.op.info().output == Output::Value
         && first.op.info().roles[0] != Role::Place
         && !first.inputs().contains(&second.dst)
         && inference.input(next, 0).is(TypeSet::MIXED)
@@ -103,6 +103,6 @@ fn reading(function: &Function, instr: Instr, position: usize, variable: Operand
     let returns_ref = function.flags.contains(FunctionFlags::RETURNS_REF);
     // A test narrows the variable that it names, and an assignment to an operand works in place.
     let is_tied = instr.op.jumps() || (matches!(instr.dst, Operand::Var(_)) && instr.dst == instr.inputs()[position]);
-    let is_written = instr.dst == variable || (position != 0 && instr.a == variable);
+    let is_written = instr.dst == variable || (instr.a == variable && instr.op.info().roles[0] == Role::Place);
     (only_reads && !returns_ref && !is_tied && !is_written).then(|| patterns::with_input(instr, position, variable))
 }

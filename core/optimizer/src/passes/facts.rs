@@ -13,7 +13,7 @@ pub fn run(unit: &mut Unit) {
             return Facts::UNKNOWN;
         }
         let names = inference.ssa.names(pc);
-        let inputs = [0, 1, 2].map(|position| inference.input(pc, position));
+        let inputs = [inference.input(pc, 0), inference.input(pc, 1), inference.input(pc, 2)];
         let mut overwritten = inference.types(names.overwritten);
         // In `$a = $a++` the variable changes between the start of the instruction and its assignment.
         if unit.instr(pc).dst == unit.instr(pc).a {

@@ -18,7 +18,7 @@ pub fn run(unit: &mut Unit) {
     }
     // This comes last, since it moves operands from one instruction to another.
     for pc in unit.pcs().filter(|&pc| inference.is_reached(pc)) {
-        if matches!(unit.instr(pc).op, Opcode::Not | Opcode::Cast | Opcode::Compare | Opcode::TypeIs)
+        if patterns::is_test(unit.instr(pc).op)
             && let Some(next) = patterns::follower(unit, cfg, pc)
             && is_read_once(unit, &inference, pc)
         {

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::optimized;
+use crate::{assert_rewrites, optimized};
 
 #[test]
 fn chains_of_jumps_are_threaded() {
@@ -76,13 +76,44 @@ fn handlers_follow_their_code_when_it_moves() {
     function f($b)
        0  Echo $b
        1  Echo 3
-       2  Jump -> 7
+       2  Return null
        3  Echo 3
        4  Rethrow t0
        5  ChainException ^t1, t0
        6  Rethrow t1
-       7  Return null
           Finally 3..4 -> 5 in t1
           Finally 0..1 -> 3 in t0
     ");
+}
+
+#[test]
+fn adjacent_echoes_become_one_and_a_shared_literal_stays_as_it_was() {
+    assert_rewrites(
+        "cfg",
+        &[
+            ("", "echo 'a'; echo 1, 'b'; return 'a';", r#"Echo "a1b"; Return "a""#),
+            ("", "echo 'a', 0.5;", r#"Echo "a"; Echo 0.5; Return null"#),
+            ("$c", "if ($c) { echo 'a'; } echo 'b';", r#"JumpIfFalse $c -> 2; Echo "a"; Echo "b"; Return null"#),
+        ],
+    );
+}
+
+#[test]
+fn a_block_with_one_way_in_joins_the_block_before_it() {
+    assert_rewrites(
+        "cfg",
+        &[(
+            "$a, $b, $c",
+            "echo $a; goto y; x: echo $c; return; y: echo $b; goto x;",
+            "Echo $a; Echo $b; Echo $c; Return null",
+        )],
+    );
+}
+
+#[test]
+fn a_block_does_not_move_into_a_try() {
+    let php = "function f($a, $b) { try { echo $a; goto x; } catch (E) { return; } x: echo $b; }";
+    let function = crate::function("cfg", php);
+    let echo = function.code.iter().rposition(|instr| instr.op == jitlab_bytecode::Opcode::Echo).unwrap();
+    assert_eq!(function.handlers_at(echo as u32).count(), 0);
 }

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::{assert_unchanged, optimized};
+use crate::{assert_all_unchanged, assert_rewrites, assert_unchanged, optimized};
 
 #[test]
 fn a_proved_result_is_returned_unchecked() {
@@ -52,51 +52,46 @@ fn a_type_test_stays_if_it_may_warn_or_go_either_way() {
 }
 
 #[test]
-fn a_certain_callee_is_sent_values() {
-    assert_snapshot!(optimized("checks", "function f($a) { return ORD($a) + ord($a[0]); }"), @r#"
-    function f($a)
-       0  t0 = InitFunction "ORD"
-       1  t4 = Move $a
-       2  t0 = Call.1 t0
-       3  t1 = InitFunction "ord"
-       4  t5 = GetDim $a, 0
-       5  t1 = Call.1 t1
-       6  t0 = Add t0, t1
-       7  Return t0
-    "#);
-}
-
-#[test]
-fn a_certain_callee_is_still_sent_references() {
-    assert_snapshot!(optimized("checks", "function f($a, $b) { return sscanf($a, '', $b[0], $b); }"), @r#"
-    function f($a, $b)
-       0  t0 = InitFunction "sscanf"
-       1  t4 = Move $a
-       2  t5 = Move ""
-       3  Jump -> 7
-       4  t7 = SendVar.3 $b, ^t0
-       5  t0 = Call.4 t0
-       6  Return t0
-       7  t6 = DimPlace.Reference $b, 0
-       8  t6 = MakeRef t6
-       9  Jump -> 4
-    "#);
-}
-
-#[test]
-fn a_name_that_another_file_may_define_is_not_certain() {
-    assert_unchanged("checks", "namespace N; function f($a) { ord($a); }");
-    assert_unchanged("checks", "if (h()) { function g($a) {} } function f($a) { g($a); }");
-}
-
-#[test]
 fn a_hoisted_function_wins_over_the_global_fallback() {
     let php = "namespace N; function sort($a): int { return 1; } function f($a): int { return sort($a); }";
-    assert_snapshot!(optimized("checks", php), @r#"
+    assert_snapshot!(optimized("calls,checks", php), @r#"
     function N\f($a): int
        0  t0 = InitFunction "N\\sort"
        1  t4 = Move $a
        2  t0 = Call.1 t0
        3  Return t0
     "#);
+}
+
+#[test]
+fn a_result_whose_class_is_proved_is_returned_unchecked() {
+    let is_checked =
+        |method: &str| optimized("checks", &format!("class C {{ function {method} }}")).contains("CheckReturn");
+    assert!(!is_checked("f(): static { return $this; }"));
+    assert!(!is_checked("f(): self { return new static; }"));
+    assert!(!is_checked("f(?D $d): D|E|null { return $d; }"));
+    assert!(!is_checked("f(): D { return $this->g(); } private function g() { return new d; }"));
+
+    assert!(is_checked("f(): static { return new self; }"));
+    assert!(is_checked("f(D $d): D&E { return $d; }"));
+    assert!(is_checked("f(D|E $d): D { return $d; }"));
+    assert!(is_checked("f($c): D { return $c ? new D : new E; }"));
+    assert!(is_checked("f(): D { return $this->g(); } function g() { return new D; }"));
+}
+
+#[test]
+fn instanceof_goes_only_if_the_class_is_proved() {
+    assert_rewrites(
+        "checks",
+        &[
+            ("D $d", "return $d instanceof D;", "t0 = Move true; Return t0"),
+            ("int $n", "return $n instanceof D;", "t0 = Move false; Return t0"),
+        ],
+    );
+    assert_all_unchanged("checks", &[("?D $d", "return $d instanceof D;"), ("D $d", "return $d instanceof E;")]);
+}
+
+#[test]
+fn a_sum_that_cannot_overflow_is_returned_unchecked() {
+    assert!(!optimized("checks", "function f(int $a): int { return ($a & 255) + 1; }").contains("CheckReturn"));
 }

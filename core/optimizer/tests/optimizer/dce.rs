@@ -22,13 +22,13 @@ fn what_may_warn_or_throw_stays() {
 }
 
 #[test]
-fn an_operand_with_an_effect_is_still_computed_and_freed() {
+fn an_operand_with_an_effect_is_still_computed_and_released() {
     assert_snapshot!(optimized("dce", "function f() { $a = ord('a') + 1; }"), @r#"
     function f()
        0  t0 = InitFunction "ord"
        1  t4 = Move "a"
        2  t0 = Call.1 t0
-       3  Free t0
+       3  Move t0
        4  Return null
     "#);
 }
@@ -79,4 +79,17 @@ fn a_store_that_only_a_handler_reads_stays() {
 #[test]
 fn a_temporary_that_was_changed_in_place_is_still_freed() {
     assert_unchanged("dce", "function f($a) { [&$b, [$c, &$d]] = $a; }");
+}
+
+/// The VM takes a `Free` straight after a call for a result that the program ignores, and `#[NoDiscard]` warns of that.
+#[test]
+fn a_result_that_was_used_never_comes_to_look_ignored() {
+    let looks_ignored = |body: &str| {
+        let php = format!("function g(): int {{ return h(); }} function f() {{ $no = false; {body} }}");
+        crate::one_line(&crate::function("default,default", &php)).contains("Call.0 t0; Free t0")
+    };
+    assert!(looks_ignored("g();"));
+    for body in ["$unused = g();", "g() + 1;", "if (g() === null) { echo 1; }", "g() ?? 1;"] {
+        assert!(!looks_ignored(body), "{body}");
+    }
 }

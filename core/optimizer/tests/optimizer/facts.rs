@@ -1,7 +1,7 @@
 //! The `facts` pass, and so type inference.
 
 use insta::assert_snapshot;
-use jitlab_bytecode::{Facts, Opcode, Operand, TypeSet};
+use jitlab_bytecode::{Bounds, Facts, Opcode, Operand, TypeSet};
 
 use crate::{function, program};
 
@@ -139,4 +139,17 @@ fn code_that_never_runs_has_unknown_facts() {
     let function = function("facts", "function f() { $a = false; if ($a) { echo $a; } }");
     let pc = function.code.iter().position(|instr| instr.op == Opcode::Echo).unwrap();
     assert_eq!(function.facts[pc], Facts::UNKNOWN);
+}
+
+#[test]
+fn a_counter_below_an_int_cannot_overflow() {
+    let stepped = |params: &str, test: &str| {
+        let function = function("facts", &format!("function f({params}) {{ for ($i = 0; {test}; $i++) {{ g(); }} }}"));
+        let facts = function.facts[function.code.iter().position(|instr| instr.op == Opcode::Update).unwrap()];
+        (facts.inputs[0], facts.bounds[0])
+    };
+    assert_eq!(stepped("int $n", "$i < $n"), (TypeSet::INT, Bounds::NON_NEGATIVE));
+    assert_eq!(stepped("", "$i <= 63"), (TypeSet::INT, Bounds::NON_NEGATIVE | Bounds::SHIFT_COUNT));
+    assert_eq!(stepped("int $n", "$i <= $n").0, TypeSet::NUMBER);
+    assert_eq!(stepped("float $n", "$i < $n").0, TypeSet::NUMBER);
 }

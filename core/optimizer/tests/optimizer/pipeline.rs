@@ -1,12 +1,12 @@
 //! Lists of passes: how they are read, and that every one is valid.
 
-use insta::assert_snapshot;
-use jitlab_optimizer::Pipeline;
+use jitlab_bytecode::Opcode;
+use jitlab_optimizer::{NoBuiltins, Pipeline, Report};
 
 use crate::random_programs::random_function;
 use crate::{function, program};
 
-const VARIED: &str = r#"
+pub const VARIED: &str = r#"
 function g(int $a, &$b = null): int { return $a; }
 function f(array $items, ?int $limit = 3): string {
     $step = 2; $text = ''; $none = null;
@@ -25,15 +25,32 @@ function f(array $items, ?int $limit = 3): string {
 
 #[test]
 fn default_expands_in_place() {
-    assert_snapshot!(Pipeline::parse("dce, default,none,cfg").unwrap(), @"dce,cfg,checks,sccp,cfg,dce,cfg,facts,cfg");
+    let expanded = Pipeline::parse("dce, default,none,cfg").unwrap();
+    assert_eq!(expanded.to_string(), format!("dce,{},cfg", Pipeline::default()));
     assert_eq!(Pipeline::parse("none").unwrap().to_string(), "none");
 }
 
 #[test]
 fn an_unknown_pass_is_refused_with_the_nearest_name() {
-    assert_snapshot!(Pipeline::parse("cfg,scpp").unwrap_err(), @"no pass is named `scpp`; did you mean `sccp`? (choose from cfg, checks, sccp, dce, facts, default, none)");
-    assert_snapshot!(Pipeline::parse("vectorize").unwrap_err(), @"no pass is named `vectorize` (choose from cfg, checks, sccp, dce, facts, default, none)");
-    assert_snapshot!(Pipeline::parse("cfg,").unwrap_err(), @"the list of passes has an empty name (choose from cfg, checks, sccp, dce, facts, default, none)");
+    for (list, start) in [
+        ("cfg,scpp", "no pass is named `scpp`; did you mean `sccp`? (choose from calls, fold,"),
+        ("Specialisation", "no pass is named `Specialisation`; did you mean `specialize`?"),
+        ("cfg,", "the list of passes has an empty name"),
+    ] {
+        let message = Pipeline::parse(list).unwrap_err().to_string();
+        assert!(message.starts_with(start), "{message}");
+    }
+}
+
+#[test]
+fn each_pass_is_credited_with_what_it_changed() {
+    let mut program = program("none", "function f() { $a = 2; echo $a * 3; } function g() {}");
+    let mut report = Report::default();
+    Pipeline::parse("sccp,dce,cfg,cfg").unwrap().run_watched(&mut program, &NoBuiltins, |step| report.add(step));
+    let rows = report.passes.iter().map(|pass| {
+        (pass.name, pass.functions_changed, pass.saved[Opcode::Mul as usize], pass.saved[Opcode::Move as usize])
+    });
+    assert_eq!(rows.collect::<Vec<_>>(), [("sccp", 1, 1, 0), ("dce", 1, 0, 1), ("cfg", 1, 0, 0), ("cfg", 0, 0, 0)]);
 }
 
 #[test]
