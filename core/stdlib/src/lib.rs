@@ -10,8 +10,8 @@ macro_rules! php_class {
 }
 
 mod collections;
-mod reflection;
 mod date;
+mod reflection;
 mod settings;
 mod system;
 #[cfg(test)]
@@ -23,7 +23,17 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Class, Value, Vm};
 
 pub fn libraries() -> Vec<&'static Library> {
-    [collections::LIBRARIES, system::LIBRARIES, text::LIBRARIES, reflection::LIBRARIES, date::LIBRARIES, tokenizer::LIBRARIES, &[&settings::LIBRARY]].concat()
+    [
+        collections::LIBRARIES,
+        system::LIBRARIES,
+        text::LIBRARIES,
+        text::multibyte::LIBRARIES,
+        reflection::LIBRARIES,
+        date::LIBRARIES,
+        tokenizer::LIBRARIES,
+        &[&settings::LIBRARY],
+    ]
+    .concat()
 }
 
 fn define_all(vm: &mut Vm, constants: &[(&str, i64)]) {

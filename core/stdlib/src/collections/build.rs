@@ -23,7 +23,8 @@ pub(super) static LIBRARY: Library = Library {
 fn array_fill(vm: &mut Vm, start_index: i64, count: i64, value: &Value) -> Result<Array> {
     match count {
         ..0 => Err(vm.argument_error("ValueError", 2, "must be greater than or equal to 0")),
-        MAX_LEN.. => Err(vm.argument_error("ValueError", 2, "is too large")),
+        0x8000_0000.. => Err(vm.argument_error("ValueError", 2, "is too large")),
+        MAX_LEN.. => Err(vm.fatal(format!("Possible integer overflow in memory allocation ({count} * 32 + 32)"))),
         _ if start_index == 0 || count == 0 => Ok(std::iter::repeat_n(value.clone(), count as usize).collect()),
         _ => {
             let last = start_index.checked_add(count - 1).ok_or_else(|| no_next_index(vm))?;
@@ -88,17 +89,20 @@ fn array_pad(vm: &mut Vm, array: &Array, length: i64, value: &Value) -> Result<A
 }
 
 #[builtin]
-fn array_merge(#[php("array")] arrays: &[Value]) -> Array {
+fn array_merge(vm: &mut Vm, #[php("array")] arrays: &[Value]) -> Result<Array> {
     let filled = each_array(arrays).filter(|array| !array.is_empty());
     let mut rest = filled.clone();
     if let (Some(only), None) = (rest.next(), rest.next())
         && (only.as_slice().is_some() || only.iter().all(|(key, _)| matches!(key, Key::Str(_))))
     {
-        return only.clone();
+        return Ok(only.clone());
+    }
+    if filled.clone().map(Array::len).sum::<usize>() >= MAX_LEN as usize {
+        return Err(vm.error(format!("The total number of elements must be lower than {MAX_LEN}")));
     }
     let mut merged = Array::with_capacity(filled.clone().filter(|array| array.is_packed()).map(Array::len).sum());
     filled.for_each(|array| append_renumbered(&mut merged, array));
-    merged
+    Ok(merged)
 }
 
 fn deeper(vm: &mut Vm, depth: usize) -> Result<usize> {
@@ -153,6 +157,9 @@ fn replace_nested(vm: &mut Vm, mut target: Array, source: &Array, depth: usize) 
     for (key, value) in source.iter() {
         let element = target.entry(key);
         *element = match (std::mem::take(element).into_dereferenced().into_array(), value.kind()) {
+            (Ok(_), Kind::Array(inner)) if value.as_reference().is_some() && inner.address() == source.address() => {
+                return Err(vm.error("Recursion detected"));
+            }
             (Ok(present), Kind::Array(inner)) => {
                 let depth = deeper(vm, depth)?;
                 replace_nested(vm, present, inner, depth)?.into()

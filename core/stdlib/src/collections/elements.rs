@@ -6,7 +6,7 @@ use jitlab_vm::{Array, Key, Kind, Ref, Result, Thrown, Value, Vm, type_name};
 pub(super) const MAX_LEN: i64 = 1 << 30;
 
 /// Recursive functions take an array that is nested deeper than this for one that contains itself.
-pub(super) const MAX_DEPTH: usize = 10_000;
+pub(crate) const MAX_DEPTH: usize = 10_000;
 
 pub(super) fn not_an_array(vm: &mut Vm, number: usize, value: &Value) -> Thrown {
     vm.argument_error("TypeError", number, format!("must be of type array, {} given", type_name(value)))

@@ -3,7 +3,7 @@
 mod bases;
 mod build;
 mod callbacks;
-mod elements;
+pub(crate) mod elements;
 mod hybrid_sort;
 mod iterators;
 mod math;

@@ -1,5 +1,7 @@
 //! Arrays as sets: differences, intersections and `array_unique`.
 
+use std::cmp::Ordering;
+
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Callable, Key, Result, Value, Vm, builtin, builtins};
 
@@ -123,7 +125,6 @@ impl Comparison {
     /// Clears the place in `kept` of each element of `array` that `other` rules out.
     fn rule_out(&self, vm: &mut Vm, array: &Array, other: &Array, kept: &mut [bool]) -> Result<()> {
         match (&self.keys, &self.values) {
-            (Rule::Ignored, Rule::Callback(callback)) => self.rule_out_by_merging(vm, callback, array, other, kept),
             (Rule::Ignored, _) => {
                 let mut texts = Array::new();
                 other.values().try_for_each(|value| with_text_key(vm, value, |key| texts.insert(key, true)))?;
@@ -156,28 +157,44 @@ impl Comparison {
         Ok(())
     }
 
-    fn rule_out_by_merging(
-        &self,
-        vm: &mut Vm,
-        callback: &Callable,
-        array: &Array,
-        other: &Array,
-        kept: &mut [bool],
-    ) -> Result<()> {
-        let ours = ranked(array.values(), |a, b| ask(vm, callback, a, b))?;
-        let theirs = ranked(other.values(), |a, b| ask(vm, callback, a, b))?;
-        let mut next = 0;
-        for (place, value) in ours {
-            let mut is_found = false;
-            while let Some((_, candidate)) = theirs.get(next) {
-                let order = ask(vm, callback, value, candidate)?;
-                if order.is_le() {
-                    is_found = order.is_eq();
+    /// Sorts the arrays and walks them together. Programs can see the comparisons, so they are PHP's, in its order.
+    fn rule_out_by_merging(&self, vm: &mut Vm, array: &Array, others: &[&Array], kept: &mut [bool]) -> Result<()> {
+        let mut compare = |a: &Value, b: &Value| match &self.values {
+            Rule::Callback(callback) => ask(vm, callback, a, b),
+            _ => Ok(vm.to_str(a)?[..].cmp(&vm.to_str(b)?)),
+        };
+        let ours = ranked(array.values(), &mut compare)?;
+        let theirs = others.iter().map(|other| Ok(ranked(other.values(), &mut compare)?.into_iter().peekable()));
+        let (mut theirs, mut at) = (theirs.collect::<Result<Vec<_>>>()?, 0);
+        while let Some((_, value)) = ours.get(at) {
+            let (mut is_kept, mut next_shared) = (true, None);
+            for other in &mut theirs {
+                let mut order = Ordering::Greater;
+                while order.is_gt()
+                    && let Some((_, candidate)) = other.peek()
+                {
+                    order = compare(value, candidate)?;
+                    other.next_if(|_| order.is_ge());
+                }
+                if order.is_eq() != self.intersect {
+                    (is_kept, next_shared) = (false, self.intersect.then(|| other.peek().map(|&(_, value)| value)));
                     break;
                 }
-                next += 1;
             }
-            kept[place] &= is_found == self.intersect;
+            // The elements that follow share this one's fate while they are equal to it, or below the next shared one.
+            loop {
+                kept[ours[at].0] = is_kept;
+                at += 1;
+                let shares_fate = match (ours.get(at), &next_shared) {
+                    (None, _) => false,
+                    (Some(_), Some(None)) => true,
+                    (Some((_, next)), Some(Some(bound))) => compare(next, bound)?.is_lt(),
+                    (Some((_, next)), None) => compare(&ours[at - 1].1, next)?.is_eq(),
+                };
+                if !shares_fate {
+                    break;
+                }
+            }
         }
         Ok(())
     }
@@ -196,7 +213,15 @@ fn compare_sets(
     let others = (2..).zip(rest).map(|(number, other)| other.as_array().ok_or_else(|| not_an_array(vm, number, other)));
     let others = others.collect::<Result<Vec<_>>>()?;
     let mut kept = vec![true; array.len()];
-    others.into_iter().try_for_each(|other| comparison.rule_out(vm, array, other, &mut kept))?;
+    // Each conversion of an array to a string warns.
+    let nests = |array: &Array| array.values().any(|value| value.dereferenced().as_array().is_some());
+    let is_observed = matches!(comparison.values, Rule::Callback(_))
+        || intersect && (nests(array) || others.iter().copied().any(nests));
+    if matches!(comparison.keys, Rule::Ignored) && is_observed {
+        comparison.rule_out_by_merging(vm, array, &others, &mut kept)?;
+    } else {
+        others.into_iter().try_for_each(|other| comparison.rule_out(vm, array, other, &mut kept))?;
+    }
     Ok(select(array, &kept))
 }
 

@@ -244,10 +244,10 @@ fn columns_of<'a>(vm: &mut Vm, arguments: impl Iterator<Item = &'a Value>) -> Re
                 columns.push(Column { reference, array: array.clone(), direction: None, flags: None });
                 false
             }
-            (Kind::Int(flags), Some(column)) => match flags & !SORT_FLAG_CASE {
-                SORT_ASC => column.direction.replace(Direction::Rising).is_some(),
-                SORT_DESC => column.direction.replace(Direction::Falling).is_some(),
-                SORT_REGULAR..=SORT_NATURAL => column.flags.replace(flags).is_some(),
+            (Kind::Int(flags), column) => match flags & !SORT_FLAG_CASE {
+                SORT_ASC => column.is_none_or(|column| column.direction.replace(Direction::Rising).is_some()),
+                SORT_DESC => column.is_none_or(|column| column.direction.replace(Direction::Falling).is_some()),
+                SORT_REGULAR..=SORT_NATURAL => column.is_none_or(|column| column.flags.replace(flags).is_some()),
                 _ => return Err(vm.argument_error("ValueError", number, "must be a valid sort flag")),
             },
             _ => return Err(vm.argument_error("TypeError", number, "must be an array or a sort flag")),

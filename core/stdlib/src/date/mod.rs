@@ -62,6 +62,12 @@ pub(crate) fn shown_properties(object: &Object) -> Option<Array> {
     date_time::shown(object).or_else(|| time_zone::shown(object))
 }
 
+/// The default zone's offset now, and whether that is summer time.
+pub(crate) fn present_offset(vm: &mut Vm) -> (i64, bool) {
+    let now = calendar::Moment::now(timestamps::default_zone(vm));
+    (now.offset(), now.zone.is_summer_at(now.seconds))
+}
+
 fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {
     let class = Class::of(object);
     let base = std::iter::successors(Some(class), |class| class.parent).last().unwrap_or(class);

@@ -2,13 +2,15 @@
 
 mod assertions;
 mod classes;
+mod clocks;
 mod dump;
 mod errors;
 pub(crate) mod files;
 mod functions;
 mod json;
+mod options;
 mod output;
-mod process;
+pub(crate) mod process;
 pub(crate) mod serialization;
 pub(crate) mod symbols;
 pub(crate) mod types;
@@ -17,13 +19,21 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::{Thrown, Vm};
 
 use crate::define_all;
+use crate::text::bytes::{running_name, value_error};
 
 pub(crate) static LIBRARIES: &[&Library] = &[
     &assertions::LIBRARY,
     &classes::LIBRARY,
     &dump::LIBRARY,
     &errors::LIBRARY,
+    &clocks::LIBRARY,
+    &options::LIBRARY,
+    &files::control::LIBRARY,
+    &files::folders::LIBRARY,
     &files::paths::LIBRARY,
+    &files::patterns::LIBRARY,
+    &files::records::LIBRARY,
+    &files::status::LIBRARY,
     &files::streams::LIBRARY,
     &files::tree::LIBRARY,
     &functions::LIBRARY,
@@ -34,15 +44,6 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &symbols::LIBRARY,
     &types::LIBRARY,
 ];
-
-/// The name of the running built-in, which starts its messages.
-fn running_name(vm: &Vm) -> String {
-    vm.frames().next().expect("a built-in is running").function.full_name()
-}
-
-fn value_error(vm: &mut Vm, argument: usize, complaint: &str) -> Thrown {
-    vm.argument_error("ValueError", argument, complaint)
-}
 
 /// Refuses an option that PHP has and we lack.
 fn unsupported(vm: &mut Vm, argument: usize) -> Thrown {

@@ -1,7 +1,7 @@
 //! Output buffering.
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Callable, Level, OutputBuffer, Result, Str, Vm, builtin, builtins};
+use jitlab_vm::{Array, Callable, Level, OutputBuffer, Result, Str, Vm, builtin, builtins};
 
 use super::{define_all, running_name, unsupported};
 
@@ -78,6 +78,36 @@ fn ob_get_level(vm: &mut Vm) -> usize {
     vm.output.buffers.len()
 }
 
+fn handler_name(buffer: &OutputBuffer) -> Str {
+    match &buffer.handler {
+        None => "default output handler".into(),
+        Some(handler) if handler.closure.is_some() => "Closure::__invoke".into(),
+        Some(handler) => handler.function.full_name().into(),
+    }
+}
+
+#[builtin]
+fn ob_list_handlers(vm: &mut Vm) -> Array {
+    vm.output.buffers.iter().map(handler_name).collect()
+}
+
+#[builtin]
+fn ob_get_status(vm: &mut Vm, #[default(false)] full_status: bool) -> Array {
+    let mut all = vm.output.buffers.iter().enumerate().map(|(level, buffer)| {
+        let (is_users, used) = (i64::from(buffer.handler.is_some()), buffer.bytes.len());
+        crate::record([
+            ("name", handler_name(buffer).into()),
+            ("type", is_users.into()),
+            ("flags", (STANDARD_FLAGS | is_users).into()),
+            ("level", level.into()),
+            ("chunk_size", 0_i64.into()),
+            ("buffer_size", used.max(1).next_multiple_of(1 << 14).into()),
+            ("buffer_used", used.into()),
+        ])
+    });
+    if full_status { all.collect() } else { all.next_back().unwrap_or_default() }
+}
+
 #[builtin]
 fn flush(vm: &mut Vm) {
     vm.output.flush();
@@ -95,6 +125,8 @@ pub(super) static LIBRARY: Library = Library {
         ob_get_flush,
         ob_get_length,
         ob_get_level,
+        ob_list_handlers,
+        ob_get_status,
         flush,
     ],
     classes: &[],
@@ -103,6 +135,7 @@ pub(super) static LIBRARY: Library = Library {
             vm,
             &[
                 ("PHP_OUTPUT_HANDLER_WRITE", 0),
+                ("PHP_OUTPUT_HANDLER_CONT", 0),
                 ("PHP_OUTPUT_HANDLER_START", OutputBuffer::START),
                 ("PHP_OUTPUT_HANDLER_CLEAN", OutputBuffer::CLEAN),
                 ("PHP_OUTPUT_HANDLER_FLUSH", OutputBuffer::FLUSH),

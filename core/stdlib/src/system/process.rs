@@ -1,6 +1,7 @@
 //! The running process: its version, settings, environment, clocks and memory.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 
 use jitlab_runtime::heap;
 use jitlab_vm::builtin::{Library, OrFalse};
@@ -11,7 +12,22 @@ use super::{define_all, value_error};
 const VERSION: &str = "8.5.0";
 const SERVER_API: &str = "cli";
 /// Those whose functions are here in the main. Libraries take this as leave to call any of them.
-const EXTENSIONS: &[&str] = &["Core", "ctype", "date", "json", "pcre", "standard", "tokenizer"];
+const EXTENSIONS: &[&str] = &[
+    "Core",
+    "ctype",
+    "date",
+    "filter",
+    "hash",
+    "iconv",
+    "json",
+    "mbstring",
+    "pcre",
+    "random",
+    "Reflection",
+    "SPL",
+    "standard",
+    "tokenizer",
+];
 
 #[builtin]
 fn exit(
@@ -57,6 +73,61 @@ fn php_sapi_name() -> Str {
 }
 
 #[builtin]
+fn zend_version() -> Str {
+    "4.5.0".into()
+}
+
+#[builtin]
+fn php_uname(vm: &mut Vm, #[default("a")] mode: &Str) -> Result<Str> {
+    let system = rustix::system::uname();
+    let parts = [system.sysname(), system.nodename(), system.release(), system.version(), system.machine()]
+        .map(|part| part.to_bytes());
+    match mode[..] {
+        [b'a'] => Ok(parts.join(&b' ').into()),
+        [letter] if let Some(at) = memchr::memchr(letter, b"snrvm") => Ok(parts[at].into()),
+        [_] => Err(value_error(vm, 1, r#"must be one of "a", "m", "n", "r", "s", or "v""#)),
+        _ => Err(value_error(vm, 1, "must be a single character")),
+    }
+}
+
+#[builtin]
+fn gethostname() -> Str {
+    rustix::system::uname().nodename().to_bytes().into()
+}
+
+fn script_status(vm: &Vm) -> Option<std::fs::Metadata> {
+    std::fs::metadata(std::ffi::OsStr::from_bytes(vm.included_files.first()?)).ok()
+}
+
+#[builtin]
+fn getmyuid(vm: &mut Vm) -> OrFalse<i64> {
+    OrFalse(script_status(vm).map(|status| status.uid().into()))
+}
+
+#[builtin]
+fn getmygid(vm: &mut Vm) -> OrFalse<i64> {
+    OrFalse(script_status(vm).map(|status| status.gid().into()))
+}
+
+/// The command line has no connection to lose.
+#[builtin]
+fn connection_status() -> i64 {
+    0
+}
+
+#[builtin]
+fn connection_aborted() -> i64 {
+    0
+}
+
+#[builtin]
+fn ignore_user_abort(vm: &mut Vm, enable: Option<bool>) -> i64 {
+    let previous = crate::settings::is_on(vm, "ignore_user_abort");
+    enable.inspect(|&enable| vm.set_ini("ignore_user_abort", if enable { "1" } else { "0" }));
+    previous.into()
+}
+
+#[builtin]
 fn getmypid() -> i64 {
     std::process::id().into()
 }
@@ -81,7 +152,7 @@ impl Default for Environment {
 
 /// On the command line every variable is local.
 #[builtin]
-pub(super) fn getenv(vm: &mut Vm, name: Option<&Str>, #[default(false)] _local_only: bool) -> Value {
+pub(crate) fn getenv(vm: &mut Vm, name: Option<&Str>, #[default(false)] _local_only: bool) -> Value {
     let variables = &vm.state::<Environment>().0;
     name.map_or_else(|| variables.into(), |name| variables.get(name).cloned().unwrap_or(Value::FALSE))
 }
@@ -99,53 +170,6 @@ fn putenv(vm: &mut Vm, assignment: &Str) -> Result<bool> {
         None => drop(variables.remove(&name)),
     }
     Ok(true)
-}
-
-fn since_epoch() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-#[builtin]
-fn time() -> i64 {
-    since_epoch().as_secs() as i64
-}
-
-#[builtin]
-fn microtime(#[default(false)] as_float: bool) -> Value {
-    let now = since_epoch();
-    if as_float {
-        (now.as_micros() as f64 / 1e6).into()
-    } else {
-        Str::from(format!("0.{:06}00 {}", now.subsec_micros(), now.as_secs())).into()
-    }
-}
-
-#[builtin]
-fn hrtime(#[default(false)] as_number: bool) -> Value {
-    static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
-    let elapsed = ORIGIN.elapsed();
-    if as_number {
-        (elapsed.as_nanos() as i64).into()
-    } else {
-        Array::from_iter([elapsed.as_secs() as i64, elapsed.subsec_nanos().into()]).into()
-    }
-}
-
-fn pause(vm: &mut Vm, amount: i64, in_unit: fn(u64) -> Duration) -> Result<()> {
-    let amount = u64::try_from(amount).map_err(|_| value_error(vm, 1, "must be greater than or equal to 0"))?;
-    vm.output.flush();
-    std::thread::sleep(in_unit(amount));
-    Ok(())
-}
-
-#[builtin]
-fn sleep(vm: &mut Vm, seconds: i64) -> Result<i64> {
-    pause(vm, seconds, Duration::from_secs).map(|()| 0)
-}
-
-#[builtin]
-fn usleep(vm: &mut Vm, microseconds: i64) -> Result<()> {
-    pause(vm, microseconds, Duration::from_micros)
 }
 
 /// No limit is the only limit that can be set.
@@ -202,6 +226,8 @@ fn start(vm: &mut Vm) {
         ("PHP_OS", "Linux"),
         ("PHP_OS_FAMILY", "Linux"),
         ("PHP_EOL", "\n"),
+        ("PHP_SHLIB_SUFFIX", "so"),
+        ("DEFAULT_INCLUDE_PATH", "."),
         ("DIRECTORY_SEPARATOR", "/"),
         ("PATH_SEPARATOR", ":"),
     ];
@@ -219,6 +245,18 @@ fn start(vm: &mut Vm) {
             ("PHP_RELEASE_VERSION", 0),
             ("PHP_VERSION_ID", 80500),
             ("PHP_MAXPATHLEN", 4096),
+            ("PHP_FD_SETSIZE", 1024),
+            ("CONNECTION_NORMAL", 0),
+            ("CONNECTION_ABORTED", 1),
+            ("CONNECTION_TIMEOUT", 2),
+            ("UPLOAD_ERR_OK", 0),
+            ("UPLOAD_ERR_INI_SIZE", 1),
+            ("UPLOAD_ERR_FORM_SIZE", 2),
+            ("UPLOAD_ERR_PARTIAL", 3),
+            ("UPLOAD_ERR_NO_FILE", 4),
+            ("UPLOAD_ERR_NO_TMP_DIR", 6),
+            ("UPLOAD_ERR_CANT_WRITE", 7),
+            ("UPLOAD_ERR_EXTENSION", 8),
         ],
     );
 }
@@ -235,11 +273,14 @@ pub(super) static LIBRARY: Library = Library {
         get_included_files,
         getenv,
         putenv,
-        time,
-        microtime,
-        hrtime,
-        sleep,
-        usleep,
+        zend_version,
+        php_uname,
+        gethostname,
+        getmyuid,
+        getmygid,
+        connection_status,
+        connection_aborted,
+        ignore_user_abort,
         set_time_limit,
         memory_get_usage,
         memory_get_peak_usage,

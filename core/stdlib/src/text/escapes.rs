@@ -55,13 +55,13 @@ pub(super) fn leading_digits(text: &[u8], radix: u32, most: usize) -> (u32, usiz
     digits.fold((0, 0), |(value, len), digit| (value.saturating_mul(radix).saturating_add(digit), len + 1))
 }
 
-fn hex_byte(text: &[u8]) -> Option<u8> {
+pub(super) fn hex_byte(text: &[u8]) -> Option<u8> {
     let (value, len) = leading_digits(text, 16, 2);
     (len == 2).then_some(value as u8)
 }
 
 #[builtin]
-fn addslashes(string: &Str) -> Str {
+pub(super) fn addslashes(string: &Str) -> Str {
     let special = |byte| matches!(byte, 0 | b'\'' | b'"' | b'\\');
     escape_bytes(string, special, |byte, out| out.push_bytes(&[b'\\', if byte == 0 { b'0' } else { byte }]))
 }
@@ -109,7 +109,7 @@ fn quotemeta(string: &Str) -> Str {
     escape_bytes(string, |byte| b".\\+*?[^$()]".contains(&byte), |byte, out| out.push_bytes(&[b'\\', byte]))
 }
 
-fn push_percent_escape(byte: u8, out: &mut Str) {
+pub(super) fn push_percent_escape(byte: u8, out: &mut Str) {
     let digit = |value: u8| b"0123456789ABCDEF"[usize::from(value)];
     out.push_bytes(&[b'%', digit(byte >> 4), digit(byte & 15)]);
 }
@@ -131,7 +131,7 @@ pub(super) fn rawurlencode(string: &Str) -> Str {
 }
 
 #[builtin]
-pub(super) fn urldecode(string: &Str) -> Str {
+pub(crate) fn urldecode(string: &Str) -> Str {
     rawurldecode(&map_bytes(string, |byte| if byte == b'+' { b' ' } else { byte }))
 }
 
@@ -172,7 +172,7 @@ fn base64_encode(string: &Str) -> Str {
 }
 
 #[builtin]
-fn base64_decode(string: &Str, #[default(false)] strict: bool) -> OrFalse<Str> {
+pub(crate) fn base64_decode(string: &Str, #[default(false)] strict: bool) -> OrFalse<Str> {
     let mut digits = string.to_vec();
     if strict {
         digits.retain(|byte| !b" \t\r\n".contains(byte));

@@ -1,11 +1,12 @@
 //! `setlocale`, as on a system whose only locale is C.
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
 pub(super) static LIBRARY: Library = Library {
-    functions: builtins![setlocale],
+    functions: builtins![setlocale, localeconv],
     start: |vm| {
+        vm.define("CHAR_MAX", UNSPECIFIED);
         for (number, name) in CATEGORIES.iter().enumerate() {
             vm.define(name, number);
         }
@@ -28,6 +29,36 @@ fn setlocale(vm: &mut Vm, category: i64, locales: &Value, rest: &[Value]) -> Res
         }
     }
     Ok(OrFalse(None))
+}
+
+const UNSPECIFIED: i64 = 127;
+
+#[builtin]
+fn localeconv() -> Array {
+    let texts = [
+        "thousands_sep",
+        "int_curr_symbol",
+        "currency_symbol",
+        "mon_decimal_point",
+        "mon_thousands_sep",
+        "positive_sign",
+        "negative_sign",
+    ];
+    let numbers = [
+        "int_frac_digits",
+        "frac_digits",
+        "p_cs_precedes",
+        "p_sep_by_space",
+        "n_cs_precedes",
+        "n_sep_by_space",
+        "p_sign_posn",
+        "n_sign_posn",
+    ];
+    let mut conventions = crate::record([("decimal_point", ".".into())]);
+    texts.iter().for_each(|name| conventions.insert_named(name, ""));
+    numbers.iter().for_each(|name| conventions.insert_named(name, UNSPECIFIED));
+    ["grouping", "mon_grouping"].iter().for_each(|name| conventions.insert_named(name, Array::new()));
+    conventions
 }
 
 #[cfg(test)]

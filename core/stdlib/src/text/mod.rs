@@ -1,18 +1,27 @@
 //! Strings, regular expressions and hashes.
 
+mod addresses;
 pub(crate) mod bytes;
+pub(crate) mod charset;
 mod compare;
+pub(crate) mod csv;
 mod ctype;
 mod digest;
 pub(crate) mod escapes;
+mod filter;
+mod hashers;
 mod html;
+mod ini;
 mod locale;
-mod multibyte;
+mod mail;
+pub(crate) mod multibyte;
 mod pack;
 mod pcre;
+mod phonetic;
 mod pieces;
 pub(crate) mod printf;
 mod replace;
+pub(crate) mod scanf;
 mod search;
 mod shape;
 mod url;
@@ -30,7 +39,13 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &escapes::LIBRARY,
     &html::LIBRARY,
     &locale::LIBRARY,
-    &multibyte::LIBRARY,
+    &addresses::LIBRARY,
+    &csv::LIBRARY,
+    &filter::LIBRARY,
+    &ini::LIBRARY,
+    &mail::LIBRARY,
+    &phonetic::LIBRARY,
+    &scanf::LIBRARY,
     &url::LIBRARY,
     &pack::LIBRARY,
     &pcre::LIBRARY,

@@ -171,6 +171,7 @@ fn unpack(vm: &mut Vm, format: &Str, string: &Str, #[default(0_i64)] offset: i64
                 let distance = distance(vm, code, count)?;
                 match if code == b'X' { at.checked_sub(distance) } else { Some(distance) } {
                     Some(target) if target <= data.len() => at = target,
+                    _ if count.is_none() => {}
                     _ => warn_of_code(vm, code, "outside of string")?,
                 }
                 continue;

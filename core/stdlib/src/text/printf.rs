@@ -301,6 +301,9 @@ fn number_format(
     let places = decimals.max(0) as usize;
     let mut digits = String::new();
     let written = match num {
+        Number::Float(float) if float.abs() >= 2_f64.powi(52) && jitlab_runtime::number::fits_int(float) => {
+            return number_format(Number::Int(float as i64), decimals, decimal_separator, thousands_separator);
+        }
         Number::Int(int) => {
             let unit = 10_u128.pow(decimals.clamp(-30, 0).unsigned_abs() as u32);
             write!(digits, "{}", (u128::from(int.unsigned_abs()) + unit / 2) / unit * unit)

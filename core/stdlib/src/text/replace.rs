@@ -150,13 +150,37 @@ fn substr_replace(
 }
 
 #[builtin]
-fn strtr(vm: &mut Vm, string: &Str, #[php("array|string")] from: &Value, to: Option<&Str>) -> Result<Str> {
+fn strtr(vm: &mut Vm, string: &Str, from: &Value, to: Option<&Str>) -> Result<Str> {
+    if from.as_str().is_none() && from.as_array().is_none() {
+        return strtr_coercing(vm, string, from, to);
+    }
     match (from.kind(), to) {
         (Kind::Str(from), Some(to)) => Ok(translate_bytes(string, from, to)),
         (Kind::Array(pairs), None) => translate_pairs(vm, string, pairs),
         (_, None) => Err(vm.argument_error("TypeError", 2, "must be of type array, string given")),
         (_, Some(_)) => Err(vm.argument_error("TypeError", 2, "must be of type string, array given")),
     }
+}
+
+/// The type that `$from` must have depends on whether there is a `$to`.
+#[cold]
+fn strtr_coercing(vm: &mut Vm, string: &Str, from: &Value, to: Option<&Str>) -> Result<Str> {
+    let is_stringable = from
+        .as_object()
+        .map_or(from.as_resource().is_none(), |object| jitlab_vm::Class::of(object).magic.to_string.is_some());
+    if to.is_none() || !is_stringable {
+        let wanted = if to.is_some() { "string" } else { "array" };
+        return Err(vm.argument_error(
+            "TypeError",
+            2,
+            format!("must be of type {wanted}, {} given", jitlab_vm::type_name(from)),
+        ));
+    }
+    if from.is_null() {
+        vm.deprecated("strtr(): Passing null to parameter #2 ($from) of type string is deprecated")?;
+    }
+    let from = vm.to_str(from)?;
+    strtr(vm, string, &from.into(), to)
 }
 
 fn translate_bytes(text: &Str, from: &[u8], to: &[u8]) -> Str {

@@ -48,7 +48,7 @@ fn split_scheme(url: &[u8]) -> (Option<&[u8]>, bool, &[u8]) {
 }
 
 /// The values of [`COMPONENTS`], or nothing if the host or the port is wrong.
-fn components(url: &[u8]) -> Option<[Value; 8]> {
+pub(super) fn components(url: &[u8]) -> Option<[Value; 8]> {
     let (scheme, has_authority, mut rest) = split_scheme(url);
     let (mut host, mut port, mut user, mut pass) = (None, None, None, None);
     if has_authority {

@@ -1,6 +1,12 @@
 //! Local files, and the streams that read and write them.
 
+pub(super) mod control;
+pub(super) mod folders;
 pub(super) mod paths;
+pub(super) mod patterns;
+pub(super) mod records;
+pub(super) mod status;
+
 mod stream;
 pub(crate) mod streams;
 pub(super) mod tree;

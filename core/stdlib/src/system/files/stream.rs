@@ -2,11 +2,13 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::fd::{AsFd, OwnedFd};
 
 use jitlab_runtime::heap;
-use jitlab_vm::{Str, Vm};
+use jitlab_vm::{Array, Str, Vm};
 
 use super::{as_path, write_to_stderr};
+use crate::text::escapes::{base64_decode, urldecode};
 
 const BAD_DESCRIPTOR: i32 = 9;
 
@@ -24,8 +26,29 @@ enum Backing {
     Output,
 }
 
+impl Backing {
+    fn read_only(bytes: Vec<u8>) -> Self {
+        Self::Memory { bytes: Cursor::new(bytes), writable: false, appends: false }
+    }
+}
+
+pub(super) fn is_remote(name: &[u8]) -> bool {
+    let scheme = memchr::memmem::find(name, b"://").map(|end| name[..end].to_ascii_lowercase());
+    scheme.is_some_and(|scheme| scheme != b"file")
+}
+
+/// What a `data:` URL holds.
+fn data_of(url: &[u8]) -> Option<Str> {
+    let (kind, data) = url.split_at(memchr::memchr(b',', url)? + 1);
+    if kind.ends_with(b";base64,") { base64_decode(&data.into(), true).0 } else { Some(urldecode(&data.into())) }
+}
+
 pub(super) struct Stream {
     backing: Backing,
+    name: Str,
+    mode: Str,
+    /// Deletes the file when the stream is closed.
+    _temporary: Option<tempfile::TempPath>,
     /// Whether a read has met the end, which is what `feof` means.
     pub at_end: bool,
 }
@@ -42,12 +65,70 @@ impl Stream {
                 writable: mode.iter().any(|letter| b"wa+".contains(letter)),
                 appends: mode.contains(&b'a'),
             },
-            lower if !lower.starts_with(b"file://") && memchr::memmem::find(name, b"://").is_some() => {
+            b"php://input" => Backing::read_only(Vec::new()),
+            lower if lower.starts_with(b"data:") => {
+                Backing::read_only(data_of(name).ok_or(io::Error::other("rfc2397: illegal URL"))?.to_vec())
+            }
+            _ if is_remote(name) => {
                 return Err(io::Error::other("jitlab opens only local files"));
             }
             _ => Backing::File(BufReader::new(open_options(mode)?.open(as_path(name))?)),
         };
-        Ok(Self { backing, at_end: false })
+        Ok(Self { backing, name: name.into(), mode: mode.into(), _temporary: None, at_end: false })
+    }
+
+    pub fn temporary() -> io::Result<Self> {
+        let path = tempfile::Builder::new().prefix("php").tempfile()?.into_temp_path();
+        let stream = Self::open(&super::path_text(&path), b"r+b")?;
+        Ok(Self { _temporary: Some(path), ..stream })
+    }
+
+    pub fn memory_size(&self) -> Option<usize> {
+        if let Backing::Memory { bytes, .. } = &self.backing { Some(bytes.get_ref().len()) } else { None }
+    }
+
+    pub fn descriptor(&self) -> Option<OwnedFd> {
+        match &self.backing {
+            Backing::File(file) => file.get_ref().as_fd().try_clone_to_owned().ok(),
+            Backing::Stdin => io::stdin().as_fd().try_clone_to_owned().ok(),
+            Backing::Stdout => io::stdout().as_fd().try_clone_to_owned().ok(),
+            Backing::Stderr => io::stderr().as_fd().try_clone_to_owned().ok(),
+            Backing::Memory { .. } | Backing::Output => None,
+        }
+    }
+
+    /// As `stream_get_meta_data` gives it.
+    pub fn describe(&mut self) -> Array {
+        let (wrapper, kind, mode) = match &self.backing {
+            Backing::File(_) => ("plainfile", "STDIO", &self.mode[..]),
+            Backing::Memory { writable, appends, .. } => {
+                let kind = if self.name.eq_ignore_ascii_case(b"php://memory") { "MEMORY" } else { "TEMP" };
+                (
+                    "PHP",
+                    kind,
+                    if *appends {
+                        "a+b"
+                    } else if *writable {
+                        "w+b"
+                    } else {
+                        "rb"
+                    }
+                    .as_bytes(),
+                )
+            }
+            Backing::Output => ("PHP", "Output", &b"wb"[..]),
+            _ => ("PHP", "STDIO", &self.mode[..]),
+        };
+        let state = [("timed_out", false.into()), ("blocked", true.into()), ("eof", self.at_end.into())];
+        let description = [
+            ("wrapper_type", wrapper.into()),
+            ("stream_type", kind.into()),
+            ("mode", mode.into()),
+            ("unread_bytes", 0_i64.into()),
+            ("seekable", self.seekable().is_some().into()),
+            ("uri", (&self.name).into()),
+        ];
+        crate::record(state.into_iter().filter(|_| kind != "TEMP").chain(description))
     }
 
     pub fn file(&self) -> Option<&File> {

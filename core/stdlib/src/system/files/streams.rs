@@ -8,7 +8,7 @@ use jitlab_vm::{Array, Kind, Level, Resource, Result, Str, Value, Vm, builtin, b
 
 use super::stream::Stream;
 use super::{checked_path, or_warn, path_text, reason};
-use crate::system::{define_all, running_name, unsupported, value_error};
+use crate::system::{define_all, running_name, value_error};
 use crate::text::printf;
 
 const USE_INCLUDE_PATH: i64 = 1;
@@ -26,7 +26,11 @@ type Slot = RefCell<Option<Stream>>;
 struct OpenedCount(u32);
 
 /// `work` must not run PHP, which could reach the same stream.
-fn with_stream<T>(vm: &mut Vm, resource: &Resource, work: impl FnOnce(&mut Vm, &mut Stream) -> T) -> Result<T> {
+pub(super) fn with_stream<T>(
+    vm: &mut Vm,
+    resource: &Resource,
+    work: impl FnOnce(&mut Vm, &mut Stream) -> T,
+) -> Result<T> {
     let outcome = resource.state::<Slot>().and_then(|slot| slot.borrow_mut().as_mut().map(|stream| work(vm, stream)));
     outcome.ok_or_else(|| vm.argument_error("TypeError", 1, "must be an open stream resource"))
 }
@@ -42,7 +46,7 @@ fn or_read_notice(vm: &mut Vm, outcome: io::Result<Str>) -> Result<Option<Str>> 
     or_notice(vm, outcome, "Read", 8192)
 }
 
-fn read(vm: &mut Vm, resource: &Resource, limit: usize, delimiter: Option<u8>) -> Result<Option<Str>> {
+pub(crate) fn read(vm: &mut Vm, resource: &Resource, limit: usize, delimiter: Option<u8>) -> Result<Option<Str>> {
     let outcome = with_stream(vm, resource, |vm, stream| stream.read(vm, limit, delimiter))?;
     or_read_notice(vm, outcome)
 }
@@ -66,12 +70,22 @@ fn fopen(
     filename: &Str,
     mode: &Str,
     #[default(false)] use_include_path: bool,
+    _context: Option<&Resource>,
 ) -> Result<OrFalse<Resource>> {
-    Ok(OrFalse(open(vm, filename, mode, use_include_path)?.map(|stream| {
-        let opened = &mut vm.state::<OpenedCount>().0;
-        *opened += 1;
-        Resource::new(FIRST_ID + *opened - 1, "stream", Slot::new(Some(stream)))
-    })))
+    Ok(OrFalse(
+        open(vm, filename, mode, use_include_path)?.map(|stream| new_resource(vm, "stream", Slot::new(Some(stream)))),
+    ))
+}
+
+pub(super) fn new_resource(vm: &mut Vm, kind: &'static str, state: impl std::any::Any) -> Resource {
+    let opened = &mut vm.state::<OpenedCount>().0;
+    *opened += 1;
+    Resource::new(FIRST_ID + *opened - 1, kind, state)
+}
+
+#[builtin]
+fn tmpfile(vm: &mut Vm) -> OrFalse<Resource> {
+    OrFalse(Stream::temporary().ok().map(|stream| new_resource(vm, "stream", Slot::new(Some(stream)))))
 }
 
 #[builtin]
@@ -82,7 +96,7 @@ fn fclose(vm: &mut Vm, stream: &Resource) -> Result<bool> {
 }
 
 #[builtin]
-fn fwrite(vm: &mut Vm, stream: &Resource, data: &Str, length: Option<i64>) -> Result<OrFalse<usize>> {
+pub(super) fn fwrite(vm: &mut Vm, stream: &Resource, data: &Str, length: Option<i64>) -> Result<OrFalse<usize>> {
     let data = &data[..length.map_or(data.len(), |length| length.clamp(0, data.len() as i64) as usize)];
     let outcome = with_stream(vm, stream, |vm, stream| stream.write(vm, data))?;
     Ok(OrFalse(or_notice(vm, outcome, "Write", data.len())?.map(|()| data.len())))
@@ -118,7 +132,7 @@ fn fread(vm: &mut Vm, stream: &Resource, length: i64) -> Result<OrFalse<Str>> {
 }
 
 #[builtin]
-fn fgets(vm: &mut Vm, stream: &Resource, length: Option<i64>) -> Result<OrFalse<Str>> {
+pub(super) fn fgets(vm: &mut Vm, stream: &Resource, length: Option<i64>) -> Result<OrFalse<Str>> {
     let limit = positive(vm, length.unwrap_or(i64::MAX))? - 1;
     Ok(OrFalse(read(vm, stream, limit, Some(b'\n'))?.filter(|line| !line.is_empty())))
 }
@@ -129,7 +143,7 @@ fn fgetc(vm: &mut Vm, stream: &Resource) -> Result<OrFalse<Str>> {
 }
 
 #[builtin]
-fn stream_get_contents(
+pub(super) fn stream_get_contents(
     vm: &mut Vm,
     stream: &Resource,
     length: Option<i64>,
@@ -188,13 +202,10 @@ fn file_get_contents(
     vm: &mut Vm,
     filename: &Str,
     #[default(false)] use_include_path: bool,
-    context: Option<&Resource>,
+    _context: Option<&Resource>,
     #[default(0_i64)] offset: i64,
     length: Option<i64>,
 ) -> Result<OrFalse<Str>> {
-    if context.is_some() {
-        return Err(unsupported(vm, 3));
-    }
     let limit = usize::try_from(length.unwrap_or(i64::MAX));
     let limit = limit.map_err(|_| value_error(vm, 5, "must be greater than or equal to 0"))?;
     let Some(mut stream) = open(vm, filename, b"r", use_include_path)? else { return Ok(OrFalse(None)) };
@@ -212,13 +223,23 @@ pub(crate) fn read_file(vm: &mut Vm, filename: &Str, use_include_path: bool) -> 
 }
 
 #[builtin]
-fn readfile(vm: &mut Vm, filename: &Str, #[default(false)] use_include_path: bool) -> Result<OrFalse<usize>> {
+fn readfile(
+    vm: &mut Vm,
+    filename: &Str,
+    #[default(false)] use_include_path: bool,
+    _context: Option<&Resource>,
+) -> Result<OrFalse<usize>> {
     let contents = file_get_contents(vm, filename, use_include_path, None, 0, None)?.0;
     Ok(OrFalse(contents.inspect(|contents| vm.output.write(contents)).map(|contents| contents.len())))
 }
 
 #[builtin]
-fn file(vm: &mut Vm, filename: &Str, #[default(0_i64)] flags: i64) -> Result<OrFalse<Array>> {
+fn file(
+    vm: &mut Vm,
+    filename: &Str,
+    #[default(0_i64)] flags: i64,
+    _context: Option<&Resource>,
+) -> Result<OrFalse<Array>> {
     if flags & !(USE_INCLUDE_PATH | IGNORE_NEW_LINES | SKIP_EMPTY_LINES) != 0 {
         return Err(value_error(vm, 2, "must be a valid flag value"));
     }
@@ -233,11 +254,12 @@ fn file(vm: &mut Vm, filename: &Str, #[default(0_i64)] flags: i64) -> Result<OrF
 }
 
 #[builtin]
-fn file_put_contents(
+pub(super) fn file_put_contents(
     vm: &mut Vm,
     filename: &Str,
     data: &Value,
     #[default(0_i64)] flags: i64,
+    _context: Option<&Resource>,
 ) -> Result<OrFalse<usize>> {
     let mut text = Str::empty();
     match data.kind() {
@@ -267,7 +289,14 @@ fn start(vm: &mut Vm) {
     for (id, (name, url)) in
         (1..).zip([("STDIN", "php://stdin"), ("STDOUT", "php://stdout"), ("STDERR", "php://stderr")])
     {
-        vm.define(name, Resource::new(id, "stream", Slot::new(Stream::open(url.as_bytes(), b"").ok())));
+        vm.define(
+            name,
+            Resource::new(
+                id,
+                "stream",
+                Slot::new(Stream::open(url.as_bytes(), if id == 1 { b"r" } else { b"w" }).ok()),
+            ),
+        );
     }
     define_all(
         vm,
@@ -287,6 +316,7 @@ fn start(vm: &mut Vm) {
 pub(in crate::system) static LIBRARY: Library = Library {
     functions: builtins![
         fopen,
+        tmpfile,
         fclose,
         fwrite,
         fputs,

@@ -1,20 +1,19 @@
 //! Looks at and changes the tree of folders and files.
 
-use std::fs::{self, DirBuilder, Metadata};
+use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Result, Str, Vm, builtin, builtins};
+use jitlab_vm::{Array, Level, Resource, Result, Str, Vm, builtin, builtins};
 use rustix::fs::{Access, access};
 
+use super::streams::{file_put_contents, read_file};
 use super::{as_path, checked_path, or_warn, path_text, reason};
 use crate::system::process::getenv;
-use crate::system::{define_all, running_name, unsupported, value_error};
+use crate::system::{define_all, value_error};
 
 const SORT_ASCENDING: i64 = 0;
 const SORT_NONE: i64 = 2;
-const GLOB_MARK: i64 = 8;
-const GLOB_ONLY_FOLDERS: i64 = 1 << 30;
 
 #[builtin]
 fn file_exists(filename: &Str) -> bool {
@@ -63,24 +62,6 @@ fn is_writable(filename: &Str) -> bool {
     access(as_path(filename), Access::WRITE_OK).is_ok()
 }
 
-fn status_field(vm: &mut Vm, filename: &Str, field: fn(&Metadata) -> i64) -> Result<OrFalse<i64>> {
-    let status = as_path(filename).metadata().ok();
-    if status.is_none() && !filename.is_empty() {
-        vm.warn(format!("{}(): stat failed for {filename}", running_name(vm)))?;
-    }
-    Ok(OrFalse(status.as_ref().map(field)))
-}
-
-#[builtin]
-fn filesize(vm: &mut Vm, filename: &Str) -> Result<OrFalse<i64>> {
-    status_field(vm, filename, |status| status.len() as i64)
-}
-
-#[builtin]
-fn filemtime(vm: &mut Vm, filename: &Str) -> Result<OrFalse<i64>> {
-    status_field(vm, filename, Metadata::mtime)
-}
-
 /// Nothing about files is cached, so there is never anything to clear.
 #[builtin]
 fn clearstatcache(#[default(false)] _clear_realpath_cache: bool, #[default("")] _filename: &Str) {}
@@ -97,6 +78,7 @@ fn mkdir(
     directory: &Str,
     #[default(0o777_i64)] permissions: i64,
     #[default(false)] recursive: bool,
+    _context: Option<&Resource>,
 ) -> Result<bool> {
     let path = checked_path(vm, directory, 1)?;
     // Even when it makes parents, PHP fails on a folder that exists.
@@ -108,19 +90,19 @@ fn mkdir(
 }
 
 #[builtin]
-fn rmdir(vm: &mut Vm, directory: &Str) -> Result<bool> {
+fn rmdir(vm: &mut Vm, directory: &Str, _context: Option<&Resource>) -> Result<bool> {
     let outcome = fs::remove_dir(checked_path(vm, directory, 1)?);
     Ok(or_warn(vm, outcome, &directory.lossy(), "")?.is_some())
 }
 
 #[builtin]
-fn unlink(vm: &mut Vm, filename: &Str) -> Result<bool> {
+fn unlink(vm: &mut Vm, filename: &Str, _context: Option<&Resource>) -> Result<bool> {
     let outcome = fs::remove_file(checked_path(vm, filename, 1)?);
     Ok(or_warn(vm, outcome, &filename.lossy(), "")?.is_some())
 }
 
 #[builtin]
-fn rename(vm: &mut Vm, from: &Str, to: &Str) -> Result<bool> {
+fn rename(vm: &mut Vm, from: &Str, to: &Str, _context: Option<&Resource>) -> Result<bool> {
     let outcome = fs::rename(checked_path(vm, from, 1)?, checked_path(vm, to, 2)?);
     Ok(or_warn(vm, outcome, &format!("{from},{to}"), "")?.is_some())
 }
@@ -136,16 +118,14 @@ fn scandir(vm: &mut Vm, directory: &Str, #[default(SORT_ASCENDING)] sorting_orde
     if directory.is_empty() {
         return Err(value_error(vm, 1, "must not be empty"));
     }
-    let mut names = vec![Str::from("."), Str::from("..")];
-    let listing = checked_path(vm, directory, 1)?.read_dir();
-    let outcome = listing.and_then(|mut entries| {
-        entries.try_for_each(|entry| entry.map(|entry| names.push(path_text(entry.file_name()))))
-    });
-    if let Err(error) = outcome {
-        vm.warn(format!("scandir({directory}): Failed to open directory: {}", reason(&error)))?;
-        vm.warn(format!("scandir(): (errno {}): {}", error.raw_os_error().unwrap_or(0), reason(&error)))?;
-        return Ok(OrFalse(None));
-    }
+    let mut names = match super::folders::entries(checked_path(vm, directory, 1)?) {
+        Ok(names) => names,
+        Err(error) => {
+            vm.warn(format!("scandir({directory}): Failed to open directory: {}", reason(&error)))?;
+            vm.warn(format!("scandir(): (errno {}): {}", error.raw_os_error().unwrap_or(0), reason(&error)))?;
+            return Ok(OrFalse(None));
+        }
+    };
     match sorting_order {
         SORT_NONE => {}
         SORT_ASCENDING => names.sort_by(|a, b| a.cmp(b)),
@@ -154,40 +134,40 @@ fn scandir(vm: &mut Vm, directory: &Str, #[default(SORT_ASCENDING)] sorting_orde
     Ok(OrFalse(Some(names.into_iter().collect())))
 }
 
-/// Walks a component at a time, so that the results keep the pattern's own spelling, as C's `glob` does.
-fn expand(pattern: &[u8]) -> Vec<Vec<u8>> {
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let mut paths = vec![Vec::new()];
-    for piece in pattern.split_inclusive(|&byte| byte == b'/') {
-        let (component, slash) = piece.split_at(piece.len() - usize::from(piece.ends_with(b"/")));
-        let has_wildcard = memchr::memchr3(b'*', b'?', b'[', component).is_some();
-        let Some(matcher) = glob::Pattern::new(&String::from_utf8_lossy(component)).ok().filter(|_| has_wildcard)
-        else {
-            paths.iter_mut().for_each(|path| path.extend(piece));
-            continue;
-        };
-        for folder in std::mem::take(&mut paths) {
-            let entries = as_path(&[&folder[..], b"."].concat()).read_dir().into_iter().flatten().flatten();
-            let names = entries
-                .map(|entry| entry.file_name())
-                .filter(|name| matcher.matches_with(&name.to_string_lossy(), options));
-            paths.extend(names.map(|name| [&folder[..], name.as_encoded_bytes(), slash].concat()));
-        }
+#[builtin]
+fn copy(vm: &mut Vm, from: &Str, to: &Str, _context: Option<&Resource>) -> Result<bool> {
+    let identity = |name| as_path(name).metadata().ok().map(|status| (status.dev(), status.ino()));
+    if is_dir(from) {
+        return vm.warn("copy(): The first argument to copy() function cannot be a directory").map(|()| false);
     }
-    paths.retain(|path| as_path(path).symlink_metadata().is_ok());
-    paths.sort();
-    paths
+    match read_file(vm, from, false)? {
+        Some(data) if identity(from).is_none() || identity(from) != identity(to) => {
+            Ok(file_put_contents(vm, to, &data.into(), 0, None)?.0.is_some())
+        }
+        _ => Ok(false),
+    }
 }
 
-#[builtin("glob")]
-fn find_paths(vm: &mut Vm, pattern: &Str, #[default(0_i64)] flags: i64) -> Result<Array> {
-    checked_path(vm, pattern, 1)?;
-    if flags & !(GLOB_MARK | GLOB_ONLY_FOLDERS) != 0 {
-        return Err(unsupported(vm, 2));
+#[builtin]
+fn tempnam(vm: &mut Vm, directory: &Str, prefix: &Str) -> Result<OrFalse<Str>> {
+    checked_path(vm, prefix, 2)?;
+    let create = |folder: &[u8]| {
+        let name = as_path(prefix).file_name().unwrap_or_default();
+        tempfile::Builder::new().prefix(name).tempfile_in(as_path(folder).canonicalize().ok()?).ok()?.keep().ok()
+    };
+    let mut created = create(directory);
+    if created.is_none() {
+        created = create(&sys_get_temp_dir(vm));
+        if !directory.is_empty() {
+            vm.raise(Level::Notice, "tempnam(): file created in the system's temporary directory")?;
+        }
     }
-    let paths = expand(pattern).into_iter().filter(|path| flags & GLOB_ONLY_FOLDERS == 0 || as_path(path).is_dir());
-    let is_marked = |path: &[u8]| flags & GLOB_MARK != 0 && !path.ends_with(b"/") && as_path(path).is_dir();
-    Ok(paths.map(|path| Str::concat(&[&path, if is_marked(&path) { b"/" } else { b"" }])).collect())
+    Ok(OrFalse(created.map(|(_, path)| path_text(path))))
+}
+
+#[builtin]
+fn is_writeable(filename: &Str) -> bool {
+    is_writable(filename)
 }
 
 pub(in crate::system) static LIBRARY: Library = Library {
@@ -201,8 +181,9 @@ pub(in crate::system) static LIBRARY: Library = Library {
         is_link,
         is_readable,
         is_writable,
-        filesize,
-        filemtime,
+        is_writeable,
+        copy,
+        tempnam,
         clearstatcache,
         chdir,
         mkdir,
@@ -210,8 +191,7 @@ pub(in crate::system) static LIBRARY: Library = Library {
         unlink,
         rename,
         sys_get_temp_dir,
-        scandir,
-        find_paths
+        scandir
     ],
     classes: &[],
     start: |vm| {
@@ -221,8 +201,6 @@ pub(in crate::system) static LIBRARY: Library = Library {
                 ("SCANDIR_SORT_ASCENDING", SORT_ASCENDING),
                 ("SCANDIR_SORT_DESCENDING", 1),
                 ("SCANDIR_SORT_NONE", SORT_NONE),
-                ("GLOB_MARK", GLOB_MARK),
-                ("GLOB_ONLYDIR", GLOB_ONLY_FOLDERS),
             ],
         );
     },

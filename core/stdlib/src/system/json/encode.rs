@@ -12,6 +12,7 @@ use super::{
     UNESCAPED_SLASHES, UNESCAPED_UNICODE,
 };
 use crate::system::dump::{case_name, float_precision};
+use crate::text::charset::repair_utf8;
 
 /// The objects being written. It outlives one call, because `jsonSerialize` may call `json_encode`.
 #[derive(Default)]
@@ -166,9 +167,11 @@ impl Encoder<'_> {
         match std::str::from_utf8(bytes) {
             Ok(text) => self.valid_string(text),
             Err(_) if self.has(INVALID_UTF8_IGNORE) => {
-                self.valid_string(&bytes.utf8_chunks().map(|chunk| chunk.valid()).collect::<String>());
+                self.valid_string(&repair_utf8(bytes, None));
             }
-            Err(_) if self.has(INVALID_UTF8_SUBSTITUTE) => self.valid_string(&String::from_utf8_lossy(bytes)),
+            Err(_) if self.has(INVALID_UTF8_SUBSTITUTE) => {
+                self.valid_string(&repair_utf8(bytes, Some(char::REPLACEMENT_CHARACTER)))
+            }
             Err(_) => self.fail(Fault::Utf8, stand_in),
         }
     }

@@ -1,0 +1,88 @@
+//! Reads and writes streams in pieces larger than bytes: records, formats and whole streams.
+
+use jitlab_vm::builtin::{Library, OrFalse};
+use jitlab_vm::{Array, Resource, Result, Str, Value, Vm, builtin, builtins};
+
+use super::streams::{fgets, fwrite, read, stream_get_contents};
+use crate::system::value_error;
+use crate::text::csv::Csv;
+use crate::text::scanf::sscanf;
+
+pub(in crate::system) static LIBRARY: Library = Library {
+    functions: builtins![fgetcsv, fputcsv, fscanf, fpassthru, stream_get_line, stream_copy_to_stream],
+    ..Library::EMPTY
+};
+
+/// Zero stands for no limit.
+fn limit(vm: &mut Vm, length: i64) -> Result<usize> {
+    let length = usize::try_from(length).map_err(|_| value_error(vm, 2, "must be greater than or equal to 0"))?;
+    Ok(if length == 0 { usize::MAX } else { length })
+}
+
+#[builtin]
+fn fgetcsv(
+    vm: &mut Vm,
+    stream: &Resource,
+    length: Option<i64>,
+    #[default(",")] separator: &Str,
+    #[default("\"")] enclosure: &Str,
+    escape: Option<&Str>,
+) -> Result<OrFalse<Array>> {
+    let (csv, limit) = (Csv::new(vm, 3, "one", separator, enclosure, escape)?, limit(vm, length.unwrap_or(0))?);
+    let line = read(vm, stream, limit, Some(b'\n'))?.filter(|line| !line.is_empty());
+    line.map(|line| csv.read(&line, || Ok(fgets(vm, stream, None)?.0))).transpose().map(OrFalse)
+}
+
+#[builtin]
+fn fputcsv(
+    vm: &mut Vm,
+    stream: &Resource,
+    fields: &Array,
+    #[default(",")] separator: &Str,
+    #[default("\"")] enclosure: &Str,
+    escape: Option<&Str>,
+    #[default("\n")] eol: &Str,
+) -> Result<OrFalse<usize>> {
+    let mut line = Csv::new(vm, 3, "one", separator, enclosure, escape)?.write(vm, fields)?;
+    line.push_bytes(eol);
+    fwrite(vm, stream, &line, None)
+}
+
+#[builtin]
+fn fscanf(vm: &mut Vm, stream: &Resource, format: &Str, #[php("&")] vars: &[Value]) -> Result<Value> {
+    fgets(vm, stream, None)?.0.map_or(Ok(Value::FALSE), |line| sscanf(vm, &line, format, vars))
+}
+
+#[builtin]
+fn fpassthru(vm: &mut Vm, stream: &Resource) -> Result<usize> {
+    let rest = read(vm, stream, usize::MAX, None)?.unwrap_or_default();
+    vm.output.write(&rest);
+    Ok(rest.len())
+}
+
+#[builtin]
+fn stream_get_line(vm: &mut Vm, stream: &Resource, length: i64, #[default("")] ending: &Str) -> Result<OrFalse<Str>> {
+    let (limit, mut line) = (limit(vm, length)?, Str::empty());
+    while let Some(piece) =
+        read(vm, stream, limit - line.len(), ending.last().copied())?.filter(|piece| !piece.is_empty())
+    {
+        line.push_bytes(&piece);
+        if let Some(bare) = line.strip_suffix(&ending[..]) {
+            return Ok(OrFalse(Some(bare.into())));
+        }
+    }
+    Ok(OrFalse(Some(line).filter(|line| !line.is_empty())))
+}
+
+#[builtin]
+fn stream_copy_to_stream(
+    vm: &mut Vm,
+    from: &Resource,
+    to: &Resource,
+    length: Option<i64>,
+    #[default(0_i64)] offset: i64,
+) -> Result<OrFalse<usize>> {
+    let data =
+        stream_get_contents(vm, from, length.filter(|&length| length >= 0), if offset > 0 { offset } else { -1 })?.0;
+    data.map_or(Ok(OrFalse(None)), |data| fwrite(vm, to, &data, None))
+}

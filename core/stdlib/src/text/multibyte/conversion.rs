@@ -1,0 +1,244 @@
+//! Chooses, checks, guesses and changes the encoding of text.
+
+use jitlab_vm::builtin::{Library, OrFalse};
+use jitlab_vm::{Array, Key, Kind, Result, Str, Value, Vm, builtin, builtins};
+
+use super::Codec;
+use crate::collections::elements::MAX_DEPTH;
+use crate::text::bytes::{running_name, value_error};
+use crate::text::charset::{self, Charset, LATIN1, UTF8, repair_utf8};
+use crate::text::escapes::{leading_digits, unescape};
+
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![
+        mb_internal_encoding,
+        mb_substitute_character,
+        mb_detect_order,
+        mb_list_encodings,
+        mb_encoding_aliases,
+        mb_check_encoding,
+        mb_detect_encoding,
+        mb_convert_encoding,
+        mb_scrub,
+        mb_encode_numericentity,
+        mb_decode_numericentity,
+        utf8_encode,
+        utf8_decode,
+    ],
+    ..Library::EMPTY
+};
+
+struct DetectionOrder(Vec<&'static Charset>);
+
+impl Default for DetectionOrder {
+    fn default() -> Self {
+        Self(Charset::named(b"ASCII").into_iter().chain([UTF8]).collect())
+    }
+}
+
+#[builtin]
+fn mb_internal_encoding(vm: &mut Vm, encoding: Option<&Str>) -> Result<Value> {
+    let codec = Codec::new(vm, 1, encoding)?;
+    *vm.state() = codec;
+    Ok(if encoding.is_some() { true.into() } else { codec.charset.name().into() })
+}
+
+#[builtin]
+fn mb_substitute_character(vm: &mut Vm, #[php("string|int")] substitute_character: Option<&Value>) -> Result<Value> {
+    vm.state::<Codec>().substitute = match substitute_character.map(Value::kind) {
+        None => return Ok(vm.state::<Codec>().substitute.map_or("none".into(), |character| (character as i64).into())),
+        Some(Kind::Int(code)) => Some(
+            u32::try_from(code)
+                .ok()
+                .and_then(char::from_u32)
+                .ok_or_else(|| value_error(vm, 1, "is not a valid codepoint"))?,
+        ),
+        Some(Kind::Str(name)) if name.eq_ignore_ascii_case(b"none") => None,
+        Some(_) => return Err(value_error(vm, 1, "must be \"none\" or a valid codepoint")),
+    };
+    Ok(Value::TRUE)
+}
+
+/// Reads an array of names, or a string of them with commas between.
+fn candidates(vm: &mut Vm, argument: usize, list: &Value) -> Result<Vec<&'static Charset>> {
+    let mut charsets = Vec::new();
+    for names in vm.to_array(list).values() {
+        for name in vm.to_str(names)?.lossy().split(',').map(str::trim) {
+            match Charset::named(name.as_bytes()) {
+                Some(charset) => charsets.push(charset),
+                None if name.eq_ignore_ascii_case("auto") => charsets.extend(DetectionOrder::default().0),
+                None => return Err(value_error(vm, argument, &format!("contains invalid encoding \"{name}\""))),
+            }
+        }
+    }
+    if charsets.is_empty() {
+        Err(value_error(vm, argument, "must specify at least one encoding"))
+    } else {
+        Ok(charsets)
+    }
+}
+
+#[builtin]
+fn mb_detect_order(vm: &mut Vm, #[php("array|string")] encoding: Option<&Value>) -> Result<Value> {
+    let Some(list) = encoding else {
+        return Ok(Array::from_iter(vm.state::<DetectionOrder>().0.iter().map(|charset| charset.name())).into());
+    };
+    *vm.state() = DetectionOrder(candidates(vm, 1, list)?);
+    Ok(Value::TRUE)
+}
+
+#[builtin]
+fn mb_list_encodings() -> Array {
+    charset::ALL.iter().map(Charset::name).collect()
+}
+
+#[builtin]
+fn mb_encoding_aliases(vm: &mut Vm, encoding: &Str) -> Result<Array> {
+    Ok(Codec::new(vm, 1, Some(encoding))?.charset.names.split(' ').skip(1).collect())
+}
+
+/// Passes each string in a value, keys too, through `change`.
+fn map_strings(vm: &mut Vm, value: &Value, depth: usize, change: &mut impl FnMut(&Str) -> Str) -> Result<Value> {
+    match value.kind() {
+        Kind::Str(text) => Ok(change(text).into()),
+        Kind::Array(_) if depth > MAX_DEPTH => Err(vm.error("Recursion detected")),
+        Kind::Array(array) => {
+            let mut changed = Array::new();
+            for (key, element) in array.iter() {
+                let element = map_strings(vm, element, depth + 1, change)?;
+                match key {
+                    Key::Str(name) => changed.insert(&change(name), element),
+                    Key::Int(_) => changed.insert(key, element),
+                }
+            }
+            Ok(changed.into())
+        }
+        _ => Ok(value.copied()),
+    }
+}
+
+#[builtin]
+fn mb_check_encoding(vm: &mut Vm, #[php("array|string")] value: &Value, encoding: Option<&Str>) -> Result<bool> {
+    let (charset, mut is_valid) = (Codec::new(vm, 2, encoding)?.charset, true);
+    map_strings(vm, value, 0, &mut |text| {
+        is_valid &= charset.is_valid(text);
+        text.clone()
+    })?;
+    Ok(is_valid)
+}
+
+/// The first set in which the text is valid, or else the first with the fewest faults.
+fn likeliest(charsets: &[&'static Charset], text: &[u8]) -> &'static Charset {
+    let faults = |charset: &&Charset| charset.decode(text, "?").len() - charset.decode(text, "").len();
+    charsets.iter().copied().min_by_key(faults).unwrap_or(UTF8)
+}
+
+#[builtin]
+fn mb_detect_encoding(
+    vm: &mut Vm,
+    string: &Str,
+    #[php("array|string")] encodings: Option<&Value>,
+    #[default(false)] strict: bool,
+) -> Result<OrFalse<Str>> {
+    let charsets = match encodings {
+        Some(list) => candidates(vm, 2, list)?,
+        None => vm.state::<DetectionOrder>().0.clone(),
+    };
+    let charset = likeliest(&charsets, string);
+    Ok(OrFalse((!strict || charset.is_valid(string)).then(|| charset.name().into())))
+}
+
+#[builtin]
+fn mb_convert_encoding(
+    vm: &mut Vm,
+    #[php("array|string")] string: &Value,
+    to_encoding: &Str,
+    #[php("array|string")] from_encoding: Option<&Value>,
+) -> Result<Value> {
+    let target = Codec::new(vm, 2, Some(to_encoding))?;
+    let sources = match from_encoding {
+        Some(list) => candidates(vm, 3, list)?,
+        None => vec![vm.state::<Codec>().charset],
+    };
+    let substitute = String::from_iter(target.substitute);
+    map_strings(vm, string, 0, &mut |text| target.encode(&likeliest(&sources, text).decode(text, &substitute)))
+}
+
+#[builtin]
+fn mb_scrub(vm: &mut Vm, string: &Str, encoding: Option<&Str>) -> Result<Str> {
+    let codec = Codec::new(vm, 2, encoding)?;
+    Ok(codec.encode(&codec.charset.decode(string, &String::from_iter(codec.substitute))))
+}
+
+/// Rows of a first and a last character, an offset and a mask.
+fn entity_ranges(vm: &mut Vm, map: &Array) -> Result<Vec<[u32; 4]>> {
+    let numbers = map.values().map(|number| Ok(vm.to_int(number)? as u32)).collect::<Result<Vec<_>>>()?;
+    match numbers.as_chunks() {
+        (ranges, []) => Ok(ranges.to_vec()),
+        _ => Err(value_error(vm, 2, "must have a multiple of 4 elements")),
+    }
+}
+
+#[builtin]
+fn mb_encode_numericentity(
+    vm: &mut Vm,
+    string: &Str,
+    map: &Array,
+    encoding: Option<&Str>,
+    #[default(false)] hex: bool,
+) -> Result<Str> {
+    let (codec, ranges, mut out) = (Codec::new(vm, 3, encoding)?, entity_ranges(vm, map)?, String::new());
+    for character in codec.decode(string).chars() {
+        let range = ranges.iter().find(|[first, last, ..]| (*first..=*last).contains(&character.into()));
+        match range.map(|[.., offset, mask]| offset.wrapping_add(character.into()) & mask) {
+            Some(code) => out += &if hex { format!("&#x{code:X};") } else { format!("&#{code};") },
+            None => out.push(character),
+        }
+    }
+    Ok(codec.encode(&out))
+}
+
+#[builtin]
+fn mb_decode_numericentity(vm: &mut Vm, string: &Str, map: &Array, encoding: Option<&Str>) -> Result<Str> {
+    let (codec, ranges) = (Codec::new(vm, 3, encoding)?, entity_ranges(vm, map)?);
+    let decoded = unescape(&codec.decode(string).as_ref().into(), b'&', |rest, out| {
+        let is_hex = matches!(rest.strip_prefix(b"#")?, [b'x' | b'X', ..]);
+        let start = 1 + usize::from(is_hex);
+        let (number, len @ 1..) = leading_digits(&rest[start..], if is_hex { 16 } else { 10 }, 10) else { return None };
+        let within = |&[first, last, offset, _]: &[u32; 4]| {
+            Some(number.wrapping_sub(offset)).filter(|code| (first..=last).contains(code))
+        };
+        UTF8.push(out, char::from_u32(ranges.iter().find_map(within)?)?);
+        Some(start + len + usize::from(rest.get(start + len) == Some(&b';')))
+    });
+    Ok(codec.encode(&decoded.lossy()))
+}
+
+fn deprecate(vm: &mut Vm) -> Result<()> {
+    let name = running_name(vm);
+    vm.deprecated(format!(
+        "Function {name}() is deprecated since 8.2, visit the php.net documentation for various alternatives"
+    ))
+}
+
+#[builtin]
+fn utf8_encode(vm: &mut Vm, string: &Str) -> Result<Str> {
+    deprecate(vm).map(|()| LATIN1.decode(string, "").as_ref().into())
+}
+
+#[builtin]
+fn utf8_decode(vm: &mut Vm, string: &Str) -> Result<Str> {
+    deprecate(vm).map(|()| LATIN1.encode(&repair_utf8(string, Some('?')), "?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::text::json_of;
+
+    #[test]
+    fn text_converts_between_sets_with_a_substitute_for_what_one_lacks() {
+        let calls = r#"bin2hex(mb_convert_encoding("é𝄞", "UTF-16LE")), bin2hex(mb_convert_encoding("é€", "latin1", "UTF-8")),
+            mb_detect_encoding("é"), mb_detect_encoding("\xe9", "UTF-8", true), iconv("UTF-8", "ASCII//IGNORE", "aéb")"#;
+        assert_eq!(json_of(calls), r#"["e90034d81edd","e93f","UTF-8",false,"ab"]"#);
+    }
+}
