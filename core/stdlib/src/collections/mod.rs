@@ -10,6 +10,7 @@ mod math;
 pub(crate) mod natural;
 mod pointer;
 mod random;
+mod randomizer;
 mod range;
 mod reshape;
 pub(crate) mod rounding;
@@ -17,7 +18,7 @@ mod search;
 mod sequence;
 mod sets;
 mod sort;
-mod spl;
+pub(crate) mod spl;
 
 use jitlab_vm::builtin::Library;
 
@@ -29,6 +30,7 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &math::LIBRARY,
     &pointer::LIBRARY,
     &random::LIBRARY,
+    &randomizer::LIBRARY,
     &range::LIBRARY,
     &reshape::LIBRARY,
     &rounding::LIBRARY,

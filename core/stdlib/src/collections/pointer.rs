@@ -29,7 +29,7 @@ fn with_properties(vm: &mut Vm, value: &Value, work: impl FnOnce(&mut Array) -> 
     let known = pointers.get(&object.id()).filter(|(owner, _)| owner.upgrade().is_some());
     properties.set_pointer(known.map_or(0, |known| known.1).min(properties.end()));
     let result = work(&mut properties);
-    pointers.insert(object.id(), (object.downgrade(), properties.pointer()));
+    pointers.insert(object.id(), (object.downgrade(), position(&properties).unwrap_or(usize::MAX)));
     Ok(result)
 }
 

@@ -65,7 +65,7 @@ impl Twister {
 }
 
 /// Reduces a draw to `0..=limit`, unless it is one of the top few, which would favour small numbers.
-fn without_bias(draw: u64, greatest_draw: u64, limit: u64) -> Option<u64> {
+pub(super) fn without_bias(draw: u64, greatest_draw: u64, limit: u64) -> Option<u64> {
     if limit & limit.wrapping_add(1) == 0 {
         return Some(draw & limit);
     }
@@ -120,7 +120,7 @@ fn getrandmax() -> i64 {
     RAND_MAX
 }
 
-fn fill_securely(vm: &mut Vm, bytes: &mut [u8]) -> Result<()> {
+pub(super) fn fill_securely(vm: &mut Vm, bytes: &mut [u8]) -> Result<()> {
     getrandom::fill(bytes).map_err(|error| vm.throw_new("Random\\RandomException", error.to_string()))
 }
 
@@ -166,6 +166,17 @@ fn str_shuffle(vm: &mut Vm, string: &Str) -> Str {
 
 #[builtin]
 fn array_rand(vm: &mut Vm, array: &Array, #[default(1_i64)] num: i64) -> Result<Value> {
+    let mut keys = pick_keys(vm, array, num, |vm, limit| Ok(vm.state::<Twister>().up_to(limit)))?;
+    Ok(if num == 1 { keys.pop().into() } else { keys.into() })
+}
+
+/// `up_to` draws a number up to and including its limit.
+pub(super) fn pick_keys(
+    vm: &mut Vm,
+    array: &Array,
+    num: i64,
+    up_to: impl Fn(&mut Vm, u64) -> Result<u64>,
+) -> Result<Array> {
     let len = array.len();
     if len == 0 {
         return Err(vm.argument_error("ValueError", 1, "must not be empty"));
@@ -174,31 +185,21 @@ fn array_rand(vm: &mut Vm, array: &Array, #[default(1_i64)] num: i64) -> Result<
         let complaint = "must be between 1 and the number of elements in argument #1 ($array)";
         return Err(vm.argument_error("ValueError", 2, complaint));
     }
-    let (num, twister) = (num as usize, vm.state::<Twister>());
-    if num == 1 {
-        return Ok(one_key(twister, array));
-    }
-    // It is quicker to draw the keys to leave out, if they are fewer.
-    let draws_the_kept = num <= len / 2;
-    let (mut drawn, mut missing) = (vec![false; len], if draws_the_kept { num } else { len - num });
-    while missing > 0 {
-        missing -= usize::from(!std::mem::replace(&mut drawn[twister.up_to(len as u64 - 1) as usize], true));
-    }
-    let keys = array.iter().zip(drawn).filter(|&(_, drawn)| drawn == draws_the_kept).map(|((key, _), _)| key);
-    Ok(list_of(num, keys).into())
-}
-
-fn one_key(twister: &mut Twister, array: &Array) -> Value {
-    if array.len() * 2 < array.end() {
-        let rank = twister.up_to(array.len() as u64 - 1) as usize;
-        return array.iter().nth(rank).map(|(key, _)| key).into();
-    }
-    loop {
-        let position = twister.up_to(array.end() as u64 - 1) as usize;
+    let (num, mut below) = (num as usize, |bound: usize| up_to(vm, bound as u64 - 1).map(|number| number as usize));
+    while num == 1 && len * 2 >= array.end() {
+        let position = below(array.end())?;
         if array.next_from(position).is_some_and(|(found, _)| found == position) {
-            return array.key_at(position).into();
+            return Ok(Array::from_iter([array.key_at(position)]));
         }
     }
+    // It is quicker to draw the keys to leave out, if they are fewer.
+    let draws_the_kept = num <= len / 2 || num == 1;
+    let (mut drawn, mut missing) = (vec![false; len], if draws_the_kept { num } else { len - num });
+    while missing > 0 {
+        missing -= usize::from(!std::mem::replace(&mut drawn[below(len)?], true));
+    }
+    let keys = array.iter().zip(drawn).filter(|&(_, drawn)| drawn == draws_the_kept).map(|((key, _), _)| key);
+    Ok(list_of(num, keys))
 }
 
 #[cfg(test)]

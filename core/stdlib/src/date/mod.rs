@@ -80,11 +80,8 @@ fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {
 }
 
 /// Joins the properties that a subclass has added with those that stand for the object's state.
-fn with_own_properties(vm: &Vm, object: &Object, state: Array, state_first: bool) -> Array {
-    let mut own = vm.to_array(&object.into());
-    let is_internal = |key: &[u8]| key.starts_with(b"\0DateTime\0") || key.starts_with(b"\0DateTimeImmutable\0");
-    let internal: Vec<_> = own.iter().map(|(key, _)| key.to_str()).filter(|key| is_internal(key)).collect();
-    internal.iter().for_each(|key| drop(own.remove(key)));
+fn with_own_properties(vm: &mut Vm, object: &Object, state: Array, state_first: bool) -> Array {
+    let own = crate::collections::spl::added_properties::added_properties(vm, object);
     let (mut first, second) = if state_first { (state, own) } else { (own, state) };
     second.iter().for_each(|(key, value)| first.insert(key, value.clone()));
     first

@@ -177,7 +177,7 @@ fn strtr_coercing(vm: &mut Vm, string: &Str, from: &Value, to: Option<&Str>) -> 
         ));
     }
     if from.is_null() {
-        vm.deprecated("strtr(): Passing null to parameter #2 ($from) of type string is deprecated")?;
+        vm.deprecated("strtr(): Passing null to parameter #2 ($from) of type array|string is deprecated")?;
     }
     let from = vm.to_str(from)?;
     strtr(vm, string, &from.into(), to)

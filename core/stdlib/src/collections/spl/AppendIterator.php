@@ -5,15 +5,15 @@ class AppendIterator extends IteratorIterator {
 
     function __construct() {}
 
-    function append(Iterator $iterator) {
+    function append(Iterator $iterator): void {
         $this->iterators[] = $iterator;
         if (!parent::valid()) $this->startFrom(count($this->iterators) - 1);
     }
 
-    function getIteratorIndex() { return parent::valid() ? $this->index : null; }
-    function rewind() { $this->startFrom(0); }
+    function getIteratorIndex(): ?int { return parent::valid() ? $this->index : null; }
+    function rewind(): void { $this->startFrom(0); }
 
-    function next() {
+    function next(): void {
         if (!parent::valid()) return;
         parent::next();
         if (!parent::valid()) $this->startFrom($this->index + 1);

@@ -7,5 +7,5 @@ class CallbackFilterIterator extends FilterIterator {
         $this->callback = $callback;
     }
 
-    function accept() { return (bool) ($this->callback)(parent::current(), parent::key(), parent::getInnerIterator()); }
+    function accept(): bool { return (bool) ($this->callback)(parent::current(), parent::key(), parent::getInnerIterator()); }
 }

@@ -1,8 +1,8 @@
 <?php
 class EmptyIterator implements Iterator {
-    function rewind() {}
-    function next() {}
-    function valid() { return false; }
-    function key() { throw new BadMethodCallException('Accessing the key of an EmptyIterator'); }
-    function current() { throw new BadMethodCallException('Accessing the value of an EmptyIterator'); }
+    function rewind(): void {}
+    function next(): void {}
+    function valid(): false { return false; }
+    function key(): never { throw new BadMethodCallException('Accessing the key of an EmptyIterator'); }
+    function current(): never { throw new BadMethodCallException('Accessing the value of an EmptyIterator'); }
 }

@@ -2,7 +2,7 @@
 class InfiniteIterator extends IteratorIterator {
     function __construct(Iterator $iterator) { parent::__construct($iterator); }
 
-    function next() {
+    function next(): void {
         parent::next();
         if (!parent::valid()) parent::rewind();
     }

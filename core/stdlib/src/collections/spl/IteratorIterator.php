@@ -9,14 +9,23 @@ class IteratorIterator implements OuterIterator {
         $this->inner = $iterator;
     }
 
-    function getInnerIterator() { return $this->inner ?? null; }
-    function rewind() { $this->inner->rewind(); $this->fetchFromInner(); }
-    function next() { $this->inner->next(); $this->fetchFromInner(); }
-    function valid() { return $this->pair !== null; }
-    function key() { return $this->pair['key'] ?? null; }
-    function current() { return $this->pair['value'] ?? null; }
+    function getInnerIterator(): ?Iterator { return $this->inner ?? null; }
+    function rewind(): void { $this->inner->rewind(); $this->fetchFromInner(); }
+    function next(): void { $this->inner->next(); $this->fetchFromInner(); }
+    function valid(): bool { return $this->pair !== null; }
+    function key(): mixed { return $this->pair['key'] ?? null; }
+    function current(): mixed { return $this->pair['value'] ?? null; }
 
     protected function fetchFromInner() {
         $this->pair = $this->inner->valid() ? ['value' => $this->inner->current(), 'key' => $this->inner->key()] : null;
+    }
+
+    protected function replaceFetched($key, $value) { $this->pair = ['value' => $value, 'key' => $key]; }
+
+    // Other methods are the inner iterator's.
+    function __call($name, $arguments) {
+        $inner = self::getInnerIterator();
+        if ($inner && is_callable([$inner, $name])) return $inner->$name(...$arguments);
+        throw new Error('Call to undefined method ' . static::class . "::$name()");
     }
 }

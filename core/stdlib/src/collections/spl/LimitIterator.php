@@ -9,21 +9,21 @@ class LimitIterator extends IteratorIterator {
         parent::__construct($iterator);
     }
 
-    function getPosition() { return $this->position; }
-    function valid() { return $this->allows($this->position) && parent::valid(); }
+    function getPosition(): int { return $this->position; }
+    function valid(): bool { return $this->allows($this->position) && parent::valid(); }
 
-    function rewind() {
+    function rewind(): void {
         parent::getInnerIterator()->rewind();
         $this->position = 0;
         self::seek($this->offset);
     }
 
-    function next() {
+    function next(): void {
         parent::getInnerIterator()->next();
         if ($this->allows(++$this->position)) $this->fetchFromInner();
     }
 
-    function seek(int $offset) {
+    function seek(int $offset): int {
         if ($offset < $this->offset) {
             throw new OutOfBoundsException("Cannot seek to $offset which is below the offset $this->offset");
         }

@@ -21,12 +21,12 @@ class RecursiveIteratorIterator implements OuterIterator {
         $this->iterators = [$iterator];
     }
 
-    function getDepth() { return $this->depth; }
-    function getInnerIterator() { return $this->iterators[$this->depth]; }
-    function getSubIterator(?int $level = null) { return $this->iterators[$level ?? $this->depth] ?? null; }
-    function getMaxDepth() { return $this->maxDepth === -1 ? false : $this->maxDepth; }
+    function getDepth(): int { return $this->depth; }
+    function getInnerIterator(): RecursiveIterator { return $this->iterators[$this->depth]; }
+    function getSubIterator(?int $level = null): ?RecursiveIterator { return $this->iterators[$level ?? $this->depth] ?? null; }
+    function getMaxDepth(): int|false { return $this->maxDepth === -1 ? false : $this->maxDepth; }
 
-    function setMaxDepth(int $maxDepth = -1) {
+    function setMaxDepth(int $maxDepth = -1): void {
         if ($maxDepth < -1) {
             throw new ValueError(
                 'RecursiveIteratorIterator::setMaxDepth(): Argument #1 ($maxDepth) must be greater than or equal to -1'
@@ -35,18 +35,18 @@ class RecursiveIteratorIterator implements OuterIterator {
         $this->maxDepth = $maxDepth;
     }
 
-    function callHasChildren() { return $this->iterators[$this->depth]->hasChildren(); }
-    function callGetChildren() { return $this->iterators[$this->depth]->getChildren(); }
-    function beginIteration() {}
-    function endIteration() {}
-    function beginChildren() {}
-    function endChildren() {}
-    function nextElement() {}
+    function callHasChildren(): bool { return $this->iterators[$this->depth]->hasChildren(); }
+    function callGetChildren(): ?RecursiveIterator { return $this->iterators[$this->depth]->getChildren(); }
+    function beginIteration(): void {}
+    function endIteration(): void {}
+    function beginChildren(): void {}
+    function endChildren(): void {}
+    function nextElement(): void {}
 
-    function key() { return $this->iterators[$this->depth]->key(); }
-    function current() { return $this->iterators[$this->depth]->current(); }
+    function key(): mixed { return $this->iterators[$this->depth]->key(); }
+    function current(): mixed { return $this->iterators[$this->depth]->current(); }
 
-    function rewind() {
+    function rewind(): void {
         while ($this->depth > 0) $this->ascend();
         $this->steps[0] = self::EXAMINE;
         $this->iterators[0]->rewind();
@@ -55,7 +55,7 @@ class RecursiveIteratorIterator implements OuterIterator {
         self::next();
     }
 
-    function valid() {
+    function valid(): bool {
         for ($level = $this->depth; $level >= 0; $level--) {
             if ($this->iterators[$level]->valid()) return true;
         }
@@ -63,7 +63,7 @@ class RecursiveIteratorIterator implements OuterIterator {
         return $this->isIterating = false;
     }
 
-    function next() {
+    function next(): void {
         while (true) {
             $iterator = $this->iterators[$this->depth];
             $step = $this->steps[$this->depth];
@@ -87,6 +87,13 @@ class RecursiveIteratorIterator implements OuterIterator {
             }
         }
         $this->nextElement();
+    }
+
+    // Other methods are the inner iterator's.
+    function __call($name, $arguments) {
+        $inner = self::getInnerIterator();
+        if ($inner && is_callable([$inner, $name])) return $inner->$name(...$arguments);
+        throw new Error('Call to undefined method ' . static::class . "::$name()");
     }
 
     private function descend() {

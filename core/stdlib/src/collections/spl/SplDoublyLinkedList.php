@@ -9,23 +9,23 @@ class SplDoublyLinkedList implements Iterator, Countable, ArrayAccess {
     private ?int $mode = null;
     private int $position = -1;
 
-    function push(mixed $value) { $this->values[$this->head + count($this->values)] = $value; }
-    function unshift(mixed $value) { $this->values[--$this->head] = $value; }
+    function push(mixed $value): void { $this->values[$this->head + count($this->values)] = $value; }
+    function unshift(mixed $value): void { $this->values[--$this->head] = $value; }
 
-    function pop() {
+    function pop(): mixed {
         if (!$this->values) throw new RuntimeException("Can't pop from an empty datastructure");
         return $this->take($this->head + count($this->values) - 1);
     }
 
-    function shift() {
+    function shift(): mixed {
         if (!$this->values) throw new RuntimeException("Can't shift from an empty datastructure");
         return $this->take($this->head++);
     }
 
-    function top() { return $this->peek(count($this->values) - 1); }
-    function bottom() { return $this->peek(0); }
-    function count() { return count($this->values); }
-    function isEmpty() { return !$this->values; }
+    function top(): mixed { return $this->peek(count($this->values) - 1); }
+    function bottom(): mixed { return $this->peek(0); }
+    function count(): int { return count($this->values); }
+    function isEmpty(): bool { return !$this->values; }
 
     function toArray() {
         $list = [];
@@ -33,21 +33,21 @@ class SplDoublyLinkedList implements Iterator, Countable, ArrayAccess {
         return $list;
     }
 
-    function add(int $index, mixed $value) {
+    function add(int $index, mixed $value): void {
         if ($index !== count($this->values)) $index = $this->keyOf($index, 'add') - $this->head;
         $this->splice($index, 0, [$value]);
     }
 
-    function offsetExists($index) { return $index >= 0 && $index < count($this->values); }
-    function offsetGet($index) { return $this->values[$this->keyOf($index, 'offsetGet')]; }
-    function offsetUnset($index) { $this->splice($this->keyOf($index, 'offsetUnset') - $this->head, 1, []); }
+    function offsetExists($index): bool { return $index >= 0 && $index < count($this->values); }
+    function offsetGet($index): mixed { return $this->values[$this->keyOf($index, 'offsetGet')]; }
+    function offsetUnset($index): void { $this->splice($this->keyOf($index, 'offsetUnset') - $this->head, 1, []); }
 
-    function offsetSet($index, mixed $value) {
+    function offsetSet($index, mixed $value): void {
         if ($index === null) self::push($value);
         else $this->values[$this->keyOf($index, 'offsetSet')] = $value;
     }
 
-    function getIteratorMode() {
+    function getIteratorMode(): int {
         return $this->mode ??= match (true) {
             $this instanceof SplStack => self::FIXED_DIRECTION | self::IT_MODE_LIFO,
             $this instanceof SplQueue => self::FIXED_DIRECTION,
@@ -55,7 +55,7 @@ class SplDoublyLinkedList implements Iterator, Countable, ArrayAccess {
         };
     }
 
-    function setIteratorMode(int $mode) {
+    function setIteratorMode(int $mode): int {
         $fixed = self::getIteratorMode() & self::FIXED_DIRECTION;
         if ($fixed && ($mode ^ $this->mode) & self::IT_MODE_LIFO) {
             throw new RuntimeException("Iterators' LIFO/FIFO modes for SplStack/SplQueue objects are frozen");
@@ -63,16 +63,25 @@ class SplDoublyLinkedList implements Iterator, Countable, ArrayAccess {
         return $this->mode = $mode & (self::IT_MODE_LIFO | self::IT_MODE_DELETE) | $fixed;
     }
 
-    function rewind() { $this->position = $this->isLifo() ? count($this->values) - 1 : 0; }
-    function valid() { return $this->position >= 0 && $this->position < count($this->values); }
-    function current() { return $this->values[$this->head + $this->position] ?? null; }
-    function key() { return $this->position; }
-    function next() { $this->step($this->isLifo()); }
-    function prev() { $this->step(!$this->isLifo()); }
+    function rewind(): void { $this->position = $this->isLifo() ? count($this->values) - 1 : 0; }
+    function valid(): bool { return $this->position >= 0 && $this->position < count($this->values); }
+    function current(): mixed { return $this->values[$this->head + $this->position] ?? null; }
+    function key(): int { return $this->position; }
+    function next(): void { $this->step($this->isLifo()); }
+    function prev(): void { $this->step(!$this->isLifo()); }
 
-    function __debugInfo() {
+    function __debugInfo(): array {
         $private = "\0SplDoublyLinkedList\0";
-        return ["{$private}flags" => self::getIteratorMode(), "{$private}dllist" => self::toArray()];
+        $state = ["{$private}flags" => self::getIteratorMode(), "{$private}dllist" => self::toArray()];
+        return self::addedProperties() + $state;
+    }
+
+    function __serialize(): array { return [self::getIteratorMode(), self::toArray(), self::addedProperties()]; }
+
+    function __unserialize(array $data): void {
+        [$this->mode, $values, $properties] = $data;
+        [$this->values, $this->head] = [array_values($values), 0];
+        self::restoreProperties($properties);
     }
 
     private function isLifo() { return (bool) (self::getIteratorMode() & self::IT_MODE_LIFO); }

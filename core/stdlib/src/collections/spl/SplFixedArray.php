@@ -4,7 +4,7 @@ class SplFixedArray implements IteratorAggregate, ArrayAccess, Countable, JsonSe
 
     function __construct(int $size = 0) { $this->resize($size, '__construct'); }
 
-    static function fromArray(array $array, bool $preserveKeys = true) {
+    static function fromArray(array $array, bool $preserveKeys = true): SplFixedArray {
         $fixed = new SplFixedArray();
         if (!$preserveKeys || array_is_list($array)) {
             foreach ($array as $value) $fixed->values[] = $value;
@@ -18,24 +18,31 @@ class SplFixedArray implements IteratorAggregate, ArrayAccess, Countable, JsonSe
         return $fixed;
     }
 
-    function count() { return count($this->values); }
-    function getSize() { return count($this->values); }
-    function setSize(int $size) { $this->resize($size, 'setSize'); return true; }
-    function toArray() { return $this->values; }
+    function count(): int { return count($this->values); }
+    function getSize(): int { return count($this->values); }
+    function setSize(int $size): true { $this->resize($size, 'setSize'); return true; }
+    function toArray(): array { return $this->values; }
     function jsonSerialize(): array { return $this->values; }
-    function __debugInfo() { return $this->values; }
+    function __debugInfo() { return $this->values + self::addedProperties(); }
 
-    function offsetExists($index) { return isset($this->values[self::integer($index)]); }
-    function offsetGet($index) { return $this->values[$this->checked($index)]; }
-    function offsetUnset($index) { $this->values[$this->checked($index)] = null; }
+    function offsetExists($index): bool { return isset($this->values[self::integer($index)]); }
+    function offsetGet($index): mixed { return $this->values[$this->checked($index)]; }
+    function offsetUnset($index): void { $this->values[$this->checked($index)] = null; }
 
-    function offsetSet($index, mixed $value) {
+    function offsetSet($index, mixed $value): void {
         if ($index === null) throw new Error('[] operator not supported for SplFixedArray');
         $this->values[$this->checked($index)] = $value;
     }
 
     function getIterator(): Iterator {
         for ($index = 0; $index < count($this->values); $index++) yield $this->values[$index];
+    }
+
+    function __serialize(): array { return $this->values + self::addedProperties(); }
+
+    function __unserialize(array $data): void {
+        $this->values = array_values(array_filter($data, is_int(...), ARRAY_FILTER_USE_KEY));
+        self::restoreProperties(array_filter($data, is_string(...), ARRAY_FILTER_USE_KEY));
     }
 
     private function resize(int $size, string $method) {

@@ -4,59 +4,59 @@ class SplObjectStorage implements Countable, SeekableIterator, ArrayAccess {
     private array $storage = [];
     private int $index = 0;
 
-    function getHash(object $object) { return spl_object_hash($object); }
+    function getHash(object $object): string { return spl_object_hash($object); }
 
-    function offsetExists($object) { return isset($this->storage[$this->keyOf($object)]); }
+    function offsetExists($object): bool { return isset($this->storage[$this->keyOf($object)]); }
 
-    function offsetGet($object) {
+    function offsetGet($object): mixed {
         return ($this->storage[$this->keyOf($object)] ?? throw new UnexpectedValueException('Object not found'))['inf'];
     }
 
-    function offsetSet(mixed $object = null, mixed $info = null) {
+    function offsetSet(mixed $object = null, mixed $info = null): void {
         $this->storage[$this->keyOf($object)] = ['obj' => $object, 'inf' => $info];
     }
 
-    function offsetUnset($object) {
+    function offsetUnset($object): void {
         unset($this->storage[$this->keyOf($object)]);
         self::rewind();
     }
 
     #[Deprecated('use method SplObjectStorage::offsetSet() instead', '8.5')]
-    function attach(object $object, mixed $info = null) { self::offsetSet($object, $info); }
+    function attach(object $object, mixed $info = null): void { self::offsetSet($object, $info); }
 
     #[Deprecated('use method SplObjectStorage::offsetUnset() instead', '8.5')]
-    function detach(object $object) { self::offsetUnset($object); }
+    function detach(object $object): void { self::offsetUnset($object); }
 
     #[Deprecated('use method SplObjectStorage::offsetExists() instead', '8.5')]
-    function contains(object $object) { return self::offsetExists($object); }
+    function contains(object $object): bool { return self::offsetExists($object); }
 
-    function addAll(SplObjectStorage $storage) {
+    function addAll(SplObjectStorage $storage): int {
         foreach ($storage->storage as $entry) self::offsetSet($entry['obj'], $entry['inf']);
         return count($this->storage);
     }
 
-    function removeAll(SplObjectStorage $storage) {
+    function removeAll(SplObjectStorage $storage): int {
         foreach ($storage->storage as $entry) self::offsetUnset($entry['obj']);
         return count($this->storage);
     }
 
-    function removeAllExcept(SplObjectStorage $storage) {
+    function removeAllExcept(SplObjectStorage $storage): int {
         $isShared = fn($entry) => isset($storage->storage[$storage->keyOf($entry['obj'])]);
         $this->storage = array_filter($this->storage, $isShared);
         self::rewind();
         return count($this->storage);
     }
 
-    function count(int $mode = COUNT_NORMAL) { return count($this->storage); }
-    function getInfo() { return self::valid() ? current($this->storage)['inf'] : null; }
-    function setInfo(mixed $info) { if (self::valid()) $this->storage[key($this->storage)]['inf'] = $info; }
+    function count(int $mode = COUNT_NORMAL): int { return count($this->storage); }
+    function getInfo(): mixed { return self::valid() ? current($this->storage)['inf'] : null; }
+    function setInfo(mixed $info): void { if (self::valid()) $this->storage[key($this->storage)]['inf'] = $info; }
 
-    function rewind() { reset($this->storage); $this->index = 0; }
-    function valid() { return key($this->storage) !== null; }
-    function key() { return $this->index; }
-    function next() { next($this->storage); $this->index++; }
+    function rewind(): void { reset($this->storage); $this->index = 0; }
+    function valid(): bool { return key($this->storage) !== null; }
+    function key(): int { return $this->index; }
+    function next(): void { next($this->storage); $this->index++; }
 
-    function current() {
+    function current(): object {
         return (current($this->storage) ?: throw new RuntimeException('Called current() on invalid iterator'))['obj'];
     }
 
@@ -68,7 +68,18 @@ class SplObjectStorage implements Countable, SeekableIterator, ArrayAccess {
         while ($this->index < $offset) self::next();
     }
 
-    function __debugInfo() { return ["\0SplObjectStorage\0storage" => array_values($this->storage)]; }
+    function __debugInfo(): array {
+        return self::addedProperties() + ["\0SplObjectStorage\0storage" => array_values($this->storage)];
+    }
+
+    function __serialize(): array {
+        return [array_merge(...array_map(array_values(...), array_values($this->storage))), self::addedProperties()];
+    }
+
+    function __unserialize(array $data): void {
+        foreach (array_chunk($data[0], 2) as [$object, $info]) self::offsetSet($object, $info);
+        self::restoreProperties($data[1]);
+    }
 
     private function keyOf(object $object) {
         return static::class === self::class ? spl_object_id($object) : $this->getHash($object);

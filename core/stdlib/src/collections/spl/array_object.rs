@@ -1,9 +1,12 @@
 //! `ArrayObject` and `ArrayIterator`: objects that wrap an array, or share the array of another of their kind.
 
-use jitlab_vm::builtin::{Builtin, BuiltinClass};
-use jitlab_vm::{Array, Class, Key, Object, Ref, Result, Str, Value, Vm, builtin, builtins, type_name};
+use jitlab_vm::builtin::{Builtin, BuiltinClass, Returned};
+use jitlab_vm::frame::Frame;
+use jitlab_vm::{Array, Class, ClassKind, Key, Object, Ref, Result, Str, TypeSet, Value, Vm, builtin, builtins};
 
+use super::added_properties::{added_properties, restore_properties};
 use crate::collections::elements::{as_key, no_next_index};
+use crate::text::bytes::running_name;
 
 const POSITION: usize = 0;
 /// The key at that position, by which an iterator finds its element again after the table has been compacted.
@@ -13,38 +16,44 @@ const ITERATOR_CLASS: usize = 3;
 /// The first property, `$storage`.
 const STORAGE: usize = 4;
 
-const ARRAY_AS_PROPS: i64 = 2;
-
-pub(super) const fn class(name: &'static str, source: &'static str, methods: &'static [Builtin]) -> BuiltinClass {
-    BuiltinClass { name, source, methods, hidden_slots: STORAGE }
+pub(super) const fn class(class: BuiltinClass, methods: &'static [Builtin]) -> BuiltinClass {
+    BuiltinClass { methods, hidden_slots: STORAGE, ..class }
 }
 
 macro_rules! methods {
     ($($own:ident),*) => {
         builtins![
             offset_exists, offset_get, offset_set, offset_unset, append, count, get_array_copy, get_flags, set_flags,
-            asort, ksort, uasort, uksort, natsort, natcasesort, $($own),*
+            asort, ksort, uasort, uksort, natsort, natcasesort, serialize, unserialize, $($own),*
         ]
     };
 }
 
-pub(super) const OBJECT_METHODS: &[Builtin] = methods![exchange_array, get_iterator_class, set_iterator_class];
+pub(super) const OBJECT_METHODS: &[Builtin] =
+    methods![construct_object, exchange_array, get_iterator, get_iterator_class, set_iterator_class];
 pub(super) const ITERATOR_METHODS: &[Builtin] = methods![construct_iterator, rewind, valid, current, key, next, seek];
 
 fn wrapped(object: &Object) -> Option<&Object> {
     object.slots()[STORAGE].as_object()
 }
 
-/// The object that holds the array.
+fn is_wrapper(object: &Object) -> bool {
+    Class::of(object).is_named(b"ArrayObject") || Class::of(object).is_named(b"ArrayIterator")
+}
+
+/// The wrapper at the end of a chain of them, which holds an array or an ordinary object.
 fn owner(this: &Object) -> &Object {
-    wrapped(this).map_or(this, owner)
+    wrapped(this).filter(|inner| is_wrapper(inner)).map_or(this, owner)
 }
 
 fn storage(this: &Object) -> Array {
-    owner(this).slots()[STORAGE].copied().into_array().unwrap_or_default()
+    match wrapped(owner(this)) {
+        Some(object) => Class::visible_properties(object, None),
+        None => owner(this).slots()[STORAGE].copied().into_array().unwrap_or_default(),
+    }
 }
 
-/// `change` must not run PHP.
+/// For a wrapper of an array. `change` must not run PHP.
 fn change_storage<R>(this: &Object, change: impl FnOnce(&mut Array) -> R) -> R {
     let mut array = owner(this).replace_slot(STORAGE, Value::NULL).into_dereferenced().into_array().unwrap_or_default();
     let result = change(&mut array);
@@ -54,17 +63,78 @@ fn change_storage<R>(this: &Object, change: impl FnOnce(&mut Array) -> R) -> R {
 
 fn wrap(vm: &mut Vm, this: &Object, array: &Value) -> Result<()> {
     if let Some(object) = array.as_object() {
-        let class = Class::of(object);
-        if !class.is_named(b"ArrayObject") && !class.is_named(b"ArrayIterator") {
-            let complaint = format!("must be an array, ArrayObject or ArrayIterator, {} given", type_name(array));
-            return Err(vm.argument_error("TypeError", 1, complaint));
-        }
-        if std::iter::successors(Some(object), |link| wrapped(link)).any(|link| link.id() == this.id()) {
+        let mut links = std::iter::successors(Some(object), |link| is_wrapper(link).then(|| wrapped(link))?);
+        if links.any(|link| link.id() == this.id()) {
             return Err(vm.argument_error("ValueError", 1, "must not wrap this object"));
+        }
+        let method = running_name(vm);
+        let wrapper = method.split(':').next().unwrap_or_default();
+        vm.deprecated(format!(
+            "{method}(): Using an object as a backing array for {wrapper} is deprecated, as it allows violating class \
+             constraints and invariants"
+        ))?;
+        if Class::of(object).kind == ClassKind::Enum {
+            return Err(vm.throw_new("InvalidArgumentException", format!("Enums are not compatible with {wrapper}")));
         }
     }
     this.replace_slot(STORAGE, array.clone());
     Ok(())
+}
+
+#[builtin("__construct")]
+#[allow(non_snake_case)]
+fn construct_object(
+    vm: &mut Vm,
+    this: &Object,
+    #[php("array|object")]
+    #[default(Array::new())]
+    array: &Value,
+    #[default(0_i64)] flags: i64,
+    #[default("ArrayIterator")] iteratorClass: &Str,
+) -> Result<()> {
+    set_iterator_class(vm, this, iteratorClass)?;
+    construct_iterator(vm, this, array, flags)
+}
+
+#[builtin("getIterator")]
+#[returns("Iterator")]
+fn get_iterator(vm: &mut Vm, this: &Object) -> Result<Object> {
+    let class = vm.class(&get_iterator_class(this))?;
+    let iterator = vm.instantiate(class)?;
+    iterator.replace_slot(STORAGE, this.into());
+    iterator.replace_slot(FLAGS, get_flags(this).into());
+    Ok(iterator)
+}
+
+#[builtin("__serialize")]
+fn serialize(vm: &mut Vm, this: &Object) -> Array {
+    let mut state =
+        Array::from_iter([get_flags(this).into(), this.slots()[STORAGE].copied(), added_properties(vm, this).into()]);
+    if Class::of(this).is_named(b"ArrayObject") {
+        state.push(this.slots()[ITERATOR_CLASS].as_str().filter(|name| name[..] != *b"ArrayIterator"));
+    }
+    state
+}
+
+#[builtin("__unserialize")]
+fn unserialize(vm: &mut Vm, this: &Object, data: &Array) -> Result<()> {
+    let [flags, contents, properties, class] =
+        [0_i64, 1, 2, 3].map(|index| data.get(index).map_or(Value::NULL, Value::copied));
+    let (Some(flags), Some(properties)) = (flags.as_int(), properties.as_array()) else {
+        return Err(vm.throw_new("UnexpectedValueException", "Incomplete or ill-typed serialization data"));
+    };
+    // An object's contents are taken as they are now, so that no chain of wrappers can loop.
+    let contents =
+        contents.as_object().filter(|object| is_wrapper(object)).map_or_else(|| vm.to_array(&contents), storage);
+    this.replace_slot(STORAGE, contents.into());
+    set_flags(this, flags);
+    class.as_str().map(|class| set_iterator_class(vm, this, class)).transpose()?;
+    restore_properties(vm, this, properties)
+}
+
+/// What `json_encode` sees of a wrapper.
+pub(crate) fn contents(object: &Object) -> Option<Array> {
+    is_wrapper(object).then(|| storage(object))
 }
 
 #[builtin("__construct")]
@@ -76,8 +146,8 @@ fn construct_iterator(
     array: &Value,
     #[default(0_i64)] flags: i64,
 ) -> Result<()> {
-    wrap(vm, this, array)?;
-    set_flags(vm, this, flags)
+    set_flags(this, flags);
+    wrap(vm, this, array)
 }
 
 #[builtin("exchangeArray")]
@@ -107,12 +177,8 @@ fn get_flags(this: &Object) -> i64 {
 }
 
 #[builtin("setFlags")]
-fn set_flags(vm: &mut Vm, this: &Object, flags: i64) -> Result<()> {
-    if flags & ARRAY_AS_PROPS != 0 {
-        return Err(vm.throw_new("ValueError", "The flag ARRAY_AS_PROPS is not supported"));
-    }
+fn set_flags(this: &Object, flags: i64) {
     this.replace_slot(FLAGS, flags.into());
-    Ok(())
 }
 
 fn with_key<R>(vm: &mut Vm, this: &Object, offset: &Value, use_key: impl FnOnce(Key) -> R) -> Result<R> {
@@ -128,15 +194,39 @@ fn offset_exists(vm: &mut Vm, this: &Object, key: &Value) -> Result<bool> {
     with_key(vm, this, key, |key| storage(this).get(key).is_some())
 }
 
+/// A value, or a reference for a nested write.
+struct Element(Value);
+
+impl Returned for Element {
+    const TYPES: TypeSet = TypeSet::MIXED;
+
+    fn into_result(self) -> Result<Value> {
+        Ok(self.0)
+    }
+}
+
 #[builtin("offsetGet")]
-fn offset_get(vm: &mut Vm, this: &Object, key: &Value) -> Result<Value> {
+fn offset_get(vm: &mut Vm, this: &Object, key: &Value) -> Result<Element> {
+    let is_written = vm.frames().next().is_some_and(|frame| frame.flags & Frame::WANTS_REF != 0);
+    if is_written && wrapped(owner(this)).is_none() {
+        let bind = |slot: &mut Value| {
+            if slot.is_undef() {
+                *slot = Value::NULL;
+            }
+            Element(slot.make_reference().into())
+        };
+        if key.is_null() {
+            return change_storage(this, |array| array.append().map(bind)).ok_or_else(|| no_next_index(vm));
+        }
+        return with_key(vm, this, key, |key| change_storage(this, |array| bind(array.entry(key))));
+    }
     let found = with_key(vm, this, key, |key| {
         storage(this).get(key).map(Value::copied).ok_or_else(|| match key {
             Key::Int(index) => format!("Undefined array key {index}"),
             Key::Str(name) => format!("Undefined array key \"{name}\""),
         })
     })?;
-    found.or_else(|warning| vm.warn(warning).map(|()| Value::NULL))
+    found.or_else(|warning| vm.warn(warning).map(|()| Value::NULL)).map(Element)
 }
 
 #[builtin("offsetSet")]
@@ -144,16 +234,27 @@ fn offset_set(vm: &mut Vm, this: &Object, key: &Value, value: &Value) -> Result<
     if key.is_null() {
         return append(vm, this, value);
     }
+    if let Some(object) = wrapped(owner(this)).cloned() {
+        let name = with_key(vm, this, key, |key| key.to_str())?;
+        return vm.set_property(&object, &name, value.clone()).map(drop);
+    }
     with_key(vm, this, key, |key| change_storage(this, |array| array.insert(key, value.clone())))
 }
 
 #[builtin("offsetUnset")]
 fn offset_unset(vm: &mut Vm, this: &Object, key: &Value) -> Result<()> {
+    if let Some(object) = wrapped(owner(this)).cloned() {
+        let name = with_key(vm, this, key, |key| key.to_str())?;
+        return vm.unset_property(&object, &name);
+    }
     with_key(vm, this, key, |key| drop(change_storage(this, |array| array.remove(key))))
 }
 
 #[builtin]
 fn append(vm: &mut Vm, this: &Object, value: &Value) -> Result<()> {
+    if wrapped(owner(this)).is_some() {
+        return Err(vm.error("Cannot append properties to objects, use ArrayObject::offsetSet() instead"));
+    }
     change_storage(this, |array| array.push(value.clone())).then_some(()).ok_or_else(|| no_next_index(vm))
 }
 
@@ -257,5 +358,12 @@ mod tests {
         let code = "$o = new ArrayObject(['a' => 1, 'b' => 2]);
             foreach ($o as $key => $value) { echo $key; if ($key == 'a') $o['c'] = 3; }";
         assert_eq!(php(code), "abc");
+    }
+
+    #[test]
+    fn nested_writes_and_properties_reach_the_array() {
+        let code = "$o = new ArrayObject([], ArrayObject::ARRAY_AS_PROPS); $o['a'][] = 1; $o->a[] = 2; $o->b = 3;
+            echo json_encode($o), isset($o->b, $o['b']);";
+        assert_eq!(php(code), r#"{"a":[1,2],"b":3}1"#);
     }
 }

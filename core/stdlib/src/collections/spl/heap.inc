@@ -3,28 +3,28 @@
 private bool $isCorrupted = false;
 private array $heap = [];
 
-function extract() {
+function extract(): mixed {
     $this->requireIntact();
     if (!$this->heap) throw new RuntimeException("Can't extract from an empty heap");
     return $this->present($this->removeTop());
 }
 
-function top() {
+function top(): mixed {
     $this->requireIntact();
     if (!$this->heap) throw new RuntimeException("Can't peek at an empty heap");
     return $this->present($this->heap[0]);
 }
 
-function count() { return count($this->heap); }
-function isEmpty() { return !$this->heap; }
-function isCorrupted() { return $this->isCorrupted; }
-function recoverFromCorruption() { $this->isCorrupted = false; return true; }
+function count(): int { return count($this->heap); }
+function isEmpty(): bool { return !$this->heap; }
+function isCorrupted(): bool { return $this->isCorrupted; }
+function recoverFromCorruption(): true { $this->isCorrupted = false; return true; }
 
-function rewind() {}
-function valid() { return (bool) $this->heap; }
-function current() { return $this->heap ? $this->present($this->heap[0]) : null; }
-function key() { return count($this->heap) - 1; }
-function next() { if ($this->heap) $this->removeTop(); }
+function rewind(): void {}
+function valid(): bool { return (bool) $this->heap; }
+function current(): mixed { return $this->heap ? $this->present($this->heap[0]) : null; }
+function key(): int { return count($this->heap) - 1; }
+function next(): void { if ($this->heap) $this->removeTop(); }
 
 private function requireIntact() {
     if ($this->isCorrupted) throw new RuntimeException('Heap is corrupted, heap properties are no longer ensured.');

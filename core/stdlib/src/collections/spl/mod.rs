@@ -1,60 +1,52 @@
 //! SPL's data structures and iterators. Most are written in PHP, a file a class, so the JIT can inline them.
-//!
-//! Their methods declare no return types: PHP's are tentative, and a subclass may leave them out.
 
-mod array_object;
+pub(crate) mod added_properties;
+pub(crate) mod array_object;
 
+use added_properties::with_added_properties;
 use jitlab_vm::builtin::{BuiltinClass, Library};
-
-/// The declaration in a class's file, without the opening tag.
-macro_rules! source {
-    ($name:literal) => {
-        include_str!(concat!($name, ".php")).split_at("<?php".len()).1
-    };
-}
-
-macro_rules! from_file {
-    ($name:literal) => {
-        BuiltinClass::new($name, source!($name))
-    };
-}
 
 pub(super) static LIBRARY: Library = Library {
     classes: &[
-        BuiltinClass::new("OuterIterator", "interface OuterIterator extends Iterator { function getInnerIterator(); }"),
+        BuiltinClass::new(
+            "OuterIterator",
+            "interface OuterIterator extends Iterator { function getInnerIterator(): ?Iterator; }",
+        ),
         BuiltinClass::new(
             "SeekableIterator",
-            "interface SeekableIterator extends Iterator { function seek(int $offset); }",
+            "interface SeekableIterator extends Iterator { function seek(int $offset): void; }",
         ),
         BuiltinClass::new(
             "RecursiveIterator",
-            "interface RecursiveIterator extends Iterator { function hasChildren(); function getChildren(); }",
+            "interface RecursiveIterator extends Iterator { function hasChildren(): bool; function getChildren(): ?RecursiveIterator; }",
         ),
-        BuiltinClass::new("SplObserver", "interface SplObserver { function update(SplSubject $subject); }"),
+        BuiltinClass::new("SplObserver", "interface SplObserver { function update(SplSubject $subject): void; }"),
         BuiltinClass::new(
             "SplSubject",
             "interface SplSubject {
-                function attach(SplObserver $observer); function detach(SplObserver $observer); function notify();
+                function attach(SplObserver $observer): void;
+                function detach(SplObserver $observer): void;
+                function notify(): void;
             }",
         ),
         BuiltinClass::new(
             "SplMinHeap",
             "class SplMinHeap extends SplHeap {
-                protected function compare(mixed $value1, mixed $value2) { return $value2 <=> $value1; }
+                protected function compare(mixed $value1, mixed $value2): int { return $value2 <=> $value1; }
             }",
         ),
         BuiltinClass::new(
             "SplMaxHeap",
             "class SplMaxHeap extends SplHeap {
-                protected function compare(mixed $value1, mixed $value2) { return $value1 <=> $value2; }
+                protected function compare(mixed $value1, mixed $value2): int { return $value1 <=> $value2; }
             }",
         ),
         BuiltinClass::new("SplStack", "class SplStack extends SplDoublyLinkedList {}"),
         BuiltinClass::new(
             "SplQueue",
             "class SplQueue extends SplDoublyLinkedList {
-                function enqueue(mixed $value) { parent::push($value); }
-                function dequeue() { return parent::shift(); }
+                function enqueue(mixed $value): void { parent::push($value); }
+                function dequeue(): mixed { return parent::shift(); }
             }",
         ),
         BuiltinClass::new(
@@ -62,8 +54,8 @@ pub(super) static LIBRARY: Library = Library {
             concat!(
                 "abstract class SplHeap implements Countable, Iterator { private int $flags = 0;",
                 include_str!("heap.inc"),
-                "abstract protected function compare(mixed $value1, mixed $value2);
-            function insert(mixed $value) { return $this->add($value); }
+                "abstract protected function compare(mixed $value1, mixed $value2): int;
+            function insert(mixed $value): true { return $this->add($value); }
             private function order($a, $b) { return $this->compare($a, $b); }
             private function present($entry) { return $entry; }
             }",
@@ -78,21 +70,37 @@ pub(super) static LIBRARY: Library = Library {
                 "}",
             ),
         ),
-        array_object::class("ArrayObject", source!("ArrayObject"), array_object::OBJECT_METHODS),
-        array_object::class("ArrayIterator", source!("ArrayIterator"), array_object::ITERATOR_METHODS),
-        from_file!("AppendIterator"),
-        from_file!("CallbackFilterIterator"),
-        from_file!("EmptyIterator"),
-        from_file!("FilterIterator"),
-        from_file!("InfiniteIterator"),
-        from_file!("IteratorIterator"),
-        from_file!("LimitIterator"),
-        from_file!("NoRewindIterator"),
-        from_file!("RecursiveArrayIterator"),
-        from_file!("RecursiveIteratorIterator"),
-        from_file!("SplDoublyLinkedList"),
-        from_file!("SplFixedArray"),
-        from_file!("SplObjectStorage"),
+        array_object::class(php_class!("ArrayObject"), array_object::OBJECT_METHODS),
+        array_object::class(php_class!("ArrayIterator"), array_object::ITERATOR_METHODS),
+        php_class!("AppendIterator"),
+        php_class!("CachingIterator"),
+        php_class!("CallbackFilterIterator"),
+        php_class!("DirectoryIterator"),
+        php_class!("EmptyIterator"),
+        php_class!("FilesystemIterator"),
+        php_class!("FilterIterator"),
+        php_class!("GlobIterator"),
+        php_class!("InfiniteIterator"),
+        php_class!("IteratorIterator"),
+        php_class!("LimitIterator"),
+        php_class!("MultipleIterator"),
+        php_class!("NoRewindIterator"),
+        php_class!("ParentIterator"),
+        php_class!("RecursiveArrayIterator"),
+        php_class!("RecursiveCachingIterator"),
+        php_class!("RecursiveCallbackFilterIterator"),
+        php_class!("RecursiveDirectoryIterator"),
+        php_class!("RecursiveFilterIterator"),
+        php_class!("RecursiveIteratorIterator"),
+        php_class!("RecursiveRegexIterator"),
+        php_class!("RecursiveTreeIterator"),
+        php_class!("RegexIterator"),
+        with_added_properties(php_class!("SplDoublyLinkedList")),
+        php_class!("SplFileInfo"),
+        php_class!("SplFileObject"),
+        with_added_properties(php_class!("SplFixedArray")),
+        with_added_properties(php_class!("SplObjectStorage")),
+        php_class!("SplTempFileObject"),
     ],
     ..Library::EMPTY
 };
@@ -142,5 +150,36 @@ mod tests {
             $all = new AppendIterator; $all->append(new EmptyIterator); $all->append(new InfiniteIterator($odd));
             echo json_encode(iterator_to_array(new LimitIterator($all, 1, 4), false));";
         assert_eq!(php(code), "[3,1,3,1]");
+    }
+
+    #[test]
+    fn a_tree_is_drawn_by_looking_one_step_ahead() {
+        let code = "echo implode(',', iterator_to_array(new RecursiveTreeIterator(new RecursiveArrayIterator([[1, 2], 3])), false));";
+        assert_eq!(php(code), r"|-Array,| |-1,| \-2,\-3");
+    }
+
+    #[test]
+    fn a_folder_is_walked_and_its_files_are_read_as_records() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir(folder.path().join("inner")).unwrap();
+        std::fs::write(folder.path().join("inner/a.csv"), "1,\"x\ny\"\r\n\r\n2,z\r\n").unwrap();
+        let code = format!(
+            "$walk = new RecursiveIteratorIterator(new RecursiveDirectoryIterator({:?}, FilesystemIterator::SKIP_DOTS));
+            foreach ($walk as $info) {{
+                $file = $info->openFile();
+                $file->setFlags($file::READ_CSV | $file::READ_AHEAD | $file::SKIP_EMPTY | $file::DROP_NEW_LINE);
+                echo $walk->getSubPathname(), json_encode(iterator_to_array($file, false));
+            }}",
+            folder.path()
+        );
+        assert_eq!(php(&code), r#"inner/a.csv[["1","x\ny"],["2","z"]]"#);
+    }
+
+    #[test]
+    fn structures_survive_serialization() {
+        let code = "$queue = new SplQueue; $queue[] = 1; $set = new SplObjectStorage; $set[$queue] = 2;
+            $copy = unserialize(serialize(new ArrayObject([$set, SplFixedArray::fromArray([3])])));
+            foreach ($copy[0] as $member) echo $member->top(), $copy[0][$member], $copy[1][0];";
+        assert_eq!(php(code), "123");
     }
 }

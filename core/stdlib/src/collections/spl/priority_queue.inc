@@ -4,11 +4,11 @@ const int EXTR_DATA = 1, EXTR_PRIORITY = 2, EXTR_BOTH = 3;
 
 private int $flags = self::EXTR_DATA;
 
-function compare(mixed $priority1, mixed $priority2) { return $priority1 <=> $priority2; }
-function insert(mixed $value, mixed $priority) { return $this->add([$value, $priority]); }
-function getExtractFlags() { return $this->flags; }
+function compare(mixed $priority1, mixed $priority2): int { return $priority1 <=> $priority2; }
+function insert(mixed $value, mixed $priority): true { return $this->add([$value, $priority]); }
+function getExtractFlags(): int { return $this->flags; }
 
-function setExtractFlags(int $flags) {
+function setExtractFlags(int $flags): int {
     if (!($flags & self::EXTR_BOTH)) throw new RuntimeException('Must specify at least one extract flag');
     return $this->flags = $flags & self::EXTR_BOTH;
 }

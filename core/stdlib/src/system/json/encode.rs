@@ -118,7 +118,8 @@ impl Encoder<'_> {
             };
             return self.value(backing);
         }
-        let mut properties = Class::visible_properties(object, None);
+        let contents = crate::collections::spl::array_object::contents(object);
+        let mut properties = contents.unwrap_or_else(|| Class::visible_properties(object, None));
         if let Some(shown) = crate::date::shown_properties(object) {
             shown.iter().for_each(|(name, value)| properties.insert(name, value.clone()));
         }

@@ -1,0 +1,4 @@
+<?php
+class ParentIterator extends RecursiveFilterIterator {
+    function accept(): bool { return parent::hasChildren(); }
+}
