@@ -1,6 +1,6 @@
 //! Source text on its way through the parser, which takes UTF-8 where PHP takes bytes.
 //!
-//! In a file that is not UTF-8, each stray byte becomes one of the last 128 code points, and turns back into that byte
+//! In a file that is not UTF-8, each stray byte becomes one of 128 private-use code points, and turns back into that byte
 //! in every name and string.
 
 use std::borrow::Cow;
@@ -17,7 +17,7 @@ use rustc_hash::FxBuildHasher;
 use crate::{SourceKind, Stmt};
 
 /// Byte `b`, which is at least 0x80, stands as the code point `STAND_IN_BASE + b`.
-const STAND_IN_BASE: u32 = 0x10_FF00;
+const STAND_IN_BASE: u32 = 0x10_A700;
 
 /// How many bytes before a closure its doc comment may end. The bound keeps a long list of closures linear.
 const MAX_DOC_DISTANCE: usize = 500;
@@ -31,7 +31,7 @@ pub struct Source<'a> {
 }
 
 fn stand_in(byte: u8) -> char {
-    char::from_u32(STAND_IN_BASE + u32::from(byte)).expect("the last code point is 0x10FFFF")
+    char::from_u32(STAND_IN_BASE + u32::from(byte)).expect("the stand-ins are code points")
 }
 
 fn byte_behind(character: char) -> Option<u8> {

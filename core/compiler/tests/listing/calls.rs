@@ -109,20 +109,24 @@ fn a_new_object_waits_below_its_constructor() {
 fn assert_exit_and_the_pipe_are_calls() {
     let code = "assert($a > 1); $x = $a |> f(...); die(1);";
     assert_snapshot!(listing(code), @r#"
-     0  t0 = InitFunction "assert"
-     1  t4 = Compare.Less 1, $a
-     2  t5 = Move "assert($a > 1)"
-     3  t0 = Call.2 t0
-     4  Free t0
-     5  t0 = Move $a
-     6  t1 = InitFunction "f"
-     7  t5 = Move t0
-     8  t1 = Call.1 t1
-     9  $x = Move t1
-    10  t0 = InitFunction "exit"
-    11  t4 = Move 1
-    12  t0 = Call.1 t0
-    13  Free t0
-    14  Return 1
+     0  t0 = InitFunction "ini_get"
+     1  t4 = Move "zend.assertions"
+     2  t0 = Call.1 t0
+     3  JumpUnlessCompare.Identical t0, "1" -> 9
+     4  t0 = InitFunction "assert"
+     5  t4 = Compare.Less 1, $a
+     6  t5 = Move "assert($a > 1)"
+     7  t0 = Call.2 t0
+     8  Free t0
+     9  t0 = Move $a
+    10  t1 = InitFunction "f"
+    11  t5 = Move t0
+    12  t1 = Call.1 t1
+    13  $x = Move t1
+    14  t0 = InitFunction "exit"
+    15  t4 = Move 1
+    16  t0 = Call.1 t0
+    17  Free t0
+    18  Return 1
     "#);
 }

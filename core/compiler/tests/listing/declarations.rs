@@ -103,7 +103,7 @@ fn members_keep_literals_and_defer_the_rest() {
           Public const X = 1
           Public const Y = f1
           Public float $f = 1.0
-          Public Private(set) int $p
+          Public [promoted] Private(set) int $p
           Public method f2
     "#);
 }

@@ -3,7 +3,9 @@
 mod calls;
 mod control;
 mod declarations;
+mod diagnostics;
 mod expressions;
+mod metadata;
 mod source;
 mod variables;
 

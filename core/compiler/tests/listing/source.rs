@@ -1,7 +1,7 @@
 //! Source text: its bytes, its lines, its size and its mistakes.
 
 use insta::assert_snapshot;
-use jitlab_bytecode::{Literal, Program};
+use jitlab_bytecode::{Literal, Opcode, Program};
 use jitlab_compiler::{SourceKind, compile};
 
 use crate::{program, verified};
@@ -46,16 +46,54 @@ fn a_call_has_the_line_of_its_name() {
     "#);
 }
 
+/// What top-level code echoes, if all of it is literal.
+fn echoed(source: &[u8]) -> Vec<u8> {
+    let program = verified(source, SourceKind::File);
+    let main = program.function(Program::MAIN);
+    let echoes = main.code.iter().filter(|instr| instr.op == Opcode::Echo);
+    let pieces = echoes.map(|instr| match main.literal(instr.a) {
+        Some(Literal::Str(bytes)) => bytes.to_vec(),
+        Some(Literal::Int(value)) => value.to_string().into_bytes(),
+        other => panic!("{other:?}"),
+    });
+    pieces.flatten().collect()
+}
+
 #[test]
-fn mistakes_are_named_with_their_line() {
-    let mistakes = ["\nf(,);", "break;", "\n\n`ls`;", "class A { public $p { get => 1; } }", "echo $a[];"];
-    assert_snapshot!(mistakes.map(rejection).join("\n"), @r#"
-    Parse: syntax error, unexpected token "," on line 2
-    Fatal: 'break' not in the 'loop' or 'switch' context on line 1
-    Fatal: The backtick operator is not supported on line 3
-    Fatal: Property hooks are not supported on line 1
-    Fatal: Cannot use [] for reading on line 1
-    "#);
+fn any_line_ending_counts_a_line_and_is_swallowed_by_a_closing_tag() {
+    for ending in ["\n", "\r\n", "\r"] {
+        let source = "<?php // comment\necho __LINE__, <<<A\n  a\n  b\n  A ?>\nc".replace('\n', ending);
+        assert_eq!(echoed(source.as_bytes()), format!("2a{ending}bc").as_bytes());
+    }
+}
+
+#[test]
+fn a_byte_order_mark_is_output() {
+    assert_eq!(echoed(b"\xef\xbb\xbf<?php echo 1;"), b"\xef\xbb\xbf1");
+}
+
+#[test]
+fn a_short_tag_opens_code_but_not_inside_a_string() {
+    assert_eq!(echoed(b"a<? echo '<?', 1 ?>b<?= 2 ?><?echo 3;"), b"a<?1b23");
+}
+
+#[test]
+fn an_integer_that_overflows_rounds_as_it_does_in_php() {
+    let literals = &program(&format!("echo 0b{};", "1".repeat(64))).functions[0].literals;
+    assert_eq!(literals[0], Literal::Float(1.844674407370955e19));
+}
+
+#[test]
+fn long_expressions_compile_or_name_the_limit() {
+    let check = || {
+        let chain = |link: &str, count| format!("echo $a{};", link.repeat(count));
+        assert_eq!(program(&chain(".$a", 30_000)).function(Program::MAIN).code.len(), 30_002);
+        let too_long = "Fatal: An expression cannot chain more than 20000 operators or 250000 concatenations on line 1";
+        assert_eq!(rejection(&chain("+$a", 30_000)), too_long);
+        let too_deep = "Fatal: Code cannot be nested more than 512 levels deep on line 1";
+        assert_eq!(rejection(&format!("{}1{};", "(".repeat(30_000), ")".repeat(30_000))), too_deep);
+    };
+    std::thread::Builder::new().stack_size(256 << 20).spawn(check).unwrap().join().unwrap();
 }
 
 #[test]
@@ -66,7 +104,7 @@ fn doubtful_code_gives_notices() {
     assert_snapshot!(lines.join("\n"), @r#"
     8192: f(): Optional parameter $a declared before required parameter $b is implicitly treated as a required parameter
     8192: f(): Implicitly marking parameter $c as nullable is deprecated, the explicit nullable type must be used instead
-    2: "continue" targeting switch is equivalent to "break". Did you mean to use "continue 2"?
+    128: "continue" targeting switch is equivalent to "break". Did you mean to use "continue 2"?
     "#);
 }
 
