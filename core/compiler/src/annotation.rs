@@ -5,6 +5,7 @@ use php_ast::{Comment, ExprKind, Name};
 use rustc_hash::FxHashSet;
 
 use crate::scan::mentions_constant;
+use crate::source::is_doc_comment;
 use crate::types::widened;
 use crate::{Compiler, Expr, unparenthesized};
 
@@ -13,7 +14,7 @@ pub type Attributes<'a> = &'a [php_ast::Attribute<'a, 'a>];
 impl<'a> Compiler<'a> {
     pub(crate) fn annotations(&mut self, doc: Option<&Comment>, attributes: Attributes<'a>) -> Annotations {
         Annotations {
-            doc_comment: doc.map(|comment| self.bytes(comment.text)),
+            doc_comment: doc.filter(|comment| is_doc_comment(comment.text)).map(|comment| self.bytes(comment.text)),
             attributes: attributes.iter().map(|attribute| self.attribute(attribute)).collect(),
         }
     }

@@ -108,6 +108,7 @@ impl<'a> Compiler<'a> {
             StmtKind::Enum(it) => &it.attributes,
             _ => &[],
         };
+        self.locate(self.source.past_modifiers(statement.span, attributes));
         let body = Body { members, doc: statement.leading_doc_comment(), attributes, span: statement.span };
         let id = self.define_class(ClassDecl { name, ..header }, body, Operand::None);
         if is_top_level && self.is_hoistable(self.program.class(id)) {
@@ -126,7 +127,7 @@ impl<'a> Compiler<'a> {
     /// Declares the class, and gives its name in a new temporary.
     pub(crate) fn anonymous_class(&mut self, class: &'a php_ast::ClassDecl<'a, 'a>, span: Span) -> Operand {
         let mut header = self.class_header(class);
-        self.f.line = self.source.line(class.attributes.last().map_or(span.start, |_| class.body.span.start));
+        self.locate(self.source.past_modifiers(span, &class.attributes));
         let prefix = header.parent.as_ref().or(header.interfaces.first()).map_or(&b"class"[..], |name| name);
         let place = format!(":{}${:x}", self.f.line, self.anonymous_classes);
         self.anonymous_classes += 1;

@@ -4,6 +4,7 @@ use jitlab_bytecode::{Comparison, Literal, Opcode, Operand, TypeSet};
 use php_ast::{BinaryExpr, BinaryOp, ExprKind, MatchExpr, TernaryExpr, UnaryPrefixOp};
 
 use crate::builder::{Builder, Label, peek};
+use crate::chain::gives_call_result;
 use crate::expr::constant_last;
 use crate::fold::truth;
 use crate::{Compiler, Expr, unparenthesized};
@@ -225,7 +226,11 @@ impl<'a> Compiler<'a> {
         self.f.free(value);
         self.expr(replacement, value);
         self.f.bind(end);
-        self.f.deliver(value, dst);
+        if dst == Operand::None && gives_call_result(unparenthesized(replacement)) {
+            self.drop_used(value);
+        } else {
+            self.f.deliver(value, dst);
+        }
     }
 
     /// One `case` of a `switch`, or one condition of a `match`.

@@ -79,10 +79,15 @@ impl<'a> Compiler<'a> {
         if dst != Operand::None || !gives_call_result(unparenthesized(expr)) {
             return self.expr(expr, dst);
         }
+        let result = self.scoped(|this| this.operand(expr));
+        self.drop_used(result);
+    }
+
+    pub(crate) fn drop_used(&mut self, result: Operand) {
         // The VM takes a `Free` after a call for a discarded result. `InstanceOf` releases it too, never warns, and is
         // not reduced to a `Free` by the optimizer.
-        let operands = [self.scoped(|this| this.operand(expr)), self.string("stdClass")];
-        self.f.emit(Opcode::InstanceOf, dst, operands);
+        let class = self.string("stdClass");
+        self.f.emit(Opcode::InstanceOf, Operand::None, [result, class]);
     }
 
     /// Runs `compile`, and then gives back the temporaries that it took.

@@ -74,7 +74,7 @@ impl<'a> Compiler<'a> {
         if name.eq_ignore_ascii_case(b"__autoload") {
             self.fail("__autoload() is no longer supported, use spl_autoload_register() instead");
         }
-        let span = Span::new(function.name.span.start, span.end);
+        let span = self.source.past_modifiers(span, &function.attributes);
         let (class, property) = (self.class.take(), self.property.take());
         let id = self.define(Definition {
             doc: function.doc_comment,
@@ -89,11 +89,11 @@ impl<'a> Compiler<'a> {
 
     pub(crate) fn method(&mut self, method: &'a MethodDecl<'a, 'a>, span: Span) -> FunctionId {
         let name = self.bytes(method.name.or_error());
-        let span = Span::new(method.name.span.start, span.end);
+        let span = self.source.past_modifiers(span, &method.attributes);
         let body = method.body.map_or(Body::Abstract, |block| Body::Block(&block.stmts));
         self.define(Definition {
             is_method: true,
-            doc: method.doc_comment,
+            doc: method.doc_comment.or_else(|| self.source.doc_comment_before(method.name.span.start)),
             attributes: &method.attributes,
             params: &method.params,
             returns: method.return_type.as_ref(),
@@ -149,6 +149,8 @@ impl<'a> Compiler<'a> {
     }
 
     pub(crate) fn closure(&mut self, closure: &'a ClosureExpr<'a, 'a>, span: Span, dst: Operand) {
+        let span = self.source.past_modifiers(span, &closure.attributes);
+        self.locate(span);
         let flags = flags(closure.is_static, closure.by_ref) | FunctionFlags::CLOSURE;
         let object = self.make_closure(Definition {
             doc: self.source.doc_comment_before(span.start),
@@ -176,6 +178,8 @@ impl<'a> Compiler<'a> {
         let mentioned = Scan::of_arrow_body(arrow.body).variables.unwrap_or_default();
         let mut captures: Vec<&'a str> = mentioned.iter().map(|name| &*self.arena.alloc_str(name)).collect();
         captures.retain(|name| is_local(name) && seen.insert(name));
+        let span = self.source.past_modifiers(span, &arrow.attributes);
+        self.locate(span);
         let flags = flags(arrow.is_static, arrow.by_ref) | FunctionFlags::CLOSURE;
         let object = self.make_closure(Definition {
             doc: self.source.doc_comment_before(span.start),

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use jitlab_bytecode::Bytes;
-use php_ast::{Comment, CommentKind, Span, StmtKind};
+use php_ast::{Attribute, Comment, CommentKind, Span, StmtKind};
 use php_lexer::{Lexer, TokenKind};
 use php_rs_parser::bumpalo::Bump;
 use php_rs_parser::source_map::SourceMap;
@@ -28,6 +28,10 @@ pub struct Source<'a> {
     has_stand_ins: bool,
     original_length: usize,
     lines: SourceMap,
+}
+
+pub fn is_doc_comment(comment: &str) -> bool {
+    comment.strip_prefix("/**").is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_whitespace()))
 }
 
 fn stand_in(byte: u8) -> char {
@@ -133,6 +137,16 @@ impl<'a> Source<'a> {
         if self.kind == SourceKind::Eval { FxBuildHasher.hash_one(&self.text) as u32 / 2 } else { 0 }
     }
 
+    /// A declaration from its keyword on, which is where PHP takes it to start: attributes and modifiers are left out.
+    pub fn past_modifiers(&self, declaration: Span, attributes: &[Attribute]) -> Span {
+        use TokenKind::{Class, Enum_, Eof, Fn_, Function, Interface, Trait};
+        let start = attributes.last().map_or(declaration.start, |last| last.span.end);
+        let mut lexer = Lexer::new_at(&self.text, start as usize);
+        let keyword = std::iter::repeat_with(|| lexer.next_token())
+            .find(|token| matches!(token.kind, Function | Fn_ | Class | Interface | Trait | Enum_ | Eof));
+        Span::new(keyword.map_or(start, |token| token.span.start).min(declaration.end), declaration.end)
+    }
+
     pub fn is_followed_by_colon(&self, offset: u32) -> bool {
         let mut lexer = Lexer::new_at(&self.text, offset as usize);
         let next = std::iter::repeat_with(|| lexer.next_token().kind).find(|kind| !kind.is_comment());
@@ -155,8 +169,11 @@ impl<'a> Source<'a> {
         let end = before.len() - distance;
         let start = before[..end].strip_suffix("*/")?.rfind("/*")?;
         let text = &before[start..end];
-        let is_doc = text.strip_prefix("/**")?.starts_with(|next: char| next.is_ascii_whitespace());
-        is_doc.then_some(Comment { kind: CommentKind::Doc, text, span: Span::new(start as u32, end as u32) })
+        is_doc_comment(text).then_some(Comment {
+            kind: CommentKind::Doc,
+            text,
+            span: Span::new(start as u32, end as u32),
+        })
     }
 
     pub fn slice(&self, span: Span) -> &str {

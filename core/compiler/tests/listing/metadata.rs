@@ -58,6 +58,12 @@ fn each_declaration_keeps_its_doc_comment_and_attributes() {
 }
 
 #[test]
+fn a_declaration_starts_on_the_line_of_its_keyword() {
+    let program = program("#[A]\nfinal\nclass\nC {}\n$f = #[B]\nstatic\nfn() => 1;");
+    assert_eq!((program.classes[0].line, text(&program.functions[1].name)), (3, "{closure:/app/test.php:7}"));
+}
+
+#[test]
 fn a_default_is_shown_with_its_names_resolved_and_its_constants_kept() {
     let program = program(
         "namespace N; function f($a = 1 + 1, $b = \\PHP_INT_MAX, $c = A::B, $d = [K, 1 + 2], $e = new A(x: NULL)) {}",
@@ -150,7 +156,10 @@ fn only_a_call_that_is_a_whole_statement_is_followed_by_free() {
         let mut pairs = program.function(Program::MAIN).code.windows(2);
         pairs.any(|pair| (pair[0].op, pair[1].op) == (Opcode::Call, Opcode::Free))
     };
-    assert_eq!(["f();", "(void) f();", "$a && f();", "$a ? f() : g();"].map(discards), [true, false, false, false]);
+    assert_eq!(
+        ["f();", "(void) f();", "$a && f();", "$a ? f() : g();", "$a ?? f();"].map(discards),
+        [true, false, false, false, false]
+    );
 }
 
 #[test]
