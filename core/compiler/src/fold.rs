@@ -174,7 +174,8 @@ impl<'a> Compiler<'a> {
 
 /// The value of a binary, octal or hexadecimal literal that is too great for an integer.
 ///
-/// PHP adds each digit's character and then takes away that of zero, rounding twice, and the last place shows it.
+/// PHP rounds after each digit, and the last place shows it. Except in hexadecimal it rounds twice, since it adds the
+/// digit's character and then takes away that of zero.
 fn overflowed(literal: &str) -> Option<f64> {
     let (radix, digits) = match literal.as_bytes() {
         [b'0', b'b' | b'B', digits @ ..] => (2.0, digits),
@@ -183,14 +184,10 @@ fn overflowed(literal: &str) -> Option<f64> {
         [b'0', digits @ ..] if !literal.contains(['.', 'e', 'E']) => (8.0, digits),
         _ => return None,
     };
-    Some(digits.iter().fold(0.0, |value, &digit| {
-        let shifted = value * radix + f64::from(digit);
-        match digit {
-            b'_' => value,
-            b'a'.. => shifted - f64::from(b'a') + 10.0,
-            b'A'.. => shifted - f64::from(b'A') + 10.0,
-            _ => shifted - f64::from(b'0'),
-        }
+    Some(digits.iter().fold(0.0, |value, &digit| match char::from(digit).to_digit(16) {
+        None => value,
+        Some(worth) if radix == 16.0 => value * radix + f64::from(worth),
+        Some(_) => value * radix + f64::from(digit) - f64::from(b'0'),
     }))
 }
 

@@ -79,8 +79,8 @@ fn a_short_tag_opens_code_but_not_inside_a_string() {
 
 #[test]
 fn an_integer_that_overflows_rounds_as_it_does_in_php() {
-    let literals = &program(&format!("echo 0b{};", "1".repeat(64))).functions[0].literals;
-    assert_eq!(literals[0], Literal::Float(1.844674407370955e19));
+    let literals = &program(&format!("echo 0b{}, 0x8000_0000_0000_0000;", "1".repeat(64))).functions[0].literals;
+    assert_eq!(literals[..2], [1.844674407370955e19, 2f64.powi(63)].map(Literal::Float));
 }
 
 #[test]
