@@ -120,6 +120,9 @@ fn ini_set(vm: &mut Vm, option: &Str, #[php("string|int|float|bool|null")] value
     let is_valid = match &*name {
         "precision" | "serialize_precision" => !value.lossy().parse().is_ok_and(|digits: i64| digits < -1),
         "zend.exception_string_param_max_len" => value.lossy().parse().is_ok_and(|len: u32| len <= 1_000_000),
+        "fiber.stack_size" if value.starts_with(b"-") => {
+            vm.warn("fiber.stack_size must be a positive number").map(|()| false)?
+        }
         "include_path" | "arg_separator.output" => !value.is_empty(),
         _ => access(&name) == ANYWHERE,
     };

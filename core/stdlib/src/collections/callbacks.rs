@@ -2,6 +2,7 @@
 
 use jitlab_runtime::array::Cursor;
 use jitlab_vm::builtin::Library;
+use jitlab_vm::class::PropertyValue;
 use jitlab_vm::{Array, Callable, Class, Key, Object, Ref, Result, Value, Vm, builtin, builtins};
 
 use super::elements::{MAX_DEPTH, each_array, not_an_array, try_change_array};
@@ -163,13 +164,12 @@ impl Walk<'_> {
     }
 
     fn over_object(&self, vm: &mut Vm, object: &Object) -> Result<()> {
+        let object = &vm.initialize_lazy(object)?;
         let keys: Vec<Value> = vm.to_array(&object.into()).iter().map(|(key, _)| key.into()).collect();
         let properties = Class::properties_of(object).into_iter().filter(|property| !property.value.is_undef());
         for (property, key) in properties.zip(keys) {
-            let element = Ref::new(property.value.copied());
-            self.visit(vm, key, element.clone(), 0)?;
-            if !element.get().is_identical(&property.value) {
-                vm.set_property(object, &property.name, element.get())?;
+            if let Some(element) = property_reference(vm, object, &property)? {
+                self.visit(vm, key, element, 0)?;
             }
         }
         Ok(())
@@ -187,6 +187,27 @@ impl Walk<'_> {
         let extra = (!self.extra.is_undef()).then(|| self.extra.clone());
         vm.call(&self.callback, [element.into(), key].into_iter().chain(extra)).map(drop)
     }
+}
+
+/// Makes a stored property a reference that keeps to its type. Gives nothing if it has been unset meanwhile.
+fn property_reference(vm: &mut Vm, object: &Object, property: &PropertyValue) -> Result<Option<Ref>> {
+    let Some(declared) = property.declared else {
+        let name = jitlab_vm::Key::Str(&property.name);
+        return Ok(object.with_dynamic_properties(|all| all.get_mut(name).map(|value| value.make_reference().clone())));
+    };
+    let value = object.slots()[declared.slot].clone();
+    if value.is_undef() || value.as_reference().is_some() {
+        return Ok(value.as_reference().cloned());
+    }
+    if declared.is_readonly() {
+        return Err(vm.error(format!("Cannot acquire reference to readonly property {}", declared.full_name())));
+    }
+    let reference = Ref::new(value);
+    if declared.ty.is_some() {
+        reference.add_constraint(std::ptr::from_ref(declared).cast());
+    }
+    object.replace_slot(declared.slot, (&reference).into());
+    Ok(Some(reference))
 }
 
 #[builtin]

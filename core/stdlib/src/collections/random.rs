@@ -18,6 +18,7 @@ pub(super) static LIBRARY: Library = Library {
         rand,
         mt_getrandmax,
         getrandmax,
+        lcg_value,
         random_int,
         random_bytes,
         shuffle,
@@ -118,6 +119,13 @@ fn mt_getrandmax() -> i64 {
 #[builtin]
 fn getrandmax() -> i64 {
     RAND_MAX
+}
+
+#[builtin]
+fn lcg_value(vm: &mut Vm) -> Result<f64> {
+    vm.deprecated("Function lcg_value() is deprecated since 8.4, use \\Random\\Randomizer::getFloat() instead")?;
+    let range = 1_i64 << 53;
+    Ok(random_int(vm, 1, range - 1)? as f64 / range as f64)
 }
 
 pub(super) fn fill_securely(vm: &mut Vm, bytes: &mut [u8]) -> Result<()> {

@@ -33,15 +33,21 @@ pub(super) static LIBRARY: Library = Library {
             "Random\\BrokenRandomEngineError",
             "namespace Random; class BrokenRandomEngineError extends RandomError {}",
         ),
+        BuiltinClass::new(
+            "Random\\IntervalBoundary",
+            "namespace Random; enum IntervalBoundary { case ClosedOpen; case ClosedClosed; case OpenClosed; case OpenOpen; }",
+        ),
         engine!("Mt19937", "Engine", construct_twister, generate),
         engine!("Xoshiro256StarStar", "Engine", construct_xoshiro, generate),
         engine!("PcgOneseq128XslRr64", "Engine", construct_pcg, generate),
-        engine!("Secure", "CryptoSafeEngine", generate),
+        engine!("Secure", "CryptoSafeEngine", construct_secure, generate),
         BuiltinClass {
             methods: builtins![
                 construct,
                 next_int,
                 next_float,
+                get_float,
+                get_bytes_from_string,
                 get_int,
                 get_bytes,
                 shuffle_array,
@@ -56,6 +62,9 @@ pub(super) static LIBRARY: Library = Library {
     ],
     ..Library::EMPTY
 };
+
+const ATTEMPTS: u32 = 50;
+const GAVE_UP: &str = "Failed to generate an acceptable random number in 50 attempts";
 
 #[derive(Clone)]
 enum Generator {
@@ -116,6 +125,16 @@ fn construct_pcg(vm: &mut Vm, this: &Object, #[php("string|int")] seed: Option<&
     Ok(())
 }
 
+/// It has no state to copy, so it cannot be cloned.
+struct Secure;
+
+impl Native for Secure {}
+
+#[builtin("__construct")]
+fn construct_secure(this: &Object) {
+    this.set_native(Box::new(Secure));
+}
+
 #[builtin]
 fn generate(vm: &mut Vm, this: &Object) -> Result<Str> {
     let Some(engine) = this.native::<Engine>() else { return Ok(seed_bytes::<8>(vm, None)?[..].into()) };
@@ -132,7 +151,7 @@ fn generate(vm: &mut Vm, this: &Object) -> Result<Str> {
 #[builtin("__construct")]
 fn construct(vm: &mut Vm, this: &Object, #[php("Random\\Engine")] engine: Option<&Object>) -> Result<()> {
     let secure = vm.builtin_class("Random\\Engine\\Secure");
-    this.replace_slot(0, engine.cloned().map_or_else(|| vm.instantiate(secure), Ok)?.into());
+    this.replace_slot(0, engine.cloned().map_or_else(|| vm.construct(secure, []), Ok)?.into());
     Ok(())
 }
 
@@ -142,8 +161,8 @@ fn broken(vm: &mut Vm, message: &str) -> jitlab_vm::Thrown {
 
 /// Whole results of the engine, until there are at least `len` bytes.
 fn draw(vm: &mut Vm, this: &Object, len: usize) -> Result<Str> {
-    let (engine, mut bytes) =
-        (vm.get_property(this, &"engine".into())?.into_object().expect("its type says so"), Str::empty());
+    let engine = vm.get_property(this, &"engine".into())?;
+    let (engine, mut bytes) = (vm.to_object(&engine), Str::empty());
     while bytes.len() < len {
         let result = vm.call_method(&engine, "generate", [])?.into_str().ok().filter(|result| !result.is_empty());
         let result = result.ok_or_else(|| broken(vm, "A random engine must return a non-empty string"))?;
@@ -157,13 +176,18 @@ fn little_endian(bytes: &[u8]) -> u64 {
 }
 
 fn up_to(vm: &mut Vm, this: &Object, limit: u64) -> Result<u64> {
-    let (len, greatest) = if limit > u32::MAX.into() { (8, u64::MAX) } else { (4, u32::MAX.into()) };
-    for _ in 0..=50 {
+    up_to_from(vm, this, limit, if limit > u32::MAX.into() { 8 } else { 4 })
+}
+
+/// Draws `len` bytes at a time.
+fn up_to_from(vm: &mut Vm, this: &Object, limit: u64, len: usize) -> Result<u64> {
+    let greatest = u64::MAX >> (64 - 8 * len);
+    for _ in 0..=ATTEMPTS {
         if let Some(number) = without_bias(little_endian(&draw(vm, this, len)?[..len]), greatest, limit) {
             return Ok(number);
         }
     }
-    Err(broken(vm, "Failed to generate an acceptable random number in 50 attempts"))
+    Err(broken(vm, GAVE_UP))
 }
 
 #[builtin("nextInt")]
@@ -174,6 +198,57 @@ fn next_int(vm: &mut Vm, this: &Object) -> Result<i64> {
 #[builtin("nextFloat")]
 fn next_float(vm: &mut Vm, this: &Object) -> Result<f64> {
     Ok((little_endian(&draw(vm, this, 8)?[..8]) >> 11) as f64 / (1_u64 << 53) as f64)
+}
+
+/// Goualard's γ-section: evenly spaced floats, as close as the end with the coarser spacing allows.
+#[builtin("getFloat")]
+fn get_float(
+    vm: &mut Vm,
+    this: &Object,
+    min: f64,
+    max: f64,
+    #[php("Random\\IntervalBoundary")] boundary: Option<&Object>,
+) -> Result<f64> {
+    if let Some(index) = [min, max].iter().position(|end| !end.is_finite()) {
+        return Err(value_error(vm, index + 1, "must be finite"));
+    }
+    let name = boundary.and_then(|case| case.slots()[0].as_str()).map_or(&b"ClosedOpen"[..], |name| name);
+    let (has_min, has_max, from_max) = (name.starts_with(b"Closed"), name.ends_with(b"Closed"), min.abs() <= max.abs());
+    let step = if from_max { max - max.next_down() } else { min.next_up() - min };
+    let steps = ((max / step).ceil() as i64).saturating_sub((min / step).floor() as i64);
+    let (has_near, has_far) = if from_max { (has_max, has_min) } else { (has_min, has_max) };
+    let (first, last) = (i64::from(!has_near), steps - i64::from(!has_far));
+    if max < min || last < first {
+        let or_equal = if has_min && has_max { " or equal to" } else { "" };
+        return Err(value_error(vm, 2, &format!("must be greater than{or_equal} argument #1 ($min)")));
+    }
+    let index = first + up_to_from(vm, this, last.abs_diff(first), 8)? as i64;
+    let (near, far, step) = if from_max { (max, min, -step) } else { (min, max, step) };
+    // In quarters, so that nothing overflows.
+    Ok(if index == steps { far } else { 4.0 * (near / 4.0 + (index >> 2) as f64 * step) + (index & 3) as f64 * step })
+}
+
+#[builtin("getBytesFromString")]
+fn get_bytes_from_string(vm: &mut Vm, this: &Object, string: &Str, length: i64) -> Result<Str> {
+    let last = string.len().checked_sub(1).ok_or_else(|| value_error(vm, 1, "must not be empty"))?;
+    if length < 1 {
+        return Err(value_error(vm, 2, "must be greater than 0"));
+    }
+    let (mut chosen, mut failures) = (Str::empty(), 0);
+    while chosen.len() < length as usize {
+        if last > u8::MAX.into() {
+            chosen.push(string[up_to(vm, this, last as u64)? as usize]);
+            continue;
+        }
+        for &byte in draw(vm, this, 1)?.iter() {
+            let pick = string.get(usize::from(byte) & (string.len().next_power_of_two() - 1));
+            failures = pick.inspect(|&&pick| chosen.push(pick)).map_or(failures + 1, |_| 0);
+        }
+        if failures > ATTEMPTS {
+            return Err(broken(vm, GAVE_UP));
+        }
+    }
+    Ok(chosen[..length as usize].into())
 }
 
 #[builtin("getInt")]

@@ -87,14 +87,18 @@ enum Rule<C = Callable> {
 
 impl Rule<()> {
     /// Takes the rule's callback, if it has one, off the end of the arguments.
-    fn resolve(self, vm: &mut Vm, rest: &mut &[Value]) -> Result<Rule> {
+    fn resolve(self, vm: &mut Vm, rest: &mut &[Value], least: usize, given: usize) -> Result<Rule> {
         match self {
             Self::Ignored => Ok(Rule::Ignored),
             Self::Equal => Ok(Rule::Equal),
             Self::Callback(()) => {
                 let number = rest.len() + 1;
                 let Some(callback) = rest.split_off_last() else {
-                    return Err(vm.throw_new("ArgumentCountError", "A comparison callback is required"));
+                    let message = format!(
+                        "{}() expects at least {least} arguments, {given} given",
+                        crate::text::bytes::running_name(vm)
+                    );
+                    return Err(vm.throw_new("ArgumentCountError", message));
                 };
                 vm.resolve_callable(callback)?.map(Rule::Callback).map_err(|reason| {
                     vm.argument_error("TypeError", number, format!("must be a valid callback, {reason}"))
@@ -208,8 +212,10 @@ fn compare_sets(
     values: Rule<()>,
     intersect: bool,
 ) -> Result<Array> {
-    let comparison =
-        Comparison { keys: keys.resolve(vm, &mut rest)?, values: values.resolve(vm, &mut rest)?, intersect };
+    let least = 1 + [&keys, &values].iter().filter(|rule| matches!(rule, Rule::Callback(()))).count();
+    let given = 1 + rest.len();
+    let (keys, values) = (keys.resolve(vm, &mut rest, least, given)?, values.resolve(vm, &mut rest, least, given)?);
+    let comparison = Comparison { keys, values, intersect };
     let others = (2..).zip(rest).map(|(number, other)| other.as_array().ok_or_else(|| not_an_array(vm, number, other)));
     let others = others.collect::<Result<Vec<_>>>()?;
     let mut kept = vec![true; array.len()];

@@ -15,9 +15,9 @@ interface DateTimeInterface {
     const string RSS = DATE_RSS;
     const string W3C = DATE_W3C;
 
-    function format(string $format);
-    function getTimezone();
-    function getOffset();
-    function getTimestamp();
-    function diff(DateTimeInterface $targetObject, bool $absolute = false);
+    function format(string $format): string;
+    function getTimezone(): DateTimeZone|false;
+    function getOffset(): int;
+    function getTimestamp(): int;
+    function diff(DateTimeInterface $targetObject, bool $absolute = false): DateInterval;
 }

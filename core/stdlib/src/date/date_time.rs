@@ -18,36 +18,40 @@ use crate::{called_class, record};
 const SECONDS: usize = 1;
 const MICROSECONDS: usize = 2;
 
+const fn returning(method: Builtin, declared: &'static str) -> Builtin {
+    Builtin { declared_result: Some(declared), ..method }
+}
+
 macro_rules! class {
     ($name:literal, $conversion:literal) => {
         BuiltinClass {
             methods: &[
                 construct::BUILTIN,
-                create_from_format::BUILTIN,
-                create_from_interface::BUILTIN,
-                Builtin { name: $conversion, ..create_from_interface::BUILTIN },
-                create_from_timestamp::BUILTIN,
+                returning(create_from_format::BUILTIN, concat!($name, "|false")),
+                returning(create_from_interface::BUILTIN, $name),
+                returning(Builtin { name: $conversion, ..create_from_interface::BUILTIN }, "static"),
+                returning(create_from_timestamp::BUILTIN, "static"),
                 Builtin { name: "static getLastErrors", ..date_get_last_errors::BUILTIN },
+                returning(diff::BUILTIN, "DateInterval"),
+                returning(timezone::BUILTIN, "DateTimeZone|false"),
+                returning(set_microsecond::BUILTIN, "static"),
+                returning(modify::BUILTIN, $name),
+                returning(add::BUILTIN, $name),
+                returning(sub::BUILTIN, $name),
+                returning(set_timezone::BUILTIN, $name),
+                returning(set_time::BUILTIN, $name),
+                returning(set_date::BUILTIN, $name),
+                returning(set_iso_date::BUILTIN, $name),
+                returning(set_timestamp::BUILTIN, $name),
+                returning(set_state::BUILTIN, $name),
                 format_method::BUILTIN,
-                modify::BUILTIN,
-                add::BUILTIN,
-                sub::BUILTIN,
-                diff::BUILTIN,
-                timezone::BUILTIN,
-                set_timezone::BUILTIN,
                 offset::BUILTIN,
                 microsecond::BUILTIN,
-                set_microsecond::BUILTIN,
-                set_time::BUILTIN,
-                set_date::BUILTIN,
-                set_iso_date::BUILTIN,
                 timestamp::BUILTIN,
-                set_timestamp::BUILTIN,
                 debug_info::BUILTIN,
                 serialize::BUILTIN,
                 unserialize::BUILTIN,
                 wake_up::BUILTIN,
-                set_state::BUILTIN,
             ],
             hidden_slots: 1,
             ..BuiltinClass::new(

@@ -145,6 +145,7 @@ fn from_phrase(phrase: &Str) -> std::result::Result<Interval, String> {
 }
 
 #[builtin("static createFromDateString")]
+#[returns("DateInterval")]
 fn from_date_string(vm: &mut Vm, datetime: &Str) -> Result<Object> {
     from_phrase(datetime)
         .map_err(|message| vm.throw_new("DateMalformedIntervalStringException", message))?
@@ -160,6 +161,7 @@ fn date_interval_create_from_date_string(vm: &mut Vm, datetime: &Str) -> Result<
 }
 
 #[builtin("static __set_state")]
+#[returns("DateInterval")]
 fn set_state(vm: &mut Vm, array: &Array) -> Result<Object> {
     Interval::from_properties(vm, array)?.into_object(vm)
 }

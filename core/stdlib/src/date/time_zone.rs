@@ -12,17 +12,18 @@ use crate::record;
 use crate::text::bytes::{value_error, warn};
 
 pub(super) static LIBRARY: Library = Library {
-    functions: builtins![timezone_open, timezone_name_get, timezone_offset_get, timezone_identifiers_list, timezone_name_from_abbr],
+    functions: builtins![
+        timezone_open,
+        timezone_transitions_get,
+        timezone_name_get,
+        timezone_offset_get,
+        timezone_identifiers_list,
+        timezone_name_from_abbr
+    ],
     classes: &[BuiltinClass {
-        methods: builtins![construct, name, offset, transitions, identifiers, debug_info, serialize, unserialize, set_state],
+        methods: builtins![construct, name, offset, debug_info, serialize, unserialize, set_state],
         hidden_slots: 1,
-        ..BuiltinClass::new(
-            "DateTimeZone",
-            "class DateTimeZone {
-                const int AFRICA = 1, AMERICA = 2, ANTARCTICA = 4, ARCTIC = 8, ASIA = 16, ATLANTIC = 32, AUSTRALIA = 64,
-                    EUROPE = 128, INDIAN = 256, PACIFIC = 512, UTC = 1024, ALL = 2047, ALL_WITH_BC = 4095, PER_COUNTRY = 4096;
-            }",
-        )
+        ..php_class!("DateTimeZone")
     }],
     ..Library::EMPTY
 };
@@ -116,14 +117,14 @@ fn timezone_offset_get(
     offset(vm, object, datetime)
 }
 
-#[builtin("getTransitions")]
-fn transitions(
+#[builtin]
+fn timezone_transitions_get(
     vm: &mut Vm,
-    this: &Object,
+    #[php("DateTimeZone")] object: &Object,
     #[default(i64::MIN)] timestampBegin: i64,
     #[default(i64::from(i32::MAX))] timestampEnd: i64,
 ) -> Result<OrFalse<Array>> {
-    let zone = zone_of(vm, this)?;
+    let zone = zone_of(vm, object)?;
     let Zone::Named(rules) = &zone else { return Ok(OrFalse(None)) };
     let changes = rules.following(timestamp(timestampBegin)).map(|change| change.timestamp().as_second());
     let describe = |seconds: i64| {
@@ -137,11 +138,6 @@ fn transitions(
     };
     let instants = [timestampBegin].into_iter().chain(changes.take_while(|&seconds| seconds < timestampEnd));
     Ok(OrFalse(Some(instants.map(describe).collect())))
-}
-
-#[builtin("static listIdentifiers")]
-fn identifiers(vm: &mut Vm, #[default(ALL)] timezoneGroup: i64, _countryCode: Option<&Str>) -> Result<Array> {
-    timezone_identifiers_list(vm, timezoneGroup, None)
 }
 
 #[builtin]
@@ -196,6 +192,7 @@ fn unserialize(vm: &mut Vm, this: &Object, data: &Array) -> Result<()> {
 }
 
 #[builtin("static __set_state")]
+#[returns("DateTimeZone")]
 fn set_state(vm: &mut Vm, array: &Array) -> Result<Object> {
     let zone = restored(vm, array)?;
     new_object(vm, zone)

@@ -58,8 +58,8 @@ fn extension_loaded(extension: &Str) -> bool {
 }
 
 #[builtin]
-fn get_loaded_extensions() -> Array {
-    EXTENSIONS.iter().copied().collect()
+fn get_loaded_extensions(#[default(false)] zend_extensions: bool) -> Array {
+    EXTENSIONS.iter().copied().filter(|_| !zend_extensions).collect()
 }
 
 #[builtin]

@@ -2,7 +2,7 @@
 
 use jitlab_runtime::number;
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Class, Kind, Ref, Resource, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Class, Kind, Ref, Resource, Result, Str, Value, Vm, builtin, builtins};
 
 use super::value_error;
 
@@ -137,8 +137,19 @@ fn strval(vm: &mut Vm, value: &Value) -> Result<Str> {
 
 #[builtin]
 fn settype(vm: &mut Vm, var: &Ref, r#type: &Str) -> Result<bool> {
+    let name = r#type.to_ascii_lowercase();
+    if matches!(&name[..], b"null" | b"array" | b"object") && var.get().as_float().is_some_and(f64::is_nan) {
+        vm.warn(format!("unexpected NAN value was coerced to {}", name.escape_ascii()))?;
+        // The handler may have changed the variable, which is wrapped whatever it now holds.
+        let wrapped = match &name[..] {
+            b"array" => Array::from_iter([var.get()]).into(),
+            b"object" => vm.to_object(&crate::record([("scalar", var.get())]).into()).into(),
+            _ => Value::NULL,
+        };
+        return vm.assign_reference(var, wrapped).map(|_| true);
+    }
     let value = var.get();
-    let converted = match &r#type.to_ascii_lowercase()[..] {
+    let converted = match &name[..] {
         b"int" | b"integer" => vm.to_int(&value)?.into(),
         b"float" | b"double" => vm.to_float(&value)?.into(),
         b"bool" | b"boolean" => vm.to_bool(&value)?.into(),

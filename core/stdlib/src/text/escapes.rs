@@ -17,6 +17,8 @@ pub(super) static LIBRARY: Library = Library {
         addcslashes,
         stripcslashes,
         quotemeta,
+        escapeshellarg,
+        escapeshellcmd,
         urlencode,
         rawurlencode,
         urldecode,
@@ -107,6 +109,34 @@ fn stripcslashes(string: &Str) -> Str {
 #[builtin]
 fn quotemeta(string: &Str) -> Str {
     escape_bytes(string, |byte| b".\\+*?[^$()]".contains(&byte), |byte, out| out.push_bytes(&[b'\\', byte]))
+}
+
+/// Bytes that are not UTF-8 are dropped.
+fn shell_text(vm: &mut Vm, text: &Str) -> Result<String> {
+    if text.contains(&0) {
+        return Err(super::bytes::value_error(vm, 1, "must not contain any null bytes"));
+    }
+    Ok(super::charset::repair_utf8(text, None))
+}
+
+#[builtin]
+fn escapeshellarg(vm: &mut Vm, arg: &Str) -> Result<Str> {
+    Ok(format!("'{}'", shell_text(vm, arg)?.replace('\'', r"'\''")).into())
+}
+
+#[builtin]
+fn escapeshellcmd(vm: &mut Vm, command: &Str) -> Result<Str> {
+    let (text, mut out, mut open_quote) = (shell_text(vm, command)?, String::new(), None);
+    for (at, character) in text.char_indices() {
+        match character {
+            '"' | '\'' if open_quote == Some(character) => open_quote = None,
+            '"' | '\'' if open_quote.is_none() && text[at + 1..].contains(character) => open_quote = Some(character),
+            _ if "\"'#&;`|*?~<>^()[]{}$\\\n".contains(character) => out.push('\\'),
+            _ => {}
+        }
+        out.push(character);
+    }
+    Ok(out.into())
 }
 
 pub(super) fn push_percent_escape(byte: u8, out: &mut Str) {

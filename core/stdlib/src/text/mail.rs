@@ -93,9 +93,9 @@ fn uudecode(mut text: &[u8]) -> Option<Str> {
 
 #[builtin]
 fn convert_uudecode(vm: &mut Vm, string: &Str) -> Result<OrFalse<Str>> {
-    match uudecode(string) {
+    match uudecode(string).filter(|_| !string.is_empty()) {
         None => warn(vm, "Argument #1 ($data) is not a valid uuencoded string").map(|()| OrFalse(None)),
-        decoded => Ok(OrFalse(decoded.filter(|_| !string.is_empty()))),
+        decoded => Ok(OrFalse(decoded)),
     }
 }
 

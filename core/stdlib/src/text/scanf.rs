@@ -147,7 +147,10 @@ pub(crate) fn sscanf(vm: &mut Vm, string: &Str, format: &Str, #[php("&")] vars: 
             }
             Directive::Literal(_) => break,
             Directive::Convert { letter, width, set, target } => {
-                let Some((value, len)) = convert(&text[at..], letter, width, set) else { break };
+                let Some((value, len)) = convert(&text[at..], letter, width, set) else {
+                    ran_out = letter != b'[' && matches!(text[at..], [b'+' | b'-']);
+                    break;
+                };
                 (target, value, len)
             }
         };

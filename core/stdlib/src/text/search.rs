@@ -160,7 +160,7 @@ fn substr_count(
 #[builtin]
 fn count_chars(vm: &mut Vm, string: &Str, #[default(0_i64)] mode: i64) -> Result<Value> {
     if !(0..=4).contains(&mode) {
-        return Err(value_error(vm, 2, "must be between 1 and 4 (inclusive)"));
+        return Err(value_error(vm, 2, "must be between 0 and 4 (inclusive)"));
     }
     let mut counts = [0_i64; 256];
     string.iter().for_each(|&byte| counts[usize::from(byte)] += 1);

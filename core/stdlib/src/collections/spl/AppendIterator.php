@@ -11,6 +11,7 @@ class AppendIterator extends IteratorIterator {
     }
 
     function getIteratorIndex(): ?int { return parent::valid() ? $this->index : null; }
+    function getArrayIterator(): ArrayIterator { return new ArrayIterator($this->iterators); }
     function rewind(): void { $this->startFrom(0); }
 
     function next(): void {

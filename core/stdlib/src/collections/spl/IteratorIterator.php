@@ -22,6 +22,8 @@ class IteratorIterator implements OuterIterator {
 
     protected function replaceFetched($key, $value) { $this->pair = ['value' => $value, 'key' => $key]; }
 
+    function __debugInfo() { return self::addedProperties(); }
+
     // Other methods are the inner iterator's.
     function __call($name, $arguments) {
         $inner = self::getInnerIterator();

@@ -89,6 +89,8 @@ class RecursiveIteratorIterator implements OuterIterator {
         $this->nextElement();
     }
 
+    function __debugInfo() { return self::addedProperties(); }
+
     // Other methods are the inner iterator's.
     function __call($name, $arguments) {
         $inner = self::getInnerIterator();

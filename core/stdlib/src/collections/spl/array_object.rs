@@ -271,6 +271,7 @@ fn get_array_copy(this: &Object) -> Array {
 macro_rules! sorts {
     ($($name:ident($($(#[$default:meta])? $argument:ident: $type:ty)?);)*) => {$(
         #[builtin]
+        #[returns("true")]
         fn $name(vm: &mut Vm, this: &Object, $($(#[$default])? $argument: $type)?) -> Result<bool> {
             let array = Ref::new(storage(this).into());
             crate::collections::sort::$name(vm, &array, $($argument)?)?;
@@ -326,6 +327,7 @@ fn current(this: &Object) -> Option<Value> {
 }
 
 #[builtin]
+#[returns("string|int|null")]
 fn key(this: &Object) -> Option<Value> {
     let array = storage(this);
     element(this, &array).map(|(position, _)| array.key_at(position).into())

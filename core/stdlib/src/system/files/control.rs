@@ -19,6 +19,10 @@ pub(in crate::system) static LIBRARY: Library = Library {
         stream_supports_lock,
         stream_get_wrappers,
         stream_set_blocking,
+        stream_set_chunk_size,
+        stream_set_timeout,
+        stream_set_read_buffer,
+        stream_set_write_buffer,
         flock,
         fsync,
         stream_context_create,
@@ -64,6 +68,37 @@ fn stream_get_wrappers() -> Array {
 #[builtin]
 fn stream_set_blocking(vm: &mut Vm, stream: &Resource, enable: bool) -> Result<bool> {
     with_stream(vm, stream, |_, _| enable)
+}
+
+/// Only sockets can time out.
+#[builtin]
+fn stream_set_timeout(
+    vm: &mut Vm,
+    stream: &Resource,
+    _seconds: i64,
+    #[default(0_i64)] _microseconds: i64,
+) -> Result<bool> {
+    with_stream(vm, stream, |_, _| false)
+}
+
+/// Writes are never split, so the size shows only in what the next call gives.
+#[builtin]
+fn stream_set_chunk_size(vm: &mut Vm, stream: &Resource, size: i64) -> Result<i64> {
+    if size <= 0 {
+        return Err(value_error(vm, 2, "must be greater than 0"));
+    }
+    with_stream(vm, stream, |_, stream| std::mem::replace(&mut stream.chunk_size, size))
+}
+
+/// Gives -1, since the buffers are fixed.
+#[builtin]
+fn stream_set_read_buffer(vm: &mut Vm, stream: &Resource, _size: i64) -> Result<i64> {
+    with_stream(vm, stream, |_, _| -1)
+}
+
+#[builtin]
+fn stream_set_write_buffer(vm: &mut Vm, stream: &Resource, size: i64) -> Result<i64> {
+    stream_set_read_buffer(vm, stream, size)
 }
 
 #[builtin]

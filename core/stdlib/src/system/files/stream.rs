@@ -51,6 +51,7 @@ pub(super) struct Stream {
     _temporary: Option<tempfile::TempPath>,
     /// Whether a read has met the end, which is what `feof` means.
     pub at_end: bool,
+    pub chunk_size: i64,
 }
 
 impl Stream {
@@ -74,7 +75,7 @@ impl Stream {
             }
             _ => Backing::File(BufReader::new(open_options(mode)?.open(as_path(name))?)),
         };
-        Ok(Self { backing, name: name.into(), mode: mode.into(), _temporary: None, at_end: false })
+        Ok(Self { backing, name: name.into(), mode: mode.into(), _temporary: None, at_end: false, chunk_size: 8192 })
     }
 
     pub fn temporary() -> io::Result<Self> {

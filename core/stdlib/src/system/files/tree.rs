@@ -114,7 +114,12 @@ fn sys_get_temp_dir(vm: &mut Vm) -> Str {
 }
 
 #[builtin]
-fn scandir(vm: &mut Vm, directory: &Str, #[default(SORT_ASCENDING)] sorting_order: i64) -> Result<OrFalse<Array>> {
+fn scandir(
+    vm: &mut Vm,
+    directory: &Str,
+    #[default(SORT_ASCENDING)] sorting_order: i64,
+    _context: Option<&Resource>,
+) -> Result<OrFalse<Array>> {
     if directory.is_empty() {
         return Err(value_error(vm, 1, "must not be empty"));
     }

@@ -119,7 +119,7 @@ impl Encoder<'_> {
             return self.value(backing);
         }
         let contents = crate::collections::spl::array_object::contents(object);
-        let mut properties = contents.unwrap_or_else(|| Class::visible_properties(object, None));
+        let mut properties = contents.map_or_else(|| self.vm.readable_properties(object, None), Ok)?;
         if let Some(shown) = crate::date::shown_properties(object) {
             shown.iter().for_each(|(name, value)| properties.insert(name, value.clone()));
         }

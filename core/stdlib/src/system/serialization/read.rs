@@ -89,7 +89,10 @@ fn allowed_classes(vm: &mut Vm, options: &Array) -> Result<Option<Vec<Str>>> {
 }
 
 fn max_depth(vm: &mut Vm, options: &Array) -> Result<i64> {
-    let Some(option) = options.get_named(b"max_depth") else { return Ok(DEFAULT_DEPTH) };
+    let Some(option) = options.get_named(b"max_depth") else {
+        let setting = vm.ini("unserialize_max_depth").and_then(|depth| depth.parse().ok()).unwrap_or(DEFAULT_DEPTH);
+        return Ok(if (1..DEEPEST).contains(&setting) { setting } else { DEEPEST });
+    };
     match option.kind() {
         Kind::Int(..=-1) => {
             Err(vm.throw_new("ValueError", "unserialize(): Option \"max_depth\" must be greater than 0"))
@@ -184,7 +187,13 @@ impl<'a> Reader<'a> {
 
     fn key(&mut self, tag: u8) -> Step<Value> {
         match tag {
-            b'i' => self.last_field::<i64>().map(Value::from),
+            b'i' => {
+                let number = self.last_field::<i128>()?;
+                if i64::try_from(number).is_err() {
+                    self.vm.warn("unserialize(): Numerical result out of range")?;
+                }
+                Ok((number.clamp(i64::MIN.into(), i64::MAX.into()) as i64).into())
+            }
             b's' => self.counted(b":\"", b"\";").map(Value::from),
             _ => Err(Stop::Malformed),
         }
@@ -215,7 +224,9 @@ impl<'a> Reader<'a> {
     }
 
     fn case(&mut self) -> Step<Value> {
+        let start = self.token;
         let name = String::from_utf8_lossy(self.counted(b":\"", b"\";")?);
+        self.token = start;
         let complaint = match name.split_once(':') {
             None => format!("Invalid enum name '{name}' (missing colon)"),
             Some((owner, case)) => match self.vm.find_class(owner.as_bytes(), true)? {
@@ -225,8 +236,14 @@ impl<'a> Reader<'a> {
                     Some(found) if found.modifiers.contains(Modifiers::CASE) => {
                         return Ok(self.vm.constant_value(found)?.clone());
                     }
-                    Some(_) => format!("{owner}::{case} is not an enum case"),
-                    None => format!("Undefined constant {owner}::{case}"),
+                    found => {
+                        self.token = self.rest;
+                        if found.is_some() {
+                            format!("{owner}::{case} is not an enum case")
+                        } else {
+                            format!("Undefined constant {owner}::{case}")
+                        }
+                    }
                 },
             },
         };
@@ -234,10 +251,24 @@ impl<'a> Reader<'a> {
         Err(Stop::Malformed)
     }
 
+    fn find_class(&mut self, name: &[u8]) -> Result<Option<&'static Class>> {
+        let found = self.vm.find_class(name, true)?;
+        let loader = self.vm.ini("unserialize_callback_func").filter(|loader| found.is_none() && !loader.is_empty());
+        let Some(loader) = loader.map(Str::from) else { return Ok(found) };
+        let callback = self.vm.resolve_callable(&(&loader).into())?;
+        let callback = callback.map_err(|reason| self.vm.error(format!("Invalid callback {loader}, {reason}")))?;
+        self.vm.call(&callback, [name.into()])?;
+        let found = self.vm.find_class(name, true)?;
+        if found.is_none() {
+            self.vm.warn(format!("unserialize(): Function {loader}() hasn't defined the class it was called for"))?;
+        }
+        Ok(found)
+    }
+
     fn instantiate(&mut self, name: &[u8]) -> Result<Object> {
         let is_allowed =
             self.allowed_classes.as_ref().is_none_or(|all| all.iter().any(|one| one.eq_ignore_ascii_case(name)));
-        let Some(class) = (if is_allowed { self.vm.find_class(name, true)? } else { None }) else {
+        let Some(class) = (if is_allowed { self.find_class(name)? } else { None }) else {
             let class = self.vm.builtin_class(INCOMPLETE_CLASS);
             let object = self.vm.instantiate(class)?;
             object.with_dynamic_properties(|properties| properties.insert_named(INCOMPLETE_NAME, name));
@@ -251,7 +282,14 @@ impl<'a> Reader<'a> {
     }
 
     fn object(&mut self, number: usize, is_custom: bool) -> Step<Object> {
+        let start = self.token;
         let name = self.counted(b":\"", b"\"")?;
+        if name.is_empty()
+            || !name.iter().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'\\' | 0x80..))
+        {
+            self.token = start;
+            return Err(Stop::Malformed);
+        }
         let object = self.instantiate(name)?;
         let class = Class::of(&object);
         self.remember(number, (&object).into())?;

@@ -100,7 +100,7 @@ impl Writer<'_> {
             };
             self.chosen_properties(object, &names)?
         } else {
-            let mut properties = self.properties(object);
+            let mut properties = self.properties(object)?;
             if *name == *INCOMPLETE_CLASS.as_bytes() {
                 let original = properties.remove(&Str::from(INCOMPLETE_NAME));
                 name = original.and_then(|name| name.into_str().ok()).unwrap_or(name);
@@ -112,21 +112,27 @@ impl Writer<'_> {
     }
 
     /// As `(array)` gives them, but with every name a string.
-    fn properties(&self, object: &Object) -> Array {
+    fn properties(&mut self, object: &Object) -> Result<Array> {
+        if !jitlab_vm::class::lazy::skips_initialization_on_serialize(object) {
+            self.vm.initialize_lazy(object)?;
+        }
         let mut properties = Array::new();
         for (name, value) in self.vm.to_array(&object.into()).iter() {
             properties.insert(Key::Str(&name.to_str()), value.clone());
         }
-        properties
+        Ok(properties)
     }
 
     fn chosen_properties(&mut self, object: &Object, names: &Array) -> Result<Array> {
-        let (class, all, mut chosen) = (Class::of(object), self.properties(object), Array::new());
+        let (class, all, mut chosen) = (Class::of(object), self.properties(object)?, Array::new());
         for name in names.values() {
             let name = self.vm.to_str(name)?;
             let spellings =
                 [name.clone(), Str::concat(&[b"\0", &class.name, b"\0", &name]), Str::concat(&[b"\0*\0", &name])];
             match spellings.iter().find_map(|spelling| Some((spelling, all.get(Key::Str(spelling))?))) {
+                Some((spelling, _)) if chosen.get(Key::Str(spelling)).is_some() => {
+                    self.vm.warn(format!("serialize(): \"{name}\" is returned from __sleep() multiple times"))?;
+                }
                 Some((spelling, value)) => chosen.insert(Key::Str(spelling), value.clone()),
                 None if class.properties.get(&name).is_some_and(|property| property.ty.is_some()) => {}
                 None => self.vm.warn(format!(

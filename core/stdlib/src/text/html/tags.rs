@@ -13,14 +13,16 @@ fn markup_length(text: &[u8]) -> Option<usize> {
         return find(text, b"-->").map(|at| at + 3);
     }
     let is_code = text.starts_with(b"<?") && !text.get(2..5).is_some_and(|name| name.eq_ignore_ascii_case(b"xml"));
-    let (mut quote, mut depth) = (None, 0);
+    let (mut quote, mut depth, mut parentheses) = (None, 0, 0_isize);
     for (at, &byte) in text.iter().enumerate() {
         match byte {
             b'"' | b'\'' if is_code && text[at - 1] == b'\\' => {}
             _ if quote.is_some() => quote = quote.filter(|&open| open != byte),
             b'"' | b'\'' => quote = Some(byte),
             b'<' if !is_code && !text.get(at + 1).copied().is_some_and(is_space) => depth += 1,
-            b'>' if depth == 1 || (is_code && text[at - 1] == b'?') => return Some(at + 1),
+            b'(' => parentheses += 1,
+            b')' => parentheses -= 1,
+            b'>' if depth == 1 || (is_code && parentheses == 0 && text[at - 1] == b'?') => return Some(at + 1),
             b'>' if !is_code => depth -= 1,
             _ => {}
         }

@@ -25,10 +25,16 @@ const FOLD: i64 = 3;
 const SIMPLE: i64 = 4;
 pub(super) const FOLD_SIMPLE: i64 = FOLD | SIMPLE;
 
+/// The letters whose title case is not their upper case come in rows of upper, title and lower.
+fn title_digraph(character: char) -> Option<char> {
+    ['ǅ', 'ǈ', 'ǋ', 'ǲ'].into_iter().find(|&title| u32::from(title).abs_diff(character.into()) <= 1)
+}
+
 fn push_in_case(out: &mut String, character: char, mode: i64) {
     let (start, mut upper) = (out.len(), character.to_uppercase());
     match mode & !SIMPLE {
         UPPER => out.extend(upper),
+        TITLE if let Some(digraph) = title_digraph(character) => out.push(digraph),
         TITLE => out.extend(upper.next().into_iter().chain(upper.flat_map(char::to_lowercase))),
         FOLD if character != 'ı' => {
             out.extend(character.to_lowercase().flat_map(char::to_uppercase).flat_map(char::to_lowercase))
@@ -47,10 +53,14 @@ pub(super) fn in_case(text: &str, mode: i64) -> String {
         return text.to_lowercase();
     }
     let (mut out, mut in_word) = (String::with_capacity(text.len()), false);
-    for character in text.chars() {
+    for (at, character) in text.char_indices() {
+        let is_final_sigma = character == 'Σ'
+            && mode == TITLE
+            && in_word
+            && !text[at + 'Σ'.len_utf8()..].starts_with(char::is_alphabetic);
         push_in_case(
             &mut out,
-            character,
+            if is_final_sigma { 'ς' } else { character },
             if in_word && mode & !SIMPLE == TITLE { LOWER | mode & SIMPLE } else { mode },
         );
         // Apostrophes, points and combining marks neither start a word nor end one.

@@ -2,6 +2,7 @@
 
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Level, Result, Str, Vm, builtin, builtins};
+use unicode_normalization::UnicodeNormalization;
 
 use super::search::{mb_strpos, mb_strrpos};
 use super::{mb_strlen, mb_substr};
@@ -16,7 +17,41 @@ fn illegal<T>(vm: &mut Vm) -> Result<OrFalse<T>> {
     vm.raise(Level::Notice, message).map(|()| OrFalse(None))
 }
 
-/// `//TRANSLIT` writes a question mark, as the C library does in the C locale.
+/// Something in ASCII that looks like the character.
+fn lookalike(character: char) -> String {
+    let spelled = [
+        ("‘’‚′", "'"),
+        ("“”„″", "\""),
+        ("‐‑–−", "-"),
+        ("—", "--"),
+        ("«", "<<"),
+        ("»", ">>"),
+        ("€", "EUR"),
+        ("©", "(c)"),
+        ("®", "(R)"),
+        ("ß", "ss"),
+        ("æ", "ae"),
+        ("Æ", "AE"),
+        ("œ", "oe"),
+        ("Œ", "OE"),
+        ("ø", "o"),
+        ("Ø", "O"),
+        ("ł", "l"),
+        ("Ł", "L"),
+        ("đ", "d"),
+        ("Đ", "D"),
+    ];
+    let unaccented =
+        || Some(character.nfkd().filter(char::is_ascii).collect::<String>()).filter(|text| !text.is_empty());
+    spelled
+        .iter()
+        .find(|row| row.0.contains(character))
+        .map(|row| row.1.into())
+        .or_else(unaccented)
+        .unwrap_or("?".into())
+}
+
+/// What `//TRANSLIT` gives differs between C libraries. This is near to GNU's in a UTF-8 locale.
 #[builtin]
 fn iconv(vm: &mut Vm, from_encoding: &Str, to_encoding: &Str, string: &Str) -> Result<OrFalse<Str>> {
     let named =
@@ -27,8 +62,13 @@ fn iconv(vm: &mut Vm, from_encoding: &Str, to_encoding: &Str, string: &Str) -> R
         return warn(vm, complaint).map(|()| OrFalse(None));
     };
     let has = |option| to_encoding.lossy().to_ascii_uppercase().contains(option);
-    let text = from.decode(string, "");
-    let converted = to.encode(&text, if has("//TRANSLIT") { "?" } else { "" });
+    let mut text = from.decode(string, "");
+    if has("//TRANSLIT") {
+        let spell =
+            |character| if to.push(&mut Str::empty(), character) { character.into() } else { lookalike(character) };
+        text = text.chars().map(spell).collect::<String>().into();
+    }
+    let converted = to.encode(&text, "");
     if has("//IGNORE") || (from.is_valid(string) && converted == to.encode(&text, "?")) {
         Ok(OrFalse(Some(converted)))
     } else {

@@ -2,6 +2,7 @@
 
 mod case;
 mod conversion;
+mod graphemes;
 mod iconv;
 mod search;
 
@@ -16,7 +17,7 @@ use super::charset::{Charset, UTF8};
 use super::pieces::chunk_length;
 
 pub(crate) static LIBRARIES: &[&Library] =
-    &[&LIBRARY, &case::LIBRARY, &conversion::LIBRARY, &iconv::LIBRARY, &search::LIBRARY];
+    &[&LIBRARY, &case::LIBRARY, &conversion::LIBRARY, &graphemes::LIBRARY, &iconv::LIBRARY, &search::LIBRARY];
 
 static LIBRARY: Library = Library {
     functions: builtins![

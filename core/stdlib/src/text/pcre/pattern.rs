@@ -116,7 +116,10 @@ impl Pattern {
             names.resize(code.group_count, None);
             names[group] = Some(vm.intern(name));
         }
+        // Even compiled patterns are interpreted when they retry after an empty match.
+        let recursion_limit = vm.ini("pcre.recursion_limit").and_then(|limit| limit.parse().ok());
         let cache = vm.state::<Cache>();
+        recursion_limit.inspect(|&limit| cache.shared.context.set_recursion_limit(limit));
         if cache.patterns.len() >= CACHE_CAPACITY {
             cache.patterns.clear();
         }
