@@ -6,21 +6,52 @@ use crate::id::{BlockId, NodeId};
 use jitlab_lir::{self as lir, Callee, Edge, Function, IntCondition, IntOp, Terminator, Type, Value};
 
 pub fn from_lir(function: &Function, options: Options) -> Graph {
-    let order = function.reverse_postorder();
+    let mut order = function.reverse_postorder();
+    let destinations = skip_empty_blocks(function, &order);
+    order.retain(|&block| destinations[block.index()] == block);
     let mut entering_edges = vec![0; function.blocks.len()];
-    for edge in order.iter().flat_map(|&block| function.block(block).terminator.edges()) {
-        entering_edges[edge.block.index()] += 1;
+    for &block in &order {
+        for edge in function.block(block).terminator.edges() {
+            entering_edges[destinations[edge.block.index()].index()] += 1;
+        }
     }
-    let mut graph = Graph::with_capacity(function.value_types.len() + 2 * function.blocks.len(), options);
+    let size = function.blocks.iter().map(|block| block.params.len() + block.insts.len() + 2).sum();
+    let mut graph = Graph::with_capacity(size, options);
     graph.blocks = function.blocks.iter().map(|block| Block { cold: block.cold, ..Block::default() }).collect();
     graph.blocks[BlockId::ENTRY].cold = false;
 
     let nodes = vec![NodeId::NONE; function.value_types.len()];
-    let mut builder = Builder { function, graph, nodes, entering_edges, block: BlockId::ENTRY, inputs: Vec::new() };
+    let mut builder =
+        Builder { function, graph, nodes, destinations, entering_edges, block: BlockId::ENTRY, inputs: Vec::new() };
     for block in order {
         builder.add_block(block);
     }
     builder.graph
+}
+
+/// By block: where an edge to it really goes. Nested conditions leave many blocks that only jump on.
+///
+/// A loop keeps the blocks that lead to its header, since code motion and layout have a use for them.
+fn skip_empty_blocks(function: &Function, order: &[lir::Block]) -> Vec<lir::Block> {
+    let mut destinations: Vec<_> = (0..function.blocks.len() as u32).map(lir::Block).collect();
+    let mut is_later = vec![false; function.blocks.len()];
+    let mut is_header = vec![false; function.blocks.len()];
+    for &block in order[1..].iter().rev() {
+        let data = function.block(block);
+        data.terminator.edges().for_each(|edge| is_header[edge.block.index()] |= !is_later[edge.block.index()]);
+        if let Terminator::Jump(Edge { block: next, ref args }) = data.terminator
+            && data.params.is_empty()
+            && data.insts.is_empty()
+            && args.is_empty()
+            && !is_header[block.index()]
+            && !is_header[next.index()]
+            && data.cold == function.block(next).cold
+        {
+            destinations[block.index()] = destinations[next.index()];
+        }
+        is_later[block.index()] = true;
+    }
+    destinations
 }
 
 struct Builder<'a> {
@@ -28,6 +59,7 @@ struct Builder<'a> {
     graph: Graph,
     /// The node of each LIR value.
     nodes: Vec<NodeId>,
+    destinations: Vec<lir::Block>,
     entering_edges: Vec<u32>,
     block: BlockId,
     /// The inputs of the next pinned node.
@@ -38,7 +70,7 @@ impl<'a> Builder<'a> {
     fn add_block(&mut self, block: lir::Block) {
         let data = self.function.block(block);
         self.block = BlockId(block.0);
-        self.graph.blocks[self.block].chain.reserve(data.insts.len() / 2 + 1);
+        self.graph.blocks[self.block].chain.reserve(data.insts.len() + 1);
         for (index, &param) in data.params.iter().enumerate() {
             let ty = Some(self.function.type_of(param));
             self.nodes[param.index()] = match self.entering_edges[block.index()] {
@@ -125,7 +157,7 @@ impl<'a> Builder<'a> {
         };
         let source = self.block;
         for edge in terminator.edges() {
-            let mut target = BlockId(edge.block.0);
+            let mut target = self.target(edge);
             if !self.bind_if_only_edge(edge) {
                 let cold = self.graph.blocks[source].cold || self.graph.blocks[target].cold;
                 target = BlockId::new(self.graph.blocks.len());
@@ -140,11 +172,16 @@ impl<'a> Builder<'a> {
     fn jump(&mut self, edge: &Edge) {
         let phi_inputs: &[Value] = if self.bind_if_only_edge(edge) { &[] } else { &edge.args };
         self.pin(Op::Jump, None, &[phi_inputs]);
-        self.graph.blocks[self.block].successors.push(BlockId(edge.block.0));
+        let target = self.target(edge);
+        self.graph.blocks[self.block].successors.push(target);
+    }
+
+    fn target(&self, edge: &Edge) -> BlockId {
+        BlockId(self.destinations[edge.block.index()].0)
     }
 
     fn bind_if_only_edge(&mut self, edge: &Edge) -> bool {
-        let is_only = self.entering_edges[edge.block.index()] == 1;
+        let is_only = self.entering_edges[self.target(edge)] == 1;
         if is_only {
             for (param, arg) in self.function.block(edge.block).params.iter().zip(&edge.args) {
                 self.nodes[param.index()] = self.nodes[arg.index()];
@@ -163,7 +200,9 @@ impl<'a> Builder<'a> {
     }
 
     fn pin(&mut self, op: Op, ty: Option<Type>, inputs: &[&[Value]]) -> NodeId {
-        self.inputs.extend(inputs.iter().copied().flatten().map(|value| self.nodes[value.index()]));
+        for values in inputs {
+            values.iter().for_each(|value| self.inputs.push(self.nodes[value.index()]));
+        }
         let node = self.graph.add(op, ty, &self.inputs);
         self.inputs.clear();
         self.graph.blocks[self.block].chain.push(node);

@@ -7,19 +7,18 @@ mod dominators;
 mod loops;
 
 use crate::graph::{Block, Graph, Op};
-use crate::id::BlockId;
+use crate::id::{BlockId, Lists};
 use dominators::Dominators;
 use loops::Loops;
-use smallvec::SmallVec;
 
-/// In ascending order.
-type Predecessors = SmallVec<[BlockId; 4]>;
+/// By block, in ascending order.
+type Predecessors = Lists<BlockId>;
 
 const ASSUMED_ITERATIONS: f32 = 8.0;
 const COLD_ODDS: f32 = 1e-4;
 
 pub struct Cfg {
-    pub predecessors: Vec<Predecessors>,
+    pub predecessors: Predecessors,
     pub dominators: Dominators,
     pub loops: Loops,
     /// A guess at how often each block runs in one call.
@@ -31,16 +30,10 @@ impl Cfg {
     pub fn tidy(graph: &mut Graph) -> Self {
         let mut order = reverse_postorder(&graph.blocks);
         join_straight_lines(graph, &mut order);
-        let mut positions = vec![BlockId::ENTRY; graph.blocks.len()];
-        for (position, &block) in order.iter().enumerate() {
-            positions[block] = BlockId::new(position);
-        }
-        renumber(graph, &order, &positions);
-
+        renumber(graph, &order);
         let mut cfg = Self::analyze(graph);
-        let positions = cfg.loops.contiguous_positions();
-        if !positions.is_sorted() {
-            renumber(graph, &cfg.blocks().collect::<Vec<_>>(), &positions);
+        if let Some(order) = cfg.loops.contiguous_order() {
+            renumber(graph, &order);
             cfg = Self::analyze(graph);
         }
         cfg.estimate_frequencies(graph);
@@ -48,7 +41,7 @@ impl Cfg {
     }
 
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
-        (0..self.predecessors.len()).map(BlockId::new)
+        (0..self.predecessors.count()).map(BlockId::new)
     }
 
     /// The predecessors that a walk in order has passed when it reaches `block`.
@@ -67,12 +60,11 @@ impl Cfg {
     }
 
     fn analyze(graph: &Graph) -> Self {
-        let mut predecessors = vec![Predecessors::new(); graph.blocks.len()];
+        let mut edges = Vec::with_capacity(2 * graph.blocks.len());
         for (index, block) in graph.blocks.iter().enumerate() {
-            for &successor in &block.successors {
-                predecessors[successor].push(BlockId::new(index));
-            }
+            block.successors.iter().for_each(|&successor| edges.push((successor, BlockId::new(index))));
         }
+        let predecessors = Lists::group(graph.blocks.len(), &edges);
         let dominators = Dominators::new(&predecessors);
         let loops = Loops::new(&predecessors, &dominators);
         Self { predecessors, dominators, loops, frequency: Vec::new() }
@@ -84,6 +76,11 @@ impl Cfg {
         for block in self.blocks() {
             let iterations = if self.loops.is_header(block) { ASSUMED_ITERATIONS } else { 1.0 };
             frequency[block] = (frequency[block] * iterations).clamp(1e-20, 1e20);
+            if let [next] = graph.blocks[block].successors[..] {
+                let share = if next > block { frequency[block] } else { 0.0 };
+                frequency[next] += share;
+                continue;
+            }
             let left_loop = |to| self.loops.innermost(block).filter(|&header| !self.loops.contains(header, to));
             let odds = |to: BlockId| match graph[graph.blocks[to].terminator()].op {
                 _ if graph.blocks[to].cold => COLD_ODDS,
@@ -145,14 +142,14 @@ fn join_straight_lines(graph: &mut Graph, order: &mut Vec<BlockId>) {
     });
 }
 
-fn renumber(graph: &mut Graph, kept: &[BlockId], positions: &[BlockId]) {
-    let mut blocks = vec![Block::default(); kept.len()];
-    for &old in kept {
-        let mut block = std::mem::take(&mut graph.blocks[old]);
-        for successor in &mut block.successors {
-            *successor = positions[successor.index()];
-        }
-        blocks[positions[old.index()]] = block;
+/// Keeps only the blocks of `order`, in that order.
+fn renumber(graph: &mut Graph, order: &[BlockId]) {
+    let mut positions = vec![BlockId::ENTRY; graph.blocks.len()];
+    for (position, &block) in order.iter().enumerate() {
+        positions[block] = BlockId::new(position);
     }
-    graph.blocks = blocks;
+    graph.blocks = order.iter().map(|&block| std::mem::take(&mut graph.blocks[block])).collect();
+    for block in &mut graph.blocks {
+        block.successors.iter_mut().for_each(|successor| *successor = positions[*successor]);
+    }
 }

@@ -7,13 +7,13 @@ use crate::id::{BlockId, NodeId};
 /// Returns how often each node is used. A floating node is dead if that is never.
 pub fn remove(graph: &mut Graph, cfg: &Cfg) -> Vec<u32> {
     let mut block_of_phi = vec![BlockId::ENTRY; graph.node_count()];
-    let mut pending = Vec::new();
+    let mut pending = Vec::with_capacity(graph.node_count());
     let keeps_all = !graph.options.dead_code;
     let is_root = |op: Op| op.has_effect() || keeps_all && !op.floats();
     for block in cfg.blocks() {
         graph.blocks[block].phis.iter().for_each(|&phi| block_of_phi[phi] = block);
         let pinned = graph.blocks[block].phis.iter().chain(&graph.blocks[block].chain);
-        pending.extend(pinned.filter(|&&node| is_root(graph[node].op)));
+        pinned.filter(|&&node| is_root(graph[node].op)).for_each(|&node| pending.push(node));
     }
 
     let mut uses = vec![0; graph.node_count()];

@@ -78,12 +78,7 @@ pub struct Access {
 }
 
 pub fn bytes_of(width: Width) -> u8 {
-    match width {
-        Width::U8 => 1,
-        Width::U16 => 2,
-        Width::U32 => 4,
-        Width::I64 | Width::F64 => 8,
-    }
+    width.bytes() as u8
 }
 
 impl Op {
@@ -101,6 +96,10 @@ impl Op {
                 | Overflows(_)
                 | Select
         )
+    }
+
+    pub fn ends_block(self) -> bool {
+        matches!(self, Op::Jump | Op::Branch | Op::Switch | Op::Return | Op::Exit { .. } | Op::Unreachable)
     }
 
     /// Whether the node must run even if nothing uses its value.
@@ -137,7 +136,7 @@ pub struct Node {
     input_count: u32,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Block {
     pub phis: Vec<NodeId>,
     /// The pinned nodes in order of execution. The last is the terminator.
@@ -179,7 +178,7 @@ impl Graph {
             blocks: Vec::new(),
             rank: 0,
             nodes: Vec::with_capacity(nodes),
-            inputs: Vec::with_capacity(2 * nodes),
+            inputs: Vec::with_capacity(3 * nodes),
             forwards: Vec::with_capacity(nodes),
             numbering: FxHashMap::with_capacity_and_hasher(nodes / 2, Default::default()),
         }
@@ -218,6 +217,7 @@ impl Graph {
     pub fn rewrite(&mut self, node: NodeId, op: Op, dropped: u32) {
         let node = &mut self.nodes[node];
         node.op = op;
+        node.ty = node.ty.filter(|_| !op.ends_block());
         node.first_input += dropped;
         node.input_count -= dropped;
     }
@@ -296,6 +296,14 @@ impl Graph {
         while self.is_replaced(node) {
             // Halving the path keeps long chains of replacements cheap.
             self.forwards[node] = self.forwards[self.forwards[node]];
+            node = self.forwards[node];
+        }
+        node
+    }
+
+    /// As [`Self::resolve`], but leaves the path as long as it was.
+    pub fn peek_resolved(&self, mut node: NodeId) -> NodeId {
+        while self.is_replaced(node) {
             node = self.forwards[node];
         }
         node

@@ -89,8 +89,20 @@ impl<T: Copy> Lists<T> {
         Self { starts, items }
     }
 
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
     pub fn of(&self, index: impl Into<usize>) -> &[T] {
         let index = index.into();
         &self.items[self.starts[index] as usize..self.starts[index + 1] as usize]
+    }
+}
+
+impl<T: Copy> std::ops::Index<BlockId> for Lists<T> {
+    type Output = [T];
+
+    fn index(&self, block: BlockId) -> &[T] {
+        self.of(block)
     }
 }

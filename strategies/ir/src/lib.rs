@@ -16,18 +16,21 @@ mod options;
 mod parallel_move;
 mod phis;
 mod pipeline;
-mod print;
 mod program;
 mod redundancy;
 mod sccp;
 mod schedule;
+mod text;
 mod threading;
+mod traversal;
+mod verifier;
 mod x64;
 
 use jitlab_lir::Function;
 use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 
 pub use options::Options;
+pub use text::Input;
 
 #[derive(Debug, Default)]
 pub struct Ir {
@@ -47,12 +50,11 @@ impl Ir {
 
 impl LirCodeGen for Ir {
     fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        pipeline::compile(function, self.options, memory)
+        Input::from_lir(function, self.options).compile(function.exit_buffer, memory)
     }
 }
 
 /// The optimized graph of `function` as text, in the order in which it would run.
 pub fn dump(function: &Function, options: Options) -> String {
-    let (graph, _, schedule) = pipeline::optimize(function, options);
-    print::Listing::new(&graph, &schedule).to_string()
+    Input::from_lir(function, options).dump().unwrap_or_else(|error| error.to_string())
 }

@@ -12,6 +12,8 @@ mod scan;
 mod spills;
 mod webs;
 
+pub use check::check;
+
 use crate::Options;
 use crate::cfg::Cfg;
 use crate::id::{Lists, NodeId};
@@ -36,11 +38,7 @@ pub fn allocate(program: &Program, cfg: &Cfg, target: &Target, options: &Options
     let mut used_registers = RegisterSet::EMPTY;
     written.filter_map(register_of).for_each(|register| used_registers.insert(register));
 
-    let allocation = Allocation { locations: plan.locations, moves, live_after, slot_count, used_registers };
-    if options.verify {
-        check::allocation(program, target, &allocation, &plan.homes);
-    }
-    allocation
+    Allocation { locations: plan.locations, moves, live_after, homes: plan.homes, slot_count, used_registers }
 }
 
 /// The allocation while it is being made. Until slots are numbered, `Slot(n)` is the slot of value `n`.

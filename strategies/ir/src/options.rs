@@ -39,6 +39,8 @@ jitlab_machine::options! {
         "ir-load-fusion" load_fusion: bool = true,
         /// Add and scale inside addresses
         "ir-address-modes" address_modes: bool = true,
+        /// Add a constant to a parameter anew for each use, instead of keeping the sum
+        "ir-rematerialization" rematerialization: bool = true,
         /// Give a phi and its inputs one register and one slot
         "ir-coalescing" coalescing: bool = true,
         /// Spill a value once at its definition, where that runs less often
@@ -49,6 +51,8 @@ jitlab_machine::options! {
         "ir-loop-rotation" loop_rotation: bool = true,
         /// Lay out cold blocks last
         "ir-cold-layout" cold_layout: bool = true,
+        /// Give jumps their two-byte form where it reaches
+        "ir-short-jumps" short_jumps: bool = true,
         /// Verify the graph after each pass, and prove the register allocation
         "ir-verify" verify: bool = cfg!(debug_assertions),
     }

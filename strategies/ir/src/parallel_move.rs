@@ -10,7 +10,8 @@ pub fn sequence(moves: &mut Vec<Move>, scratch: Register, mut emit: impl FnMut(M
     let mut waiting: SmallVec<[Move; 8]> = SmallVec::new();
     while let Some(next) = waiting.pop().or_else(|| moves.pop()) {
         if let Some(reader) = moves.iter().position(|other| other.from == next.to) {
-            waiting.extend([next, moves.swap_remove(reader)]);
+            waiting.push(next);
+            waiting.push(moves.swap_remove(reader));
             continue;
         }
         if let Some(first) = waiting.first_mut().filter(|first| first.from == next.to) {

@@ -16,6 +16,9 @@ pub fn remove_redundant(graph: &mut Graph, cfg: &Cfg) -> bool {
 
 /// Removes the phis of `block` whose inputs from `predecessors` agree.
 pub fn simplify_block(graph: &mut Graph, block: BlockId, predecessors: &[BlockId]) -> bool {
+    if graph.blocks[block].phis.is_empty() {
+        return false;
+    }
     let mut phis = std::mem::take(&mut graph.blocks[block].phis);
     let before = phis.len();
     phis.retain(|&phi| {

@@ -3,44 +3,74 @@
 use crate::cfg::Cfg;
 use crate::graph::Graph;
 use crate::schedule::{self, Schedule};
-use crate::{Options, build, dead_code, dead_stores, gcm, layout, linear_scan, phis, redundancy, sccp, threading, x64};
-use jitlab_lir::Function;
+use crate::{dead_code, dead_stores, gcm, layout, linear_scan, phis, redundancy, sccp, threading, verifier, x64};
 use jitlab_machine::{Code, CodeMemory, CompileError};
 
 /// A round follows only if the one before has removed a phi or a join, which may have hidden more to remove.
 const MAX_ROUNDS: usize = 3;
+/// A round walks the whole graph, so in a large one only joins that run often are worth another.
+const NODES_WORTH_A_JOIN: f32 = 500.0;
 
-pub fn compile(function: &Function, options: Options, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-    let (graph, cfg, schedule) = optimize(function, options);
+/// Is told the name of each pass, and shown the graph after it.
+pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Graph);
+
+pub fn compile(graph: Graph, exit_buffer: u64, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+    let (graph, cfg, schedule) = optimize(graph, &mut |_, _| {})?;
+    let options = &graph.options;
     let code = x64::select(&graph, &cfg, &schedule);
-    let allocation = linear_scan::allocate(&code.program, &cfg, &x64::TARGET, &options);
-    let layout = layout::arrange(&code.program, &cfg, &allocation, &options);
-    let bytes = x64::emit(&code, &cfg, &allocation, &layout, memory.next_address(), function.exit_buffer);
-    memory.install(&bytes.map_err(|error| CompileError::Backend(error.to_string()))?)
+    let allocation = linear_scan::allocate(&code.program, &cfg, &x64::TARGET, options);
+    if options.verify {
+        linear_scan::check(&code.program, &x64::TARGET, &allocation)
+            .map_err(|problem| invalid("linear-scan", problem))?;
+    }
+    let layout = layout::arrange(&code.program, &cfg, &allocation, options);
+    let bytes = x64::emit(&code, &cfg, &allocation, &layout, memory.next_address(), exit_buffer, options)?;
+    memory.install(&bytes)
 }
 
-pub fn optimize(function: &Function, options: Options) -> (Graph, Cfg, Schedule) {
-    let mut graph = build::from_lir(function, options);
+pub fn optimize(mut graph: Graph, observer: Observer) -> Result<(Graph, Cfg, Schedule), CompileError> {
+    let mut after = |pass, graph: &Graph, cfg: &Cfg| {
+        if graph.options.verify {
+            verifier::graph(graph, cfg).map_err(|problem| invalid(pass, problem))?;
+        }
+        observer(pass, graph);
+        Ok(())
+    };
     let mut cfg = Cfg::tidy(&mut graph);
+    after("build", &graph, &cfg)?;
     phis::remove_redundant(&mut graph, &cfg);
+    after("phis", &graph, &cfg)?;
     for round in 1.. {
         if redundancy::eliminate(&mut graph, &cfg) {
             cfg = Cfg::tidy(&mut graph);
         }
+        after("redundancy", &graph, &cfg)?;
         if round == MAX_ROUNDS {
             break;
         }
         let threaded = threading::run(&mut graph, &cfg);
-        if threaded {
+        if threaded.is_some() {
             cfg = Cfg::tidy(&mut graph);
         }
-        if !(threaded | sccp::run(&mut graph, &cfg) | phis::remove_redundant(&mut graph, &cfg)) {
+        after("threading", &graph, &cfg)?;
+        let found_constants = sccp::run(&mut graph, &cfg);
+        after("sccp", &graph, &cfg)?;
+        let removed_phis = phis::remove_redundant(&mut graph, &cfg);
+        after("phis", &graph, &cfg)?;
+        let removed_hot_joins = threaded.is_some_and(|runs| runs * NODES_WORTH_A_JOIN >= graph.node_count() as f32);
+        if !(found_constants || removed_phis || removed_hot_joins) {
             break;
         }
     }
     dead_stores::remove(&mut graph);
+    after("dead-stores", &graph, &cfg)?;
     let uses = dead_code::remove(&mut graph, &cfg);
+    after("dead-code", &graph, &cfg)?;
     let blocks = gcm::place(&graph, &cfg, &uses);
     let schedule = schedule::order(&graph, blocks, uses);
-    (graph, cfg, schedule)
+    Ok((graph, cfg, schedule))
+}
+
+fn invalid(pass: &str, problem: String) -> CompileError {
+    CompileError::Backend(format!("ir: invalid after `{pass}`: {problem}"))
 }

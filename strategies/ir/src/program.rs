@@ -49,6 +49,14 @@ impl RegisterSet {
         })
     }
 
+    pub fn descending(mut self) -> impl Iterator<Item = Register> {
+        std::iter::from_fn(move || {
+            let register = Register(self.0.checked_ilog2()? as u8);
+            self.remove(register);
+            Some(register)
+        })
+    }
+
     /// The members that are `preferred`, or all of them if none is.
     pub fn prefer(self, preferred: Self) -> Self {
         if (self & preferred).is_empty() { self } else { self & preferred }
@@ -142,7 +150,6 @@ impl Inst {
     }
 }
 
-#[derive(Clone, Default)]
 pub struct Block {
     /// The last is the terminator. If it is a jump, its operands are the inputs of its successor's phis.
     pub insts: Range<usize>,
@@ -203,6 +210,8 @@ pub struct Allocation {
     pub moves: crate::id::Lists<Move>,
     /// By instruction: the registers whose contents are read after it.
     pub live_after: Vec<RegisterSet>,
+    /// By value: where its definition leaves it.
+    pub homes: Vec<Option<Location>>,
     pub slot_count: u32,
     pub used_registers: RegisterSet,
 }

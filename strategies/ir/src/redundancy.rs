@@ -14,7 +14,7 @@ use crate::id::{BlockId, NodeId};
 use crate::phis;
 use facts::{Dominating, Facts};
 use jitlab_lir::{CheckedOp, IntOp, Type, UnaryOp, Width};
-use memory::KnownMemory;
+use memory::{KnownMemory, Snapshot};
 use refold::Refolder;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -26,12 +26,12 @@ const CONDITION_DEPTH: u32 = 2;
 pub fn eliminate(graph: &mut Graph, cfg: &Cfg) -> bool {
     let mut walk = Walk {
         memory_after: vec![None; graph.blocks.len()],
+        refolder: Refolder::new(graph),
+        facts: Facts::new(graph, cfg),
         graph,
         cfg,
         block: BlockId::ENTRY,
         memory: KnownMemory::default(),
-        facts: Facts::new(cfg),
-        refolder: Refolder::default(),
         first_computations: FxHashMap::default(),
         computations: Dominating::default(),
         removed_edge: false,
@@ -64,7 +64,7 @@ struct Walk<'a> {
     block: BlockId,
     memory: KnownMemory,
     /// `None` for a block that the walk has not passed, or found unreachable.
-    memory_after: Vec<Option<KnownMemory>>,
+    memory_after: Vec<Option<Snapshot>>,
     facts: Facts<'a>,
     refolder: Refolder,
     /// Value numbering for pinned nodes. Equal ones are filed under the first of them.
@@ -85,10 +85,15 @@ impl Walk<'_> {
                     _ => true,
                 }
         };
-        let sources: SmallVec<[BlockId; 4]> =
-            self.cfg.earlier_predecessors(block).iter().copied().filter(still_leads_here).collect();
+        let mut sources = SmallVec::<[BlockId; 8]>::new();
+        self.cfg
+            .earlier_predecessors(block)
+            .iter()
+            .copied()
+            .filter(still_leads_here)
+            .for_each(|from| sources.push(from));
         if block == BlockId::ENTRY || self.cfg.is_irreducible_entry(block) {
-            self.memory = KnownMemory::default();
+            self.memory.clear();
         } else if sources.is_empty() {
             return false;
         } else {
@@ -101,11 +106,12 @@ impl Walk<'_> {
     }
 
     fn merge_memory(&mut self, sources: &[BlockId]) {
-        let mut known = sources.iter().filter_map(|&from| self.memory_after[from].as_ref());
-        self.memory = known.next().cloned().unwrap_or_default();
-        known.for_each(|other| self.memory.intersect(other));
+        self.memory.merge(sources.iter().filter_map(|&from| self.memory_after[from].clone()));
         if self.cfg.loops.is_header(self.block) {
             for &node in self.cfg.loops.blocks(self.block).flat_map(|block| &self.graph.blocks[block].chain) {
+                if self.memory.is_empty() {
+                    break;
+                }
                 self.memory.forget_written_by(self.graph, node);
             }
         }
@@ -146,16 +152,21 @@ impl Walk<'_> {
         });
         self.graph.blocks[self.block].chain = chain;
         self.simplify_choice();
-        self.memory_after[self.block] = Some(std::mem::take(&mut self.memory));
+        self.memory_after[self.block] = Some(self.memory.save());
     }
 
     fn update_inputs(&mut self, node: NodeId) {
         // A constant in place of a phi's input would only hide that the phi is redundant.
         let substitutes = self.graph[node].op != Op::Jump;
         for index in 0..self.graph.inputs(node).len() {
-            let input = self.graph.input(node, index);
-            let input = self.refolder.current(self.graph, input);
-            self.graph.inputs_mut(node)[index] = if substitutes { self.substitute(input) } else { input };
+            let old = self.graph.input(node, index);
+            if self.graph.as_constant(old).is_none() {
+                let current = self.refolder.current(self.graph, old);
+                let new = if substitutes { self.substitute(current) } else { current };
+                if new != old {
+                    self.graph.inputs_mut(node)[index] = new;
+                }
+            }
         }
         self.graph.rank = self.graph[node].rank;
     }

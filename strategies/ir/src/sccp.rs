@@ -7,6 +7,7 @@ use crate::cfg::Cfg;
 use crate::fold::evaluate_with;
 use crate::graph::{Graph, Op};
 use crate::id::{BlockId, Lists, NodeId};
+use jitlab_lir::{CheckedOp, IntOp};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Lattice {
@@ -27,7 +28,7 @@ enum User {
 /// Returns whether it replaced anything. No node in use may have a replaced input.
 pub fn run(graph: &mut Graph, cfg: &Cfg) -> bool {
     if !graph.options.sccp
-        || !cfg.blocks().any(|block| cfg.has_backward_edge(block) && has_constant_input(graph, cfg, block))
+        || !cfg.blocks().any(|block| cfg.has_backward_edge(block) && has_promising_phi(graph, cfg, block))
     {
         return false;
     }
@@ -46,10 +47,20 @@ pub fn run(graph: &mut Graph, cfg: &Cfg) -> bool {
     changed
 }
 
-/// Optimism has to start from a constant that enters a cycle.
-fn has_constant_input(graph: &Graph, cfg: &Cfg, block: BlockId) -> bool {
-    let is_constant = |phi, from| graph.as_constant(graph.phi_input(phi, from)).is_some();
-    graph.blocks[block].phis.iter().any(|&phi| cfg.predecessors[block].iter().any(|&from| is_constant(phi, from)))
+/// Optimism has to start from a constant that enters a cycle, and is wasted on a phi that plainly changes.
+fn has_promising_phi(graph: &Graph, cfg: &Cfg, block: BlockId) -> bool {
+    graph.blocks[block].phis.iter().any(|&phi| {
+        let mut inputs = cfg.predecessors[block].iter().map(|&from| graph.phi_input(phi, from));
+        let Some(constant) = inputs.clone().find(|&input| graph.as_constant(input).is_some()) else { return false };
+        inputs.all(|input| match (graph[input].op, graph.inputs(input)) {
+            (Op::Constant(..), _) => input == constant,
+            (Op::Load(_) | Op::Call { .. }, _) => false,
+            (Op::Int(IntOp::Add) | Op::Checked { op: CheckedOp::Add | CheckedOp::Sub, .. }, &[x, step, ..]) => {
+                x != phi || graph.as_constant(step).is_none()
+            }
+            _ => true,
+        })
+    })
 }
 
 /// The inputs that decide the node's value, or `None` if they do not.

@@ -27,7 +27,13 @@ pub fn order(graph: &Graph, blocks: Vec<BlockId>, uses: Vec<u32>) -> Schedule {
     let mut floating = floating.into_iter().peekable();
 
     let positions = vec![UNSCHEDULED; graph.node_count()];
-    let mut schedule = Schedule { order: Vec::new(), spans: Vec::new(), positions, blocks, uses };
+    let mut schedule = Schedule {
+        order: Vec::with_capacity(graph.node_count()),
+        spans: Vec::with_capacity(graph.blocks.len()),
+        positions,
+        blocks,
+        uses,
+    };
     let mut pending = Vec::new();
     for (index, block) in graph.blocks.iter().enumerate() {
         let start = schedule.order.len();
@@ -59,7 +65,7 @@ impl Schedule {
                 let is_missing = |&&input: &&NodeId| {
                     self.positions[input] == UNSCHEDULED && graph[input].op.floats() && !graph.inputs(input).is_empty()
                 };
-                pending.extend(graph.inputs(node).iter().filter(is_missing));
+                graph.inputs(node).iter().filter(is_missing).for_each(|&input| pending.push(input));
             }
             if pending.len() == waiting {
                 pending.pop();

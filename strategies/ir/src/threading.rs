@@ -20,10 +20,11 @@ struct Candidate {
     steps: SmallVec<[NodeId; MAX_STEPS]>,
 }
 
-/// Returns whether it changed any edge. No node in use may have a replaced input.
-pub fn run(graph: &mut Graph, cfg: &Cfg) -> bool {
+/// Returns how often the joins that it removed would have run, if it removed any. No node in use may have a replaced
+/// input.
+pub fn run(graph: &mut Graph, cfg: &Cfg) -> Option<f32> {
     if !graph.options.threading {
-        return false;
+        return None;
     }
     let mut candidates: Vec<Candidate> = cfg.blocks().filter_map(|block| candidate(graph, cfg, block)).collect();
     if !candidates.is_empty() {
@@ -36,7 +37,7 @@ pub fn run(graph: &mut Graph, cfg: &Cfg) -> bool {
     for candidate in &candidates {
         cfg.predecessors[candidate.join].iter().for_each(|&from| branch_early(graph, candidate, from));
     }
-    !candidates.is_empty()
+    candidates.iter().map(|candidate| cfg.frequency[candidate.join]).reduce(|a, b| a + b)
 }
 
 fn candidate(graph: &Graph, cfg: &Cfg, join: BlockId) -> Option<Candidate> {
@@ -66,7 +67,13 @@ fn branch_early(graph: &mut Graph, candidate: &Candidate, from: BlockId) {
         .iter()
         .rev()
         .fold(input, |left, &step| graph.fold(graph[step].op, &[left, graph.input(step, 1)]));
-    let mut successors = graph.blocks[candidate.join].successors.clone();
+    graph.blocks[from].chain.pop();
+    if let Some(value) = graph.as_constant(condition) {
+        let jump = graph.add(Op::Jump, None, &[]);
+        graph.blocks[from].successors[0] = graph.chosen_successor(candidate.join, value);
+        return graph.blocks[from].chain.push(jump);
+    }
+    let mut successors = SmallVec::<[BlockId; 2]>::from_slice(&graph.blocks[candidate.join].successors);
     for target in &mut successors {
         let cold = graph.blocks[from].cold || graph.blocks[*target].cold;
         let chain = vec![graph.add(Op::Jump, None, &[])];
@@ -75,7 +82,6 @@ fn branch_early(graph: &mut Graph, candidate: &Candidate, from: BlockId) {
     }
     let branch = graph.add(Op::Branch, None, &[condition]);
     let block = &mut graph.blocks[from];
-    block.chain.pop();
     block.chain.push(branch);
     block.successors = successors;
 }

@@ -1,5 +1,6 @@
 //! The only part that knows the processor: x86-64-v3, with the System V calling convention.
 
+mod assembler;
 mod emit;
 mod encode;
 mod instruction;

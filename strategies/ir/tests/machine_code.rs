@@ -100,17 +100,17 @@ fn counted_loop_over_tagged_values_tests_at_the_bottom() {
         mov rax, rsi
         ret
     L2:
-        mov r11d, 0
-        mov [r11], rdx
-        mov [r11+8], rsi
-        mov eax, 1
-        ret
+        push 1
+        jmp L4
     L3:
         sub rsi, [rax+rdi]
+        push 1
+    L4:
         mov r11d, 0
-        mov [r11], rdx
         mov [r11+8], rsi
-        mov eax, 1
+        mov [r11], rdx
+        pop rax
+        mov eax, eax
         ret
     ");
 }
@@ -144,8 +144,8 @@ fn call_in_a_cold_block_costs_the_hot_loop_no_register() {
             return v9",
     );
     assert_snapshot!(code, @"
-        vmovsd xmm0, [96]
-        vmovsd xmm1, [96]
+        vmovsd xmm0, [88]
+        vmovsd xmm1, [88]
     L0:
         mov rax, [rsi]
         vmulsd xmm0, xmm0, xmm1
@@ -229,20 +229,22 @@ fn values_that_outlive_a_hot_call_get_callee_saved_registers() {
         pop rbx
         ret
     L1:
+        push 1
         mov r11d, 0
         mov [r11], rbx
-        mov eax, 1
     L2:
+        pop rax
+        mov eax, eax
         pop r12
         pop rbp
         pop rbx
         ret
     L3:
         sub rax, r12
+        push 2
         mov r11d, 0
-        mov [r11], r12
         mov [r11+8], rax
-        mov eax, 2
+        mov [r11], r12
         jmp L2
     ");
 }
@@ -277,7 +279,7 @@ fn float_loop_keeps_its_constants_in_registers() {
     assert_snapshot!(code, @"
         vxorpd xmm0, xmm0, xmm0
         xor eax, eax
-        vmovsd xmm1, [64]
+        vmovsd xmm1, [56]
     L0:
         vxorpd xmm2, xmm2, xmm2
         vcvtsi2sd xmm2, xmm2, rax

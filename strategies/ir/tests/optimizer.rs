@@ -146,7 +146,7 @@ fn store_is_forwarded_through_a_loop_that_writes_elsewhere() {
     b1(n2):
         n3 = load.i64.c1+0(n2)
         store.i64.c0+8(n0, n3)
-        call(n1)
+        call.c1(n1)
         n4 = equal(n0, n3)
         branch(n4) [b3, b2]
     b2:
@@ -450,7 +450,7 @@ fn value_sinks_into_the_only_path_that_needs_it() {
         n1 = parameter.1
         n2 = less(n0, n1)
         branch(n2) [b1, b2]
-    b1: cold
+    b1 cold:
         n3 = mul(n0, n1)
         return(n3)
     b2:
@@ -516,7 +516,7 @@ fn join_is_kept_when_its_value_has_another_use() {
         n3 = call(n0)
         n4 = less(n3, n1)
         jump b3(n4)
-    b3(n5):
+    b3(n5: bool):
         branch(n5) [b4, b5]
     b4:
         n6 = booltoint(n5)

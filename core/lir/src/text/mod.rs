@@ -12,7 +12,7 @@ macro_rules! names {
         impl $ty {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
-            fn named(name: &str) -> Option<Self> {
+            pub fn named(name: &str) -> Option<Self> {
                 match name {
                     $($name => Some(Self::$variant),)+
                     _ => None,

@@ -12,8 +12,22 @@ pub struct Dominators {
 
 impl Dominators {
     /// Each block but the entry must come after one of its predecessors.
-    pub fn new(predecessors: &[Predecessors]) -> Self {
-        let parent = immediate_dominators(predecessors);
+    pub fn new(predecessors: &Predecessors) -> Self {
+        let count = predecessors.count();
+        let mut parent = vec![BlockId::ENTRY; count];
+        sweep(predecessors, &mut parent, false);
+        let tree = Self::number(parent);
+        // An edge that goes back to a dominator changes nothing, so one sweep is enough unless a cycle has two entries.
+        let is_settled = |block| predecessors[block].iter().all(|&from| from < block || tree.dominates(block, from));
+        if (0..count).map(BlockId::new).all(is_settled) {
+            return tree;
+        }
+        let mut parent = tree.parent;
+        while sweep(predecessors, &mut parent, true) {}
+        Self::number(parent)
+    }
+
+    fn number(parent: Vec<BlockId>) -> Self {
         let mut size = vec![1; parent.len()];
         for block in (1..parent.len()).rev() {
             let subtree = size[block];
@@ -49,24 +63,17 @@ impl Dominators {
     }
 }
 
-fn immediate_dominators(predecessors: &[Predecessors]) -> Vec<BlockId> {
-    let mut parent = vec![BlockId::ENTRY; predecessors.len()];
-    // The first sweep knows only the blocks that it has passed.
-    let mut known = 0;
-    loop {
-        let mut changed = false;
-        for block in 1..predecessors.len() {
-            known = known.max(block);
-            // Last to first, so that a block with many predecessors climbs the tree only once.
-            let candidates = predecessors[block].iter().rev().copied().filter(|from| from.index() < known);
-            let dominator = candidates.reduce(|a, b| intersect(&parent, a, b)).expect("an earlier predecessor");
-            changed |= std::mem::replace(&mut parent[block], dominator) != dominator;
-        }
-        if !changed && known == predecessors.len() {
-            return parent;
-        }
-        known = predecessors.len();
+/// Returns whether it changed any block's parent.
+fn sweep(predecessors: &Predecessors, parent: &mut [BlockId], follows_backward_edges: bool) -> bool {
+    let mut changed = false;
+    for block in (1..parent.len()).map(BlockId::new) {
+        // Last to first, so that a block with many predecessors climbs the tree only once.
+        let candidates =
+            predecessors[block].iter().rev().copied().filter(|&from| from < block || follows_backward_edges);
+        let dominator = candidates.reduce(|a, b| intersect(parent, a, b)).expect("an earlier predecessor");
+        changed |= std::mem::replace(&mut parent[block.index()], dominator) != dominator;
     }
+    changed
 }
 
 fn intersect(parent: &[BlockId], mut a: BlockId, mut b: BlockId) -> BlockId {

@@ -13,13 +13,16 @@ pub struct Loops {
 }
 
 impl Loops {
-    pub fn new(predecessors: &[Predecessors], dominators: &Dominators) -> Self {
-        let count = predecessors.len();
+    pub fn new(predecessors: &Predecessors, dominators: &Dominators) -> Self {
+        let count = predecessors.count();
         let mut loops = Self { innermost: vec![None; count], outer: vec![None; count], size: vec![1; count] };
         let mut pending = Vec::new();
         // Inner loops come first, and an outer loop steps over each as if it were one block.
         for header in (0..count).rev().map(BlockId::new) {
-            pending.extend(predecessors[header.index()].iter().filter(|&&from| dominators.dominates(header, from)));
+            if predecessors[header].last().is_none_or(|&from| from < header) {
+                continue;
+            }
+            pending.extend(predecessors[header].iter().filter(|&&from| dominators.dominates(header, from)));
             if !pending.is_empty() {
                 loops.innermost[header] = Some(header);
             }
@@ -37,25 +40,30 @@ impl Loops {
                 };
                 let added = loops.size[member];
                 loops.size[header] += added;
-                pending.extend(&predecessors[member.index()]);
+                pending.extend(&predecessors[member]);
             }
         }
         loops
     }
 
-    /// A new position for each block, which keeps their order except that no loop is interrupted.
-    pub(super) fn contiguous_positions(&self) -> Vec<BlockId> {
+    /// The blocks in their order, except that no loop is interrupted. Nothing if none is.
+    pub(super) fn contiguous_order(&self) -> Option<Vec<BlockId>> {
+        let blocks = (0..self.size.len()).map(BlockId::new);
+        if blocks.clone().all(|block| self.around(block).all(|header| self.contains(header, block))) {
+            return None;
+        }
+        let mut order = vec![BlockId::ENTRY; self.size.len()];
         let mut next_in_loop = vec![0; self.size.len()];
         let mut next_outside = 0;
-        let place = |block| {
+        for block in blocks {
             let container = self.around(block).find(|&header| header != block);
             let next = container.map_or(&mut next_outside, |header| &mut next_in_loop[header]);
             let position = *next;
             *next += self.size[block];
             next_in_loop[block] = position + 1;
-            BlockId(position)
-        };
-        (0..self.size.len()).map(BlockId::new).map(place).collect()
+            order[position as usize] = block;
+        }
+        Some(order)
     }
 
     pub fn innermost(&self, block: BlockId) -> Option<BlockId> {

@@ -50,7 +50,7 @@ impl Scan<'_> {
     }
 
     fn enter_join(&mut self, primary: BlockId, before: &RegisterFile, sources: &[BlockId]) {
-        self.adopt(*before);
+        self.adopt(primary);
         for (register, value) in before.contents() {
             let mut others = sources.iter().filter(|&&from| from != primary);
             if self.program.constants[value].is_some() {
@@ -205,7 +205,7 @@ impl Scan<'_> {
 
     /// Plans the moves that turn the registers at the end of `from` into `wanted`, and pass the phis their inputs.
     pub fn resolve_edge(&mut self, from: BlockId, to: BlockId, wanted: &RegisterFile) {
-        self.adopt(self.exits[from]);
+        self.adopt(from);
         let before = self.program.terminator(from);
         let edge_move = |to, from, spills| PlannedMove { before, phase: Phase::Edge, to, from, spills };
         for (register, value) in wanted.contents() {

@@ -169,13 +169,20 @@ fn find_spans(
     let mut touched = Vec::new();
     for (index, &(home, definition)) in definitions.iter().enumerate() {
         let value = NodeId::new(index);
+        let ends = ends.of(value);
+        let (Some(first), Some(last)) = (ends.first(), ends.last()) else { continue };
+        if first.0 == home && last.0 == home {
+            let end = ends.iter().fold(0, |furthest, &(_, end)| end.max(furthest));
+            spans.push((value, Span { start: definition, end }));
+            continue;
+        }
         let mut extend = |touched: &mut Vec<BlockId>, block: BlockId, end| {
             if std::mem::replace(&mut live_until[block], end) == 0 {
                 touched.push(block);
             }
         };
         let mut furthest = 0;
-        for &(block, end) in ends.of(value) {
+        for &(block, end) in ends {
             furthest = end.max(furthest);
             extend(&mut touched, block, furthest);
         }

@@ -8,6 +8,7 @@ use super::{Phase, Plan, PlannedMove, slot_of};
 use crate::cfg::Cfg;
 use crate::id::{BlockId, NodeId};
 use crate::program::{Location, Operand, Program, Register, RegisterSet, Role, Target};
+use smallvec::SmallVec;
 
 /// How far ahead a use makes it worth having a value in a register that the instruction could read from memory.
 const SOON: u32 = 64;
@@ -18,7 +19,11 @@ pub fn run(program: &Program, cfg: &Cfg, target: &Target, intervals: &Intervals,
     for block in cfg.blocks() {
         scan.enter(block);
         entries.push(scan.file);
-        program.blocks[block].insts.clone().for_each(|inst| scan.visit(inst));
+        let data = &program.blocks[block];
+        // A jump's operands are passed when its edge is resolved.
+        for inst in data.insts.start..data.insts.end - usize::from(data.jump.is_some()) {
+            scan.visit(inst, inst + 1 == data.insts.end);
+        }
         scan.exits.push(scan.file);
     }
     for block in cfg.blocks() {
@@ -51,9 +56,8 @@ impl RegisterFile {
         self.occupied.iter().find(|&register| self.value(register) == value)
     }
 
-    pub fn contents(&self) -> impl Iterator<Item = (Register, NodeId)> + use<> {
-        let values = self.values;
-        self.occupied.iter().map(move |register| (register, values[register.index()]))
+    pub fn contents(&self) -> impl Iterator<Item = (Register, NodeId)> {
+        self.occupied.iter().map(|register| (register, self.value(register)))
     }
 
     pub fn free(&mut self, register: Register) {
@@ -107,11 +111,13 @@ impl<'a> Scan<'a> {
                     program.inputs_of(inst).filter(|(_, operand)| operand.tied || operand.hint.is_some())
                 {
                     let web = webs.of(operand.value);
-                    if intervals.is_live(operand.value, read_position(inst) + 1) || program.constants[web].is_some() {
+                    if intervals.is_live(operand.value, read_position(inst) + 1) {
                         continue;
                     }
                     favourites[web] = operand.hint.or(favourites[web]);
-                    if let Some((_, result)) = program.result_of(inst).filter(|_| operand.tied) {
+                    if let Some((_, result)) =
+                        program.result_of(inst).filter(|_| operand.tied && program.constants[web].is_none())
+                    {
                         heirs[operand.value] = heirs[result.value];
                     }
                 }
@@ -139,11 +145,8 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn visit(&mut self, inst: usize) {
+    fn visit(&mut self, inst: usize, is_last: bool) {
         self.inst = inst;
-        if self.program.blocks[self.block].jump.is_some() && inst == self.program.terminator(self.block) {
-            return;
-        }
         let program = self.program;
         let after = read_position(inst) + 1;
         let held = self.load_inputs();
@@ -166,7 +169,7 @@ impl<'a> Scan<'a> {
                 self.plan.locations[id] = self.locate_operand(operand);
             }
         }
-        if inst != program.terminator(self.block) {
+        if !is_last {
             self.release_inputs(after + 1, RegisterSet::EMPTY);
         }
     }
@@ -205,16 +208,18 @@ impl<'a> Scan<'a> {
             return;
         }
         let next = read_position(self.inst + 1);
-        let mut leaving: smallvec::SmallVec<[(u32, Register); 16]> = (self.file.occupied & evicted)
-            .iter()
-            .map(|register| (self.distance(self.file.value(register), next), register))
-            .collect();
+        let mut leaving = SmallVec::<[(u32, Register); 16]>::new();
+        for register in (self.file.occupied & evicted).iter() {
+            let value = self.file.value(register);
+            if self.intervals.is_live(value, next) {
+                leaving.push((self.distance(value, next), register));
+            } else {
+                self.file.free(register);
+            }
+        }
         leaving.sort_unstable_by_key(|&(distance, register)| (distance, register.0));
         for (distance, register) in leaving {
-            let value = self.file.value(register);
-            if !self.intervals.is_live(value, next) {
-                self.file.free(register);
-            } else if distance == NEVER || !self.relocate(register, evicted) {
+            if distance == NEVER || !self.relocate(register, evicted) {
                 self.evict(register);
             }
         }
@@ -298,8 +303,9 @@ impl<'a> Scan<'a> {
     ) -> Option<Register> {
         let (web, heir) = (self.webs.of(value), self.heirs[value]);
         let safe = free.prefer(free - self.hazards[web]);
-        let mut hints = [self.favourites[web]].into_iter().chain(hints).chain([self.favourites[heir]]).flatten();
-        hints.find(|&hint| safe.contains(hint)).or_else(|| {
+        let if_safe = |hint: Option<Register>| hint.filter(|&hint| safe.contains(hint));
+        let hinted = if_safe(self.favourites[web]).or_else(|| hints.into_iter().find_map(if_safe));
+        hinted.or_else(|| if_safe(self.favourites[heir])).or_else(|| {
             let promised = self.cfg.loops.innermost(self.block).map(|header| self.loop_registers[header]);
             let safe = safe.prefer(safe - promised.unwrap_or_default());
             safe.prefer(safe - self.hazards[heir]).prefer(self.paid_for).iter().next()
@@ -330,9 +336,9 @@ impl<'a> Scan<'a> {
     }
 
     /// Continues from the registers at the end of another block.
-    pub fn adopt(&mut self, file: RegisterFile) {
-        self.file = file;
-        for (register, value) in file.contents() {
+    pub fn adopt(&mut self, block: BlockId) {
+        self.file = self.exits[block];
+        for (register, value) in self.file.contents() {
             self.last_registers[value] = register;
         }
     }
@@ -364,7 +370,8 @@ impl<'a> Scan<'a> {
 
     fn locate_operand(&self, operand: &Operand) -> Location {
         match (operand.role, self.program.constants[operand.value]) {
-            (Role::Exit | Role::Argument, Some(constant)) => Location::Constant(constant),
+            (Role::Exit, Some(constant)) => Location::Constant(constant),
+            (Role::Argument, Some(constant)) if i32::try_from(constant).is_ok() => Location::Constant(constant),
             _ => self.locate(operand.value),
         }
     }

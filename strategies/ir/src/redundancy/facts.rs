@@ -56,8 +56,10 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(cfg: &'a Cfg) -> Self {
-        let (values, lesser, greater) = Default::default();
+    pub fn new(graph: &Graph, cfg: &'a Cfg) -> Self {
+        let values =
+            Dominating { newest: vec![None; graph.node_count()], records: Vec::with_capacity(graph.blocks.len()) };
+        let (lesser, greater) = Default::default();
         Self { cfg, block: BlockId::ENTRY, values, lesser, greater }
     }
 

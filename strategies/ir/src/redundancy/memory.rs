@@ -15,10 +15,15 @@ struct Cell {
     value: NodeId,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct KnownMemory {
     cells: Vec<Cell>,
+    /// The cells of every snapshot, one after another.
+    saved: Vec<Cell>,
 }
+
+/// What was known at an earlier point.
+pub type Snapshot = std::ops::Range<usize>;
 
 impl KnownMemory {
     /// What the load would give, if that is known.
@@ -56,14 +61,41 @@ impl KnownMemory {
 
     /// Forgets whatever `node` may overwrite.
     pub fn forget_written_by(&mut self, graph: &Graph, node: NodeId) {
-        if matches!(graph[node].op, Op::Store(_) | Op::Call { .. }) {
-            self.cells.retain(|cell| !graph.may_write(node, (cell.base, cell.access)));
+        match graph[node].op {
+            Op::Store(access) => {
+                let written = (graph.input(node, 0), access);
+                self.cells.retain(|cell| !graph.may_overlap(written, (cell.base, cell.access)));
+            }
+            Op::Call { writes, pure: false } => self.cells.retain(|cell| !writes.contains(cell.access.class)),
+            _ => {}
         }
     }
 
-    pub fn intersect(&mut self, other: &Self) {
-        if self.cells != other.cells {
-            self.cells.retain(|cell| other.cells.contains(cell));
+    pub fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.cells.clear();
+    }
+
+    pub fn save(&mut self) -> Snapshot {
+        let start = self.saved.len();
+        self.saved.extend_from_slice(&self.cells);
+        start..self.saved.len()
+    }
+
+    /// Continues from what all of `snapshots` agree on.
+    pub fn merge(&mut self, mut snapshots: impl Iterator<Item = Snapshot>) {
+        self.cells.clear();
+        self.cells.extend_from_slice(&self.saved[snapshots.next().unwrap_or_default()]);
+        for other in snapshots.map(|snapshot| &self.saved[snapshot]) {
+            let shared = self.cells.iter().zip(other).take_while(|(a, b)| a == b).count();
+            let mut index = 0;
+            self.cells.retain(|cell| {
+                index += 1;
+                index <= shared || other[shared..].contains(cell)
+            });
         }
     }
 }

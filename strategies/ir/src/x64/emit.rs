@@ -6,20 +6,22 @@ mod arithmetic;
 mod exits;
 mod frame;
 
-use super::encode::{Encoder, Field, Input, Place};
+use super::assembler::{Assembler, Label};
+use super::encode::{Field, Input, Place};
 use super::instruction::{Address, Alu, Condition, Flag, Instruction, Source, Test};
 use super::{Code, FLOAT_SCRATCH, RAX, SCRATCH, is_float};
+use crate::Options;
 use crate::cfg::Cfg;
 use crate::id::{BlockId, OperandId};
 use crate::layout::Layout;
 use crate::program::{Allocation, Location, Move, Register};
-use dynasmrt::{DynamicLabel, DynasmError};
 use exits::Stubs;
 use frame::Frame;
 use jitlab_lir::Width;
+use jitlab_machine::CompileError;
 use rustc_hash::FxHashMap;
 
-const LOOP_ALIGNMENT: usize = 16;
+const LOOP_ALIGNMENT: u8 = 16;
 /// A switch with no more cases than this compares them one by one.
 const FEW_CASES: usize = 3;
 
@@ -31,9 +33,10 @@ pub fn emit(
     layout: &Layout,
     address: usize,
     exit_buffer: u64,
-) -> Result<Vec<u8>, DynasmError> {
-    let mut asm = Encoder::new(address, code.instructions.len());
-    let labels: Vec<DynamicLabel> = cfg.blocks().map(|_| asm.new_label()).collect();
+    options: &Options,
+) -> Result<Vec<u8>, CompileError> {
+    let mut asm = Assembler::new(address, code.instructions.len());
+    let labels: Vec<Label> = cfg.blocks().map(|_| asm.new_label()).collect();
     let mut emitter = Emitter {
         code,
         cfg,
@@ -49,6 +52,7 @@ pub fn emit(
         block: BlockId::ENTRY,
         next_block: None,
         inst: 0,
+        arguments: Vec::new(),
     };
     emitter.prologue();
     for (index, &block) in layout.order.iter().enumerate() {
@@ -57,7 +61,7 @@ pub fn emit(
     }
     emitter.emit_stubs();
     emitter.emit_data();
-    emitter.asm.finish()
+    emitter.asm.finish(options.short_jumps)
 }
 
 struct Emitter<'a> {
@@ -65,17 +69,19 @@ struct Emitter<'a> {
     cfg: &'a Cfg,
     allocation: &'a Allocation,
     layout: &'a Layout,
-    asm: Encoder,
+    asm: Assembler,
     /// By block.
-    labels: Vec<DynamicLabel>,
+    labels: Vec<Label>,
     frame: Frame,
     stubs: Stubs,
-    tables: Vec<(DynamicLabel, &'a [BlockId])>,
-    constants: Vec<(DynamicLabel, i64)>,
-    constant_labels: FxHashMap<i64, DynamicLabel>,
+    tables: Vec<(Label, &'a [BlockId])>,
+    constants: Vec<(Label, i64)>,
+    constant_labels: FxHashMap<i64, Label>,
     block: BlockId,
     next_block: Option<BlockId>,
     inst: usize,
+    /// The moves of a call, kept for the buffer.
+    arguments: Vec<Move>,
 }
 
 impl<'a> Emitter<'a> {
@@ -129,7 +135,10 @@ impl<'a> Emitter<'a> {
                 self.copy(RAX, value);
                 self.epilogue();
             }
-            Instruction::Exit(ref exit) => self.exit_here(exit),
+            Instruction::Exit(ref exit) => {
+                let stub = self.stub(exit, None);
+                self.asm.jump(None, stub);
+            }
             Instruction::Trap => self.asm.bytes(&[0x0f, 0x0b]),
         }
     }
@@ -138,7 +147,7 @@ impl<'a> Emitter<'a> {
         &self.code.program.blocks[self.block].successors
     }
 
-    fn label(&self, block: BlockId) -> DynamicLabel {
+    fn label(&self, block: BlockId) -> Label {
         self.labels[self.layout.destinations[block]]
     }
 
@@ -166,7 +175,7 @@ impl<'a> Emitter<'a> {
         self.go_to(other);
     }
 
-    fn jump_if(&mut self, Condition { test, flag }: Condition, label: DynamicLabel) {
+    fn jump_if(&mut self, Condition { test, flag }: Condition, label: Label) {
         self.set_flags(test);
         match test {
             Test::FloatsEqual(..) if flag == Flag::EQUAL => {
@@ -217,7 +226,7 @@ impl<'a> Emitter<'a> {
             (Location::Register(to), _) => self.load(to, from),
             _ => {
                 let to = self.place_of(to);
-                self.store(to, from, FLOAT_SCRATCH);
+                self.store(to, from);
             }
         }
     }
@@ -238,14 +247,14 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Goes through `spare` where no one instruction will do.
-    fn store(&mut self, to: Place, from: Location, spare: Register) {
+    /// Goes through the float scratch register where no one instruction will do.
+    fn store(&mut self, to: Place, from: Location) {
         let value = match from {
             Location::Register(register) => Input::Place(Place::Register(register)),
             Location::Constant(value) if let Ok(small) = i32::try_from(value) => Input::Immediate(small),
             _ => {
-                self.load(spare, from);
-                Input::Place(Place::Register(spare))
+                self.load(FLOAT_SCRATCH, from);
+                Input::Place(Place::Register(FLOAT_SCRATCH))
             }
         };
         self.asm.store(Width::I64, to, value);

@@ -1,14 +1,9 @@
-//! Encodes instructions into dynasmrt's assembler, which owns the buffer, the labels and the relocations.
-//!
-//! The `dynasm!` macro must assume the worst of a register or offset that it only learns at run time: a REX prefix, a
-//! SIB byte and four bytes of displacement. Here all of them are known, so each form is the shortest.
+//! The encodings of instructions. Registers and offsets are known by now, so each takes its shortest form.
 
-use super::instruction::{Alu, Flag};
+use super::assembler::{Assembler, Label};
+use super::instruction::Alu;
 use super::{RAX, RSP, is_float};
 use crate::program::Register;
-use dynasmrt::relocations::{Relocation, RelocationKind, RelocationSize};
-use dynasmrt::x64::X64Relocation;
-use dynasmrt::{DynamicLabel, DynasmApi, DynasmError, DynasmLabelApi, VecAssembler};
 use jitlab_lir::Width;
 
 /// What the ModRM byte can name: a register or memory.
@@ -21,7 +16,7 @@ pub enum Place {
         displacement: i32,
     },
     /// Data after the code, addressed relative to the instruction.
-    Data(DynamicLabel),
+    Data(Label),
 }
 
 impl Place {
@@ -86,36 +81,7 @@ fn high_bit(register: Register) -> u8 {
     register.0 >> 3 & 1
 }
 
-pub struct Encoder {
-    assembler: VecAssembler<X64Relocation>,
-    address: usize,
-}
-
-impl Encoder {
-    pub fn new(address: usize, instructions: usize) -> Self {
-        let labels = instructions / 2;
-        Self {
-            assembler: VecAssembler::new_with_capacity(address, 16 * instructions, 0, 0, labels, 0, labels),
-            address,
-        }
-    }
-
-    pub fn finish(self) -> Result<Vec<u8>, DynasmError> {
-        self.assembler.finalize()
-    }
-
-    pub fn new_label(&mut self) -> DynamicLabel {
-        self.assembler.new_dynamic_label()
-    }
-
-    pub fn bind(&mut self, label: DynamicLabel) {
-        self.assembler.dynamic_label(label);
-    }
-
-    pub fn bytes(&mut self, bytes: &[u8]) {
-        self.assembler.extend(bytes);
-    }
-
+impl Assembler {
     /// An instruction of the original format. `opcode` is the one for `width`.
     pub fn op(&mut self, width: Width, opcode: &[u8], field: Field, place: Place) {
         self.op_with_immediate(width, opcode, field, place, &[]);
@@ -123,7 +89,7 @@ impl Encoder {
 
     pub fn op_with_immediate(&mut self, width: Width, opcode: &[u8], field: Field, place: Place, immediate: &[u8]) {
         if width == Width::U16 {
-            self.assembler.push(0x66);
+            self.byte(0x66);
         }
         // Without a REX prefix, byte registers 4 to 7 are ah to bh.
         let (middle, names_low_byte) = match field {
@@ -134,7 +100,7 @@ impl Encoder {
         let is_wide = matches!(width, Width::I64 | Width::F64);
         let rex = u8::from(is_wide) << 3 | high_bit(Register(middle)) << 2 | place.high_bits();
         if rex != 0 || width == Width::U8 && names_low_byte {
-            self.assembler.push(0x40 | rex);
+            self.byte(0x40 | rex);
         }
         self.bytes(opcode);
         self.modrm(middle, place, immediate);
@@ -154,10 +120,10 @@ impl Encoder {
     fn modrm(&mut self, middle: u8, place: Place, immediate: &[u8]) {
         let fields = |high: u8, middle: u8, low: u8| high << 6 | (middle & 7) << 3 | low & 7;
         match place {
-            Place::Register(register) => self.assembler.push(fields(3, middle, register.0)),
+            Place::Register(register) => self.byte(fields(3, middle, register.0)),
             Place::Data(label) => {
-                self.assembler.push(fields(0, middle, 5));
-                self.relative(label, immediate.len());
+                self.byte(fields(0, middle, 5));
+                self.distance_to(label, immediate.len());
             }
             Place::Memory { base, index, displacement } => {
                 // With no displacement, the number of rbp and r13 means "no base".
@@ -171,7 +137,7 @@ impl Encoder {
                     let (index, shift) = index.unwrap_or((RSP, 0));
                     self.bytes(&[fields(mode, middle, RSP.0), fields(shift, index.0, base.0)]);
                 } else {
-                    self.assembler.push(fields(mode, middle, base.0));
+                    self.byte(fields(mode, middle, base.0));
                 }
                 self.bytes(&displacement.to_le_bytes()[..size]);
             }
@@ -179,23 +145,10 @@ impl Encoder {
         self.bytes(immediate);
     }
 
-    /// The distance to `label` from the end of an instruction that has `trailing` more bytes.
-    fn relative(&mut self, label: DynamicLabel, trailing: usize) {
-        self.bytes(&[0; 4]);
-        let kind = X64Relocation::from_size(RelocationKind::Relative, RelocationSize::DWord);
-        self.assembler.dynamic_relocation(label, -(trailing as isize), 4, 0, kind);
-    }
-
-    pub fn address_of(&mut self, label: DynamicLabel) {
-        self.bytes(&[0; 8]);
-        let kind = X64Relocation::from_size(RelocationKind::AbsToRel, RelocationSize::QWord);
-        self.assembler.dynamic_relocation(label, 0, 8, 0, kind);
-    }
-
     /// An instruction whose `opcode` is for bytes, and the next for the other widths, with a register or an immediate.
     fn sized(&mut self, width: Width, opcode: u8, field: Field, place: Place, immediate: Option<i32>) {
         let bytes = immediate.unwrap_or(0).to_le_bytes();
-        let size = immediate.map_or(0, |_| crate::graph::bytes_of(width).min(4).into());
+        let size = immediate.map_or(0, |_| width.bytes().min(4));
         self.op_with_immediate(width, &[opcode + u8::from(width != Width::U8)], field, place, &bytes[..size]);
     }
 
@@ -298,69 +251,20 @@ impl Encoder {
         self.with_register_in_opcode(0x50, register);
     }
 
+    /// Extends the sign of `value` to a word.
+    pub fn push_immediate(&mut self, value: i32) {
+        self.byte(0x68);
+        self.bytes(&value.to_le_bytes());
+    }
+
     pub fn pop(&mut self, register: Register) {
         self.with_register_in_opcode(0x58, register);
     }
 
     fn with_register_in_opcode(&mut self, opcode: u8, register: Register) {
         if high_bit(register) != 0 {
-            self.assembler.push(0x41);
+            self.byte(0x41);
         }
-        self.assembler.push(opcode | register.0 & 7);
-    }
-
-    /// Always, if there is no `flag`. Only a jump backwards is known to be short.
-    pub fn jump(&mut self, flag: Option<Flag>, label: DynamicLabel) {
-        let end = self.assembler.offset().0 as isize + 2;
-        let bound = self.assembler.labels().resolve_dynamic(label).ok();
-        if bound.is_some_and(|target| i8::try_from(target.0 as isize - end).is_ok()) {
-            return self.jump_short(flag, label);
-        }
-        match flag {
-            Some(flag) => self.bytes(&[0x0f, 0x80 | flag.0]),
-            None => self.assembler.push(0xe9),
-        }
-        self.relative(label, 0);
-    }
-
-    /// Jumps to a label that is known to be at most 127 bytes away.
-    pub fn jump_short(&mut self, flag: Option<Flag>, label: DynamicLabel) {
-        self.bytes(&[flag.map_or(0xeb, |flag| 0x70 | flag.0), 0]);
-        let kind = X64Relocation::from_size(RelocationKind::Relative, RelocationSize::Byte);
-        self.assembler.dynamic_relocation(label, 0, 1, 0, kind);
-    }
-
-    /// Jumps over the few bytes that `body` emits if `flag` holds.
-    pub fn skip_if(&mut self, flag: Flag, body: impl FnOnce(&mut Self)) {
-        let label = self.new_label();
-        self.jump_short(Some(flag), label);
-        body(self);
-        self.bind(label);
-    }
-
-    /// Calls `target` if a 32-bit distance reaches it, and returns whether it does.
-    pub fn call_near(&mut self, target: i64) -> bool {
-        let end = self.address + self.assembler.offset().0 + 5;
-        let Ok(distance) = i32::try_from(target.wrapping_sub(end as i64)) else { return false };
-        self.assembler.push(0xe8);
-        self.bytes(&distance.to_le_bytes());
-        true
-    }
-
-    /// Pads with as few no-operations as possible.
-    pub fn align(&mut self, alignment: usize) {
-        const NOPS: [&[u8]; 8] = [
-            &[0x90],
-            &[0x66, 0x90],
-            &[0x0f, 0x1f, 0x00],
-            &[0x0f, 0x1f, 0x40, 0x00],
-            &[0x0f, 0x1f, 0x44, 0x00, 0x00],
-            &[0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00],
-            &[0x0f, 0x1f, 0x80, 0x00, 0x00, 0x00, 0x00],
-            &[0x0f, 0x1f, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
-        ];
-        while let missing @ 1.. = self.assembler.offset().0.wrapping_neg() % alignment {
-            self.bytes(NOPS[missing.min(NOPS.len()) - 1]);
-        }
+        self.byte(opcode | register.0 & 7);
     }
 }

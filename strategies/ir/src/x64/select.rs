@@ -14,11 +14,12 @@ use crate::id::{BlockId, NodeId};
 use crate::program::{self, Class, Inst, Program, Register, RegisterSet, Role};
 use crate::schedule::Schedule;
 use jitlab_lir::{CheckedOp, FloatOp, IntOp, Type, UnaryOp, Width};
+use smallvec::SmallVec;
 
 pub fn select(graph: &Graph, cfg: &Cfg, schedule: &Schedule) -> Code {
     let class = |node| if graph[node].ty == Some(Type::F64) { Class::Float } else { Class::Int };
     let program = Program {
-        blocks: vec![program::Block::default(); graph.blocks.len()],
+        blocks: Vec::with_capacity(graph.blocks.len()),
         insts: Vec::with_capacity(schedule.order.len() + 1),
         operands: Vec::with_capacity(3 * schedule.order.len()),
         parameters: Vec::new(),
@@ -35,10 +36,22 @@ pub fn select(graph: &Graph, cfg: &Cfg, schedule: &Schedule) -> Code {
     }
     let code = Code { instructions: Vec::with_capacity(program.insts.capacity()), program };
     let (block, root) = (BlockId::ENTRY, NodeId::NONE);
-    let mut selector = Selector { graph, cfg, schedule, code, address_uses, is_wanted, block, root, may_fuse: true };
+    let mut selector = Selector {
+        graph,
+        cfg,
+        schedule,
+        code,
+        address_uses,
+        is_wanted,
+        block,
+        root,
+        may_fuse: true,
+        copies: Vec::new(),
+    };
     cfg.blocks().rev().for_each(|block| selector.select_block(block));
 
     let mut code = selector.code;
+    code.program.blocks.reverse();
     code.instructions.reverse();
     code.program.insts.reverse();
     let count = code.instructions.len();
@@ -63,6 +76,8 @@ struct Selector<'a> {
     root: NodeId,
     /// False under a node that other instructions repeat, since a load must happen only once.
     may_fuse: bool,
+    /// The values to be made just for the root, each as a parameter and a constant to add to it.
+    copies: Vec<(NodeId, NodeId, i32)>,
 }
 
 impl Selector<'_> {
@@ -80,21 +95,22 @@ impl Selector<'_> {
             self.push(Instruction::Entry, self.next_operand());
         }
         let data = &self.graph.blocks[block];
-        self.code.program.blocks[block] = program::Block {
+        self.code.program.blocks.push(program::Block {
             insts: start..self.code.instructions.len(),
             phis: data.phis.clone(),
             jump: (self.graph[data.terminator()].op == Op::Jump).then(|| data.successors[0]),
-            successors: data.successors.clone(),
+            successors: SmallVec::from_slice(&data.successors),
             cold: data.cold,
-        };
+        });
     }
 
     fn select_node(&mut self, node: NodeId) {
         (self.root, self.may_fuse) = (node, self.graph.options.load_fusion);
         let first_operand = self.next_operand();
         let instruction = self.munch(node);
-        if self.graph[node].ty.is_some() {
-            let result = self.operand(node, Role::Result);
+        let is_ignored = self.schedule.uses[node] == 0 && matches!(instruction, Instruction::Call { .. });
+        if self.graph[node].ty.is_some() && !is_ignored {
+            let result = self.mention(node, Role::Result);
             self.code.program.operands[result].hint = match instruction {
                 Instruction::Call { .. } => Some(return_register(self.code.program.classes[node])),
                 Instruction::Wide(Wide::Quotient, ..) => Some(RAX),
@@ -103,6 +119,12 @@ impl Selector<'_> {
             };
         }
         self.push(instruction, first_operand);
+        while let Some((copy, parameter, displacement)) = self.copies.pop() {
+            let first_operand = self.next_operand();
+            let address = Address { base: self.operand(parameter, Role::Register), index: None, displacement };
+            self.mention(copy, Role::Result);
+            self.push(Instruction::Lea(address), first_operand);
+        }
     }
 
     fn push(&mut self, instruction: Instruction, first_operand: u32) {

@@ -138,7 +138,7 @@ impl Emitter<'_> {
         self.asm.skip_if(Flag::EQUAL, |asm| {
             asm.bytes(&CQO);
             asm.op(Width::I64, &[0xf7], Field::Digit(7), divisor);
-            asm.jump_short(None, done);
+            asm.jump(None, done);
         });
         self.asm.op(Width::U32, &[0xf7], Field::Digit(6), divisor);
         self.asm.bind(done);

@@ -1,17 +1,17 @@
 //! Exits: stubs after all other code, which store each value from wherever it happens to be, and return.
 //!
-//! A guard therefore costs the code that passes it one jump that is not taken, and no moves.
+//! A guard therefore costs the code that passes it one jump that is not taken, and no moves. A stub only pushes its
+//! status and jumps to the stores for its *location map*, the list of where its values are. Exits with equal maps share
+//! all their stores, and maps that begin alike share those of the beginning, so the maps form a tree.
 
 use super::Emitter;
-use crate::id::OperandId;
 use crate::program::{Location, Register};
+use crate::x64::assembler::Label;
 use crate::x64::encode::{Input, Place};
 use crate::x64::instruction::{Alu, Exit};
 use crate::x64::{RAX, SCRATCH};
-use dynasmrt::DynamicLabel;
 use jitlab_lir::Width;
 use rustc_hash::FxHashMap;
-use std::ops::Range;
 
 /// Gets back the operand that an overflowing addition or subtraction has overwritten.
 #[derive(Clone, Copy)]
@@ -22,76 +22,101 @@ pub struct Undo {
 }
 
 struct Stub {
-    label: DynamicLabel,
+    label: Label,
     undo: Option<Undo>,
-    exit: Exit,
+    status: u32,
+    map: MapId,
+}
+
+type MapId = usize;
+const EMPTY_MAP: MapId = 0;
+
+/// A location map, as a shorter one and one more location.
+#[derive(Clone, Copy)]
+struct Map {
+    shorter: MapId,
+    last: Location,
+    length: i32,
+    /// The code that stores these values and returns, once it is emitted.
+    stores: Option<Label>,
 }
 
 pub struct Stubs {
     buffer: u64,
     pending: Vec<Stub>,
-    /// The latest stub for each status. Guards that share an exit share its stub, until one of its values moves.
-    latest: FxHashMap<u32, usize>,
+    maps: Vec<Map>,
+    longer_maps: FxHashMap<(MapId, Location), MapId>,
 }
 
 impl Stubs {
     pub fn new(buffer: u64) -> Self {
-        Self { buffer, pending: Vec::new(), latest: FxHashMap::default() }
+        let empty = Map { shorter: EMPTY_MAP, last: Location::Constant(0), length: 0, stores: None };
+        Self { buffer, pending: Vec::new(), maps: vec![empty], longer_maps: FxHashMap::default() }
+    }
+
+    fn map_of(&mut self, locations: &[Location]) -> MapId {
+        locations.iter().fold(EMPTY_MAP, |shorter, &last| {
+            *self.longer_maps.entry((shorter, last)).or_insert_with(|| {
+                self.maps.push(Map { shorter, last, length: self.maps[shorter].length + 1, stores: None });
+                self.maps.len() - 1
+            })
+        })
     }
 }
 
 impl Emitter<'_> {
-    pub(super) fn stub(&mut self, exit: &Exit, undo: Option<Undo>) -> DynamicLabel {
-        let locations = |values: &Range<u32>| &self.allocation.locations[values.start as usize..values.end as usize];
-        if undo.is_none() {
-            let latest = self.stubs.latest.get(&exit.status).map(|&index| &self.stubs.pending[index]);
-            if let Some(stub) = latest.filter(|stub| locations(&stub.exit.values) == locations(&exit.values)) {
-                return stub.label;
+    pub(super) fn stub(&mut self, exit: &Exit, undo: Option<Undo>) -> Label {
+        let map = self.stubs.map_of(&self.allocation.locations[exit.values.start as usize..exit.values.end as usize]);
+        // The guards of one instruction come together, and share an exit.
+        match self.stubs.pending.last() {
+            Some(last) if (last.status, last.map) == (exit.status, map) && last.undo.or(undo).is_none() => last.label,
+            _ => {
+                let label = self.asm.new_label();
+                self.stubs.pending.push(Stub { label, undo, status: exit.status, map });
+                label
             }
-            self.stubs.latest.insert(exit.status, self.stubs.pending.len());
         }
-        let label = self.asm.new_label();
-        self.stubs.pending.push(Stub { label, undo, exit: exit.clone() });
-        label
     }
 
     pub(super) fn emit_stubs(&mut self) {
-        let mut epilogue = None;
-        for Stub { label, undo, exit } in std::mem::take(&mut self.stubs.pending) {
-            self.asm.bind(label);
-            if let Some(Undo { op, register, input }) = undo {
-                self.asm.alu(op, Width::I64, Place::Register(register), input);
-            }
-            self.hand_over(&exit);
-            match epilogue {
-                Some(shared) if !self.frame.is_empty() => self.asm.jump(None, shared),
-                _ => {
-                    let label = *epilogue.insert(self.asm.new_label());
-                    self.asm.bind(label);
-                    self.epilogue();
+        // Stubs of one map go together, within a short jump of its stores.
+        const IN_SHORT_RANGE: usize = 16;
+        let mut stubs = std::mem::take(&mut self.stubs.pending);
+        stubs.sort_by_key(|stub| stub.map);
+        self.frame.extra_words = 1;
+        for group in stubs.chunk_by(|a, b| a.map == b.map).flat_map(|group| group.chunks(IN_SHORT_RANGE)) {
+            let shared = self.asm.new_label();
+            for &Stub { label, undo, status, .. } in group {
+                self.asm.bind(label);
+                if let Some(Undo { op, register, input }) = undo {
+                    self.asm.alu(op, Width::I64, Place::Register(register), input);
                 }
+                self.asm.push_immediate(status as i32);
+                self.asm.jump(None, shared);
             }
+            self.asm.bind(shared);
+            self.store_and_return(group[0].map);
         }
     }
 
-    pub(super) fn exit_here(&mut self, exit: &Exit) {
-        self.hand_over(exit);
-        self.epilogue();
-    }
-
-    fn hand_over(&mut self, exit: &Exit) {
-        if !exit.values.is_empty() {
+    fn store_and_return(&mut self, mut map: MapId) {
+        if map != EMPTY_MAP {
             self.asm.load_integer(SCRATCH, self.stubs.buffer as i64);
         }
-        // Registers go first, which frees rax to carry the rest.
-        for from_registers in [true, false] {
-            for (index, value) in exit.values.clone().enumerate() {
-                let from = self.location(OperandId(value));
-                if matches!(from, Location::Register(_)) == from_registers {
-                    self.store(Place::at(SCRATCH, 8 * index as i32), from, RAX);
-                }
+        loop {
+            let Map { shorter, last, length, stores } = self.stubs.maps[map];
+            if let Some(emitted) = stores {
+                return self.asm.jump(None, emitted);
             }
+            let label = *self.stubs.maps[map].stores.insert(self.asm.new_label());
+            self.asm.bind(label);
+            if map == EMPTY_MAP {
+                self.asm.pop(RAX);
+                self.asm.zero_extend(Width::U32, RAX, Place::Register(RAX));
+                return self.epilogue();
+            }
+            self.store(Place::at(SCRATCH, 8 * (length - 1)), last);
+            map = shorter;
         }
-        self.asm.load_integer(RAX, exit.status.into());
     }
 }

@@ -11,15 +11,14 @@ use crate::x64::encode::{Field, Input, Place};
 use crate::x64::instruction::{Alu, Source};
 use crate::x64::{CALLEE_SAVED, CALLER_SAVED, Code, FLOATS, INTS, RAX, RSP, SCRATCH, is_float};
 use jitlab_lir::Width;
-use smallvec::SmallVec;
 use std::ops::Range;
 
 pub struct Frame {
     saved: RegisterSet,
     /// The words below the saved registers.
     words: usize,
-    /// The words below those, for the length of a call that preserves registers.
-    extra_words: usize,
+    /// The words below those: the registers that a cold call preserves, or an exit's status.
+    pub extra_words: usize,
 }
 
 impl Frame {
@@ -30,10 +29,6 @@ impl Frame {
             frame.words += frame.padding(0);
         }
         frame
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.saved.is_empty() && self.words == 0
     }
 
     pub fn slot(&self, slot: u32) -> Place {
@@ -76,11 +71,12 @@ impl Emitter<'_> {
     }
 
     fn pass_and_call(&mut self, callee: Source, arguments: Range<u32>) {
+        let mut moves = std::mem::take(&mut self.arguments);
         let pass = |argument: OperandId| {
             let register = self.code.program.operands[argument].hint.expect("an argument has its register");
             Move { to: Location::Register(register), from: self.location(argument) }
         };
-        let mut moves: Vec<Move> = arguments.map(OperandId).map(pass).collect();
+        moves.extend(arguments.map(OperandId).map(pass));
         let (mut pointer, displacement) = match callee {
             Source::Memory(address) => (self.location(address.base), Some(address.displacement)),
             Source::Operand(operand) => (self.location(operand), None),
@@ -91,6 +87,7 @@ impl Emitter<'_> {
             moves.push(Move { to: pointer, from });
         }
         parallel_move::sequence(&mut moves, SCRATCH, |step| self.emit_move(step));
+        self.arguments = moves;
         let target = match (pointer, displacement) {
             (Location::Register(base), Some(displacement)) => Place::at(base, displacement),
             (Location::Constant(address), _) if self.asm.call_near(address) => return,
@@ -111,13 +108,15 @@ impl Emitter<'_> {
     fn restore(&mut self, registers: RegisterSet, words: usize) {
         float_homes(registers).for_each(|(register, place)| self.asm.load(register, place));
         self.move_stack(Alu::Add, words);
-        let pushed: SmallVec<[Register; 16]> = (registers & INTS).iter().collect();
-        pushed.into_iter().rev().for_each(|register| self.asm.pop(register));
+        (registers & INTS).descending().for_each(|register| self.asm.pop(register));
     }
 
     fn move_stack(&mut self, op: Alu, words: usize) {
-        if words > 0 {
-            self.asm.alu(op, Width::I64, Place::Register(RSP), Input::Immediate(8 * words as i32));
+        match (op, words) {
+            (_, 0) => {}
+            (Alu::Sub, 1) => self.asm.push(RAX),
+            (_, 1) => self.asm.pop(SCRATCH),
+            _ => self.asm.alu(op, Width::I64, Place::Register(RSP), Input::Immediate(8 * words as i32)),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Selector;
 use crate::graph::{Access, Op};
 use crate::id::{NodeId, OperandId};
-use crate::program::{Operand, Register, Role};
+use crate::program::{Class, Operand, Register, Role};
 use crate::x64::instruction::{Address, Alu, Source, Test};
 use jitlab_lir::{IntOp, Width};
 
@@ -17,7 +17,36 @@ impl Selector<'_> {
 
     /// Asks for the value of `node`, which will therefore get an instruction of its own.
     pub(super) fn operand(&mut self, value: NodeId, role: Role) -> OperandId {
+        if role != Role::Exit
+            && let Some(copy) = self.rematerialize(value)
+        {
+            return self.mention(copy, role);
+        }
         self.is_wanted[value] = true;
+        self.mention(value, role)
+    }
+
+    /// A value of the root's own, if `node` is a parameter plus a constant. Such a sum is usually an address in a frame
+    /// that is live anyway, so one `lea` is cheaper than a register or a slot.
+    fn rematerialize(&mut self, node: NodeId) -> Option<NodeId> {
+        let graph = self.graph;
+        let (parameter, addend) = graph.as_int_with_constant(node, IntOp::Add)?;
+        let is_shared = self.schedule.uses[node] > 1 || self.schedule.blocks[node] != self.block;
+        let is_frame = matches!(graph[parameter].op, Op::Parameter(_)) && self.address_uses[parameter] > 0;
+        // A jump may pass more such sums than there are registers, and an exit can only undo a check's own operands.
+        let takes_copies = !matches!(graph[self.root].op, Op::Jump | Op::Checked { .. });
+        if !(graph.options.rematerialization && is_shared && is_frame && takes_copies) {
+            return None;
+        }
+        let program = &mut self.code.program;
+        let copy = NodeId::new(program.value_count());
+        self.copies.push((copy, parameter, addend.try_into().ok()?));
+        program.classes.push(Class::Int);
+        program.constants.push(None);
+        Some(copy)
+    }
+
+    pub(super) fn mention(&mut self, value: NodeId, role: Role) -> OperandId {
         self.code.program.operands.push(Operand { value, role, late: false, tied: false, hint: None });
         OperandId(self.next_operand() - 1)
     }
