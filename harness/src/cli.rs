@@ -24,6 +24,13 @@ pub(crate) enum Command {
     Run(RunArgs),
     /// JIT-compile every function of some PHP files, and run nothing
     Compile(CompileArgs),
+    /// Show a PHP file at one stage, from bytecode to machine code
+    Dump(crate::dump::DumpArgs),
+    /// Compare what two pipelines or two revisions make of a source tree, and run nothing
+    OptDiff(crate::opt_diff::OptDiffArgs),
+    /// How `jitlab opt-diff` runs each side; not part of the contract
+    #[command(hide = true)]
+    OptDiffSide(crate::opt_diff::side::SideCommandArgs),
     /// Measure workloads on each back end, then print a table and draw charts
     Bench(BenchArgs),
     /// Make the table and the charts again from a results folder

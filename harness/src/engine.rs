@@ -1,5 +1,6 @@
 //! The seam between the command line and the PHP engine: the one place that names the back ends.
 
+pub(crate) mod inspect;
 mod phases;
 mod regions;
 mod settings;

@@ -5,8 +5,10 @@
 mod bench;
 mod cache;
 mod cli;
+mod dump;
 mod engine;
 mod flags;
+mod opt_diff;
 mod phases;
 #[cfg(feature = "report")]
 mod report;
@@ -27,6 +29,9 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(args),
         Command::Compile(args) => run::compile(args),
+        Command::Dump(args) => dump::dump(args),
+        Command::OptDiff(args) => opt_diff::opt_diff(&args),
+        Command::OptDiffSide(args) => opt_diff::side::serve(args),
         Command::Bench(args) => bench::bench(&args),
         #[cfg(feature = "report")]
         Command::Report(args) => report::publish(&args.folder, args.out.as_ref().unwrap_or(&args.folder), args.format)

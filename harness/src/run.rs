@@ -60,7 +60,7 @@ pub(crate) fn compile(args: CompileArgs) -> Result<ExitCode> {
 }
 
 /// The named files, and the `*.php` under the named folders, each once and in a fixed order.
-fn php_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub(crate) fn php_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for root in paths {
         let before = files.len();

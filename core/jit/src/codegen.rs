@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use jitlab_bytecode::Pc;
 use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 use jitlab_vm::Vm;
+use jitlab_vm::op::Op;
 use jitlab_vm::tier::Status;
 
 use crate::exit::{ExitTable, Resume, Snapshot};
@@ -19,6 +20,11 @@ pub trait CodeGen {
     fn initialize(&mut self) {}
 
     fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError>;
+
+    /// The back end's own IR, optimized, as text, if it has one. `unit` is the last that it has compiled.
+    fn own_ir(&mut self, _unit: &Unit) -> Option<String> {
+        None
+    }
 }
 
 /// Makes a back end of one that reads only LIR.
@@ -32,6 +38,37 @@ impl<B: LirCodeGen> CodeGen for FromLir<B> {
 
     fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
         self.0.compile(unit.lir(), memory)
+    }
+
+    fn own_ir(&mut self, unit: &Unit) -> Option<String> {
+        self.0.own_ir(unit.lir())
+    }
+}
+
+/// A back end that shows each region to a watcher once it has compiled it.
+pub struct Watched {
+    pub backend: Box<dyn CodeGen>,
+    pub watcher: Watcher,
+}
+
+pub type Watcher = Box<dyn FnMut(Compiled)>;
+
+pub struct Compiled<'a, 'unit> {
+    pub unit: &'a Unit<'unit>,
+    pub backend: &'a mut dyn CodeGen,
+    /// From the entry on, in the place where it runs.
+    pub code: &'a [u8],
+}
+
+impl CodeGen for Watched {
+    fn initialize(&mut self) {
+        self.backend.initialize();
+    }
+
+    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+        let code = self.backend.compile(unit, memory)?;
+        (self.watcher)(Compiled { unit, backend: &mut *self.backend, code: memory.bytes_from(code.entry) });
+        Ok(code)
     }
 }
 
@@ -65,6 +102,13 @@ impl Unit<'_> {
             self.lowering_time.set(started.elapsed());
             lir
         })
+    }
+
+    /// The instruction at which the interpreter takes over, if `status` is one of this region's exits.
+    pub fn exit_instruction(&self, status: u64) -> Option<&'static Op> {
+        let exits = self.exits.borrow();
+        let record = exits.records.get(status.checked_sub(Status::FIRST_EXIT.into())? as usize)?;
+        (record.region == exits.current_region).then_some(record.snapshot.op)
     }
 
     /// What code that keeps its values in the frame returns on reaching `pc`, which the region leaves out.

@@ -9,7 +9,7 @@ mod log;
 mod lower;
 mod region;
 
-pub use codegen::{CodeGen, FromLir, Unit};
+pub use codegen::{CodeGen, Compiled, FromLir, Unit, Watched, Watcher};
 pub use engine::{Jit, Settings, Stats};
 pub use jitlab_machine::{Code, CodeMemory, CompileError};
 pub use log::Compilation;

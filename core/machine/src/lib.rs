@@ -39,4 +39,9 @@ pub trait LirCodeGen {
 
     /// Leaves the code in `memory`, executable. Other code in `memory` may be on the stack meanwhile.
     fn compile(&mut self, function: &jitlab_lir::Function, memory: &mut CodeMemory) -> Result<Code, CompileError>;
+
+    /// The back end's own IR for `function`, optimized, as text. `function` is the last that it has compiled.
+    fn own_ir(&mut self, _function: &jitlab_lir::Function) -> Option<String> {
+        None
+    }
 }

@@ -73,6 +73,13 @@ impl CodeMemory {
         ends.iter().all(|end| end.abs_diff(address) <= i32::MAX as u64)
     }
 
+    /// The bytes from `address`, which is in this memory, to the end of all that has been allocated.
+    pub fn bytes_from(&self, address: *const u8) -> &[u8] {
+        // SAFETY: the used part of the mapping is readable, and is written only while the memory is borrowed to do so.
+        let used = unsafe { std::slice::from_raw_parts(self.base, self.used) };
+        &used[address as usize - self.base as usize..]
+    }
+
     pub fn used(&self) -> usize {
         self.used
     }

@@ -9,6 +9,7 @@ use crate::{Builtins, Pipeline};
 #[derive(Clone, Debug)]
 pub struct ListedBlock {
     pub number: usize,
+    pub pcs: std::ops::Range<Pc>,
     pub lines: Vec<String>,
     /// The number of each block that may come next, and how: `next`, `jump` or `throw`.
     pub successors: Vec<(usize, &'static str)>,
@@ -40,6 +41,7 @@ fn list(cfg: &Cfg, lines: impl Fn(Block) -> Vec<String>) -> Vec<ListedBlock> {
     blocks.sort();
     let listed = blocks.into_iter().map(|block| ListedBlock {
         number: block.index(),
+        pcs: cfg.pcs(block),
         lines: lines(block),
         successors: cfg.outgoing(block).map(|(_, edge)| (edge.to.index(), label(edge.kind))).collect(),
     });

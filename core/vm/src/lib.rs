@@ -21,6 +21,7 @@ pub mod frame;
 mod function;
 mod generator;
 pub mod generic;
+mod inspection;
 mod interpreter;
 mod loader;
 pub mod op;

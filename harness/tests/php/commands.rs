@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::engines::{BACK_ENDS, Outcome, counter, jitlab};
 
-fn folder_with(files: &[(&str, &str)]) -> TempDir {
+pub fn folder_with(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
@@ -16,7 +16,7 @@ fn folder_with(files: &[(&str, &str)]) -> TempDir {
     folder
 }
 
-fn within(folder: &TempDir, words: &str) -> Outcome {
+pub fn within(folder: &TempDir, words: &str) -> Outcome {
     Outcome::of(jitlab(words).current_dir(folder))
 }
 

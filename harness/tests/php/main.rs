@@ -3,5 +3,7 @@
 mod commands;
 mod engines;
 mod generated;
+mod inspection;
+mod pipelines;
 mod programs;
 mod scripts;

@@ -39,4 +39,8 @@ impl LirCodeGen for Cranelift {
     fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
         self.compiler().compile(function, memory)
     }
+
+    fn own_ir(&mut self, _: &Function) -> Option<String> {
+        Some(self.compiler().context.func.display().to_string())
+    }
 }

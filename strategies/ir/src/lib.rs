@@ -52,6 +52,10 @@ impl LirCodeGen for Ir {
     fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
         Input::from_lir(function, self.options).compile(function.exit_buffer, memory)
     }
+
+    fn own_ir(&mut self, function: &Function) -> Option<String> {
+        Some(dump(function, self.options))
+    }
 }
 
 /// The optimized graph of `function` as text, in the order in which it would run.

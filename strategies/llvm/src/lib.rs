@@ -44,6 +44,12 @@ impl LirCodeGen for Llvm {
     fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
         self.pipeline().compile(function, memory)
     }
+
+    fn own_ir(&mut self, function: &Function) -> Option<String> {
+        let context = inkwell::context::Context::create();
+        let module = self.pipeline().optimized_module(function, &context).ok()?;
+        Some(module.print_to_string().to_string())
+    }
 }
 
 fn llvm_error(error: impl std::fmt::Display) -> CompileError {

@@ -27,12 +27,17 @@ fn for_each_program(name: &str, quick: Range<u64>, check: impl Fn(&Path)) {
     }
 }
 
-/// The output with no passes, and with the default ones. Folding makes literals, so they retain different amounts.
+/// The part of the output that no pipeline may change, and all of it. Folding makes literals, which retain memory.
+fn printed(script: &Path, flags: &str) -> (String, String) {
+    let output = output_of(script, flags);
+    (output.rsplit_once("retained ").unwrap().0.to_owned(), output)
+}
+
+/// The output with no passes, and with the default ones.
 fn interpret(script: &Path) -> [String; 2] {
-    let outputs = [REFERENCE, INTERPRETER].map(|flags| output_of(script, flags));
-    let [plain, optimized] = outputs.each_ref().map(|output| output.rsplit_once("retained ").unwrap().0);
-    assert!(plain == optimized, "the optimizer changes what {} prints", script.display());
-    outputs
+    let [plain, optimized] = [REFERENCE, INTERPRETER].map(|flags| printed(script, flags));
+    assert!(plain.0 == optimized.0, "the optimizer changes what {} prints", script.display());
+    [plain.1, optimized.1]
 }
 
 fn compare(backend: &str, quick: Range<u64>) {
@@ -47,6 +52,17 @@ fn compare(backend: &str, quick: Range<u64>) {
 #[test]
 fn the_optimizer_changes_nothing() {
     for_each_program("interp", 0..60, |script| drop(interpret(script)));
+}
+
+#[test]
+fn random_pipelines_change_nothing() {
+    let seed = std::cell::Cell::new(0);
+    for_each_program("passes", 500..520, |script| {
+        let passes = crate::pipelines::random_pipeline(seed.replace(seed.get() + 1));
+        let [plain, optimized] =
+            [REFERENCE, &format!("{INTERPRETER} --passes {passes}")].map(|flags| printed(script, flags).0);
+        assert!(plain == optimized, "--passes {passes} changes what {} prints", script.display());
+    });
 }
 
 #[test]

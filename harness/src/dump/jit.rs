@@ -1,0 +1,105 @@
+//! The stages of the JIT, taken from each region just after it is compiled.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use jitlab_bytecode::{Operand, Pc};
+use jitlab_jit::{Compiled, Region};
+use jitlab_vm::tier::Start;
+
+use super::graph::{self, Block};
+use super::names::{Names, name_of};
+use super::{Filter, Section, Stage, disassembly};
+use crate::engine::{EngineOptions, inspect};
+
+pub(super) fn sections(
+    options: &EngineOptions,
+    file: &Path,
+    stage: Stage,
+    filter: &Filter,
+    runs: bool,
+) -> Result<Vec<Section>> {
+    let sections = Rc::new(RefCell::new(Vec::new()));
+    let (found, filter, mut names) = (sections.clone(), filter.clone(), Names::default());
+    let watcher = move |compiled: Compiled| {
+        if filter.admits(&name_of(compiled.unit.region().function)) {
+            names.update(compiled.unit);
+            found.borrow_mut().push(section(compiled, stage, &names));
+        }
+    };
+    inspect::watch_regions(options, file, runs, Box::new(watcher))?;
+    sections.take().into_iter().collect()
+}
+
+fn section(Compiled { unit, backend, code }: Compiled, stage: Stage, names: &Names) -> Result<Section> {
+    let region = unit.region();
+    let line = region.linked().bytecode.code[region.first() as usize].line;
+    let start = if region.start == Start::Entry { "" } else { "entered midway at " };
+    let title = format!("{}, {start}line {line}", name_of(region.function));
+    let of_blocks = |blocks: Vec<Block>| (graph::text(&blocks), blocks);
+    let of_listing = |listing: &str, status_of: &dyn Fn(u64) -> Option<u64>| {
+        let name = |word: &str| match word.rsplit_once("exit") {
+            Some((_, number)) => names.exit(unit, status_of(number.parse().ok()?)?),
+            None => names.address(number(word)?),
+        };
+        let text = commented(listing, name);
+        (text.clone(), graph::blocks_of(&text))
+    };
+    let (text, blocks) = match stage {
+        Stage::Lir => {
+            let lir = unit.lir();
+            of_listing(&lir.to_string(), &|exit| Some(lir.exits.get(exit as usize)?.status.into()))
+        }
+        Stage::BackendIr => {
+            let listing = backend.own_ir(unit).context("this back end has no IR of its own; try `--stage asm`")?;
+            of_listing(&listing, &Some)
+        }
+        Stage::Asm => of_blocks(disassembly::blocks(code, |address| names.address(address), |it| names.exit(unit, it))),
+        _ => of_blocks(region_blocks(region)),
+    };
+    Ok(Section { title, text, blocks })
+}
+
+/// Adds to each line the name of the first of its words that has one.
+fn commented(listing: &str, name: impl Fn(&str) -> Option<String>) -> String {
+    let line = |line: &str| match graph::words(line).find_map(&name) {
+        Some(name) => format!("{line}  ; {name}\n"),
+        None => format!("{line}\n"),
+    };
+    listing.lines().map(line).collect()
+}
+
+fn number(word: &str) -> Option<u64> {
+    match word.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(&digits.replace('_', ""), 16).ok(),
+        None => word.parse().ok(),
+    }
+}
+
+/// The blocks that the region enters. It leaves for the interpreter at any instruction that it does not include.
+fn region_blocks(region: &Region) -> Vec<Block> {
+    let mut listed = jitlab_optimizer::listing::blocks(region.linked().bytecode);
+    listed.retain(|block| block.pcs.clone().any(|pc| region.includes(pc)));
+    let numbers: Vec<_> = listed.iter().map(|block| block.number).collect();
+    for block in &mut listed {
+        block.successors.retain(|(number, _)| numbers.binary_search(number).is_ok());
+        for (pc, line) in block.pcs.clone().zip(&mut block.lines) {
+            *line += &if region.includes(pc) { seen(region, pc) } else { "  ; left out".to_owned() };
+        }
+    }
+    listed.iter().map(Block::from).collect()
+}
+
+/// The types in the instruction's profile.
+fn seen(region: &Region, pc: Pc) -> String {
+    let (function, profile) = (region.linked().bytecode, &region.op(pc).profile);
+    let instr = &function.code[pc as usize];
+    let inputs = instr.inputs().into_iter().zip(&profile.inputs);
+    let slots = inputs.filter(|(operand, _)| !matches!(operand, Operand::None | Operand::Const(_)));
+    let named = slots.map(|(operand, seen)| (function.display_operand(operand).to_string(), seen));
+    let all = named.chain([("result".to_owned(), &profile.result)]).filter(|(_, seen)| !seen.get().types().is_empty());
+    let parts: Vec<_> = all.map(|(name, seen)| format!("{name} {}", seen.get().types())).collect();
+    if parts.is_empty() { String::new() } else { format!("  ; seen: {}", parts.join(", ")) }
+}

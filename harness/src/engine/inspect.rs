@@ -1,0 +1,69 @@
+//! Opens the engine to the commands that show its work, and do not just run it.
+
+use std::path::Path;
+
+use anyhow::{Context, Error, Result, anyhow, bail};
+use jitlab_bytecode::Program;
+use jitlab_compiler::{CompileError, SourceKind};
+use jitlab_jit::{Jit, Watched, Watcher};
+use jitlab_optimizer::{Builtins, Pipeline};
+use jitlab_vm::with_large_stack;
+
+use super::{Engine, EngineOptions, settings};
+
+/// Lends the optimizer as a run with `options` would have it.
+pub(crate) fn with_optimizer<R>(
+    options: &EngineOptions,
+    work: impl FnOnce(&Pipeline, &dyn Builtins) -> Result<R>,
+) -> Result<R> {
+    with_large_stack(|| {
+        let (mut engine, pipeline) = (start(options)?, options.pipeline().map_err(Error::msg)?);
+        engine.vm.with_builtins(|builtins| work(&pipeline, builtins))
+    })
+}
+
+/// The compiler's own output for a file. It needs the stack that [`with_optimizer`] gives.
+pub(crate) fn unoptimized(file: &Path) -> Result<Program> {
+    jitlab_compiler::compile(&read(file)?, file.as_os_str().as_encoded_bytes(), SourceKind::File)
+        .map_err(|error| located(file, &error))
+}
+
+/// Shows `watcher` each region that is compiled: those that get hot if the file `runs`, and otherwise every function.
+///
+/// What the script prints goes to stderr.
+pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, watcher: Watcher) -> Result<()> {
+    let source = read(file)?;
+    with_large_stack(|| {
+        let mut engine = start(options)?;
+        let Some(backend) = options.backend.code_generator() else {
+            bail!("the interpreter compiles nothing; choose another --backend for this stage");
+        };
+        let settings = settings::parse(options).map_err(Error::msg)?;
+        let mut jit = Jit::new(Box::new(Watched { backend, watcher }), settings)?;
+        if runs {
+            engine.vm.redirect_output(Box::new(std::io::stderr()));
+            jit.install(&mut engine.vm);
+            engine.vm.run_script(file, &source, &[file.as_os_str().as_encoded_bytes()]);
+            engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
+        } else {
+            for function in engine.vm.load_functions(file, &source).map_err(|error| located(file, &error))? {
+                jit.compile_unrun(&engine.vm, function);
+            }
+            engine.jit = Some(jit);
+        }
+        engine.finish();
+        Ok(())
+    })
+}
+
+fn start(options: &EngineOptions) -> Result<Engine> {
+    Engine::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}).map_err(Error::msg)
+}
+
+fn read(file: &Path) -> Result<Vec<u8>> {
+    std::fs::read(file).with_context(|| format!("could not read {}", file.display()))
+}
+
+fn located(file: &Path, error: &CompileError) -> Error {
+    anyhow!("{}:{}: {}", file.display(), error.line, error.message)
+}
