@@ -15,7 +15,7 @@ use crate::text::bytes::warn;
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![date_interval_create_from_date_string, date_interval_format],
     classes: &[BuiltinClass {
-        methods: builtins![construct, from_date_string, format_method, set_state],
+        methods: builtins![construct, from_date_string, format_method, set_state, debug_info],
         ..BuiltinClass::new("DateInterval", "#[AllowDynamicProperties] class DateInterval {}")
     }],
     ..Library::EMPTY
@@ -164,6 +164,16 @@ fn date_interval_create_from_date_string(vm: &mut Vm, datetime: &Str) -> Result<
 #[returns("DateInterval")]
 fn set_state(vm: &mut Vm, array: &Array) -> Result<Object> {
     Interval::from_properties(vm, array)?.into_object(vm)
+}
+
+/// An interval made from a phrase shows only the phrase.
+#[builtin("__debugInfo")]
+fn debug_info(vm: &mut Vm, this: &Object) -> Array {
+    let mut properties = vm.to_array(&this.into());
+    if properties.get_named(b"date_string").is_some() {
+        NAMES.iter().chain(&["f", "invert", "days"]).for_each(|&name| drop(properties.remove(&Str::from(name))));
+    }
+    properties
 }
 
 #[builtin("format")]

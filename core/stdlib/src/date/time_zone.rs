@@ -53,13 +53,19 @@ impl Native for State {
     }
 }
 
+/// The name is also in a private property, so that zones compare by it.
+fn store(object: &Object, zone: Zone) {
+    object.replace_slot(1, Str::from(zone.name()).into());
+    object.set_native(Box::new(State(zone)));
+}
+
 pub(super) fn zone_of(vm: &mut Vm, object: &Object) -> Result<Zone> {
     object.native::<State>().map(|state| state.0.clone()).ok_or_else(|| uninitialized(vm, object))
 }
 
 pub(super) fn new_object(vm: &mut Vm, zone: Zone) -> Result<Object> {
     let class = vm.builtin_class("DateTimeZone");
-    vm.instantiate(class).inspect(|object| object.set_native(Box::new(State(zone))))
+    vm.instantiate(class).inspect(|object| store(object, zone))
 }
 
 pub(super) fn entries(zone: &Zone) -> [(&'static str, Value); 2] {
@@ -81,7 +87,7 @@ fn construct(vm: &mut Vm, this: &Object, timezone: &Str) -> Result<()> {
         let message = format!("DateTimeZone::__construct(): Unknown or bad timezone ({timezone})");
         vm.throw_new("DateInvalidTimeZoneException", message)
     })?;
-    this.set_native(Box::new(State(zone)));
+    store(this, zone);
     Ok(())
 }
 
@@ -187,7 +193,7 @@ fn restored(vm: &mut Vm, data: &Array) -> Result<Zone> {
 
 #[builtin("__unserialize")]
 fn unserialize(vm: &mut Vm, this: &Object, data: &Array) -> Result<()> {
-    this.set_native(Box::new(State(restored(vm, data)?)));
+    store(this, restored(vm, data)?);
     restore_own_properties(vm, this, data)
 }
 

@@ -124,17 +124,16 @@ class SplFileObject extends SplFileInfo implements RecursiveIterator, SeekableIt
     }
 
     private function readLine(): bool {
-        do {
-            if ($this->flags & self::READ_CSV) {
-                if (self::fgetcsv(escape: self::getCsvControl()[2])) return true;
-            } elseif (!feof($this->stream)) {
-                if ($this->line !== null) $this->number++;
+        if ($this->flags & self::READ_CSV) {
+            if (self::fgetcsv(escape: self::getCsvControl()[2])) return true;
+        } else {
+            if ($this->line !== null && !feof($this->stream)) $this->number++;
+            while (!feof($this->stream)) {
                 $this->line = $this->readText();
-                continue;
+                if ($this->line !== '' || !($this->flags & self::SKIP_EMPTY)) return true;
             }
-            $this->line = null;
-            return false;
-        } while ($this->line === '' && $this->flags & self::SKIP_EMPTY);
-        return true;
+        }
+        $this->line = null;
+        return false;
     }
 }

@@ -110,9 +110,7 @@ fn get_iterator(vm: &mut Vm, this: &Object) -> Result<Object> {
 fn serialize(vm: &mut Vm, this: &Object) -> Array {
     let mut state =
         Array::from_iter([get_flags(this).into(), this.slots()[STORAGE].copied(), added_properties(vm, this).into()]);
-    if Class::of(this).is_named(b"ArrayObject") {
-        state.push(this.slots()[ITERATOR_CLASS].as_str().filter(|name| name[..] != *b"ArrayIterator"));
-    }
+    state.push(this.slots()[ITERATOR_CLASS].as_str().filter(|name| name[..] != *b"ArrayIterator"));
     state
 }
 

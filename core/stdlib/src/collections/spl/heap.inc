@@ -26,6 +26,30 @@ function current(): mixed { return $this->heap ? $this->present($this->heap[0]) 
 function key(): int { return count($this->heap) - 1; }
 function next(): void { if ($this->heap) $this->removeTop(); }
 
+function __debugInfo(): array {
+    $private = "\0" . self::class . "\0";
+    $state = ["{$private}flags" => $this->flags, "{$private}isCorrupted" => $this->isCorrupted];
+    return self::addedProperties() + $state + ["{$private}heap" => $this->shownEntries()];
+}
+
+function __serialize(): array {
+    $this->requireIntact();
+    return [self::addedProperties(), ['flags' => $this->flags, 'heap_elements' => $this->shownEntries()]];
+}
+
+function __unserialize(array $data): void {
+    self::restoreProperties($data[0]);
+    $this->flags = $data[1]['flags'];
+    foreach ($data[1]['heap_elements'] as $entry) {
+        $this->add($this instanceof SplHeap ? $entry : [$entry['data'], $entry['priority']]);
+    }
+}
+
+private function shownEntries() {
+    if ($this instanceof SplHeap) return $this->heap;
+    return array_map(fn($entry) => ['data' => $entry[0], 'priority' => $entry[1]], $this->heap);
+}
+
 private function requireIntact() {
     if ($this->isCorrupted) throw new RuntimeException('Heap is corrupted, heap properties are no longer ensured.');
 }

@@ -49,7 +49,7 @@ pub(super) static LIBRARY: Library = Library {
                 function dequeue(): mixed { return parent::shift(); }
             }",
         ),
-        BuiltinClass::new(
+        with_added_properties(BuiltinClass::new(
             "SplHeap",
             concat!(
                 "abstract class SplHeap implements Countable, Iterator { private int $flags = 0;",
@@ -60,8 +60,8 @@ pub(super) static LIBRARY: Library = Library {
             private function present($entry) { return $entry; }
             }",
             ),
-        ),
-        BuiltinClass::new(
+        )),
+        with_added_properties(BuiltinClass::new(
             "SplPriorityQueue",
             concat!(
                 "class SplPriorityQueue implements Countable, Iterator {",
@@ -69,7 +69,7 @@ pub(super) static LIBRARY: Library = Library {
                 include_str!("heap.inc"),
                 "}",
             ),
-        ),
+        )),
         array_object::class(php_class!("ArrayObject"), array_object::OBJECT_METHODS),
         array_object::class(php_class!("ArrayIterator"), array_object::ITERATOR_METHODS),
         php_class!("AppendIterator"),

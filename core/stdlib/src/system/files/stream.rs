@@ -161,6 +161,13 @@ impl Stream {
                 break;
             }
         }
+        // A temporary stream reads ahead for a line, and so meets the end early.
+        if let Backing::Memory { bytes, .. } = &self.backing
+            && delimiter.is_some()
+            && self.name.starts_with(b"php://temp")
+        {
+            self.at_end |= bytes.position() >= bytes.get_ref().len() as u64;
+        }
         Ok(text)
     }
 

@@ -1,7 +1,7 @@
 //! Chooses, checks, guesses and changes the encoding of text.
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Key, Kind, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Value, Vm, builtin, builtins};
 
 use super::Codec;
 use crate::collections::elements::MAX_DEPTH;
@@ -19,6 +19,7 @@ pub(super) static LIBRARY: Library = Library {
         mb_check_encoding,
         mb_detect_encoding,
         mb_convert_encoding,
+        mb_convert_variables,
         mb_scrub,
         mb_encode_numericentity,
         mb_decode_numericentity,
@@ -162,6 +163,31 @@ fn mb_convert_encoding(
     };
     let substitute = String::from_iter(target.substitute);
     map_strings(vm, string, 0, &mut |text| target.encode(&likeliest(&sources, text).decode(text, &substitute)))
+}
+
+#[builtin]
+fn mb_convert_variables(
+    vm: &mut Vm,
+    to_encoding: &Str,
+    #[php("array|string")] from_encoding: &Value,
+    var: &Ref,
+    #[php("&")] vars: &[Value],
+) -> Result<Str> {
+    let (target, sources) = (Codec::new(vm, 1, Some(to_encoding))?, candidates(vm, 2, from_encoding)?);
+    let (mut variables, mut sample) =
+        ([var].into_iter().chain(vars.iter().filter_map(Value::as_reference)), Str::empty());
+    for variable in variables.clone() {
+        map_strings(vm, &variable.get(), 0, &mut |text| {
+            sample.push_bytes(text);
+            text.clone()
+        })?;
+    }
+    let source = Codec { charset: likeliest(&sources, &sample), ..target };
+    variables.try_for_each(|variable| {
+        let converted = map_strings(vm, &variable.get(), 0, &mut |text| target.encode(&source.decode(text)))?;
+        vm.assign_reference(variable, converted).map(drop)
+    })?;
+    Ok(source.charset.name().into())
 }
 
 #[builtin]
