@@ -242,4 +242,11 @@ mod tests {
             echo json_encode([$a, $copy]);";
         assert_eq!(php(code), "[[2,[4]],[1,[2],3]]");
     }
+
+    #[test]
+    fn walking_an_object_keeps_to_the_types_of_its_properties() {
+        let code =
+            "$o = new class { public int $a = 1; }; array_walk($o, fn (&$value) => $value = '7'); var_dump($o->a);";
+        assert_eq!(php(code), "int(7)\n");
+    }
 }

@@ -35,7 +35,9 @@ pub(super) static LIBRARY: Library = Library {
         ),
         BuiltinClass::new(
             "Random\\IntervalBoundary",
-            "namespace Random; enum IntervalBoundary { case ClosedOpen; case ClosedClosed; case OpenClosed; case OpenOpen; }",
+            "namespace Random; enum IntervalBoundary {
+                case ClosedOpen; case ClosedClosed; case OpenClosed; case OpenOpen;
+            }",
         ),
         engine!("Mt19937", "Engine", construct_twister, generate),
         engine!("Xoshiro256StarStar", "Engine", construct_xoshiro, generate),
@@ -296,7 +298,8 @@ mod tests {
     #[test]
     fn a_seeded_twister_agrees_with_mt_rand() {
         let code = "mt_srand(7); $randomizer = new Random\\Randomizer(new Random\\Engine\\Mt19937(7));
-            echo json_encode([mt_rand(1, 1000), str_shuffle('abcdef')] === [$randomizer->getInt(1, 1000), $randomizer->shuffleBytes('abcdef')]);";
+            echo json_encode([mt_rand(1, 1000), str_shuffle('abcdef')] === [$randomizer->getInt(1, 1000),
+            $randomizer->shuffleBytes('abcdef')]);";
         assert_eq!(php(code), "true");
     }
 }

@@ -17,7 +17,8 @@ class DatePeriod implements IteratorAggregate {
                 throw new DateMalformedPeriodStringException("Unknown or bad format ($start)");
             }
             $options = $interval;
-            [$start, $interval, $end] = [new DateTimeImmutable($parts[2]), new DateInterval($parts[3]), (int) $parts[1]];
+            $end = (int) $parts[1];
+            [$start, $interval] = [new DateTimeImmutable($parts[2]), new DateInterval($parts[3])];
         }
         $hasEnd = $end instanceof DateTimeInterface;
         if (!$start instanceof DateTimeInterface || !$interval instanceof DateInterval || !($hasEnd || is_int($end))) {
@@ -57,9 +58,8 @@ class DatePeriod implements IteratorAggregate {
         $end = $this->end ? DateTimeImmutable::createFromInterface($this->end) : null;
         $skipped = (int) !$this->include_start_date;
         for ($index = 0; ; $index++, $date = $date->add($this->interval)) {
-            if ($end ? ($this->include_end_date ? $date > $end : $date >= $end) : $index >= $this->recurrences + $skipped) {
-                return;
-            }
+            $isPast = $end && ($this->include_end_date ? $date > $end : $date >= $end);
+            if ($end ? $isPast : $index >= $this->recurrences + $skipped) return;
             if ($index >= $skipped) yield $class::createFromInterface($date);
         }
     }

@@ -17,7 +17,10 @@ const PARTS: &[(&str, &str)] = &[
     ("mm", r"(?<month>1[0-2]|0\d)"),
     (
         "M",
-        r"(?<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)",
+        concat!(
+            r"(?<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|",
+            r"aug(?:ust)?|sep(?:tember|t)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+        ),
     ),
     ("d", r"(?<day>3[01]|[0-2]?\d)(?:st|nd|rd|th)?"),
     ("dd", r"(?<day>3[01]|[0-2]\d)"),
@@ -33,11 +36,17 @@ const PARTS: &[(&str, &str)] = &[
     ("offset", r"(?:GMT)?[+-](?:\d{6}|\d\d?(?::?\d\d?(?::\d\d)?)?)"),
     (
         "ordinal",
-        r"(?<ordinal>first|second|third|fourth|fifth|sixth|seventh|eighth?|ninth|tenth|eleventh|twelfth|next|last|previous|this)",
+        concat!(
+            r"(?<ordinal>first|second|third|fourth|fifth|sixth|seventh|eighth?|ninth|",
+            r"tenth|eleventh|twelfth|next|last|previous|this)"
+        ),
     ),
     (
         "unit",
-        r"(?<unit>(?:millisecond|microsecond|msec|usec|µsec|second|sec|minute|min|hour|day|weekday|week|fortnight|forthnight|month|year)s?|ms|µs|{weekday})",
+        concat!(
+            r"(?<unit>(?:millisecond|microsecond|msec|usec|µsec|second|sec|minute|min|hour|",
+            r"day|weekday|week|fortnight|forthnight|month|year)s?|ms|µs|{weekday})"
+        ),
     ),
     ("weekday", r"(?:sun|mon|tues|wednes|thurs|fri|satur)days?|tues|wednes|thurs?|sun|mon|tue|wed|thu|fri|sat"),
 ];

@@ -73,7 +73,8 @@ fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {
     let base = std::iter::successors(Some(class), |class| class.parent).last().unwrap_or(class);
     let inheritance = if class.is_builtin { String::new() } else { format!(" (inheriting {})", base.name) };
     let message = format!(
-        "Object of type {}{inheritance} has not been correctly initialized by calling parent::__construct() in its constructor",
+        "Object of type {}{inheritance} has not been correctly initialized by calling \
+         parent::__construct() in its constructor",
         class.display_name()
     );
     vm.throw_new("DateObjectError", message)
@@ -118,20 +119,30 @@ mod tests {
     #[test]
     fn a_day_is_on_the_calendar_and_an_hour_is_on_the_stopwatch() {
         let code = "$eve = new DateTimeImmutable('2021-03-27 12:00 Europe/Paris');
-            echo $eve->add(new DateInterval('P1D'))->format('H T,'), $eve->add(new DateInterval('PT24H'))->format('H T');";
+            echo $eve->add(new DateInterval('P1D'))->format('H T,'),
+            $eve->add(new DateInterval('PT24H'))->format('H T');";
         assert_eq!(php(code), "12 CEST,13 CEST");
     }
 
     #[test]
     fn dates_compare_by_instant_and_survive_serialization() {
-        let code = "$a = new DateTime('2020-01-01 12:00+02:00'); $b = unserialize(serialize(new DateTime('2020-01-01 11:00Z')));
+        let code = "$a = new DateTime('2020-01-01 12:00+02:00');
+            $b = unserialize(serialize(new DateTime('2020-01-01 11:00Z')));
             echo json_encode([$a < $b, $a->diff($b)->format('%R%h'), $b]);";
         assert_eq!(php(code), r#"[true,"+1",{"date":"2020-01-01 11:00:00.000000","timezone_type":2,"timezone":"Z"}]"#);
     }
 
     #[test]
     fn a_format_that_does_not_fit_is_reported() {
-        let code = "var_dump(DateTime::createFromFormat('Y-m-d', '2020-01-01x')); echo json_encode(DateTime::getLastErrors()['errors']);";
+        let code = "var_dump(DateTime::createFromFormat('Y-m-d', '2020-01-01x'));
+            echo json_encode(DateTime::getLastErrors()['errors']);";
         assert_eq!(php(code), "bool(false)\n{\"10\":\"Trailing data\"}");
+    }
+
+    #[test]
+    fn a_period_steps_from_each_date_to_the_next() {
+        let code = "$period = new DatePeriod(new DateTime('2020-01-31'), new DateInterval('P1M'), 2);
+            foreach ($period as $date) echo $date->format('m-d ');";
+        assert_eq!(php(code), "01-31 03-02 04-02 ");
     }
 }

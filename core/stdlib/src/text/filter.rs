@@ -260,8 +260,8 @@ fn filter_var(
     #[default(0_i64)]
     options: &Value,
 ) -> Result<Value> {
-    if !matches!(filter, VALIDATE_INT..=VALIDATE_FLOAT | VALIDATE_REGEXP..=VALIDATE_DOMAIN | SANITIZE_ENCODED..=SANITIZE_ADD_SLASHES | CALLBACK)
-    {
+    let validates = matches!(filter, VALIDATE_INT..=VALIDATE_FLOAT | VALIDATE_REGEXP..=VALIDATE_DOMAIN);
+    if !validates && !matches!(filter, SANITIZE_ENCODED..=SANITIZE_ADD_SLASHES | CALLBACK) {
         return warn(vm, format_args!("Unknown filter with ID {filter}")).map(|()| Value::FALSE);
     }
     let field =
@@ -284,8 +284,10 @@ mod tests {
     fn a_validator_gives_the_value_or_fails() {
         let calls = "filter_var(' 12', FILTER_VALIDATE_INT), filter_var('012', FILTER_VALIDATE_INT),
             filter_var('9', FILTER_VALIDATE_INT, ['options' => ['max_range' => 5, 'default' => 0]]),
-            filter_var('maybe', FILTER_VALIDATE_BOOL, FILTER_NULL_ON_FAILURE), filter_var('a@example.org', FILTER_VALIDATE_EMAIL),
-            filter_var('10.0.0.1', FILTER_VALIDATE_IP, FILTER_FLAG_NO_PRIV_RANGE), filter_var('example.org', FILTER_VALIDATE_URL)";
+            filter_var('maybe', FILTER_VALIDATE_BOOL, FILTER_NULL_ON_FAILURE), filter_var('a@example.org',
+            FILTER_VALIDATE_EMAIL),
+            filter_var('10.0.0.1', FILTER_VALIDATE_IP, FILTER_FLAG_NO_PRIV_RANGE), filter_var('example.org',
+            FILTER_VALIDATE_URL)";
         assert_eq!(json_of(calls), r#"[12,false,0,null,"a@example.org",false,false]"#);
     }
 }

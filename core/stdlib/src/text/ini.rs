@@ -2,7 +2,7 @@
 
 use jitlab_runtime::number;
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Kind, Result, Str, Value, Vm, builtin, builtins};
 
 use super::bytes::value_error;
 use crate::system::files::streams::read_file;
@@ -40,8 +40,12 @@ impl<'a> Reader<'a> {
         self.rest.split_off(..len).unwrap_or_default()
     }
 
-    fn skip(&mut self, byte: u8) -> bool {
+    fn skip_blanks(&mut self) {
         self.rest = &self.rest[self.rest.iter().take_while(|byte| b" \t".contains(byte)).count()..];
+    }
+
+    fn skip(&mut self, byte: u8) -> bool {
+        self.skip_blanks();
         self.rest.strip_prefix(&[byte]).map(|rest| self.rest = rest).is_some()
     }
 
@@ -97,9 +101,13 @@ impl<'a> Reader<'a> {
     fn with_constants(&mut self, words: &[u8]) -> Str {
         let mut text = Str::empty();
         for piece in words.chunk_by(|a, b| a.is_ascii_whitespace() == b.is_ascii_whitespace()) {
-            let constant =
-                self.vm.constant(piece).filter(|value| value.as_array().is_none() && value.as_object().is_none());
-            text.push_bytes(&constant.and_then(|value| self.vm.to_str(value).ok()).unwrap_or_else(|| piece.into()));
+            text.push_bytes(&match self.vm.constant(piece).map(Value::kind) {
+                Some(Kind::Str(constant)) => constant.clone(),
+                Some(Kind::Int(constant)) => number::int_to_str(constant),
+                Some(Kind::Float(constant)) => number::format_float(constant, 14).into(),
+                Some(Kind::Bool(constant)) => if constant { "1" } else { "" }.into(),
+                _ => piece.into(),
+            });
         }
         text
     }
@@ -124,7 +132,7 @@ impl<'a> Reader<'a> {
                 _ => return Some(Str::concat(&[&text, &self.with_constants(words.trim_ascii_end())]).into()),
             }
             match self.rest.split_off_first()? {
-                b'"' => self.double_quoted(&mut text).map(|()| _ = self.skip(0))?,
+                b'"' => self.double_quoted(&mut text).map(|()| self.skip_blanks())?,
                 b'\'' => text.push_bytes(self.enclosed(b'\'')?),
                 _ if self.rest.starts_with(b"{") && self.skip(b'{') => text.push_bytes(&self.variable()?),
                 _ => text.push(b'$'),

@@ -143,7 +143,7 @@ fn hebrev(string: &Str, #[default(0_i64)] max_chars_per_line: i64) -> Str {
     let mut end = text.len();
     while end > 0 {
         let (mut start, mut count) = (end - 1, 0);
-        while start > 0 && (max_chars_per_line <= 0 || count < max_chars_per_line) {
+        while start > 0 && (max_chars_per_line == 0 || count < max_chars_per_line) {
             (start, count) = (start - 1, count + 1);
             if is_newline(text[start]) {
                 let more = text[..start].iter().rev().take_while(|&&byte| is_newline(byte)).count();
@@ -174,7 +174,8 @@ mod tests {
         let code = "$bytes = implode(array_map('chr', range(0, 255)));
             for ($len = 1; $len <= 256; $len += 17) {
                 $text = substr($bytes, -$len);
-                echo (int) (convert_uudecode(convert_uuencode($text)) === $text && quoted_printable_decode(quoted_printable_encode($text)) === $text);
+                echo (int) (convert_uudecode(convert_uuencode($text)) === $text
+            && quoted_printable_decode(quoted_printable_encode($text)) === $text);
             }";
         assert_eq!(php(code), "1".repeat(16));
     }

@@ -9,8 +9,8 @@ pub(super) static LIBRARY: Library = Library { functions: builtins![soundex, met
 
 #[builtin]
 fn soundex(string: &Str) -> Str {
-    /// From A to Z. A vowel, shown as a space, parts two equal sounds; H and W, shown as dashes, do not.
-    const SOUNDS: &[u8; 26] = b" 123 12- 22455 12623 1-2 2";
+    /// From A to Z. A letter with no sound parts two equal sounds, even H and W, unlike in the original scheme.
+    const SOUNDS: &[u8; 26] = b" 123 12  22455 12623 1 2 2";
     let (mut key, mut last) = (Vec::new(), b' ');
     for letter in string.iter().filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_uppercase) {
         let sound = SOUNDS[usize::from(letter - b'A')];
@@ -19,7 +19,7 @@ fn soundex(string: &Str) -> Str {
         } else if sound != last && sound.is_ascii_digit() {
             key.push(sound);
         }
-        last = if sound == b'-' { last } else { sound };
+        last = sound;
     }
     key.resize(4, b'0');
     key.into()

@@ -175,7 +175,8 @@ mod tests {
 
     #[test]
     fn scanning_stops_at_the_first_mismatch() {
-        let calls = r#"sscanf("ab12 0x1f 2.5e1x", "%[a-z]%1d%*d %i %f %d"), sscanf("a b", '%2$s %1$s', $x, $y), $x, sscanf("", "%d")"#;
+        let calls = r#"sscanf("ab12 0x1f 2.5e1x", "%[a-z]%1d%*d %i %f %d"), sscanf("a b", '%2$s %1$s', $x, $y),
+            $x, sscanf("", "%d")"#;
         assert_eq!(json_of(calls), r#"[["ab",1,31,25,null],2,"b",null]"#);
     }
 }

@@ -87,3 +87,15 @@ fn php_strip_whitespace(vm: &mut Vm, filename: &Str) -> Result<Str> {
     }
     Ok(stripped)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn neighbours_of_one_colour_share_a_span() {
+        let expected =
+            r#"<pre><code style="color: #000000">a<span style="color: #0000BB">&lt;?php $b </span></code></pre>"#;
+        assert_eq!(php("highlight_string('a<?php $b ');"), expected);
+    }
+}

@@ -125,7 +125,8 @@ mod tests {
     #[test]
     fn tokens_cover_any_source() {
         let code = r#"mt_srand(1);
-            $pieces = ['<?php ', '"', "'", '$a', '[', ']', '{', '}', '$', '->', "<<<A\n", "\nA", '\\', '?>', '0', '.', ' ', '/*'];
+            $pieces = ['<?php ', '"', "'", '$a', '[', ']', '{', '}', '$', '->', "<<<A\n", "\nA", '\\', '?>', '0',
+            '.', ' ', '/*'];
             for ($round = 0; $round < 300; $round++) {
                 for ($source = '<?php '; strlen($source) < 30;) $source .= $pieces[array_rand($pieces)];
                 if (implode(PhpToken::tokenize($source)) !== $source) echo $source;

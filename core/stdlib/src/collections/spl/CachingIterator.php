@@ -61,14 +61,16 @@ class CachingIterator extends IteratorIterator implements ArrayAccess, Countable
 
     private function fullCache(): array {
         if ($this->flags & self::FULL_CACHE) return $this->cache;
-        throw new BadMethodCallException(static::class . ' does not use a full cache (see CachingIterator::__construct)');
+        $complaint = 'does not use a full cache (see CachingIterator::__construct)';
+        throw new BadMethodCallException(static::class . " $complaint");
     }
 
     private static function checked(int $flags, string $place): int {
         if (!($flags & ($flags - 1) & self::TEXT_FLAGS)) return $flags;
         throw new ValueError(
-            "CachingIterator::$place (\$flags) must contain only one of CachingIterator::CALL_TOSTRING, CachingIterator::"
-            . 'TOSTRING_USE_KEY, CachingIterator::TOSTRING_USE_CURRENT, or CachingIterator::TOSTRING_USE_INNER'
+            "CachingIterator::$place (\$flags) must contain only one of CachingIterator::CALL_TOSTRING, "
+            . 'CachingIterator::TOSTRING_USE_KEY, CachingIterator::TOSTRING_USE_CURRENT, '
+            . 'or CachingIterator::TOSTRING_USE_INNER'
         );
     }
 }

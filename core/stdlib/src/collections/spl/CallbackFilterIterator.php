@@ -7,5 +7,7 @@ class CallbackFilterIterator extends FilterIterator {
         $this->callback = $callback;
     }
 
-    function accept(): bool { return (bool) ($this->callback)(parent::current(), parent::key(), parent::getInnerIterator()); }
+    function accept(): bool {
+        return (bool) ($this->callback)(parent::current(), parent::key(), parent::getInnerIterator());
+    }
 }

@@ -40,7 +40,8 @@ class MultipleIterator implements Iterator {
                 default => throw new RuntimeException("Called $method() with non valid sub iterator"),
             };
             if (!($this->flags & self::MIT_KEYS_ASSOC)) $results[] = $result;
-            else $results[$name ?? throw new InvalidArgumentException('Sub-Iterator is associated with NULL')] = $result;
+            elseif ($name !== null) $results[$name] = $result;
+            else throw new InvalidArgumentException('Sub-Iterator is associated with NULL');
         }
         return $results;
     }

@@ -7,7 +7,10 @@ class RecursiveDirectoryIterator extends FilesystemIterator implements Recursive
     }
 
     function getSubPath(): string { return $this->subPath; }
-    function getSubPathname(): string { return ($this->subPath === '' ? '' : "$this->subPath/") . parent::getFilename(); }
+
+    function getSubPathname(): string {
+        return ($this->subPath === '' ? '' : "$this->subPath/") . parent::getFilename();
+    }
 
     function hasChildren(bool $allowLinks = false): bool {
         $followsLinks = $allowLinks || parent::getFlags() & self::FOLLOW_SYMLINKS;

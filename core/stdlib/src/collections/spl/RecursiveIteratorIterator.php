@@ -23,7 +23,11 @@ class RecursiveIteratorIterator implements OuterIterator {
 
     function getDepth(): int { return $this->depth; }
     function getInnerIterator(): RecursiveIterator { return $this->iterators[$this->depth]; }
-    function getSubIterator(?int $level = null): ?RecursiveIterator { return $this->iterators[$level ?? $this->depth] ?? null; }
+
+    function getSubIterator(?int $level = null): ?RecursiveIterator {
+        return $this->iterators[$level ?? $this->depth] ?? null;
+    }
+
     function getMaxDepth(): int|false { return $this->maxDepth === -1 ? false : $this->maxDepth; }
 
     function setMaxDepth(int $maxDepth = -1): void {

@@ -27,7 +27,8 @@ class SplFileObject extends SplFileInfo implements RecursiveIterator, SeekableIt
 
     function setMaxLineLen(int $maxLength): void {
         $argument = 'SplFileObject::setMaxLineLen(): Argument #1 ($maxLength)';
-        $this->maxLength = $maxLength >= 0 ? $maxLength : throw new ValueError("$argument must be greater than or equal to 0");
+        if ($maxLength < 0) throw new ValueError("$argument must be greater than or equal to 0");
+        $this->maxLength = $maxLength;
     }
 
     function setCsvControl(string $separator = ",", string $enclosure = "\"", string $escape = "\\"): void {
@@ -50,7 +51,11 @@ class SplFileObject extends SplFileInfo implements RecursiveIterator, SeekableIt
     function fstat(): array { return fstat($this->stream); }
     function ftruncate(int $size): bool { return ftruncate($this->stream, $size); }
     function fwrite(string $data, ?int $length = null): int|false { return fwrite($this->stream, $data, $length); }
-    function fscanf(string $format, mixed &...$vars): array|int|null { return sscanf(self::fgets(), $format, ...$vars); }
+
+    function fscanf(string $format, mixed &...$vars): array|int|null {
+        return sscanf(self::fgets(), $format, ...$vars);
+    }
+
     function getCurrentLine(): string { return self::fgets(); }
     function __toString(): string { return is_string($this->line) ? $this->line : $this->line = $this->readText(); }
 
@@ -110,7 +115,9 @@ class SplFileObject extends SplFileInfo implements RecursiveIterator, SeekableIt
     }
 
     function seek(int $line): void {
-        if ($line < 0) throw new ValueError('SplFileObject::seek(): Argument #1 ($line) must be greater than or equal to 0');
+        if ($line < 0) {
+            throw new ValueError('SplFileObject::seek(): Argument #1 ($line) must be greater than or equal to 0');
+        }
         self::rewind();
         for ($done = 0; $done < $line; $done++) if (!$this->readLine()) return;
         if ($line > 0 && !($this->flags & self::READ_AHEAD)) self::next();

@@ -5,7 +5,7 @@ use jitlab_vm::frame::Frame;
 use jitlab_vm::{Array, Class, ClassKind, Key, Object, Ref, Result, Str, TypeSet, Value, Vm, builtin, builtins};
 
 use super::added_properties::{added_properties, restore_properties};
-use crate::collections::elements::{as_key, no_next_index};
+use crate::collections::elements::{MAX_DEPTH, as_key, no_next_index};
 use crate::text::bytes::running_name;
 
 const POSITION: usize = 0;
@@ -38,12 +38,18 @@ fn wrapped(object: &Object) -> Option<&Object> {
 }
 
 fn is_wrapper(object: &Object) -> bool {
-    Class::of(object).is_named(b"ArrayObject") || Class::of(object).is_named(b"ArrayIterator")
+    let class = Class::of(object);
+    class.is_array_access && (class.is_named(b"ArrayObject") || class.is_named(b"ArrayIterator"))
+}
+
+/// The wrapper and those inside it. Crafted serialized data could make them a loop, hence the limit.
+fn chain(this: &Object) -> impl Iterator<Item = &Object> {
+    std::iter::successors(Some(this), |link| wrapped(link).filter(|inner| is_wrapper(inner))).take(MAX_DEPTH)
 }
 
 /// The wrapper at the end of a chain of them, which holds an array or an ordinary object.
 fn owner(this: &Object) -> &Object {
-    wrapped(this).filter(|inner| is_wrapper(inner)).map_or(this, owner)
+    chain(this).last().unwrap_or(this)
 }
 
 fn storage(this: &Object) -> Array {
@@ -63,8 +69,7 @@ fn change_storage<R>(this: &Object, change: impl FnOnce(&mut Array) -> R) -> R {
 
 fn wrap(vm: &mut Vm, this: &Object, array: &Value) -> Result<()> {
     if let Some(object) = array.as_object() {
-        let mut links = std::iter::successors(Some(object), |link| is_wrapper(link).then(|| wrapped(link))?);
-        if links.any(|link| link.id() == this.id()) {
+        if is_wrapper(object) && chain(object).any(|link| link.id() == this.id()) {
             return Err(vm.argument_error("ValueError", 1, "must not wrap this object"));
         }
         let method = running_name(vm);

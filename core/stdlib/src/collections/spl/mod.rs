@@ -18,7 +18,10 @@ pub(super) static LIBRARY: Library = Library {
         ),
         BuiltinClass::new(
             "RecursiveIterator",
-            "interface RecursiveIterator extends Iterator { function hasChildren(): bool; function getChildren(): ?RecursiveIterator; }",
+            "interface RecursiveIterator extends Iterator {
+                function hasChildren(): bool;
+                function getChildren(): ?RecursiveIterator;
+            }",
         ),
         BuiltinClass::new("SplObserver", "interface SplObserver { function update(SplSubject $subject): void; }"),
         BuiltinClass::new(
@@ -154,7 +157,8 @@ mod tests {
 
     #[test]
     fn a_tree_is_drawn_by_looking_one_step_ahead() {
-        let code = "echo implode(',', iterator_to_array(new RecursiveTreeIterator(new RecursiveArrayIterator([[1, 2], 3])), false));";
+        let code = "echo implode(',', iterator_to_array(new RecursiveTreeIterator(
+            new RecursiveArrayIterator([[1, 2], 3])), false));";
         assert_eq!(php(code), r"|-Array,| |-1,| \-2,\-3");
     }
 

@@ -86,3 +86,15 @@ fn stream_copy_to_stream(
         stream_get_contents(vm, from, length.filter(|&length| length >= 0), if offset > 0 { offset } else { -1 })?.0;
     data.map_or(Ok(OrFalse(None)), |data| fwrite(vm, to, &data, None))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn a_line_may_end_in_any_text() {
+        let code = "$stream = fopen('data:,a-b--7 x', 'r');
+            echo json_encode([stream_get_line($stream, 0, '--'), fscanf($stream, '%d %s'), fscanf($stream, '%d')]);";
+        assert_eq!(php(code), r#"["a-b",[7,"x"],false]"#);
+    }
+}

@@ -198,3 +198,24 @@ fn disk_free_space(vm: &mut Vm, directory: &Str) -> Result<OrFalse<f64>> {
 fn disk_total_space(vm: &mut Vm, directory: &Str) -> Result<OrFalse<f64>> {
     disk_space(vm, directory, |disk| disk.f_blocks)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn a_file_is_made_copied_linked_and_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let code = format!(
+            r#"$in = {:?};
+            touch("$in/a", 1000); chmod("$in/a", 0640); copy("$in/a", "$in/b"); symlink("a", "$in/c");
+            for ($names = [], $folder = opendir($in); ($name = readdir($folder)) !== false;) $names[] = $name;
+            sort($names);
+            $found = array_map('basename', glob("$in/{{c,[ab]}}", GLOB_BRACE));
+            echo filemtime("$in/c"), " ", decoct(stat("$in/a")["mode"]), filetype("$in/c"), readlink("$in/c");
+            echo " ", implode($names), " ", implode($found);"#,
+            folder.path()
+        );
+        assert_eq!(php(&code), "1000 100640linka ...abc cab");
+    }
+}

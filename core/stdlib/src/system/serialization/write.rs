@@ -182,4 +182,12 @@ mod tests {
             r#""a:6:{i:0;O:1:\"C\":1:{s:7:\"\u0000*\u0000kept\";d:0.1;}i:1;r:2;i:2;s:1:\"x\";i:3;E:3:\"E:A\";i:4;N;i:5;R:5;}"Serialization of 'Closure' is not allowed"#
         );
     }
+
+    #[test]
+    fn a_lazy_object_is_initialized_before_it_is_written() {
+        let code = "class A { public $a; }
+            $ghost = fn () => new ReflectionClass('A')->newLazyGhost(function ($object) { $object->a = 1; });
+            echo serialize($ghost()), json_encode($ghost());";
+        assert_eq!(php(code), r#"O:1:"A":1:{s:1:"a";i:1;}{"a":1}"#);
+    }
 }

@@ -51,6 +51,9 @@ const DISALLOWED: i64 = 128;
 const DEFAULT_FLAGS: i64 = SINGLE_QUOTES | DOUBLE_QUOTES | SUBSTITUTE;
 const ALL_ENTITIES: i64 = 1;
 
+/// Stands for a character that is copied as it is: any document allows it, and none has a name for it.
+const NAMELESS: char = '\u{4e00}';
+
 #[derive(Clone, Copy)]
 struct Dialect {
     flags: i64,
@@ -120,9 +123,10 @@ impl Dialect {
             _ if !self.is_asian() => {
                 let character =
                     self.charset.decode(&text[..1], "").chars().next().filter(|&character| self.has(character));
-                return (character.or(Some('\u{ffff}')), 1);
+                return (character.or(Some(NAMELESS)), 1);
             }
             ("SJIS", [0x81..=0x9f | 0xe0..=0xfc, 0x40..=0x7e | 0x80..=0xfc, ..]) => (2, true),
+            ("SJIS", [0x81..=0x9f | 0xe0..=0xfc, 0xfd.., ..]) => (2, false),
             ("SJIS", [byte, ..]) => (1, matches!(byte, 0x7f | 0xa1..=0xdf)),
             ("EUC-JP", [0xa1..=0xfe, 0xa1..=0xfe, ..] | [0x8e, 0xa1..=0xdf, ..])
             | ("CP936", [0xa1..=0xfe, 0xa1..=0xfe, ..]) => (2, true),
@@ -133,8 +137,7 @@ impl Dialect {
             ("BIG-5", [byte, ..]) => (1, !matches!(byte, 0x81..=0xfe)),
             (_, bytes) => (1, !matches!(bytes[0], 0x8e | 0x8f | 0xa0..)),
         };
-        // No entity is written for these sets, so any ideograph can stand for the character.
-        (is_valid.then_some('\u{4e00}'), len)
+        (is_valid.then_some(NAMELESS), len)
     }
 
     /// The name for the character, or for it and the next, with how many bytes of `rest` that takes.
@@ -226,6 +229,8 @@ impl Dialect {
             match self.charset.form {
                 Form::Utf8 => out.push_bytes(characters.as_bytes()),
                 _ if characters.chars().count() > 1 => return None,
+                // Asian sets share only the printable part of ASCII, and not all of that.
+                _ if self.is_asian() && (!matches!(first, b' '..=b'}') || first == b'\\') => return None,
                 _ => out.push_bytes(&self.encoded(characters)?),
             }
             Some(len)
@@ -274,7 +279,7 @@ fn html_entity_decode(
     encoding: Option<&Str>,
 ) -> Result<Str> {
     let dialect = Dialect::new(vm, flags, encoding, true)?;
-    Ok(dialect.unescape(string, dialect.is_asian()))
+    Ok(dialect.unescape(string, false))
 }
 
 #[builtin]
@@ -305,7 +310,8 @@ mod tests {
     fn entities_are_escaped_once_on_request() {
         assert_eq!(
             json_of(
-                r#"htmlspecialchars("<&amp;&x;'", double_encode: false), htmlentities("é"), html_entity_decode("&#65;&lt;&apos;")"#
+                r#"htmlspecialchars("<&amp;&x;'", double_encode: false), htmlentities("é"),
+            html_entity_decode("&#65;&lt;&apos;")"#
             ),
             r#"["&lt;&amp;&amp;x;&#039;","&eacute;","A<&apos;"]"#
         );
@@ -318,7 +324,8 @@ mod tests {
 
     #[test]
     fn entities_follow_the_charset_and_the_document() {
-        let calls = r#"htmlentities("\x80", 0, "cp1252"), bin2hex(html_entity_decode("&eacute;&euro;", 0, "ISO-8859-1")),
+        let calls = r#"htmlentities("\x80", 0, "cp1252"), bin2hex(html_entity_decode("&eacute;&euro;",
+            0, "ISO-8859-1")),
             htmlentities("fj\n", ENT_HTML5), count(get_html_translation_table(HTML_ENTITIES))"#;
         assert_eq!(json_of(calls), r#"["&euro;","e9266575726f3b","&fjlig;&NewLine;",253]"#);
     }

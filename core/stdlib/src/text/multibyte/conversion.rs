@@ -263,8 +263,10 @@ mod tests {
 
     #[test]
     fn text_converts_between_sets_with_a_substitute_for_what_one_lacks() {
-        let calls = r#"bin2hex(mb_convert_encoding("é𝄞", "UTF-16LE")), bin2hex(mb_convert_encoding("é€", "latin1", "UTF-8")),
-            mb_detect_encoding("é"), mb_detect_encoding("\xe9", "UTF-8", true), iconv("UTF-8", "ASCII//IGNORE", "aéb")"#;
+        let calls = r#"bin2hex(mb_convert_encoding("é𝄞", "UTF-16LE")), bin2hex(mb_convert_encoding("é€", "latin1",
+            "UTF-8")),
+            mb_detect_encoding("é"), mb_detect_encoding("\xe9", "UTF-8", true), iconv("UTF-8", "ASCII//IGNORE",
+            "aéb")"#;
         assert_eq!(json_of(calls), r#"["e90034d81edd","e93f","UTF-8",false,"ab"]"#);
     }
 }

@@ -156,7 +156,8 @@ fn position(vm: &mut Vm, texts: [&Str; 2], offset: i64, ignores_case: bool, from
 }
 
 fn part(haystack: &Str, found: OrFalse<usize>, is_before: bool) -> OrFalse<Str> {
-    OrFalse(found.0.and_then(|at| if is_before { grapheme_substr(haystack, 0, Some(at as i64)) } else { grapheme_substr(haystack, at as i64, None) }.0))
+    let Some(at) = found.0.map(|at| at as i64) else { return OrFalse(None) };
+    if is_before { grapheme_substr(haystack, 0, Some(at)) } else { grapheme_substr(haystack, at, None) }
 }
 
 #[builtin]
@@ -185,7 +186,8 @@ mod tests {
 
     #[test]
     fn a_letter_and_its_accent_are_one() {
-        let calls = r#"grapheme_strlen("e\u{301}a"), grapheme_strpos("xe\u{301}", "é"), grapheme_strpos("e\u{301}", "e"), Normalizer::normalize("e\u{301}") === "é""#;
+        let calls = r#"grapheme_strlen("e\u{301}a"), grapheme_strpos("xe\u{301}", "é"), grapheme_strpos("e\u{301}",
+            "e"), Normalizer::normalize("e\u{301}") === "é""#;
         assert_eq!(json_of(calls), "[2,1,false,true]");
     }
 }
