@@ -190,7 +190,7 @@ impl Walk<'_> {
 }
 
 /// Makes a stored property a reference that keeps to its type. Gives nothing if it has been unset meanwhile.
-fn property_reference(vm: &mut Vm, object: &Object, property: &PropertyValue) -> Result<Option<Ref>> {
+pub(super) fn property_reference(vm: &mut Vm, object: &Object, property: &PropertyValue) -> Result<Option<Ref>> {
     let Some(declared) = property.declared else {
         let name = jitlab_vm::Key::Str(&property.name);
         return Ok(object.with_dynamic_properties(|all| all.get_mut(name).map(|value| value.make_reference().clone())));

@@ -193,7 +193,7 @@ impl Comparison {
                     (None, _) => false,
                     (Some(_), Some(None)) => true,
                     (Some((_, next)), Some(Some(bound))) => compare(next, bound)?.is_lt(),
-                    (Some((_, next)), None) => compare(&ours[at - 1].1, next)?.is_eq(),
+                    (Some((_, next)), None) => compare(ours[at - 1].1, next)?.is_eq(),
                 };
                 if !shares_fate {
                     break;

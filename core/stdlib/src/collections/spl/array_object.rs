@@ -1,10 +1,12 @@
 //! `ArrayObject` and `ArrayIterator`: objects that wrap an array, or share the array of another of their kind.
 
 use jitlab_vm::builtin::{Builtin, BuiltinClass, Returned};
+use jitlab_vm::class::PropertyValue;
 use jitlab_vm::frame::Frame;
 use jitlab_vm::{Array, Class, ClassKind, Key, Object, Ref, Result, Str, TypeSet, Value, Vm, builtin, builtins};
 
 use super::added_properties::{added_properties, restore_properties};
+use crate::collections::callbacks::property_reference;
 use crate::collections::elements::{MAX_DEPTH, as_key, no_next_index};
 use crate::text::bytes::running_name;
 
@@ -208,20 +210,39 @@ impl Returned for Element {
     }
 }
 
+/// Whether the caller will write through the result.
+fn wants_reference(vm: &Vm) -> bool {
+    vm.frames().next().is_some_and(|frame| frame.flags & Frame::WANTS_REF != 0)
+}
+
+/// Adds the element if an array lacks it. A null key appends.
+fn reference_to(vm: &mut Vm, this: &Object, key: &Value) -> Result<Option<Ref>> {
+    if let Some(object) = wrapped(owner(this)).cloned() {
+        let name = vm.to_str(key)?;
+        let is_public =
+            |property: &PropertyValue| property.declared.is_none_or(|declared| declared.is_visible_from(None));
+        let found =
+            Class::properties_of(&object).into_iter().find(|property| property.name == name && is_public(property));
+        return found.map_or(Ok(None), |property| property_reference(vm, &object, &property));
+    }
+    let bind = |slot: &mut Value| {
+        if slot.is_undef() {
+            *slot = Value::NULL;
+        }
+        Some(slot.make_reference().clone())
+    };
+    if key.is_null() {
+        return change_storage(this, |array| array.append().map(bind)).ok_or_else(|| no_next_index(vm));
+    }
+    with_key(vm, this, key, |key| change_storage(this, |array| bind(array.entry(key))))
+}
+
 #[builtin("offsetGet")]
 fn offset_get(vm: &mut Vm, this: &Object, key: &Value) -> Result<Element> {
-    let is_written = vm.frames().next().is_some_and(|frame| frame.flags & Frame::WANTS_REF != 0);
-    if is_written && wrapped(owner(this)).is_none() {
-        let bind = |slot: &mut Value| {
-            if slot.is_undef() {
-                *slot = Value::NULL;
-            }
-            Element(slot.make_reference().into())
-        };
-        if key.is_null() {
-            return change_storage(this, |array| array.append().map(bind)).ok_or_else(|| no_next_index(vm));
-        }
-        return with_key(vm, this, key, |key| change_storage(this, |array| bind(array.entry(key))));
+    if wants_reference(vm)
+        && let Some(reference) = reference_to(vm, this, key)?
+    {
+        return Ok(Element(reference.into()));
     }
     let found = with_key(vm, this, key, |key| {
         storage(this).get(key).map(Value::copied).ok_or_else(|| match key {
@@ -325,8 +346,13 @@ fn valid(this: &Object) -> bool {
 }
 
 #[builtin]
-fn current(this: &Object) -> Option<Value> {
-    element(this, &storage(this)).map(|(_, value)| value.copied())
+fn current(vm: &mut Vm, this: &Object) -> Result<Element> {
+    if wants_reference(vm)
+        && let Some(key) = key(this)
+    {
+        return offset_get(vm, this, &key);
+    }
+    Ok(Element(element(this, &storage(this)).map(|(_, value)| value.copied()).into()))
 }
 
 #[builtin]
@@ -367,7 +393,8 @@ mod tests {
 
     #[test]
     fn nested_writes_and_properties_reach_the_array() {
-        let code = "$o = new ArrayObject([], ArrayObject::ARRAY_AS_PROPS); $o['a'][] = 1; $o->a[] = 2; $o->b = 3;
+        let code = "$o = new ArrayObject([], ArrayObject::ARRAY_AS_PROPS); $o['a'][] = 1; $o->a[] = 2; $o->b = 2;
+            foreach ($o as $key => &$value) if ($key == 'b') $value++;
             echo json_encode($o), isset($o->b, $o['b']);";
         assert_eq!(php(code), r#"{"a":[1,2],"b":3}1"#);
     }
