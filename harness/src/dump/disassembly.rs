@@ -11,26 +11,26 @@ use iced_x86::{
 };
 
 use super::graph::Block;
+use super::names::Names;
 
-/// Bounds the search from a jump to the `ret` of its exit.
-const LONGEST_EXIT: usize = 20_000;
+/// Bounds the search from a jump to the end of its exit or slow path.
+const LONGEST_PATH: usize = 20_000;
 
 struct Code {
     instructions: BTreeMap<u64, Instruction>,
     targets: BTreeSet<u64>,
 }
 
-/// `bytes` starts at the entry, and lies where it runs.
-pub(super) fn blocks(
-    bytes: &[u8],
-    name_address: impl Fn(u64) -> Option<String>,
-    name_exit: impl Fn(u64) -> Option<String>,
-) -> Vec<Block> {
+/// `bytes` starts at the entry, and lies where it runs. `name_exit` names a status that the code returns.
+pub(super) fn blocks(bytes: &[u8], names: &Names, name_exit: impl Fn(u64) -> Option<String>) -> Vec<Block> {
     let entry = bytes.as_ptr() as u64;
     let code = Code::decode(bytes, entry);
     let label = |address: u64| format!("L{:x}", address - entry);
-    let exits: HashMap<_, _> =
-        code.targets.iter().filter_map(|&target| Some((target, name_exit(code.status_from(target)?)?))).collect();
+    let destination = |target| {
+        let slow_path = || code.straight_from(target).flat_map(constants).find_map(|it| names.instruction(it));
+        code.status_from(target).and_then(&name_exit).or_else(|| Some(format!("to {}", slow_path()?)))
+    };
+    let destinations: HashMap<_, _> = code.targets.iter().filter_map(|&it| Some((it, destination(it)?))).collect();
     let mut formatter = IntelFormatter::new();
     let style = formatter.options_mut();
     style.set_hex_prefix("0x");
@@ -55,10 +55,10 @@ pub(super) fn blocks(
             formatter.format_mnemonic(instruction, &mut text);
             text = format!("{text} {}", label(target));
             block.successors.push((label(target), "jump"));
-            exits.get(&target).cloned()
+            destinations.get(&target).cloned()
         } else {
             formatter.format(instruction, &mut text);
-            constants(instruction).find_map(&name_address)
+            constants(instruction).find_map(|address| names.address(address))
         };
         let comment = comment.map(|comment| format!("  ; {comment}")).unwrap_or_default();
         block.lines.push(format!("{:6x}  {text:<36}{comment}", address - entry).trim_end().to_owned());
@@ -83,28 +83,36 @@ impl Code {
         code
     }
 
-    /// The constant that the code returns, if it goes from `address` to a `ret` with no choice and no call.
-    fn status_from(&self, mut address: u64) -> Option<u64> {
-        let mut known: HashMap<Register, u64> = HashMap::new();
-        for _ in 0..LONGEST_EXIT {
-            let instruction = self.instructions.get(&address)?;
-            address = match instruction.flow_control() {
-                FlowControl::Return => return known.get(&Register::RAX).copied(),
-                FlowControl::Next => instruction.next_ip(),
-                FlowControl::UnconditionalBranch => instruction.near_branch_target(),
-                _ => return None,
+    /// The instructions from `address` up to the first choice, call or return.
+    fn straight_from(&self, address: u64) -> impl Iterator<Item = &Instruction> {
+        let next = |instruction: &&Instruction| match instruction.flow_control() {
+            FlowControl::Next => self.instructions.get(&instruction.next_ip()),
+            FlowControl::UnconditionalBranch => self.instructions.get(&instruction.near_branch_target()),
+            _ => None,
+        };
+        std::iter::successors(self.instructions.get(&address), next).take(LONGEST_PATH)
+    }
+
+    /// The constant that the code returns, if it goes straight from `address` to a `ret`.
+    fn status_from(&self, address: u64) -> Option<u64> {
+        let (mut registers, mut stack) = (HashMap::new(), Vec::new());
+        for instruction in self.straight_from(address) {
+            let operand = |index| match instruction.op_kind(index) {
+                OpKind::Register => *registers.get(&instruction.op_register(index).full_register())?,
+                _ => instruction.try_immediate(index).ok(),
             };
-            if instruction.op_count() > 0 && instruction.op0_kind() == OpKind::Register {
-                let value = match (instruction.mnemonic(), instruction.op1_kind()) {
-                    (Mnemonic::Mov, OpKind::Register) => {
-                        known.get(&instruction.op1_register().full_register()).copied()
-                    }
-                    (Mnemonic::Mov, _) => instruction.try_immediate(1).ok(),
-                    _ => None,
-                };
-                let register = instruction.op0_register().full_register();
-                known.remove(&register);
-                known.extend(value.map(|value| (register, value)));
+            let written = match instruction.mnemonic() {
+                Mnemonic::Ret => return *registers.get(&Register::RAX)?,
+                Mnemonic::Push => {
+                    stack.push(operand(0));
+                    continue;
+                }
+                Mnemonic::Pop => stack.pop().flatten(),
+                Mnemonic::Mov => operand(1),
+                _ => None,
+            };
+            if instruction.op0_kind() == OpKind::Register {
+                registers.insert(instruction.op0_register().full_register(), written);
             }
         }
         None
@@ -135,7 +143,7 @@ mod tests {
     fn a_guard_is_named_for_the_exit_that_it_takes_and_data_is_left_out() {
         // jo +1; ret; mov ecx, 17; jmp +1; a byte of data; mov rax, rcx; ret
         let bytes = [0x70, 1, 0xc3, 0xb9, 17, 0, 0, 0, 0xeb, 1, 0xff, 0x48, 0x89, 0xc8, 0xc3];
-        let blocks = blocks(&bytes, |_| None, |status| Some(format!("exit {status}")));
+        let blocks = blocks(&bytes, &Names::default(), |status| Some(format!("exit {status}")));
         let lines: Vec<_> = blocks.iter().flat_map(|block| &block.lines).collect();
         assert_eq!(lines[0].split_whitespace().collect::<Vec<_>>(), ["0", "jo", "L3", ";", "exit", "17"]);
         assert_eq!(lines.len(), 6);

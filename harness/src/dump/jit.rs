@@ -56,7 +56,7 @@ fn section(Compiled { unit, backend, code }: Compiled, stage: Stage, names: &Nam
             let listing = backend.own_ir(unit).context("this back end has no IR of its own; try `--stage asm`")?;
             of_listing(&listing, &Some)
         }
-        Stage::Asm => of_blocks(disassembly::blocks(code, |address| names.address(address), |it| names.exit(unit, it))),
+        Stage::Asm => of_blocks(disassembly::blocks(code, names, |status| names.exit(unit, status))),
         _ => of_blocks(region_blocks(region)),
     };
     Ok(Section { title, text, blocks })

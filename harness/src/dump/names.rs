@@ -40,7 +40,7 @@ impl Names {
         Some(format!("exit to {}", self.instruction(std::ptr::from_ref(op) as u64)?))
     }
 
-    fn instruction(&self, address: u64) -> Option<String> {
+    pub(super) fn instruction(&self, address: u64) -> Option<String> {
         let (&start, function) = self.code.range(..=address).next_back()?;
         let linked = function.linked();
         let (offset, size) = ((address - start) as usize, size_of_val(&linked.ops[0]));

@@ -32,7 +32,7 @@ fn assert_shows(words: &str, present: &[&str], absent: &[&str]) {
 
 #[test]
 fn bytecode_is_shown_before_and_after_any_pass() {
-    assert_shows("dump --stage bytecode --before sccp", &["Mul $i, $step", "; Quote::say, line 9"], &["total 2"]);
+    assert_shows("dump --stage bytecode --before sccp", &["Mul $i, $step", "; Quote::say, line 9"], &["Mul $i, 2"]);
     assert_shows("dump --stage bytecode --after sccp", &["Mul $i, 2", "$step = Move 2"], &[]);
     assert_shows("dump --stage bytecode --after cfg:2 --function SUM", &["Mul $i, 2"], &["$step", "Quote"]);
     assert_shows("dump --stage passes", &["sccp\n@@", "-    t0 = Mul $i, $step\n", "instructions saved"], &[]);
