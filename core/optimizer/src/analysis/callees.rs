@@ -205,6 +205,8 @@ fn declared_results(function: &Function, hooked: OpcodeSet) -> Results {
         fixed(TypeSet::MIXED.into())
     } else {
         let declared = function.signature.returns.as_ref().map_or(TypeSet::MIXED.into(), Knowledge::from);
-        Results { known: declared.outside_its_scope(), follows_code: true }
+        // An empty method of a built-in class may only stand for one that is written in Rust.
+        let is_empty = matches!(&function.code[..], [only] if function.literal(only.a) == Some(&Literal::Null));
+        Results { known: declared.outside_its_scope(), follows_code: !is_empty }
     }
 }
