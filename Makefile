@@ -6,7 +6,8 @@ CARGO ?= cargo
 bench: system-packages
 	$(CARGO) run --release --package jitlab -- bench --quick
 
-test: system-packages
+test:
+	@scripts/install-system-packages --tests
 	$(CARGO) test --workspace
 
 system-packages:

@@ -1,56 +1,29 @@
-//! `jitlab bench`: measures every workload on every configuration, each time in a fresh process whose output is
-//! checked, and writes a results folder.
-
-mod callgrind;
-mod child;
-mod configuration;
-mod host;
-mod launch;
-mod libraries;
-mod measure;
-mod progress;
-mod schedule;
-mod suites;
-#[cfg(test)]
-mod tests;
-mod workload;
+//! `jitlab bench`: every workload on each back end, and on the peers.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
 
-use crate::cli::{BenchArgs, Metric, flag_value};
-use crate::results::{self, Manifest, Protocol, Writer};
-use launch::Launcher;
-use libraries::LibraryCache;
+use crate::cli::flag_value;
+use crate::cli::measuring::BenchArgs;
+use crate::engine::Backend;
+use crate::experiment::sweep::{self, Engine};
+use crate::experiment::{self, Configuration, Defaults, Experiment, Runner, Selection, Tools, php};
+use crate::results::peer;
+use crate::text::suggestion;
 
-/// The outside things that a run depends on, which tests replace.
-struct Tools {
-    jitlab: PathBuf,
-    valgrind: PathBuf,
-    libraries: LibraryCache,
-}
+/// What `--quick` measures: arrays, floats, objects, calls and a real library.
+const QUICK_WORKLOADS: [&str; 5] = ["heapsort", "nbody", "raytracer", "recursion", "parsedown"];
 
 pub(crate) fn bench(args: &BenchArgs) -> Result<ExitCode> {
-    let tools = Tools {
-        jitlab: std::env::current_exe().context("could not find the jitlab binary")?,
-        valgrind: "valgrind".into(),
-        libraries: LibraryCache::from_environment()?,
-    };
-    let started = Timestamp::now();
-    let folder = match &args.out {
-        Some(folder) => folder.clone(),
-        None => Path::new("results/local").join(started.strftime("%Y-%m-%dT%H-%M-%SZ").to_string()),
-    };
-    let failures = measure_into(&folder, args, tools, started)?;
-    eprintln!("results: {}", folder.display());
+    let tools = Tools::find()?;
+    let folder = experiment::folder_for(&args.run)?;
+    let failures = plan(args, &tools)?.run(&folder, &args.run, tools)?;
 
     #[cfg(feature = "report")]
-    crate::report::publish(&folder, &folder, args.format)?;
+    crate::report::after_bench(&folder, args.run.format)?;
     #[cfg(not(feature = "report"))]
     eprintln!("note: the table and the charts need `jitlab report`, from a build with the cargo feature `report`");
 
@@ -58,74 +31,57 @@ pub(crate) fn bench(args: &BenchArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Fills `folder`, and tells how many pairs of workload and configuration failed.
-fn measure_into(folder: &Path, args: &BenchArgs, mut tools: Tools, started: Timestamp) -> Result<usize> {
-    results::ensure_unused(folder)?;
-    let configurations = configuration::sweep(args)?;
-    let selection = workload::select(args)?;
+pub(crate) fn plan(args: &BenchArgs, tools: &Tools) -> Result<Experiment> {
+    let selection = Selection::new(&args.run, &QUICK_WORKLOADS)?;
+    let built = Backend::value_variants().iter().filter(|backend| backend.is_built());
+    let all_backends = Vec::from_iter(built.map(|&backend| flag_value(backend)));
 
-    let mut versions = BTreeMap::from([("jitlab".to_owned(), host::jitlab_version())]);
-    if let Some(php) = &args.php {
-        versions.insert("php".to_owned(), host::php_version(php)?);
+    let mut configurations = Vec::new();
+    for variant in sweep::cross(&args.run.sweep, &selection.variants, &all_backends)? {
+        let runner = match variant.engine {
+            Engine::Flags(flags) => {
+                flags.options()?;
+                Runner::Jitlab { binary: tools.jitlab.clone(), rebuilt: None, flags }
+            }
+            Engine::Command(words) => Runner::Command(words),
+        };
+        configurations.push(Configuration { name: variant.name, runner, env: variant.env, peer: None });
     }
-    let metrics = available_metrics(&args.metrics, &tools.valgrind, &mut versions)?;
-    let protocol = protocol(args, &metrics);
-    if cfg!(debug_assertions) {
-        eprintln!("warning: this is a debug build, so its figures say little; `make bench` builds for release");
+    let mut versions = BTreeMap::new();
+    if let Some(binary) = &args.php {
+        versions.insert("php".to_owned(), php::version(binary)?);
+        configurations.extend(php::peers(binary));
+    }
+    if args.native {
+        versions.insert("cc".to_owned(), experiment::c_compiler_version()?);
+        configurations.push(Configuration::peer(peer::C, Runner::Twin));
+    }
+    for (place, configuration) in configurations.iter().enumerate() {
+        let is_unique = configurations[..place].iter().all(|earlier| earlier.name != configuration.name);
+        ensure!(is_unique, "two configurations are named `{}`; rename the suite's", configuration.name);
     }
 
-    let timeout = Duration::from_secs(args.timeout.into());
-    let launcher = Launcher::new(tools.jitlab, tools.valgrind, tools.libraries.folder(), timeout)?;
-    let lengths = measure::run_lengths(&protocol, &configurations);
-    let workloads: Vec<_> =
-        selection.into_iter().map(|source| source.prepare(&launcher, &mut tools.libraries, &lengths)).collect();
+    let (timed_iterations, timed_processes) = if args.run.quick { (4, 4) } else { (10, 5) };
+    Ok(Experiment {
+        workloads: selection.workloads,
+        baseline: baseline(&configurations, selection.baseline.as_deref())?,
+        configurations,
+        ab: None,
+        defaults: Defaults { timed_iterations, timed_processes, precision_percent: None, counted_processes: 1 },
+        versions,
+    })
+}
 
-    let manifest = Manifest {
-        format_version: results::FORMAT_VERSION,
-        started: format!("{started:.0}"),
-        revision: host::revision(),
-        machine: host::machine(),
-        tools: versions,
-        libraries: tools.libraries.versions_used(),
-        protocol,
-        baseline: configuration::baseline(&configurations).name.clone(),
-        configurations: configurations.iter().map(|configuration| configuration.entry()).collect(),
-        workloads: workloads.iter().map(|workload| workload.entry()).collect(),
+/// The one that a suite names, or else the interpreter, or else PHP, or else the first.
+fn baseline(configurations: &[Configuration], named: Option<&str>) -> Result<usize> {
+    let Some(named) = named else {
+        let interpreter = configurations.iter().position(|each| each.backend().as_deref() == Some("interp"));
+        let php = configurations.iter().position(|each| each.peer == Some(peer::PHP));
+        return Ok(interpreter.or(php).unwrap_or(0));
     };
-    let writer = Writer::create(folder, &manifest)?;
-    schedule::run(&launcher, &manifest.protocol, &workloads, &configurations, writer)
-}
-
-/// The metrics asked for, less instruction counts when there is no Valgrind.
-fn available_metrics(
-    asked: &[Metric],
-    valgrind: &Path,
-    versions: &mut BTreeMap<String, String>,
-) -> Result<Vec<Metric>> {
-    let mut metrics = asked.to_vec();
-    if metrics.contains(&Metric::Instructions) {
-        if let Some(version) = host::valgrind_version(valgrind) {
-            versions.insert("valgrind".to_owned(), version);
-        } else {
-            let advice = "instruction counts need Valgrind, which was not found; \
-                          install your system's package `valgrind` (on Debian or Ubuntu: sudo apt-get install valgrind)";
-            metrics.retain(|&metric| metric != Metric::Instructions);
-            ensure!(!metrics.is_empty(), advice);
-            eprintln!("warning: {advice}. Measuring the rest.");
-        }
-    }
-    Ok(metrics)
-}
-
-fn protocol(args: &BenchArgs, metrics: &[Metric]) -> Protocol {
-    let (warmup, timed_iterations, timed_processes) = if args.quick { (3, 5, 1) } else { (5, 10, 3) };
-    Protocol {
-        quick: args.quick,
-        metrics: metrics.iter().copied().map(flag_value).collect(),
-        warmup: args.warmup.unwrap_or(warmup),
-        timed_iterations: args.iterations.unwrap_or(timed_iterations),
-        timed_processes,
-        counted_iterations: args.iterations.unwrap_or(1),
-        timeout_seconds: args.timeout,
-    }
+    // A sweep adds to the name.
+    let names = Vec::from_iter(configurations.iter().map(|each| each.name.as_str()));
+    let place = names.iter().position(|&name| name == named);
+    let place = place.or_else(|| names.iter().position(|name| name.starts_with(&format!("{named} "))));
+    place.ok_or_else(|| anyhow::anyhow!("the baseline `{named}` is not measured; {}", suggestion(named, &names)))
 }

@@ -1,10 +1,12 @@
 //! The command line's grammar. It is a public contract: flags are added, never changed.
 
+pub(crate) mod measuring;
+
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::engine::{Backend, EngineOptions};
 use crate::phases::Scope;
@@ -32,10 +34,12 @@ pub(crate) enum Command {
     #[command(hide = true)]
     OptDiffSide(crate::opt_diff::side::SideCommandArgs),
     /// Measure workloads on each back end, then print a table and draw charts
-    Bench(BenchArgs),
-    /// Make the table and the charts again from a results folder
+    Bench(Box<measuring::BenchArgs>),
+    /// Compare two sets of flags, two revisions or two commands, and say whether, where and why they differ
+    Ab(Box<measuring::AbArgs>),
+    /// Make a page, figures and tables from results folders
     #[cfg(feature = "report")]
-    Report(ReportArgs),
+    Report(measuring::ReportArgs),
 }
 
 /// How hot code is divided into regions.
@@ -121,84 +125,6 @@ pub(crate) struct CompileArgs {
     pub(crate) engine: EngineFlags,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Metric {
-    /// Callgrind's instruction counts, by phase
-    Instructions,
-    /// Wall time of each iteration
-    Wall,
-    /// Compile latency, code size and the engine's other counters
-    Compile,
-}
-
-const MAX_ITERATIONS: i64 = 100_000;
-
-#[derive(Debug, Args)]
-pub(crate) struct BenchArgs {
-    /// `kernels`, `apps`, or your own PHP files [default: both suites]
-    #[arg(value_name = "SUITE|FILE")]
-    pub(crate) sources: Vec<PathBuf>,
-    /// Measure only these workloads
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    pub(crate) only: Vec<String>,
-    /// Fewer iterations, no counting during warm-up, and five workloads unless you name some
-    #[arg(long)]
-    pub(crate) quick: bool,
-    /// What to measure
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "instructions,wall,compile")]
-    pub(crate) metrics: Vec<Metric>,
-    /// Iterations before the measured ones [default: 5; 3 with --quick]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=MAX_ITERATIONS))]
-    pub(crate) warmup: Option<u32>,
-    /// Measured iterations in each process [default: 10 timed, or 5 with --quick; 1 under Callgrind]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_ITERATIONS))]
-    pub(crate) iterations: Option<u32>,
-    /// Stop a process after this long; under Callgrind it gets 50 times as long
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
-    pub(crate) timeout: u32,
-    /// Also measure this PHP binary, with opcache on and its JIT off
-    #[arg(long, value_name = "PATH")]
-    pub(crate) php: Option<PathBuf>,
-    /// A new or empty folder for the results [default: results/local/TIMESTAMP]
-    #[arg(long, value_name = "DIR")]
-    pub(crate) out: Option<PathBuf>,
-    /// How to print the table
-    #[cfg(feature = "report")]
-    #[arg(long, value_enum, default_value_t)]
-    pub(crate) format: Format,
-    /// The back ends to compare, separated by commas [default: all]
-    #[arg(long = "backend", value_name = "LIST", value_delimiter = ',', help_heading = "Engine")]
-    pub(crate) backends: Vec<Backend>,
-    /// Change a tunable of the engine; a list of values compares them
-    #[arg(long = "set", value_name = "KEY=VALUE,...", value_parser = setting, help_heading = "Engine")]
-    pub(crate) settings: Vec<(String, String)>,
-    #[command(flatten)]
-    pub(crate) engine: CommonEngineFlags,
-}
-
-#[cfg(feature = "report")]
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
-pub(crate) enum Format {
-    #[default]
-    Table,
-    Markdown,
-    Json,
-}
-
-#[cfg(feature = "report")]
-#[derive(Debug, Args)]
-pub(crate) struct ReportArgs {
-    /// A folder written by `jitlab bench`
-    #[arg(value_name = "DIR")]
-    pub(crate) folder: PathBuf,
-    /// Where to write the charts [default: the results folder]
-    #[arg(long, value_name = "DIR")]
-    pub(crate) out: Option<PathBuf>,
-    /// How to print the table
-    #[arg(long, value_enum, default_value_t)]
-    pub(crate) format: Format,
-}
-
 /// A value's name on the command line.
 pub(crate) fn flag_value(value: impl ValueEnum) -> String {
     value.to_possible_value().expect("no value is skipped").get_name().to_owned()
@@ -215,14 +141,6 @@ fn setting(text: &str) -> Result<(String, String), String> {
 fn ini_setting(text: &str) -> Result<(String, String), Infallible> {
     let (key, value) = text.split_once('=').unwrap_or((text, "1"));
     Ok((key.to_owned(), value.to_owned()))
-}
-
-#[cfg(test)]
-pub(crate) fn bench_args(words: &[&str]) -> BenchArgs {
-    match Cli::parse_from(["jitlab", "bench"].iter().chain(words)).command {
-        Command::Bench(args) => args,
-        other => panic!("parsed as {other:?}"),
-    }
 }
 
 #[cfg(test)]

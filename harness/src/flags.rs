@@ -1,9 +1,12 @@
 //! Engine flags as words for a child process. They stay words because another revision may know flags that we do not.
 
 use std::fmt;
+use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
+use tempfile::NamedTempFile;
 
 use crate::cli::EngineFlags;
 use crate::engine::EngineOptions;
@@ -91,13 +94,24 @@ impl Flags {
             #[arg(short = 'd')]
             _ini: Vec<String>,
         }
-        let line = Line::try_parse_from(self.words()).map_err(|error| {
-            let text = error.to_string();
-            let lines = text.trim_start_matches("error: ").lines().take_while(|line| !line.starts_with("Usage:"));
-            anyhow!(Vec::from_iter(lines.map(str::trim).filter(|line| !line.is_empty())).join(" "))
-        })?;
+        let line = Line::try_parse_from(self.words()).map_err(|error| anyhow!(one_line(&error.to_string())))?;
         line.engine.options()
     }
+
+    /// Asks another build of jitlab whether it takes the flags.
+    pub(crate) fn check_with(&self, jitlab: &Path) -> Result<()> {
+        let empty_script = NamedTempFile::new()?;
+        let output = Command::new(jitlab).arg("run").args(self.words()).arg(empty_script.path()).output()?;
+        ensure!(output.status.success(), one_line(&String::from_utf8_lossy(&output.stderr)));
+        Ok(())
+    }
+}
+
+/// A complaint about a command line, without the advice on usage.
+fn one_line(complaint: &str) -> String {
+    let is_advice = |line: &&str| line.starts_with("Usage:") || line.starts_with("For more information");
+    let lines = complaint.trim_start_matches("error: ").lines().take_while(|line| !is_advice(line));
+    Vec::from_iter(lines.map(str::trim).filter(|line| !line.is_empty())).join(" ")
 }
 
 impl fmt::Display for Flags {

@@ -2,13 +2,17 @@
 //!
 //! The command line is the interface; `jitlab --help` describes it.
 
+mod ab;
 mod bench;
 mod cache;
 mod cli;
+mod document;
 mod dump;
 mod engine;
+mod experiment;
 mod flags;
 mod opt_diff;
+mod output;
 mod phases;
 #[cfg(feature = "report")]
 mod report;
@@ -16,6 +20,7 @@ mod results;
 mod revision;
 mod run;
 mod sides;
+mod statistics;
 mod text;
 
 use std::process::ExitCode;
@@ -33,9 +38,9 @@ pub fn main() -> ExitCode {
         Command::OptDiff(args) => opt_diff::opt_diff(&args),
         Command::OptDiffSide(args) => opt_diff::side::serve(args),
         Command::Bench(args) => bench::bench(&args),
+        Command::Ab(args) => ab::ab(&args),
         #[cfg(feature = "report")]
-        Command::Report(args) => report::publish(&args.folder, args.out.as_ref().unwrap_or(&args.folder), args.format)
-            .map(|()| ExitCode::SUCCESS),
+        Command::Report(args) => report::report(&args),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -33,18 +33,13 @@ pub(crate) const OUTSIDE: &CStr = c"startup";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Scope {
     All,
-    /// Neither warm-up nor JIT compilation, which are most of the cost.
+    /// Neither warm-up nor JIT compilation, which are most of the cost, nor what comes before warm-up.
     Quick,
 }
 
 impl Scope {
     fn skips(self, phase: Phase) -> bool {
         self == Scope::Quick && (phase == WARMUP || phase == Phase::JitCompile)
-    }
-
-    /// False for a phase of which some part may have run uncounted.
-    pub(crate) fn counts_all_of(self, label: &str) -> bool {
-        self == Scope::All || matches!(label, "startup" | "setup" | "warm")
     }
 }
 

@@ -1,30 +1,41 @@
-//! The results folder: its manifest, and the files that a run appends to. See docs/results-format.md.
+//! The results folder: what its files hold. See docs/results-format.md.
 //!
 //! Every later release must open what this writes. New fields, metrics and phases keep the version; a change of
 //! meaning needs a new one, and a fixture of its own.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+mod cell;
+mod merge;
+mod read;
+mod write;
 
-use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::engine::CompiledRegion;
+use crate::statistics::{LOWER_QUARTILE, MEDIAN};
+use crate::text::printable;
+pub(crate) use cell::Cell;
+pub(crate) use merge::{Measured, Results};
+pub(crate) use read::Folder;
+pub(crate) use write::{Writer, ensure_unused};
 
 pub(crate) const FORMAT_VERSION: u64 = 1;
 
 pub(crate) const MANIFEST_FILE: &str = "manifest.json";
 pub(crate) const SAMPLES_FILE: &str = "samples.csv";
 pub(crate) const FAILURES_FILE: &str = "failures.csv";
-
-const SAMPLE_COLUMNS: [&str; 7] = ["workload", "configuration", "process", "metric", "phase", "iteration", "value"];
-const FAILURE_COLUMNS: [&str; 3] = ["workload", "configuration", "reason"];
+pub(crate) const REGIONS_FILE: &str = "regions.csv";
+pub(crate) const FUNCTIONS_FILE: &str = "functions.csv";
+pub(crate) const PROFILES_FOLDER: &str = "profiles";
 
 /// The metrics that the harness takes itself. The rest are named after the fields of `--stats`.
 pub(crate) mod metric {
     pub(crate) const WALL_NS: &str = "wall_ns";
     pub(crate) const INSTRUCTIONS: &str = "instructions";
     pub(crate) const PEAK_RSS_BYTES: &str = "peak_rss_bytes";
+    /// What `--simulate` adds.
+    pub(crate) const SIMULATED: [&str; 3] = ["l1_misses", "ll_misses", "branch_misses"];
 }
 
 pub(crate) mod phase {
@@ -32,6 +43,14 @@ pub(crate) mod phase {
     pub(crate) const WARM: &str = "warm";
     /// A whole process.
     pub(crate) const PROCESS: &str = "process";
+}
+
+/// What a configuration's `peer` may be.
+pub(crate) mod peer {
+    pub(crate) const PHP: &str = "php";
+    pub(crate) const PHP_FUNCTION: &str = "php-function";
+    pub(crate) const PHP_TRACING: &str = "php-tracing";
+    pub(crate) const C: &str = "c";
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,14 +63,27 @@ pub(crate) struct Manifest {
     pub(crate) tools: BTreeMap<String, String>,
     pub(crate) libraries: BTreeMap<String, String>,
     pub(crate) protocol: Protocol,
+    pub(crate) shard: Option<Shard>,
     /// The configuration that speed-ups are relative to.
     pub(crate) baseline: String,
     pub(crate) configurations: Vec<ConfigurationEntry>,
+    /// Present in a run of `jitlab ab`.
+    pub(crate) ab: Option<AbEntry>,
     pub(crate) workloads: Vec<WorkloadEntry>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+impl Manifest {
+    /// The quantile of its warm iterations that stands for a process. Noise only adds time, so the lower quartile sees
+    /// a small change sooner; the median is closer to what a user would wait.
+    pub(crate) fn process_quantile(&self) -> f64 {
+        if self.ab.is_some() { LOWER_QUARTILE } else { MEDIAN }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Machine {
+    /// Tells apart machines of one kind, without naming them.
+    pub(crate) id: Option<String>,
     pub(crate) cpu: Option<String>,
     pub(crate) cores: usize,
     pub(crate) memory_bytes: Option<u64>,
@@ -59,33 +91,92 @@ pub(crate) struct Machine {
     pub(crate) kernel: Option<String>,
 }
 
+impl Machine {
+    /// The cores are not compared, since a job may be given any number of them.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        (&self.id, &self.cpu, &self.kernel) == (&other.id, &other.cpu, &other.kernel)
+    }
+}
+
 /// How much is measured: the same for every workload and configuration.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Protocol {
     pub(crate) quick: bool,
     pub(crate) metrics: Vec<String>,
     pub(crate) warmup: u32,
+    /// Whether warm time starts at the steady state, where there is one, rather than after `warmup`.
+    #[serde(default)]
+    pub(crate) finds_steady_state: bool,
     pub(crate) timed_iterations: u32,
+    /// With a `precision`, these are only the pilot.
     pub(crate) timed_processes: u32,
+    pub(crate) precision: Option<Precision>,
     pub(crate) counted_iterations: u32,
+    #[serde(default)]
+    pub(crate) counted_processes: u32,
+    #[serde(default)]
+    pub(crate) simulates: bool,
     pub(crate) timeout_seconds: u32,
+    /// Of the order of the processes.
+    #[serde(default)]
+    pub(crate) seed: u32,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Precision {
+    /// Half the width that intervals should have.
+    pub(crate) percent: f64,
+    /// For all timed processes together.
+    pub(crate) budget_seconds: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    /// From 1.
+    pub(crate) number: usize,
+    pub(crate) of: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ConfigurationEntry {
     pub(crate) name: String,
     /// Absent for an outside command.
     pub(crate) backend: Option<String>,
+    pub(crate) peer: Option<String>,
     pub(crate) command: Vec<String>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
+    /// Changes when the program does, so that a run is not resumed with another.
+    pub(crate) build: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct AbEntry {
+    /// The sides, in words.
+    pub(crate) a: String,
+    pub(crate) b: String,
+    pub(crate) comparisons: Vec<ComparisonEntry>,
+}
+
+/// Two configurations, by name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ComparisonEntry {
+    pub(crate) name: String,
+    pub(crate) a: String,
+    pub(crate) b: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct WorkloadEntry {
     pub(crate) name: String,
     /// The suite, or the file as typed.
     pub(crate) source: String,
     /// Absent for a workload that failed before it was measured.
     pub(crate) kind: Option<Kind>,
+    /// Of its file, arguments and environment.
+    pub(crate) digest: Option<String>,
+    /// Something that reports should say about it.
+    pub(crate) note: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,8 +188,32 @@ pub(crate) enum Kind {
     Script,
 }
 
+impl Kind {
+    /// The phase that speeds are compared on.
+    pub(crate) fn measured_phase(self) -> &'static str {
+        match self {
+            Self::Closure => phase::WARM,
+            Self::Script => phase::PROCESS,
+        }
+    }
+}
+
+/// What measures a process. Each kind of process is numbered from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Instrument {
+    Clock,
+    Callgrind,
+}
+
+impl Instrument {
+    fn of(metric: &str) -> Self {
+        let is_counted = metric == metric::INSTRUCTIONS || metric::SIMULATED.contains(&metric);
+        if is_counted { Self::Callgrind } else { Self::Clock }
+    }
+}
+
 /// One figure from one process.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Sample {
     pub(crate) metric: String,
     pub(crate) phase: String,
@@ -110,67 +225,33 @@ impl Sample {
     pub(crate) fn new(metric: &str, phase: &str, value: u64) -> Self {
         Self { metric: metric.to_owned(), phase: phase.to_owned(), iteration: None, value }
     }
-}
 
-/// `text` as a cell that no spreadsheet takes for a formula. Removing one leading apostrophe undoes it.
-pub(crate) fn cell_text(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@', '\'']) { "'" } else { "" };
-    format!("{guard}{text}")
-}
-
-/// Refuses a folder that holds anything, so that results are never overwritten.
-pub(crate) fn ensure_unused(folder: &Path) -> Result<()> {
-    let unused = !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    ensure!(unused, "{} already exists and is not an empty folder; name another with --out", folder.display());
-    Ok(())
-}
-
-/// A folder being filled. Each process's rows go out in one write, so a killed run keeps all that it finished.
-pub(crate) struct Writer {
-    samples: Table,
-    failures: Table,
-}
-
-impl Writer {
-    pub(crate) fn create(folder: &Path, manifest: &Manifest) -> Result<Self> {
-        let json = serde_json::to_string_pretty(manifest)? + "\n";
-        fs::create_dir_all(folder)
-            .and_then(|()| File::create_new(folder.join(MANIFEST_FILE))?.write_all(json.as_bytes()))
-            .with_context(|| format!("could not write results to {}", folder.display()))?;
-        Ok(Self {
-            samples: Table::create(folder.join(SAMPLES_FILE), &SAMPLE_COLUMNS)?,
-            failures: Table::create(folder.join(FAILURES_FILE), &FAILURE_COLUMNS)?,
-        })
-    }
-
-    pub(crate) fn samples(&mut self, workload: &str, configuration: &str, process: u32, rows: &[Sample]) -> Result<()> {
-        let key = (cell_text(workload), cell_text(configuration), process);
-        self.samples.append(rows.iter().map(|row| (&key, &row.metric, &row.phase, row.iteration, row.value)))
-    }
-
-    pub(crate) fn failure(&mut self, workload: &str, configuration: &str, reason: &str) -> Result<()> {
-        self.failures.append([[workload, configuration, reason].map(cell_text)])
+    /// Every process has one such sample. It is written last, so it shows that the others were written too.
+    fn is_last_of_process(&self) -> bool {
+        self.metric == metric::PEAK_RSS_BYTES
+            || self.metric == metric::INSTRUCTIONS && [phase::WARM, phase::PROCESS].contains(&self.phase.as_str())
     }
 }
 
-struct Table {
-    path: PathBuf,
-    file: File,
+/// All that one process gave.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub(crate) samples: Vec<Sample>,
+    pub(crate) regions: Vec<CompiledRegion>,
+    /// The instructions of the measured phase, by the function that they are in.
+    pub(crate) functions: BTreeMap<String, i64>,
+    /// In Callgrind's format.
+    pub(crate) profile: Option<String>,
 }
 
-impl Table {
-    fn create(path: PathBuf, columns: &[&str]) -> Result<Self> {
-        let file = File::create_new(&path).with_context(|| format!("could not create {}", path.display()))?;
-        let mut table = Self { path, file };
-        table.append([columns])?;
-        Ok(table)
+/// Folders are left out of names, since those of the embedded workloads differ from run to run.
+impl CompiledRegion {
+    pub(crate) fn file_name(&self) -> &str {
+        self.file.rsplit('/').next().unwrap_or_default()
     }
 
-    fn append(&mut self, rows: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
-        let mut encoder = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
-        for row in rows {
-            encoder.serialize(row)?;
-        }
-        self.file.write_all(&encoder.into_inner()?).with_context(|| format!("could not write {}", self.path.display()))
+    /// A closure's name holds its file's path.
+    pub(crate) fn short_function(&self) -> String {
+        printable(&self.function.replace(&self.file, self.file_name()))
     }
 }

@@ -83,7 +83,9 @@ impl Builder {
             let built = self.compile(&tree, recipe).with_context(|| format!("could not build {source}"))?;
             fs::create_dir_all(&folder)?;
             let partial = binary.with_extension("partial");
-            fs::copy(built, &partial).and_then(|_| fs::rename(&partial, &binary))?;
+            // Another process copies it: a file that we held open while some thread forked could not be executed.
+            output(Command::new("cp").arg(built).arg(&partial))?;
+            fs::rename(&partial, &binary)?;
         }
         Ok(binary)
     }

@@ -1,4 +1,4 @@
-//! `jitlab report` on a results folder of format version 1, which every release must open.
+//! `jitlab report` on results folders of format version 1, which every release must open.
 #![cfg(feature = "report")]
 
 use std::fs;
@@ -10,24 +10,33 @@ use tempfile::TempDir;
 
 const ODD_NAME: &str = "=é, <b>|";
 
-/// A copy of the fixture, with `edit` applied to each file's name and text.
-fn fixture(edit: impl Fn(&str, String) -> String) -> TempDir {
+/// A copy of a fixture, with `edit` applied to each file's name and text.
+fn copy_of(name: &str, edit: impl Fn(&str, String) -> String) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/results-v1");
-    for name in ["manifest.json", "samples.csv", "failures.csv"] {
-        fs::write(folder.path().join(name), edit(name, fs::read_to_string(original.join(name)).unwrap())).unwrap();
+    for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name).read_dir().unwrap().flatten() {
+        let text = edit(file.file_name().to_str().unwrap(), fs::read_to_string(file.path()).unwrap());
+        fs::write(folder.path().join(file.file_name()), text).unwrap();
     }
     folder
+}
+
+fn fixture(edit: impl Fn(&str, String) -> String) -> TempDir {
+    copy_of("results-v1", edit)
 }
 
 fn replacing(from: &str, to: &str) -> TempDir {
     fixture(|_, text| text.replace(from, to))
 }
 
-/// Stdout, or stderr if it fails.
 fn report(folder: &TempDir, format: &str) -> Result<String, String> {
+    merged(&[folder], format)
+}
+
+/// Stdout, or stderr if it fails. The files go into the first folder.
+fn merged(folders: &[&TempDir], format: &str) -> Result<String, String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_jitlab"));
-    let output = command.args(["report", "--format", format]).arg(folder.path()).output().unwrap();
+    command.args(["report", "--format", format, "--out"]).arg(folders[0].path());
+    let output = command.args(folders.iter().map(|folder| folder.path())).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
@@ -40,30 +49,43 @@ fn chart_texts(folder: &TempDir, file: &str) -> Vec<String> {
 
 #[test]
 fn the_table_has_medians_of_medians_and_no_figure_for_a_failure() {
-    let expected = "
-workload             configuration  time ms  speed-up  instr M  JIT instr M  compile ms  code KiB  peak MiB
------------------------------------------------------------------------------------------------------------
-nbody                interp           80.00      1.00  500.000            -           -         -      20.0
-                     ir               10.00      8.00  100.000         7.00        2.00      8.00      22.0
-                     php              80.00      1.00  550.000            -           -         -         -
+    let expected = r#"
+Warm-up, and the iterations after which a JIT has saved as much time as it took
 
-parsedown            interp           60.00      1.00        -            -           -         -         -
+workload  configuration  first ms  warm ms  steady from  break-even
+-------------------------------------------------------------------
+nbody     ir               500.00    10.00            2        0.03
+
+One warm iteration, and its speed-up in time over interp
+
+workload             configuration  time ms  speed-up  over PHP  instr M  JIT instr M  compile ms  code KiB  peak MiB
+---------------------------------------------------------------------------------------------------------------------
+nbody                interp           80.00      1.00      1.00  500.000            -           -         -      20.0
+                     ir               10.00      8.00      8.00  100.000         7.00        2.00      8.00      22.0
+                     php              80.00      1.00      1.00  550.000            -           -         -         -
+
+parsedown            interp           60.00      1.00     0.500        -            -           -         -         -
                      ir              failed
-                     php              30.00      2.00        -            -           -         -         -
+                     php              30.00      2.00      1.00        -            -           -         -         -
 
-=é, <b>| (script)    interp          100.00      1.00        -            -           -         -         -
-                     ir               50.00      2.00  300.000         9.00        4.00      1.00         -
-                     php              25.00      4.00        -            -           -         -         -
+=é, <b>| (script)    interp          100.00      1.00     0.250        -            -           -         -         -
+                     ir               50.00      2.00     0.500  300.000         9.00        4.00      1.00         -
+                     php              25.00      4.00      1.00        -            -           -         -         -
 
-geometric mean of 2  interp                      1.00
-                     ir                          4.00
-                     php                         2.00
+geometric mean of 2  interp                      1.00     0.500
+                     ir                          4.00      2.00
+                     php                         2.00      1.00
 
-Time and instructions are for one warm iteration. Speed-up is in time, over interp.
+ir runs at 4.00× the speed of interp, in the geometric mean of 2 workloads.
+Our interpreter runs at 0.500× the speed of PHP with its JIT off.
+Iterations to repay compile time, on the median workload: ir 0.03.
+1 workload failed on some configuration; the notes say why.
+
+PHP has opcache and its optimizer on. "Over PHP" is with its JIT off.
 A script is measured as a whole process, with start-up and compilation.
 Failed: parsedown on ir: under Callgrind: timed out after 6000 s
 Warning: =é, <b>| on ir: 1 of its regions did not compile.
-";
+"#;
     assert_eq!(report(&fixture(|_, text| text), "table").unwrap(), expected);
 }
 
@@ -72,13 +94,28 @@ fn json_has_the_figures_unrounded() {
     let summary: Value = serde_json::from_str(&report(&fixture(|_, text| text), "json").unwrap()).unwrap();
     let nbody_on_ir = json!({
         "workload": "nbody", "configuration": "ir", "failure": null,
-        "wall_ns": 1e7, "speedup": 8.0, "instructions": 1e8, "peak_rss_bytes": 23068672.0,
+        "wall_ns": 1e7, "first_iteration_ns": 5e8, "break_even_iterations": 2e6 / 7e7,
+        "steady_state": { "shape": "warmup", "start": 1 },  "instructions": 1e8, "peak_rss_bytes": 23068672.0,
         "instructions_by_phase": { "jit_compile": 7e6, "warm": 2e8 },
         "stats": { "code_bytes": 8192.0, "compile_ns": 2e6, "ops_compiled": 200.0, "regions_failed": 0.0 },
     });
-    assert_eq!(summary["rows"][1], nbody_on_ir);
+    for (name, expected) in nbody_on_ir.as_object().unwrap() {
+        assert_eq!(summary["rows"][1][name], *expected, "{name}");
+    }
+    assert!((summary["rows"][1]["speedup"].as_f64().unwrap() - 8.0).abs() < 1e-9);
     assert_eq!(summary["rows"][4]["wall_ns"], Value::Null);
     assert_eq!(summary["geometric_mean"]["workloads"], 2);
+}
+
+#[test]
+fn names_stay_text_in_the_page_and_in_latex() {
+    let folder = fixture(|_, text| text);
+    assert!(report(&folder, "latex").unwrap().contains(r"=é, \textless{}b\textgreater{}\textbar{} (script)"));
+    let page = fs::read_to_string(folder.path().join("report.html")).unwrap();
+    assert!(page.contains("<td>=é, &lt;b&gt;| (script)</td>") && !page.contains("<b>"));
+    assert!(page.find("Conclusions") < page.find("<svg") && !page.contains("src="));
+    let figure = fs::read(folder.path().join("speedup.pdf")).expect("`make test` installs a font");
+    assert!(figure.starts_with(b"%PDF") && figure.windows(8).any(|bytes| bytes == b"FontFile"));
 }
 
 #[test]
@@ -90,11 +127,14 @@ fn names_stay_text_in_markdown() {
 fn the_charts_show_the_figures_of_the_table() {
     let folder = fixture(|_, text| text);
     report(&folder, "table").unwrap();
-    let script = format!("{ODD_NAME} (whole script)");
-    let expectations: [(_, &[&str]); 3] = [
+    let script = format!("{ODD_NAME} (script)");
+    let expectations: [(_, &[&str]); 6] = [
         ("speedup.svg", &[&script, "8.00×", "ir failed", "geometric mean of 2", "4.00×"]),
-        ("instructions.svg", &[&script, "500", "550", "JIT compilation (millions)", "7.00"]),
+        ("instructions.svg", &[&script, "500", "550", "JIT compilation (millions)", "7"]),
         ("latency.svg", &["ir: 4.00×, 20.0 µs", "php: 2.00×"]),
+        ("code-size.svg", &["8", "41.0"]),
+        ("region-size.svg", &["ir"]),
+        ("warm-up.svg", &["nbody"]),
     ];
     for (file, expected) in expectations {
         let texts = chart_texts(&folder, file);
@@ -105,10 +145,10 @@ fn the_charts_show_the_figures_of_the_table() {
 }
 
 #[test]
-fn a_run_killed_before_its_first_sample_has_a_table_and_no_charts() {
+fn a_run_killed_before_its_first_sample_says_so_and_has_no_charts() {
     let header = |text: String| text.lines().next().unwrap().to_owned() + "\n";
     let folder = fixture(|name, text| if name.ends_with(".csv") { header(text) } else { text });
-    assert!(report(&folder, "table").unwrap().contains("nbody"));
+    assert!(report(&folder, "table").is_ok_and(|text| text.contains("Nothing has been measured")));
     assert!(!folder.path().join("speedup.svg").exists());
 }
 
@@ -132,4 +172,50 @@ fn a_folder_that_cannot_be_read_is_refused_with_the_cause() {
         let stderr = report(&replacing(from, to), "table").unwrap_err();
         assert!(stderr.contains(cause), "{stderr}");
     }
+}
+
+#[test]
+fn a_last_line_that_was_cut_short_is_not_read() {
+    let cut =
+        fixture(|name, text| if name == "samples.csv" { text + "parsedown,php,1,wall_ns,warm,1,3" } else { text });
+    assert_eq!(report(&cut, "json"), report(&fixture(|_, text| text), "json"));
+}
+
+#[test]
+fn times_from_two_machines_are_never_divided_by_each_other() {
+    let without = |configuration: &'static str, cpu: &'static str| {
+        fixture(move |_, text| {
+            let kept = text.lines().filter(|line| !line.contains(configuration));
+            kept.map(|line| line.replace("made up", cpu) + "\n").collect()
+        })
+    };
+    let speedups_of_ir = |other_cpu| {
+        let summary = merged(&[&without(",ir,", "one"), &without(",interp,", other_cpu)], "json").unwrap();
+        let rows = serde_json::from_str::<Value>(&summary).unwrap()["rows"].take();
+        let of_ir = rows.as_array().unwrap().iter().filter(|row| row["configuration"] == "ir");
+        of_ir.filter(|row| row["speedup"].is_number()).count()
+    };
+    assert_eq!((speedups_of_ir("one"), speedups_of_ir("another")), (2, 0));
+}
+
+#[test]
+fn folders_that_measured_differently_are_not_merged() {
+    let refusal = |other: &TempDir| merged(&[&fixture(|_, text| text), other], "table").unwrap_err();
+    assert!(refusal(&replacing(r#""warmup": 1"#, r#""warmup": 2"#)).contains("they differ in --quick, --warmup"));
+    assert!(refusal(&replacing("=default", "=none")).contains("`interp` means another command in each"));
+    assert!(refusal(&copy_of("results-v1-ab", |_, text| text)).contains("do not compare the same sides"));
+}
+
+#[test]
+fn a_comparison_is_made_again_from_its_folder() {
+    let folder = copy_of("results-v1-ab", |_, text| text);
+    let analysis: Value = serde_json::from_str(&report(&folder, "json").unwrap()).unwrap();
+    let comparison = &analysis["comparisons"][0];
+    let verdicts = |row: &Value| json!([row["instructions"]["verdict"], row["wall"]["verdict"], row["failure"]]);
+    let expected =
+        json!([["faster", "faster", null], ["no change", "no change", null], [null, null, "exit status 255"]]);
+    assert_eq!(Value::from_iter(comparison["rows"].as_array().unwrap().iter().map(verdicts)), expected);
+    assert_eq!(comparison["geometric_mean"]["workload"], "geometric mean of 2");
+    assert_eq!(comparison["rows"][0]["functions"][0], json!({ "function": "<T as Drop>::drop", "a": 6e5, "b": 0.0 }));
+    assert!(chart_texts(&folder, "change.svg").contains(&"-25.002%".to_owned()));
 }

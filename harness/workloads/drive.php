@@ -1,7 +1,7 @@
 <?php
 // Runs the workload JITLAB_WORKLOAD: a file that does its set-up and returns one iteration as a closure.
 // Calls it JITLAB_WARMUP and then JITLAB_ITERATIONS times, prints its result, and gives each call's
-// nanoseconds on stderr. The settings are in the environment so that the workload finds no arguments.
+// nanoseconds on stderr. The settings are in the environment so that the arguments are the workload's own.
 
 // The numbers are those of src/phases.rs.
 const JITLAB_SETUP = 1;

@@ -1,13 +1,13 @@
-//! The figures that tables and charts show: one row for each workload and configuration, and their means.
+//! The figures of a benchmark: one row for each workload and configuration, and their means.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 
-use super::folder::{self, Record};
-use crate::results::{FORMAT_VERSION, Kind, MANIFEST_FILE, Manifest, metric, phase};
+use super::medians;
+use crate::results::{Cell, FORMAT_VERSION, Kind, Measured, Results, metric, peer, phase};
+use crate::statistics::{self, Ratio, Spread, SteadyState};
 use crate::text::printable;
 
 /// One workload on one configuration. A failed one has no figures. Its fields are those of `--format json`.
@@ -18,39 +18,66 @@ pub(super) struct Row {
     pub(super) failure: Option<String>,
     /// Of one warm iteration, or of a plain script's whole process.
     pub(super) wall_ns: Option<f64>,
+    pub(super) wall_spread: Option<Spread>,
     pub(super) speedup: Option<f64>,
+    pub(super) speedup_interval: Option<[f64; 2]>,
+    /// With its JIT off.
+    pub(super) speedup_over_php: Option<f64>,
+    pub(super) first_iteration_ns: Option<f64>,
+    pub(super) steady_state: Option<SteadyState>,
+    /// After how many warm iterations the time saved over the interpreter equals the JIT's own.
+    pub(super) break_even_iterations: Option<f64>,
     /// Of the same work as `wall_ns`.
     pub(super) instructions: Option<f64>,
     pub(super) instructions_by_phase: BTreeMap<String, f64>,
+    /// What `--simulate` counts, for the same work.
+    pub(super) misses: BTreeMap<String, f64>,
     pub(super) peak_rss_bytes: Option<f64>,
     /// The fields of `--stats`.
     pub(super) stats: BTreeMap<String, f64>,
+    /// The warm time of each process.
+    #[serde(skip)]
+    times: Vec<f64>,
+    #[serde(skip)]
+    pub(super) curve: Vec<f64>,
 }
 
 impl Row {
-    fn new(workload: &str, configuration: &str, kind: Option<Kind>, counted_iterations: u32, record: &Record) -> Self {
-        let named = Self { workload: printable(workload), configuration: printable(configuration), ..Self::default() };
-        if let Some(reason) = &record.failure {
-            return Self { failure: Some(printable(reason)), ..named };
-        }
-        let (phase, iterations) = match kind {
-            Some(Kind::Script) => (phase::PROCESS, 1),
-            _ => (phase::WARM, counted_iterations),
-        };
-        let mut medians = record.medians.clone();
+    fn new(results: &Results, workload: &Measured, configuration: &str, cell: &Cell) -> Result<Self> {
+        let (protocol, kind, curve) = (results.protocol(), workload.kind, cell.curve());
+        let steady_state = SteadyState::find(&curve);
+        let found_start = steady_state.and_then(|it| it.start).filter(|_| protocol.finds_steady_state);
+        let times =
+            cell.times(kind, found_start.unwrap_or(protocol.warmup as usize), results.manifest().process_quantile());
+
+        let mut medians = medians::of(cell)?;
         let mut take = |metric| medians.remove(metric).unwrap_or_default();
+        let of_one_iteration = |by_phase: &BTreeMap<String, f64>| {
+            Some(by_phase.get(kind.measured_phase())? / results.counted_iterations(kind))
+        };
+        take(metric::WALL_NS);
         let instructions_by_phase = take(metric::INSTRUCTIONS);
-        Self {
-            wall_ns: take(metric::WALL_NS).remove(phase),
-            instructions: instructions_by_phase.get(phase).map(|count| count / f64::from(iterations)),
+        let misses = metric::SIMULATED.map(|name| Some((name.to_owned(), of_one_iteration(&take(name))?)));
+        Ok(Self {
+            workload: workload.name.clone(),
+            configuration: printable(configuration),
+            failure: cell.failure.clone(),
+            wall_ns: statistics::median(times.iter().copied()),
+            wall_spread: Spread::of(&times),
+            first_iteration_ns: cell.first_iteration(),
+            steady_state,
+            instructions: of_one_iteration(&instructions_by_phase),
             instructions_by_phase,
+            misses: misses.into_iter().flatten().collect(),
             peak_rss_bytes: take(metric::PEAK_RSS_BYTES).remove(phase::PROCESS),
             stats: medians
                 .into_iter()
                 .filter_map(|(name, phases)| Some((name, *phases.get(phase::PROCESS)?)))
                 .collect(),
-            ..named
-        }
+            times,
+            curve,
+            ..Self::default()
+        })
     }
 
     /// A field of `--stats`, unless it is zero: the interpreter has no compile time, rather than a very good one.
@@ -62,88 +89,165 @@ impl Row {
         self.instructions_by_phase.get("jit_compile").copied()
     }
 
-    pub(super) fn compile_ns_per_op(&self) -> Option<f64> {
-        Some(self.stat("compile_ns")? / self.stat("ops_compiled")?)
+    pub(super) fn compile_us_per_op(&self) -> Option<f64> {
+        Some(self.stat("compile_ns")? / self.stat("ops_compiled")? / 1e3)
+    }
+
+    pub(super) fn code_bytes_per_op(&self) -> Option<f64> {
+        Some(self.stat("code_bytes")? / self.stat("ops_compiled")?)
+    }
+
+    /// Infinite if its code is no faster than `interpreter`.
+    fn break_even(&self, interpreter: &Self) -> Option<f64> {
+        let cost = self.stat("compile_ns")? + self.stat("backend_init_ns").unwrap_or(0.0);
+        Some(cost / (interpreter.wall_ns? - self.wall_ns?).max(0.0))
     }
 }
 
 /// Picks one figure of a row.
 pub(super) type Figure = fn(&Row) -> Option<f64>;
 
-/// Geometric means of one figure.
-pub(super) struct Means {
-    /// By configuration.
-    pub(super) values: Vec<Option<f64>>,
-    /// How many workloads they cover.
+/// A geometric mean of ratios of time.
+#[derive(Clone, Copy)]
+pub(super) struct Mean {
+    pub(super) ratio: Ratio,
     pub(super) workloads: usize,
 }
 
-pub(crate) struct Summary {
-    pub(super) manifest: Manifest,
-    /// The index of the baseline configuration.
+pub(super) struct Summary<'a> {
+    pub(super) results: &'a Results,
+    /// These three are places of configurations.
     pub(super) baseline: usize,
-    /// By workload, then configuration, in the manifest's order.
+    pub(super) interpreter: Option<usize>,
+    pub(super) php: Option<usize>,
+    /// By workload, then configuration.
     pub(super) rows: Vec<Vec<Row>>,
 }
 
-impl Summary {
-    pub(crate) fn read(folder: &Path) -> Result<Self> {
-        let manifest = folder::manifest(folder)?;
-        let baseline = (manifest.configurations.iter().position(|each| each.name == manifest.baseline))
-            .with_context(|| format!("{MANIFEST_FILE}: the baseline `{}` is not a configuration", manifest.baseline))?;
-        let records = folder::records(folder, &manifest)?;
-
+impl<'a> Summary<'a> {
+    pub(super) fn of(results: &'a Results) -> Result<Self> {
         let mut rows = Vec::new();
-        for workload in &manifest.workloads {
-            let mut across = Vec::from_iter(manifest.configurations.iter().map(|configuration| {
-                let record = &records[&(workload.name.clone(), configuration.name.clone())];
-                let iterations = manifest.protocol.counted_iterations.max(1);
-                Row::new(&workload.name, &configuration.name, workload.kind, iterations, record)
-            }));
-            let baseline_ns = across[baseline].wall_ns;
-            for row in &mut across {
-                row.speedup = baseline_ns.zip(row.wall_ns).map(|(base, own)| base / own).filter(|r| r.is_normal());
-            }
-            rows.push(across);
+        for workload in &results.workloads {
+            let cells = results.configurations.iter().zip(&workload.cells);
+            rows.push(cells.map(|(each, cell)| Row::new(results, workload, &each.name, cell)).collect::<Result<_>>()?);
         }
-        Ok(Self { manifest, baseline, rows })
+        let baseline = results.place_of(&results.manifest().baseline);
+        let is_interpreter = |&place: &usize| results.configurations[place].backend.as_deref() == Some("interp");
+        let interpreter = [baseline].into_iter().chain(0..results.configurations.len()).find(is_interpreter);
+        let mut summary = Self { results, baseline, interpreter, php: None, rows };
+        summary.php = summary.peer(peer::PHP);
+        for workload in 0..summary.rows.len() {
+            summary.configurations().for_each(|configuration| summary.add_ratios(workload, configuration));
+        }
+        Ok(summary)
     }
 
-    pub(super) fn configuration_name(&self, index: usize) -> String {
-        printable(&self.manifest.configurations[index].name)
+    fn add_ratios(&mut self, workload: usize, configuration: usize) {
+        let across = &self.rows[workload];
+        let speedup = self.speedup(workload, configuration, self.baseline);
+        let over_php = self.php.and_then(|php| self.speedup(workload, configuration, php));
+        // A script's time already includes compiling.
+        let interpreter = self.interpreter.filter(|_| !self.is_script(workload));
+        let break_even = interpreter.and_then(|interpreter| across[configuration].break_even(&across[interpreter]));
+        let row = &mut self.rows[workload][configuration];
+        (row.speedup, row.speedup_interval) = (speedup.map(Ratio::value), speedup.and_then(Ratio::interval));
+        (row.speedup_over_php, row.break_even_iterations) = (over_php.map(Ratio::value), break_even);
+    }
+
+    pub(super) fn configurations(&self) -> std::ops::Range<usize> {
+        0..self.results.configurations.len()
+    }
+
+    pub(super) fn name(&self, configuration: usize) -> String {
+        printable(&self.results.configurations[configuration].name)
+    }
+
+    pub(super) fn peer(&self, name: &str) -> Option<usize> {
+        self.results.configurations.iter().position(|each| each.peer.as_deref() == Some(name))
     }
 
     pub(super) fn is_script(&self, workload: usize) -> bool {
-        self.manifest.workloads[workload].kind == Some(Kind::Script)
+        self.results.workloads[workload].kind == Kind::Script
+    }
+
+    pub(super) fn workload_name(&self, workload: usize) -> String {
+        self.results.workloads[workload].name.clone() + if self.is_script(workload) { " (script)" } else { "" }
     }
 
     /// The configurations that have `figure` for some workload.
     pub(super) fn configurations_with(&self, figure: Figure) -> Vec<usize> {
-        let has_figure = |&index: &usize| self.rows.iter().any(|across| figure(&across[index]).is_some());
-        (0..self.manifest.configurations.len()).filter(has_figure).collect()
+        self.configurations().filter(|&each| self.rows.iter().any(|across| figure(&across[each]).is_some())).collect()
     }
 
-    /// Every mean covers the same workloads, or failing a hard one would flatter a configuration.
-    pub(super) fn means(&self, figure: Figure) -> Means {
-        let contenders = self.configurations_with(figure);
-        let is_complete = |across: &&Vec<Row>| contenders.iter().all(|&index| figure(&across[index]).is_some());
-        let common: Vec<_> = self.rows.iter().filter(is_complete).collect();
-        let mean = |index: usize| {
-            let logs: Option<f64> = common.iter().map(|across| figure(&across[index]).map(f64::ln)).sum();
-            logs.filter(|_| !common.is_empty()).map(|sum| (sum / common.len() as f64).exp())
+    /// The workloads that all means of `figure` cover, or failing a hard one would flatter a configuration. Most
+    /// workloads have no twin in C, so that narrows no mean but its own.
+    pub(super) fn common_workloads(&self, figure: Figure) -> Vec<usize> {
+        let mut contenders = self.configurations_with(figure);
+        contenders.retain(|&each| Some(each) != self.peer(peer::C));
+        let is_complete =
+            |&workload: &usize| contenders.iter().all(|&each| figure(&self.rows[workload][each]).is_some());
+        (0..self.rows.len()).filter(is_complete).collect()
+    }
+
+    pub(super) fn mean(&self, figure: Figure, configuration: usize) -> Option<f64> {
+        let values =
+            self.common_workloads(figure).into_iter().map(|workload| figure(&self.rows[workload][configuration]));
+        statistics::geometric_mean(values.collect::<Option<Vec<_>>>()?)
+    }
+
+    pub(super) fn speedup(&self, workload: usize, configuration: usize, over: usize) -> Option<Ratio> {
+        let [own, base] = [configuration, over].map(|each| &self.rows[workload][each].times);
+        if configuration == over { own.first().map(|_| Ratio::ONE) } else { Ratio::of_pairs(base, own) }
+    }
+
+    pub(super) fn mean_speedup(&self, configuration: usize, over: usize) -> Option<Mean> {
+        let common = self.common_workloads(|row| row.wall_ns);
+        let ratios = Vec::from_iter(common.into_iter().filter_map(|each| self.speedup(each, configuration, over)));
+        Some(Mean { ratio: Ratio::geometric_mean(&ratios)?, workloads: ratios.len() })
+    }
+
+    /// Each JIT's mean compile time for a bytecode instruction, and its mean speed-up, over the same workloads.
+    pub(super) fn tradeoffs(&self) -> Vec<Tradeoff> {
+        let point = |configuration| {
+            Some((configuration, self.mean(LATENCY_US, configuration)?, self.mean(JIT_SPEEDUP, configuration)?))
         };
-        Means { values: (0..self.manifest.configurations.len()).map(mean).collect(), workloads: common.len() }
+        let points = Vec::from_iter(self.configurations().filter_map(point));
+        let mut tradeoffs = Vec::from_iter(points.iter().map(|&(configuration, latency_us, speedup)| {
+            let is_on_front = !points.iter().any(|other| other.1 < latency_us && other.2 > speedup);
+            Tradeoff { configuration, latency_us, speedup, is_on_front }
+        }));
+        tradeoffs.sort_by(|left, right| left.latency_us.total_cmp(&right.latency_us));
+        tradeoffs
     }
 
-    pub(super) fn json(&self) -> Result<String> {
-        let means = self.means(|row| row.speedup);
-        let speedups: BTreeMap<_, _> =
-            means.values.iter().enumerate().map(|(index, mean)| (self.configuration_name(index), mean)).collect();
-        Ok(serde_json::to_string_pretty(&serde_json::json!({
+    pub(super) fn json(&self) -> serde_json::Value {
+        let by_name = |figure: &dyn Fn(usize) -> serde_json::Value| {
+            BTreeMap::from_iter(self.configurations().map(|each| (self.name(each), figure(each))))
+        };
+        let mean = |each, over: Option<usize>| Some(self.mean_speedup(each, over?)?.ratio);
+        serde_json::json!({
             "format_version": FORMAT_VERSION,
-            "baseline": self.configuration_name(self.baseline),
-            "geometric_mean": { "workloads": means.workloads, "speedup": speedups },
-            "rows": self.rows.iter().flatten().collect::<Vec<_>>(),
-        }))?)
+            "baseline": self.name(self.baseline),
+            "geometric_mean": {
+                "workloads": self.common_workloads(|row| row.wall_ns).len(),
+                "speedup": by_name(&|each| mean(each, Some(self.baseline)).map(Ratio::value).into()),
+                "speedup_interval": by_name(&|each| mean(each, Some(self.baseline)).and_then(Ratio::interval).map(Vec::from).into()),
+                "speedup_over_php": by_name(&|each| mean(each, self.php).map(Ratio::value).into()),
+            },
+            "rows": Vec::from_iter(self.rows.iter().flatten()),
+            "notes": self.results.notes(),
+        })
     }
+}
+
+// Each figure is taken only where the other exists, so that both means cover the same workloads.
+pub(super) const LATENCY_US: Figure = |row| row.speedup.and(row.compile_us_per_op());
+pub(super) const JIT_SPEEDUP: Figure = |row| row.compile_us_per_op().and(row.speedup);
+
+pub(super) struct Tradeoff {
+    pub(super) configuration: usize,
+    pub(super) latency_us: f64,
+    pub(super) speedup: f64,
+    /// No other JIT both compiles faster and makes faster code.
+    pub(super) is_on_front: bool,
 }

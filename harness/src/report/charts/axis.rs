@@ -12,10 +12,15 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    /// From zero to the largest value.
+    /// Holds zero and all the values.
     pub(super) fn linear(values: impl Iterator<Item = f64>, pixels: (i32, i32)) -> Self {
-        let largest = values.reduce(f64::max).filter(|&largest| largest > 0.0).unwrap_or(1.0);
-        Self { values: 0.0..largest, pixels, logarithmic: false }
+        let (low, high) = values.fold((0.0_f64, 0.0_f64), |(low, high), value| (low.min(value), high.max(value)));
+        Self { values: low..if low < high { high } else { 1.0 }, pixels, logarithmic: false }
+    }
+
+    /// From 1 to `last`, which is larger.
+    pub(super) fn counting(last: usize, pixels: (i32, i32)) -> Self {
+        Self { values: 1.0..last as f64, pixels, logarithmic: false }
     }
 
     /// From the smallest value to the largest, which must be positive, and a factor of `margin` beyond both.
@@ -35,18 +40,21 @@ impl Axis {
         let values = if self.logarithmic {
             self.logarithmic_ticks(spacing)
         } else {
-            RangedCoordf64::from(self.values.clone()).key_points(most)
+            // Only an axis that counts starts above zero, and it has no fractions.
+            let round = RangedCoordf64::from(self.values.clone()).key_points(most);
+            round.into_iter().filter(|value| self.values.start <= 0.0 || value.fract() == 0.0).collect()
         };
-        // Through f32, so that 0.30000000000000004 prints as 0.3.
-        values.into_iter().map(|value| (self.pixel(value), (value as f32).to_string())).collect()
+        // Through f32, so that 0.30000000000000004 prints as 0.3. Adding zero takes the sign off -0.
+        values.into_iter().map(|value| (self.pixel(value), (value as f32 + 0.0).to_string())).collect()
     }
 
     /// The finest division of a decade whose ticks do not crowd.
     fn logarithmic_ticks(&self, spacing: i32) -> Vec<f64> {
-        const DIVISIONS: [&[f64]; 4] = [
+        const DIVISIONS: [&[f64]; 5] = [
             &[1.0, 1.1, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0],
             &[1.0, 1.5, 2.0, 3.0, 5.0, 7.0],
             &[1.0, 2.0, 5.0],
+            &[1.0, 3.0],
             &[1.0],
         ];
         let decades = self.values.start.log10().floor() as i32..=self.values.end.log10().ceil() as i32;

@@ -1,6 +1,7 @@
-//! The look that all charts share: colours, text, heading, legend, axes and the line that names the machine.
+//! The look that all charts share: text, heading, legend, axes and the line that names the machine.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use plotters::coord::Shift;
@@ -9,8 +10,8 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use unicode_width::UnicodeWidthStr;
 
 use super::axis::Axis;
-use crate::report::Summary;
-use crate::results::ConfigurationEntry;
+use super::palette::Series;
+use crate::results::Results;
 use crate::text::{printable, shortened};
 
 pub(super) const WIDTH: i32 = 760;
@@ -20,8 +21,13 @@ pub(super) const MARGIN: i32 = 20;
 const FOOTER_HEIGHT: i32 = 78;
 
 pub(super) const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
-const FAINT_INK: RGBColor = RGBColor(0x60, 0x60, 0x60);
+pub(super) const FAINT_INK: RGBColor = RGBColor(0x60, 0x60, 0x60);
 const GRID: RGBColor = RGBColor(0xdd, 0xdd, 0xdd);
+
+/// In order of preference.
+pub(in crate::report) const TYPEFACES: [&str; 4] = ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"];
+
+static FONT_FAMILY: LazyLock<String> = LazyLock::new(|| TYPEFACES.join(", ") + ", sans-serif");
 
 const LEGEND_TOP: i32 = 74;
 const LEGEND_LINE: i32 = 19;
@@ -44,29 +50,9 @@ impl Font {
     fn style(self, align: HPos) -> TextStyle<'static> {
         // Plotters divides sizes by this on the way to SVG.
         const SVG_SCALE: f64 = 1.24;
-        let font = ("Helvetica, Arial, Liberation Sans, sans-serif", self.0 * SVG_SCALE).into_font();
+        let font = (FONT_FAMILY.as_str(), self.0 * SVG_SCALE).into_font();
         font.color(&self.1).pos(Pos::new(align, VPos::Center))
     }
-}
-
-/// A back end has one colour in every chart, from Okabe and Ito's palette for colour-blind readers.
-/// The configurations of a sweep are lighter and lighter tints of it.
-pub(super) fn colour(summary: &Summary, configuration: usize) -> RGBColor {
-    let all = &summary.manifest.configurations;
-    let backend = &all[configuration].backend;
-    let (red, green, blue) = match backend.as_deref() {
-        Some("interp") => (0x70, 0x70, 0x70),
-        Some("template") => (0xe6, 0x9f, 0x00),
-        Some("cranelift") => (0x00, 0x9e, 0x73),
-        Some("llvm") => (0xd5, 0x5e, 0x00),
-        Some("ir") => (0x00, 0x72, 0xb2),
-        Some(_) => (0x56, 0xb4, 0xe9),
-        None => (0xcc, 0x79, 0xa7),
-    };
-    let siblings = |among: &[ConfigurationEntry]| among.iter().filter(|each| each.backend == *backend).count() as f64;
-    let whiteness = 0.8 * siblings(&all[..configuration]) / siblings(all);
-    let tint = |channel: u8| channel + (f64::from(255 - channel) * whiteness) as u8;
-    RGBColor(tint(red), tint(green), tint(blue))
 }
 
 /// The title, the subtitle and the legend.
@@ -77,10 +63,10 @@ pub(super) struct Heading {
 }
 
 impl Heading {
-    pub(super) fn new(title: &str, subtitle: &str, entries: impl Iterator<Item = (RGBColor, String)>) -> Self {
+    pub(super) fn new(title: &str, subtitle: &str, entries: impl Iterator<Item = Series>) -> Self {
         let (mut x, mut y) = (MARGIN, LEGEND_TOP);
         let mut legend = Vec::new();
-        for (colour, name) in entries {
+        for Series { name, colour } in entries {
             let name = shortened(&name, 90);
             let width = 30 + BODY.width(&name);
             if x > MARGIN && x + width > WIDTH - MARGIN {
@@ -102,7 +88,7 @@ pub(super) struct Canvas<'a>(DrawingArea<SVGBackend<'a>, Shift>);
 
 /// An SVG document with the heading, what `plot` draws down to `plot_bottom`, and where the figures come from.
 pub(super) fn render(
-    summary: &Summary,
+    results: &Results,
     heading: &Heading,
     plot_bottom: i32,
     plot: impl FnOnce(&Canvas) -> Result<()>,
@@ -120,20 +106,22 @@ pub(super) fn render(
         canvas.text(name, (x + 17, y), BODY, HPos::Left)?;
     }
     plot(&canvas)?;
-    canvas.text(&provenance(summary), (MARGIN, height - 14), SMALL, HPos::Left)?;
+    canvas.text(&provenance(results), (MARGIN, height - 14), SMALL, HPos::Left)?;
     canvas.0.present()?;
     drop(canvas);
     Ok(svg)
 }
 
-fn provenance(summary: &Summary) -> String {
-    let manifest = &summary.manifest;
+/// Where the figures come from, on one line.
+pub(in crate::report) fn provenance(results: &Results) -> String {
+    let manifest = results.manifest();
     let version = |tool: &str, name: &str| manifest.tools.get(tool).map(|version| format!("{name} {version}"));
+    let machines = results.machines().len();
     let parts = [
         version("jitlab", "jitlab"),
         manifest.revision.clone(),
         version("php", "PHP"),
-        manifest.machine.cpu.clone(),
+        if machines > 1 { Some(format!("{machines} machines")) } else { manifest.machine.cpu.clone() },
         manifest.started.split('T').next().map(str::to_owned),
     ];
     shortened(&printable(&Vec::from_iter(parts.into_iter().flatten()).join(" · ")), 140)
@@ -149,7 +137,11 @@ impl Canvas<'_> {
     }
 
     pub(super) fn line(&self, from: Point, to: Point, colour: RGBColor) -> Result<()> {
-        Ok(self.0.draw(&PathElement::new([from, to], colour))?)
+        self.path(vec![from, to], colour, 1)
+    }
+
+    pub(super) fn path(&self, points: Vec<Point>, colour: RGBColor, width: u32) -> Result<()> {
+        Ok(self.0.draw(&PathElement::new(points, colour.stroke_width(width)))?)
     }
 
     pub(super) fn disc(&self, centre: Point, radius: i32, colour: impl Color) -> Result<()> {
@@ -169,7 +161,7 @@ impl Canvas<'_> {
 
     /// The same, to the left of the plot.
     pub(super) fn left_axis(&self, axis: &Axis, title: &str, unit: &str, x: Range<i32>, y: Range<i32>) -> Result<()> {
-        for (at, label) in axis.ticks(28) {
+        for (at, label) in axis.ticks(20) {
             self.line((x.start, at), (x.end, at), GRID)?;
             self.line((x.start - 4, at), (x.start, at), INK)?;
             self.text(&(label + unit), (x.start - 8, at), Font(11.0, INK), HPos::Right)?;

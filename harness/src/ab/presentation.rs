@@ -1,0 +1,215 @@
+//! A comparison in words and tables: conclusions first.
+
+use super::analysis::{Analysis, Comparison, FALSE_ALARM_RATE, LEAST_TIME_CHANGE, Other, Row, Verdict};
+use crate::document::{self, Block, Line, NO_FIGURE, Table};
+use crate::results::metric;
+use crate::statistics::Spread;
+use crate::text::{counted, number, shortened};
+
+const FUNCTIONS_SHOWN: usize = 5;
+const NAMES: [&str; 2] = ["comparison", "workload"];
+
+impl Analysis<'_> {
+    pub(crate) fn blocks(&self) -> Vec<Block> {
+        let tables = [self.instructions(), self.functions(), self.simulation(), self.wall(), self.compilation()];
+        let mut blocks = Block::titled_list("Conclusions", self.conclusions());
+        blocks.extend(tables.into_iter().flatten().map(Block::Table));
+        blocks.extend(Block::titled_list("Notes", [self.method(), self.notes.clone()].concat()));
+        blocks
+    }
+
+    fn conclusions(&self) -> Vec<String> {
+        let mut conclusions = vec![format!("a is {}; b is {}.", self.a, self.b)];
+        conclusions.extend(self.comparisons.iter().map(conclusion));
+        conclusions
+    }
+
+    /// A table with a group for each comparison, and the lines that `lines` gives for each of its rows.
+    fn table(
+        &self,
+        caption: &str,
+        names: &[&str],
+        figures: &[&str],
+        lines: impl Fn(&Row) -> Vec<Line>,
+    ) -> Option<Table> {
+        let group = |comparison: &Comparison| {
+            let named = |row: &Row, line| [vec![comparison.name.clone(), row.workload.clone()], line].concat();
+            comparison.all_rows().flat_map(|row| lines(row).into_iter().map(move |line| named(row, line))).collect()
+        };
+        Table::new(caption, &[&NAMES, names].concat(), figures, self.comparisons.iter().map(group).collect())
+    }
+
+    fn instructions(&self) -> Option<Table> {
+        let millions = |count: Option<f64>| count.map_or_else(String::new, |count| number(count / 1e6, 3));
+        let figures = ["a, millions", "b, millions", "change", "noise floor", "verdict"];
+        self.table("Instructions in one warm iteration", &[], &figures, |row| {
+            Vec::from_iter(row.instructions.as_ref().map(|count| {
+                let (change, floor) =
+                    (format!("{:+.3}%", count.change_percent), format!("±{:.3}%", count.floor_percent));
+                vec![millions(count.a), millions(count.b), change, floor, count.verdict.word().to_owned()]
+            }))
+        })
+    }
+
+    fn functions(&self) -> Option<Table> {
+        let caption = "Where the instructions changed. Generated code is named after its PHP function and line";
+        self.table(caption, &["function"], &["a", "b", "change", "of a's total"], |row| {
+            let changed = row.instructions.as_ref().filter(|count| count.verdict != Verdict::NoChange);
+            let Some(total) = changed.and_then(|count| count.a) else { return Vec::new() };
+            let differences = row.functions.iter().map(|each| (each, each.b - each.a));
+            // What is a hundredth of the largest explains nothing.
+            let least = differences.clone().next().map_or(0.0, |(_, largest)| largest.abs() / 100.0);
+            let shown = differences.take(FUNCTIONS_SHOWN).filter(|(_, difference)| difference.abs() >= least);
+            Vec::from_iter(shown.map(|(each, difference)| {
+                let share = format!("{:+.3}%", 100.0 * difference / total);
+                vec![
+                    function_name(&each.function),
+                    format!("{:.0}", each.a),
+                    format!("{:.0}", each.b),
+                    format!("{difference:+.0}"),
+                    share,
+                ]
+            }))
+        })
+    }
+
+    fn simulation(&self) -> Option<Table> {
+        let figures = ["L1, a", "change", "last level, a", "change", "branches, a", "change"];
+        self.table("Simulated misses in one warm iteration", &[], &figures, |row| {
+            let cells = |name| match row.others.get(name) {
+                Some(other) => vec![format!("{:.0}", other.a), other.change()],
+                None => vec![NO_FIGURE.to_owned(); 2],
+            };
+            lines_if_any(metric::SIMULATED.into_iter().flat_map(cells).collect())
+        })
+    }
+
+    fn wall(&self) -> Option<Table> {
+        let figures =
+            ["a mean ± sd", "a min–max", "b mean ± sd", "b min–max", "pairs", "speed-up", "95% interval", "verdict"];
+        let spread = |spread: Option<Spread>| {
+            let Some(spread) = spread else { return vec![String::new(); 2] };
+            let ms = |nanoseconds: f64| number(nanoseconds / 1e6, 2);
+            let deviation = spread.standard_deviation.map(|it| format!(" ± {}", ms(it))).unwrap_or_default();
+            vec![ms(spread.mean) + &deviation, format!("{}–{}", ms(spread.min), ms(spread.max))]
+        };
+        self.table("Wall time of one warm iteration, in ms", &[], &figures, |row| {
+            Vec::from_iter(row.wall.as_ref().map(|wall| {
+                let pairs =
+                    wall.a.zip(wall.b).map(|(a, b)| a.processes.min(b.processes).to_string()).unwrap_or_default();
+                let (speedup, interval) = (format!("{:.3}", wall.speedup.value()), document::interval(wall.speedup, 3));
+                [spread(wall.a), spread(wall.b), vec![pairs, speedup, interval, wall.verdict.word().to_owned()]]
+                    .concat()
+            }))
+        })
+    }
+
+    fn compilation(&self) -> Option<Table> {
+        let figures = ["PHP ms, a", "change", "JIT ms, a", "change", "code KiB, a", "change"];
+        let caption = "Compilation in a whole process: PHP to optimized bytecode, then the JIT. ± is the 95% interval";
+        self.table(caption, &[], &figures, |row| {
+            let cells = |(name, unit): (&str, f64)| match row.others.get(name) {
+                Some(other) if name.ends_with("_ns") => {
+                    vec![number(other.a / unit, 2), other.change() + &other.margin()]
+                }
+                Some(other) => vec![number(other.a / unit, 1), other.change()],
+                None => vec![NO_FIGURE.to_owned(); 2],
+            };
+            let counters = [("php_compile_ns", 1e6), ("compile_ns", 1e6), ("code_bytes", 1024.0)];
+            lines_if_any(counters.into_iter().flat_map(cells).collect())
+        })
+    }
+
+    /// What the verdicts mean.
+    fn method(&self) -> Vec<String> {
+        let rows = || self.comparisons.iter().flat_map(Comparison::all_rows);
+        let margins =
+            Vec::from_iter(rows().filter_map(|row| Some(row.wall.as_ref()?.speedup.margin().unwrap_or(f64::MAX))));
+        let mut notes = Vec::new();
+        if rows().any(|row| row.instructions.is_some()) {
+            notes.push("Verdicts are of b. The noise floor is measured by changing what should not matter.".to_owned());
+        }
+        if !margins.is_empty() {
+            notes.push(format!(
+                "A wall-time verdict needs a change of {}% and p < {FALSE_ALARM_RATE}, corrected for {}. The intervals are not corrected.",
+                100.0 * LEAST_TIME_CHANGE,
+                counted(margins.len(), "comparison")
+            ));
+        }
+        if let Some(precision) = self.results.protocol().precision
+            && let wide @ 1.. = margins.iter().filter(|&&margin| 100.0 * margin > precision.percent).count()
+        {
+            notes.push(format!(
+                "Wider than the ±{}% aimed at: {}. The budget was {} s; see --budget.",
+                precision.percent,
+                counted(wide, "interval"),
+                precision.budget_seconds
+            ));
+        }
+        notes
+    }
+}
+
+fn conclusion(comparison: &Comparison) -> String {
+    let passed = || comparison.rows.iter().filter(|row| row.failure.is_none());
+    let Some(overall) = comparison.geometric_mean.as_ref().or_else(|| passed().next()) else {
+        return format!("{}: no workload ran on both sides.", comparison.name);
+    };
+    let tally = |verdict_of: fn(&Row) -> Option<Verdict>| {
+        let count = |verdict| passed().filter(|row| verdict_of(row) == Some(verdict)).count();
+        let counts = [Verdict::Faster, Verdict::Slower].map(|verdict| (count(verdict), verdict.word()));
+        let parts =
+            Vec::from_iter(counts.iter().filter(|(count, _)| *count > 0).map(|(n, word)| format!("{n} {word}")));
+        let has_parts = comparison.geometric_mean.is_some() && !parts.is_empty();
+        if has_parts { format!(" (workloads: {})", parts.join(", ")) } else { String::new() }
+    };
+    let instructions = overall.instructions.as_ref().map(|count| {
+        let tally = tally(|row| Some(row.instructions.as_ref()?.verdict));
+        format!(" Instructions {:+.3}%: {}{tally}.", count.change_percent, count.verdict.phrase())
+    });
+    let wall = overall.wall.as_ref().map(|wall| {
+        let (tally, interval) = (tally(|row| Some(row.wall.as_ref()?.verdict)), document::interval(wall.speedup, 3));
+        format!(" Speed-up in time {:.3} [{interval}]: {}{tally}.", wall.speedup.value(), wall.verdict.phrase())
+    });
+    let failed = comparison.rows.len() - passed().count();
+    let failed = (failed > 0).then(|| format!(" {} failed.", counted(failed, "workload")));
+    format!("{}, {}.", comparison.name, overall.workload)
+        + &String::from_iter([instructions, wall, failed].into_iter().flatten())
+}
+
+/// A long path is cut at its start, since its end says the most.
+fn function_name(name: &str) -> String {
+    let backwards = |text: &str| text.chars().rev().collect::<String>();
+    backwards(&shortened(&backwards(name), 64))
+}
+
+fn lines_if_any(line: Line) -> Vec<Line> {
+    if line.iter().all(|cell| cell == NO_FIGURE) { Vec::new() } else { vec![line] }
+}
+
+impl Other {
+    fn change(&self) -> String {
+        let ratio = self.ratio.map_or(self.b / self.a, |ratio| ratio.value());
+        if ratio.is_finite() { format!("{:+.1}%", 100.0 * (ratio - 1.0)) } else { "only in b".to_owned() }
+    }
+
+    fn margin(&self) -> String {
+        self.ratio
+            .and_then(|ratio| Some(format!(" ± {:.1}", 100.0 * ratio.value() * ratio.margin()?)))
+            .unwrap_or_default()
+    }
+}
+
+impl Verdict {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Faster => "faster",
+            Self::Slower => "slower",
+            Self::NoChange => "no change",
+        }
+    }
+
+    fn phrase(self) -> String {
+        if self == Self::NoChange { "no detectable change".to_owned() } else { format!("b is {}", self.word()) }
+    }
+}

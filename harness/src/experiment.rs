@@ -1,0 +1,192 @@
+//! What `bench` and `ab` share: measures every workload on every configuration, each time in a fresh process whose
+//! output is checked, and fills a results folder.
+
+mod callgrind;
+mod child;
+mod configuration;
+mod embedded;
+mod host;
+mod launch;
+mod libraries;
+mod measure;
+pub(crate) mod php;
+mod profile;
+mod progress;
+mod sample_size;
+mod schedule;
+mod selection;
+mod suite_file;
+pub(crate) mod sweep;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+
+use crate::cli::flag_value;
+use crate::cli::measuring::{Metric, RunFlags};
+use crate::results::{self, AbEntry, Manifest, Precision, Protocol, Shard, Writer};
+pub(crate) use configuration::{Configuration, Runner};
+use launch::Launcher;
+pub(crate) use launch::c_compiler_version;
+use libraries::LibraryCache;
+pub(crate) use selection::Selection;
+pub(crate) use workload::Source;
+
+const DEFAULT_PARENT: &str = "results/local";
+
+/// The outside things that a run depends on, which tests replace.
+pub(crate) struct Tools {
+    pub(crate) jitlab: PathBuf,
+    valgrind: PathBuf,
+    libraries: LibraryCache,
+    /// The file whose lock lets the runs on one machine take turns at timing.
+    turns: PathBuf,
+}
+
+impl Tools {
+    pub(crate) fn find() -> Result<Self> {
+        // SAFETY: `getuid` takes nothing and cannot fail.
+        let user = unsafe { libc::getuid() };
+        Ok(Self {
+            jitlab: env::current_exe().context("could not find the jitlab binary")?,
+            valgrind: "valgrind".into(),
+            libraries: LibraryCache::from_environment()?,
+            turns: env::temp_dir().join(format!("jitlab-{user}.lock")),
+        })
+    }
+}
+
+/// How much a command measures where its flags do not say.
+pub(crate) struct Defaults {
+    pub(crate) timed_iterations: u32,
+    pub(crate) timed_processes: u32,
+    pub(crate) precision_percent: Option<f64>,
+    pub(crate) counted_processes: u32,
+}
+
+pub(crate) struct Experiment {
+    pub(crate) workloads: Vec<Source>,
+    pub(crate) configurations: Vec<Configuration>,
+    pub(crate) baseline: usize,
+    pub(crate) ab: Option<AbEntry>,
+    pub(crate) defaults: Defaults,
+    /// Of the outside tools that the configurations use.
+    pub(crate) versions: BTreeMap<String, String>,
+}
+
+impl Experiment {
+    /// Fills `folder`, and tells how many pairs of workload and configuration failed.
+    pub(crate) fn run(mut self, folder: &Path, flags: &RunFlags, mut tools: Tools) -> Result<usize> {
+        let started = Timestamp::now();
+        self.versions.insert("jitlab".to_owned(), host::jitlab_version());
+        let metrics = available_metrics(&flags.metrics, &tools.valgrind, &mut self.versions)?;
+        let protocol = self.protocol(flags, &metrics);
+        let launcher = Launcher::new(&tools, &protocol)?;
+
+        let reference = Configuration::reference(&self.configurations, &tools.jitlab);
+        let lengths = measure::run_lengths(&protocol, &self.configurations);
+        let mut preparation = workload::Preparation {
+            launcher: &launcher,
+            libraries: &mut tools.libraries,
+            reference: &reference,
+            lengths: &lengths,
+            wants_twins: self.configurations.iter().any(|each| matches!(each.runner, Runner::Twin)),
+        };
+        let workloads = Vec::from_iter(self.workloads.into_iter().map(|source| preparation.prepare(source)));
+
+        let manifest = Manifest {
+            format_version: results::FORMAT_VERSION,
+            started: format!("{started:.0}"),
+            revision: host::revision(),
+            machine: host::machine(),
+            tools: self.versions,
+            libraries: tools.libraries.versions_used(),
+            protocol,
+            shard: flags.shard,
+            baseline: self.configurations[self.baseline].name.clone(),
+            configurations: self.configurations.iter().map(Configuration::entry).collect(),
+            ab: self.ab,
+            workloads: workloads.iter().map(|workload| workload.entry.clone()).collect(),
+        };
+        let writer = Writer::open(folder, manifest, flags.resume)?;
+        eprintln!("results: {}", folder.display());
+        schedule::run(&launcher, &workloads, &self.configurations, writer, &tools.turns)
+    }
+
+    fn protocol(&self, flags: &RunFlags, metrics: &[Metric]) -> Protocol {
+        let (warmup, budget) = if flags.quick { (2, 25) } else { (5, 120) };
+        let asked_for_budget = flags.budget.map(|_| 1.0);
+        let percent = flags.precision.or(self.defaults.precision_percent).or(asked_for_budget);
+        Protocol {
+            quick: flags.quick,
+            metrics: metrics.iter().copied().map(flag_value).collect(),
+            warmup: flags.warmup.unwrap_or(warmup),
+            // The sides of a comparison must be timed on the same iterations.
+            finds_steady_state: flags.warmup.is_none() && self.ab.is_none(),
+            timed_iterations: flags.iterations.unwrap_or(self.defaults.timed_iterations),
+            timed_processes: flags.processes.unwrap_or(self.defaults.timed_processes),
+            precision: (percent.filter(|_| flags.processes.is_none() && metrics.contains(&Metric::Wall)))
+                .map(|percent| Precision { percent, budget_seconds: flags.budget.unwrap_or(budget) }),
+            counted_iterations: flags.iterations.unwrap_or(1),
+            counted_processes: self.defaults.counted_processes,
+            simulates: flags.simulate,
+            timeout_seconds: flags.timeout,
+            seed: flags.seed.unwrap_or_else(|| fastrand::u32(..)),
+        }
+    }
+}
+
+/// The folder that a run will fill, found free before any work is done.
+pub(crate) fn folder_for(flags: &RunFlags) -> Result<PathBuf> {
+    let suffix = flags.shard.map(|Shard { number, of }| format!("-shard-{number}-of-{of}")).unwrap_or_default();
+    let folder = match &flags.out {
+        Some(folder) => folder.clone(),
+        None if flags.resume => latest_folder(&suffix)?,
+        None => new_folder(&suffix),
+    };
+    if !flags.resume {
+        results::ensure_unused(&folder)?;
+    }
+    Ok(folder)
+}
+
+/// Named after the first second from now that has no folder yet.
+pub(crate) fn new_folder(suffix: &str) -> PathBuf {
+    let named = |time: Timestamp| Path::new(DEFAULT_PARENT).join(format!("{}{suffix}", time.strftime("%FT%H-%M-%SZ")));
+    let mut folders = (0..).map(|delay| named(Timestamp::now() + Duration::from_secs(delay)));
+    folders.find(|folder| !folder.exists()).expect("there is no end of seconds")
+}
+
+fn latest_folder(suffix: &str) -> Result<PathBuf> {
+    let folders = fs::read_dir(DEFAULT_PARENT).into_iter().flatten().flatten().map(|entry| entry.path());
+    let latest = folders.filter(|folder| folder.to_string_lossy().ends_with(&format!("Z{suffix}"))).max();
+    latest.with_context(|| format!("{DEFAULT_PARENT} holds no run to resume; name its folder with --out"))
+}
+
+/// The metrics asked for, less instruction counts when there is no Valgrind.
+fn available_metrics(
+    asked: &[Metric],
+    valgrind: &Path,
+    versions: &mut BTreeMap<String, String>,
+) -> Result<Vec<Metric>> {
+    let mut metrics = asked.to_vec();
+    if metrics.contains(&Metric::Instructions) {
+        if let Some(version) = host::valgrind_version(valgrind) {
+            versions.insert("valgrind".to_owned(), version);
+        } else {
+            let advice = "instruction counts need Valgrind, which was not found; \
+                          install your system's package `valgrind` (on Debian or Ubuntu: sudo apt-get install valgrind)";
+            metrics.retain(|&metric| metric != Metric::Instructions);
+            ensure!(!metrics.is_empty(), advice);
+            eprintln!("warning: {advice}. Measuring the rest.");
+        }
+    }
+    Ok(metrics)
+}

@@ -1,0 +1,161 @@
+//! One process of one workload on one configuration: runs it, checks its output, and gives what was found.
+
+use anyhow::{Context, Result, ensure};
+
+use super::callgrind::SIMULATED_EVENTS;
+use super::child::Finished;
+use super::configuration::{Configuration, Runner};
+use super::launch::{self, Launch, Launcher, Length};
+use super::profile::Profile;
+use super::workload::Program;
+use crate::cli::flag_value;
+use crate::cli::measuring::Metric;
+use crate::phases::Scope;
+use crate::results::{Findings, Kind, Protocol, Sample, metric, phase};
+
+impl Protocol {
+    fn takes(&self, metric: Metric) -> bool {
+        self.metrics.contains(&flag_value(metric))
+    }
+
+    pub(super) fn has_timed_runs(&self) -> bool {
+        self.takes(Metric::Wall) || self.takes(Metric::Compile)
+    }
+
+    pub(super) fn has_counted_runs(&self) -> bool {
+        self.takes(Metric::Instructions)
+    }
+
+    fn timed_length(&self) -> Length {
+        Length { warmup: self.warmup, measured: self.timed_iterations }
+    }
+
+    fn counted_length(&self) -> Length {
+        Length { warmup: self.warmup, measured: self.counted_iterations }
+    }
+
+    /// An outside command marks no phases, so its warm count is a counted run less a run that stops where counting would begin.
+    /// That one still needs an iteration, to give a result.
+    fn peer_lengths(&self) -> [Length; 2] {
+        let warmup = self.warmup.max(1);
+        [0, self.counted_iterations].map(|measured| Length { warmup, measured })
+    }
+}
+
+/// Every length of run that the measurements will make.
+pub(super) fn run_lengths(protocol: &Protocol, configurations: &[Configuration]) -> Vec<Length> {
+    let mut lengths = Vec::from_iter(protocol.has_timed_runs().then(|| protocol.timed_length()));
+    if protocol.has_counted_runs() {
+        lengths.push(protocol.counted_length());
+        if configurations.iter().any(|configuration| !configuration.is_jitlab()) {
+            lengths.extend(protocol.peer_lengths());
+        }
+    }
+    lengths.sort_by_key(|length| length.total());
+    lengths.dedup_by_key(|length| length.total());
+    lengths
+}
+
+pub(super) struct Measurement<'a> {
+    pub(super) launcher: &'a Launcher,
+    pub(super) protocol: &'a Protocol,
+    pub(super) program: &'a Program,
+    pub(super) configuration: &'a Configuration,
+    pub(super) process: u32,
+}
+
+impl Measurement<'_> {
+    /// Wall time, peak memory and the engine's counters, from a native run.
+    pub(super) fn time(&self) -> Result<Findings> {
+        let length = self.protocol.timed_length();
+        let (finished, stats) = self.launcher.native(self.launch(length))?;
+        let iteration_times = self.check(&finished, length)?;
+
+        let mut found = Findings::default();
+        found.samples.push(Sample::new(metric::PEAK_RSS_BYTES, phase::PROCESS, finished.peak_rss_bytes));
+        if self.protocol.takes(Metric::Wall) {
+            found.samples.push(Sample::new(metric::WALL_NS, phase::PROCESS, finished.wall.as_nanos() as u64));
+            found.samples.extend((0..).zip(iteration_times).map(|(iteration, time)| {
+                let phase = if iteration < length.warmup { phase::WARMUP } else { phase::WARM };
+                Sample { iteration: Some(iteration), ..Sample::new(metric::WALL_NS, phase, time) }
+            }));
+        }
+        if self.protocol.takes(Metric::Compile) {
+            let counters = stats.others.iter().filter_map(|(name, value)| Some((name, value.as_u64()?)));
+            found.samples.extend(counters.map(|(name, value)| Sample::new(name, phase::PROCESS, value)));
+            found.regions = stats.regions;
+        }
+        Ok(found)
+    }
+
+    /// Instructions by phase and by function, from Callgrind. A process after the usual ones counts the rebuilt binary.
+    pub(super) fn count(&self) -> Result<Findings> {
+        let mut configuration = self.configuration.clone();
+        if let Runner::Jitlab { binary, rebuilt: Some(rebuilt), .. } = &mut configuration.runner
+            && self.process >= self.protocol.counted_processes
+        {
+            binary.clone_from(rebuilt);
+        }
+        Measurement { configuration: &configuration, ..*self }.count_as_given().context("under Callgrind")
+    }
+
+    fn count_as_given(&self) -> Result<Findings> {
+        let length = self.protocol.counted_length();
+        match (self.program.kind, self.configuration.is_jitlab()) {
+            (Kind::Script, _) => {
+                // Its time includes compilation, so its count does too.
+                let profile = self.counted(length, Scope::All, None)?;
+                Ok(self.findings(&profile, &Profile::default(), |phase| phase.ends_with("_compile")))
+            }
+            (Kind::Closure, false) => {
+                let [short, long] = self.protocol.peer_lengths().map(|length| self.counted(length, Scope::All, None));
+                Ok(self.findings(&long?, &short?, |_| false))
+            }
+            (Kind::Closure, true) => {
+                let scope = if self.protocol.quick { Scope::Quick } else { Scope::All };
+                let profile = self.counted(length, scope, Some(phase::WARM))?;
+                ensure!(profile.instructions_by_phase().contains_key(phase::WARM), "the engine marked no phases");
+                Ok(self.findings(&profile, &Profile::default(), |phase| scope == Scope::All && phase != phase::WARM))
+            }
+        }
+    }
+
+    /// The measured phase is what `profile` has beyond `base`. `is_kept` chooses among the other phases.
+    fn findings(&self, profile: &Profile, base: &Profile, is_kept: impl Fn(&str) -> bool) -> Findings {
+        let others = profile.instructions_by_phase().iter().filter(|(phase, _)| is_kept(phase));
+        let mut samples = Vec::from_iter(others.map(|(phase, &count)| Sample::new(metric::INSTRUCTIONS, phase, count)));
+        let simulated = metric::SIMULATED.into_iter().zip(SIMULATED_EVENTS).filter(|_| self.protocol.simulates);
+        for (metric, events) in simulated.chain([(metric::INSTRUCTIONS, &["Ir"][..])]) {
+            let count = profile.total(events).saturating_sub(base.total(events));
+            samples.push(Sample::new(metric, self.program.kind.measured_phase(), count));
+        }
+        let mut functions = profile.instructions_by_function();
+        for (name, count) in base.instructions_by_function() {
+            *functions.entry(name).or_default() -= count;
+        }
+        functions.retain(|_, count| *count != 0);
+        Findings { samples, functions, profile: Some(profile.to_string()), regions: Vec::new() }
+    }
+
+    fn counted(&self, length: Length, scope: Scope, phase: Option<&str>) -> Result<Profile> {
+        let (finished, profile) = self.launcher.counted(self.launch(length), scope, phase)?;
+        self.check(&finished, length)?;
+        Ok(profile)
+    }
+
+    fn launch(&self, length: Length) -> Launch<'_> {
+        let length = (self.program.kind == Kind::Closure).then_some(length);
+        Launch { configuration: self.configuration, input: &self.program.input, length, process: self.process }
+    }
+
+    /// Checks that a run did all its work, and gives the times of its iterations.
+    fn check(&self, finished: &Finished, length: Length) -> Result<Vec<u64>> {
+        self.program.check(&finished.stdout, length)?;
+        match self.program.kind {
+            Kind::Script => Ok(Vec::new()),
+            Kind::Closure => launch::iteration_times(finished)
+                .filter(|times| times.len() == length.total() as usize)
+                .context("it exited before its last iteration"),
+        }
+    }
+}

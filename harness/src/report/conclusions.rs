@@ -1,0 +1,118 @@
+//! What a benchmark showed, in a few sentences.
+
+use super::summary::Summary;
+use crate::document;
+use crate::results::peer;
+use crate::statistics::{self, Ratio, Shape};
+use crate::text::{counted, number};
+
+pub(super) fn all(summary: &Summary) -> Vec<String> {
+    let sentences = [emptiness, fastest, against_php, against_c, front, break_even, unsettled, failures];
+    sentences.into_iter().filter_map(|sentence: fn(&Summary) -> Option<String>| sentence(summary)).collect()
+}
+
+/// "2.50× [2.41–2.60]".
+pub(super) fn with_interval(ratio: Ratio) -> String {
+    let interval = ratio.interval().map(|_| format!(" [{}]", document::interval(ratio, 0))).unwrap_or_default();
+    format!("{}×{interval}", number(ratio.value(), 0))
+}
+
+fn emptiness(summary: &Summary) -> Option<String> {
+    let mut cells = summary.results.workloads.iter().flat_map(|workload| &workload.cells);
+    cells.all(|cell| cell.timed.is_empty() && cell.counted.is_empty()).then(|| "Nothing has been measured.".to_owned())
+}
+
+/// Our own configurations, the fastest first.
+fn ranking(summary: &Summary) -> Vec<usize> {
+    let speedup = |each| Some((each, summary.mean_speedup(each, summary.baseline)?.ratio.value()));
+    let ours = summary.configurations().filter(|&each| summary.results.configurations[each].peer.is_none());
+    let mut ranked = Vec::from_iter(ours.filter_map(speedup));
+    ranked.sort_by(|left, right| right.1.total_cmp(&left.1));
+    ranked.into_iter().map(|(each, _)| each).collect()
+}
+
+fn fastest(summary: &Summary) -> Option<String> {
+    let ranking = ranking(summary);
+    let (&best, next) = (ranking.first()?, ranking.get(1));
+    let over = if best == summary.baseline { *next? } else { summary.baseline };
+    let mean = summary.mean_speedup(best, over)?;
+    let mut sentence = format!(
+        "{} runs at {} the speed of {}, in the geometric mean of {}.",
+        summary.name(best),
+        with_interval(mean.ratio),
+        summary.name(over),
+        counted(mean.workloads, "workload")
+    );
+    if let Some(&next) = next.filter(|&&next| next != over) {
+        let lead = summary.mean_speedup(best, next)?.ratio;
+        let is_clear = lead.interval().is_some_and(|[low, _]| low > 1.0);
+        let finding = if is_clear { "It is the fastest, ahead of" } else { "It cannot be told apart from" };
+        sentence += &format!(" {finding} {}: {}.", summary.name(next), with_interval(lead));
+    }
+    Some(sentence)
+}
+
+/// A speed-up over our interpreter means little until that is set against PHP's.
+pub(super) fn interpreter_against_php(summary: &Summary) -> Option<String> {
+    let mean = summary.mean_speedup(summary.interpreter?, summary.php?)?;
+    Some(format!("Our interpreter runs at {} the speed of PHP with its JIT off.", with_interval(mean.ratio)))
+}
+
+fn against_php(summary: &Summary) -> Option<String> {
+    let against_jit = || {
+        let best = *ranking(summary).first()?;
+        let jits = [peer::PHP_FUNCTION, peer::PHP_TRACING].into_iter().filter_map(|name| summary.peer(name));
+        let leads = jits.filter_map(|jit| Some((jit, summary.mean_speedup(best, jit)?.ratio)));
+        let (jit, lead) = leads.min_by(|left, right| left.1.value().total_cmp(&right.1.value()))?;
+        let (best, jit) = (summary.name(best), summary.name(jit));
+        Some(format!("{best} runs at {} the speed of PHP's faster JIT, {jit}.", with_interval(lead)))
+    };
+    let sentences = Vec::from_iter([interpreter_against_php(summary), against_jit()].into_iter().flatten());
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+fn against_c(summary: &Summary) -> Option<String> {
+    let best = *ranking(summary).first()?;
+    let mean = summary.mean_speedup(best, summary.peer(peer::C)?)?;
+    let (name, twins) = (summary.name(best), counted(mean.workloads, "kernel"));
+    Some(format!("{name} runs at {} the speed of C, on the {twins} with a twin.", with_interval(mean.ratio)))
+}
+
+fn front(summary: &Summary) -> Option<String> {
+    let tradeoffs = summary.tradeoffs();
+    let front = tradeoffs.iter().filter(|each| each.is_on_front).map(|each| {
+        format!(
+            "{} ({} µs, {}×)",
+            summary.name(each.configuration),
+            number(each.latency_us, 0),
+            number(each.speedup, 2)
+        )
+    });
+    let front = Vec::from_iter(front).join(", ");
+    (tradeoffs.len() > 1)
+        .then(|| format!("Unbeaten in both compile time for a bytecode instruction and speed: {front}."))
+}
+
+fn break_even(summary: &Summary) -> Option<String> {
+    let medians = summary.configurations().filter_map(|each| {
+        let median = statistics::median(summary.rows.iter().filter_map(|across| across[each].break_even_iterations))?;
+        Some(format!("{} {}", summary.name(each), super::tables::iterations(median)))
+    });
+    let medians = Vec::from_iter(medians);
+    (!medians.is_empty())
+        .then(|| format!("Iterations to repay compile time, on the median workload: {}.", medians.join(", ")))
+}
+
+fn unsettled(summary: &Summary) -> Option<String> {
+    const MOST_NAMED: usize = 4;
+    let rows =
+        summary.rows.iter().flatten().filter(|row| row.steady_state.is_some_and(|it| it.shape == Shape::NoSteadyState));
+    let pairs = Vec::from_iter(rows.map(|row| format!("{} on {}", row.workload, row.configuration)));
+    let more = if pairs.len() > MOST_NAMED { format!(" and {} more", pairs.len() - MOST_NAMED) } else { String::new() };
+    (!pairs.is_empty()).then(|| format!("No steady state: {}{more}.", pairs[..pairs.len().min(MOST_NAMED)].join(", ")))
+}
+
+fn failures(summary: &Summary) -> Option<String> {
+    let failed = summary.rows.iter().filter(|across| across.iter().any(|row| row.failure.is_some())).count();
+    (failed > 0).then(|| format!("{} failed on some configuration; the notes say why.", counted(failed, "workload")))
+}

@@ -1,0 +1,190 @@
+//! The tables of a benchmark, and which of them each kind of report has.
+
+use super::conclusions::{self, with_interval};
+use super::summary::{Figure, LATENCY_US, Row, Summary};
+use crate::document::{self, Block, Line, NO_FIGURE, Table};
+use crate::results::{metric, peer};
+use crate::statistics::Shape;
+use crate::text::number;
+
+/// What a terminal shows last is what is read, so the conclusions follow the main table.
+pub(super) fn for_terminal(summary: &Summary) -> Vec<Block> {
+    let mut blocks = tables([warm_up(summary), misses(summary), measurements(summary)]);
+    blocks.extend(Block::titled_list("Conclusions", conclusions::all(summary)));
+    blocks.extend(Block::titled_list("Notes", notes(summary)));
+    blocks
+}
+
+pub(super) fn in_full(summary: &Summary) -> Vec<Block> {
+    let all = tables([overview(summary), speedups(summary), measurements(summary), warm_up(summary), misses(summary)]);
+    [Block::titled_list("Conclusions", conclusions::all(summary)), all, Block::titled_list("Notes", notes(summary))]
+        .concat()
+}
+
+/// Those that fit on a page.
+pub(super) fn for_paper(summary: &Summary) -> Vec<Block> {
+    [tables([overview(summary), speedups(summary)]), Block::titled_list("Notes", notes(summary))].concat()
+}
+
+fn tables<const N: usize>(tables: [Option<Table>; N]) -> Vec<Block> {
+    tables.into_iter().flatten().map(Block::Table).collect()
+}
+
+fn cell(value: Option<f64>, unit: f64, decimals: usize) -> String {
+    value.map_or_else(|| NO_FIGURE.to_owned(), |value| number(value / unit, decimals))
+}
+
+/// A break-even point.
+pub(super) fn iterations(count: f64) -> String {
+    match count {
+        f64::INFINITY => "never".to_owned(),
+        ..0.01 => "<0.01".to_owned(),
+        ..10.0 => format!("{count:.2}"),
+        _ => format!("{count:.0}"),
+    }
+}
+
+/// A group for each workload, with a line for each configuration that `figures` gives one for.
+fn by_workload(summary: &Summary, figures: impl Fn(&Row) -> Option<Line>) -> Vec<Vec<Line>> {
+    let group = |(workload, across): (usize, &Vec<Row>)| {
+        let line = |row: &Row| {
+            Some([vec![summary.workload_name(workload), row.configuration.clone()], figures(row)?].concat())
+        };
+        across.iter().filter_map(line).collect()
+    };
+    summary.rows.iter().enumerate().map(group).collect()
+}
+
+const NAMES: [&str; 2] = ["workload", "configuration"];
+
+fn measurements(summary: &Summary) -> Option<Table> {
+    let mut groups = by_workload(summary, |row| {
+        if row.failure.is_some() {
+            return Some(vec!["failed".to_owned()]);
+        }
+        let interval = row.speedup_interval.map(|ends| ends.map(|end| number(end, 2)).join("–"));
+        let line = vec![
+            cell(row.wall_ns, 1e6, 2),
+            cell(row.speedup, 1.0, 2),
+            interval.unwrap_or(NO_FIGURE.to_owned()),
+            cell(row.speedup_over_php, 1.0, 2),
+            cell(row.instructions, 1e6, 3),
+            cell(row.jit_instructions(), 1e6, 2),
+            cell(row.stat("compile_ns"), 1e6, 2),
+            cell(row.stat("code_bytes"), 1024.0, 1),
+            cell(row.peak_rss_bytes, 1048576.0, 1),
+        ];
+        line.iter().any(|cell| cell != NO_FIGURE).then_some(line)
+    });
+    let mean = |each| {
+        let mean = summary.mean_speedup(each, summary.baseline).filter(|mean| mean.workloads > 1)?;
+        let over_php = summary.php.and_then(|php| Some(summary.mean_speedup(each, php)?.ratio.value()));
+        let (title, speedup) = (format!("geometric mean of {}", mean.workloads), number(mean.ratio.value(), 2));
+        Some(vec![
+            title,
+            summary.name(each),
+            String::new(),
+            speedup,
+            document::interval(mean.ratio, 2),
+            cell(over_php, 1.0, 2),
+        ])
+    };
+    groups.push(summary.configurations().filter_map(mean).collect());
+    let caption = format!("One warm iteration, and its speed-up in time over {}", summary.name(summary.baseline));
+    let figures = [
+        "time ms",
+        "speed-up",
+        "95% interval",
+        "over PHP",
+        "instr M",
+        "JIT instr M",
+        "compile ms",
+        "code KiB",
+        "peak MiB",
+    ];
+    Table::new(&caption, &NAMES, &figures, groups)
+}
+
+fn warm_up(summary: &Summary) -> Option<Table> {
+    let groups = by_workload(summary, |row| {
+        let steady = row.steady_state.map_or(NO_FIGURE.to_owned(), |steady| match (steady.shape, steady.start) {
+            (Shape::Slowdown, Some(start)) => format!("{}, after slowing", start + 1),
+            (_, Some(start)) => (start + 1).to_string(),
+            (_, None) => "never".to_owned(),
+        });
+        let break_even = row.break_even_iterations.map_or(NO_FIGURE.to_owned(), iterations);
+        Some(vec![number(row.first_iteration_ns? / 1e6, 2), cell(row.wall_ns, 1e6, 2), steady, break_even])
+    });
+    let caption = "Warm-up, and the iterations after which a JIT has saved as much time as it took";
+    Table::new(caption, &NAMES, &["first ms", "warm ms", "steady from", "break-even"], groups)
+}
+
+fn misses(summary: &Summary) -> Option<Table> {
+    let counts =
+        |row: &Row| metric::SIMULATED.iter().map(|&name| Some(format!("{:.0}", row.misses.get(name)?))).collect();
+    Table::new(
+        "Simulated misses in one warm iteration",
+        &NAMES,
+        &["L1", "last level", "branches"],
+        by_workload(summary, counts),
+    )
+}
+
+fn overview(summary: &Summary) -> Option<Table> {
+    let line = |each| {
+        let over = |base: Option<usize>| base.and_then(|base| summary.mean_speedup(each, base));
+        let ratio = |base| over(base).map_or(NO_FIGURE.to_owned(), |mean| with_interval(mean.ratio));
+        let mean = |figure: Figure, unit, decimals| cell(summary.mean(figure, each), unit, decimals);
+        vec![
+            summary.name(each),
+            over(Some(summary.baseline)).map_or(NO_FIGURE.to_owned(), |mean| mean.workloads.to_string()),
+            ratio(Some(summary.baseline)),
+            ratio(summary.php),
+            mean(LATENCY_US, 1.0, 1),
+            mean(Row::code_bytes_per_op, 1.0, 0),
+            mean(|row| row.peak_rss_bytes, 1048576.0, 1),
+        ]
+    };
+    let speedup = format!("over {}", summary.name(summary.baseline));
+    let figures = ["workloads", &speedup, "over PHP", "compile µs/op", "code bytes/op", "peak MiB"];
+    let caption = "Geometric means, with 95% intervals. An op is a bytecode instruction";
+    Table::new(caption, &["configuration"], &figures, vec![summary.configurations().map(line).collect()])
+}
+
+/// A column for each configuration.
+fn speedups(summary: &Summary) -> Option<Table> {
+    let others = Vec::from_iter(summary.configurations().filter(|&each| each != summary.baseline));
+    let line = |workload: usize| {
+        let cell = |&each: &usize| match summary.speedup(workload, each, summary.baseline) {
+            None if summary.rows[workload][each].failure.is_some() => "failed".to_owned(),
+            speedup => speedup.map_or(NO_FIGURE.to_owned(), with_interval),
+        };
+        std::iter::once(summary.workload_name(workload)).chain(others.iter().map(cell)).collect()
+    };
+    let count = summary.common_workloads(|row| row.wall_ns).len();
+    let mean = |&each: &usize| {
+        let mean = summary.mean_speedup(each, summary.baseline).filter(|mean| mean.workloads == count);
+        mean.map_or(NO_FIGURE.to_owned(), |mean| with_interval(mean.ratio))
+    };
+    let means = (count > 1)
+        .then(|| std::iter::once(format!("geometric mean of {count}")).chain(others.iter().map(mean)).collect());
+    let against_php = conclusions::interpreter_against_php(summary).map(|it| format!(" {it}")).unwrap_or_default();
+    let caption = format!("Speed-up over {}, with 95% intervals.{against_php}", summary.name(summary.baseline));
+    let names = Vec::from_iter(others.iter().map(|&each| summary.name(each)));
+    let groups = vec![(0..summary.rows.len()).map(line).collect(), Vec::from_iter(means)];
+    Table::new(&caption, &["workload"], &Vec::from_iter(names.iter().map(String::as_str)), groups)
+}
+
+/// What a reader needs to know to trust the tables.
+fn notes(summary: &Summary) -> Vec<String> {
+    let mut notes = Vec::new();
+    let mut backends = summary.results.configurations.iter().filter_map(|each| each.backend.as_ref());
+    if backends.any(|backend| backend.contains("template")) {
+        notes.push("The template back end lowers bytecode itself; the other JITs share one lowering.".to_owned());
+    }
+    if summary.peer(peer::PHP).is_some() {
+        notes.push("PHP has opcache and its optimizer on. \"Over PHP\" is with its JIT off.".to_owned());
+    }
+    notes.extend(summary.results.notes());
+    notes
+}
