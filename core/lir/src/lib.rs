@@ -4,6 +4,7 @@
 
 mod dominators;
 mod evaluator;
+mod exit_stores;
 mod function;
 mod instruction;
 mod text;
@@ -11,6 +12,7 @@ mod verifier;
 
 pub use dominators::Dominators;
 pub use evaluator::{Outcome, Trap, evaluate};
+pub use exit_stores::ExitStores;
 pub use function::{Block, BlockData, Exit, ExitData, Function, Type, Value};
 pub use instruction::{
     AliasClass, AliasSet, Call, Callee, CheckedOp, Edge, FloatCondition, FloatOp, Inst, IntCondition, IntOp, Memory,

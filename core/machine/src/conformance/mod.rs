@@ -7,6 +7,8 @@ mod text_cases;
 
 use std::ops::Range;
 
+use jitlab_lir::{Function, IntCondition, IntOp, Op, Terminator, Type, UnaryOp};
+
 use crate::{CodeMemory, CompileError, LirCodeGen};
 use sandbox::Sandbox;
 
@@ -22,6 +24,11 @@ macro_rules! conformance_tests {
         #[test]
         fn generated_programs_agree_with_the_evaluator() {
             $crate::conformance::check_generated(&mut $backend, $seeds);
+        }
+
+        #[test]
+        fn each_of_many_similar_exits_stores_its_own_values() {
+            $crate::conformance::check_many_exits(&mut $backend);
         }
 
         #[test]
@@ -51,11 +58,41 @@ pub fn check_generated(backend: &mut dyn LirCodeGen, seeds: Range<u64>) {
             let (expected, exit) = sandbox.evaluate(function, args);
             let is_float = |slot: usize| {
                 let value = exit.and_then(|exit| function.exit(exit).values.get(slot));
-                value.is_some_and(|&value| function.type_of(value) == jitlab_lir::Type::F64)
+                value.is_some_and(|&value| function.type_of(value) == Type::F64)
             };
             if let Some(difference) = sandbox.run(code, args).difference(&expected, is_float) {
                 panic!("{function}\nseed {seed} with arguments {args:?}: {difference}");
             }
+        }
+    }
+}
+
+/// Takes each exit of a function that has so many, and so alike, that a back end will want to share their code.
+pub fn check_many_exits(backend: &mut dyn LirCodeGen) {
+    const EXITS: u32 = 70;
+    let mut sandbox = Sandbox::new();
+    let mut function = Function { exit_buffer: sandbox.exit_buffer(), ..Function::default() };
+    let entry = function.add_block(false);
+    let chosen = function.add_param(entry, Type::I64);
+    let mut values = vec![chosen; 24];
+    for step in 0..EXITS {
+        let mut compute = |op| function.append(entry, op).expect("it has a result");
+        let number = compute(Op::Int(step.into()));
+        let condition = compute(Op::IntCompare(IntCondition::Equal, chosen, number));
+        let sum = compute(Op::IntBinary(IntOp::Add, chosen, number));
+        let float = compute(Op::Unary(UnaryOp::IntToFloat, sum));
+        values[step as usize * 7 % 24] = [sum, float, sum, number, condition][step as usize % 5];
+        let exit = function.add_exit(u32::MAX - step, values[step as usize / 64..].to_vec());
+        function.append(entry, Op::Guard { condition, expected: false, exit });
+    }
+    function.block_mut(entry).terminator = Terminator::Return(chosen);
+
+    backend.initialize();
+    let code = sandbox.compile(backend, &function);
+    for args in (0..=EXITS).map(|chosen| [chosen.into()]) {
+        let expected = sandbox.evaluate(&function, &args).0;
+        if let Some(difference) = sandbox.run(code, &args).difference(&expected, |_| false) {
+            panic!("{function}\nwith arguments {args:?}: {difference}");
         }
     }
 }
@@ -87,7 +124,7 @@ pub fn check_full_memory(backend: &mut dyn LirCodeGen) {
 
 #[cfg(test)]
 mod tests {
-    use jitlab_lir::{Function, parse};
+    use jitlab_lir::parse;
 
     use super::*;
     use crate::Code;

@@ -21,34 +21,48 @@ impl Translator<'_, '_, '_> {
     /// The exits share one `return`, since Cranelift copies the whole epilogue to each.
     pub(super) fn exit_blocks(&mut self) {
         self.cold = true;
-        let mut epilogue = None;
-        for (index, block) in std::mem::take(&mut self.exits).into_iter().enumerate() {
-            let Some(block) = block else { continue };
+        let used =
+            (0..).map(Exit).zip(std::mem::take(&mut self.exits)).filter_map(|(exit, block)| Some((exit, block?)));
+        let (exits, mut blocks): (Vec<Exit>, Vec<ir::Block>) = used.unzip();
+        if exits.is_empty() {
+            return;
+        }
+        let groups = self.lir.exit_stores(&exits);
+        // The shared groups take the status as a parameter, and so does the epilogue after them.
+        for _ in exits.len()..=groups.len() {
+            let block = *blocks.push_mut(self.builder.create_block());
+            self.builder.append_block_param(block, types::I64);
+        }
+        for (index, &block) in blocks.iter().enumerate() {
             self.builder.seal_block(block);
             self.start(block);
-            let status = self.store_exit(Exit(index as u32));
-            let epilogue = *epilogue.get_or_insert_with(|| self.builder.create_block());
-            self.builder.ins().jump(epilogue, &[status.into()]);
-        }
-        if let Some(epilogue) = epilogue {
-            let status = self.builder.append_block_param(epilogue, types::I64);
-            self.start(epilogue);
-            self.builder.ins().return_(&[status]);
+            let status = match exits.get(index) {
+                Some(&exit) => self.status(exit),
+                None => self.builder.block_params(block)[0],
+            };
+            if let Some(group) = groups.get(index) {
+                self.store_exit_values(group.stores.iter().copied());
+                self.builder.ins().jump(blocks[group.next.unwrap_or(groups.len())], &[status.into()]);
+            } else {
+                self.builder.ins().return_(&[status]);
+            }
         }
     }
 
-    /// Gives the status to return.
-    fn store_exit(&mut self, exit: Exit) -> ir::Value {
-        let (exit, flags) = (self.lir.exit(exit), self.flags(EXIT_BUFFER));
+    fn status(&mut self, exit: Exit) -> ir::Value {
+        self.builder.ins().iconst(types::I64, i64::from(self.lir.exit(exit).status))
+    }
+
+    fn store_exit_values(&mut self, stores: impl Iterator<Item = (usize, Value)>) {
+        let flags = self.flags(EXIT_BUFFER);
         let buffer = self.builder.ins().iconst(types::I64, self.lir.exit_buffer as i64);
-        for (slot, &value) in exit.values.iter().enumerate() {
+        for (slot, value) in stores {
             let mut word = self.value(value);
             if self.lir.type_of(value) == Type::Bool {
                 word = self.builder.ins().uextend(types::I64, word);
             }
             self.builder.ins().store(flags, word, buffer, 8 * slot as i32);
         }
-        self.builder.ins().iconst(types::I64, i64::from(exit.status))
     }
 
     fn edge(&mut self, edge: &Edge) -> (ir::Block, Vec<BlockArg>) {
@@ -71,7 +85,8 @@ impl Translator<'_, '_, '_> {
                 self.builder.ins().return_(&[value]);
             }
             Terminator::Exit(exit) => {
-                let status = self.store_exit(exit);
+                self.store_exit_values(self.lir.exit(exit).values.iter().copied().enumerate());
+                let status = self.status(exit);
                 self.builder.ins().return_(&[status]);
             }
             Terminator::Unreachable => _ = self.builder.ins().trap(ir::TrapCode::unwrap_user(1)),
