@@ -17,7 +17,9 @@ pub fn from_lir(function: &Function, options: Options) -> Graph {
     }
     let size = function.blocks.iter().map(|block| block.params.len() + block.insts.len() + 2).sum();
     let mut graph = Graph::with_capacity(size, options);
-    graph.blocks = function.blocks.iter().map(|block| Block { cold: block.cold, ..Block::default() }).collect();
+    // Splitting edges adds about half as many again.
+    graph.blocks.reserve(2 * function.blocks.len());
+    graph.blocks.extend(function.blocks.iter().map(|block| Block { cold: block.cold, ..Block::default() }));
     graph.blocks[BlockId::ENTRY].cold = false;
 
     let nodes = vec![NodeId::NONE; function.value_types.len()];
@@ -70,7 +72,7 @@ impl<'a> Builder<'a> {
     fn add_block(&mut self, block: lir::Block) {
         let data = self.function.block(block);
         self.block = BlockId(block.0);
-        self.graph.blocks[self.block].chain.reserve(data.insts.len() + 1);
+        self.graph.blocks[self.block].chain.reserve(data.insts.len() * 3 / 4);
         for (index, &param) in data.params.iter().enumerate() {
             let ty = Some(self.function.type_of(param));
             self.nodes[param.index()] = match self.entering_edges[block.index()] {

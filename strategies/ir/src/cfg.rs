@@ -16,6 +16,7 @@ type Predecessors = Lists<BlockId>;
 
 const ASSUMED_ITERATIONS: f32 = 8.0;
 const COLD_ODDS: f32 = 1e-4;
+const NODES_WORTH_ONE_RUN: f32 = 500.0;
 
 pub struct Cfg {
     pub predecessors: Predecessors,
@@ -48,6 +49,11 @@ impl Cfg {
     pub fn earlier_predecessors(&self, block: BlockId) -> &[BlockId] {
         let all = &self.predecessors[block];
         &all[..all.partition_point(|&from| from < block)]
+    }
+
+    /// Whether improving code that runs this often in a call is worth another walk over the whole of `graph`.
+    pub fn is_worth_a_walk(runs: f32, graph: &Graph) -> bool {
+        runs * NODES_WORTH_ONE_RUN >= graph.node_count() as f32
     }
 
     pub fn has_backward_edge(&self, block: BlockId) -> bool {
@@ -135,7 +141,7 @@ fn join_straight_lines(graph: &mut Graph, order: &mut Vec<BlockId>) {
             let next = std::mem::take(&mut graph.blocks[next]);
             let block = &mut graph.blocks[block];
             block.chain.pop();
-            block.chain.extend(next.chain);
+            block.chain.extend_from_slice(&next.chain);
             block.successors = next.successors;
         }
         !graph.blocks[block].chain.is_empty()

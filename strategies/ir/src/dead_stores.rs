@@ -13,7 +13,8 @@ pub fn remove(graph: &mut Graph) {
     let mut blocks = std::mem::take(&mut graph.blocks);
     // The places that are written further down, and not read before that.
     let mut overwritten: Vec<(NodeId, Access)> = Vec::new();
-    for block in &mut blocks {
+    // A store, another and the terminator make three.
+    for block in blocks.iter_mut().filter(|block| block.chain.len() >= 3) {
         for index in (0..block.chain.len()).rev() {
             let node = block.chain[index];
             match graph[node].op {
@@ -36,7 +37,7 @@ pub fn remove(graph: &mut Graph) {
                 _ => {}
             }
         }
-        block.chain.retain(|&node| node != NodeId::NONE);
+        block.chain.retain(|&mut node| node != NodeId::NONE);
     }
     graph.blocks = blocks;
 }

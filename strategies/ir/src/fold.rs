@@ -43,7 +43,11 @@ impl Graph {
             (Op::FloatCompare(FloatCondition::NotEqual), _) => {
                 Some(self.fold_negated(Op::FloatCompare(FloatCondition::Equal), inputs))
             }
-            (Op::Overflows(op), &[x, y]) if overflow_checks && self.cannot_overflow(op, x, y) => Some(self.bool(false)),
+            (Op::Overflows(op), &[x, y])
+                if overflow_checks && self.cannot_overflow(op, [x, y], [self[x].bits, self[y].bits]) =>
+            {
+                Some(self.bool(false))
+            }
             (Op::Select, &[condition, x, y]) if fold_conditions => self.fold_select(condition, x, y),
             _ => None,
         };
@@ -60,12 +64,13 @@ impl Graph {
         op.commutes() && key(left) > key(right)
     }
 
-    pub fn cannot_overflow(&self, op: CheckedOp, x: NodeId, y: NodeId) -> bool {
+    /// `bits` bounds the two operands, as `Node::bits` does.
+    pub fn cannot_overflow(&self, op: CheckedOp, [x, y]: [NodeId; 2], bits: [u8; 2]) -> bool {
         match (op, self.as_constant(y)) {
             (_, Some(0)) | (CheckedOp::Mul, Some(1)) => true,
-            (CheckedOp::Sub, _) => x == y || self[x].bits.max(self[y].bits) < 64,
-            (CheckedOp::Add, Some(..0)) => self[x].bits < 64,
-            _ => self.bits_of(Op::Int(wrapping(op)), &[x, y]) < 64,
+            (CheckedOp::Sub, _) => x == y || bits[0].max(bits[1]) < 64,
+            (CheckedOp::Add, Some(..0)) => bits[0] < 64,
+            _ => bits_of_result(op, bits) < 64,
         }
     }
 
@@ -217,6 +222,15 @@ pub fn evaluate_with(op: Op, inputs: &[NodeId], value_of: impl Fn(NodeId) -> Opt
         *value = value_of(input)?;
     }
     evaluate(op, &values[..inputs.len()])
+}
+
+/// Bounds the result by the `bits` of the operands. 64 or more says nothing.
+pub fn bits_of_result(op: CheckedOp, [x, y]: [u8; 2]) -> u8 {
+    match op {
+        CheckedOp::Add => x.max(y) + 1,
+        CheckedOp::Sub => 64,
+        CheckedOp::Mul => x + y,
+    }
 }
 
 /// The operation without its overflow check.

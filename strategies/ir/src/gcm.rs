@@ -7,8 +7,7 @@ use crate::graph::{Graph, Op};
 use crate::id::{BlockId, NodeId};
 
 /// Returns the block of each live node. Constants belong to none, and are said to be in the entry.
-pub fn place(graph: &Graph, cfg: &Cfg, uses: &[u32]) -> Vec<BlockId> {
-    let floating: Vec<NodeId> = graph.computed_floating_nodes(uses).collect();
+pub fn place(graph: &Graph, cfg: &Cfg, floating: &[NodeId], uses: &[u32]) -> Vec<BlockId> {
     let mut blocks = vec![BlockId::ENTRY; graph.node_count()];
     // The last block that dominates all the uses seen so far.
     let mut latest = vec![None; graph.node_count()];
@@ -29,7 +28,7 @@ pub fn place(graph: &Graph, cfg: &Cfg, uses: &[u32]) -> Vec<BlockId> {
     }
 
     // Ids order floating nodes after their inputs, so neither direction needs a search.
-    for &node in &floating {
+    for &node in floating {
         blocks[node] = earliest(graph, &blocks, node);
     }
     for &node in floating.iter().rev() {
@@ -37,7 +36,7 @@ pub fn place(graph: &Graph, cfg: &Cfg, uses: &[u32]) -> Vec<BlockId> {
         blocks[node] = block;
         graph.inputs(node).iter().for_each(|&input| note_use(&mut latest, input, block));
     }
-    for &node in &floating {
+    for &node in floating {
         // Sinking the only use of a value saves no register, and no time either unless the block runs less often.
         let (early, late) = (earliest(graph, &blocks, node), blocks[node]);
         let frees_a_register = |&input: &NodeId| uses[input.index()] == 1 && graph.as_constant(input).is_none();

@@ -11,6 +11,9 @@ use jitlab_lir::{AliasClass, AliasSet, CheckedOp, FloatCondition, FloatOp, IntOp
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+/// How many nodes value numbering compares a new one with. Past that it may miss an equal one, which is only slower.
+const SIBLINGS_TRIED: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// An integer, a `Bool` as 0 or 1, or the bits of a float.
@@ -134,13 +137,16 @@ pub struct Node {
     pub rank: u32,
     first_input: u32,
     input_count: u32,
+    /// For value numbering: the newest floating node whose youngest input this is, and the one before this in such a list.
+    newest_user: NodeId,
+    older_sibling: NodeId,
 }
 
 #[derive(Default)]
 pub struct Block {
     pub phis: Vec<NodeId>,
     /// The pinned nodes in order of execution. The last is the terminator.
-    pub chain: Vec<NodeId>,
+    pub chain: SmallVec<[NodeId; 6]>,
     pub successors: SmallVec<[BlockId; 2]>,
     pub cold: bool,
 }
@@ -160,7 +166,7 @@ pub struct Graph {
     inputs: Vec<NodeId>,
     /// What stands for each node now. Passes forward a node instead of visiting its users, so no use lists are kept.
     forwards: Vec<NodeId>,
-    numbering: FxHashMap<(Op, [NodeId; 3]), NodeId>,
+    constants: FxHashMap<(i64, Type), NodeId>,
 }
 
 impl std::ops::Index<NodeId> for Graph {
@@ -180,7 +186,7 @@ impl Graph {
             nodes: Vec::with_capacity(nodes),
             inputs: Vec::with_capacity(3 * nodes),
             forwards: Vec::with_capacity(nodes),
-            numbering: FxHashMap::with_capacity_and_hasher(nodes / 2, Default::default()),
+            constants: FxHashMap::with_capacity_and_hasher(nodes / 8, Default::default()),
         }
     }
 
@@ -193,8 +199,10 @@ impl Graph {
     }
 
     /// The floating nodes that are in use and are not constants, each after its inputs.
-    pub fn computed_floating_nodes(&self, uses: &[u32]) -> impl Iterator<Item = NodeId> {
-        self.node_ids().filter(|&node| uses[node.index()] > 0 && self[node].op.floats() && self[node].input_count > 0)
+    pub fn computed_floating_nodes(&self, uses: &[u32]) -> Vec<NodeId> {
+        self.node_ids()
+            .filter(|&node| uses[node.index()] > 0 && self[node].op.floats() && self[node].input_count > 0)
+            .collect()
     }
 
     pub fn inputs(&self, node: NodeId) -> &[NodeId] {
@@ -227,31 +235,44 @@ impl Graph {
         let id = NodeId::new(self.nodes.len());
         let (first_input, input_count) = (self.inputs.len() as u32, inputs.len() as u32);
         let bits = self.bits_of(op, inputs);
-        self.nodes.push(Node { op, ty, bits, rank: self.rank, first_input, input_count });
-        self.inputs.extend_from_slice(inputs);
+        let (newest_user, older_sibling) = (NodeId::NONE, NodeId::NONE);
+        self.nodes.push(Node { op, ty, bits, rank: self.rank, first_input, input_count, newest_user, older_sibling });
+        inputs.iter().for_each(|&input| self.inputs.push(input));
         self.forwards.push(id);
         id
     }
 
     /// Value numbering: the one floating node with this operation and these inputs.
+    ///
+    /// Each node is filed under its youngest input. That has seldom any user yet, so a table would cost more.
     pub fn intern(&mut self, op: Op, inputs: &[NodeId]) -> NodeId {
-        let key = (op, std::array::from_fn(|index| inputs.get(index).copied().unwrap_or(NodeId::NONE)));
-        let fresh = NodeId::new(self.nodes.len());
-        let is_shared = self.options.value_numbering || inputs.is_empty();
-        let node = if is_shared { *self.numbering.entry(key).or_insert(fresh) } else { fresh };
-        if node != fresh {
-            return self.resolve(node);
+        let youngest = inputs.iter().copied().max().expect("only constants have no inputs");
+        let newest = self[youngest].newest_user;
+        let mut sibling = newest;
+        for _ in 0..SIBLINGS_TRIED {
+            if sibling == NodeId::NONE || !self.options.value_numbering {
+                break;
+            }
+            if self.inputs(sibling).iter().eq(inputs) && self[sibling].op == op {
+                return self.resolve(sibling);
+            }
+            sibling = self[sibling].older_sibling;
         }
-        self.add(op, self.type_of(op, inputs), inputs);
-        self.nodes[node].rank = match op {
-            Op::Constant(..) => 0,
-            _ => inputs.iter().fold(self.rank, |rank, &input| rank.max(self[input].rank)),
-        };
+        let node = self.add(op, self.type_of(op, inputs), inputs);
+        self.nodes[node].rank = inputs.iter().fold(self.rank, |rank, &input| rank.max(self[input].rank));
+        self.nodes[node].older_sibling = newest;
+        self.nodes[youngest].newest_user = node;
         node
     }
 
     pub fn constant(&mut self, value: i64, ty: Type) -> NodeId {
-        self.intern(Op::Constant(value, ty), &[])
+        let fresh = NodeId::new(self.nodes.len());
+        let node = *self.constants.entry((value, ty)).or_insert(fresh);
+        if node == fresh {
+            self.add(Op::Constant(value, ty), Some(ty), &[]);
+            self.nodes[node].rank = 0;
+        }
+        node
     }
 
     pub fn int(&mut self, value: i64) -> NodeId {
@@ -270,11 +291,13 @@ impl Graph {
     }
 
     /// The inputs of `node`, if it is the binary operation `op`.
+    #[inline]
     pub fn as_binary(&self, node: NodeId, op: Op) -> Option<(NodeId, NodeId)> {
         (self[node].op == op).then(|| (self.input(node, 0), self.input(node, 1)))
     }
 
     /// `x` and `c`, if `node` is `x op c` for a constant `c`.
+    #[inline]
     pub fn as_int_with_constant(&self, node: NodeId, op: IntOp) -> Option<(NodeId, i64)> {
         let (left, right) = self.as_binary(node, Op::Int(op))?;
         Some((left, self.as_constant(right)?))
@@ -323,6 +346,7 @@ impl Graph {
     }
 
     /// Whether two accesses, each given with its base, may touch the same byte.
+    #[inline]
     pub fn may_overlap(&self, (a_base, a): (NodeId, Access), (b_base, b): (NodeId, Access)) -> bool {
         if a.class != b.class {
             return false;

@@ -45,8 +45,12 @@ macro_rules! id {
 }
 
 id!(
-    /// A node of the graph. After selection it names the node's value: a virtual register.
+    /// A node of the graph.
     NodeId, "n"
+);
+id!(
+    /// A virtual register. Only the nodes whose value some instruction asks for get one.
+    ValueId, "v"
 );
 id!(
     /// A basic block. Ids follow the order that [`crate::cfg::Cfg`] gives the blocks.
@@ -58,6 +62,10 @@ id!(
 );
 
 impl NodeId {
+    pub const NONE: Self = Self(u32::MAX);
+}
+
+impl ValueId {
     pub const NONE: Self = Self(u32::MAX);
 }
 
@@ -87,6 +95,10 @@ impl<T: Copy> Lists<T> {
             items[starts[index.into()] as usize] = item;
         }
         Self { starts, items }
+    }
+
+    pub fn of_mut(&mut self, index: usize) -> &mut [T] {
+        &mut self.items[self.starts[index] as usize..self.starts[index + 1] as usize]
     }
 
     pub fn count(&self) -> usize {

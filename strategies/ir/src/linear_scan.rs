@@ -16,7 +16,7 @@ pub use check::check;
 
 use crate::Options;
 use crate::cfg::Cfg;
-use crate::id::{Lists, NodeId};
+use crate::id::{Lists, ValueId};
 use crate::program::{Allocation, Location, Move, Program, Register, RegisterSet, Role, Target};
 use intervals::Intervals;
 use webs::Webs;
@@ -56,7 +56,7 @@ struct PlannedMove {
     to: Location,
     from: Location,
     /// The value, if this stores it to its own slot. Such a store may yet be moved or dropped.
-    spills: Option<NodeId>,
+    spills: Option<ValueId>,
 }
 
 /// The order of the moves before one instruction.
@@ -68,7 +68,7 @@ enum Phase {
     Edge,
 }
 
-fn slot_of(value: NodeId) -> Location {
+fn slot_of(value: ValueId) -> Location {
     Location::Slot(value.0)
 }
 

@@ -8,8 +8,6 @@ use jitlab_machine::{Code, CodeMemory, CompileError};
 
 /// A round follows only if the one before has removed a phi or a join, which may have hidden more to remove.
 const MAX_ROUNDS: usize = 3;
-/// A round walks the whole graph, so in a large one only joins that run often are worth another.
-const NODES_WORTH_A_JOIN: f32 = 500.0;
 
 /// Is told the name of each pass, and shown the graph after it.
 pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Graph);
@@ -57,7 +55,7 @@ pub fn optimize(mut graph: Graph, observer: Observer) -> Result<(Graph, Cfg, Sch
         after("sccp", &graph, &cfg)?;
         let removed_phis = phis::remove_redundant(&mut graph, &cfg);
         after("phis", &graph, &cfg)?;
-        let removed_hot_joins = threaded.is_some_and(|runs| runs * NODES_WORTH_A_JOIN >= graph.node_count() as f32);
+        let removed_hot_joins = threaded.is_some_and(|runs| Cfg::is_worth_a_walk(runs, &graph));
         if !(found_constants || removed_phis || removed_hot_joins) {
             break;
         }
@@ -66,8 +64,9 @@ pub fn optimize(mut graph: Graph, observer: Observer) -> Result<(Graph, Cfg, Sch
     after("dead-stores", &graph, &cfg)?;
     let uses = dead_code::remove(&mut graph, &cfg);
     after("dead-code", &graph, &cfg)?;
-    let blocks = gcm::place(&graph, &cfg, &uses);
-    let schedule = schedule::order(&graph, blocks, uses);
+    let floating = graph.computed_floating_nodes(&uses);
+    let blocks = gcm::place(&graph, &cfg, &floating, &uses);
+    let schedule = schedule::order(&graph, &floating, blocks, uses);
     Ok((graph, cfg, schedule))
 }
 

@@ -2,7 +2,7 @@
 //!
 //! What they mean is the target's business. The program is in SSA form, with the blocks of the [`crate::cfg::Cfg`].
 
-use crate::id::{BlockId, NodeId, OperandId};
+use crate::id::{BlockId, OperandId, ValueId};
 use std::ops::{BitAnd, BitOr, Range, Sub};
 
 /// One of at most 32 registers, of all classes.
@@ -124,7 +124,7 @@ pub enum Role {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
-    pub value: NodeId,
+    pub value: ValueId,
     pub role: Role,
     /// Still read after the result is written, so the two cannot share a register.
     pub late: bool,
@@ -153,7 +153,7 @@ impl Inst {
 pub struct Block {
     /// The last is the terminator. If it is a jump, its operands are the inputs of its successor's phis.
     pub insts: Range<usize>,
-    pub phis: Vec<NodeId>,
+    pub phis: Vec<ValueId>,
     /// The successor, if the block ends in a jump.
     pub jump: Option<BlockId>,
     pub successors: smallvec::SmallVec<[BlockId; 2]>,
@@ -165,7 +165,7 @@ pub struct Program {
     /// The first is no terminator, so that moves can be put before it.
     pub insts: Vec<Inst>,
     pub operands: Vec<Operand>,
-    pub parameters: Vec<(NodeId, Register)>,
+    pub parameters: Vec<(ValueId, Register)>,
     /// By value.
     pub classes: Vec<Class>,
     /// By value. No instruction defines a constant.
@@ -197,7 +197,7 @@ impl Program {
     }
 
     /// Each phi that `block` jumps to, with the value that it passes.
-    pub fn phi_inputs(&self, block: BlockId) -> impl Iterator<Item = (NodeId, NodeId)> {
+    pub fn phi_inputs(&self, block: BlockId) -> impl Iterator<Item = (ValueId, ValueId)> {
         let phis = self.blocks[block].jump.map_or(&[][..], |target| &self.blocks[target].phis);
         phis.iter().copied().zip(self.operands_of(self.terminator(block)).map(|(_, operand)| operand.value))
     }

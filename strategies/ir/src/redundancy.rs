@@ -8,7 +8,7 @@ mod memory;
 mod refold;
 
 use crate::cfg::Cfg;
-use crate::fold::{evaluate_with, wrapping};
+use crate::fold::{bits_of_result, evaluate_with, wrapping};
 use crate::graph::{Access, Graph, Op};
 use crate::id::{BlockId, NodeId};
 use crate::phis;
@@ -133,7 +133,7 @@ impl Walk<'_> {
     fn visit_chain(&mut self) {
         let mut chain = std::mem::take(&mut self.graph.blocks[self.block].chain);
         let mut has_left = false;
-        chain.retain(|&node| {
+        chain.retain(|&mut node| {
             if has_left {
                 return false;
             }
@@ -273,19 +273,27 @@ impl Walk<'_> {
             self.graph.inputs_mut(node).swap(0, 1);
         }
         let (x, y) = (self.graph.input(node, 0), self.graph.input(node, 1));
-        let overflows = evaluate_with(Op::Overflows(op), &[x, y], |input| self.graph.as_constant(input));
-        if !self.graph.options.overflow_checks {
-            self.reuse(node, Op::Overflows(op), 2)
-        } else if overflows == Some(1) {
-            Outcome::Leave { status, operands: 2 }
-        } else if overflows == Some(0)
-            || self.graph.cannot_overflow(op, x, y)
-            || self.facts.is_safe_step(op, x, self.graph.as_constant(y))
-        {
-            Outcome::Replace(self.graph.fold(Op::Int(wrapping(op)), &[x, y]))
-        } else {
-            self.reuse(node, Op::Overflows(op), 2)
+        if self.graph.options.overflow_checks {
+            let overflows = evaluate_with(Op::Overflows(op), &[x, y], |input| self.graph.as_constant(input));
+            if overflows == Some(1) {
+                return Outcome::Leave { status, operands: 2 };
+            }
+            let bits = [x, y].map(|operand| self.facts.bits(self.graph, operand));
+            if overflows == Some(0)
+                || self.graph.cannot_overflow(op, [x, y], bits)
+                || self.facts.is_safe_step(op, x, self.graph.as_constant(y))
+            {
+                let result = self.graph.fold(Op::Int(wrapping(op)), &[x, y]);
+                self.facts.learn_bits(self.graph, result, bits_of_result(op, bits));
+                return Outcome::Replace(result);
+            }
         }
+        if op == CheckedOp::Mul && self.graph.as_constant(y) == Some(2) && self.graph.options.fold_integers {
+            self.graph.inputs_mut(node)[1] = x;
+            self.graph.rewrite(node, Op::Checked { op: CheckedOp::Add, status }, 0);
+            return self.reuse(node, Op::Overflows(CheckedOp::Add), 2);
+        }
+        self.reuse(node, Op::Overflows(op), 2)
     }
 
     fn visit_divide(&mut self, node: NodeId, op: IntOp) -> Outcome {

@@ -28,7 +28,11 @@ enum User {
 /// Returns whether it replaced anything. No node in use may have a replaced input.
 pub fn run(graph: &mut Graph, cfg: &Cfg) -> bool {
     if !graph.options.sccp
-        || !cfg.blocks().any(|block| cfg.has_backward_edge(block) && has_promising_phi(graph, cfg, block))
+        || !cfg.blocks().any(|block| {
+            cfg.has_backward_edge(block)
+                && Cfg::is_worth_a_walk(cfg.frequency[block], graph)
+                && has_promising_phi(graph, cfg, block)
+        })
     {
         return false;
     }

@@ -3,8 +3,8 @@
 //! They keep the order of the source where they can. The processor reorders them anyway, and the source's order
 //! seldom keeps a variable's old and new values alive together, which would cost a move.
 
-use crate::graph::{Graph, Op};
-use crate::id::{BlockId, NodeId};
+use crate::graph::Graph;
+use crate::id::{BlockId, Lists, NodeId};
 use std::ops::Range;
 
 const UNSCHEDULED: u32 = u32::MAX;
@@ -20,11 +20,9 @@ pub struct Schedule {
     pub uses: Vec<u32>,
 }
 
-pub fn order(graph: &Graph, blocks: Vec<BlockId>, uses: Vec<u32>) -> Schedule {
-    let mut floating: Vec<_> =
-        graph.computed_floating_nodes(&uses).map(|node| (blocks[node], graph[node].rank, node)).collect();
-    floating.sort_unstable();
-    let mut floating = floating.into_iter().peekable();
+pub fn order(graph: &Graph, floating: &[NodeId], blocks: Vec<BlockId>, uses: Vec<u32>) -> Schedule {
+    let by_block: Vec<_> = floating.iter().map(|&node| (blocks[node], (graph[node].rank, node))).collect();
+    let mut by_block = Lists::group(graph.blocks.len(), &by_block);
 
     let positions = vec![UNSCHEDULED; graph.node_count()];
     let mut schedule = Schedule {
@@ -37,43 +35,50 @@ pub fn order(graph: &Graph, blocks: Vec<BlockId>, uses: Vec<u32>) -> Schedule {
     let mut pending = Vec::new();
     for (index, block) in graph.blocks.iter().enumerate() {
         let start = schedule.order.len();
-        // Joined blocks may be out of the source's order, and then a rank says nothing about what has run.
-        let is_ranked = block.chain.is_sorted_by_key(|&pinned| graph[pinned].rank);
-        for &pinned in &block.chain {
-            let limit = match is_ranked {
-                _ if pinned == block.terminator() => u32::MAX,
-                true => graph[pinned].rank,
-                false => 0,
-            };
-            while let Some((.., node)) = floating.next_if(|&(block, rank, _)| block.index() == index && rank < limit) {
-                schedule.append(graph, node, &mut pending);
+        let floating = by_block.of_mut(index);
+        floating.sort_unstable();
+        let (&terminator, body) = block.chain.split_last().expect("a block has a terminator");
+        if floating.is_empty() {
+            body.iter().for_each(|&pinned| schedule.push(pinned));
+        } else {
+            // Joined blocks may be out of the source's order, and then a rank says nothing about what has run.
+            let is_ranked = block.chain.is_sorted_by_key(|&pinned| graph[pinned].rank);
+            let mut floating = floating.iter().peekable();
+            for &pinned in body {
+                while let Some(&(_, node)) = floating.next_if(|&&(rank, _)| is_ranked && rank < graph[pinned].rank) {
+                    schedule.append(graph, node, &mut pending);
+                }
+                schedule.append(graph, pinned, &mut pending);
             }
-            schedule.append(graph, pinned, &mut pending);
+            floating.for_each(|&(_, node)| schedule.append(graph, node, &mut pending));
         }
+        schedule.push(terminator);
         schedule.spans.push(start..schedule.order.len());
     }
     schedule
 }
 
 impl Schedule {
-    /// Appends `root`, after any of its inputs that value numbering took from later in the source.
-    fn append(&mut self, graph: &Graph, root: NodeId, pending: &mut Vec<NodeId>) {
-        pending.push(root);
-        while let Some(&node) = pending.last() {
-            let waiting = pending.len();
-            if graph[node].op != Op::Jump {
-                let is_missing = |&&input: &&NodeId| {
-                    self.positions[input] == UNSCHEDULED && graph[input].op.floats() && !graph.inputs(input).is_empty()
-                };
-                graph.inputs(node).iter().filter(is_missing).for_each(|&input| pending.push(input));
+    /// Appends `node`, after any of its inputs that value numbering took from later in the source.
+    fn append(&mut self, graph: &Graph, mut node: NodeId, waiting: &mut Vec<NodeId>) {
+        loop {
+            let is_missing = |&&input: &&NodeId| {
+                self.positions[input] == UNSCHEDULED && graph[input].op.floats() && !graph.inputs(input).is_empty()
+            };
+            if let Some(&input) = graph.inputs(node).iter().rfind(is_missing) {
+                waiting.push(std::mem::replace(&mut node, input));
+                continue;
             }
-            if pending.len() == waiting {
-                pending.pop();
-                if self.positions[node] == UNSCHEDULED {
-                    self.positions[node] = self.order.len() as u32;
-                    self.order.push(node);
-                }
+            if self.positions[node] == UNSCHEDULED {
+                self.push(node);
             }
+            let Some(user) = waiting.pop() else { return };
+            node = user;
         }
+    }
+
+    fn push(&mut self, node: NodeId) {
+        self.positions[node] = self.order.len() as u32;
+        self.order.push(node);
     }
 }

@@ -76,7 +76,7 @@ fn branch_early(graph: &mut Graph, candidate: &Candidate, from: BlockId) {
     let mut successors = SmallVec::<[BlockId; 2]>::from_slice(&graph.blocks[candidate.join].successors);
     for target in &mut successors {
         let cold = graph.blocks[from].cold || graph.blocks[*target].cold;
-        let chain = vec![graph.add(Op::Jump, None, &[])];
+        let chain = smallvec![graph.add(Op::Jump, None, &[])];
         graph.blocks.push(Block { phis: Vec::new(), chain, successors: smallvec![*target], cold });
         *target = BlockId::new(graph.blocks.len() - 1);
     }

@@ -453,3 +453,34 @@ fn loop_with_a_hot_call_stores_only_what_changes() {
         ret
     ");
 }
+
+#[test]
+fn frame_address_is_made_anew_for_each_call() {
+    let code = disassemble(
+        "b0(v0: i64, v1: i64):
+            v2 = int 64
+            v3 = add v1, v2
+            store.i64 c0[v1], v2
+            call v0(v3) writes all
+            call v0(v3) writes all
+            v4 = load.i64 c0[v1]
+            return v4",
+    );
+    assert_snapshot!(code, @"
+    push rbx
+    push rbp
+    push rax
+    mov rbx, rsi
+    mov rbp, rdi
+    mov qword ptr [rbx], 64
+    lea rdi, [rbx+64]
+    call rbp
+    lea rdi, [rbx+64]
+    call rbp
+    mov rax, [rbx]
+    pop r11
+    pop rbp
+    pop rbx
+    ret
+    ");
+}

@@ -525,3 +525,49 @@ fn join_is_kept_when_its_value_has_another_use() {
         return(n1)
     ");
 }
+
+/// `2 * i + 1`, after `i` has passed a bounds check.
+fn child_index(length_width: &str) -> String {
+    optimize(&format!(
+        "b0(v0: i64, v1: i64):
+            v2 = load.{length_width} c0[v0]
+            v3 = ult v1, v2
+            guard.true v3, exit0
+            v4 = int 2
+            v5 = checked.mul v1, v4, exit0
+            v6 = int 1
+            v7 = checked.add v5, v6, exit0
+            return v7
+        exit0: status 1 []"
+    ))
+}
+
+#[test]
+fn index_below_a_narrow_length_cannot_overflow() {
+    assert_snapshot!(child_index("u32"), @"
+    b0:
+        n0 = parameter.0
+        n1 = parameter.1
+        n2 = load.u32.c0+0(n0)
+        n3 = below(n1, n2)
+        guard.true.exit1(n3)
+        n4 = shl(n1, 1)
+        n5 = add(n4, 1)
+        return(n5)
+    ");
+}
+
+#[test]
+fn index_below_any_word_keeps_its_checks() {
+    assert_snapshot!(child_index("i64"), @"
+    b0:
+        n0 = parameter.0
+        n1 = parameter.1
+        n2 = load.i64.c0+0(n0)
+        n3 = below(n1, n2)
+        guard.true.exit1(n3)
+        n4 = checked.add.exit1(n1, n1)
+        n5 = checked.add.exit1(n4, 1)
+        return(n5)
+    ");
+}

@@ -2,7 +2,7 @@
 
 use super::scan::{RegisterFile, Scan};
 use super::{Phase, PlannedMove, slot_of};
-use crate::id::{BlockId, NodeId};
+use crate::id::{BlockId, ValueId};
 use crate::program::{Class, Location, RegisterSet, Role};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +12,7 @@ const FREQUENT: f32 = 0.3;
 /// What a loop asks of the registers.
 struct Demand {
     /// Its phis, and the values from outside that it uses: the most used first.
-    values: Vec<NodeId>,
+    values: Vec<ValueId>,
     evicted: RegisterSet,
     /// By class: the most values that are live at once.
     pressure: [i32; 2],
@@ -65,6 +65,12 @@ impl Scan<'_> {
                 self.file.dirty.insert(register);
             }
         }
+        if !self.program.blocks[self.block].phis.is_empty() {
+            self.place_phis(primary, before);
+        }
+    }
+
+    fn place_phis(&mut self, primary: BlockId, before: &RegisterFile) {
         // First the phis that can take over their input's register, so that no other phi takes it from them.
         for (phi, input) in self.program.phi_inputs(primary) {
             if let Some(register) = before.find(input).filter(|&register| !self.file.occupied.contains(register)) {
@@ -88,7 +94,7 @@ impl Scan<'_> {
         self.cfg.loops.innermost(self.block).is_some()
     }
 
-    fn is_dirty_after(&self, block: BlockId, value: NodeId) -> bool {
+    fn is_dirty_after(&self, block: BlockId, value: ValueId) -> bool {
         self.exits[block].find(value).is_some_and(|register| self.exits[block].dirty.contains(register))
     }
 
@@ -97,11 +103,11 @@ impl Scan<'_> {
     /// Every value from outside counts as stored. If nothing comes to read its slot, the store is dropped later.
     fn enter_loop(&mut self, primary: BlockId, before: &RegisterFile) {
         let demand = self.demand();
-        let inputs: FxHashMap<NodeId, NodeId> = self.program.phi_inputs(primary).collect();
+        let inputs: FxHashMap<ValueId, ValueId> = self.program.phi_inputs(primary).collect();
         self.file = RegisterFile::EMPTY;
         for class in [Class::Int, Class::Float] {
             let all = self.target.allocatable[class as usize];
-            let (constants, mut values): (Vec<NodeId>, Vec<NodeId>) = (demand.values.iter())
+            let (constants, mut values): (Vec<ValueId>, Vec<ValueId>) = (demand.values.iter())
                 .filter(|&&value| self.program.classes[value] == class)
                 .partition(|&&value| self.program.constants[value].is_some());
             let at_entry = self.pressure()[self.intervals.blocks[self.block].start as usize][class as usize];
@@ -119,11 +125,11 @@ impl Scan<'_> {
             values.truncate(all.len());
             spare -= hoisted as i32;
 
-            let is_exposed = |value: &NodeId| match inputs.get(value) {
+            let is_exposed = |value: &ValueId| match inputs.get(value) {
                 Some(_) => !(self.hazards[self.webs.of(*value)] & demand.evicted & all).is_empty(),
                 None => !(demand.evicted & all).is_empty(),
             };
-            let (mut exposed, sheltered): (Vec<NodeId>, Vec<NodeId>) = values.into_iter().partition(is_exposed);
+            let (mut exposed, sheltered): (Vec<ValueId>, Vec<ValueId>) = values.into_iter().partition(is_exposed);
             exposed.truncate((all - demand.evicted).len());
             self.seat(&exposed, all - demand.evicted, before, &inputs);
             self.seat(&sheltered, all, before, &inputs);
@@ -142,10 +148,10 @@ impl Scan<'_> {
     /// Gives each of `values` one of the `allowed` registers: the one that it comes in, if possible.
     fn seat(
         &mut self,
-        values: &[NodeId],
+        values: &[ValueId],
         allowed: RegisterSet,
         before: &RegisterFile,
-        inputs: &FxHashMap<NodeId, NodeId>,
+        inputs: &FxHashMap<ValueId, ValueId>,
     ) {
         for may_move in [false, true] {
             for &value in values {
@@ -172,7 +178,7 @@ impl Scan<'_> {
     fn demand(&self) -> Demand {
         let (program, header) = (self.program, self.block);
         // A phi in memory costs a store as well as its loads.
-        let mut weights: FxHashMap<NodeId, f32> =
+        let mut weights: FxHashMap<ValueId, f32> =
             program.blocks[header].phis.iter().map(|&phi| (phi, self.cfg.frequency[header])).collect();
         let mut demand = Demand { values: Vec::new(), evicted: RegisterSet::EMPTY, pressure: [0; 2] };
         for block in self.cfg.loops.blocks(header).filter(|&block| !program.blocks[block].cold) {
@@ -197,8 +203,8 @@ impl Scan<'_> {
                 demand.pressure = [0, 1].map(|class| demand.pressure[class].max(live[class]));
             }
         }
-        let mut weights: Vec<(NodeId, f32)> = weights.into_iter().collect();
-        weights.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        let mut weights: Vec<(ValueId, f32)> = weights.into_iter().collect();
+        weights.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
         demand.values = weights.into_iter().map(|(value, _)| value).collect();
         demand
     }
@@ -209,8 +215,8 @@ impl Scan<'_> {
         let before = self.program.terminator(from);
         let edge_move = |to, from, spills| PlannedMove { before, phase: Phase::Edge, to, from, spills };
         for (register, value) in wanted.contents() {
-            let is_phi = self.intervals.definitions[value].0 == to;
-            if !is_phi && self.file.value(register) != value {
+            let is_phi = || self.intervals.definitions[value].0 == to;
+            if self.file.value(register) != value && !is_phi() {
                 self.plan.moves.push(edge_move(Location::Register(register), self.locate(value), None));
             }
         }

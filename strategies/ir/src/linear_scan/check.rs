@@ -7,7 +7,7 @@
 //! - a phi counts as defined only where its input has arrived;
 //! - only the frame's slots and the target's registers are written, and a callee-saved one only if it is saved.
 
-use crate::id::{BlockId, NodeId, OperandId};
+use crate::id::{BlockId, OperandId, ValueId};
 use crate::program::{Allocation, Location, Operand, Program, RegisterSet, Role, Target};
 
 const REGISTERS: usize = 32;
@@ -15,7 +15,7 @@ const REGISTERS: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Content {
     Unknown,
-    Value(NodeId),
+    Value(ValueId),
     Constant(i64),
 }
 
@@ -102,7 +102,7 @@ impl Checker<'_> {
 
     /// The allocation claims where each phi starts out. The claim counts only if its input is found there.
     fn pass_phis(&self, block: BlockId, machine: &mut Machine) -> Check {
-        let arrived: Vec<(NodeId, Option<Location>)> = (self.program.phi_inputs(block))
+        let arrived: Vec<(ValueId, Option<Location>)> = (self.program.phi_inputs(block))
             .map(|(phi, input)| {
                 (phi, self.allocation.homes[phi].filter(|&home| read(machine, home) == self.name(input)))
             })
@@ -131,13 +131,13 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn name(&self, value: NodeId) -> Content {
+    fn name(&self, value: ValueId) -> Content {
         self.program.constants[value].map_or(Content::Value(value), Content::Constant)
     }
 }
 
 /// Copies of a value from an earlier iteration are not the value that is being defined.
-fn forget(machine: &mut Machine, value: NodeId) {
+fn forget(machine: &mut Machine, value: ValueId) {
     machine
         .iter_mut()
         .filter(|content| **content == Content::Value(value))

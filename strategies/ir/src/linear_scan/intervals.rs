@@ -4,8 +4,9 @@
 //! position of its block.
 
 use crate::cfg::Cfg;
-use crate::id::{BlockId, Lists, NodeId};
+use crate::id::{BlockId, Lists, ValueId};
 use crate::program::{Program, RegisterSet, Role};
+use std::cell::Cell;
 
 pub type Position = u32;
 
@@ -32,6 +33,8 @@ pub struct Intervals<'a> {
     spans: Lists<Span>,
     /// The uses that have a claim to a register: not those of exits or cold blocks.
     hot_uses: Lists<Position>,
+    /// By value: the span in which it was last found live. The scan moves forward, so it mostly asks about that again.
+    recent: Vec<Cell<Span>>,
 }
 
 impl<'a> Intervals<'a> {
@@ -63,20 +66,30 @@ impl<'a> Intervals<'a> {
             }
         }
         let spans = find_spans(cfg, &blocks, &definitions, &Lists::group(program.value_count(), &ends));
-        Self { cfg, blocks, definitions, spans, hot_uses: Lists::group(program.value_count(), &hot_uses) }
+        let recent = vec![Cell::new(Span { start: 0, end: 0 }); program.value_count()];
+        Self { cfg, blocks, definitions, spans, recent, hot_uses: Lists::group(program.value_count(), &hot_uses) }
     }
 
     /// In ascending order. A constant has none.
-    pub fn spans(&self, value: NodeId) -> &[Span] {
+    pub fn spans(&self, value: ValueId) -> &[Span] {
         self.spans.of(value)
     }
 
-    pub fn is_live(&self, value: NodeId, position: Position) -> bool {
-        overlaps(self.spans(value), Span { start: position, end: position + 1 })
+    #[inline]
+    pub fn is_live(&self, value: ValueId, position: Position) -> bool {
+        let Span { start, end } = self.recent[value].get();
+        (start..end).contains(&position) || self.find_span(value, position)
+    }
+
+    fn find_span(&self, value: ValueId, position: Position) -> bool {
+        let spans = self.spans(value);
+        let next = spans.get(spans.partition_point(|span| span.end <= position));
+        next.inspect(|&&span| self.recent[value].set(span)).is_some_and(|span| span.start <= position)
     }
 
     /// Whether `value` is carried into `block`, which its own phis are not.
-    pub fn is_live_in(&self, value: NodeId, block: BlockId) -> bool {
+    #[inline]
+    pub fn is_live_in(&self, value: ValueId, block: BlockId) -> bool {
         self.definitions[value].0 != block && self.is_live(value, self.blocks[block].start)
     }
 
@@ -85,7 +98,7 @@ impl<'a> Intervals<'a> {
     }
 
     /// About how far it is from `position`, in `block`, to the next use of `value`.
-    pub fn distance(&self, value: NodeId, block: BlockId, position: Position) -> u32 {
+    pub fn distance(&self, value: ValueId, block: BlockId, position: Position) -> u32 {
         let uses = self.hot_uses.of(value);
         let (passed, ahead) = uses.split_at(uses.partition_point(|&at| at < position));
         let next = ahead.first().map_or(NEVER, |&at| at - position);
@@ -120,7 +133,7 @@ impl<'a> Intervals<'a> {
         let mut hazards = vec![RegisterSet::EMPTY; program.value_count()];
         for (evicts, sites) in kinds {
             for (index, hazard) in hazards.iter_mut().enumerate() {
-                let value = NodeId::new(index);
+                let value = ValueId::new(index);
                 let crosses = |span: &Span| {
                     sites.get(sites.partition_point(|site| site.1 < span.start)).is_some_and(|&(block, position)| {
                         position + 2 < span.end && self.distance(value, block, position + 2) != NEVER
@@ -163,12 +176,12 @@ fn find_spans(
     definitions: &[(BlockId, Position)],
     ends: &Lists<(BlockId, Position)>,
 ) -> Lists<Span> {
-    let mut spans: Vec<(NodeId, Span)> = Vec::with_capacity(definitions.len());
+    let mut spans: Vec<(ValueId, Span)> = Vec::with_capacity(definitions.len());
     // How far into each block the current value lives, or zero.
     let mut live_until = vec![0; blocks.len()];
     let mut touched = Vec::new();
     for (index, &(home, definition)) in definitions.iter().enumerate() {
-        let value = NodeId::new(index);
+        let value = ValueId::new(index);
         let ends = ends.of(value);
         let (Some(first), Some(last)) = (ends.first(), ends.last()) else { continue };
         if first.0 == home && last.0 == home {

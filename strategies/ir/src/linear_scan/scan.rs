@@ -6,7 +6,7 @@ use super::intervals::{Intervals, LOOP_EXIT, NEVER, Position, read_position};
 use super::webs::Webs;
 use super::{Phase, Plan, PlannedMove, slot_of};
 use crate::cfg::Cfg;
-use crate::id::{BlockId, NodeId};
+use crate::id::{BlockId, ValueId};
 use crate::program::{Location, Operand, Program, Register, RegisterSet, Role, Target};
 use smallvec::SmallVec;
 
@@ -38,7 +38,7 @@ pub fn run(program: &Program, cfg: &Cfg, target: &Target, intervals: &Intervals,
 /// What the registers hold at one point.
 #[derive(Clone, Copy)]
 pub struct RegisterFile {
-    values: [NodeId; 32],
+    values: [ValueId; 32],
     pub occupied: RegisterSet,
     /// The registers whose value is not in its slot too.
     pub dirty: RegisterSet,
@@ -46,22 +46,22 @@ pub struct RegisterFile {
 
 impl RegisterFile {
     pub const EMPTY: Self =
-        Self { values: [NodeId::NONE; 32], occupied: RegisterSet::EMPTY, dirty: RegisterSet::EMPTY };
+        Self { values: [ValueId::NONE; 32], occupied: RegisterSet::EMPTY, dirty: RegisterSet::EMPTY };
 
-    pub fn value(&self, register: Register) -> NodeId {
+    pub fn value(&self, register: Register) -> ValueId {
         self.values[register.index()]
     }
 
-    pub fn find(&self, value: NodeId) -> Option<Register> {
+    pub fn find(&self, value: ValueId) -> Option<Register> {
         self.occupied.iter().find(|&register| self.value(register) == value)
     }
 
-    pub fn contents(&self) -> impl Iterator<Item = (Register, NodeId)> {
+    pub fn contents(&self) -> impl Iterator<Item = (Register, ValueId)> {
         self.occupied.iter().map(|register| (register, self.value(register)))
     }
 
     pub fn free(&mut self, register: Register) {
-        self.values[register.index()] = NodeId::NONE;
+        self.values[register.index()] = ValueId::NONE;
         self.occupied.remove(register);
         self.dirty.remove(register);
     }
@@ -80,7 +80,7 @@ pub struct Scan<'a> {
     /// By web: see [`Intervals::hazards`].
     pub hazards: Vec<RegisterSet>,
     /// By value: the web that it turns into through a chain of two-address instructions.
-    heirs: Vec<NodeId>,
+    heirs: Vec<ValueId>,
     /// By loop header: the registers that its back edges must fill.
     pub loop_registers: Vec<RegisterSet>,
     /// The registers that cost nothing more to use: the callee-saved ones join as they are first taken.
@@ -99,7 +99,7 @@ impl<'a> Scan<'a> {
     fn new(program: &'a Program, cfg: &'a Cfg, target: &'a Target, intervals: &'a Intervals, webs: &'a Webs) -> Self {
         let values = program.value_count();
         let mut hazards = intervals.hazards(program);
-        let mut heirs: Vec<NodeId> = (0..values).map(|value| webs.of(NodeId::new(value))).collect();
+        let mut heirs: Vec<ValueId> = (0..values).map(|value| webs.of(ValueId::new(value))).collect();
         for (value, &web) in heirs.iter().enumerate() {
             let both = hazards[web] | hazards[value];
             hazards[web] = both;
@@ -141,7 +141,7 @@ impl<'a> Scan<'a> {
             last_registers: vec![Register(0); values],
             block: BlockId::ENTRY,
             inst: 0,
-            plan: Plan { locations, homes: vec![None; values], moves: Vec::new() },
+            plan: Plan { locations, homes: vec![None; values], moves: Vec::with_capacity(program.insts.len() / 2) },
         }
     }
 
@@ -149,10 +149,7 @@ impl<'a> Scan<'a> {
         self.inst = inst;
         let program = self.program;
         let after = read_position(inst) + 1;
-        let held = self.load_inputs();
-        for (id, operand) in program.inputs_of(inst) {
-            self.plan.locations[id] = self.locate_operand(operand);
-        }
+        let held = self.locate_inputs().unwrap_or_else(|| self.load_inputs());
         self.vacate(program.insts[inst].evicts());
         if let Some((id, result)) = program.result_of(inst) {
             let mut late = RegisterSet::EMPTY;
@@ -174,24 +171,35 @@ impl<'a> Scan<'a> {
         }
     }
 
+    /// Notes where each input is. Returns the registers of those that would like one, unless some of them have none.
+    fn locate_inputs(&mut self) -> Option<RegisterSet> {
+        let (mut held, mut is_complete) = (RegisterSet::EMPTY, true);
+        for (id, operand) in self.program.inputs_of(self.inst) {
+            let location = self.locate_operand(operand);
+            self.plan.locations[id] = location;
+            match (operand.role, location) {
+                (Role::Register | Role::Any, Location::Register(register)) => held.insert(register),
+                (Role::Register | Role::Any, _) => is_complete = false,
+                _ => {}
+            }
+        }
+        is_complete.then_some(held)
+    }
+
     /// Loads the inputs that need a register, or will again soon. Returns the registers that the inputs are in.
     fn load_inputs(&mut self) -> RegisterSet {
         let inputs = self.program.inputs_of(self.inst).map(|(_, operand)| operand);
         let inputs = inputs.filter(|operand| matches!(operand.role, Role::Register | Role::Any));
         let mut held = RegisterSet::EMPTY;
-        let mut complete = true;
-        for operand in inputs.clone() {
-            match self.register(operand.value) {
-                Some(register) => held.insert(register),
-                None => complete = false,
-            }
-        }
-        for role in [Role::Register, Role::Any].into_iter().filter(|_| !complete) {
+        inputs.clone().filter_map(|operand| self.register(operand.value)).for_each(|register| held.insert(register));
+        for role in [Role::Register, Role::Any] {
             for &Operand { value, .. } in inputs.clone().filter(|operand| operand.role == role) {
-                let is_worthwhile = role == Role::Register
-                    || self.distance(value, read_position(self.inst + 1)) < SOON
-                        && !(self.free_registers(value) & self.paid_for).is_empty();
-                if is_worthwhile && self.register(value).is_none() {
+                let is_worthwhile = || {
+                    role == Role::Register
+                        || self.distance(value, read_position(self.inst + 1)) < SOON
+                            && !(self.free_registers(value) & self.paid_for).is_empty()
+                };
+                if self.register(value).is_none() && is_worthwhile() {
                     let register = self.take_register(value, held, []);
                     self.plan_move(Location::Register(register), self.locate(value), None);
                     self.occupy(register, value, false);
@@ -199,6 +207,7 @@ impl<'a> Scan<'a> {
                 }
             }
         }
+        self.locate_inputs();
         held
     }
 
@@ -262,7 +271,7 @@ impl<'a> Scan<'a> {
     }
 
     /// A constant is worth its register if it is used soon, or on the next time round a loop.
-    pub fn is_wanted(&self, value: NodeId, position: Position) -> bool {
+    pub fn is_wanted(&self, value: ValueId, position: Position) -> bool {
         if self.program.constants[value].is_none() {
             return self.intervals.is_live(value, position);
         }
@@ -272,7 +281,7 @@ impl<'a> Scan<'a> {
     /// A register for `value`, at the expense of the value that is needed last if none is free.
     fn take_register<const N: usize>(
         &mut self,
-        value: NodeId,
+        value: ValueId,
         held: RegisterSet,
         hints: [Option<Register>; N],
     ) -> Register {
@@ -297,7 +306,7 @@ impl<'a> Scan<'a> {
     /// The best of the `free` registers for `value`.
     pub fn choose<const N: usize>(
         &self,
-        value: NodeId,
+        value: ValueId,
         free: RegisterSet,
         hints: [Option<Register>; N],
     ) -> Option<Register> {
@@ -312,17 +321,17 @@ impl<'a> Scan<'a> {
         })
     }
 
-    pub fn class_of(&self, value: NodeId) -> RegisterSet {
+    pub fn class_of(&self, value: ValueId) -> RegisterSet {
         self.target.allocatable[self.program.classes[value] as usize]
     }
 
     /// Cold code gets no register that the prologue would have to save for its sake alone.
-    pub fn free_registers(&self, value: NodeId) -> RegisterSet {
+    pub fn free_registers(&self, value: ValueId) -> RegisterSet {
         let free = self.class_of(value) - self.file.occupied;
         if self.program.blocks[self.block].cold { free & self.paid_for } else { free }
     }
 
-    pub fn occupy(&mut self, register: Register, value: NodeId, dirty: bool) {
+    pub fn occupy(&mut self, register: Register, value: ValueId, dirty: bool) {
         self.file.values[register.index()] = value;
         self.file.occupied.insert(register);
         if dirty {
@@ -351,20 +360,20 @@ impl<'a> Scan<'a> {
         self.file.free(register);
     }
 
-    fn plan_move(&mut self, to: Location, from: Location, spills: Option<NodeId>) {
+    fn plan_move(&mut self, to: Location, from: Location, spills: Option<ValueId>) {
         self.plan.moves.push(PlannedMove { before: self.inst, phase: Phase::InOrder, to, from, spills });
     }
 
-    pub fn register(&self, value: NodeId) -> Option<Register> {
+    pub fn register(&self, value: ValueId) -> Option<Register> {
         Some(self.last_registers[value]).filter(|&register| self.file.value(register) == value)
     }
 
     /// Where `value` is when it is in no register.
-    pub fn fallback(&self, value: NodeId) -> Location {
+    pub fn fallback(&self, value: ValueId) -> Location {
         self.program.constants[value].map_or(slot_of(value), Location::Constant)
     }
 
-    pub fn locate(&self, value: NodeId) -> Location {
+    pub fn locate(&self, value: ValueId) -> Location {
         self.register(value).map_or_else(|| self.fallback(value), Location::Register)
     }
 
@@ -376,7 +385,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn distance(&self, value: NodeId, position: Position) -> u32 {
+    fn distance(&self, value: ValueId, position: Position) -> u32 {
         self.intervals.distance(value, self.block, position)
     }
 }

@@ -5,7 +5,7 @@ use super::webs::Webs;
 use super::{Phase, Plan, PlannedMove, slot_of};
 use crate::Options;
 use crate::cfg::Cfg;
-use crate::id::NodeId;
+use crate::id::ValueId;
 use crate::program::{Location, Program};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -16,7 +16,7 @@ pub fn place(program: &Program, cfg: &Cfg, intervals: &Intervals, plan: &mut Pla
     let mut is_read = vec![false; program.value_count()];
     for location in plan.locations.iter().chain(plan.moves.iter().map(|planned| &planned.from)) {
         if let &Location::Slot(value) = location {
-            is_read[NodeId(value)] = true;
+            is_read[ValueId(value)] = true;
         }
     }
     let mut cost = vec![0.0; program.value_count()];
@@ -31,7 +31,7 @@ pub fn place(program: &Program, cfg: &Cfg, intervals: &Intervals, plan: &mut Pla
     }
 
     let is_better_at_definition =
-        |value: NodeId| options.spill_placement && cost[value] > cfg.frequency[intervals.definitions[value].0];
+        |value: ValueId| options.spill_placement && cost[value] > cfg.frequency[intervals.definitions[value].0];
     let mut at_definitions = Vec::new();
     plan.moves.retain(|planned| match planned.spills {
         Some(value) if is_read[value] && is_better_at_definition(value) => {
@@ -58,7 +58,7 @@ pub fn number_slots(webs: &Webs, plan: &mut Plan) -> u32 {
     let mut lives = Vec::new();
     let mut slots = vec![None; plan.homes.len()];
     for_each_slot(plan, |&mut value| {
-        let web = webs.of(NodeId(value));
+        let web = webs.of(ValueId(value));
         if slots[web].replace(0).is_none() {
             let spans = webs.spans(web);
             lives.push((spans[0].start, spans[spans.len() - 1].end, web));
@@ -81,7 +81,7 @@ pub fn number_slots(webs: &Webs, plan: &mut Plan) -> u32 {
         taken.push(Reverse((end, slot)));
         slots[web] = Some(slot);
     }
-    for_each_slot(plan, |slot| *slot = slots[webs.of(NodeId(*slot))].expect("numbered above"));
+    for_each_slot(plan, |slot| *slot = slots[webs.of(ValueId(*slot))].expect("numbered above"));
     count
 }
 

@@ -4,22 +4,22 @@
 
 use super::intervals::{Intervals, Span, overlaps};
 use crate::cfg::Cfg;
-use crate::id::{BlockId, NodeId};
+use crate::id::{BlockId, ValueId};
 use crate::program::Program;
 use rustc_hash::FxHashMap;
 
 pub struct Webs<'a> {
     intervals: &'a Intervals<'a>,
     /// A union-find forest. A web is named by its root.
-    parents: Vec<NodeId>,
+    parents: Vec<ValueId>,
     /// For a web of more than one value, where any of them is live.
-    joined: FxHashMap<NodeId, Vec<Span>>,
+    joined: FxHashMap<ValueId, Vec<Span>>,
 }
 
 impl<'a> Webs<'a> {
     /// Each value starts as a web of its own.
     pub fn new(program: &Program, intervals: &'a Intervals<'a>) -> Self {
-        let parents = (0..program.value_count()).map(NodeId::new).collect();
+        let parents = (0..program.value_count()).map(ValueId::new).collect();
         Self { intervals, parents, joined: FxHashMap::default() }
     }
 
@@ -32,22 +32,22 @@ impl<'a> Webs<'a> {
             }
         }
         for value in 0..program.value_count() {
-            self.parents[value] = self.of(NodeId::new(value));
+            self.parents[value] = self.of(ValueId::new(value));
         }
     }
 
-    pub fn of(&self, mut value: NodeId) -> NodeId {
+    pub fn of(&self, mut value: ValueId) -> ValueId {
         while self.parents[value] != value {
             value = self.parents[value];
         }
         value
     }
 
-    pub fn spans(&self, web: NodeId) -> &[Span] {
+    pub fn spans(&self, web: ValueId) -> &[Span] {
         self.joined.get(&web).map_or(self.intervals.spans(web), Vec::as_slice)
     }
 
-    fn join(&mut self, a: NodeId, b: NodeId) {
+    fn join(&mut self, a: ValueId, b: ValueId) {
         let (small, large) = if self.spans(a).len() < self.spans(b).len() { (a, b) } else { (b, a) };
         if a == b || self.spans(small).iter().any(|&span| overlaps(self.spans(large), span)) {
             return;

@@ -53,14 +53,16 @@ pub struct Facts<'a> {
     /// The integers that are less than some other, and so are not the greatest.
     lesser: Dominating<()>,
     greater: Dominating<()>,
+    /// Tighter values of `Node::bits`, such as an index has after its bounds check.
+    bits: Dominating<u8>,
 }
 
 impl<'a> Facts<'a> {
     pub fn new(graph: &Graph, cfg: &'a Cfg) -> Self {
         let values =
             Dominating { newest: vec![None; graph.node_count()], records: Vec::with_capacity(graph.blocks.len()) };
-        let (lesser, greater) = Default::default();
-        Self { cfg, block: BlockId::ENTRY, values, lesser, greater }
+        let (lesser, greater, bits) = Default::default();
+        Self { cfg, block: BlockId::ENTRY, values, lesser, greater, bits }
     }
 
     /// From here on, `node` is `value`.
@@ -75,9 +77,22 @@ impl<'a> Facts<'a> {
                 self.lesser.record(x, self.block, ());
                 self.greater.record(y, self.block, ());
             }
-            (Op::Compare(Relation::Below), &[x, y], 1) if graph[y].bits < 64 => self.lesser.record(x, self.block, ()),
+            (Op::Compare(Relation::Below), &[x, y], 1) | (Op::Compare(Relation::Below), &[y, x], 0) => {
+                self.learn_bits(graph, x, self.bits(graph, y));
+            }
             _ => {}
         }
+    }
+
+    pub fn learn_bits(&mut self, graph: &Graph, node: NodeId, bits: u8) {
+        if bits < self.bits(graph, node) {
+            self.bits.record(node, self.block, bits);
+        }
+    }
+
+    /// Here `node` lies in `0..1 << bits`.
+    pub fn bits(&self, graph: &Graph, node: NodeId) -> u8 {
+        self.bits.get(self.cfg, node, self.block).unwrap_or(graph[node].bits)
     }
 
     /// The value of `node` here, looking through at most `depth` floating nodes.

@@ -62,6 +62,7 @@ impl KnownMemory {
     /// Forgets whatever `node` may overwrite.
     pub fn forget_written_by(&mut self, graph: &Graph, node: NodeId) {
         match graph[node].op {
+            _ if self.cells.is_empty() => {}
             Op::Store(access) => {
                 let written = (graph.input(node, 0), access);
                 self.cells.retain(|cell| !graph.may_overlap(written, (cell.base, cell.access)));

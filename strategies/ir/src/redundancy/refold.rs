@@ -14,6 +14,7 @@ impl Refolder {
     }
 
     /// The node that now stands for `root`. The pinned nodes that it depends on must be final.
+    #[inline]
     pub fn current(&mut self, graph: &mut Graph, root: NodeId) -> NodeId {
         let root = graph.resolve(root);
         if self.is_stale(graph, root) { self.refold(graph, root) } else { root }

@@ -117,6 +117,7 @@ impl Assembler {
         self.modrm(register.0, place, immediate);
     }
 
+    #[inline(always)]
     fn modrm(&mut self, middle: u8, place: Place, immediate: &[u8]) {
         let fields = |high: u8, middle: u8, low: u8| high << 6 | (middle & 7) << 3 | low & 7;
         match place {

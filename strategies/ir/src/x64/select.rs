@@ -10,21 +10,20 @@ use super::instruction::{Address, Exit, Instruction, Source, Wide};
 use super::{CALLER_SAVED, Code, INT_ARGUMENTS, RAX, RDX, XMM0, return_register};
 use crate::cfg::Cfg;
 use crate::graph::{Access, Graph, Op};
-use crate::id::{BlockId, NodeId};
+use crate::id::{BlockId, NodeId, ValueId};
 use crate::program::{self, Class, Inst, Program, Register, RegisterSet, Role};
 use crate::schedule::Schedule;
-use jitlab_lir::{CheckedOp, FloatOp, IntOp, Type, UnaryOp, Width};
+use jitlab_lir::{CheckedOp, FloatOp, IntOp, UnaryOp, Width};
 use smallvec::SmallVec;
 
 pub fn select(graph: &Graph, cfg: &Cfg, schedule: &Schedule) -> Code {
-    let class = |node| if graph[node].ty == Some(Type::F64) { Class::Float } else { Class::Int };
     let program = Program {
         blocks: Vec::with_capacity(graph.blocks.len()),
         insts: Vec::with_capacity(schedule.order.len() + 1),
         operands: Vec::with_capacity(3 * schedule.order.len()),
         parameters: Vec::new(),
-        classes: graph.node_ids().map(class).collect(),
-        constants: graph.node_ids().map(|node| graph.as_constant(node)).collect(),
+        classes: Vec::with_capacity(schedule.order.len()),
+        constants: Vec::with_capacity(schedule.order.len()),
     };
     let mut address_uses = vec![0; graph.node_count()];
     let mut is_wanted = vec![false; graph.node_count()];
@@ -47,6 +46,7 @@ pub fn select(graph: &Graph, cfg: &Cfg, schedule: &Schedule) -> Code {
         root,
         may_fuse: true,
         copies: Vec::new(),
+        values: vec![ValueId::NONE; graph.node_count()],
     };
     cfg.blocks().rev().for_each(|block| selector.select_block(block));
 
@@ -71,13 +71,15 @@ struct Selector<'a> {
     address_uses: Vec<u32>,
     /// By node: whether it needs an instruction of its own.
     is_wanted: Vec<bool>,
+    /// By node: its virtual register, once it has one.
+    values: Vec<ValueId>,
     block: BlockId,
     /// The node that an instruction is being chosen for.
     root: NodeId,
     /// False under a node that other instructions repeat, since a load must happen only once.
     may_fuse: bool,
     /// The values to be made just for the root, each as a parameter and a constant to add to it.
-    copies: Vec<(NodeId, NodeId, i32)>,
+    copies: Vec<(ValueId, NodeId, i32)>,
 }
 
 impl Selector<'_> {
@@ -87,7 +89,10 @@ impl Selector<'_> {
         for &node in self.schedule.order[self.schedule.spans[block].clone()].iter().rev() {
             match self.graph[node].op {
                 _ if !self.is_wanted[node] => {}
-                Op::Parameter(index) => self.code.program.parameters.push((node, INT_ARGUMENTS[usize::from(index)])),
+                Op::Parameter(index) => {
+                    let value = self.value_of(node);
+                    self.code.program.parameters.push((value, INT_ARGUMENTS[usize::from(index)]));
+                }
                 _ => self.select_node(node),
             }
         }
@@ -95,9 +100,10 @@ impl Selector<'_> {
             self.push(Instruction::Entry, self.next_operand());
         }
         let data = &self.graph.blocks[block];
+        let phis = data.phis.iter().map(|&phi| self.value_of(phi)).collect();
         self.code.program.blocks.push(program::Block {
             insts: start..self.code.instructions.len(),
-            phis: data.phis.clone(),
+            phis,
             jump: (self.graph[data.terminator()].op == Op::Jump).then(|| data.successors[0]),
             successors: SmallVec::from_slice(&data.successors),
             cold: data.cold,
@@ -110,9 +116,10 @@ impl Selector<'_> {
         let instruction = self.munch(node);
         let is_ignored = self.schedule.uses[node] == 0 && matches!(instruction, Instruction::Call { .. });
         if self.graph[node].ty.is_some() && !is_ignored {
-            let result = self.mention(node, Role::Result);
+            let value = self.value_of(node);
+            let result = self.mention(value, Role::Result);
             self.code.program.operands[result].hint = match instruction {
-                Instruction::Call { .. } => Some(return_register(self.code.program.classes[node])),
+                Instruction::Call { .. } => Some(return_register(self.class_of(node))),
                 Instruction::Wide(Wide::Quotient, ..) => Some(RAX),
                 Instruction::Wide(..) => Some(RDX),
                 _ => None,
@@ -259,7 +266,7 @@ impl Selector<'_> {
         let first_argument = self.next_operand();
         let (mut ints, mut floats) = (INT_ARGUMENTS.into_iter(), (XMM0.0..XMM0.0 + 8).map(Register));
         for &argument in arguments {
-            let register = if self.code.program.classes[argument] == Class::Int { ints.next() } else { floats.next() };
+            let register = if self.class_of(argument) == Class::Int { ints.next() } else { floats.next() };
             self.argument(argument, register.expect("LIR passes every argument in a register"));
         }
         Instruction::Call { callee, arguments: first_argument..self.next_operand() }

@@ -2,7 +2,8 @@
 //!
 //! A guard therefore costs the code that passes it one jump that is not taken, and no moves. A stub only pushes its
 //! status and jumps to the stores for its *location map*, the list of where its values are. Exits with equal maps share
-//! all their stores, and maps that begin alike share those of the beginning, so the maps form a tree.
+//! all their stores, and maps that begin alike share those of the beginning, so the maps form a tree. A long map
+//! begins with the values that have stayed put the longest, since the next exit is likely to find them there too.
 
 use super::Emitter;
 use crate::program::{Location, Register};
@@ -12,6 +13,7 @@ use crate::x64::instruction::{Alu, Exit};
 use crate::x64::{RAX, SCRATCH};
 use jitlab_lir::Width;
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 /// Gets back the operand that an overflowing addition or subtraction has overwritten.
 #[derive(Clone, Copy)]
@@ -30,13 +32,17 @@ struct Stub {
 
 type MapId = usize;
 const EMPTY_MAP: MapId = 0;
+/// A map no longer than this keeps the order of the exit buffer, so that equal ones are found however far apart.
+const SHORT_MAP: usize = 8;
 
-/// A location map, as a shorter one and one more location.
+/// An index into the exit buffer, and where the value for it is.
+type Entry = (u32, Location);
+
+/// A location map, as a shorter one and one more entry.
 #[derive(Clone, Copy)]
 struct Map {
     shorter: MapId,
-    last: Location,
-    length: i32,
+    last: Entry,
     /// The code that stores these values and returns, once it is emitted.
     stores: Option<Label>,
 }
@@ -45,21 +51,43 @@ pub struct Stubs {
     buffer: u64,
     pending: Vec<Stub>,
     maps: Vec<Map>,
-    longer_maps: FxHashMap<(MapId, Location), MapId>,
+    longer_maps: FxHashMap<(MapId, Entry), MapId>,
+    /// The entries of the latest map, each with the map that ends at it.
+    latest: Vec<(Entry, MapId)>,
 }
 
 impl Stubs {
     pub fn new(buffer: u64) -> Self {
-        let empty = Map { shorter: EMPTY_MAP, last: Location::Constant(0), length: 0, stores: None };
-        Self { buffer, pending: Vec::new(), maps: vec![empty], longer_maps: FxHashMap::default() }
+        let empty = Map { shorter: EMPTY_MAP, last: (0, Location::Constant(0)), stores: None };
+        Self { buffer, pending: Vec::new(), maps: vec![empty], longer_maps: FxHashMap::default(), latest: Vec::new() }
     }
 
     fn map_of(&mut self, locations: &[Location]) -> MapId {
-        locations.iter().fold(EMPTY_MAP, |shorter, &last| {
-            *self.longer_maps.entry((shorter, last)).or_insert_with(|| {
-                self.maps.push(Map { shorter, last, length: self.maps[shorter].length + 1, stores: None });
-                self.maps.len() - 1
-            })
+        if locations.len() <= SHORT_MAP {
+            return (0..).zip(locations).fold(EMPTY_MAP, |map, (index, &location)| self.extend(map, (index, location)));
+        }
+        let holds = |&((index, location), _): &(Entry, MapId)| locations.get(index as usize) == Some(&location);
+        let mut entries = std::mem::take(&mut self.latest);
+        let shared = entries.iter().take_while(|entry| holds(entry)).count();
+        entries.retain(holds);
+        let mut is_listed: SmallVec<[bool; 64]> = smallvec![false; locations.len()];
+        entries.iter().for_each(|&((index, _), _)| is_listed[index as usize] = true);
+        let moved = (0..).zip(locations.iter().copied()).filter(|&(index, _)| !is_listed[index as usize]);
+        entries.extend(moved.map(|entry| (entry, EMPTY_MAP)));
+
+        let mut map = entries[..shared].last().map_or(EMPTY_MAP, |&(_, map)| map);
+        for (entry, ending_here) in &mut entries[shared..] {
+            map = self.extend(map, *entry);
+            *ending_here = map;
+        }
+        self.latest = entries;
+        map
+    }
+
+    fn extend(&mut self, shorter: MapId, last: Entry) -> MapId {
+        *self.longer_maps.entry((shorter, last)).or_insert_with(|| {
+            self.maps.push(Map { shorter, last, stores: None });
+            self.maps.len() - 1
         })
     }
 }
@@ -104,7 +132,7 @@ impl Emitter<'_> {
             self.asm.load_integer(SCRATCH, self.stubs.buffer as i64);
         }
         loop {
-            let Map { shorter, last, length, stores } = self.stubs.maps[map];
+            let Map { shorter, last: (index, location), stores } = self.stubs.maps[map];
             if let Some(emitted) = stores {
                 return self.asm.jump(None, emitted);
             }
@@ -115,7 +143,7 @@ impl Emitter<'_> {
                 self.asm.zero_extend(Width::U32, RAX, Place::Register(RAX));
                 return self.epilogue();
             }
-            self.store(Place::at(SCRATCH, 8 * (length - 1)), last);
+            self.store(Place::at(SCRATCH, 8 * index as i32), location);
             map = shorter;
         }
     }

@@ -2,10 +2,10 @@
 
 use super::Selector;
 use crate::graph::{Access, Op};
-use crate::id::{NodeId, OperandId};
+use crate::id::{NodeId, OperandId, ValueId};
 use crate::program::{Class, Operand, Register, Role};
 use crate::x64::instruction::{Address, Alu, Source, Test};
-use jitlab_lir::{IntOp, Width};
+use jitlab_lir::{IntOp, Type, Width};
 
 /// How many nodes may lie between a load and the user that takes it in. Each must be checked for aliasing.
 const FUSION_WINDOW: usize = 24;
@@ -16,19 +16,37 @@ impl Selector<'_> {
     }
 
     /// Asks for the value of `node`, which will therefore get an instruction of its own.
-    pub(super) fn operand(&mut self, value: NodeId, role: Role) -> OperandId {
+    pub(super) fn operand(&mut self, node: NodeId, role: Role) -> OperandId {
         if role != Role::Exit
-            && let Some(copy) = self.rematerialize(value)
+            && let Some(copy) = self.rematerialize(node)
         {
             return self.mention(copy, role);
         }
-        self.is_wanted[value] = true;
+        self.is_wanted[node] = true;
+        let value = self.value_of(node);
         self.mention(value, role)
+    }
+
+    pub(super) fn value_of(&mut self, node: NodeId) -> ValueId {
+        if self.values[node] == ValueId::NONE {
+            self.values[node] = self.new_value(self.class_of(node), self.graph.as_constant(node));
+        }
+        self.values[node]
+    }
+
+    pub(super) fn class_of(&self, node: NodeId) -> Class {
+        if self.graph[node].ty == Some(Type::F64) { Class::Float } else { Class::Int }
+    }
+
+    fn new_value(&mut self, class: Class, constant: Option<i64>) -> ValueId {
+        self.code.program.classes.push(class);
+        self.code.program.constants.push(constant);
+        ValueId::new(self.code.program.value_count() - 1)
     }
 
     /// A value of the root's own, if `node` is a parameter plus a constant. Such a sum is usually an address in a frame
     /// that is live anyway, so one `lea` is cheaper than a register or a slot.
-    fn rematerialize(&mut self, node: NodeId) -> Option<NodeId> {
+    fn rematerialize(&mut self, node: NodeId) -> Option<ValueId> {
         let graph = self.graph;
         let (parameter, addend) = graph.as_int_with_constant(node, IntOp::Add)?;
         let is_shared = self.schedule.uses[node] > 1 || self.schedule.blocks[node] != self.block;
@@ -38,15 +56,13 @@ impl Selector<'_> {
         if !(graph.options.rematerialization && is_shared && is_frame && takes_copies) {
             return None;
         }
-        let program = &mut self.code.program;
-        let copy = NodeId::new(program.value_count());
-        self.copies.push((copy, parameter, addend.try_into().ok()?));
-        program.classes.push(Class::Int);
-        program.constants.push(None);
+        let addend = addend.try_into().ok()?;
+        let copy = self.new_value(Class::Int, None);
+        self.copies.push((copy, parameter, addend));
         Some(copy)
     }
 
-    pub(super) fn mention(&mut self, value: NodeId, role: Role) -> OperandId {
+    pub(super) fn mention(&mut self, value: ValueId, role: Role) -> OperandId {
         self.code.program.operands.push(Operand { value, role, late: false, tied: false, hint: None });
         OperandId(self.next_operand() - 1)
     }
