@@ -215,7 +215,7 @@ fn wants_reference(vm: &Vm) -> bool {
     vm.frames().next().is_some_and(|frame| frame.flags & Frame::WANTS_REF != 0)
 }
 
-/// Adds the element if an array lacks it. A null key appends.
+/// Adds the element if an array lacks it.
 fn reference_to(vm: &mut Vm, this: &Object, key: &Value) -> Result<Option<Ref>> {
     if let Some(object) = wrapped(owner(this)).cloned() {
         let name = vm.to_str(key)?;
@@ -231,14 +231,16 @@ fn reference_to(vm: &mut Vm, this: &Object, key: &Value) -> Result<Option<Ref>> 
         }
         Some(slot.make_reference().clone())
     };
-    if key.is_null() {
-        return change_storage(this, |array| array.append().map(bind)).ok_or_else(|| no_next_index(vm));
-    }
+
     with_key(vm, this, key, |key| change_storage(this, |array| bind(array.entry(key))))
 }
 
 #[builtin("offsetGet")]
 fn offset_get(vm: &mut Vm, this: &Object, key: &Value) -> Result<Element> {
+    // As in PHP, `$object[][0] = 1` has no effect.
+    if wants_reference(vm) && key.is_null() {
+        return Ok(Element(Value::NULL));
+    }
     if wants_reference(vm)
         && let Some(reference) = reference_to(vm, this, key)?
     {
