@@ -1,6 +1,6 @@
 //! The checks that every back end must pass, with the verifiers on, and with any of the passes off.
 
-use jitlab_ir::{Ir, Options};
+use jitlab_ir::Options;
 use jitlab_machine::Options as _;
 use jitlab_machine::conformance::{check_generated, check_text_cases};
 
@@ -10,13 +10,13 @@ fn passes() -> Vec<&'static str> {
     Options::default().describe().iter().map(|tunable| tunable.name).filter(|&name| name != "ir-verify").collect()
 }
 
-fn without(passes: impl IntoIterator<Item = &'static str>) -> Ir {
+fn without(passes: impl IntoIterator<Item = &'static str>) -> jitlab_ir::Ir {
     let mut options = Options { verify: true, ..Options::default() };
     for pass in passes {
         assert_eq!(options.set(pass, "off"), Ok(true));
     }
     println!("{options:?}");
-    Ir::new(options)
+    jitlab_ir::Ir::new(options)
 }
 
 #[test]

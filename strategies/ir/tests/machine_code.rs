@@ -2,7 +2,6 @@
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter, Mnemonic, OpKind};
 use insta::assert_snapshot;
-use jitlab_ir::Ir;
 use jitlab_machine::{CodeMemory, LirCodeGen};
 use std::fmt::Write;
 
@@ -11,7 +10,7 @@ fn disassemble(body: &str) -> String {
     let function = jitlab_lir::parse(&format!("function \"test\"\n{body}")).unwrap();
     jitlab_lir::verify(&function).unwrap();
     let mut memory = CodeMemory::new(1 << 16).unwrap();
-    let code = Ir::default().compile(&function, &mut memory).unwrap();
+    let code = jitlab_ir::Ir::default().compile(&function, &mut memory).unwrap();
     // SAFETY: the code is readable, and `memory` outlives the slice.
     let bytes = unsafe { std::slice::from_raw_parts(code.entry, code.size) };
 

@@ -74,15 +74,15 @@ pub fn check_many_exits(backend: &mut dyn LirCodeGen) {
     let mut function = Function { exit_buffer: sandbox.exit_buffer(), ..Function::default() };
     let entry = function.add_block(false);
     let chosen = function.add_param(entry, Type::I64);
-    let mut values = vec![chosen; 24];
+    let mut values = vec![chosen; 40];
     for step in 0..EXITS {
         let mut compute = |op| function.append(entry, op).expect("it has a result");
         let number = compute(Op::Int(step.into()));
         let condition = compute(Op::IntCompare(IntCondition::Equal, chosen, number));
         let sum = compute(Op::IntBinary(IntOp::Add, chosen, number));
         let float = compute(Op::Unary(UnaryOp::IntToFloat, sum));
-        values[step as usize * 7 % 24] = [sum, float, sum, number, condition][step as usize % 5];
-        let exit = function.add_exit(u32::MAX - step, values[step as usize / 64..].to_vec());
+        values[step as usize * 7 % 40] = [sum, float, sum, number, condition][step as usize % 5];
+        let exit = function.add_exit(u32::MAX - step, values[..if step < 48 { 40 } else { 20 }].to_vec());
         function.append(entry, Op::Guard { condition, expected: false, exit });
     }
     function.block_mut(entry).terminator = Terminator::Return(chosen);

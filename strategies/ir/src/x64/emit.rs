@@ -1,8 +1,9 @@
 //! Emission: walks the blocks as laid out, with each operand in the location that it was given.
 //!
-//! After the blocks come the exit stubs, the jump tables and the constants.
+//! After the blocks come the exit stubs, the jump tables, the constants and the tables of exits.
 
 mod arithmetic;
+mod exit_tables;
 mod exits;
 mod frame;
 
@@ -218,6 +219,7 @@ impl<'a> Emitter<'a> {
             self.asm.bind(label);
             self.asm.bytes(&bits.to_le_bytes());
         }
+        self.stubs.tables.emit(&mut self.asm);
     }
 
     fn emit_move(&mut self, Move { to, from }: Move) {
