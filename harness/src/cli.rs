@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::engine::{Backend, EngineOptions};
+use crate::engine::{EngineOptions, Mode, Tiers};
 use crate::phases::Scope;
 
 /// Compare JIT strategies on real PHP
@@ -40,58 +40,44 @@ pub(crate) enum Command {
     /// Make a page, figures and tables from results folders
     #[cfg(feature = "report")]
     Report(measuring::ReportArgs),
-}
-
-/// How hot code is divided into regions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Mode {
-    /// A region is a whole function
-    #[default]
-    Function,
-}
-
-/// The engine flags that read the same in every command.
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Engine")]
-pub(crate) struct CommonEngineFlags {
-    /// How hot code is divided into regions
-    #[arg(long, value_enum, default_value_t)]
-    pub(crate) mode: Mode,
-    /// Compile each function at its first execution
-    #[arg(long)]
-    pub(crate) eager: bool,
-    /// The optimizer's passes, separated by commas; `none`; `default` expands in place
-    #[arg(long, value_name = "LIST", default_value = "default")]
-    pub(crate) passes: String,
-}
-
-impl CommonEngineFlags {
-    /// The complete options, checked by the engine.
-    pub(crate) fn options(&self, backend: Backend, settings: Vec<(String, String)>) -> anyhow::Result<EngineOptions> {
-        // The engine has one mode, so it takes no option for it.
-        let Mode::Function = self.mode;
-        let options = EngineOptions { backend, eager: self.eager, passes: self.passes.clone(), settings };
-        options.validate().map_err(anyhow::Error::msg)?;
-        Ok(options)
-    }
+    /// List the tunables of --set, the passes and the opcodes
+    Options,
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Engine")]
 pub(crate) struct EngineFlags {
-    /// What runs hot code
+    /// What runs hot code: interp, template, cranelift, llvm or ir, or two tiers such as template+ir [default: ir]
+    #[arg(long)]
+    backend: Option<Tiers>,
+    /// How hot code is divided into regions
     #[arg(long, value_enum, default_value_t)]
-    backend: Backend,
-    /// Change a tunable of the engine
+    mode: Mode,
+    /// Compile each function at its first execution
+    #[arg(long)]
+    eager: bool,
+    /// The optimizer's passes, separated by commas; `none`; `default` expands in place
+    #[arg(long, value_name = "LIST", default_value = "default")]
+    passes: String,
+    /// Check what the optimizer inferred against the running values, in compiled code too
+    #[arg(long)]
+    verify_types: bool,
+    /// Run the hook `count` or `trace` before each instruction with an opcode, or `all`; it reports on stderr
+    #[arg(long = "hook", value_name = "OPCODE=HOOK", value_parser = setting)]
+    hooks: Vec<(String, String)>,
+    /// Change a tunable of the engine; `jitlab options` lists them
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = setting)]
     settings: Vec<(String, String)>,
-    #[command(flatten)]
-    common: CommonEngineFlags,
 }
 
 impl EngineFlags {
+    /// The complete options, checked by the engine.
     pub(crate) fn options(self) -> anyhow::Result<EngineOptions> {
-        self.common.options(self.backend, self.settings)
+        let Self { backend, mode, eager, passes, verify_types, hooks, settings } = self;
+        let backend = backend.unwrap_or_default();
+        let options = EngineOptions { backend, mode, eager, passes, verify_types, hooks, settings };
+        options.validate().map_err(anyhow::Error::msg)?;
+        Ok(options)
     }
 }
 
@@ -158,13 +144,8 @@ mod tests {
     fn everything_after_the_script_is_the_scripts_own() {
         let args = run_args("jitlab run --backend interp a.php -- --backend ir -d x --help");
         assert_eq!(args.script_and_args, ["a.php", "--", "--backend", "ir", "-d", "x", "--help"]);
-        assert_eq!(args.engine.backend, Backend::Interp);
+        assert_eq!(args.engine.backend, "interp".parse().ok());
         assert!(args.ini.is_empty());
-    }
-
-    #[test]
-    fn the_flags_default_to_the_engines_defaults() {
-        assert_eq!(run_args("jitlab run a.php").engine.options().unwrap(), EngineOptions::default());
     }
 
     #[test]

@@ -1,9 +1,10 @@
-//! The seam between the command line and the PHP engine: the one place that names the back ends.
+//! The seam between the command line and the PHP engine.
 
+mod backends;
 pub(crate) mod inspect;
 mod phases;
-mod regions;
 mod settings;
+mod stats;
 
 use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
@@ -12,74 +13,58 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
-use jitlab_jit::{CodeGen, FromLir, Jit};
+use jitlab_jit::{CodeGen, Jit, Settings};
 use jitlab_optimizer::Pipeline;
+use jitlab_vm::opcode_hooks::OpcodeHooks;
 use jitlab_vm::{Vm, with_large_stack};
-use serde::{Deserialize, Serialize};
 
-pub(crate) use regions::CompiledRegion;
+pub(crate) use backends::{Backend, Tiers};
+use settings::Tuning;
+pub(crate) use settings::tunables;
+pub(crate) use stats::{CompiledRegion, Stats, file_of, name_of};
 
-/// What runs hot code.
+use crate::hook;
+
+/// How hot code is divided into regions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Backend {
-    /// The interpreter alone
-    Interp,
-    /// A machine-code template for each opcode
-    Template,
-    /// Cranelift
-    Cranelift,
-    /// LLVM
-    Llvm,
-    /// jitlab's own sea-of-nodes compiler
+pub(crate) enum Mode {
+    /// A region is a whole function, and what it inlines
     #[default]
-    Ir,
-}
-
-impl Backend {
-    /// False for a back end whose cargo feature is off.
-    pub(crate) fn is_built(self) -> bool {
-        self != Backend::Llvm || cfg!(feature = "llvm")
-    }
-
-    fn code_generator(self) -> Option<Box<dyn CodeGen>> {
-        match self {
-            Backend::Interp => None,
-            Backend::Template => Some(Box::<jitlab_template::Template>::default()),
-            Backend::Cranelift => Some(Box::<FromLir<jitlab_cranelift::Cranelift>>::default()),
-            #[cfg(feature = "llvm")]
-            Backend::Llvm => Some(Box::<FromLir<jitlab_llvm::Llvm>>::default()),
-            #[cfg(not(feature = "llvm"))]
-            Backend::Llvm => unreachable!("`validate` refuses a back end that is not built"),
-            Backend::Ir => Some(Box::<FromLir<jitlab_ir::Ir>>::default()),
-        }
-    }
+    Function,
+    /// A region is the paths recorded from a hot loop, call or exit
+    Tracing,
 }
 
 /// The engine flags of one run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct EngineOptions {
-    pub(crate) backend: Backend,
+    pub(crate) backend: Tiers,
+    pub(crate) mode: Mode,
     /// Compile each function at its first execution.
     pub(crate) eager: bool,
     /// The `--passes` list, as typed.
     pub(crate) passes: String,
+    pub(crate) verify_types: bool,
+    /// The `--hook` pairs.
+    pub(crate) hooks: Vec<(String, String)>,
     /// The `--set` pairs, in the order typed.
     pub(crate) settings: Vec<(String, String)>,
 }
 
-impl Default for EngineOptions {
-    fn default() -> Self {
-        Self { backend: Backend::default(), eager: false, passes: "default".to_owned(), settings: Vec::new() }
-    }
-}
-
 impl EngineOptions {
-    /// Refuses a back end that is not built, an unknown pass and an unknown setting.
+    /// Refuses an unknown pass, hook, opcode or setting.
     pub(crate) fn validate(&self) -> Result<(), String> {
-        if !self.backend.is_built() {
-            return Err("this jitlab was built without LLVM; rebuild it with the cargo feature `llvm`".to_owned());
-        }
-        self.pipeline().and(settings::parse(self)).map(drop)
+        self.pipeline().and(hook::shipped::named(&self.hooks)).and(Tuning::parse(&self.settings)).map(drop)
+    }
+
+    /// None for the interpreter. Each back end goes through `wrap`.
+    fn jit(&self, wrap: impl FnMut(Box<dyn CodeGen>) -> Box<dyn CodeGen>) -> Result<Option<Jit>, String> {
+        let tuning = Tuning::parse(&self.settings)?;
+        let mode = if self.mode == Mode::Tracing { jitlab_jit::Mode::Tracing } else { jitlab_jit::Mode::Function };
+        let settings = Settings { mode, eager: self.eager, ..tuning.jit };
+        let tiers = Vec::from_iter(tuning.backends.code_generators(&self.backend).into_iter().map(wrap));
+        let jit = (!tiers.is_empty()).then(|| Jit::with_tiers(tiers, settings)).transpose();
+        jit.map_err(|error| format!("cannot reserve memory for generated code: {error}"))
     }
 
     fn pipeline(&self) -> Result<Pipeline, String> {
@@ -87,25 +72,16 @@ impl EngineOptions {
     }
 }
 
-/// What `--stats` writes. Each number is also a metric of `jitlab bench`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stats {
-    pub(crate) regions_compiled: u64,
-    pub(crate) regions_failed: u64,
-    /// Bytecode instructions in the compiled regions.
-    pub(crate) ops_compiled: u64,
-    pub(crate) code_bytes: u64,
-    pub(crate) side_exits: u64,
-    /// All JIT work, except `backend_init_ns`.
-    pub(crate) compile_ns: u64,
-    /// The back end's own part of `compile_ns`.
-    pub(crate) backend_ns: u64,
-    /// Starting the back end, once in a process.
-    pub(crate) backend_init_ns: u64,
-    /// Source to optimized bytecode.
-    pub(crate) php_compile_ns: u64,
-    pub(crate) peak_heap_bytes: u64,
-    pub(crate) regions: Vec<CompiledRegion>,
+/// The complaint about a name that is not one of `known`.
+pub(crate) fn unknown(what: &str, name: &str, known: impl Iterator<Item = String>) -> String {
+    let distance = |known: &String| strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase());
+    let known = Vec::from_iter(known);
+    let advice = match known.iter().min_by_key(|known| distance(known)) {
+        Some(nearest) if distance(nearest) <= nearest.len() / 3 => format!("did you mean `{nearest}`?"),
+        _ if known.len() < 8 => format!("there are {}", known.join(", ")),
+        _ => "`jitlab options` lists them".to_owned(),
+    };
+    format!("no {what} is named `{name}`; {advice}")
 }
 
 /// A stretch of a run that is counted apart. Phases nest, and all are raised on the thread that runs PHP.
@@ -131,12 +107,13 @@ pub(crate) fn run(
     args: &[OsString],
     ini: &[(String, String)],
     on_phase: fn(Phase, Boundary),
+    hooks: OpcodeHooks,
 ) -> Result<(i32, Stats), String> {
     let source = std::fs::read(script).map_err(|error| format!("cannot read {}: {error}", script.display()))?;
     let arguments = std::iter::once(script.as_os_str()).chain(args.iter().map(OsString::as_os_str));
     let arguments: Vec<&[u8]> = arguments.map(OsStr::as_encoded_bytes).collect();
     with_large_stack(|| {
-        let mut engine = Engine::start(options, ini, on_phase)?;
+        let mut engine = Engine::start(options, ini, on_phase, hooks)?;
         if let Some(jit) = engine.jit.take() {
             jit.install(&mut engine.vm);
         }
@@ -149,7 +126,8 @@ pub(crate) fn run(
 /// JIT-compiles every function of `files`, and runs nothing.
 pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stats, String> {
     with_large_stack(|| {
-        let mut engine = Engine::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {})?;
+        let mut engine =
+            Engine::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}, Vec::new())?;
         for file in files {
             let source = std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
             let functions = engine.vm.load_functions(file, &source);
@@ -172,8 +150,12 @@ struct Engine {
 }
 
 impl Engine {
-    fn start(options: &EngineOptions, ini: &[(String, String)], on_phase: fn(Phase, Boundary)) -> Result<Self, String> {
-        options.validate()?;
+    fn start(
+        options: &EngineOptions,
+        ini: &[(String, String)],
+        on_phase: fn(Phase, Boundary),
+        mut hooks: OpcodeHooks,
+    ) -> Result<Self, String> {
         let raise = move |phase, begins| on_phase(phase, if begins { Boundary::Begin } else { Boundary::End });
         let php_compile_time = Rc::new(Cell::new(Duration::ZERO));
         let (total, mut started) = (php_compile_time.clone(), Instant::now());
@@ -188,33 +170,32 @@ impl Engine {
         let (pipeline, stdout) = (options.pipeline()?, Box::new(std::io::stdout()));
         let mut vm = Vm::new(jitlab_vm::Options { pipeline, libraries, stdout, ini: ini.to_vec(), on_compile });
         vm.state::<phases::Listener>().0 = Some(on_phase);
+        vm.set_type_check_cache(Tuning::parse(&options.settings)?.type_check_cache);
+        hooks.extend(hook::shipped::named(&options.hooks)?);
+        vm.set_opcode_hooks(hooks);
+        if options.verify_types {
+            vm.verify_types();
+        }
 
-        let settings = settings::parse(options)?;
-        let jit = options.backend.code_generator().map(|backend| Jit::new(backend, settings)).transpose();
-        let mut jit = jit.map_err(|error| format!("cannot reserve memory for generated code: {error}"))?;
+        let mut jit = options.jit(|backend| backend)?;
         if let Some(jit) = &mut jit {
             jit.on_compile = Box::new(move |begins| raise(Phase::JitCompile, begins));
         }
         Ok(Self { vm, jit, php_compile_time })
     }
 
-    fn finish(self) -> Stats {
+    fn finish(mut self) -> Stats {
         for (region, error) in self.jit.iter().flat_map(|jit| &jit.failures) {
             eprintln!("warning: {region} could not be compiled, and was interpreted: {error}");
         }
-        let jit = self.jit.as_ref().map(|jit| jit.stats).unwrap_or_default();
+        if self.jit.as_ref().is_some_and(|jit| jit.is_full) {
+            eprintln!("warning: the room for generated code ran out, and nothing was compiled after that");
+        }
         let stats = Stats {
-            regions_compiled: jit.regions_compiled,
-            regions_failed: jit.regions_failed,
-            ops_compiled: jit.ops_compiled,
-            code_bytes: jit.code_bytes,
-            side_exits: jit.side_exits,
-            compile_ns: jit.compile_ns,
-            backend_ns: jit.backend_ns,
-            backend_init_ns: jit.backend_init_ns,
             php_compile_ns: self.php_compile_time.get().as_nanos() as u64,
             peak_heap_bytes: jitlab_runtime::heap::peak_bytes() as u64,
-            regions: self.jit.iter().flat_map(|jit| &jit.log).map(CompiledRegion::from).collect(),
+            type_check_cache_bytes: self.vm.type_check_cache_bytes() as u64,
+            ..self.jit.as_ref().map(Stats::of).unwrap_or_default()
         };
         // The process is about to end, and freeing the heap value by value would only be measured.
         std::mem::forget(self);

@@ -1,6 +1,7 @@
 //! A testbed for comparing JIT strategies on PHP.
 //!
-//! The command line is the interface; `jitlab --help` describes it.
+//! The command line is the interface; `jitlab --help` describes it. A program of your own can offer the same
+//! command line with [opcode hooks](hook) added, through [`Jitlab`].
 
 mod ab;
 mod bench;
@@ -11,7 +12,9 @@ mod dump;
 mod engine;
 mod experiment;
 mod flags;
+pub mod hook;
 mod opt_diff;
+mod options;
 mod output;
 mod phases;
 #[cfg(feature = "report")]
@@ -26,24 +29,64 @@ mod text;
 use std::process::ExitCode;
 
 use clap::Parser;
+use jitlab_vm::opcode_hooks::{OpcodeHook, OpcodeHooks};
 
 use cli::{Cli, Command};
 
 /// Runs the `jitlab` command on this process's arguments.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Run(args) => run::run(args),
-        Command::Compile(args) => run::compile(args),
-        Command::Dump(args) => dump::dump(args),
-        Command::OptDiff(args) => opt_diff::opt_diff(&args),
-        Command::OptDiffSide(args) => opt_diff::side::serve(args),
-        Command::Bench(args) => bench::bench(&args),
-        Command::Ab(args) => ab::ab(&args),
-        #[cfg(feature = "report")]
-        Command::Report(args) => report::report(&args),
-    };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+    Jitlab::new().main()
+}
+
+/// The `jitlab` command, with your additions. `bench` and `ab` run the same program again, so they measure them too.
+#[derive(Default)]
+#[must_use]
+pub struct Jitlab {
+    hooks: Vec<(Vec<String>, Box<dyn OpcodeHook>)>,
+}
+
+impl Jitlab {
+    /// With nothing added.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Calls `hook` before each instruction that has one of these opcodes, named as for `--hook`.
+    ///
+    /// Hooks are called in the order that they were added, until one does not continue.
+    pub fn hook(mut self, opcodes: &[&str], hook: impl hook::Hook + 'static) -> Self {
+        self.hooks.push((opcodes.iter().map(|&name| name.to_owned()).collect(), Box::new(hook::Adapter(hook))));
+        self
+    }
+
+    /// Runs the command on this process's arguments.
+    pub fn main(self) -> ExitCode {
+        self.dispatch().unwrap_or_else(|error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        })
+    }
+
+    fn dispatch(self) -> anyhow::Result<ExitCode> {
+        match Cli::parse().command {
+            Command::Run(args) => run::run(args, self.into_opcode_hooks()?),
+            Command::Compile(args) => run::compile(args),
+            Command::Dump(args) => dump::dump(args),
+            Command::OptDiff(args) => opt_diff::opt_diff(&args),
+            Command::OptDiffSide(args) => opt_diff::side::serve(args),
+            Command::Options => output::print_text(&options::listing()).map(|()| ExitCode::SUCCESS),
+            Command::Bench(args) => bench::bench(&args),
+            Command::Ab(args) => ab::ab(&args),
+            #[cfg(feature = "report")]
+            Command::Report(args) => report::report(&args),
+        }
+    }
+
+    fn into_opcode_hooks(self) -> anyhow::Result<OpcodeHooks> {
+        let resolve = |(names, hook): (Vec<String>, _)| {
+            let opcodes: Result<Vec<_>, _> = names.iter().map(|name| hook::opcodes_named(name)).collect();
+            Ok((opcodes.map_err(anyhow::Error::msg)?.concat(), hook))
+        };
+        self.hooks.into_iter().map(resolve).collect()
+    }
 }

@@ -6,6 +6,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use jitlab_vm::opcode_hooks::OpcodeHooks;
 use walkdir::WalkDir;
 
 use crate::cli::{CompileArgs, RunArgs};
@@ -15,7 +16,7 @@ use crate::phases;
 /// PHP's exit status after a fatal error.
 const FATAL_ERROR: u8 = 255;
 
-pub(crate) fn run(args: RunArgs) -> Result<ExitCode> {
+pub(crate) fn run(args: RunArgs, hooks: OpcodeHooks) -> Result<ExitCode> {
     let options = args.engine.options()?;
     let (script, script_args) = args.script_and_args.split_first().expect("clap requires FILE");
     let script = Path::new(script);
@@ -25,7 +26,7 @@ pub(crate) fn run(args: RunArgs) -> Result<ExitCode> {
 
     let on_phase = phases::observer(args.count_phases);
     let (status, stats) =
-        engine::run(&options, script, script_args, &args.ini, on_phase).map_err(|why| anyhow!(why))?;
+        engine::run(&options, script, script_args, &args.ini, on_phase, hooks).map_err(|why| anyhow!(why))?;
     if let Some(file) = stats_file {
         file.write(&stats)?;
     }

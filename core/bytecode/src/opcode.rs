@@ -280,6 +280,8 @@ opcodes! {
     BeginSilence: Silence [] Unused Next;
     EndSilence: Nothing [State] Unused Next;
 
+    /// `exit`, however it is called. It goes on only if a hook replaces it.
+    Exit: Value [Optional] Unused Next;
     Echo: Nothing [Read] Unused Next;
     /// `b` is the array of properties in `clone($a, $b)`.
     Clone: Value [Read, Optional] Unused Next;
@@ -302,6 +304,21 @@ impl Opcode {
 
     pub fn falls_through(self) -> bool {
         matches!(self.info().flow, Flow::Next | Flow::Branch)
+    }
+
+    /// Whether any PHP value can stand in for the instruction. The rest make or move engine state that others rely on.
+    pub fn is_replaceable(self) -> bool {
+        use Opcode::*;
+        let info = self.info();
+        match (info.flow, info.output) {
+            _ if matches!(self, Call | CallForRef | CallWithArray | BeginSilence) => true,
+            _ if matches!(self, StartGenerator | CheckParam | CheckReturn | JumpIfByRef | JumpIfPassed | LoadThis) => {
+                false
+            }
+            _ if matches!(self, JumpIfType | BindStatic | InitStatic | BindRef | Unset | LoadCapture) => false,
+            (Flow::Next, Output::Nothing | Output::Value) | (Flow::Branch, Output::Nothing) => true,
+            _ => false,
+        }
     }
 
     #[inline]

@@ -375,9 +375,12 @@ impl<'a> Compiler<'a> {
     }
 
     pub(crate) fn exit(&mut self, status: Option<&'a Expr<'a>>, dst: Operand) {
-        let window = self.open(Opcode::InitFunction, |this| [this.string("exit")]);
-        let status = status.map(|status| Argument::positional(Value::Expr(status)));
-        self.finish_call(Window { params: Some(&[]), ..window }, status.as_slice(), Opcode::Call, dst);
+        let line = self.f.line;
+        self.scoped(|this| {
+            let status = status.map_or(Operand::None, |status| this.operand(status));
+            this.f.line = line;
+            this.f.emit(Opcode::Exit, dst, [status]);
+        });
     }
 }
 

@@ -1,6 +1,8 @@
 //! What a back end is given, and what it must give back.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::ptr::NonNull;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use jitlab_bytecode::Pc;
@@ -74,10 +76,12 @@ impl CodeGen for Watched {
 
 /// One region to compile.
 pub struct Unit<'a> {
-    pub(crate) region: &'a Region,
+    pub(crate) region: &'a Rc<Region>,
     pub(crate) vm: &'a Vm,
     pub(crate) settings: &'a Settings,
-    pub(crate) exits: RefCell<&'a mut ExitTable>,
+    pub(crate) exits: &'a RefCell<ExitTable>,
+    /// In any tier but the last, the counter that runs down to promotion.
+    pub(crate) heat: Option<NonNull<i64>>,
     pub(crate) lir: OnceCell<jitlab_lir::Function>,
     pub(crate) inlined_instructions: Cell<usize>,
     pub(crate) lowering_time: Cell<Duration>,
@@ -97,7 +101,8 @@ impl Unit<'_> {
     pub fn lir(&self) -> &jitlab_lir::Function {
         self.lir.get_or_init(|| {
             let started = Instant::now();
-            let (lir, inlined) = crate::lower::lower(self.region, self.vm, self.settings, &mut self.exits.borrow_mut());
+            let (lir, inlined) =
+                crate::lower::lower(self.region, self.vm, self.settings, self.heat, &mut self.exits.borrow_mut());
             self.inlined_instructions.set(inlined);
             self.lowering_time.set(started.elapsed());
             lir
@@ -111,10 +116,41 @@ impl Unit<'_> {
         (record.region == exits.current_region).then_some(record.snapshot.op)
     }
 
-    /// What code that keeps its values in the frame returns on reaching `pc`, which the region leaves out.
-    pub fn exit_at(&self, pc: Pc) -> Status {
-        let snapshot =
-            Snapshot { calls: Vec::new(), op: self.region.op(pc), resume: Resume::Unreached, writes: Vec::new() };
+    /// What code that keeps its values in the frame returns to leave before `pc`. `region` is this or one of its callees.
+    pub fn exit_at(&self, region: &Region, pc: Pc) -> Status {
+        self.exit(region, pc, Resume::Unreached)
+    }
+
+    /// Whether a costlier back end follows. If so, slow paths should keep the profile up to date.
+    pub fn is_first_tier(&self) -> bool {
+        self.heat.is_some()
+    }
+
+    /// A counter to decrement before `pc`, if there is one, and what to return when that makes it negative.
+    pub fn promotion_at(&self, region: &Region, pc: Pc) -> Option<(*mut i64, Status)> {
+        let counter = self.heat.filter(|_| region.is_counted_at(pc))?;
+        Some((counter.as_ptr(), self.exit(region, pc, Resume::Promote)))
+    }
+
+    fn exit(&self, region: &Region, pc: Pc, resume: Resume) -> Status {
+        let (op, depth) = (region.op(pc), region.depth);
+        let snapshot = Snapshot { calls: Vec::new(), depth, function: region.function, op, resume, writes: Vec::new() };
         Status(self.exits.borrow_mut().add(snapshot).into())
+    }
+
+    /// Under `guard-stress`, a function to call wherever the code could exit. It must do so if that gives zero.
+    pub fn stress(&self) -> Option<extern "C" fn() -> u64> {
+        (self.settings.guard_stress != 0).then_some(crate::stress::may_go_on)
+    }
+
+    /// If slow paths are being counted, what to increment before calling the instruction's generic implementation.
+    pub fn generic_counter(&self, region: &Region, pc: Pc) -> Option<*mut u64> {
+        let counts = || self.exits.borrow_mut().generic_counts.counter(region.function, region.op(pc));
+        self.settings.counts_slow_paths.then(counts)
+    }
+
+    /// Counts the instructions of a callee that a back end has taken in without [`Self::lir`].
+    pub fn count_inlined(&self, callee: &Region) {
+        self.inlined_instructions.update(|count| count + callee.instructions().count());
     }
 }

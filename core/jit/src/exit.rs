@@ -20,6 +20,8 @@ pub(crate) enum Resume {
     SettleJump,
     /// The frame's variables do not have the types that the region was entered with before.
     Entry,
+    /// The region is hot enough for the next tier.
+    Promote,
     /// The instruction has thrown.
     Unwind,
 }
@@ -54,7 +56,10 @@ pub(crate) struct InlinedCall {
 pub(crate) struct Snapshot {
     /// Outermost first.
     pub calls: Vec<InlinedCall>,
-    /// In the innermost frame.
+    /// How many inlined calls lead to the innermost frame, counting those that have real frames.
+    pub depth: usize,
+    /// Of the innermost frame.
+    pub function: &'static jitlab_vm::Function,
     pub op: &'static Op,
     pub resume: Resume,
     pub writes: Vec<Write>,
@@ -64,7 +69,11 @@ pub(crate) struct ExitRecord {
     pub snapshot: Snapshot,
     /// The index of the compiled region.
     pub region: usize,
+    /// The times that count against the code, and all times.
     pub taken: u32,
+    pub total: u64,
+    /// Whether it leads to a side region, once it is hot.
+    pub is_linked: bool,
     /// The instruction's count of failures when this code was compiled.
     pub earlier_failures: u8,
 }
@@ -72,16 +81,23 @@ pub(crate) struct ExitRecord {
 /// Lowering keeps fewer values than this out of the frame.
 pub(crate) const MAX_EXIT_VALUES: usize = 4096;
 
+#[derive(Default)]
 pub(crate) struct ExitTable {
     pub records: Vec<ExitRecord>,
     /// The region that is being compiled.
     pub current_region: usize,
+    pub generic_counts: crate::slow_paths::GenericCounts,
     buffer: Box<[std::cell::Cell<u64>]>,
 }
 
 impl ExitTable {
     pub fn new() -> Self {
-        Self { records: Vec::new(), current_region: 0, buffer: vec![0.into(); MAX_EXIT_VALUES].into() }
+        Self {
+            records: Vec::new(),
+            current_region: 0,
+            generic_counts: Default::default(),
+            buffer: vec![0.into(); MAX_EXIT_VALUES].into(),
+        }
     }
 
     pub fn buffer_address(&self) -> u64 {
@@ -95,6 +111,8 @@ impl ExitTable {
             snapshot,
             region: self.current_region,
             taken: 0,
+            total: 0,
+            is_linked: false,
         });
         Status::FIRST_EXIT + self.records.len() as u32 - 1
     }
@@ -103,9 +121,9 @@ impl ExitTable {
     ///
     /// # Safety
     /// Code for `frame` has only just taken this exit.
-    pub unsafe fn restore(&mut self, exit: Status, frame: *mut Frame) -> (*mut Frame, &mut ExitRecord) {
+    pub unsafe fn restore(&mut self, exit: usize, frame: *mut Frame) -> *mut Frame {
         let mut innermost = frame;
-        let record = &mut self.records[(exit.0 - u64::from(Status::FIRST_EXIT)) as usize];
+        let record = &self.records[exit];
         let word = |word| match word {
             Word::Constant(bits) => bits,
             Word::Saved(index) => self.buffer[index as usize].get(),
@@ -127,6 +145,6 @@ impl ExitTable {
             }
             (*innermost).pc = record.snapshot.op;
         }
-        (innermost, record)
+        innermost
     }
 }

@@ -7,10 +7,17 @@ mod engine;
 mod exit;
 mod log;
 mod lower;
+mod policy;
 mod region;
+mod settings;
+mod slow_paths;
+mod stress;
+mod trace;
 
 pub use codegen::{CodeGen, Compiled, FromLir, Unit, Watched, Watcher};
-pub use engine::{Jit, Settings, Stats};
+pub use engine::{Jit, Stats};
 pub use jitlab_machine::{Code, CodeMemory, CompileError};
 pub use log::Compilation;
 pub use region::Region;
+pub use settings::{Mode, Optimizations, Settings};
+pub use slow_paths::SlowPath;

@@ -13,7 +13,7 @@ struct Recorder(Rc<RefCell<Vec<Function>>>);
 impl CodeGen for Recorder {
     fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
         self.0.borrow_mut().push(unit.lir().clone());
-        FromLir(jitlab_ir::Ir).compile(unit, memory)
+        FromLir(jitlab_ir::Ir::default()).compile(unit, memory)
     }
 }
 
@@ -32,7 +32,10 @@ fn run_with(settings: Settings, code: &str) -> Run {
 
 /// Compiles functions at their fourth call, and no loop on its own.
 fn settings() -> Settings {
-    Settings { thresholds: Thresholds { calls: 3, iterations: u32::MAX }, ..Settings::default() }
+    Settings {
+        thresholds: Thresholds { calls: 3, iterations: u32::MAX, ..Thresholds::default() },
+        ..Settings::default()
+    }
 }
 
 fn run(code: &str) -> Run {
@@ -135,15 +138,15 @@ fn a_hot_loop_at_top_level_is_entered_midway() {
 }
 
 #[test]
-fn a_full_code_memory_is_counted_and_the_program_goes_on() {
+fn a_full_code_memory_stops_compilation_and_not_the_program() {
     let functions: String =
         (0..200).map(|n| format!("function f{n}($x) {{ return $x . 'a'; }} $s = f{n}($s);")).collect();
     let run = run_with(
-        Settings { eager: true, code_bytes: 4096, ..Settings::default() },
+        Settings { eager: true, code_kilobytes: 4, ..Settings::default() },
         &format!("$s = ''; {functions} echo strlen($s);"),
     );
     assert_eq!(run.output, "200");
-    assert!(run.stats.regions_compiled > 0 && run.stats.regions_failed > 0);
+    assert!((1..200).contains(&run.stats.regions_compiled) && run.stats.regions_failed == 0, "{:?}", run.stats);
 }
 
 #[test]

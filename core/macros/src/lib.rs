@@ -81,6 +81,7 @@ struct Wrapper {
     result_type: TokenStream,
     declared_result: TokenStream,
     has_object: bool,
+    uses_vm: bool,
 }
 
 impl Wrapper {
@@ -107,12 +108,14 @@ impl Wrapper {
 
     fn declaration(&self, php_name: &str, callee: &TokenStream) -> TokenStream {
         let Self { params, extractions, arguments, result_type, declared_result, .. } = self;
+        let uses_vm = self.uses_vm || self.has_object;
         quote! {
             ::jitlab_vm::builtin::Builtin {
                 name: #php_name,
                 params: &[#(#params),*],
                 returns: <#result_type as ::jitlab_vm::builtin::Returned>::TYPES,
                 declared_result: #declared_result,
+                uses_vm: #uses_vm,
                 call: |vm, arguments| {
                     let mut arguments = arguments.iter_mut();
                     #(#extractions)*
@@ -143,6 +146,7 @@ impl Wrapper {
         let declared = optional(take_attribute(&mut param.attrs, "php")?);
 
         if name == "vm" {
+            self.uses_vm = true;
             self.arguments.push(quote!(vm));
             return Ok(());
         }
@@ -153,6 +157,7 @@ impl Wrapper {
             return Ok(());
         }
         if matches!(&**ty, Type::Reference(reference) if matches!(*reference.elem, Type::Slice(_))) {
+            self.uses_vm = true;
             self.params.push(quote!(::jitlab_vm::builtin::BuiltinParam::variadic(#name, #declared)));
             self.extractions.push(quote! {
                 let #local = ::jitlab_vm::builtin::variadic(vm, std::mem::take(&mut arguments).into_slice(), #index)?;
@@ -164,7 +169,7 @@ impl Wrapper {
             self.extractions.push(quote! {
                 let mut #spare;
                 let #local: #ty = match arguments.next() {
-                    Some(slot) if !slot.is_undef() => ::jitlab_vm::builtin::extract(vm, slot, #index, #declared)?,
+                    Some(slot) if !slot.is_undef() => ::jitlab_vm::builtin::extract(vm, slot, #index, const { ::jitlab_vm::builtin::declared_tags(#declared) })?,
                     skipped => {
                         #spare = ::jitlab_vm::Value::from(#default);
                         ::jitlab_vm::builtin::extract_default(vm, &mut #spare, #index, skipped.is_some())?

@@ -26,6 +26,8 @@ pub const ARRAY_PACKED_LEN: i32 = offset_of!(ArrayHeader, packed_len) as i32;
 pub const ARRAY_PACKED_CAPACITY: i32 = offset_of!(ArrayHeader, packed_capacity) as i32;
 /// 32 bits: `count()`.
 pub const ARRAY_LEN: i32 = offset_of!(ArrayHeader, len) as i32;
+/// 32 bits: how many entries of a hash table, removed ones included, are at [`ARRAY_DATA`]. Zero if it is packed.
+pub const ARRAY_ENTRIES: i32 = offset_of!(ArrayHeader, entries_used) as i32;
 pub const ARRAY_DATA: i32 = offset_of!(ArrayHeader, data) as i32;
 pub const ARRAY_ENTRY_SIZE: i32 = size_of::<Entry>() as i32;
 

@@ -34,11 +34,33 @@ pub fn parse(text: &[u8]) -> Option<Number> {
 }
 
 /// The number that a string starts with, and whether nothing but whitespace follows it.
+#[inline]
 pub fn parse_prefix(text: &[u8]) -> Option<(Number, bool)> {
-    // Eighteen digits cannot overflow.
-    if (1..=18).contains(&text.len()) && text.iter().all(u8::is_ascii_digit) {
-        return Some((Number::Int(text.iter().fold(0, |int, digit| int * 10 + i64::from(digit - b'0'))), true));
+    match plain_integer(text) {
+        Some(int) => Some((Number::Int(int), true)),
+        None => parse_any_prefix(text),
     }
+}
+
+/// Nothing but digits, and too few to overflow.
+#[inline]
+fn plain_integer(text: &[u8]) -> Option<i64> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    (1..=18).contains(&text.len()).then_some(())?;
+    let (words, rest) = text.as_chunks::<8>();
+    let mut int = 0;
+    for &word in words {
+        // Eight digits at once: check each byte, then add up neighbours in pairs, fours and eights.
+        let digits = u64::from_le_bytes(word) ^ (0x30 * ONES);
+        ((digits | digits.wrapping_add(0x76 * ONES)) & (0x80 * ONES) == 0).then_some(())?;
+        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        int = int * 100_000_000 + i64::from((fours * 10_000 + (fours >> 32)) as u32);
+    }
+    rest.iter().try_fold(int, |int, byte| byte.is_ascii_digit().then(|| int * 10 + i64::from(byte - b'0')))
+}
+
+fn parse_any_prefix(text: &[u8]) -> Option<(Number, bool)> {
     let is_space = |byte: &u8| matches!(byte, b' ' | b'\t'..=b'\r');
     let text = &text[text.iter().position(|byte| !is_space(byte))?..];
     let digits_from = |start: usize| start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();

@@ -13,8 +13,8 @@ use crate::{Array, Tag, Value};
 pub struct Shape {
     /// What the slots of a new object hold.
     pub defaults: RefCell<Vec<Value>>,
-    /// Which slots put a constraint on a reference that they hold.
-    pub typed_slots: Vec<bool>,
+    /// The constraint that each slot puts on a reference that it holds, if any.
+    pub constraints: Vec<Option<*const ()>>,
     /// The flags of a new object.
     pub flags: u16,
 }
@@ -107,17 +107,27 @@ impl Object {
     pub fn new(shape: &'static Shape) -> Self {
         // SAFETY: the defaults change only while no object is being made.
         let defaults = unsafe { &*shape.defaults.as_ptr() };
-        let header = heap::allocate(HEADER + size_of_val(defaults.as_slice())).cast::<ObjectHeader>();
-        heap::spend_collector_budget();
-        let (id, slot_count) = (heap().objects.add(header as usize), defaults.len() as u32);
-        // SAFETY: the block is fresh, with room for the header and each slot.
+        // SAFETY: each slot is written at once.
         unsafe {
-            header.write(ObjectHeader { count: 1, marks: 0, flags: shape.flags, shape, dynamic: None, id, slot_count });
-            let object = Self(NonNull::new_unchecked(header));
+            let object = Self::allocate(shape, defaults.len());
             for (index, default) in defaults.iter().enumerate() {
                 object.slot_ptr(index).write(default.clone());
             }
             object
+        }
+    }
+
+    /// # Safety
+    /// The shape has this many slots, and the caller writes each of them before the object is used or dropped.
+    #[inline(always)]
+    pub unsafe fn allocate(shape: &'static Shape, slot_count: usize) -> Self {
+        let header = heap::allocate(HEADER + slot_count * size_of::<Value>()).cast::<ObjectHeader>();
+        heap::spend_collector_budget();
+        let (id, slot_count) = (heap().objects.add(header as usize), slot_count as u32);
+        // SAFETY: the block is fresh, with room for the header.
+        unsafe {
+            header.write(ObjectHeader { count: 1, marks: 0, flags: shape.flags, shape, dynamic: None, id, slot_count });
+            Self(NonNull::new_unchecked(header))
         }
     }
 
@@ -237,8 +247,10 @@ impl Object {
             for index in 0..self.header().slot_count as usize {
                 let slot = &mut *self.slot_ptr(index);
                 if slot.tag.is_counted() {
-                    if slot.tag == Tag::Ref && (&(*self.shape_ptr()).typed_slots)[index] {
-                        slot.make_reference().remove_constraint();
+                    if let Some(reference) = slot.as_reference()
+                        && let Some(property) = (&(*self.shape_ptr()).constraints)[index]
+                    {
+                        reference.remove_constraint(property);
                     }
                     release(slot.take());
                 }

@@ -4,6 +4,8 @@
 
 use std::ptr::{NonNull, null_mut};
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
 use crate::Value;
 use crate::heap::{self, heap};
 
@@ -11,9 +13,8 @@ use crate::heap::{self, heap};
 pub(crate) struct RefCell {
     count: u32,
     pub marks: u16,
-    /// How many typed properties hold this reference.
-    holders: u16,
-    /// The first such property. In a free cell, the next free cell.
+    has_further_holders: bool,
+    /// The first typed property that holds this reference. In a free cell, the next free cell.
     pub constraint: *const (),
     pub value: Value,
 }
@@ -26,11 +27,16 @@ const CELLS_PER_PAGE: usize = 64;
 pub(crate) struct RefPool {
     pages: Vec<*mut RefCell>,
     free: *mut RefCell,
+    /// For the rare cell that several typed properties hold, all but the first.
+    further_holders: FxHashMap<*mut RefCell, Holders>,
 }
+
+/// Properties, each with the number of objects in which it holds the reference.
+type Holders = Vec<(*const (), usize)>;
 
 impl RefPool {
     pub const fn new() -> Self {
-        Self { pages: Vec::new(), free: null_mut() }
+        Self { pages: Vec::new(), free: null_mut(), further_holders: FxHashMap::with_hasher(FxBuildHasher) }
     }
 
     pub fn live(&self) -> impl Iterator<Item = *mut RefCell> {
@@ -47,7 +53,15 @@ fn add_page() {
     for index in (0..CELLS_PER_PAGE).rev() {
         let constraint = std::mem::replace(&mut heap().refs.free, page.wrapping_add(index)).cast();
         // SAFETY: the cell is in the fresh page.
-        unsafe { page.add(index).write(RefCell { count: 0, marks: 0, holders: 0, constraint, value: Value::UNDEF }) };
+        unsafe {
+            page.add(index).write(RefCell {
+                count: 0,
+                marks: 0,
+                has_further_holders: false,
+                constraint,
+                value: Value::UNDEF,
+            })
+        };
     }
 }
 
@@ -62,7 +76,7 @@ impl Ref {
         // SAFETY: the cell is free, so it links to the next and holds no value.
         unsafe {
             heap().refs.free = (*cell).constraint.cast_mut().cast();
-            cell.write(RefCell { count: 1, marks: 0, holders: 0, constraint: null_mut(), value });
+            cell.write(RefCell { count: 1, marks: 0, has_further_holders: false, constraint: null_mut(), value });
             Self(NonNull::new_unchecked(cell))
         }
     }
@@ -93,21 +107,53 @@ impl Ref {
         unsafe { self.0.as_ref().constraint }
     }
 
+    /// Each typed property that holds this reference, [`Self::constraint`] first.
+    pub fn constraints(&self) -> impl Iterator<Item = *const ()> + use<> {
+        // SAFETY: the handle keeps the cell alive.
+        let further =
+            if unsafe { self.0.as_ref().has_further_holders } { self.further_holders().clone() } else { Vec::new() };
+        Some(self.constraint())
+            .filter(|it| !it.is_null())
+            .into_iter()
+            .chain(further.into_iter().map(|(property, _)| property))
+    }
+
+    fn further_holders(&self) -> &'static mut Holders {
+        heap().refs.further_holders.entry(self.0.as_ptr()).or_default()
+    }
+
     pub fn add_constraint(&self, property: *const ()) {
         // SAFETY: the cell is alive, and these fields are never borrowed.
         let cell = unsafe { &mut *self.0.as_ptr() };
-        if cell.holders == 0 {
+        if cell.constraint.is_null() {
             cell.constraint = property;
+            return;
         }
-        cell.holders = cell.holders.saturating_add(1);
+        cell.has_further_holders = true;
+        let further = self.further_holders();
+        match further.iter_mut().find(|(known, _)| *known == property) {
+            Some((_, times)) => *times += 1,
+            None => further.push((property, 1)),
+        }
     }
 
-    pub fn remove_constraint(&self) {
+    pub fn remove_constraint(&self, property: *const ()) {
         // SAFETY: as in `add_constraint`.
         let cell = unsafe { &mut *self.0.as_ptr() };
-        cell.holders = cell.holders.saturating_sub(1);
-        if cell.holders == 0 {
+        if !cell.has_further_holders {
             cell.constraint = null_mut();
+            return;
+        }
+        let further = self.further_holders();
+        let at = further.iter().position(|&(known, _)| known == property).unwrap_or_else(|| {
+            cell.constraint = further[0].0;
+            0
+        });
+        further[at].1 -= 1;
+        further.retain(|&(_, times)| times > 0);
+        if further.is_empty() {
+            cell.has_further_holders = false;
+            heap().refs.further_holders.remove(&self.0.as_ptr());
         }
     }
 

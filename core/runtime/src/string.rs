@@ -76,7 +76,13 @@ impl Str {
 
     #[inline]
     pub fn concat(parts: &[&[u8]]) -> Self {
-        let mut joined = Self::with_capacity(parts.iter().map(|part| part.len()).sum());
+        Self::concat_with_room(parts, 0)
+    }
+
+    /// As [`Self::concat`], with room to append `spare` more bytes.
+    #[inline(always)]
+    pub fn concat_with_room(parts: &[&[u8]], spare: usize) -> Self {
+        let mut joined = Self::with_capacity(parts.iter().map(|part| part.len()).sum::<usize>() + spare);
         for part in parts {
             // SAFETY: the string is new, and has room for all the parts.
             unsafe { joined.append_unchecked(part) };
@@ -160,10 +166,7 @@ impl Str {
         // SAFETY: the caller has made sure that the string is unshared and has room.
         unsafe {
             let end = self.data().add(self.len());
-            match bytes {
-                [byte] => end.write(*byte),
-                _ => end.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
-            }
+            copy_bytes(bytes, end);
             (*self.0.as_ptr()).len += bytes.len() as u32;
         }
     }
@@ -185,6 +188,36 @@ impl Str {
     pub(crate) unsafe fn free(header: *mut StrHeader) {
         // SAFETY: the block was allocated with this size.
         unsafe { heap::free(header.cast(), HEADER + (*header).capacity as usize) }
+    }
+}
+
+/// Most strings are short, and two overlapping moves cost less than a call of `memcpy`.
+///
+/// # Safety
+/// `to` has room for the bytes, and is apart from them.
+#[inline(always)]
+unsafe fn copy_bytes(bytes: &[u8], to: *mut u8) {
+    #[inline(always)]
+    unsafe fn copy_both_ends<const WIDTH: usize>(bytes: &[u8], to: *mut u8) {
+        let last = bytes.len() - WIDTH;
+        // SAFETY: there are at least `WIDTH` bytes.
+        unsafe {
+            to.copy_from_nonoverlapping(bytes.as_ptr(), WIDTH);
+            to.add(last).copy_from_nonoverlapping(bytes.as_ptr().add(last), WIDTH);
+        }
+    }
+    // SAFETY: as the caller promises.
+    unsafe {
+        match bytes.len() {
+            0 => {}
+            length @ 1..4 => {
+                [0, length / 2, length - 1].into_iter().for_each(|at| *to.add(at) = *bytes.as_ptr().add(at))
+            }
+            4..8 => copy_both_ends::<4>(bytes, to),
+            8..16 => copy_both_ends::<8>(bytes, to),
+            16..=32 => copy_both_ends::<16>(bytes, to),
+            length => to.copy_from_nonoverlapping(bytes.as_ptr(), length),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use jitlab_runtime::collector::{self, Outcome};
 use jitlab_runtime::{Array, Object, ObjectFlags, Ref, Shape, Value, heap};
 
 fn shape(flags: u16) -> &'static Shape {
-    Box::leak(Box::new(Shape { defaults: vec![Value::NULL; 2].into(), typed_slots: vec![false; 2], flags }))
+    Box::leak(Box::new(Shape { defaults: vec![Value::NULL; 2].into(), constraints: vec![None; 2], flags }))
 }
 
 #[test]

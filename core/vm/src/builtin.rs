@@ -37,7 +37,7 @@ use std::cell::RefCell;
 use jitlab_bytecode::{Expression, Initializer, Literal, Param, Signature, TypeDecl, TypeSet};
 pub use jitlab_macros::methods;
 use jitlab_runtime::number::Number;
-use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Str, Value};
+use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
 use crate::{Callable, Result, Vm};
@@ -82,6 +82,8 @@ pub struct Builtin {
     pub params: &'static [BuiltinParam],
     pub returns: TypeSet,
     pub declared_result: Option<&'static str>,
+    /// Otherwise, given arguments that need no coercion, it cannot throw or run PHP, and needs no frame.
+    pub uses_vm: bool,
     pub call: fn(&mut Vm, &mut [Value]) -> Result<Value>,
 }
 
@@ -284,15 +286,34 @@ impl<'a, T: Argument<'a>> Argument<'a> for Option<T> {
     }
 }
 
+/// The tags that a `#[php("…")]` type takes as they are.
+#[doc(hidden)]
+pub const fn declared_tags(declared: Option<&str>) -> TypeSet {
+    let Some(declared) = declared else { return TypeSet::all() };
+    let (text, mut tags, mut keyword) = (declared.as_bytes(), TypeSet::REF, 0);
+    while keyword < TYPE_KEYWORDS.len() {
+        let (word, mut start) = (TYPE_KEYWORDS[keyword].0.as_bytes(), 0);
+        while start + word.len() <= text.len() {
+            let (before, rest) = text.split_at(start);
+            let (candidate, after) = rest.split_at(word.len());
+            if matches!(before, [] | [.., b'|' | b'?'])
+                && matches!(after, [] | [b'|', ..])
+                && candidate.eq_ignore_ascii_case(word)
+            {
+                tags = tags.union(TYPE_KEYWORDS[keyword].1);
+            }
+            start += 1;
+        }
+        keyword += 1;
+    }
+    if matches!(text, [b'?', ..]) { tags.union(TypeSet::NULL) } else { tags }
+}
+
 #[doc(hidden)]
 #[inline(always)]
-pub fn extract<'a, T: Argument<'a>>(
-    vm: &mut Vm,
-    slot: &'a mut Value,
-    index: usize,
-    declared: Option<&str>,
-) -> Result<T> {
-    if declared.is_some() || T::TAGS.bits() & slot.tag().bit() == 0 {
+pub fn extract<'a, T: Argument<'a>>(vm: &mut Vm, slot: &'a mut Value, index: usize, declared: TypeSet) -> Result<T> {
+    let is_optional_null = T::NULLABLE && slot.tag() == Tag::Null;
+    if (T::TAGS & declared).bits() & slot.tag().bit() == 0 && !is_optional_null {
         vm.check_builtin_argument(slot, index)?;
     }
     T::from_checked(vm, slot, index)
@@ -311,7 +332,7 @@ pub fn extract_default<'a, T: Argument<'a>>(
         let complaint = "must be passed explicitly, because the default value is not known";
         return Err(vm.argument_error("ArgumentCountError", index + 1, complaint));
     }
-    extract(vm, default, index, None)
+    if default.is_undef() { T::from_checked(vm, default, index) } else { extract(vm, default, index, TypeSet::all()) }
 }
 
 #[doc(hidden)]

@@ -269,7 +269,7 @@ impl Vm {
         // SAFETY: as the caller promises.
         unsafe {
             let (function, count) = ((*frame).function, (*frame).argument_count);
-            if function.by_ref_mask != 0 {
+            if function.by_ref_mask != 0 && !has_references(frame) {
                 self.require_references(frame)?;
             }
             if count < function.required_count || (count > function.param_count && !function.is_variadic()) {
@@ -312,7 +312,7 @@ impl Vm {
     pub(crate) unsafe fn prepare_frame(&mut self, frame: *mut Frame) -> Result<()> {
         // SAFETY: as the caller promises.
         unsafe {
-            if (*frame).function.announces_calls() {
+            if (*frame).function.announces_calls {
                 self.announce_call(frame)?;
             }
             if let Body::Magic(target) = (*frame).function.body {
@@ -324,7 +324,7 @@ impl Vm {
                 self.abandon_frame(frame, count);
                 return Err(self.stack_overflow());
             }
-            if function.by_ref_mask != 0 {
+            if function.by_ref_mask != 0 && !has_references(frame) {
                 self.require_references(frame)?;
             }
             if count < function.required_count {
@@ -415,6 +415,16 @@ impl Vm {
             outcome.inspect_err(|_| self.abandon_frame(frame, count))
         }
     }
+}
+
+/// Whether a reference has been passed wherever one is wanted, with no complaint waiting to be made about any.
+#[inline]
+unsafe fn has_references(frame: *mut Frame) -> bool {
+    // SAFETY: callers have written the header and the arguments.
+    let is_met =
+        |index| unsafe { !(*frame).function.takes_by_ref(index) || (*Frame::variable(frame, index)).tag() == Tag::Ref };
+    // SAFETY: as above.
+    (0..unsafe { (*frame).argument_count }).all(is_met) && !jitlab_runtime::heap::is_pending()
 }
 
 /// PHP's variadic built-ins refuse names that they do not declare, except those that pass their arguments on.

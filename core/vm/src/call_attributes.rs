@@ -17,9 +17,16 @@ impl Function {
     fn declaring(&self) -> &Self {
         if let Body::Magic(target) = self.body { target } else { self }
     }
+}
 
-    pub(crate) fn announces_calls(&self) -> bool {
-        self.attribute("Deprecated").or(self.attribute("NoDiscard")).is_some()
+pub(crate) fn announces_calls(body: Body) -> bool {
+    match body {
+        Body::Php(unit, id) => {
+            let annotations = &unit.program.function(id).annotations;
+            annotations.attribute("Deprecated").or(annotations.attribute("NoDiscard")).is_some()
+        }
+        Body::Magic(target) => target.announces_calls,
+        Body::Builtin(_) => false,
     }
 }
 

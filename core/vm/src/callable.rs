@@ -165,7 +165,8 @@ impl Vm {
         if self.is_closure(object) && name.eq_ignore_ascii_case(b"__invoke") {
             return Ok(closure::callable(object));
         }
-        let method = visible_method(class, name, self.scope())
+        let method = self
+            .lookup_method(class, name, self.scope())
             .or_else(|reason| Ok(trampoline(class, class.magic.call.ok_or(reason)?, name)))?;
         Ok(Callable::new(method, if method.is_static() { class.as_this() } else { object.into() }))
     }

@@ -325,8 +325,8 @@ fn is_suspended(this: &Object) -> bool {
 }
 
 #[builtin("isRunning")]
-fn is_running(vm: &mut Vm, this: &Object) -> bool {
-    get_current(vm).is_some_and(|current| current.address() == this.address())
+fn is_running(this: &Object) -> bool {
+    matches!(state_of(this), State::Running)
 }
 
 #[builtin("isTerminated")]

@@ -8,7 +8,7 @@ use std::mem::offset_of;
 
 use jitlab_bytecode as bytecode;
 use jitlab_bytecode::{
-    FunctionFlags, FunctionId, Literal, LiteralKey, Modifiers, Operand, Ownership, Pc, Signature, Visibility,
+    FunctionFlags, FunctionId, Literal, LiteralKey, Modifiers, Operand, Output, Ownership, Pc, Signature, Visibility,
 };
 use jitlab_runtime::{Array, Key, Str, Value};
 
@@ -17,6 +17,7 @@ use crate::interpreter::Handler;
 use crate::loader::Unit;
 use crate::op::Op;
 use crate::tier::{Entry, interpret};
+use crate::verification::Claims;
 use crate::{Class, Type, Vm, leak};
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,8 @@ pub struct Function {
     /// How often it has been called while it had no compiled code.
     pub calls: Cell<u32>,
     pub flags: FunctionFlags,
+    /// It is `#[Deprecated]` or `#[NoDiscard]`.
+    pub(crate) announces_calls: bool,
     pub name: Str,
     pub scope: Option<&'static Class>,
     pub visibility: Visibility,
@@ -63,12 +66,38 @@ pub struct Linked {
     /// One for each instruction of the bytecode.
     pub ops: &'static [Op],
     pub(crate) variable_names: Vec<Str>,
+    /// One for each instruction if types are being verified, and otherwise none.
+    claims: Vec<Claims>,
     ownership: OnceCell<Ownership>,
 }
 
 impl Linked {
     pub fn pc_of(&self, op: *const Op) -> Pc {
         ((op as usize - self.ops.as_ptr() as usize) / size_of::<Op>()) as Pc
+    }
+
+    pub fn claims_at(&self, op: *const Op) -> Option<&Claims> {
+        self.claims.get(self.pc_of(op) as usize)
+    }
+
+    /// The functions that the call at `pc` has opened its window for.
+    pub fn likely_callees(&self, pc: Pc) -> impl Iterator<Item = &'static Function> + use<> {
+        let code = &self.bytecode.code;
+        let opens =
+            |instr: &bytecode::Instr| instr.dst == code[pc as usize].a && instr.op.info().output == Output::Window;
+        let opener = code[..pc as usize].iter().rposition(opens).map(|pc| &self.ops[pc]);
+        opener.into_iter().flat_map(|opener| {
+            let is_keyed_by_function = opener.opcode == bytecode::Opcode::InitCallable;
+            // SAFETY: the cache of an instruction that opens a window holds functions.
+            opener
+                .cache
+                .entries()
+                .map(move |(key, data)| unsafe { Function::at(if is_keyed_by_function { key } else { data }) })
+        })
+    }
+
+    pub fn has_hooked_instruction(&self) -> bool {
+        self.ops.iter().any(|op| op.is_hooked)
     }
 
     pub fn ownership(&self) -> &Ownership {
@@ -108,6 +137,7 @@ impl Function {
             },
             calls: Cell::new(0),
             flags: code.map_or(FunctionFlags::empty(), |code| code.flags),
+            announces_calls: crate::call_attributes::announces_calls(body),
             name,
             scope,
             visibility: Visibility::Public,
@@ -166,7 +196,7 @@ impl Function {
     pub fn takes_directly(&self, argument_count: u32) -> bool {
         self.linked.get().is_some()
             && !self.is_variadic()
-            && !self.announces_calls()
+            && !self.announces_calls
             && (self.required_count..=self.param_count).contains(&argument_count)
     }
 
@@ -208,19 +238,20 @@ impl Vm {
     pub fn link(&mut self, function: &'static Function) -> &'static Linked {
         function.linked.get_or_init(|| {
             let bytecode = function.bytecode().expect("only PHP functions are linked");
-            let ops = self.encode(bytecode, function);
+            let claims = self.claims_to_verify(function);
+            let ops = self.encode(bytecode, function, !claims.is_empty());
             function.code.set(ops.as_ptr());
             self.linked.push(function);
-            if !function.is_variadic() && function.by_ref_mask == 0 && !function.announces_calls() {
+            if !function.is_variadic() && function.by_ref_mask == 0 && !function.announces_calls {
                 function.plain_arity.set((function.required_count, function.param_count));
             }
             let variable_names = bytecode.variables.iter().map(|name| self.intern(name)).collect();
-            Linked { bytecode, ops, variable_names, ownership: OnceCell::new() }
+            Linked { bytecode, ops, variable_names, claims, ownership: OnceCell::new() }
         })
     }
 
     /// Lays out the instructions and then the literals in one block.
-    fn encode(&mut self, code: &bytecode::Function, function: &Function) -> &'static [Op] {
+    fn encode(&mut self, code: &bytecode::Function, function: &Function, is_verified: bool) -> &'static [Op] {
         let literal_blocks = (code.literals.len() * size_of::<Value>()).div_ceil(size_of::<Op>());
         let ops = Box::leak(Box::<[Op]>::new_uninit_slice(code.code.len() + literal_blocks)).as_mut_ptr().cast::<Op>();
         let literals = ops.wrapping_add(code.code.len()).cast::<Value>();
@@ -235,8 +266,10 @@ impl Vm {
                 }
                 _ => code.slot(operand).unwrap_or(0) as i32 * size_of::<Value>() as i32,
             };
+            let is_hooked = self.is_hooked(instr.op);
             let op = Op {
-                handler: Handler::choose(code, pc as Pc),
+                handler: if is_hooked || is_verified { Handler::Watched } else { Handler::choose(code, pc as Pc) },
+                is_hooked,
                 opcode: instr.op,
                 dst_kind: instr.dst.into(),
                 kinds: instr.inputs().map(Into::into),
@@ -247,11 +280,23 @@ impl Vm {
                 cache: Default::default(),
                 profile: Default::default(),
             };
+            if let Some(ty) = function.checked_type(instr) {
+                op.cache.data.set(self.prepare_class_check(function, ty));
+            }
             // SAFETY: the block has room for each instruction.
             unsafe { ops.add(pc).write(op) };
         }
         // SAFETY: these are all written now, and the block is never freed.
-        unsafe { std::slice::from_raw_parts(ops, code.code.len()) }
+        let ops = unsafe { std::slice::from_raw_parts_mut(ops, code.code.len()) };
+        for (pc, instr) in code.code.iter().enumerate() {
+            match instr.op {
+                // Keys that wait for their values would break what is claimed of the array.
+                bytecode::Opcode::NewArray if !is_verified => self.plan_array(code, ops, pc),
+                bytecode::Opcode::Concat if instr.a != instr.dst => self.plan_string(code, ops, pc),
+                _ => {}
+            }
+        }
+        ops
     }
 
     pub(crate) fn literal_value(&mut self, literal: &Literal) -> Value {

@@ -7,7 +7,7 @@ use std::cell::{OnceCell, RefCell};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Program};
+use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Notice, Program};
 use jitlab_compiler::{CompileError, ErrorKind, SourceKind};
 use jitlab_runtime::{Str, Value};
 use rustc_hash::FxHashMap;
@@ -52,6 +52,12 @@ impl Vm {
         Ok(leak(Unit { program, file: file.clone(), is_builtin, functions: RefCell::default(), classes }))
     }
 
+    /// The first function in `source`, which backtraces treat as a built-in.
+    pub(crate) fn builtin_written_in_php(&mut self, source: &str) -> &'static Function {
+        let unit = self.compile(source.as_bytes(), &Str::empty(), SourceKind::Eval, true);
+        self.function_in_scope(unit.expect("our own source compiles"), FunctionId(1), None)
+    }
+
     /// Every function of a file, linked but neither declared nor run. Methods have no class.
     pub fn load_functions(
         &mut self,
@@ -81,28 +87,32 @@ impl Vm {
 
     fn load(&mut self, source: &[u8], file: &Str, kind: SourceKind) -> Result<&'static Unit> {
         let unit = self.unit_of_source(source, file, kind)?;
-        for notice in &unit.program.notices {
-            let level =
-                if notice.level == Level::Deprecated as u32 { Level::Deprecated } else { Level::CompileWarning };
-            self.report(Diagnostic {
-                level,
-                message: notice.message.as_str().into(),
-                file: file.clone(),
-                line: notice.line,
-            })?;
-        }
+        self.report_notices(&unit.program.notices, file)?;
         unit.program.hoisted_functions.iter().try_for_each(|&id| self.declare_function(unit, id))?;
         unit.program.hoisted_classes.iter().try_for_each(|&id| self.hoist_class(unit, id))?;
         Ok(unit)
     }
 
+    fn report_notices(&mut self, notices: &[Notice], file: &Str) -> Result<()> {
+        notices.iter().try_for_each(|Notice { level, message, line }| {
+            let level = [Level::Deprecated, Level::Warning].into_iter().find(|&known| known as u32 == *level);
+            let (level, message) = (level.unwrap_or(Level::CompileWarning), message.as_str().into());
+            self.report(Diagnostic { level, message, file: file.clone(), line: *line })
+        })
+    }
+
     fn compile_error(&mut self, error: CompileError, file: &Str) -> Thrown {
-        if error.kind == ErrorKind::Parse {
-            let thrown = self.throw_new("ParseError", error.message);
-            self.relocate_exception(file.clone(), error.line);
+        if let Err(thrown) = self.report_notices(&error.notices, file) {
             return thrown;
         }
-        self.fatal_at(error.message, file, error.line)
+        let class = match error.kind {
+            ErrorKind::Parse => "ParseError",
+            ErrorKind::Modifiers => "CompileError",
+            ErrorKind::Fatal => return self.fatal_at(error.message, file, error.line),
+        };
+        let thrown = self.throw_new(class, error.message);
+        self.relocate_exception(file.clone(), error.line);
+        thrown
     }
 
     pub(crate) fn fatal_at(&mut self, message: String, file: &Str, line: u32) -> Thrown {

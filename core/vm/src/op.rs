@@ -39,6 +39,8 @@ pub struct Op {
     pub opcode: Opcode,
     pub dst_kind: OperandKind,
     pub kinds: [OperandKind; 3],
+    /// An opcode hook wants it, so it has no fast path.
+    pub is_hooked: bool,
     pub dst: i32,
     pub inputs: [i32; 3],
     pub x: u32,
@@ -73,8 +75,11 @@ impl Op {
 /// | `GetProp`, `SetProp` and the other property instructions with a literal name | the object's class | a [`PropertyCache`] |
 /// | `InitMethod` with a literal name, `InitConstructor` | the object's class | the `Function` |
 /// | `InitCallable` | a closure's `Function` | 1 |
-/// | `CheckParam`, `CheckReturn` | a class that passes | 1 |
+/// | `CheckParam`, `CheckReturn` | the last class that passed, which does change | a [`crate::ClassCheck`] |
 /// | `InstanceOf` with a fixed class | the object's class | 1 if it is an instance, else 2 |
+/// | `GetDim` and its kin, with a literal string | where the key was last, which does change | how often it has moved |
+/// | `NewArray` | [`Cache::FIXED`] | its [planned keys](Op::planned_keys) |
+/// | `BindStatic` outside a closure | [`Cache::FIXED`] | the address of the reference |
 /// | `InitFunction` | [`Cache::FIXED`] | the `Function` |
 /// | `InitStaticMethod` with literal names | the named class | the `Function` |
 /// | `New` with a literal name | the named class | 1 |
@@ -114,13 +119,17 @@ impl Cache {
         self.chain().map(|entry| (entry.key.get(), entry.data.get())).filter(|&(key, _)| key != 0)
     }
 
+    pub fn is_full(&self) -> bool {
+        self.chain().nth(Self::MAX_ENTRIES - 1).is_some()
+    }
+
     pub(crate) fn fill(&self, key: usize, data: usize) {
         if self.key.get() == 0 {
             self.key.set(key);
             self.data.set(data);
-        } else if let Some(last) = self.chain().last()
+        } else if let Some((index, last)) = self.chain().enumerate().last()
+            && index + 1 < Self::MAX_ENTRIES
             && self.get(key).is_none()
-            && self.chain().count() < Self::MAX_ENTRIES
         {
             last.next.set(Some(crate::leak(Self { key: key.into(), data: data.into(), next: None.into() })));
         }

@@ -22,12 +22,14 @@ impl OutputBuffer {
 
 pub struct Output {
     pub buffers: Vec<OutputBuffer>,
+    /// Where output first got past the buffers. The file is empty unless an `echo` did it.
+    pub began_at: Option<(Str, u32)>,
     stdout: BufWriter<Box<dyn Write>>,
 }
 
 impl Output {
     pub(crate) fn new(stdout: Box<dyn Write>) -> Self {
-        Self { buffers: Vec::new(), stdout: BufWriter::new(stdout) }
+        Self { buffers: Vec::new(), began_at: None, stdout: BufWriter::new(stdout) }
     }
 
     /// As `echo` does.
@@ -35,7 +37,12 @@ impl Output {
     pub fn write(&mut self, bytes: &[u8]) {
         match self.buffers.last_mut() {
             Some(buffer) => buffer.bytes.extend_from_slice(bytes),
-            None => self.write_past_buffers(bytes),
+            None => {
+                if self.began_at.is_none() && !bytes.is_empty() {
+                    self.began_at = Some(Default::default());
+                }
+                self.write_past_buffers(bytes);
+            }
         }
     }
 
@@ -51,6 +58,13 @@ impl Output {
 }
 
 impl Vm {
+    pub(crate) fn echo(&mut self, text: &[u8]) {
+        if self.output.began_at.is_none() && self.output.buffers.is_empty() && !text.is_empty() {
+            self.output.began_at = Some(self.location());
+        }
+        self.output.write(text);
+    }
+
     /// Empties the innermost buffer through its handler. `mode` is made of [`OutputBuffer`]'s flags: with `CLEAN` the
     /// result is thrown away, and with `FINAL` the buffer is removed.
     pub fn drain_output_buffer(&mut self, mode: i64) -> Result<()> {

@@ -5,6 +5,13 @@ use std::cell::Cell;
 use jitlab_bytecode::TypeSet;
 use jitlab_runtime::{Tag, Value};
 
+use crate::Vm;
+use crate::frame::Frame;
+use crate::generic::Site;
+use crate::interpreter::{Observer, Profiler};
+use crate::op::Op;
+use crate::tier::Status;
+
 /// The types seen in one operand, looking through places and references.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Seen(u16);
@@ -85,5 +92,22 @@ impl Profile {
     #[inline(always)]
     pub(crate) fn see_result(&self, value: &Value) {
         self.result.set(self.result.get().with(Seen::of(value)));
+    }
+}
+
+/// Runs an instruction as [`Op::implementation`] does, and records its types as the interpreter would.
+///
+/// # Safety
+/// As for [`crate::generic::Generic`].
+pub unsafe extern "C" fn profiled(vm: *mut Vm, frame: *mut Frame, op: *const Op) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let site = Site::new(frame, &*op);
+        Profiler::see_operands(site);
+        let status = site.op.implementation()(vm, frame, op);
+        if status == Status::DONE {
+            Profiler::after(site);
+        }
+        status
     }
 }

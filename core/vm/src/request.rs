@@ -62,6 +62,7 @@ impl Vm {
             self.run_stage(&mut status, |vm| vm.drain_output_buffer(OutputBuffer::FINAL));
         }
         self.output.flush();
+        self.opcode_hooks.iter_mut().for_each(|(_, hook)| hook.finish());
         status
     }
 

@@ -23,6 +23,13 @@ impl Symbols {
         self.with_table(|table| table.get_mut(Key::Str(name)).map(followed))
     }
 
+    /// The pointer is good until the next change to the table.
+    #[inline]
+    pub fn find_defined(&self, name: &Str) -> Option<*mut Value> {
+        // SAFETY: as in `place`.
+        self.find(name).filter(|&place| unsafe { !(*place).is_undef() })
+    }
+
     /// The variable, made null if it was undefined. The pointer is good until the next change to the table.
     pub(crate) fn place(&self, name: &Str) -> *mut Value {
         let place = self.with_table(|table| followed(table.entry(Key::Str(name))));

@@ -44,11 +44,13 @@ pub struct Thresholds {
     pub calls: u32,
     /// Turns of one loop, or resumptions of a generator at one `yield`.
     pub iterations: u32,
+    /// Whether returns to an interpreted call are counted too, as turns of a loop are.
+    pub counts_returns: bool,
 }
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { calls: 40, iterations: 200 }
+        Self { calls: 40, iterations: 200, counts_returns: false }
     }
 }
 
@@ -56,10 +58,14 @@ impl Default for Thresholds {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Start {
     Entry,
-    /// In a running frame, at `pc`. The instruction `via`, a backward jump or a suspension, leads there.
+    /// In a running frame, at `pc`. The instruction `via`, a backward jump, a suspension or a call, leads there.
     Midway {
         pc: Pc,
         via: Pc,
+    },
+    /// In a running frame, at `pc`, where other code exits.
+    Side {
+        pc: Pc,
     },
 }
 
@@ -82,7 +88,29 @@ pub trait Tier: std::any::Any {
     ///
     /// # Safety
     /// That code has only just returned.
-    unsafe fn leave(&mut self, exit: Status, frame: *mut Frame) -> (*mut Frame, Status);
+    unsafe fn leave(&mut self, vm: &mut Vm, exit: Status, frame: *mut Frame) -> Departure;
+
+    /// Told of each step that the interpreter takes in the frame given to [`Vm::record`].
+    ///
+    /// # Safety
+    /// The frame is running.
+    unsafe fn record(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step);
+}
+
+/// Where an exit has led.
+pub struct Departure {
+    pub frame: *mut Frame,
+    pub status: Status,
+    /// Other compiled code, which goes on in that frame in place of the interpreter.
+    pub linked: Option<Entry>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Run(&'static Op),
+    /// The running instruction is about to enter this frame.
+    Call(*mut Frame),
+    Throw,
 }
 
 /// Stops new runs of the code that was compiled for `start`, until the place gets hot again.
@@ -90,6 +118,7 @@ pub fn discard(function: &Function, start: Start) {
     match start {
         Start::Entry => function.entry.set(interpret),
         Start::Midway { via, .. } => function.linked().ops[via as usize].cache.data.set(0),
+        Start::Side { .. } => {}
     }
 }
 
@@ -144,6 +173,56 @@ pub unsafe extern "C" fn call_builtin(vm: *mut Vm, frame: *mut Frame, builtin: &
     }
 }
 
+/// Runs a built-in whose arguments need no coercion, and leaves them to the caller to release. Gives `DONE` or `THREW`.
+///
+/// # Safety
+/// The frame has its whole header and as many arguments as the built-in takes, and its caller's `pc` is stored.
+pub unsafe extern "C" fn lend_to_builtin(vm: *mut Vm, frame: *mut Frame, builtin: &Builtin) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        (*vm).frame = frame;
+        let status = lend_without_frame(vm, frame, builtin, (*frame).argument_count as usize);
+        (*vm).frame = (*frame).caller;
+        status
+    }
+}
+
+/// As [`lend_to_builtin`], for one that does not use the VM, and so needs only the arguments.
+///
+/// # Safety
+/// The window has `count` arguments, which the built-in takes as they are.
+#[inline(always)]
+pub unsafe extern "C" fn lend_without_frame(
+    vm: *mut Vm,
+    window: *mut Frame,
+    builtin: &Builtin,
+    count: usize,
+) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let result = (builtin.call)(&mut *vm, std::slice::from_raw_parts_mut(Frame::variable(window, 0), count));
+        let status = if result.is_ok() { Status::DONE } else { Status::THREW };
+        Frame::slot(window, 0).write(result.unwrap_or_default());
+        status
+    }
+}
+
+/// Calls whatever function the frame is for, and gives `DONE` or `THREW`.
+///
+/// # Safety
+/// The frame has its whole header and its arguments, and its caller's `pc` is stored.
+pub unsafe extern "C" fn call_any(vm: *mut Vm, frame: *mut Frame) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let (vm, caller) = (&mut *vm, (*frame).caller);
+        vm.frame = caller;
+        match vm.call_window(frame, (*frame).argument_count) {
+            Ok(()) => Status::DONE,
+            Err(_) => vm.settle_instruction(caller, Status::THREW),
+        }
+    }
+}
+
 /// Releases a returning frame's closure and extra arguments.
 ///
 /// # Safety
@@ -160,6 +239,29 @@ impl Vm {
     pub fn set_tier(&mut self, tier: Box<dyn Tier>, thresholds: Thresholds) {
         self.tier = Some(tier);
         self.thresholds = thresholds;
+    }
+
+    /// Interprets this frame, whatever code there is for it, and tells the tier of each step. Null stops that.
+    pub fn record(&mut self, frame: *mut Frame) {
+        self.recorded_frame = frame;
+    }
+
+    /// Whether the interpreter will go on in this frame's caller when it returns, rather than compiled code or Rust.
+    pub fn returns_to_interpreter(&self, frame: *mut Frame) -> bool {
+        frame != self.base_frame
+    }
+
+    #[cold]
+    pub(crate) fn report_step(&mut self, frame: *mut Frame, step: Step) {
+        // SAFETY: the interpreter is running the frame.
+        self.with_tier(|tier, vm| unsafe { tier.record(vm, frame, step) });
+    }
+
+    pub(crate) fn with_tier<R>(&mut self, work: impl FnOnce(&mut dyn Tier, &mut Self) -> R) -> Option<R> {
+        let mut tier = self.tier.take()?;
+        let result = work(&mut *tier, self);
+        self.tier = Some(tier);
+        Some(result)
     }
 
     pub fn take_tier(&mut self) -> Option<Box<dyn Tier>> {
@@ -194,7 +296,7 @@ impl Vm {
     pub(crate) fn count_call(&mut self, function: &'static Function, frame: *mut Frame) -> Option<Entry> {
         self.tier.as_ref()?;
         function.calls.set(function.calls.get().saturating_add(1));
-        if function.calls.get() <= self.thresholds.calls {
+        if function.calls.get() <= self.thresholds.calls || frame == self.recorded_frame {
             return None;
         }
         let entry = self.compile_hot(function, Start::Entry, frame);
@@ -212,6 +314,9 @@ impl Vm {
     /// Gives compiled code for `next`, which `via` leads to, if there is some or this turn makes it hot.
     #[inline]
     pub(crate) fn count_iteration(&mut self, frame: *mut Frame, via: &Op, next: *const Op) -> Option<Entry> {
+        if frame == self.recorded_frame {
+            return None;
+        }
         if via.cache.data.get() == 0 {
             via.cache.key.set(via.cache.key.get() + 1);
             if via.cache.key.get() <= self.thresholds.iterations as usize {
@@ -235,10 +340,7 @@ impl Vm {
 
     #[cold]
     fn compile_hot(&mut self, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry> {
-        let mut tier = self.tier.take()?;
         // SAFETY: code is started midway only from the interpreter or a generator, in a complete frame.
-        let entry = unsafe { tier.compile(self, function, start, frame) };
-        self.tier = Some(tier);
-        entry
+        self.with_tier(|tier, vm| unsafe { tier.compile(vm, function, start, frame) })?
     }
 }

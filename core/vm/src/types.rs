@@ -35,6 +35,13 @@ impl Type {
         self.decl.classes.iter().any(|intersection| intersection.iter().all(|name| is_a(name)))
     }
 
+    /// Records a class that has just passed.
+    pub(crate) fn remember_if_admitted(&self, class: &Class) {
+        if self.accepted.get_for(class).is_none() && !self.mentions_static() && self.admits(class, None) {
+            self.accepted.fill(class.address(), 1);
+        }
+    }
+
     /// The first few classes that have passed. They always will.
     pub fn accepted_classes(&self) -> impl Iterator<Item = usize> {
         self.accepted.entries().map(|(class, _)| class)

@@ -12,6 +12,8 @@ use crate::builtin::{Builtin, BuiltinClass, Library};
 use crate::class::MagicGuard;
 use crate::frame::Frame;
 use crate::generator::Generator;
+use crate::lookups::Lookups;
+use crate::opcode_hooks::OpcodeHooks;
 use crate::stack::{MAIN_STACK_BYTES, Stack};
 use crate::throwable::Unwinding;
 use crate::tier::{Thresholds, Tier};
@@ -43,7 +45,9 @@ pub struct Vm {
     pub(crate) unwinding: Option<Unwinding>,
     pub(crate) tier: Option<Box<dyn Tier>>,
     pub(crate) thresholds: Thresholds,
+    pub(crate) recorded_frame: *mut Frame,
 
+    pub(crate) opcode_hooks: OpcodeHooks,
     pub(crate) pipeline: Pipeline,
     pub(crate) on_compile: Box<dyn FnMut(bool)>,
     pub(crate) interned: FxHashSet<Str>,
@@ -56,6 +60,8 @@ pub struct Vm {
     pub(crate) functions: Table<&'static Function>,
     pub(crate) classes: Table<&'static Class>,
     pub(crate) constants: Table<&'static Value>,
+    pub(crate) methods: Lookups<&'static Function>,
+    pub(crate) properties: Lookups<crate::class::Lookup>,
     /// Every PHP function that has been made ready to run.
     pub(crate) linked: Vec<&'static Function>,
     pub(crate) autoloading: Vec<Vec<u8>>,
@@ -85,6 +91,8 @@ pub struct Vm {
     pub(crate) is_collecting: bool,
     /// The setting `precision`.
     pub(crate) precision: i32,
+    /// Lets a library keep what it has read from the settings until they change.
+    pub ini_changes: u64,
     ini: IndexMap<String, String, FxBuildHasher>,
 }
 
@@ -112,6 +120,8 @@ impl Vm {
             unwinding: None,
             tier: None,
             thresholds: Thresholds::default(),
+            recorded_frame: std::ptr::null_mut(),
+            opcode_hooks: Vec::new(),
             pipeline: options.pipeline,
             on_compile: options.on_compile,
             interned: FxHashSet::default(),
@@ -123,6 +133,8 @@ impl Vm {
             functions: Table::default(),
             classes: Table::default(),
             constants: Table::default(),
+            methods: Lookups::default(),
+            properties: Lookups::default(),
             linked: Vec::new(),
             autoloading: Vec::new(),
             magic_guards: Vec::new(),
@@ -145,6 +157,7 @@ impl Vm {
             collected: 0,
             is_collecting: false,
             precision: 14,
+            ini_changes: 0,
             ini: IndexMap::default(),
         });
         vm.make_current();
@@ -155,6 +168,7 @@ impl Vm {
             &crate::throwable::LIBRARY,
             &crate::closure::LIBRARY,
             &crate::generator::LIBRARY,
+            &crate::exit::LIBRARY,
             &crate::fiber::LIBRARY,
             &crate::weak::LIBRARY,
             &crate::class::LIBRARY,
@@ -192,12 +206,15 @@ impl Vm {
             _ => {}
         }
         self.ini.insert(name.to_owned(), value.to_owned());
+        self.ini_changes += 1;
     }
 
     /// The request's one value of a library's own type.
+    #[inline]
     pub fn state<T: Any + Default>(&mut self) -> &mut T {
         let state = self.extensions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
-        state.downcast_mut().expect("states are stored under their own type")
+        // SAFETY: states are stored under their own type.
+        unsafe { &mut *std::ptr::from_mut::<dyn Any>(&mut **state).cast() }
     }
 
     /// The one copy of a name or literal, so that equal ones usually compare by address.

@@ -1,15 +1,17 @@
 //! Opens the engine to the commands that show its work, and do not just run it.
 
+use std::cell::RefCell;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use jitlab_bytecode::Program;
 use jitlab_compiler::{CompileError, SourceKind};
-use jitlab_jit::{Jit, Watched, Watcher};
+use jitlab_jit::{CodeGen, Jit, Watched, Watcher};
 use jitlab_optimizer::{Builtins, Pipeline};
 use jitlab_vm::with_large_stack;
 
-use super::{Engine, EngineOptions, settings};
+use super::{Engine, EngineOptions};
 
 /// Lends the optimizer as a run with `options` would have it.
 pub(crate) fn with_optimizer<R>(
@@ -35,11 +37,14 @@ pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, wa
     let source = read(file)?;
     with_large_stack(|| {
         let mut engine = start(options)?;
-        let Some(backend) = options.backend.code_generator() else {
+        let watcher = Rc::new(RefCell::new(watcher));
+        let watch = |backend| -> Box<dyn CodeGen> {
+            let watcher = watcher.clone();
+            Box::new(Watched { backend, watcher: Box::new(move |compiled| watcher.borrow_mut()(compiled)) })
+        };
+        let Some(mut jit) = options.jit(watch).map_err(Error::msg)? else {
             bail!("the interpreter compiles nothing; choose another --backend for this stage");
         };
-        let settings = settings::parse(options).map_err(Error::msg)?;
-        let mut jit = Jit::new(Box::new(Watched { backend, watcher }), settings)?;
         if runs {
             engine.vm.redirect_output(Box::new(std::io::stderr()));
             jit.install(&mut engine.vm);
@@ -57,7 +62,7 @@ pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, wa
 }
 
 fn start(options: &EngineOptions) -> Result<Engine> {
-    Engine::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}).map_err(Error::msg)
+    Engine::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}, Vec::new()).map_err(Error::msg)
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {

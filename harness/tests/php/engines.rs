@@ -24,6 +24,11 @@ pub const HASTY: &str = "--set call-threshold=3 --set loop-threshold=4 --set exi
 pub const STUBBORN: &str =
     "--passes none --set call-threshold=2 --set loop-threshold=2 --set exit-threshold=1000 --set inline-size=300";
 
+/// Records traces after a few turns.
+pub const TRACING: &str = "--mode tracing --set call-threshold=3 --set loop-threshold=4 --set exit-threshold=2";
+/// Makes guards fail at random, and checks the optimizer's claims in compiled code.
+pub const STRESSED: &str = "--set guard-stress=7 --verify-types";
+
 /// The flags of each back end in each of `manners`.
 pub fn compilers(manners: &[&str]) -> Vec<String> {
     BACK_ENDS.iter().flat_map(|name| manners.iter().map(move |manner| format!("--backend {name} {manner}"))).collect()

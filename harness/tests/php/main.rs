@@ -3,6 +3,7 @@
 mod commands;
 mod engines;
 mod generated;
+mod hooks;
 mod inspection;
 mod pipelines;
 mod programs;

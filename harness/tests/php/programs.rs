@@ -1,12 +1,13 @@
 //! Programs whose output is stored beside them, as PHP 8.5 printed it. Every engine must print the same.
 //!
 //! Each of `hazards/` gets hot and then does what a JIT is likely to get wrong. Each of `rules/` is the smallest
-//! program that breaks if the engine forgets the rule that it is named for.
+//! program that breaks if the engine forgets the rule that it is named for. Each of `features/` takes one
+//! part of the language through hot code.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::engines::{EAGER, HASTY, INTERPRETER, REFERENCE, STUBBORN, assert_prints, compilers};
+use crate::engines::{EAGER, HASTY, INTERPRETER, REFERENCE, STRESSED, STUBBORN, TRACING, assert_prints, compilers};
 
 pub fn folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/php").join(name)
@@ -40,7 +41,7 @@ macro_rules! programs {
     };
 }
 
-programs! { hazards, ["", EAGER], [
+programs! { hazards, ["", EAGER, "--mode tracing"], [
     backtrace_inlined, closure_rebinding, copy_on_write, cycle_collection, deep_recursion, destructor_timing,
     division_by_zero, dynamic_variables, echo_shared_constants, error_handler_modifies, exception_inlined_finally,
     foreach_modified, func_get_args, generator_send_throw, globals_and_statics, goto_irreducible, int_min_division,
@@ -50,7 +51,7 @@ programs! { hazards, ["", EAGER], [
     string_append_aliasing, string_offsets, type_checks_unions, typed_property_coercion, undefined_rare_path,
 ]}
 
-programs! { rules, [EAGER, HASTY, STUBBORN], [
+programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
     a_dead_variable_may_be_undefined_when_it_is_overwritten,
     a_loop_releases_a_dead_variable_only_once,
     a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,
@@ -58,3 +59,31 @@ programs! { rules, [EAGER, HASTY, STUBBORN], [
     an_argument_keeps_its_value_when_its_variable_is_appended_to,
     two_warnings_of_one_instruction_both_reach_the_handler,
 ]}
+
+programs! { features, [EAGER, HASTY, TRACING, &format!("{HASTY} {STRESSED}")], [
+    deprecations, fibers, lazy_objects, native_objects, property_hooks, shared_typed_references, unpacked_references,
+    weak_references,
+]}
+
+#[test]
+fn the_hazards_survive_two_tiers_failing_guards_and_verification() {
+    let tiers = "--backend template+ir --set promotion-threshold=50";
+    let scripts = folder("hazards").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for script in scripts.filter(|path| path.extension().is_some_and(|it| it == "php")) {
+        let expected = fs::read(script.with_extension("out")).unwrap();
+        for flags in [format!("{tiers} {STRESSED}"), format!("{tiers} --mode tracing")] {
+            assert_prints(&script, &flags, &String::from_utf8_lossy(&expected));
+        }
+    }
+}
+
+#[test]
+fn every_type_check_cache_gives_the_same_answers() {
+    let script = folder("hazards").join("type-checks-unions.php");
+    let expected = fs::read_to_string(script.with_extension("out")).unwrap();
+    for cache in ["none", "slot", "name", "slot+name", "last-class"] {
+        for backend in ["interp", "template", "ir"] {
+            assert_prints(&script, &format!("--backend {backend} --set type-check-cache={cache}"), &expected);
+        }
+    }
+}

@@ -16,14 +16,15 @@ use std::cell::Cell;
 use dynasmrt::x64::{Rq, X64Relocation};
 use dynasmrt::{DynasmApi, VecAssembler};
 use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Output, Pc};
-use jitlab_jit::{CodeMemory, CompileError, Region, Unit};
+use jitlab_jit::{CodeMemory, Region, Unit};
 use jitlab_runtime::layout::VALUE_SIZE;
 use jitlab_runtime::{Tag, heap};
 use jitlab_vm::Vm;
 use jitlab_vm::frame::Frame;
-use jitlab_vm::generic::implementation;
 use jitlab_vm::op::Op;
+use jitlab_vm::profile::profiled;
 use jitlab_vm::tier::{Start, Status};
+use jitlab_vm::verification::{self, Claims};
 
 use crate::operands::Address;
 
@@ -52,6 +53,7 @@ impl OnDemand {
 struct Entrances {
     start: OnDemand,
     slow: OnDemand,
+    end: Label,
 }
 
 pub struct Emitter<'a> {
@@ -62,6 +64,9 @@ pub struct Emitter<'a> {
     pub pc: Pc,
     /// The code that releases the frame, once one `Return` has emitted it.
     pub epilogue: Option<Label>,
+    /// The recorded callees that have been called, whose code is still to be emitted.
+    pub callees: Vec<(&'a Region, Label)>,
+    pub unit: &'a Unit<'a>,
     memory: &'a CodeMemory,
     entrances: Vec<Entrances>,
     /// Returns the status in `rax`.
@@ -70,11 +75,18 @@ pub struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(unit: &'a Unit, memory: &'a CodeMemory) -> Self {
-        let (region, mut asm) = (unit.region(), VecAssembler::new(memory.next_address()));
-        let mut on_demand = || OnDemand { label: asm.new_dynamic_label(), is_used: Cell::new(false) };
-        let entrances =
-            region.linked().ops.iter().map(|_| Entrances { start: on_demand(), slow: on_demand() }).collect();
+    pub fn new(
+        unit: &'a Unit<'a>,
+        region: &'a Region,
+        memory: &'a CodeMemory,
+        mut asm: VecAssembler<X64Relocation>,
+    ) -> Self {
+        let on_demand = |label| OnDemand { label, is_used: Cell::new(false) };
+        let entrances = region.linked().ops.iter().map(|_| {
+            let [start, slow, end] = [(); 3].map(|()| asm.new_dynamic_label());
+            Entrances { start: on_demand(start), slow: on_demand(slow), end }
+        });
+        let entrances = entrances.collect();
         let leave = asm.new_dynamic_label();
         Self {
             asm,
@@ -82,6 +94,8 @@ impl<'a> Emitter<'a> {
             region,
             pc: region.first(),
             epilogue: None,
+            callees: Vec::new(),
+            unit,
             memory,
             entrances,
             leave,
@@ -106,15 +120,40 @@ impl<'a> Emitter<'a> {
     pub fn instruction(&mut self, pc: Pc) {
         self.pc = pc;
         self.bind(self.entrances[pc as usize].start.label);
-        if self.template().is_none() {
+        if let Some((counter, status)) = self.unit.promotion_at(self.region, pc) {
+            let exit = self.cold(move |emitter| emitter.leave_with(status));
+            self.load_address(Rq::R11, counter);
+            emit!(self; dec QWORD [r11]; js =>exit);
+        }
+        if let Some(may_go_on) = self.unit.stress() {
+            let exit = self.cold(|emitter| emitter.leave_with(emitter.unit.exit_at(emitter.region, emitter.pc)));
+            self.call(may_go_on as *const ());
+            emit!(self; test eax, eax; jz =>exit);
+        }
+        let claims = self.region.linked().claims_at(self.op());
+        if let Some(claims) = claims.filter(|claims| claims.operand_slots().next().is_some()) {
+            self.verify(claims, verification::check_operands as *const ());
+        }
+        if self.op().is_hooked || self.template().is_none() {
             self.generic();
         }
+        self.bind(self.entrances[pc as usize].end);
+        if let Some(claims) = claims.filter(|claims| claims.result_slots().next().is_some()) {
+            self.verify(claims, verification::check_results as *const ());
+        }
         if self.instr().op.falls_through() && !self.region.includes(pc + 1) {
-            emit!(self; jmp =>self.next());
+            emit!(self; jmp =>self.start_of(pc + 1));
         }
     }
 
-    pub fn finish(mut self, unit: &Unit) -> Result<Vec<u8>, CompileError> {
+    fn verify(&mut self, claims: &Claims, check: *const ()) {
+        self.load_vm();
+        emit!(self; mov rsi, rbx);
+        self.load_address(Rq::RDX, claims);
+        self.call(check);
+    }
+
+    pub fn finish(mut self) -> VecAssembler<X64Relocation> {
         while let Some((pc, label, code)) = self.cold.pop() {
             self.pc = pc;
             self.bind(label);
@@ -134,20 +173,24 @@ impl<'a> Emitter<'a> {
         for pc in 0..self.entrances.len() as Pc {
             if let Some(exit) = self.entrances[pc as usize].start.if_used().filter(|_| !self.region.includes(pc)) {
                 self.bind(exit);
-                self.leave_with(unit.exit_at(pc));
+                self.leave_with(self.unit.exit_at(self.region, pc));
             }
         }
         emit!(self; =>self.leave; pop rbx; ret);
-        self.asm.finalize().map_err(|error| CompileError::Backend(error.to_string()))
+        self.asm
     }
 
     /// Runs the instruction through its generic implementation.
     fn generic(&mut self) {
         let opcode = self.instr().op;
+        if let Some(counter) = self.unit.generic_counter(self.region, self.pc) {
+            self.load_address(Rq::R11, counter);
+            emit!(self; inc QWORD [r11]);
+        }
         self.load_vm();
         emit!(self; mov rsi, rbx);
         self.load_address(Rq::RDX, self.op());
-        self.call(implementation(opcode) as *const ());
+        self.call(if self.unit.is_first_tier() { profiled } else { self.op().implementation() } as *const ());
         if !opcode.falls_through() && !opcode.jumps() {
             return emit!(self; pop rbx; ret);
         }
@@ -178,8 +221,9 @@ impl<'a> Emitter<'a> {
         self.entrances[pc as usize].start.get()
     }
 
+    /// Where an instruction goes when it is done.
     pub fn next(&self) -> Label {
-        self.start_of(self.pc + 1)
+        self.entrances[self.pc as usize].end
     }
 
     pub fn target(&self) -> Label {

@@ -18,6 +18,7 @@ mod ownership;
 mod routines;
 mod templates;
 
+use dynasmrt::VecAssembler;
 use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, Unit};
 
 use crate::emitter::Emitter;
@@ -27,12 +28,19 @@ pub struct Template;
 
 impl CodeGen for Template {
     fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        let mut emitter = Emitter::new(unit, memory);
-        emitter.prologue();
-        for pc in unit.region().instructions() {
-            emitter.instruction(pc);
+        let mut asm = VecAssembler::new(memory.next_address());
+        // A callee that a trace goes through gets a real frame, and code of its own that is called directly.
+        let mut waiting = vec![(unit.region(), asm.new_dynamic_label())];
+        while let Some((region, label)) = waiting.pop() {
+            let mut emitter = Emitter::new(unit, region, memory, asm);
+            emitter.bind(label);
+            emitter.prologue();
+            for pc in region.instructions() {
+                emitter.instruction(pc);
+            }
+            waiting.append(&mut emitter.callees);
+            asm = emitter.finish();
         }
-        let bytes = emitter.finish(unit)?;
-        memory.install(&bytes)
+        memory.install(&asm.finalize().map_err(|error| CompileError::Backend(error.to_string()))?)
     }
 }

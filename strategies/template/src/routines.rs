@@ -69,3 +69,7 @@ pub extern "C" fn order_strings(a: Lent<Str>, b: Lent<Str>) -> i32 {
 pub extern "C" fn differ(a: &Value, b: &Value) -> i32 {
     (!a.is_identical(b)).into()
 }
+
+pub extern "C" fn copy_of_keys(keys: &Array) -> Array {
+    keys.copy_of_keys()
+}

@@ -1,6 +1,6 @@
 //! Arithmetic, casts, concatenation and updates, on unboxed values.
 
-use jitlab_bytecode::{BinaryOp, CastKind, Opcode, TypeSet, UpdateOp};
+use jitlab_bytecode::{BinaryOp, Bounds, CastKind, Opcode, TypeSet, UpdateOp};
 use jitlab_lir::{CheckedOp, FloatCondition, FloatOp, IntCondition, IntOp, Op, UnaryOp, Value, Width};
 use jitlab_runtime::layout;
 use jitlab_vm::Tag;
@@ -55,6 +55,10 @@ impl Lowerer<'_> {
             _ => return self.operate_on_ints(op, a, b),
         };
         let are_ints = a.is(TypeSet::INT) && b.is(TypeSet::INT);
+        if let Some((_, wrapping)) = checked.filter(|_| are_ints && self.cannot_overflow()) {
+            let result = self.b.binary(wrapping, a.payload, b.payload);
+            return Some(self.int(result));
+        }
         if let Some((checked, _)) =
             checked.filter(|_| are_ints && !(results.contains(TypeSet::FLOAT) && self.is_wary()))
         {
@@ -90,6 +94,18 @@ impl Lowerer<'_> {
         } else {
             Some(either)
         }
+    }
+
+    /// The result of an update says nothing of what it stores, if it is postfix or its place has a type.
+    fn cannot_overflow(&self) -> bool {
+        let is_arithmetic = self.instr().op.binary().is_some();
+        let is_prefix_step = self.instr().op == Opcode::Update && !UpdateOp::decode(self.instr().x).is_postfix();
+        let is_on_variable = self.facts().inputs[A] == TypeSet::INT;
+        self.facts().result == TypeSet::INT && (is_arithmetic || (is_prefix_step && is_on_variable))
+    }
+
+    fn has_bounds(&self, index: usize, bounds: Bounds) -> bool {
+        self.instr().op.binary().is_some() && self.facts().bounds[index].contains(bounds)
     }
 
     pub fn checked(&mut self, op: CheckedOp, a: Value, b: Value) -> Value {
@@ -128,11 +144,15 @@ impl Lowerer<'_> {
             BinaryOp::BitOr => IntOp::Or,
             BinaryOp::BitXor => IntOp::Xor,
             BinaryOp::Mod => {
-                self.guard_divisor(b.payload);
+                if !self.has_bounds(B, Bounds::POSITIVE) {
+                    self.guard_divisor(b.payload);
+                }
                 IntOp::Rem
             }
             BinaryOp::Shl | BinaryOp::Shr => {
-                self.guard_that(IntCondition::Below, b.payload, i64::BITS);
+                if !self.has_bounds(B, Bounds::SHIFT_COUNT) {
+                    self.guard_that(IntCondition::Below, b.payload, i64::BITS);
+                }
                 if op == BinaryOp::Shl { IntOp::Shl } else { IntOp::ShrSigned }
             }
             _ => return None,
@@ -200,7 +220,8 @@ impl Lowerer<'_> {
             let head = self.owned(head);
             self.push(head, tail)
         } else {
-            let text = self.b.call(helpers::CONCAT, &[head.payload, tail.payload]);
+            let spare = self.b.int(self.op().x.into());
+            let text = self.b.call(helpers::CONCAT, &[head.payload, tail.payload, spare]);
             Val::new(&mut self.b, Tag::String, text)
         };
         self.finish(dst, text)

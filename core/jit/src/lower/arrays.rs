@@ -3,14 +3,17 @@
 use jitlab_bytecode::{Access, Opcode, Operand, TypeSet};
 use jitlab_lir::{IntCondition, IntOp, Value, Width};
 use jitlab_runtime::layout;
-use jitlab_vm::Tag;
 use jitlab_vm::profile::Profile;
+use jitlab_vm::{Key, Tag};
 
 use super::builder::{Builder, memory};
 use super::operands::{A, B, C, Place};
 use super::state::{Cell, Holder, Known, Val, tag_is_among};
 use super::{Lowerer, helpers};
+use crate::Optimizations;
 
+/// A key that has been found at more places than this is simply looked up.
+const MAX_KEY_MOVES: usize = 3;
 const UNCOUNTED: TypeSet = TypeSet::MIXED.difference(TypeSet::COUNTED);
 
 fn field(b: &mut Builder, array: Val, offset: i32) -> Value {
@@ -42,12 +45,47 @@ impl Lowerer<'_> {
 
     /// The element's cell. If it may be missing that is an undefined value, which must not be written.
     fn find(&mut self, array: Val, key: Val, may_miss: bool) -> Cell {
-        let address = if key.is(TypeSet::STRING) {
+        let literal =
+            self.op().literal(B).and_then(|key| key.as_str()).filter(|&name| Key::from(name) == Key::Str(name));
+        let address = if literal.is_some() {
+            self.find_literal(array, key)
+        } else if key.is(TypeSet::STRING) {
             self.b.call(helpers::FIND_NAME, &[array.payload, key.payload])
         } else {
             self.element_or(array, key, may_miss, helpers::FIND_INDEX)
         };
         Cell::on_heap(address, 0)
+    }
+
+    /// Records that one piece of code builds have their keys in the same order, so a key is usually where it was.
+    fn find_literal(&mut self, array: Val, key: Val) -> Value {
+        let search = |b: &mut Builder| b.call(helpers::FIND_LITERAL_NAME, &[array.payload, key.payload]);
+        let (position, moves) = (self.op().cache.key.get() as i64, self.op().cache.data.get());
+        let is_read = matches!(self.instr().op, Opcode::GetDim | Opcode::GetDimQuiet | Opcode::IssetDim);
+        if !self.may(Optimizations::KEY_POSITIONS) || !is_read || moves > MAX_KEY_MOVES || self.has_missed() {
+            return search(&mut self.b);
+        }
+        let (used, absent) = (field(&mut self.b, array, layout::ARRAY_ENTRIES), self.b.int(0));
+        let is_too_short = self.b.test(IntCondition::BelowOrEqual, used, position);
+        let table = self.b.load(Width::I64, array.payload, layout::ARRAY_DATA, memory::ARRAY);
+        let entry = self.b.with(IntOp::Add, table, position * i64::from(layout::ARRAY_ENTRY_SIZE));
+        let found = self.b.choose(
+            is_too_short,
+            true,
+            |_| absent,
+            |b| {
+                let cell = Cell::on_heap(entry, layout::VALUE_SIZE);
+                let tag = cell.load_tag(b);
+                let (is_string, payload) = (
+                    b.test(IntCondition::Equal, tag, Tag::String as i64),
+                    cell.load(b, tag, TypeSet::STRING, Holder::Heap).payload,
+                );
+                b.select(is_string, payload, absent)
+            },
+        );
+        let is_elsewhere = self.b.compare(IntCondition::NotEqual, found, key.payload);
+        let [address] = self.b.either(is_elsewhere, true, [entry], |b| [search(b)]);
+        address
     }
 
     /// The place of an integer key in the packed row, or else what the helper gives.
@@ -69,6 +107,7 @@ impl Lowerer<'_> {
     pub fn get_dim(&mut self) -> Option<()> {
         let (dst, op) = (self.destination()?, self.instr().op);
         if self.expected(A) == TypeSet::STRING && op != Opcode::GetListItem {
+            self.may(Optimizations::STRINGS).then_some(())?;
             return self.get_byte(dst);
         }
         let is_quiet = matches!(op, Opcode::GetDimQuiet | Opcode::IssetDim);
@@ -260,7 +299,10 @@ impl Lowerer<'_> {
 
     pub fn new_array(&mut self) -> Option<()> {
         let (dst, capacity) = (self.destination()?, self.b.int(self.instr().x.into()));
-        let array = self.b.call(helpers::NEW_ARRAY, &[capacity]);
+        let array = match self.op().planned_keys().map(|keys| self.b.address(std::ptr::from_ref(keys) as usize)) {
+            Some(keys) => self.b.call(helpers::COPY_OF_KEYS, &[keys]),
+            None => self.b.call(helpers::NEW_ARRAY, &[capacity]),
+        };
         let array = Val::new(&mut self.b, Tag::Array, array);
         self.finish(dst, array)
     }
@@ -271,6 +313,9 @@ impl Lowerer<'_> {
         self.narrow_slot(slot, TypeSet::ARRAY)?;
         let array = self.value_in(slot);
         let (cell, old_types) = match key {
+            _ if let Some(position) = self.op().planned_position() => {
+                (self.planned_element(array, position as i32), UNCOUNTED)
+            }
             None => (self.append(array), UNCOUNTED),
             Some(key) => {
                 let helper = if key.is(TypeSet::INT) { helpers::ENTRY_AT_INDEX } else { helpers::ENTRY_AT_NAME };
@@ -283,6 +328,19 @@ impl Lowerer<'_> {
         self.overwrite_cell(cell, value, self.frame, old_types);
         self.consume_operands();
         Some(())
+    }
+
+    /// An element of a literal that has room for it, and if it has a key, has that too.
+    fn planned_element(&mut self, array: Val, position: i32) -> Cell {
+        let data = self.b.load(Width::I64, array.payload, layout::ARRAY_DATA, memory::ARRAY);
+        if self.has(C) {
+            return Cell::on_heap(data, position * layout::ARRAY_ENTRY_SIZE);
+        }
+        let length = self.b.int((position + 1).into());
+        for offset in [layout::ARRAY_PACKED_LEN, layout::ARRAY_LEN] {
+            self.b.store(Width::U32, array.payload, offset, memory::ARRAY, length);
+        }
+        Cell::on_heap(data, position * layout::VALUE_SIZE)
     }
 
     pub fn iter_init(&mut self) -> Option<()> {

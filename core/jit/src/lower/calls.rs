@@ -6,8 +6,8 @@ use jitlab_runtime::layout;
 use jitlab_vm::frame::Frame;
 use jitlab_vm::op::Cache;
 use jitlab_vm::profile::Profile;
-use jitlab_vm::tier::{Start, Status};
-use jitlab_vm::{Function, Tag, closure_slots};
+use jitlab_vm::tier::Status;
+use jitlab_vm::{Function, Modifiers, Tag, Visibility, closure_slots};
 
 use super::builder::memory;
 use super::operands::{A, B};
@@ -15,12 +15,6 @@ use super::state::{Cell, Holder, Known, Slot, Val};
 use super::{Lowerer, helpers};
 
 pub const CLOSURE_SLOT: u32 = (Frame::CLOSURE / layout::VALUE_SIZE) as u32;
-
-const MAX_INLINE_DEPTH: usize = 5;
-/// How many frames of one function may be inlined into each other.
-const MAX_RECURSION: usize = 2;
-/// Instructions that one region may take in from its callees, in multiples of the largest that it may inline.
-const INLINE_BUDGET: usize = 10;
 
 /// What a call needs to know of its callee, if that is the same for all of them.
 fn interchangeable(functions: impl IntoIterator<Item = usize>) -> Known {
@@ -71,10 +65,31 @@ impl Lowerer<'_> {
             self.narrow_slot(self.input_slot(A)?, TypeSet::OBJECT)?;
         }
         let mut object = self.read_as(A, TypeSet::OBJECT)?;
-        let cases = self.cached_cases(object)?;
-        let function = self.guard_class(&mut object, &cases);
+        let (function, known) = match (self.own_fixed_method(), self.cached_cases(object)) {
+            (Some(method), _) => (self.b.address(method.address()), Known::Callee(method.address())),
+            (_, Some(cases)) => {
+                (self.guard_class(&mut object, &cases), interchangeable(cases.iter().map(|&(_, function)| function)))
+            }
+            _ if is_constructor || self.is_wary() => return None,
+            _ => {
+                let (name, class, scope) =
+                    (self.read_as(B, TypeSet::STRING)?, object.class(&mut self.b), self.scope_address());
+                let method = self.b.call(helpers::FIND_METHOD, &[self.vm_pointer, class, name.payload, scope]);
+                self.guard_that(IntCondition::NotEqual, method, 0);
+                (method, Known::Nothing)
+            }
+        };
+        // The window may take the name's slot.
+        self.input_slot(B).filter(|_| self.is_temp(B)).inspect(|&name| self.clear(name));
         let (this, flags) = (self.moved(A, object), if is_constructor { Frame::CONSTRUCTING } else { 0 });
-        self.open_window(function, interchangeable(cases.iter().map(|&(_, function)| function)), flags, this).map(drop)
+        self.open_window(function, known, flags, this).map(drop)
+    }
+
+    /// The method of `$this` that is called, if it is private or final and so the same for every subclass.
+    fn own_fixed_method(&self) -> Option<&'static Function> {
+        let (class, (_, address)) = (self.class_of_own_this()?, self.op().cache.entries().next()?);
+        let method = Known::Callee(address).callee().filter(|method| method.scope == Some(class))?;
+        (method.visibility == Visibility::Private || method.modifiers.contains(Modifiers::FINAL)).then_some(method)
     }
 
     pub fn init_static_method(&mut self) -> Option<()> {
@@ -102,10 +117,7 @@ impl Lowerer<'_> {
     pub fn init_closure(&mut self) -> Option<()> {
         let cases: Vec<_> = self.op().cache.entries().map(|(function, _)| (function, function)).collect();
         ((1..Cache::MAX_ENTRIES).contains(&cases.len()) && !self.op().profile.has(Profile::MISSING)).then_some(())?;
-        let (mut closure, class) = (
-            self.read_as(A, TypeSet::OBJECT)?,
-            self.vm.declared_classes().find(|class| class.is_builtin && *class.name == *b"Closure")?,
-        );
+        let (mut closure, class) = (self.read_as(A, TypeSet::OBJECT)?, self.vm.declared_class(b"Closure")?);
         closure.known.class().is_none_or(|known| known == class).then_some(())?;
         self.guard_class(&mut closure, &[(class.address(), 0)]);
         let function = Self::closure_cell(closure.payload, closure_slots::FUNCTION).load(
@@ -192,22 +204,12 @@ impl Lowerer<'_> {
     pub fn send_var(&mut self) -> Option<()> {
         let wants_reference = self.wants_reference(self.input_slot(B)?);
         if self.b.constant(wants_reference) == Some(1) {
-            return self.pass_reference();
+            return self.make_reference();
         }
         (self.b.constant(wants_reference).is_some() || !self.seen_result().in_reference()).then_some(())?;
         let wants_value = self.b.not(wants_reference);
         self.guard(wants_value);
         self.r#move()
-    }
-
-    /// Hands on the reference that a variable already is.
-    pub fn pass_reference(&mut self) -> Option<()> {
-        let (dst, slot) = (self.destination()?, self.input_slot(A).filter(|_| !self.is_temp(A))?);
-        (self.state[slot].types == TypeSet::REF || (self.seen(A).in_reference() && !self.seen(A).outside_reference()))
-            .then_some(())?;
-        self.narrow_slot(slot, TypeSet::REF)?;
-        let reference = self.borrow(slot);
-        self.finish(dst, reference)
     }
 
     pub fn jump_if_passed(&mut self) -> Option<()> {
@@ -221,42 +223,79 @@ impl Lowerer<'_> {
     }
 
     pub fn call(&mut self) -> Option<()> {
-        let (window, count) = (self.input_slot(A)?, self.instr().x);
-        let (callee, head) = (self.state[window].known.callee()?, self.value_in(window));
-        let arguments = window + HEADER_SLOTS..window + HEADER_SLOTS + count;
-        if callee.is_builtin() && self.intrinsic(callee, window, arguments.clone()).is_some() {
+        let window = self.input_slot(A)?;
+        let head = self.value_in(window);
+        let exact = self.b.constant(head.payload).and_then(|address| Known::Callee(address as usize).callee());
+        let arguments = window + HEADER_SLOTS..window + HEADER_SLOTS + self.instr().x;
+        if let Some(builtin) = exact.filter(|callee| callee.is_builtin())
+            && self
+                .intrinsic(builtin, window, arguments.clone())
+                .or_else(|| self.lend_to_builtin(builtin, window, arguments))
+                .is_some()
+        {
             return Some(());
         }
-        let fits = |(index, slot)| !callee.takes_by_ref(index) || self.state[slot].types == TypeSet::REF;
-        (callee.is_builtin() || (callee.takes_directly(count) && (0..).zip(arguments.clone()).all(fits)))
-            .then_some(())?;
-        let is_exact = self.b.constant(head.payload).is_some();
-        let is_inlined = is_exact && self.should_inline(callee);
-        let frame = self.frame_at(window);
-        if !is_inlined {
-            let limit = self.b.load(Width::I64, self.vm_pointer, jitlab_vm::Vm::STACK_LIMIT, memory::ENGINE);
-            let has_room = self.b.compare(IntCondition::Below, frame, limit);
-            self.guard(has_room);
-        }
-
-        let wants_reference = if self.instr().op == Opcode::CallForRef { Frame::WANTS_REF } else { 0 };
-        let flags = self.b.with(IntOp::And, head.tag, -1_i64 << 32);
-        let info = self.b.with(IntOp::Or, flags, i64::from(count) | i64::from(wants_reference) << 32);
-        self.set(window, Val { tag: info, ..head });
-        if !callee.is_builtin() {
-            (arguments.end..arguments.start + callee.param_count)
-                .for_each(|slot| self.state[slot] = Slot::undefined(&mut self.b));
-        }
-        if is_inlined {
-            self.inline(callee, window)
-        } else {
-            self.call_out(callee, is_exact, window, frame)
+        let mut inlined = self.callees_to_inline(exact);
+        inlined.retain(|flow| self.accepts_window(flow.region.function, window));
+        let direct = self.state[window].known.callee().filter(|callee| self.accepts_window(callee, window));
+        match (exact, inlined.pop(), direct) {
+            (Some(_), Some(flow), _) => self.inline(flow, window),
+            (_, None, Some(direct)) => self.call_directly(direct, exact.is_some(), window),
+            (_, None, None) => self.call_unknown(window),
+            (None, Some(last), _) => self.inline_each([inlined, vec![last]].concat(), direct, window),
         }
         Some(())
     }
 
-    fn call_out(&mut self, callee: &'static Function, is_exact: bool, window: u32, frame: Value) {
-        let function = self.value_in(window).payload;
+    /// Whether the arguments in the window can become the callee's parameters as they are.
+    fn accepts_window(&self, callee: &Function, window: u32) -> bool {
+        let fits =
+            |index| !callee.takes_by_ref(index) || self.state[window + HEADER_SLOTS + index].types == TypeSet::REF;
+        callee.is_builtin() || (callee.takes_directly(self.instr().x) && (0..self.instr().x).all(fits))
+    }
+
+    fn count_arguments(&mut self, window: u32) {
+        let head = self.value_in(window);
+        let wants_reference = if self.instr().op == Opcode::CallForRef { Frame::WANTS_REF } else { 0 };
+        let flags = self.b.with(IntOp::And, head.tag, -1_i64 << 32);
+        let info = self.b.with(IntOp::Or, flags, i64::from(self.instr().x) | i64::from(wants_reference) << 32);
+        self.set(window, Val { tag: info, ..head });
+    }
+
+    /// Gives the window its argument count, and undefined values for the parameters that are not passed.
+    pub fn complete_window(&mut self, callee: &Function, window: u32) {
+        self.count_arguments(window);
+        for index in (self.instr().x..callee.param_count).filter(|_| !callee.is_builtin()) {
+            self.state[window + HEADER_SLOTS + index] = Slot::undefined(&mut self.b);
+        }
+    }
+
+    /// Calls `callee`, or unless that is exact, a function that takes its arguments in the same way.
+    pub fn call_directly(&mut self, callee: &'static Function, is_exact: bool, window: u32) {
+        let frame = self.frame_at(window);
+        // There is room past the limit for a built-in's frame.
+        if !callee.is_builtin() {
+            let limit = self.b.load(Width::I64, self.vm_pointer, jitlab_vm::Vm::STACK_LIMIT, memory::ENGINE);
+            let has_room = self.b.compare(IntCondition::Below, frame, limit);
+            self.guard(has_room);
+        }
+        self.complete_window(callee, window);
+        self.call_out(callee, is_exact, window, frame);
+    }
+
+    /// Leaves it to the VM to fit the arguments to whatever function the window is for.
+    pub fn call_unknown(&mut self, window: u32) {
+        self.count_arguments(window);
+        let frame = self.frame_at(window);
+        self.hand_over(window);
+        let status = self.b.call(helpers::CALL_ANY, &[self.vm_pointer, frame]);
+        self.unwind_unless(status, Status::DONE);
+        let reference = if self.instr().op == Opcode::CallForRef { TypeSet::REF } else { TypeSet::empty() };
+        self.forget(window, TypeSet::MIXED | reference);
+    }
+
+    /// Makes the window a real frame, which owns all that is in it.
+    fn hand_over(&mut self, window: u32) {
         for slot in window..self.state.len() {
             self.own(slot);
             self.store(slot);
@@ -265,6 +304,11 @@ impl Lowerer<'_> {
         self.b.store(Width::I64, self.frame, self.cell(window).offset + Frame::CALLER, memory::FRAME, caller);
         self.state.truncate(window);
         self.after_php();
+    }
+
+    fn call_out(&mut self, callee: &'static Function, is_exact: bool, window: u32, frame: Value) {
+        let function = self.value_in(window).payload;
+        self.hand_over(window);
         match callee.builtin() {
             Some(builtin) => {
                 let builtin = self.b.address(std::ptr::from_ref(builtin) as usize);
@@ -293,43 +337,5 @@ impl Lowerer<'_> {
             .filter(|types| !types.is_empty());
         let reference = if self.instr().op == Opcode::CallForRef { TypeSet::REF } else { TypeSet::empty() };
         self.forget(window, declared.unwrap_or(TypeSet::MIXED) | reference);
-    }
-
-    fn should_inline(&mut self, callee: &'static Function) -> bool {
-        let needs_own_frame = FunctionFlags::GENERATOR | FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::RETURNS_REF;
-        let largest = self.settings.inline_size as usize;
-        if callee.is_builtin()
-            || callee.flags.intersects(needs_own_frame)
-            || self.is_wary()
-            || !self.only_what_has_run
-            || callee.linked().ops.len() > 8 * largest
-        {
-            return false;
-        }
-        let flow = self.flow_of(callee, Start::Entry);
-        let returns_oddly = |&pc: &u32| {
-            let op = flow.region.op(pc);
-            op.opcode == Opcode::Return
-                && (op.profile.failures.get() >= super::MAX_FAILURES
-                    || op.profile.inputs[A].get().types().contains(TypeSet::UNDEF))
-        };
-        flow.region.op(0).profile.has(Profile::RAN)
-            && flow.order.len() <= largest
-            && self.inlined_instructions + flow.order.len() <= INLINE_BUDGET * largest
-            && self.scopes.len() <= MAX_INLINE_DEPTH
-            && self.scopes.iter().filter(|scope| scope.function.address() == callee.address()).count() < MAX_RECURSION
-            && !flow.order.iter().any(returns_oddly)
-    }
-
-    /// The window becomes the callee's frame, as in a real call, but only in the state.
-    fn inline(&mut self, callee: &'static Function, window: u32) {
-        self.push_scope(callee, Start::Entry, window);
-        self.inlined_instructions += self.scope().flow.order.len();
-        self.leave_undefined(callee.param_count);
-        self.walk();
-        let returns = self.scopes.pop().map(|scope| scope.returns).unwrap_or_default();
-        if !returns.is_empty() {
-            self.join(returns);
-        }
     }
 }

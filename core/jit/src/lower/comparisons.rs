@@ -10,6 +10,8 @@ use super::operands::{A, B};
 use super::state::{Val, sole_tag};
 use super::{Lowerer, helpers};
 
+/// An `instanceof` that has seen more classes than this tests the class itself, rather than guarding for each.
+const MAX_INSTANCE_CASES: usize = 2;
 const NULL_OR_BOOL: TypeSet = TypeSet::NULL.union(TypeSet::BOOL);
 
 impl Lowerer<'_> {
@@ -99,7 +101,12 @@ impl Lowerer<'_> {
             self.guard(is_number);
             return Some(self.b.compare_floats(FloatCondition::NotEqual, value.payload, zero));
         }
-        (others == TypeSet::INT || others == TypeSet::ARRAY || others == TypeSet::STRING).then_some(())?;
+        if !(others == TypeSet::INT || others == TypeSet::ARRAY || others == TypeSet::STRING) {
+            // Only a float can warn.
+            (!others.contains(TypeSet::FLOAT)).then_some(())?;
+            let truth = self.b.call(helpers::IS_TRUTHY, &[value.payload, value.tag]);
+            return Some(self.b.test(IntCondition::NotEqual, truth, 0));
+        }
         let is_other = value.has_type(&mut self.b, others);
         let [truth] = self.b.either(is_other, false, [by_tag], |b| {
             if others != TypeSet::STRING {
@@ -123,8 +130,21 @@ impl Lowerer<'_> {
 
     fn instance_of(&mut self) -> Option<Value> {
         let mut value = self.read(A)?;
-        self.op().literal(B)?;
-        let cases = self.cached_cases(value)?;
+        let name = self.op().literal(B)?.as_str()?;
+        if !value.types.contains(TypeSet::OBJECT) {
+            return Some(self.b.bool(false));
+        }
+        let cases = self.cached_cases(value).filter(|cases| cases.len() <= MAX_INSTANCE_CASES && !self.is_wary());
+        let Some(cases) = cases else {
+            let (target, no) = (self.vm.declared_class(name)?, self.b.bool(false));
+            let (is_object, target) = (value.has_type(&mut self.b, TypeSet::OBJECT), self.b.address(target.address()));
+            let [is_instance] = self.b.either(is_object, false, [no], |b| {
+                let class = value.class(b);
+                let is_instance = b.call(helpers::IS_INSTANCE, &[class, target]);
+                [b.test(IntCondition::NotEqual, is_instance, 0)]
+            });
+            return Some(is_instance);
+        };
         if value.is(TypeSet::OBJECT) {
             let answer = self.guard_class(&mut value, &cases);
             return Some(self.b.test(IntCondition::Equal, answer, 1));
@@ -241,7 +261,11 @@ impl Lowerer<'_> {
             return Some(same_tag);
         }
         let is_by_bits = (TypeSet::INT | TypeSet::OBJECT).contains(with_payload);
-        (is_by_bits || with_payload == TypeSet::STRING).then_some(())?;
+        if !is_by_bits && with_payload != TypeSet::STRING {
+            let [x, y] = [a, b].map(|value| value.bits(&mut self.b));
+            let same = self.b.call(helpers::ARE_IDENTICAL, &[x, a.tag, y, b.tag]);
+            return Some(self.b.test(IntCondition::NotEqual, same, 0));
+        }
         let (literal, has_payload) =
             (self.literal_text(B), a.narrowed(&mut self.b, shared).has_type(&mut self.b, with_payload));
         let must_look = self.b.and(same_tag, has_payload);

@@ -1,5 +1,7 @@
 //! The shape of a region's control flow: an order to lower it in, its loops, and which variables are live.
 
+use std::rc::Rc;
+
 use jitlab_bytecode::{Function, FunctionFlags, Opcode, Operand, Pc, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,7 +18,7 @@ pub struct Loop {
 }
 
 pub struct Flow {
-    pub region: Region,
+    pub region: Rc<Region>,
     /// Reverse postorder.
     pub order: Vec<Pc>,
     rank: Vec<u32>,
@@ -25,12 +27,16 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn of(region: Region) -> Self {
+    pub fn of(region: Rc<Region>) -> Self {
         let code = region.linked().bytecode;
         let order = reverse_postorder(&region);
         let mut rank = vec![u32::MAX; code.code.len()];
         (0..).zip(&order).for_each(|(index, &pc)| rank[pc as usize] = index);
-        let mut flow = Self { region, order, rank, loops: FxHashMap::default(), live: liveness(code) };
+        // A hook can read any variable, as can PHP code if they are dynamic.
+        let is_exposed =
+            code.flags.contains(FunctionFlags::DYNAMIC_VARIABLES) || region.linked().has_hooked_instruction();
+        let live = if is_exposed { vec![u128::MAX; code.code.len()] } else { liveness(code) };
+        let mut flow = Self { region, order, rank, loops: FxHashMap::default(), live };
         flow.find_loops(code);
         flow
     }
@@ -107,9 +113,6 @@ fn reverse_postorder(region: &Region) -> Vec<Pc> {
 
 /// Over the whole function, since the interpreter goes on from any exit. Backtraces can always read the parameters.
 fn liveness(code: &Function) -> Vec<u128> {
-    if code.flags.contains(FunctionFlags::DYNAMIC_VARIABLES) {
-        return vec![u128::MAX; code.code.len()];
-    }
     let bit = |operand| if let Operand::Var(index @ ..TRACKED) = operand { 1_u128 << index } else { 0 };
     let params = (0..code.signature.params.len() as u32).fold(0, |all, index| all | bit(Operand::Var(index)));
     let mut live = vec![params; code.code.len()];

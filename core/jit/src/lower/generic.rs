@@ -20,6 +20,13 @@ impl Lowerer<'_> {
         if leaves_frame && self.is_inlined() {
             return self.leave(Resume::Retry);
         }
+        if self.settings.counts_slow_paths {
+            let (function, op) = (self.function(), self.op());
+            let counter = self.b.address(self.exits.generic_counts.counter(function, op) as usize);
+            let count = self.b.load(Width::I64, counter, 0, memory::ENGINE);
+            let count = self.b.with(jitlab_lir::IntOp::Add, count, 1);
+            self.b.store(Width::I64, counter, 0, memory::ENGINE, count);
+        }
         self.drop_dead_variables();
         let (consumed, changed) = (self.consumed_slots(), self.changed_slots());
         let handed_over: Vec<u32> =
@@ -33,9 +40,16 @@ impl Lowerer<'_> {
             .collect::<Vec<_>>()
             .into_iter()
             .for_each(|slot| self.store(slot));
+        if let (Opcode::AddArguments, Some(arguments)) = (instr.op, self.slot_of(instr.a)) {
+            // It asks the window beneath the array which parameters take references.
+            self.store(arguments - HEADER_SLOTS);
+        }
+        if self.op().is_hooked {
+            self.variable_slots().for_each(|slot| self.store(slot));
+        }
         let frame = self.expose();
 
-        let helper = Helper { address: jitlab_vm::generic::implementation(instr.op) as *const (), writes: RUNS_PHP };
+        let helper = Helper { address: self.op().implementation() as *const (), writes: RUNS_PHP };
         let op = self.b.address(std::ptr::from_ref(self.op()) as usize);
         let status = self.b.call(helper, &[self.vm_pointer, frame, op]);
         if leaves_frame && instr.op != Opcode::YieldFrom {
@@ -71,7 +85,7 @@ impl Lowerer<'_> {
             };
             self.jump_if(jumps, |_| {});
         }
-        let proved = self.code().facts_at(self.scope().pc).result;
+        let proved = self.facts().result;
         let types = if proved.intersects(TypeSet::MIXED | TypeSet::REF) { proved } else { TypeSet::all() };
         let gives_reference =
             matches!(instr.op, Opcode::MakeRef | Opcode::SendVar | Opcode::CallForRef | Opcode::IterNextRef);
@@ -126,6 +140,9 @@ impl Lowerer<'_> {
                 }
                 _ => {}
             }
+        }
+        if let (Opcode::AddArguments, Operand::Var(_), Operand::None) = (instr.op, instr.b, instr.c) {
+            slots.extend(self.slot_of(instr.b));
         }
         slots.extend(self.slot_of(instr.dst).filter(|_| matches!(instr.dst, Operand::Var(_))));
         slots

@@ -4,9 +4,10 @@ use jitlab_bytecode::TypeSet;
 use jitlab_lir::{Exit, IntCondition, Terminator, Value, Width};
 use jitlab_runtime::heap;
 
-use super::Lowerer;
 use super::builder::memory;
 use super::state::{Known, Slot, Val, tag_is_among};
+use super::{Lowerer, helpers};
+use crate::Optimizations;
 use crate::exit::{MAX_EXIT_VALUES, Resume, Snapshot, Word, Write};
 
 impl Lowerer<'_> {
@@ -39,7 +40,14 @@ impl Lowerer<'_> {
         });
         let writes = writes.collect();
         assert!(values.len() <= MAX_EXIT_VALUES, "too many values are out of the frame");
-        let status = self.exits.add(Snapshot { calls: self.inlined_calls(), op: self.op(), resume, writes });
+        let status = self.exits.add(Snapshot {
+            calls: self.inlined_calls(),
+            depth: self.scopes.len() - 1,
+            function: self.function(),
+            op: self.op(),
+            resume,
+            writes,
+        });
         self.b.function.add_exit(status, values)
     }
 
@@ -53,6 +61,27 @@ impl Lowerer<'_> {
         if self.b.constant(condition) != Some(1) {
             let exit = self.retry_exit();
             self.b.guard(condition, true, exit);
+            self.stress_guard();
+        }
+    }
+
+    pub fn count_towards_promotion(&mut self) {
+        let is_counted = self.scope().flow.region.is_counted_at(self.scope().pc) && !self.is_inlined();
+        let Some(counter) = self.heat.filter(|_| is_counted) else { return };
+        let counter = self.b.address(counter.as_ptr() as usize);
+        let left = self.b.load(Width::I64, counter, 0, memory::ENGINE);
+        let left = self.b.with(jitlab_lir::IntOp::Sub, left, 1);
+        self.b.store(Width::I64, counter, 0, memory::ENGINE, left);
+        let (is_hot, exit) = (self.b.test(IntCondition::Less, left, 0), self.exit(Resume::Promote));
+        self.b.guard(is_hot, false, exit);
+    }
+
+    /// Under `guard-stress`, a guard that fails at random.
+    pub fn stress_guard(&mut self) {
+        if self.settings.guard_stress != 0 {
+            let (may_go_on, exit) = (self.b.call(helpers::MAY_GO_ON, &[]), self.retry_exit());
+            let may_go_on = self.b.test(IntCondition::NotEqual, may_go_on, 0);
+            self.b.guard(may_go_on, true, exit);
         }
     }
 
@@ -119,7 +148,8 @@ impl Lowerer<'_> {
             .entries()
             .filter(|&(class, _)| object.known.class().is_none_or(|known| known.address() == class))
             .collect();
-        (1..jitlab_vm::op::Cache::MAX_ENTRIES).contains(&cases.len()).then_some(cases)
+        let limit = if self.may(Optimizations::POLYMORPHIC_SITES) { jitlab_vm::op::Cache::MAX_ENTRIES } else { 2 };
+        (1..limit).contains(&cases.len()).then_some(cases)
     }
 
     /// As [`Self::guard_among`] on the object's class, which becomes known if there is one case.

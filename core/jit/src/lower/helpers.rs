@@ -6,9 +6,10 @@ use std::mem::ManuallyDrop;
 
 use jitlab_lir::AliasSet;
 use jitlab_runtime::number::with_int_digits;
-use jitlab_vm::{Array, Class, Object, Str, Type, Value, tier};
+use jitlab_vm::op::Op;
+use jitlab_vm::{Array, Class, ClassCheck, Function, Key, Object, Str, Type, Value, Vm, tier};
 
-use super::builder::memory::{ARRAY, COUNT, PAYLOAD, PENDING, STRING, TAG};
+use super::builder::memory::{ARRAY, COUNT, FRAME, PAYLOAD, PENDING, STRING, TAG};
 
 #[derive(Clone, Copy)]
 pub struct Helper {
@@ -16,7 +17,7 @@ pub struct Helper {
     pub writes: AliasSet,
 }
 
-const READS: AliasSet = AliasSet::NONE;
+pub const READS: AliasSet = AliasSet::NONE;
 const FREES: AliasSet = READS.with(COUNT).with(PENDING);
 const MAKES_STRING: AliasSet = READS.with(COUNT).with(STRING);
 const CHANGES_ARRAY: AliasSet = READS.with(COUNT).with(ARRAY).with(PAYLOAD).with(TAG);
@@ -30,11 +31,26 @@ macro_rules! helpers {
 
 helpers! {
     DESTROY: jitlab_runtime::destroy, FREES;
-    RELEASE_ATTACHMENTS: tier::release_attachments, FREES.with(super::builder::memory::FRAME);
+    RELEASE_ATTACHMENTS: tier::release_attachments, FREES.with(FRAME);
     RESUME: tier::resume, RUNS_PHP;
     CALL_BUILTIN: tier::call_builtin, RUNS_PHP;
+    CALL_ANY: tier::call_any, RUNS_PHP;
+    LEND_TO_BUILTIN: tier::lend_to_builtin, RUNS_PHP;
+    LEND_WITHOUT_FRAME: tier::lend_without_frame, READS.with(COUNT).with(FRAME);
+    FIND_METHOD: find_method, READS.with(COUNT);
+    FIND_PROPERTY: find_property, READS.with(COUNT);
+    FIND_GLOBAL: find_global, READS;
+    MAKE_REFERENCE: make_reference, READS.with(FRAME).with(PAYLOAD).with(TAG).with(PENDING);
+    IS_INSTANCE: is_instance, READS;
+    IS_TRUTHY: is_truthy, READS;
+    ARE_IDENTICAL: are_identical, READS;
+    ALLOCATE_OBJECT: allocate_object, FREES;
+    COPY_OF_KEYS: copy_of_keys, READS.with(COUNT);
+    FIND_LITERAL_NAME: find_literal_name, READS;
+    MAY_GO_ON: crate::stress::may_go_on, READS;
     NEW_OBJECT: new_object, FREES;
     ADMITS_CLASS: admits_class, READS;
+    PASSES_CHECK: passes_check, READS;
     NEW_ARRAY: new_array, READS;
     SEPARATE: separate, READS.with(COUNT);
     FIND_INDEX: find_index, READS;
@@ -63,8 +79,67 @@ extern "C" fn new_object(class: &'static Class) -> Object {
     class.new_object()
 }
 
+/// The caller writes every slot.
+extern "C" fn allocate_object(class: &'static Class, slot_count: usize) -> Object {
+    // SAFETY: lowered code fills the slots before anything can see them.
+    unsafe { class.allocate_object(slot_count) }
+}
+
+/// Null unless it is an instance method that the scope can call.
+extern "C" fn find_method(
+    vm: &mut Vm,
+    class: &'static Class,
+    name: Borrowed<Str>,
+    scope: Option<&'static Class>,
+) -> Option<&'static Function> {
+    vm.lookup_method(class, &name, scope).ok().filter(|method| !method.is_static())
+}
+
+extern "C" fn find_property(
+    vm: &mut Vm,
+    object: Borrowed<Object>,
+    name: Borrowed<Str>,
+    scope: Option<&'static Class>,
+) -> usize {
+    vm.plain_property_slot(Class::of(&object), &name, scope).map_or_else(missing, |slot| object.slot_ptr(slot) as usize)
+}
+
+extern "C" fn find_global(vm: &Vm, name: Borrowed<Str>) -> usize {
+    vm.globals.find_defined(&name).map_or_else(missing, |place| place as usize)
+}
+
+extern "C" fn make_reference(place: &mut Value) -> usize {
+    place.make_reference().address()
+}
+
+extern "C" fn is_instance(class: &Class, target: &Class) -> u64 {
+    class.is_a(target).into()
+}
+
+extern "C" fn is_truthy(value: Borrowed<Value>) -> u64 {
+    value.is_truthy().into()
+}
+
+extern "C" fn are_identical(a: Borrowed<Value>, b: Borrowed<Value>) -> u64 {
+    a.is_identical(&b).into()
+}
+
+extern "C" fn copy_of_keys(keys: &Array) -> Array {
+    keys.copy_of_keys()
+}
+
+/// The name is known not to stand for an integer.
+extern "C" fn find_literal_name(array: Borrowed<Array>, name: Borrowed<Str>) -> usize {
+    place_or_missing(array.get(Key::Str(&name)))
+}
+
 extern "C" fn admits_class(ty: &Type, class: &Class) -> u64 {
     ty.admits(class, None).into()
+}
+
+/// The type does not say `static`, so no frame is needed.
+extern "C" fn passes_check(vm: &Vm, op: &Op, class: &'static Class) -> u64 {
+    ClassCheck::admits(vm, op, class, std::ptr::null()).into()
 }
 
 extern "C" fn new_array(capacity: usize) -> Array {
@@ -107,8 +182,8 @@ extern "C" fn next_position(array: Borrowed<Array>, position: usize) -> i64 {
     array.next_from(position).map_or(-1, |(found, _)| found as i64)
 }
 
-extern "C" fn concat(head: Borrowed<Str>, tail: Borrowed<Str>) -> Str {
-    Str::concat(&[&head, &tail])
+extern "C" fn concat(head: Borrowed<Str>, tail: Borrowed<Str>, spare: usize) -> Str {
+    Str::concat_with_room(&[&head, &tail], spare)
 }
 
 extern "C" fn push_string(mut head: Str, tail: Borrowed<Str>) -> Str {

@@ -14,6 +14,7 @@ use super::state::Val;
 
 impl Lowerer<'_> {
     pub fn intrinsic(&mut self, callee: &Function, window: u32, arguments: Range<u32>) -> Option<()> {
+        self.may(crate::Optimizations::INTRINSICS).then_some(())?;
         (callee.scope.is_none() && self.b.constant(self.state[window].words?.0).is_some()).then_some(())?;
         let values: Vec<Val> = arguments.clone().map(|slot| self.value_in(slot)).collect();
         let result = self.evaluate(callee.builtin()?.name, &values)?;

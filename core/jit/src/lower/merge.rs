@@ -168,8 +168,8 @@ impl Lowerer<'_> {
         self.is_open = false;
     }
 
-    fn loop_key(&self) -> Vec<Pc> {
-        self.scopes.iter().map(|scope| scope.pc).collect()
+    fn loop_key(&self) -> Vec<*const jitlab_vm::op::Op> {
+        self.scopes.iter().map(|scope| std::ptr::from_ref(scope.flow.region.op(scope.pc))).collect()
     }
 
     pub fn open_loop(&mut self) {

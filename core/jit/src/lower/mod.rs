@@ -9,23 +9,28 @@
 mod arithmetic;
 mod arrays;
 mod builder;
+mod builtins;
 mod calls;
 mod comparisons;
 mod flow;
 mod generic;
 mod guards;
 mod helpers;
+mod inlining;
 mod intrinsics;
 mod merge;
 mod objects;
 mod operands;
 mod ownership;
+mod references;
 mod returns;
 mod state;
+mod verification;
 
+use std::ptr::NonNull;
 use std::rc::Rc;
 
-use jitlab_bytecode::{FunctionFlags, HEADER_SLOTS, Instr, Opcode, OwnedKind, Pc, THIS_SLOT, TypeSet};
+use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, OwnedKind, Pc, THIS_SLOT, TypeSet};
 use jitlab_lir::{Block, Exit, Value};
 use jitlab_vm::op::Op;
 use jitlab_vm::tier::Start;
@@ -37,7 +42,7 @@ use self::flow::Flow;
 use self::merge::{LoopHeader, LoopSummary};
 use self::state::{Known, Slot, State};
 use crate::exit::{ExitTable, InlinedCall, Resume};
-use crate::{Region, Settings};
+use crate::{Optimizations, Region, Settings};
 
 /// After this many recompilations for its sake, an instruction is no longer specialised.
 const MAX_FAILURES: u8 = 2;
@@ -64,16 +69,17 @@ struct Scope {
 /// What one attempt learns for the next.
 #[derive(Default)]
 struct Lessons {
-    flows: FxHashMap<(usize, Start), Rc<Flow>>,
+    /// By the address of a recorded region, or else of a function.
+    flows: FxHashMap<usize, Rc<Flow>>,
     /// By the instructions of the inlined calls and of the loop's header.
-    loops: FxHashMap<Vec<Pc>, LoopSummary>,
+    loops: FxHashMap<Vec<*const Op>, LoopSummary>,
 }
 
 struct Lowerer<'a> {
     b: Builder,
     vm: &'a Vm,
     settings: &'a Settings,
-    only_what_has_run: bool,
+    heat: Option<NonNull<i64>>,
     exits: &'a mut ExitTable,
     lessons: &'a mut Lessons,
     must_retry: bool,
@@ -93,9 +99,10 @@ struct Lowerer<'a> {
 
 /// Also gives the number of instructions that it has inlined.
 pub(crate) fn lower(
-    region: &Region,
+    region: &Rc<Region>,
     vm: &Vm,
     settings: &Settings,
+    heat: Option<NonNull<i64>>,
     exits: &mut ExitTable,
 ) -> (jitlab_lir::Function, usize) {
     let (mut lessons, first_exit) = (Lessons::default(), exits.records.len());
@@ -106,7 +113,7 @@ pub(crate) fn lower(
             b,
             vm,
             settings,
-            only_what_has_run: region.only_what_has_run,
+            heat,
             exits,
             lessons: &mut lessons,
             must_retry: false,
@@ -120,7 +127,8 @@ pub(crate) fn lower(
             versions: 0,
             inlined_instructions: 0,
         };
-        lowerer.push_scope(region.function, region.start, 0);
+        let flow = lowerer.flow_of(region);
+        lowerer.push_scope(flow, 0);
         lowerer.enter(region);
         lowerer.walk();
         if !lowerer.must_retry {
@@ -132,13 +140,12 @@ pub(crate) fn lower(
 }
 
 impl Lowerer<'_> {
-    fn flow_of(&mut self, function: &'static Function, start: Start) -> Rc<Flow> {
-        let analyse = || Rc::new(Flow::of(Region::new(function, start, self.only_what_has_run)));
-        self.lessons.flows.entry((function.address(), start)).or_insert_with(analyse).clone()
+    fn flow_of(&mut self, region: &Rc<Region>) -> Rc<Flow> {
+        self.lessons.flows.entry(Rc::as_ptr(region) as usize).or_insert_with(|| Flow::of(region.clone()).into()).clone()
     }
 
-    fn push_scope(&mut self, function: &'static Function, start: Start, base: u32) {
-        let flow = self.flow_of(function, start);
+    fn push_scope(&mut self, flow: Rc<Flow>, base: u32) {
+        let function = flow.region.function;
         let (pc, arrivals, loops) = (flow.region.first(), FxHashMap::default(), FxHashMap::default());
         self.scopes.push(Scope { function, flow, base, pc, arrivals, loops, returns: Vec::new() });
     }
@@ -217,12 +224,17 @@ impl Lowerer<'_> {
                 self.open_loop();
             }
             self.retry = None;
-            let is_specialised = self.op().profile.failures.get() < MAX_FAILURES && self.specialise().is_some();
-            if !is_specialised {
+            self.count_towards_promotion();
+            self.stress_guard();
+            self.verify_operands();
+            let may_specialise = !self.op().is_hooked && self.op().profile.failures.get() < MAX_FAILURES;
+            if !(may_specialise && self.specialise().is_some()) {
                 self.generic();
             }
             if self.is_open {
+                self.verify_results();
                 self.settle(Resume::Settle);
+                self.give_up_disabled_optimizations();
                 self.go_to(pc + 1);
             }
             self.may_be_pending = false;
@@ -239,7 +251,7 @@ impl Lowerer<'_> {
             Unset => self.unset(),
             LoadThis => self.load_this(),
             Add | Sub | Mul | Div | Mod | BitAnd | BitOr | BitXor | Shl | Shr | BitNot => self.arithmetic(),
-            Concat => self.concat(),
+            Concat if self.may(Optimizations::STRINGS) => self.concat(),
             Cast => self.cast(),
             Update => self.update(),
             Assign => self.assign_place(),
@@ -255,6 +267,7 @@ impl Lowerer<'_> {
             AddElement => self.add_element(),
             GetDim | GetDimQuiet | GetListItem | IssetDim => self.get_dim(),
             DimPlace | SetDim | UpdateDim => self.change_dim(),
+            IterInit | IterNext | IterKey if !self.may(Optimizations::FOREACH) => None,
             IterInit => self.iter_init(),
             IterNext => self.iter_next(),
             IterKey => self.iter_key(),
@@ -263,7 +276,10 @@ impl Lowerer<'_> {
             GetConstant | GetClassConstant => self.constant(),
             GetStaticProp | GetStaticPropQuiet | StaticPropPlace => self.static_prop(),
             New => self.new_object(),
-            MakeRef => self.pass_reference(),
+            MakeRef => self.make_reference(),
+            BindRef => self.bind_reference(),
+            BindStatic => self.bind_static(),
+            GetVariable | GetVariableQuiet | VariablePlace => self.global(),
             InitFunction => self.init_function(),
             InitMethod | InitConstructor => self.init_method(),
             InitStaticMethod => self.init_static_method(),
@@ -277,6 +293,31 @@ impl Lowerer<'_> {
             Return => self.r#return(),
             _ => None,
         }
+    }
+
+    fn may(&self, optimization: Optimizations) -> bool {
+        self.settings.has(optimization)
+    }
+
+    /// Between instructions, counts or stores whatever is not allowed to stay borrowed or in registers.
+    fn give_up_disabled_optimizations(&mut self) {
+        let keeps_registers = self.may(Optimizations::REGISTERS);
+        if keeps_registers && self.may(Optimizations::BORROWING) {
+            return;
+        }
+        for slot in 0..self.state.len() {
+            self.own(slot);
+            if !keeps_registers {
+                self.store(slot);
+                let is_window = self.state[slot].types == TypeSet::OPAQUE;
+                self.state[slot].words.take_if(|_| !is_window);
+            }
+        }
+    }
+
+    /// What the optimizer has proved about the current instruction.
+    fn facts(&self) -> Facts {
+        if self.may(Optimizations::FACTS) { self.code().facts_at(self.scope().pc) } else { Facts::UNKNOWN }
     }
 
     fn scope(&self) -> &Scope {

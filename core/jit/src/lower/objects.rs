@@ -1,14 +1,20 @@
 //! Properties, constants, `new` and declared types, specialised to the classes in each instruction's cache.
 
-use jitlab_bytecode::{Access, Opcode, Operand, THIS_SLOT, TypeSet};
-use jitlab_lir::{IntCondition, IntOp, Value};
+use std::mem::offset_of;
+
+use jitlab_bytecode::{Access, FunctionFlags, Opcode, Operand, THIS_SLOT, TypeSet};
+use jitlab_lir::{IntCondition, IntOp, Value, Width};
+use jitlab_runtime::layout;
 use jitlab_vm::op::PropertyCache;
 use jitlab_vm::profile::Profile;
-use jitlab_vm::{Class, Modifiers, Tag, Type};
+use jitlab_vm::{Class, Modifiers, Tag, Type, Visibility};
 
-use super::operands::{A, C, Place};
+use super::builder::memory;
+use super::operands::{A, B, C, Place};
 use super::state::{Cell, Known, Val, tag_is_among};
-use super::{Lowerer, helpers};
+use super::{Builder, Lowerer, helpers};
+
+const MAX_INLINE_DEFAULTS: usize = 8;
 
 /// A declared property, whichever of the cached classes the object has.
 struct Property {
@@ -19,7 +25,43 @@ struct Property {
 }
 
 impl Lowerer<'_> {
+    /// The class of the running method, if operand `a` is its `$this`. A closure's may be bound to any object.
+    pub fn class_of_own_this(&self) -> Option<&'static Class> {
+        let is_method = !self.function().flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL);
+        self.function().scope.filter(|_| is_method && self.instr().a == Operand::This)
+    }
+
+    /// A property of `$this` has one slot in every subclass. Only one with hooks could tell the difference.
+    fn own_property(&mut self, object: Val) -> Option<Property> {
+        let (declared, cache) = self.class_of_own_this()?.fixed_property(self.op().literal(B)?.as_str()?)?;
+        if declared.visibility != Visibility::Private {
+            let has_one_class = self.cached_cases(object).is_some_and(|cases| cases.len() == 1);
+            (!has_one_class && !self.is_wary()).then_some(())?;
+            let class = object.class(&mut self.b);
+            let has_hooks = self.b.load(Width::U8, class, offset_of!(Class, has_hooks) as i32, memory::ENGINE);
+            self.guard_that(IntCondition::Equal, has_hooks, 0);
+        }
+        let (cell, overwritable) = (Cell::on_heap(object.payload, cache.offset as i32), cache.overwritable);
+        Some(Property { cell, overwritable: TypeSet::from_bits_retain(overwritable), ty: Some(declared.ty.as_ref()) })
+    }
+
+    /// For a site that computes the name, or has seen too many classes: the slot from the VM's own cache.
+    fn any_property(&mut self, object: Val) -> Option<Property> {
+        (!self.function().flags.contains(FunctionFlags::CONSTANT_EXPRESSION) && !self.is_wary()).then_some(())?;
+        (!self.op().profile.has(Profile::MISSING)).then_some(())?;
+        let (name, scope) = (self.read_as(B, TypeSet::STRING)?, self.scope_address());
+        let slot = self.b.call(helpers::FIND_PROPERTY, &[self.vm_pointer, object.payload, name.payload, scope]);
+        Some(Property { cell: Cell::on_heap(slot, 0), overwritable: TypeSet::empty(), ty: None })
+    }
+
+    pub fn scope_address(&mut self) -> Value {
+        self.b.address(self.function().scope.map_or(0, Class::address))
+    }
+
     fn property(&mut self, mut object: Val) -> Option<Property> {
+        if let Some(property) = self.own_property(object) {
+            return Some(property);
+        }
         let cases = self
             .cached_cases(object)
             .filter(|_| object.known != Known::Nothing || !self.op().profile.has(Profile::MISSING))?;
@@ -44,7 +86,7 @@ impl Lowerer<'_> {
 
     pub fn get_prop(&mut self) -> Option<()> {
         let (dst, object) = (self.destination()?, self.read_as(A, TypeSet::OBJECT)?);
-        let property = self.property(object)?;
+        let property = self.property(object).or_else(|| self.any_property(object))?;
         let value = self.read_member(property.cell, false, self.instr().op == Opcode::IssetProp)?;
         let known = property.ty.flatten().map_or(Known::Nothing, sole_class);
         self.finish(dst, Val { known, ..value })
@@ -115,7 +157,7 @@ impl Lowerer<'_> {
         if old_types.contains(TypeSet::UNDEF) {
             let (is_undefined, exit) = (tag_is_among(&mut self.b, tag, old_types, TypeSet::UNDEF), self.retry_exit());
             self.b.when(is_undefined, |b| {
-                let reason = b.load(jitlab_lir::Width::I64, cell.base, cell.offset, super::builder::memory::PAYLOAD);
+                let reason = b.load(Width::I64, cell.base, cell.offset, memory::PAYLOAD);
                 let was_never_set = b.test(IntCondition::Equal, reason, jitlab_vm::Value::NEVER_SET as i64);
                 b.guard(was_never_set, true, exit);
             });
@@ -150,26 +192,30 @@ impl Lowerer<'_> {
         Some(value)
     }
 
+    /// Tests for each class that has passed before, and leaves any other to the VM.
     fn guard_admitted(&mut self, value: Val, ty: &'static Type, classes: &[usize]) {
-        fn check(b: &mut super::Builder, class: Value, classes: &[usize], ty: &Type, exit: jitlab_lir::Exit) {
-            match classes.split_first() {
-                Some((&first, rest)) => {
-                    let is_another = b.test(IntCondition::NotEqual, class, first as i64);
-                    let otherwise = |b: &mut super::Builder| check(b, class, rest, ty, exit);
-                    if rest.is_empty() { b.rarely(is_another, otherwise) } else { b.when(is_another, otherwise) }
-                }
-                None => {
-                    let ty = b.address(std::ptr::from_ref(ty) as usize);
-                    let admits = b.call(helpers::ADMITS_CLASS, &[ty, class]);
-                    let admits = b.test(IntCondition::NotEqual, admits, 0);
-                    b.guard(admits, true, exit);
-                }
-            }
+        fn check(b: &mut Builder, class: Value, classes: &[usize], other: &dyn Fn(&mut Builder, Value)) {
+            let Some((&first, rest)) = classes.split_first() else { return other(b, class) };
+            let is_another = b.test(IntCondition::NotEqual, class, first as i64);
+            let otherwise = |b: &mut Builder| check(b, class, rest, other);
+            if rest.is_empty() { b.rarely(is_another, otherwise) } else { b.when(is_another, otherwise) }
         }
         let (is_object, exit) = (value.has_type(&mut self.b, TypeSet::OBJECT), self.retry_exit());
+        let (vm, op) = (self.vm_pointer, self.op());
+        let ask_vm = |b: &mut Builder, class| {
+            let admits = if op.opcode == Opcode::SetProp {
+                let ty = b.address(std::ptr::from_ref(ty) as usize);
+                b.call(helpers::ADMITS_CLASS, &[ty, class])
+            } else {
+                let op = b.address(std::ptr::from_ref(op) as usize);
+                b.call(helpers::PASSES_CHECK, &[vm, op, class])
+            };
+            let admits = b.test(IntCondition::NotEqual, admits, 0);
+            b.guard(admits, true, exit);
+        };
         self.b.when(is_object, |b| {
             let class = value.class(b);
-            check(b, class, classes, ty, exit);
+            check(b, class, classes, &ask_vm);
         });
     }
 
@@ -178,8 +224,7 @@ impl Lowerer<'_> {
         (self.has(A) && !(is_param && self.instr().a == Operand::Var(self.function().param_count))).then_some(())?;
         let (dst, slot) = (self.destination()?, self.input_slot(A));
         let value = self.read(A)?;
-        let checked =
-            self.conform(value, ty, &self.op().cache.entries().map(|(class, _)| class).collect::<Vec<_>>())?;
+        let checked = self.conform(value, ty, &ty.accepted_classes().collect::<Vec<_>>())?;
         let is_coerced =
             !value.types.contains(checked.types) || (value.types == TypeSet::NUMBER && checked.is(TypeSet::FLOAT));
         let Some(slot) = slot.filter(|_| is_param || matches!(self.instr().a, Operand::Peek(_))) else {
@@ -243,11 +288,32 @@ impl Lowerer<'_> {
     pub fn new_object(&mut self) -> Option<()> {
         let (dst, (address, _)) = (self.destination()?, self.cached_for_name()?);
         let class = self.b.address(address);
-        let object = self.b.call(helpers::NEW_OBJECT, &[class]);
+        let defaults = Known::Class(address).class()?.defaults();
+        let object = if self.may(crate::Optimizations::INLINE_ALLOCATION) && defaults.len() <= MAX_INLINE_DEFAULTS {
+            let slot_count = self.b.address(defaults.len());
+            let object = self.b.call(helpers::ALLOCATE_OBJECT, &[class, slot_count]);
+            (0..).zip(defaults.iter()).for_each(|(slot, default)| self.write_default(object, slot, default));
+            object
+        } else {
+            self.b.call(helpers::NEW_OBJECT, &[class])
+        };
         // The collector may have become due.
         self.may_be_pending = true;
         let object = Val { known: Known::Class(address), ..Val::new(&mut self.b, Tag::Object, object) };
         self.finish(dst, object)
+    }
+
+    /// A back end can then see what the constructor overwrites, and drop both the store and the checks.
+    fn write_default(&mut self, object: Value, slot: i32, default: &jitlab_vm::Value) {
+        let (cell, value) = (
+            Cell::on_heap(object, layout::OBJECT_SLOTS + slot * layout::VALUE_SIZE),
+            Val::constant(&mut self.b, default),
+        );
+        let value = self.owned(value);
+        cell.store(&mut self.b, value, TypeSet::all());
+        if default.is_undef() {
+            self.b.store(Width::I64, cell.base, cell.offset, memory::PAYLOAD, value.payload);
+        }
     }
 }
 

@@ -64,7 +64,7 @@ impl Lowerer<'_> {
         let Some(slot) = self.input_slot(index) else {
             return self.op().literal(index).map_or(TypeSet::empty(), |literal| super::state::only(literal.tag()));
         };
-        self.apply_facts(slot, self.code().facts_at(self.scope().pc).inputs[index]);
+        self.apply_facts(slot, self.facts().inputs[index]);
         let mut possible = self.state[slot].types;
         if possible.intersects(TypeSet::REF | TypeSet::PLACE) {
             possible = (possible | TypeSet::MIXED) - TypeSet::REF - TypeSet::PLACE;
@@ -214,7 +214,7 @@ impl Lowerer<'_> {
 
     /// Where the instruction's result goes.
     pub fn destination(&mut self) -> Option<Place> {
-        let (dst, facts) = (self.instr().dst, self.code().facts_at(self.scope().pc));
+        let (dst, facts) = (self.instr().dst, self.facts());
         let Some(slot) = self.slot_of(dst) else { return Some(Place::Nowhere) };
         if matches!(dst, Operand::Temp(_)) {
             return Some(Place::Temp(slot));

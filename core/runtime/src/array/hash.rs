@@ -14,7 +14,6 @@ pub(crate) struct Entry {
 }
 
 const VACANT: u32 = u32::MAX;
-const SCANNED: usize = 6;
 
 impl Entry {
     #[inline(always)]
@@ -90,20 +89,36 @@ impl Array {
 
     #[inline]
     pub(super) fn find_str(&self, name: &Str) -> Option<usize> {
-        // Records have few keys, usually interned, and finding one by its address saves a cache miss in the index.
-        if self.entries().len() <= SCANNED
-            && let Some(position) =
-                self.entries().iter().position(|entry| entry.key.as_str().is_some_and(|key| key.0 == name.0))
-        {
-            return Some(position);
-        }
-        self.probe_str(name)
-    }
-
-    #[inline(never)]
-    fn probe_str(&self, name: &Str) -> Option<usize> {
+        // The index has told the hashes equal by now, and most keys are interned, so the bytes are seldom compared.
         let same = |key: &Str| key.0 == name.0 || same_bytes(key, name);
         self.probe(|| name.hash_code() as usize, |key| key.as_str().is_some_and(same))
+    }
+
+    /// Whether the key at this position is that very string. A lookup that has found it there before can skip hashing.
+    #[inline(always)]
+    pub fn value_if_key_at(&self, position: usize, name: &Str) -> Option<&Value> {
+        self.entries()
+            .get(position)
+            .filter(|entry| entry.key.as_str().is_some_and(|key| key.0 == name.0))
+            .map(|it| &it.value)
+    }
+
+    pub fn position_of_name(&self, name: &Str) -> Option<usize> {
+        self.find_str(name)
+    }
+
+    /// A copy of a hash table whose keys are all strings, whose values hold no counts, and which has no holes.
+    #[inline]
+    pub fn copy_of_keys(&self) -> Self {
+        let (mut copy, size) = (Self::new(), table_size(self.header().entries_capacity as usize));
+        let header = copy.header_mut();
+        header.data = heap::allocate(size);
+        (header.len, header.entries_used, header.entries_capacity) =
+            (self.header().len, self.header().entries_used, self.header().entries_capacity);
+        // SAFETY: the two tables are of one size.
+        unsafe { header.data.copy_from_nonoverlapping(self.header().data, size) };
+        self.entries().iter().for_each(|entry| std::mem::forget(entry.key.as_str().cloned()));
+        copy
     }
 
     pub(super) fn find_bytes(&self, name: &[u8]) -> Option<usize> {

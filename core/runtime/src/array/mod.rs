@@ -25,7 +25,7 @@ pub(crate) struct ArrayHeader {
     pub packed_len: u32,
     pub packed_capacity: u32,
     pub len: u32,
-    entries_used: u32,
+    pub entries_used: u32,
     pub data: *mut u8,
     /// In a hash table, the key that appending uses; `i64::MIN` before any integer key.
     next_index: i64,

@@ -1,6 +1,6 @@
 //! `DateTime`, `DateTimeImmutable` and their procedural twins.
 //!
-//! The instant is in two private properties, so that dates compare by it. The zone is native state.
+//! The instant is in two private properties, and the zone is native state.
 #![allow(non_snake_case)]
 
 use jitlab_vm::builtin::{Builtin, BuiltinClass, Library, OrFalse};
@@ -101,6 +101,11 @@ impl Native for ZoneOfDate {
 fn stored(object: &Object) -> Option<Moment> {
     let zone = object.native::<ZoneOfDate>()?.0.clone();
     Some(Moment { seconds: object.slots()[SECONDS].as_int()?, micros: object.slots()[MICROSECONDS].as_int()?, zone })
+}
+
+pub(super) fn order(a: &Object, b: &Object) -> Option<std::cmp::Ordering> {
+    let instant = |object| stored(object).map(|moment| (moment.seconds, moment.micros));
+    Some(instant(a)?.cmp(&instant(b)?))
 }
 
 pub(super) fn moment_of(vm: &mut Vm, object: &Object) -> Result<Moment> {

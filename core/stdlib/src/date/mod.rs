@@ -12,7 +12,7 @@ mod timestamps;
 mod zone;
 
 use jitlab_vm::builtin::{BuiltinClass, Library};
-use jitlab_vm::{Array, Class, Object, Result, Thrown, Value, Vm};
+use jitlab_vm::{Array, Class, Object, ObjectHooks, Result, Thrown, Value, Vm};
 
 pub(crate) static LIBRARIES: &[&Library] =
     &[&LIBRARY, &date_time::LIBRARY, &interval::LIBRARY, &time_zone::LIBRARY, &timestamps::LIBRARY];
@@ -38,6 +38,9 @@ static LIBRARY: Library = Library {
         subclass!("DateMalformedPeriodStringException", "DateException"),
     ],
     start: |vm| {
+        let hooks = vm.state::<ObjectHooks>();
+        hooks.orders.push(date_time::order);
+        hooks.arrays.push(|vm, object| Some(with_own_properties(vm, object, shown_properties(object)?, false)));
         for (names, format) in FORMATS {
             names.iter().for_each(|name| _ = vm.define(format!("DATE_{name}"), format));
         }
@@ -126,9 +129,9 @@ mod tests {
 
     #[test]
     fn dates_compare_by_instant_and_survive_serialization() {
-        let code = "$a = new DateTime('2020-01-01 12:00+02:00');
+        let code = "$a = new DateTimeImmutable('2020-01-01 12:00+02:00');
             $b = unserialize(serialize(new DateTime('2020-01-01 11:00Z')));
-            echo json_encode([$a < $b, $a->diff($b)->format('%R%h'), $b]);";
+            echo json_encode([$a < $b, $a->diff($b)->format('%R%h'), (array) $b]);";
         assert_eq!(php(code), r#"[true,"+1",{"date":"2020-01-01 11:00:00.000000","timezone_type":2,"timezone":"Z"}]"#);
     }
 

@@ -176,6 +176,7 @@ fn start(vm: &mut Vm) {
             ("DEBUG_BACKTRACE_IGNORE_ARGS", IGNORE_ARGUMENTS),
         ],
     );
+    vm.deprecate_constant("E_STRICT", "since 8.4, the error level was removed");
 }
 
 pub(super) static LIBRARY: Library = Library {

@@ -7,6 +7,7 @@ mod dump;
 mod errors;
 pub(crate) mod files;
 mod functions;
+mod headers;
 mod json;
 mod options;
 mod output;
@@ -37,6 +38,7 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &files::streams::LIBRARY,
     &files::tree::LIBRARY,
     &functions::LIBRARY,
+    &headers::LIBRARY,
     &json::LIBRARY,
     &output::LIBRARY,
     &process::LIBRARY,

@@ -30,29 +30,6 @@ const EXTENSIONS: &[&str] = &[
 ];
 
 #[builtin]
-fn exit(
-    vm: &mut Vm,
-    #[php("string|int")]
-    #[default(0_i64)]
-    status: &Value,
-) -> Result<()> {
-    if let Some(message) = status.as_str() {
-        vm.output.write(message);
-    }
-    Err(vm.exit(status.as_int().unwrap_or(0) as i32))
-}
-
-#[builtin]
-fn die(
-    vm: &mut Vm,
-    #[php("string|int")]
-    #[default(0_i64)]
-    status: &Value,
-) -> Result<()> {
-    exit(vm, status)
-}
-
-#[builtin]
 fn extension_loaded(extension: &Str) -> bool {
     EXTENSIONS.iter().any(|name| extension.eq_ignore_ascii_case(name.as_bytes()))
 }
@@ -263,8 +240,6 @@ fn start(vm: &mut Vm) {
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
-        exit,
-        die,
         extension_loaded,
         get_loaded_extensions,
         phpversion,

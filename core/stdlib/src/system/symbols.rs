@@ -39,6 +39,7 @@ impl Compaction {
                 let this = || vm.user_frame()?.this.as_object().filter(|_| **name == *b"this").map(Value::from);
                 match self.variables.get(name).or_else(this) {
                     Some(value) => self.found.insert(name, value),
+                    None if **name == *b"this" => {}
                     None => vm.warn(format!("compact(): Undefined variable ${name}"))?,
                 }
             }
@@ -253,6 +254,7 @@ fn defined(vm: &mut Vm, constant_name: &Str) -> Result<bool> {
 #[builtin]
 fn constant(vm: &mut Vm, name: &Str) -> Result<Value> {
     let Some((class, member)) = class_and_member(name) else {
+        vm.constant(name).map(|value| vm.warn_if_deprecated(value)).transpose()?;
         return global_constant(vm, name).ok_or_else(|| vm.error(format!("Undefined constant \"{name}\"")));
     };
     let class = vm.relative_class(class).map_or_else(|| vm.class(class), Ok)?;

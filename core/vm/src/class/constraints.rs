@@ -15,7 +15,7 @@ impl Property {
     /// Every typed property that holds the reference.
     pub(crate) fn all_constraining(reference: &Ref) -> impl Iterator<Item = &'static Self> + use<> {
         // SAFETY: as above.
-        Self::constraining(reference).into_iter()
+        reference.constraints().map(|property| unsafe { &*property.cast::<Self>() })
     }
 
     /// Whether this is the static property that lives there.
@@ -25,7 +25,7 @@ impl Property {
 
     /// `Class::$name of type T`.
     pub(crate) fn with_type(&self) -> String {
-        format!("{} of type {}", self.full_name(), self.ty.as_ref().map(|ty| ty.describe(None)).unwrap_or_default())
+        format!("{} of type {}", self.full_name(), self.ty.as_ref().map_or("", |ty| &ty.decl.text))
     }
 }
 
@@ -130,7 +130,7 @@ impl Vm {
         reference.replace(coerced);
         reference.add_constraint(std::ptr::from_ref(property).cast());
         if let Some(old) = std::mem::replace(place, reference.into()).as_reference() {
-            old.remove_constraint();
+            old.remove_constraint(std::ptr::from_ref(property).cast());
         }
         Ok(())
     }

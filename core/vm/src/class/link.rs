@@ -392,8 +392,8 @@ impl Linker<'_> {
         (class.is_throwable, class.is_traversable, class.is_array_access) =
             (implements("Throwable"), implements("Traversable"), implements("ArrayAccess"));
         class.shape.flags = if class.magic.destruct.is_some() { ObjectFlags::NEEDS_DESTRUCTOR } else { 0 };
-        class.shape.typed_slots =
-            class.slots.iter().map(|slot| slot.is_some_and(|property| property.ty.is_some())).collect();
+        let typed = class.slots.iter().map(|slot| slot.filter(|property| property.ty.is_some()));
+        class.shape.constraints = typed.map(|slot| slot.map(|property| std::ptr::from_ref(property).cast())).collect();
         *class.shape.defaults.get_mut() = vec![Value::UNDEF; class.slots.len()];
     }
 }

@@ -22,6 +22,20 @@ pub struct PropertyValue {
 }
 
 impl Class {
+    /// # Safety
+    /// As for [`Object::allocate`].
+    #[inline(always)]
+    pub unsafe fn allocate_object(&'static self, slot_count: usize) -> Object {
+        // SAFETY: as the caller promises.
+        unsafe { Object::allocate(&self.shape, slot_count) }
+    }
+
+    /// The property that `$this->name` is in this class's methods, whatever the subclass, if no hook can intervene.
+    pub fn fixed_property(&'static self, name: &Str) -> Option<(&'static Property, crate::op::PropertyCache)> {
+        let Lookup::Declared(property) = self.lookup(name, Some(self)) else { return None };
+        (!property.is_hooked()).then(|| (property, property.cache(Some(self))))
+    }
+
     pub(crate) fn lookup(&self, name: &Str, scope: Option<&'static Class>) -> Lookup {
         // A class's own private property is never replaced, as far as that class can see.
         if let Some(scope) = scope.filter(|&scope| scope != self && self.is_a(scope))

@@ -39,7 +39,7 @@ impl Property {
             reference.add_constraint(std::ptr::from_ref(self).cast());
         }
         if let Some(reference) = object.replace_slot(self.slot, value).as_reference().filter(|_| self.ty.is_some()) {
-            reference.remove_constraint();
+            reference.remove_constraint(std::ptr::from_ref(self).cast());
         }
     }
 }
@@ -53,7 +53,7 @@ impl Vm {
         hook: Option<Hook>,
         magic: Option<&'static Function>,
     ) -> Result<Found> {
-        let lookup = Class::of(object).lookup(name, self.scope());
+        let lookup = self.lookup_property(Class::of(object), name, self.scope());
         let is_lazy = object.has_flag(ObjectFlags::LAZY | ObjectFlags::PROXY);
         match lookup {
             Lookup::Declared(property) => {

@@ -12,6 +12,7 @@ use crate::callable::Uncallable;
 use crate::closure::{self, slots};
 use crate::frame::Frame;
 use crate::function::Body;
+use crate::interpreter::fast;
 use crate::op::{Cache, OperandKind};
 use crate::tier::Status;
 use crate::{Callable, Class, Function, Level, Result, Vm, type_name};
@@ -221,7 +222,7 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
     match (name.as_str(), source.dereferenced().as_array().cloned()) {
         (Some(name), _) => add(vm, Key::Str(name), source)?,
         (_, Some(array)) => array.iter().try_for_each(|(key, value)| add(vm, key, value.element_copy()))?,
-        _ => spread_traversable(vm, &source, ("Error", "argument"), |vm, key, value| {
+        _ => spread_traversable(vm, &source, ("TypeError", "argument"), |vm, key, value| {
             if let Some(index) = wants_reference(key) {
                 vm.warn(format!(
                     "Cannot pass by-reference argument {} of {}() by unpacking a Traversable, passing by-value instead",
@@ -286,13 +287,10 @@ pub fn jump_if_passed(_: &mut Vm, site: Site) -> Result<Status> {
     Ok(jump_if(!site.slot(A).is_undef()))
 }
 
-fn remember_class(site: Site, ty: Option<&crate::Type>, value: &Value) {
-    if let Some(object) = value.as_object().filter(|_| ty.is_some_and(|ty| !ty.mentions_static())) {
-        site.op.cache.fill(Class::of(object).address(), 1);
-    }
-}
-
 pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
+    if let Some(status) = fast::check_in_place(vm, site) {
+        return Ok(status);
+    }
     let (function, index) = (site.function(), site.op.inputs[A] as usize / size_of::<Value>() - HEADER_SLOTS as usize);
     let mut check = |place: &mut Value, index: usize| {
         let mut value = place.copied();
@@ -302,7 +300,6 @@ pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
     };
     if index < function.param_count as usize {
         check(site.slot(A), index)?;
-        remember_class(site, function.param_types[index].as_ref(), site.slot(A));
     } else if let Some(mut rest) = site.peek(A).as_array().cloned() {
         (0..rest.end()).try_for_each(|position| check(rest.value_at_mut(position), index + position))?;
         *site.slot(A) = rest.into();
@@ -311,12 +308,14 @@ pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn check_return(vm: &mut Vm, site: Site) -> Result<Status> {
+    if let Some(status) = fast::check_return(vm, site) {
+        return Ok(status);
+    }
     let function = site.function();
     let ty = function.return_type.as_ref().expect("only a declared type is checked");
     let mut result = site.read(vm)?;
     let mut value = result.copied();
     if site.has(A) && vm.conform(ty, &mut value, vm.is_strict())? {
-        remember_class(site, Some(ty), &value);
         *result.dereferenced_mut() = value;
         return site.store(vm, result);
     }

@@ -77,10 +77,15 @@ pub fn end_silence(vm: &mut Vm, site: Site) -> Result<Status> {
     Ok(Status::DONE)
 }
 
+pub fn exit(vm: &mut Vm, site: Site) -> Result<Status> {
+    let status = site.read(vm)?;
+    Err(vm.exit_with(status))
+}
+
 pub fn echo(vm: &mut Vm, site: Site) -> Result<Status> {
     let value = site.read(vm)?;
     let text = vm.to_str(&value)?;
-    vm.output.write(&text);
+    vm.echo(&text);
     Ok(Status::DONE)
 }
 
@@ -109,6 +114,10 @@ pub fn declare_constant(vm: &mut Vm, site: Site) -> Result<Status> {
     let name = vm.to_str(&name)?;
     if !vm.define(&name, value) {
         vm.warn(format!("Constant {name} already defined, this will be an error in PHP 9"))?;
+    } else if let Some(annotations) = site.op.x.checked_sub(1) {
+        let unit = unit_of(site);
+        let attribute = unit.program.constant_annotations[annotations as usize].attribute("Deprecated");
+        attribute.inspect(|&attribute| vm.deprecate_constant_by(&name, unit, attribute));
     }
     Ok(Status::DONE)
 }

@@ -52,7 +52,8 @@ fn offset_call(
 }
 
 pub fn new_array(_: &mut Vm, site: Site) -> Result<Status> {
-    Ok(site.define(Array::with_capacity(site.op.x as usize)))
+    Ok(site
+        .define(site.op.planned_keys().map_or_else(|| Array::with_capacity(site.op.x as usize), Array::copy_of_keys)))
 }
 
 pub(super) fn array_being_built<'a>(site: Site) -> &'a mut Array {

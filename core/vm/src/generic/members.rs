@@ -17,7 +17,7 @@ use crate::{Class, Result, Vm, type_name};
 fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Result<Str> {
     let name = vm.to_str(name)?;
     if let Some(class) = object.as_object().map(Class::of).filter(|_| site.op.kinds[B] == OperandKind::Const) {
-        match class.lookup(&name, site.function().scope) {
+        match vm.lookup_property(class, &name, site.function().scope) {
             Lookup::Declared(property) if is_plain_access(site, property) => {
                 site.op.cache.fill(class.address(), property.cache(site.function().scope).encode())
             }
@@ -111,7 +111,7 @@ pub fn update_prop(vm: &mut Vm, site: Site) -> Result<Status> {
     let object = object_to(vm, if op.binary().is_some() { "assign" } else { "increment/decrement" }, &object, &name)?;
     let old = vm.get_property(object, &name)?;
     site.op.profile.see_result(&old);
-    let declared = match Class::of(object).lookup(&name, site.function().scope) {
+    let declared = match vm.lookup_property(Class::of(object), &name, site.function().scope) {
         Lookup::Declared(property) if !object.slots()[property.slot].is_undef() => Some(property),
         _ => None,
     };
@@ -244,11 +244,30 @@ pub fn static_prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn get_class_constant(vm: &mut Vm, site: Site) -> Result<Status> {
+    if site.op.kinds[B] != OperandKind::Const
+        || site.peek(B).as_str().is_none_or(|name| name.eq_ignore_ascii_case(b"class"))
+    {
+        return get_dynamic_class_constant(vm, site);
+    }
     let address = class_member(vm, site, |vm, class, name| {
         Ok(Some(std::ptr::from_ref(vm.class_constant(class, name)?) as usize))
     })?;
     // SAFETY: a constant's value is never freed.
     site.store(vm, address.map(|address| unsafe { (*(address as *const Value)).clone() }))
+}
+
+/// `A::{$name}`.
+fn get_dynamic_class_constant(vm: &mut Vm, site: Site) -> Result<Status> {
+    let (class, name) = site.read_two(vm)?;
+    let class = class_named(vm, &class)?;
+    let value = match name.dereferenced().as_str() {
+        Some(name) if name.eq_ignore_ascii_case(b"class") => class.name.clone().into(),
+        Some(name) => vm.class_constant(class, name)?.clone(),
+        None => {
+            return Err(vm.type_error(format!("Cannot use value of type {} as class constant name", type_name(&name))));
+        }
+    };
+    site.store(vm, value)
 }
 
 pub fn get_class_name(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -278,6 +297,9 @@ pub fn get_constant(vm: &mut Vm, site: Site) -> Result<Status> {
         let Some(value) = vm.constant(&name).or_else(|| vm.constant(fallback.as_str()?)) else {
             return Err(vm.error(format!("Undefined constant \"{name}\"")));
         };
+        if vm.warn_if_deprecated(value)? {
+            return site.store(vm, value.clone());
+        }
         site.op.cache.fill(Cache::FIXED, std::ptr::from_ref(value) as usize);
     }
     // SAFETY: a constant's value is never freed.

@@ -20,7 +20,7 @@ use crate::frame::Frame;
 use crate::interpreter::fast;
 use crate::op::Op;
 use crate::tier::Status;
-use crate::{Result, Vm, generator};
+use crate::{Result, Vm, generator, verification};
 
 /// Runs one instruction, and then any pending work.
 ///
@@ -128,8 +128,8 @@ implementations! {
     Capture | CaptureQuiet => calls::capture;
     LoadCapture => calls::load_capture;
     JumpIfPassed => calls::jump_if_passed;
-    CheckParam => fast::check_param, calls::check_param;
-    CheckReturn => fast::check_return, calls::check_return;
+    CheckParam => calls::check_param;
+    CheckReturn => calls::check_return;
     Return => calls::r#return;
     StartGenerator => generator::start_generator;
     Yield => generator::r#yield;
@@ -144,12 +144,46 @@ implementations! {
     ChainException => control::chain_exception;
     BeginSilence => control::begin_silence;
     EndSilence => control::end_silence;
+    Exit => control::exit;
     Echo => control::echo;
     Clone => members::clone;
     Include => control::include;
     DeclareFunction => control::declare_function;
     DeclareClass => control::declare_class;
     DeclareConstant => control::declare_constant;
+}
+
+/// What runs an instruction that is hooked, or whose inferred types are being checked.
+///
+/// # Safety
+/// As for [`Generic`]. If the instruction is hooked, all of the function's variables must be in the frame.
+pub unsafe extern "C" fn watched(vm: *mut Vm, frame: *mut Frame, op: *const Op) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let claims = (*frame).function.linked().claims_at(op);
+        claims.inspect(|claims| verification::check_operands(vm, frame, claims));
+        let mut is_replaced = false;
+        let mut status = Status::DONE;
+        if (*op).is_hooked {
+            ((*frame).pc, (*vm).frame) = (op, frame);
+            if let Some(outcome) = (*vm).run_opcode_hooks(Site::new(frame, &*op)) {
+                is_replaced = true;
+                status = (*vm).settle_instruction(frame, outcome.unwrap_or(Status::THREW));
+            }
+        }
+        if !is_replaced {
+            status = implementation((*op).opcode)(vm, frame, op);
+        }
+        claims.filter(|_| status == Status::DONE).inspect(|claims| verification::check_results(vm, frame, claims));
+        status
+    }
+}
+
+impl Op {
+    /// What compiled code calls when it has no fast path for the instruction.
+    pub fn implementation(&self) -> Generic {
+        if self.is_hooked { watched } else { implementation(self.opcode) }
+    }
 }
 
 #[inline(always)]

@@ -7,7 +7,7 @@ use super::Site;
 use super::site::{A, B, jump_if};
 use crate::class::Property;
 use crate::closure::slots;
-use crate::op::OperandKind;
+use crate::op::{Cache, OperandKind};
 use crate::operators::arithmetic::update_quietly;
 use crate::tier::Status;
 use crate::{Level, Result, Symbols, Vm, type_name};
@@ -133,6 +133,10 @@ fn undefined_variable(site: Site, name: &Str) -> String {
     format!("Undefined{global} variable ${name}")
 }
 
+fn named_global(vm: &Vm, site: Site, name: &Str) -> Option<*mut Value> {
+    (VariableScope::decode(site.op.x) == VariableScope::Global).then(|| vm.globals.find_defined(name))?
+}
+
 pub fn get_variable(vm: &mut Vm, site: Site) -> Result<Status> {
     let (symbols, name) = named_variable(vm, site)?;
     let this = || site.header().this.as_object().filter(|_| names_this(site, &name)).map(Value::from);
@@ -144,6 +148,9 @@ pub fn get_variable(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn variable_place(vm: &mut Vm, site: Site) -> Result<Status> {
+    if let Some(place) = site.op.literal(A).and_then(Value::as_str).and_then(|name| named_global(vm, site, name)) {
+        return Ok(site.define(Value::place(place)));
+    }
     let (symbols, name) = named_variable(vm, site)?;
     if names_this(site, &name) {
         return match (vm.next_link(), site.header().this.as_object()) {
@@ -299,6 +306,9 @@ fn with_statics<R>(site: Site, work: impl FnOnce(&mut Array) -> R) -> R {
 pub fn bind_static(_: &mut Vm, site: Site) -> Result<Status> {
     let cell =
         with_statics(site, |statics| statics.get_mut(i64::from(site.op.x)).map(|cell| cell.make_reference().clone()));
+    if let Some(cell) = cell.as_ref().filter(|_| !site.function().flags.contains(FunctionFlags::CLOSURE)) {
+        site.op.cache.fill(Cache::FIXED, cell.address());
+    }
     Ok(jump_if(cell.map(|cell| *site.slot(A) = cell.into()).is_some()))
 }
 

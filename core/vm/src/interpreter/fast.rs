@@ -17,7 +17,7 @@ use crate::op::{OperandKind, PropertyCache};
 use crate::operators::arithmetic::{append, on_numbers, update_quietly};
 use crate::profile::Profile;
 use crate::tier::Status;
-use crate::{Class, Function};
+use crate::{Class, ClassCheck, Function, Vm};
 
 const DONE: Option<Status> = Some(Status::DONE);
 
@@ -100,8 +100,14 @@ pub fn concat(site: Site) -> Option<Status> {
         append(site.slot(A).dereferenced_mut().as_str_mut()?, &tail);
         return DONE;
     }
-    let mut text = take(site, A).into_str().ok()?;
-    append(&mut text, tail);
+    let text = match (head.as_str(), tail.as_str()) {
+        (Some(head), Some(tail)) if !site.is_temp(A) => Str::concat_with_room(&[head, tail], site.op.x as usize),
+        _ => {
+            let mut text = take(site, A).into_str().ok()?;
+            append(&mut text, tail);
+            text
+        }
+    };
     site.release(B);
     dst.put(text)
 }
@@ -193,7 +199,9 @@ pub fn length(site: Site, of: impl FnOnce(&Value) -> Option<usize>) -> Option<St
 pub fn add_element(site: Site) -> Option<Status> {
     is_defined(site, B)?;
     let array = site.slot(A).as_array_mut()?;
-    if site.has(C) {
+    if let Some(position) = site.op.planned_position().filter(|_| site.has(C)) {
+        std::mem::forget(std::mem::replace(array.value_at_mut(position), take(site, B)));
+    } else if site.has(C) {
         array.insert(key_of(site.peek(C))?, take(site, B));
         site.release(C);
     } else if array.is_packed() {
@@ -211,7 +219,7 @@ pub fn get_dim(site: Site) -> Option<Status> {
         (Some(array), Some(index)) => array.get(index)?.copied(),
         (None, Some(index)) => Str::byte(*container.as_str()?.get(index as usize)?).into(),
         (array, None) => {
-            let value = array?.get(key_of(key.dereferenced())?)?.copied();
+            let value = element(site, array?)??.copied();
             site.release(B);
             value
         }
@@ -220,10 +228,25 @@ pub fn get_dim(site: Site) -> Option<Status> {
     dst.put(value)
 }
 
+/// The element under the key in `b`, unless that is not an integer or a string.
+///
+/// For a literal string, the cache's key is the position at which it was last found, and its data counts the moves.
+#[inline(always)]
+fn element(site: Site, array: &Array) -> Option<Option<&Value>> {
+    let key = key_of(site.peek(B).dereferenced())?;
+    let (Key::Str(name), OperandKind::Const) = (key, site.op.kinds[B]) else { return Some(array.get(key)) };
+    Some(array.value_if_key_at(site.op.cache.key.get(), name).or_else(|| {
+        let position = array.position_of_name(name)?;
+        site.op.cache.key.set(position);
+        site.op.cache.data.update(|moves| moves + 1);
+        array.next_from(position).map(|(_, value)| value)
+    }))
+}
+
 /// Looks up an element that may be missing, and consumes both operands.
 #[inline(always)]
 fn find_element<R>(site: Site, give: impl FnOnce(Option<&Value>) -> R) -> Option<R> {
-    let element = site.peek(A).dereferenced().as_array()?.get(key_of(site.peek(B).dereferenced())?);
+    let element = element(site, site.peek(A).dereferenced().as_array()?)?;
     if element.is_none() {
         site.op.profile.mark(Profile::MISSING);
     }
@@ -343,6 +366,19 @@ pub fn get_prop(site: Site) -> Option<Status> {
     dst.put(value)
 }
 
+/// For a site that computes the name, or has seen more classes than its cache holds.
+#[inline(always)]
+pub fn get_any_prop(vm: &mut Vm, site: Site) -> Option<Status> {
+    (site.op.kinds[B] != OperandKind::Const || site.op.cache.is_full()).then_some(())?;
+    let (object, name) = (site.peek(A).dereferenced().as_object()?, site.peek(B).dereferenced().as_str()?);
+    let slot = &object.slots()[vm.plain_property_slot(Class::of(object), name, site.function().scope)?];
+    let (dst, value) =
+        (Destination::of(site)?, (!slot.is_undef() && !site.is_constant_expression()).then(|| slot.copied())?);
+    site.release(B);
+    site.release(A);
+    dst.put(value)
+}
+
 #[inline(always)]
 fn object_to_change<'a>(site: Site) -> Option<&'a Object> {
     site.borrowed_place()?.dereferenced().as_object()
@@ -447,19 +483,20 @@ pub fn send_var(site: Site) -> Option<Status> {
 
 /// `x` is the tags that the type accepts.
 #[inline(always)]
-fn has_declared_type(site: Site, value: &Value) -> bool {
+fn has_declared_type(vm: &Vm, site: Site, value: &Value) -> bool {
     site.op.x & u32::from(value.tag().bit()) != 0
-        || value.as_object().is_some_and(|object| site.op.cache.get_for(Class::of(object)).is_some())
+        || value.as_object().is_some_and(|object| ClassCheck::admits(vm, site.op, Class::of(object), site.frame))
 }
 
 #[inline(always)]
-pub fn check_param(site: Site) -> Option<Status> {
-    has_declared_type(site, site.slot(A).dereferenced()).then_some(Status::DONE)
+pub fn check_in_place(vm: &Vm, site: Site) -> Option<Status> {
+    has_declared_type(vm, site, site.slot(A).dereferenced()).then_some(Status::DONE)
 }
 
 #[inline(always)]
-pub fn check_return(site: Site) -> Option<Status> {
-    if site.has(A) && has_declared_type(site, site.peek(A)) { Destination::of(site)?.put(take(site, A)) } else { None }
+pub fn check_return(vm: &Vm, site: Site) -> Option<Status> {
+    (site.has(A) && has_declared_type(vm, site, site.peek(A))).then_some(())?;
+    Destination::of(site)?.put(take(site, A))
 }
 
 #[inline(always)]

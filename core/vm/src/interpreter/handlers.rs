@@ -17,7 +17,7 @@ use crate::frame::Frame;
 use crate::function::Body;
 use crate::generic::site::A;
 use crate::generic::{Site, implementation};
-use crate::tier::Status;
+use crate::tier::{self, Status};
 
 /// Why the handlers have stopped. The frame is left in the VM, since a call that returns a pair does not become a jump.
 type Stop = Status;
@@ -39,7 +39,7 @@ pub(super) unsafe fn start<O: Observer>(vm: &mut Vm, frame: *mut Frame) -> (*mut
 
 #[inline(always)]
 fn dispatch<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
-    O::before(site);
+    O::before(vm, site);
     Handler::table::<O>()[site.op.handler as usize](vm, site)
 }
 
@@ -94,8 +94,17 @@ fn jump<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
 
 #[inline(never)]
 fn generic<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    run_with::<O>(vm, site, implementation(site.op.opcode))
+}
+
+fn watched<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    run_with::<O>(vm, site, crate::generic::watched)
+}
+
+#[inline(always)]
+fn run_with<O: Observer>(vm: &mut Vm, site: Site, implementation: crate::generic::Generic) -> Stop {
     // SAFETY: the instruction is about to run in this frame, which is complete.
-    match unsafe { implementation(site.op.opcode)(vm, site.frame, site.op) } {
+    match unsafe { implementation(vm, site.frame, site.op) } {
         Status::DONE => next::<O>(vm, site),
         Status::JUMP => jump::<O>(vm, site),
         status => stop_in(vm, site.frame, status),
@@ -104,17 +113,17 @@ fn generic<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
 
 /// Each line is a handler: how its attempt ends the instruction, the attempt, and the handler that takes over if it declines.
 macro_rules! handlers {
-    (|$site:ident| $($name:ident: $ending:ident($attempt:expr) else $fallback:ident;)*) => {
+    (|$vm:ident, $site:ident| $($name:ident: $ending:ident($attempt:expr) else $fallback:ident;)*) => {
         /// A suffix says where the operands are: `S` for a slot and `K` for a literal.
         #[derive(Clone, Copy, Debug)]
         #[repr(u8)]
         #[expect(dead_code, reason = "a few handlers are only fallen back on")]
-        pub(crate) enum Handler { Generic, Call, Return, $($name),* }
+        pub(crate) enum Handler { Generic, Watched, Call, Return, $($name),* }
 
         impl Handler {
             #[inline(always)]
             fn table<O: Observer>() -> &'static [Step] {
-                const { &[generic::<O> as Step, call::<O>, r#return::<O>, $(steps::$name::<O>),*] }
+                const { &[generic::<O> as Step, watched::<O>, call::<O>, r#return::<O>, $(steps::$name::<O>),*] }
             }
         }
 
@@ -124,12 +133,12 @@ macro_rules! handlers {
 
             $(
                 #[inline(never)]
-                pub fn $name<O: Observer>(vm: &mut Vm, $site: Site) -> Stop {
+                pub fn $name<O: Observer>($vm: &mut Vm, $site: Site) -> Stop {
                     match $attempt {
-                        Some(outcome) => $ending::<O>(vm, $site, outcome),
+                        Some(outcome) => $ending::<O>($vm, $site, outcome),
                         None => {
                             std::hint::cold_path();
-                            $fallback::<O>(vm, $site)
+                            $fallback::<O>($vm, $site)
                         }
                     }
                 }
@@ -166,7 +175,7 @@ fn jump_unless<O: Observer>(vm: &mut Vm, site: Site, condition: bool) -> Stop {
     jump_if::<O>(vm, site, !condition)
 }
 
-handlers! { |site|
+handlers! { |vm, site|
     MoveSimply: plain(leaf::r#move(site)) else Move;
     Move: settled(fast::r#move(site)) else Generic;
     Free: settled(fast::free(site)) else Generic;
@@ -245,7 +254,8 @@ handlers! { |site|
     IterKeyAny: settled(fast::iter_key(site)) else Generic;
 
     GetPropSimply: plain(leaf::get_prop(site)) else GetProp;
-    GetProp: settled(fast::get_prop(site)) else Generic;
+    GetProp: settled(fast::get_prop(site)) else GetAnyProp;
+    GetAnyProp: settled(fast::get_any_prop(vm, site)) else Generic;
     PropPlace: plain(fast::prop_place(site)) else Generic;
     SetPropSimply: settled(leaf::set_prop(site).map(|()| Status::DONE)) else SetProp;
     SetProp: settled(fast::set_prop(site)) else Generic;
@@ -258,9 +268,10 @@ handlers! { |site|
     New: settled(fast::new(site)) else Generic;
     InitConstructor: plain(fast::init_constructor(site)) else Generic;
     SendVar: plain(fast::send_var(site)) else Generic;
-    CheckParam: plain(fast::check_param(site)) else Generic;
-    CheckReturnInPlace: plain(fast::check_param(site)) else Generic;
-    CheckReturn: settled(fast::check_return(site)) else Generic;
+    CheckParam: plain(leaf::check_type(site)) else CheckClass;
+    CheckReturnInPlace: plain(leaf::check_type(site)) else CheckClass;
+    CheckClass: plain(fast::check_in_place(vm, site)) else Generic;
+    CheckReturn: settled(fast::check_return(vm, site)) else Generic;
 }
 
 fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
@@ -310,7 +321,11 @@ fn enter<O: Observer>(vm: &mut Vm, site: Site, written: u32) -> Stop {
             variable.write_volatile(Value::UNDEF);
             variable = variable.add(1);
         }
-        if O::TIERED && (function.is_compiled() || vm.count_call(function, callee).is_some()) {
+        if O::TIERED && site.frame == vm.recorded_frame {
+            vm.report_step(site.frame, tier::Step::Call(callee));
+        }
+        let may_be_compiled = O::TIERED && callee != vm.recorded_frame;
+        if may_be_compiled && (function.is_compiled() || vm.count_call(function, callee).is_some()) {
             return match function.entry.get()(vm, callee) {
                 Status::DONE => next::<O>(vm, site),
                 status => stop_in(vm, callee, status),
@@ -376,5 +391,8 @@ unsafe fn resume_caller<O: Observer>(vm: &mut Vm, callee: *mut Frame) -> Stop {
     // SAFETY: as the caller promises.
     let call = unsafe { Site::new((*callee).caller, &*(*(*callee).caller).pc) };
     O::after(call);
+    if O::TIERED && vm.thresholds.counts_returns && call.op.cache.data.get() != 0 {
+        return stop_in(vm, callee, Status::LEFT);
+    }
     dispatch_with_fuel::<O>(vm, moved(call, size_of_val(call.op) as isize))
 }

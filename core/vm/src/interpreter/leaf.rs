@@ -226,6 +226,14 @@ pub fn set_prop(site: Site) -> Option<()> {
     if is_allowed && !old.tag().is_counted() { put(slot, take_plain(site, C)?) } else { declined() }
 }
 
+/// A value of a type that passes as it is, or an object of the class that passed last.
+#[inline(always)]
+pub fn check_type(site: Site) -> Option<()> {
+    let value = site.slot(A);
+    let passed_last = || value.as_object().is_some_and(|object| Class::of(object).address() == site.op.cache.key.get());
+    (site.op.x & u32::from(value.tag().bit()) != 0 || passed_last()).then_some(())
+}
+
 #[inline(always)]
 pub fn iter_next(site: Site) -> Option<()> {
     let dst = vacant(site)?;

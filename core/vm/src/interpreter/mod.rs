@@ -8,14 +8,16 @@ mod handlers;
 mod leaf;
 mod observer;
 
+use jitlab_bytecode::Opcode;
 use jitlab_runtime::heap;
 
 pub(crate) use self::handlers::Handler;
-use self::observer::{Observer, Plain, Profiler};
+use self::observer::Plain;
+pub(crate) use self::observer::{Observer, Profiler};
 use crate::Vm;
 use crate::frame::Frame;
 use crate::generic::Site;
-use crate::tier::Status;
+use crate::tier::{Status, Step};
 
 /// Goes on from `status` until `frame` has been left, and gives `DONE`, `LEFT` or `LEFT_THROWING` as an entry would.
 ///
@@ -45,8 +47,11 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                 Status::SETTLE => match vm.settle_instruction(frame, Status::DONE) {
                     Status::DONE => {
                         O::after(Site::new(frame, &*(*frame).pc));
+                        let done = &*(*frame).pc;
                         (*frame).pc = (*frame).pc.add(1);
-                        Status::INTERPRET
+                        let is_counted = O::TIERED && vm.thresholds.counts_returns && done.opcode == Opcode::Call;
+                        let entry = if is_counted { vm.count_iteration(frame, done, (*frame).pc) } else { None };
+                        entry.map_or(Status::INTERPRET, |entry| entry(vm, frame))
                     }
                     thrown => thrown,
                 },
@@ -57,6 +62,10 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                     }
                     thrown => thrown,
                 },
+                Status::THREW if O::TIERED && frame == vm.recorded_frame => {
+                    vm.report_step(frame, Step::Throw);
+                    status
+                }
                 Status::THREW => vm.unwind_frame(frame).map_or(Status::LEFT_THROWING, |handler| {
                     (*frame).pc = handler;
                     Status::INTERPRET
@@ -71,8 +80,10 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                     if outcome == Status::THREW { vm.settle_instruction(frame, outcome) } else { outcome }
                 }
                 exit => {
-                    (frame, status) = vm.tier.as_mut().expect("only a tier's code exits").leave(exit, frame);
-                    status
+                    let departure = vm.with_tier(|tier, vm| tier.leave(vm, exit, frame));
+                    let departure = departure.expect("only a tier's code exits");
+                    frame = departure.frame;
+                    departure.linked.map_or(departure.status, |entry| entry(vm, frame))
                 }
             };
         }

@@ -3,32 +3,33 @@
 use jitlab_bytecode::{Opcode, Output, Role};
 
 use crate::generic::Site;
+use crate::generic::site::A;
 use crate::op::OperandKind;
 use crate::profile::{Profile, Seen};
+use crate::tier::Step;
+use crate::{Class, Vm};
 
-pub(super) trait Observer {
+pub(crate) trait Observer {
     /// Whether hot code is handed to the VM's tier.
     const TIERED: bool;
 
-    fn before(_site: Site) {}
+    fn before(_vm: &mut Vm, _site: Site) {}
 
     /// The instruction has written its result.
     fn after(_site: Site) {}
 }
 
-pub(super) struct Plain;
+pub(crate) struct Plain;
 
 impl Observer for Plain {
     const TIERED: bool = false;
 }
 
-pub(super) struct Profiler;
+pub(crate) struct Profiler;
 
-impl Observer for Profiler {
-    const TIERED: bool = true;
-
-    #[inline(never)]
-    fn before(site: Site) {
+impl Profiler {
+    #[inline(always)]
+    pub fn see_operands(site: Site) {
         let (profile, roles) = (&site.op.profile, &site.op.opcode.info().roles);
         profile.mark(Profile::RAN);
         for (index, seen) in profile.inputs.iter().enumerate() {
@@ -38,9 +39,24 @@ impl Observer for Profiler {
             }
         }
     }
+}
+
+impl Observer for Profiler {
+    const TIERED: bool = true;
+
+    #[inline(never)]
+    fn before(vm: &mut Vm, site: Site) {
+        if site.frame == vm.recorded_frame {
+            vm.report_step(site.frame, Step::Run(site.op));
+        }
+        Self::see_operands(site);
+    }
 
     #[inline(never)]
     fn after(site: Site) {
+        if matches!(site.op.opcode, Opcode::CheckParam | Opcode::CheckReturn) {
+            see_checked_class(site);
+        }
         let is_update = matches!(site.op.opcode, Opcode::Update | Opcode::UpdateDim | Opcode::UpdateProp);
         if site.op.dst_kind != OperandKind::None
             && !is_update
@@ -49,5 +65,20 @@ impl Observer for Profiler {
             // SAFETY: the result has just been written.
             site.op.profile.see_result(unsafe { &*site.dst() });
         }
+    }
+}
+
+/// The JIT specialises a check to the classes that have passed it, whatever the interpreter caches.
+fn see_checked_class(site: Site) {
+    let linked = site.function().linked();
+    let ty = site.function().checked_type(&linked.bytecode.code[linked.pc_of(site.op) as usize]);
+    let passed = match site.op.dst_kind {
+        OperandKind::None if site.op.opcode == Opcode::CheckReturn => return,
+        OperandKind::None => site.peek(A),
+        // SAFETY: the result has just been written.
+        _ => unsafe { &*site.dst() },
+    };
+    if let Some((ty, object)) = ty.zip(passed.dereferenced().as_object()) {
+        ty.remember_if_admitted(Class::of(object));
     }
 }

@@ -140,6 +140,9 @@ impl Vm {
         if a.address() == b.address() {
             return Ok(Ordering::Equal);
         }
+        if let Some(order) = self.own_order(a, b) {
+            return Ok(order);
+        }
         if Class::of(a) != Class::of(b) || Class::of(a).kind == ClassKind::Enum {
             return Ok(UNORDERED);
         }

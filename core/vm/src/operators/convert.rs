@@ -182,7 +182,10 @@ impl Vm {
             CastKind::Int => self.to_int(value)?.into(),
             CastKind::Float => self.to_float(value)?.into(),
             CastKind::String => self.to_str(value)?.into(),
-            CastKind::Array => self.to_array(value).into(),
+            CastKind::Array => {
+                let own = value.dereferenced().as_object().and_then(|object| self.own_array(object));
+                own.unwrap_or_else(|| self.to_array(value)).into()
+            }
             CastKind::Object => self.to_object(value).into(),
         })
     }

@@ -1,7 +1,7 @@
 //! Templates that open a call's window, pass arguments, call and return.
 
 use dynasmrt::x64::Rq;
-use jitlab_bytecode::{FunctionFlags, Opcode, Output, TypeSet};
+use jitlab_bytecode::{FunctionFlags, Opcode, TypeSet};
 use jitlab_runtime::layout::{ARRAY_PACKED_LEN, COUNT, OBJECT_SLOTS, VALUE_SIZE};
 use jitlab_runtime::{Tag, destroy, heap};
 use jitlab_vm::builtin::Builtin;
@@ -143,18 +143,8 @@ impl Emitter<'_> {
         self.copy(self.stored(A), self.temporary())
     }
 
-    /// The functions that this call's window has been opened for. They are only guesses, which the call checks.
-    fn likely_callees(&self) -> Option<impl Iterator<Item = &'static Function> + use<>> {
-        let before = &self.region.linked().bytecode.code[..self.pc as usize];
-        let pc =
-            before.iter().rposition(|instr| instr.dst == self.instr().a && instr.op.info().output == Output::Window)?;
-        let opener = self.region.op(pc as u32);
-        let is_keyed_by_function = opener.opcode == Opcode::InitCallable;
-        Some(opener.cache.entries().map(move |(key, data)| function_at(if is_keyed_by_function { key } else { data })))
-    }
-
     pub(super) fn call_directly(&mut self) -> Option<()> {
-        let mut callees: Vec<&Function> = self.likely_callees()?.collect();
+        let mut callees: Vec<&Function> = self.region.linked().likely_callees(self.pc).collect();
         callees.dedup_by_key(|callee| callee.address());
         if let [only] = callees[..]
             && let Some(builtin) = only.builtin()
@@ -198,6 +188,7 @@ impl Emitter<'_> {
         for index in (0..count).filter(|&index| model.takes_by_ref(index)) {
             self.require(Input::borrowed(variable(window, index), TypeSet::VARIABLE, Seen::default()), TypeSet::REF);
         }
+        self.load_vm();
         emit!(self; cmp rsi, [rdi + jitlab_vm::Vm::STACK_LIMIT]; jae =>self.slow());
         (count..model.param_count).for_each(|index| self.store_tag(variable(window, index), Tag::Undef));
         self.complete_header();
@@ -207,7 +198,15 @@ impl Emitter<'_> {
             emitter.call(tier::resume as *const ());
             emit!(emitter; test eax, eax; jz =>emitter.next(); jmp =>emitter.leave());
         });
-        emit!(self; call QWORD [rax + Function::ENTRY]; test eax, eax; jnz =>unfinished);
+        let (region, returned) = (self.region, self.label());
+        for callee in region.callees_at(self.pc) {
+            let (code, other) = (self.label(), self.label());
+            self.load_address(Rq::R11, callee.function);
+            emit!(self; cmp rax, r11; jne =>other; call =>code; jmp =>returned; =>other);
+            self.unit.count_inlined(callee);
+            self.callees.push((callee, code));
+        }
+        emit!(self; call QWORD [rax + Function::ENTRY]; =>returned; test eax, eax; jnz =>unfinished);
     }
 
     pub(super) fn return_value(&mut self) -> Option<()> {

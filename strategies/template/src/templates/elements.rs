@@ -44,8 +44,16 @@ impl Emitter<'_> {
     }
 
     pub(super) fn new_array(&mut self) -> Option<()> {
-        self.load_immediate(Rq::RDI, self.instr().x.into());
-        self.call(routines::new_array as *const ());
+        match self.op().planned_keys() {
+            Some(keys) => {
+                self.load_address(Rq::RDI, keys);
+                self.call(routines::copy_of_keys as *const ());
+            }
+            None => {
+                self.load_immediate(Rq::RDI, self.instr().x.into());
+                self.call(routines::new_array as *const ());
+            }
+        }
         self.put(self.temporary(), TypeSet::ARRAY);
         Some(())
     }

@@ -111,10 +111,11 @@ impl Emitter<'_> {
         self.copy_to_result(value)
     }
 
-    /// A linked type check's `x` is the tags that pass, and its cache has the classes that do.
+    /// A linked type check's `x` is the tags that pass.
     fn require_declared_type(&mut self, value: Input) -> Option<Input> {
         let tags = TypeSet::from_bits_truncate(self.op().x as u16) & TypeSet::MIXED;
-        self.require_type(value, tags, self.op().cache.entries().map(|(class, _)| class).collect())
+        let classes = self.region.function.checked_type(self.instr())?.accepted_classes().collect();
+        self.require_type(value, tags, classes)
     }
 
     /// Checks that the value has one of the tags, or is an object of one of the classes.

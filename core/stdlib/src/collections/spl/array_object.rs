@@ -137,7 +137,7 @@ fn unserialize(vm: &mut Vm, this: &Object, data: &Array) -> Result<()> {
     restore_properties(vm, this, properties)
 }
 
-/// What `json_encode` sees of a wrapper.
+/// What `json_encode` and `(array)` see of a wrapper.
 pub(crate) fn contents(object: &Object) -> Option<Array> {
     is_wrapper(object).then(|| storage(object))
 }

@@ -105,6 +105,7 @@ pub(super) static LIBRARY: Library = Library {
         with_added_properties(php_class!("SplObjectStorage")),
         php_class!("SplTempFileObject"),
     ],
+    start: |vm| vm.state::<jitlab_vm::ObjectHooks>().arrays.push(|_, object| array_object::contents(object)),
     ..Library::EMPTY
 };
 

@@ -86,8 +86,12 @@ impl Printer<'_> {
         } else {
             self.put(&[b"\\", class, b"::__set_state(array(\n"]);
         }
-        for property in self.vm.read_properties(object, |_| true)? {
-            self.export_entry(property.name.into(), &property.value, depth + 3, depth)?;
+        if let Some(entries) = self.vm.own_array(object) {
+            entries.iter().try_for_each(|(key, value)| self.export_entry(key.into(), value, depth + 3, depth))?;
+        } else {
+            for property in self.vm.read_properties(object, |_| true)? {
+                self.export_entry(property.name.into(), &property.value, depth + 3, depth)?;
+            }
         }
         self.indent(depth);
         self.put(&[if is_plain { b")" } else { b"))" }]);

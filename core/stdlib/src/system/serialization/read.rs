@@ -336,7 +336,10 @@ pub(crate) fn restore(vm: &mut Vm, object: &Object, key: &Str, mut value: Value)
     };
     conform(vm, property, &mut value)?;
     let previous = object.replace_slot(property.slot, value);
-    previous.as_reference().filter(|_| property.ty.is_some()).inspect(|reference| reference.remove_constraint());
+    previous
+        .as_reference()
+        .filter(|_| property.ty.is_some())
+        .inspect(|reference| reference.remove_constraint(std::ptr::from_ref(property).cast()));
     Ok(())
 }
 

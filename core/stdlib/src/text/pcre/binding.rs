@@ -149,10 +149,6 @@ impl Code {
         })
     }
 
-    pub fn is_jitted(&self) -> bool {
-        self.is_jitted
-    }
-
     #[inline]
     pub fn search<'a>(&'a self, context: &'a Context, subject: &'a Str, offset: usize) -> Search<'a> {
         let is_checked = !self.is_utf || context.is_utf8(subject);

@@ -43,6 +43,8 @@ impl Failure {
 struct Shared {
     context: Context,
     last_failure: Cell<Failure>,
+    /// The count of changes to the settings when the context last took its limits from them.
+    limits_read_at: Cell<Option<u64>>,
 }
 
 /// A pattern's text, hashed by the code that the string already has.
@@ -88,9 +90,9 @@ impl Pattern {
                 }
             },
         };
-        let limit = |name| vm.ini(name).and_then(|limit| limit.parse::<i64>().ok()).unwrap_or(0) as u32;
-        pattern.shared.context.set_backtrack_limit(limit("pcre.backtrack_limit"));
-        if !pattern.code.is_jitted() {
+        if pattern.shared.limits_read_at.replace(Some(vm.ini_changes)) != Some(vm.ini_changes) {
+            let limit = |name| vm.ini(name).and_then(|limit| limit.parse::<i64>().ok()).unwrap_or(0) as u32;
+            pattern.shared.context.set_backtrack_limit(limit("pcre.backtrack_limit"));
             pattern.shared.context.set_recursion_limit(limit("pcre.recursion_limit"));
         }
         pattern.shared.last_failure.set(Failure::None);

@@ -1,0 +1,28 @@
+//! `--verify-types` in compiled code.
+//!
+//! Each check is a call that reads the frame, and it comes before lowering takes in the facts that it checks. So no
+//! back end can fold it away, and the specialised code between the checks is the same as ever.
+
+use jitlab_vm::verification::{self, Claims};
+
+use super::Lowerer;
+use super::helpers::{Helper, READS};
+
+impl Lowerer<'_> {
+    pub fn verify_operands(&mut self) {
+        self.verify(|claims| claims.operand_slots().collect(), verification::check_operands as *const ());
+    }
+
+    pub fn verify_results(&mut self) {
+        self.verify(|claims| claims.result_slots().collect(), verification::check_results as *const ());
+    }
+
+    fn verify(&mut self, slots: fn(&Claims) -> Vec<u32>, check: *const ()) {
+        let claims = self.function().linked().claims_at(self.op());
+        let Some(claims) = claims.filter(|claims| !slots(claims).is_empty()) else { return };
+        let base = self.scope().base;
+        slots(claims).into_iter().for_each(|slot| self.store(base + slot));
+        let arguments = [self.vm_pointer, self.frame_at(base), self.b.address(std::ptr::from_ref(claims) as usize)];
+        self.b.call(Helper { address: check, writes: READS }, &arguments);
+    }
+}

@@ -1,0 +1,257 @@
+//! Decides what is compiled, and when code is thrown away.
+//!
+//! Every decision rests on counters and never on time, so all back ends get the same regions and runs repeat exactly.
+
+use std::rc::Rc;
+
+use jitlab_bytecode::TypeSet;
+use jitlab_vm::frame::Frame;
+use jitlab_vm::tier::{self, Departure, Entry, Start, Status, Step, Tier};
+use jitlab_vm::{Function, Vm};
+
+use crate::exit::Resume;
+use crate::trace::{Progress, Recorder, Trace};
+use crate::{Jit, Region, stress};
+
+/// How often a trace is compiled again to take in its exits. After that an exit starts a region of its own.
+const MAX_GROWTHS: u32 = 4;
+/// A start is blacklisted when this many recordings from it have ended in an exception.
+const MAX_ABORTS: u32 = 8;
+/// How many hot places may ask to be recorded before the recording in their way is ended.
+const PATIENCE: u32 = 1000;
+
+pub(crate) struct Compiled {
+    pub function: &'static Function,
+    pub start: Start,
+    /// How many times this start had been compiled before.
+    pub generation: u32,
+    pub is_discarded: bool,
+}
+
+/// What is known of one start of one function.
+#[derive(Default)]
+pub(crate) struct History {
+    compilations: u32,
+    tier: usize,
+    is_blacklisted: bool,
+    aborts: u32,
+    entry_types: Vec<TypeSet>,
+    trace: Option<Trace>,
+    /// The code of a side region. The VM keeps that of any other.
+    entry: Option<Entry>,
+}
+
+pub(crate) struct Recording {
+    recorder: Recorder,
+    patience: u32,
+}
+
+impl History {
+    /// # Safety
+    /// The frame is complete.
+    unsafe fn see_entry(&mut self, frame: *mut Frame) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            self.entry_types.resize((*frame).function.variable_count as usize, TypeSet::empty());
+            for (index, types) in self.entry_types.iter_mut().enumerate() {
+                *types |= TypeSet::from_bits_retain((*Frame::variable(frame, index as u32)).tag().bit());
+            }
+        }
+    }
+}
+
+impl Jit {
+    fn history(&mut self, function: &Function, start: Start) -> &mut History {
+        self.histories.entry((function.address(), start)).or_default()
+    }
+
+    /// Records into the trace of this start, from a frame that is `depth` inlined calls inside it.
+    unsafe fn begin_recording(
+        &mut self,
+        vm: &mut Vm,
+        from: (&'static Function, Start),
+        frame: *mut Frame,
+        depth: usize,
+    ) {
+        let trace = self.history(from.0, from.1).trace.get_or_insert_with(|| Trace::new(from.0));
+        // SAFETY: callers pass a running frame.
+        let recorder = unsafe { Recorder::start(vm, trace, from.1, frame, depth) };
+        self.recording = recorder.map(|recorder| Recording { recorder, patience: PATIENCE });
+    }
+
+    fn end_recording(&mut self, vm: &mut Vm) {
+        self.recording = None;
+        vm.record(std::ptr::null_mut());
+    }
+
+    /// One recording is made at a time. It may be waiting on a call that takes long, so it cannot hold others up for ever.
+    fn is_busy_recording(&mut self, vm: &mut Vm) -> bool {
+        match &mut self.recording {
+            Some(Recording { patience: 0, .. }) => self.end_recording(vm),
+            Some(recording) => recording.patience -= 1,
+            None => {}
+        }
+        self.recording.is_some()
+    }
+
+    /// Nothing while a trace has yet to be recorded.
+    unsafe fn choose_region(
+        &mut self,
+        vm: &mut Vm,
+        function: &'static Function,
+        start: Start,
+        frame: *mut Frame,
+    ) -> Option<Region> {
+        let settings = self.settings;
+        if !settings.is_tracing() {
+            let has_profile = !settings.eager && self.history(function, start).compilations < settings.max_recompiles;
+            return Some(Region::of_function(function, start, has_profile));
+        }
+        if self.is_busy_recording(vm) {
+            return None;
+        }
+        let region = self.history(function, start).trace.as_ref().map(|trace| Region::of_trace(trace, start));
+        if region.is_none() {
+            // SAFETY: callers pass a frame that is about to run from the start.
+            unsafe { self.begin_recording(vm, (function, start), frame, 0) };
+        }
+        region
+    }
+
+    /// Stops using a region whose exit is hot. The interpreter has been widening the profile, so the next guesses less.
+    fn discard(&mut self, exit: usize) {
+        let record = &self.exits.records[exit];
+        // Several regions may hold the same wrong guess, and it counts against the instruction once.
+        if !matches!(record.snapshot.resume, Resume::Unreached | Resume::Entry | Resume::Promote) {
+            let failures = &record.snapshot.op.profile.failures;
+            failures.set(failures.get().max(record.earlier_failures.saturating_add(1)));
+        }
+        let region = &mut self.regions[record.region];
+        region.is_discarded = true;
+        let (function, start) = (region.function, region.start);
+        tier::discard(function, start);
+        self.history(function, start).entry = None;
+    }
+
+    /// Whether the region's trace may still take in more paths.
+    fn can_grow(&mut self, region: usize) -> bool {
+        let Compiled { function, start, generation, .. } = self.regions[region];
+        let limit = self.settings.trace_size as usize;
+        generation < MAX_GROWTHS && self.history(function, start).trace.as_ref().is_some_and(|it| it.size() < limit)
+    }
+
+    /// The region that starts where another exits, once there is one.
+    unsafe fn side_region(&mut self, vm: &mut Vm, frame: *mut Frame) -> Option<Entry> {
+        // SAFETY: callers pass a complete frame.
+        unsafe {
+            let (function, start) = ((*frame).function, Start::Side { pc: (*frame).pc_index() });
+            let entry = self.history(function, start).entry.or_else(|| self.compile(vm, function, start, frame));
+            self.history(function, start).entry = entry;
+            entry
+        }
+    }
+
+    /// Counts an exit, and does what that calls for.
+    unsafe fn count_exit(&mut self, vm: &mut Vm, exit: usize, frame: *mut Frame) -> Option<Entry> {
+        let record = &mut self.exits.records[exit];
+        record.taken = record.taken.saturating_add(1);
+        let (index, resume, depth, taken) =
+            (record.region, record.snapshot.resume, record.snapshot.depth, record.taken);
+        let Compiled { function, start, generation, is_discarded } = self.regions[index];
+        if resume == Resume::Promote && !is_discarded {
+            let history = self.history(function, start);
+            (history.tier, history.compilations) = (history.tier + 1, 0);
+            self.discard(exit);
+            return None;
+        }
+        let is_hot = taken > self.settings.exit_threshold.saturating_mul(1 << generation.min(MAX_GROWTHS));
+        let is_new_path = self.settings.is_tracing() && matches!(resume, Resume::Unreached | Resume::Retry);
+        let goes_aside =
+            is_new_path && resume == Resume::Unreached && (is_hot && record.is_linked || !self.can_grow(index));
+        // SAFETY: the frame has just been made complete.
+        unsafe {
+            if resume == Resume::Entry {
+                self.history(function, start).see_entry(frame);
+            }
+            if goes_aside {
+                self.exits.records[exit].is_linked = true;
+                return if is_hot { self.side_region(vm, frame) } else { None };
+            }
+            if is_new_path && self.recording.is_none() {
+                self.begin_recording(vm, (function, start), frame, depth);
+            }
+        }
+        if is_hot && !is_discarded && !self.is_full {
+            self.discard(exit);
+        }
+        None
+    }
+}
+
+impl Tier for Jit {
+    unsafe fn compile(
+        &mut self,
+        vm: &mut Vm,
+        function: &'static Function,
+        start: Start,
+        frame: *mut Frame,
+    ) -> Option<Entry> {
+        if self.is_full || self.history(function, start).is_blacklisted {
+            return None;
+        }
+        // SAFETY: the caller's promise is the same.
+        let mut region = unsafe { self.choose_region(vm, function, start, frame) }?;
+        let history = self.history(function, start);
+        // Any other start is entered too often for checking every variable to pay.
+        if let Start::Midway { via, .. } = start
+            && region.op(via).opcode.jumps()
+        {
+            // SAFETY: the frame is about to go on in this region.
+            unsafe { history.see_entry(frame) };
+            region.entry_types.clone_from(&history.entry_types);
+        }
+        let (generation, tier) = (history.compilations, history.tier);
+        history.compilations += 1;
+        let entry = self.compile_region(vm, &Rc::new(region), generation, tier);
+        self.history(function, start).is_blacklisted = entry.is_none();
+        entry
+    }
+
+    unsafe fn leave(&mut self, vm: &mut Vm, exit: Status, frame: *mut Frame) -> Departure {
+        let exit = (exit.0 - u64::from(Status::FIRST_EXIT)) as usize;
+        // SAFETY: the caller's promise is the same.
+        let frame = unsafe { self.exits.restore(exit, frame) };
+        self.exits.records[exit].total += 1;
+        let status = match self.exits.records[exit].snapshot.resume {
+            Resume::Unwind => return Departure { frame, status: Status::THREW, linked: None },
+            Resume::Settle => Status::SETTLE,
+            Resume::SettleJump => Status::SETTLE_JUMP,
+            Resume::Retry | Resume::Unreached | Resume::Entry | Resume::Promote => Status::INTERPRET,
+        };
+        self.stats.side_exits += 1;
+        // Leaving to run the collector shows nothing wrong with the code.
+        let is_innocent = stress::take_forced() || (status != Status::INTERPRET && jitlab_runtime::collector::is_due());
+        // SAFETY: the frame has just been made complete.
+        Departure {
+            frame,
+            status,
+            linked: if is_innocent { None } else { unsafe { self.count_exit(vm, exit, frame) } },
+        }
+    }
+
+    unsafe fn record(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step) {
+        let Some(Recording { recorder, .. }) = &mut self.recording else { return self.end_recording(vm) };
+        let history = self.histories.entry((recorder.function.address(), recorder.start)).or_default();
+        let trace = history.trace.get_or_insert_with(|| Trace::new(recorder.function));
+        // SAFETY: the caller's promise is the same.
+        let progress = unsafe { recorder.step(vm, trace, frame, step, &self.settings) };
+        if progress == Progress::Aborted && history.compilations == 0 {
+            (history.trace, history.aborts) = (None, history.aborts + 1);
+            history.is_blacklisted = history.aborts >= MAX_ABORTS;
+            self.stats.starts_blacklisted += u64::from(history.is_blacklisted);
+        }
+        if progress != Progress::Continues {
+            self.end_recording(vm);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! One cache of members by class and name, for instructions whose own caches cannot help: those that see many classes,
+//! or compute the name.
+
+use jitlab_runtime::Str;
+
+use crate::callable::{Uncallable, visible_method};
+use crate::class::Lookup;
+use crate::{Class, Function, Vm};
+
+const ENTRIES: usize = 1024;
+
+struct Entry<T> {
+    class: usize,
+    scope: usize,
+    name: Str,
+    found: T,
+}
+
+/// Direct-mapped. What a name means in a class never changes, so an entry is only ever displaced.
+pub(crate) struct Lookups<T>(Box<[Option<Entry<T>>; ENTRIES]>);
+
+impl<T> Default for Lookups<T> {
+    fn default() -> Self {
+        Self(Box::new([const { None }; ENTRIES]))
+    }
+}
+
+impl<T: Copy> Lookups<T> {
+    #[inline(always)]
+    fn get<E>(
+        &mut self,
+        class: &Class,
+        scope: Option<&Class>,
+        name: &Str,
+        find: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        // Names' hashes rather than classes' addresses choose the entry, so that instruction counts repeat.
+        let hash =
+            name.hash_code() ^ class.name.hash_code().rotate_left(7) ^ scope.map_or(0, |it| it.name.hash_code() >> 3);
+        let (class, scope, entry) =
+            (class.address(), scope.map_or(0, Class::address), &mut self.0[hash as usize % ENTRIES]);
+        match entry {
+            Some(entry) if entry.class == class && entry.scope == scope && entry.name == *name => Ok(entry.found),
+            _ => find().inspect(|&found| *entry = Some(Entry { class, scope, name: name.clone(), found })),
+        }
+    }
+}
+
+impl Vm {
+    /// A class that is already loaded.
+    pub fn declared_class(&self, name: &[u8]) -> Option<&'static Class> {
+        self.classes.get(&crate::loader::lowercase(name)[..]).copied()
+    }
+
+    /// What `$object->name` means to code in `scope`.
+    #[inline]
+    pub(crate) fn lookup_property(&mut self, class: &Class, name: &Str, scope: Option<&'static Class>) -> Lookup {
+        let Ok(found) =
+            self.properties.get::<std::convert::Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
+        found
+    }
+
+    /// The slot of a declared property that code in `scope` reads without a hook.
+    #[inline]
+    pub fn plain_property_slot(&mut self, class: &Class, name: &Str, scope: Option<&'static Class>) -> Option<usize> {
+        match self.lookup_property(class, name, scope) {
+            Lookup::Declared(property) if !property.is_hooked() => Some(property.slot),
+            _ => None,
+        }
+    }
+
+    /// What `$object->name()` calls from code in `scope`, short of `__call`.
+    #[inline]
+    pub fn lookup_method(
+        &mut self,
+        class: &'static Class,
+        name: &Str,
+        scope: Option<&'static Class>,
+    ) -> Result<&'static Function, Uncallable> {
+        self.methods.get(class, scope, name, || visible_method(class, name, scope))
+    }
+}

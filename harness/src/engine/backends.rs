@@ -1,0 +1,112 @@
+//! The one place that names the back ends.
+
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use jitlab_jit::{CodeGen, FromLir};
+use jitlab_machine::Options;
+
+/// What runs hot code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Backend {
+    /// The interpreter alone
+    Interp,
+    /// A machine-code template for each opcode
+    Template,
+    /// Cranelift
+    Cranelift,
+    /// LLVM
+    Llvm,
+    /// jitlab's own sea-of-nodes compiler
+    #[default]
+    Ir,
+}
+
+impl Backend {
+    /// False for a back end whose cargo feature is off.
+    pub(crate) fn is_built(self) -> bool {
+        self != Backend::Llvm || cfg!(feature = "llvm")
+    }
+}
+
+/// The value of `--backend`: one back end, or one followed by another for what stays hot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Tiers(Vec<Backend>);
+
+impl Default for Tiers {
+    fn default() -> Self {
+        Self(vec![Backend::default()])
+    }
+}
+
+impl FromStr for Tiers {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names = || Backend::value_variants().iter().map(|&backend| crate::cli::flag_value(backend));
+        let parse = |name| Backend::from_str(name, false).map_err(|_| super::unknown("back end", name, names()));
+        let tiers: Vec<Backend> = text.split('+').map(parse).collect::<Result<_, _>>()?;
+        match tiers[..] {
+            _ if tiers.iter().any(|tier| !tier.is_built()) => {
+                Err("this jitlab was built without LLVM; rebuild it with the cargo feature `llvm`".to_owned())
+            }
+            [_, _, _, ..] => Err("there can be two tiers at most".to_owned()),
+            [_, _] if tiers.contains(&Backend::Interp) => {
+                Err("the interpreter always runs first, so `interp` cannot be one of two tiers".to_owned())
+            }
+            _ => Ok(Self(tiers)),
+        }
+    }
+}
+
+/// The tunables of each back end that has any.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct BackendOptions {
+    cranelift: jitlab_cranelift::Options,
+    #[cfg(feature = "llvm")]
+    llvm: jitlab_llvm::Options,
+    ir: jitlab_ir::Options,
+}
+
+impl BackendOptions {
+    pub(super) fn each(&mut self) -> Vec<&mut dyn Options> {
+        vec![
+            &mut self.cranelift,
+            #[cfg(feature = "llvm")]
+            &mut self.llvm,
+            &mut self.ir,
+        ]
+    }
+
+    /// None for the interpreter.
+    pub(super) fn code_generators(&self, tiers: &Tiers) -> Vec<Box<dyn CodeGen>> {
+        tiers.0.iter().filter_map(|&backend| self.code_generator(backend)).collect()
+    }
+
+    fn code_generator(&self, backend: Backend) -> Option<Box<dyn CodeGen>> {
+        match backend {
+            Backend::Interp => None,
+            Backend::Template => Some(Box::new(jitlab_template::Template)),
+            Backend::Cranelift => Some(Box::new(FromLir(jitlab_cranelift::Cranelift::new(self.cranelift)))),
+            #[cfg(feature = "llvm")]
+            Backend::Llvm => Some(Box::new(FromLir(jitlab_llvm::Llvm::new(self.llvm)))),
+            #[cfg(not(feature = "llvm"))]
+            Backend::Llvm => unreachable!("`Tiers` holds no back end that is not built"),
+            Backend::Ir => Some(Box::new(FromLir(jitlab_ir::Ir::new(self.ir)))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiers_are_one_back_end_or_two_compilers() {
+        assert_eq!("template+ir".parse(), Ok(Tiers(vec![Backend::Template, Backend::Ir])));
+        let complaint = |text: &str| text.parse::<Tiers>().unwrap_err();
+        assert!(complaint("template+cranelfit").contains("did you mean `cranelift`"));
+        assert!(complaint("interp+ir").contains("always runs first"));
+        assert!(complaint("template+ir+ir").contains("two tiers at most"));
+    }
+}

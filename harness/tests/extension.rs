@@ -1,0 +1,126 @@
+//! What needs a program of its own around the engine: hooks through the public API, and a planted inference rule.
+//!
+//! The program is this one, started again with a role.
+
+use std::process::{Command, ExitCode, Output};
+
+use jitlab::Jitlab;
+use jitlab::hook::{Action, Instruction, Value};
+use jitlab_bytecode::{Opcode, TypeSet};
+use jitlab_jit::{CodeGen, FromLir, Jit, Settings};
+use jitlab_optimizer::{Claim, Pipeline};
+use jitlab_vm::{Options, Vm};
+use libtest_mimic::{Arguments, Trial};
+
+#[path = "../examples/coroutine_runtime.rs"]
+mod coroutine_runtime;
+
+const ROLE: &str = "JITLAB_TEST_ROLE";
+const ENGINES: &[&str] = &[
+    "interp",
+    "template",
+    "cranelift",
+    #[cfg(feature = "llvm")]
+    "llvm",
+    "ir",
+];
+
+fn as_role(role: &str, args: &[&str]) -> (Option<i32>, String, String) {
+    let Output { status, stdout, stderr } =
+        Command::new(std::env::current_exe().unwrap()).env(ROLE, role).args(args).output().unwrap();
+    (status.code(), String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+}
+
+fn the_coroutine_example_survives_exit_and_sees_each_silence() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/coroutine_runtime.php");
+    for engine in ENGINES {
+        let expected = "worker 0 left with status 3\nworker 1 left with status 4\nthe server is still running\n\
+                        @ began 2000 times and ended 2000 times\n";
+        let outcome = as_role("coroutines", &["run", "--backend", engine, script]);
+        assert_eq!(outcome, (Some(0), expected.to_owned(), String::new()), "on {engine}");
+    }
+}
+
+/// Makes `*` saturate at the variable `$limit`, and refuses to multiply by zero.
+fn saturate(multiply: &Instruction) -> Action {
+    match (multiply.operand(0), multiply.operand(1), multiply.variable("limit")) {
+        (_, Some(Value::Int(0)), _) => {
+            Action::Throw { class: "DomainException".to_owned(), message: format!("zero in {}", multiply.function()) }
+        }
+        (Some(Value::Int(a)), Some(Value::Int(b)), Some(Value::Int(limit))) if a * b > limit => {
+            Action::Replace(Value::String(format!("over {limit}").into()))
+        }
+        _ => Action::Continue,
+    }
+}
+
+fn a_hook_reads_replaces_and_throws_in_hot_code() {
+    let script = tempfile::NamedTempFile::new().unwrap();
+    let source = "<?php function f(int $a, int $b) { $limit = 3000; return $a * $b; }
+        for ($i = 0; $i < 1000; $i++) $last = f($i, 2);
+        var_dump($last, f(1000, 4));
+        try { f(1, 0); } catch (DomainException $error) { echo $error->getMessage(); }";
+    std::fs::write(&script, source).unwrap();
+    for engine in ENGINES {
+        let (_, stdout, stderr) = as_role("saturate", &["run", "--backend", engine, script.path().to_str().unwrap()]);
+        assert_eq!(stdout, "int(1998)\nstring(9) \"over 3000\"\nzero in f", "on {engine}: {stderr}");
+    }
+}
+
+/// Runs hot code under a rule that says that a sum is always an int. It is, until the last call.
+fn run_with_wrong_rule(engine: &str) {
+    let source = "<?php function add(int $a, int $b) {\n return $a + $b; }
+        for ($i = 0; $i < 1000; $i++) add($i, 1);
+        echo 'hot';
+        add(PHP_INT_MAX, $i);";
+    let pipeline =
+        Pipeline::default().with_planted_rule(Opcode::Add, || Claim { types: TypeSet::INT, ..Claim::ANYTHING });
+    let (libraries, stdout) = (jitlab_stdlib::libraries(), Box::new(std::io::stdout()));
+    let mut vm = Vm::new(Options { pipeline, libraries, stdout, ini: Vec::new(), on_compile: Box::new(|_| {}) });
+    vm.verify_types();
+    let backend: Option<Box<dyn CodeGen>> = match engine {
+        "template" => Some(Box::new(jitlab_template::Template)),
+        "cranelift" => Some(Box::<FromLir<jitlab_cranelift::Cranelift>>::default()),
+        #[cfg(feature = "llvm")]
+        "llvm" => Some(Box::<FromLir<jitlab_llvm::Llvm>>::default()),
+        "ir" => Some(Box::<FromLir<jitlab_ir::Ir>>::default()),
+        _ => None,
+    };
+    if let Some(backend) = backend {
+        // With no profile there is no exit to take, so it is compiled code that meets the float.
+        Jit::new(backend, Settings { eager: true, ..Settings::default() }).unwrap().install(&mut vm);
+    }
+    vm.run_script("sum.php".as_ref(), source.as_bytes(), &[]);
+}
+
+fn every_engine_catches_a_planted_inference_rule() {
+    for engine in ENGINES {
+        let (status, stdout, stderr) = as_role("wrong rule", &[engine]);
+        assert_eq!((status, &*stdout), (Some(134), "hot"), "on {engine}: {stderr}");
+        for part in ["sum.php:2:", "(Add) of add", "is int", "it is float 9.2233720368547"] {
+            assert!(stderr.contains(part), "on {engine}: {stderr}");
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    macro_rules! trials {
+        ($($test:ident),*) => { vec![$(Trial::test(stringify!($test), || Ok($test()))),*] };
+    }
+    match std::env::var(ROLE).as_deref() {
+        Ok("coroutines") => coroutine_runtime::main(),
+        Ok("saturate") => Jitlab::new().hook(&["Mul"], saturate).main(),
+        Ok(_) => {
+            jitlab_vm::with_large_stack(|| run_with_wrong_rule(&std::env::args().nth(1).unwrap()));
+            ExitCode::SUCCESS
+        }
+        Err(_) => {
+            let trials = trials![
+                the_coroutine_example_survives_exit_and_sees_each_silence,
+                a_hook_reads_replaces_and_throws_in_hot_code,
+                every_engine_catches_a_planted_inference_rule
+            ];
+            libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+        }
+    }
+}
