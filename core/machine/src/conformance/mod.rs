@@ -74,7 +74,7 @@ pub fn check_many_exits(backend: &mut dyn LirCodeGen) {
     let mut function = Function { exit_buffer: sandbox.exit_buffer(), ..Function::default() };
     let entry = function.add_block(false);
     let chosen = function.add_param(entry, Type::I64);
-    let mut values = vec![chosen; 40];
+    let mut values = [chosen; 40];
     for step in 0..EXITS {
         let mut compute = |op| function.append(entry, op).expect("it has a result");
         let number = compute(Op::Int(step.into()));
