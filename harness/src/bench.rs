@@ -61,7 +61,7 @@ pub(crate) fn plan(args: &BenchArgs, tools: &Tools) -> Result<Experiment> {
         ensure!(is_unique, "two configurations are named `{}`; rename the suite's", configuration.name);
     }
 
-    let (timed_iterations, timed_processes) = if args.run.quick { (4, 4) } else { (10, 5) };
+    let (timed_iterations, timed_processes) = if args.run.quick { (4, 3) } else { (10, 5) };
     Ok(Experiment {
         workloads: selection.workloads,
         baseline: baseline(&configurations, selection.baseline.as_deref())?,

@@ -110,7 +110,7 @@ impl Table {
         let body = Vec::from_iter(self.padded(escape_latex).iter().map(lines)).join("\\midrule\n");
         let caption = escape_latex(&self.caption);
         format!(
-            "\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n\
+            "\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n\\smallskip\n\
              \\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n\
              \\begin{{tabular}}{{{layout}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n\\end{{table}}\n"
         )

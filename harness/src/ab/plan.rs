@@ -42,7 +42,10 @@ pub(super) fn plan(args: &AbArgs) -> Result<Experiment> {
     };
     let comparisons = pairings.iter().enumerate().map(comparison).collect();
 
-    let (timed_iterations, precision, counted_processes) = if flags.quick { (3, 2.0, 2) } else { (5, 1.0, 3) };
+    let (timed_iterations, precision) = if flags.quick { (3, 2.0) } else { (5, 1.0) };
+    // An outside command's count holds the randomness of its start-up, which two processes show too little of.
+    let has_outsider = sides.iter().any(|side| matches!(side.program, Program::Command(_)));
+    let counted_processes = if flags.quick && !has_outsider { 2 } else { 3 };
     Ok(Experiment {
         workloads: selection.workloads,
         configurations: by_side.concat(),

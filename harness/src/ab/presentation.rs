@@ -52,7 +52,7 @@ impl Analysis<'_> {
     }
 
     fn functions(&self) -> Option<Table> {
-        let caption = "Where the instructions changed. Generated code is named after its PHP function and line";
+        let caption = "Where the instructions changed. Generated code goes by its PHP function";
         self.table(caption, &["function"], &["a", "b", "change", "of a's total"], |row| {
             let changed = row.instructions.as_ref().filter(|count| count.verdict != Verdict::NoChange);
             let Some(total) = changed.and_then(|count| count.a) else { return Vec::new() };
@@ -86,10 +86,12 @@ impl Analysis<'_> {
 
     fn wall(&self) -> Option<Table> {
         let figures =
-            ["a mean ± sd", "a min–max", "b mean ± sd", "b min–max", "pairs", "speed-up", "95% interval", "verdict"];
+            ["speed-up", "95% interval", "verdict", "pairs", "a mean ± sd", "a min–max", "b mean ± sd", "b min–max"];
         let spread = |spread: Option<Spread>| {
             let Some(spread) = spread else { return vec![String::new(); 2] };
-            let ms = |nanoseconds: f64| number(nanoseconds / 1e6, 2);
+            // All get the mean's decimals.
+            let decimals = number(spread.mean / 1e6, 1).split('.').nth(1).map_or(0, str::len);
+            let ms = |nanoseconds: f64| format!("{:.decimals$}", nanoseconds / 1e6);
             let deviation = spread.standard_deviation.map(|it| format!(" ± {}", ms(it))).unwrap_or_default();
             vec![ms(spread.mean) + &deviation, format!("{}–{}", ms(spread.min), ms(spread.max))]
         };
@@ -98,7 +100,7 @@ impl Analysis<'_> {
                 let pairs =
                     wall.a.zip(wall.b).map(|(a, b)| a.processes.min(b.processes).to_string()).unwrap_or_default();
                 let (speedup, interval) = (format!("{:.3}", wall.speedup.value()), document::interval(wall.speedup, 3));
-                [spread(wall.a), spread(wall.b), vec![pairs, speedup, interval, wall.verdict.word().to_owned()]]
+                [vec![speedup, interval, wall.verdict.word().to_owned(), pairs], spread(wall.a), spread(wall.b)]
                     .concat()
             }))
         })

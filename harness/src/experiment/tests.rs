@@ -152,7 +152,7 @@ fn a_plain_script_is_measured_as_a_whole_process_without_the_driver() {
         lab.samples("instructions"),
         ["a,ir,0,instructions,php_compile,,70", "a,ir,0,instructions,process,,1070"]
     );
-    assert_eq!(lab.samples("wall_ns").len(), 4);
+    assert_eq!(lab.samples("wall_ns").len(), 3);
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn without_valgrind_the_rest_is_measured() {
     assert!(error.to_string().contains("apt-get install valgrind"));
 
     assert_eq!(lab.bench(&[("a.php", "result=1")], "--backend=ir --quick").unwrap(), 0);
-    assert_eq!((lab.samples("instructions").len(), lab.samples("wall_ns,warm,").len()), (0, 16));
+    assert_eq!((lab.samples("instructions").len(), lab.samples("wall_ns,warm,").len()), (0, 12));
 }
 
 #[test]
@@ -270,7 +270,7 @@ fn only_a_noisy_workload_gets_more_processes_than_the_pilot() {
     let flags = "--backend=interp,ir --quick --metrics=wall --warmup=0 --iterations=1 --precision=7";
     lab.bench(&[("calm.php", "result=1"), ("noisy.php", noisy)], flags).unwrap();
     let processes = |pair| lab.samples(pair).iter().filter(|row| row.contains("peak_rss")).count();
-    assert_eq!(processes("calm,ir"), 4);
+    assert_eq!(processes("calm,ir"), 3);
     assert!(processes("noisy,ir") > 8 && processes("noisy,ir") == processes("noisy,interp"));
 }
 

@@ -85,7 +85,7 @@ fn front(summary: &Summary) -> Option<String> {
             "{} ({} µs, {}×)",
             summary.name(each.configuration),
             number(each.latency_us, 0),
-            number(each.speedup, 2)
+            number(each.speedup, 0)
         )
     });
     let front = Vec::from_iter(front).join(", ");
