@@ -89,6 +89,6 @@ mod tests {
         let axis = |low, high| Axis::logarithmic([low, high].into_iter(), 1.0, (0, 400));
         assert_eq!(labels(&axis(0.85, 1.3)), ["0.9", "1", "1.1", "1.2"]);
         assert_eq!(labels(&axis(0.3, 30.0)), ["0.5", "1", "2", "5", "10", "20"]);
-        assert_eq!(labels(&axis(0.1, 2000.0)), ["0.1", "1", "10", "100", "1000"]);
+        assert_eq!(labels(&axis(0.1, 20000.0)), ["0.1", "1", "10", "100", "1000", "10000"]);
     }
 }
