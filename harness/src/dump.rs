@@ -7,7 +7,6 @@ mod jit;
 pub(crate) mod listing;
 mod names;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -15,6 +14,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::cli::{EngineFlags, flag_value};
+use crate::output;
 use graph::Block;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -123,16 +123,9 @@ pub(crate) fn dump(
         ensure!(run, "{} has no function{named}", file.display());
         eprintln!("no function{named} got hot enough to be compiled; --eager compiles whatever runs");
     }
-    print(&match format {
+    output::print_text(&match format {
         Format::Text => sections.iter().map(|section| format!("; {}\n{}\n", section.title, section.text)).collect(),
         Format::Dot => graph::dot(&sections),
-    })
-}
-
-/// A reader that has seen enough, such as `head`, is no error.
-pub(crate) fn print(text: &str) -> Result<ExitCode> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    })?;
+    Ok(ExitCode::SUCCESS)
 }

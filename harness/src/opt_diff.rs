@@ -7,21 +7,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
+use crate::cli::measuring::Format;
 use crate::revision::Recipe;
 use crate::sides::{Program, SideArgs};
 use crate::text::printable;
-use crate::{dump, run};
+use crate::{output, run};
 use comparison::Comparison;
 use side::Child;
-
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Table,
-    Json,
-}
 
 #[derive(Debug, Args)]
 pub(crate) struct OptDiffArgs {
@@ -63,8 +57,14 @@ pub(crate) fn opt_diff(args: &OptDiffArgs) -> Result<ExitCode> {
     }
     ensure!(comparison.files > 0, "no file compiles on both sides");
     comparison.finish([children[0].passes()?, children[1].passes()?]);
-    dump::print(&match args.format {
-        Format::Table => comparison.to_string(),
-        Format::Json => serde_json::to_string_pretty(&comparison)? + "\n",
-    })
+    output::print(args.format, &comparison.blocks(), &comparison)?;
+    // Each line of a diff is kept from being read as markup.
+    let margin = match args.format {
+        Format::Table => "",
+        Format::Markdown => "    ",
+        Format::Latex => "% ",
+        Format::Json => return Ok(ExitCode::SUCCESS),
+    };
+    output::print_text(&comparison.diffs().lines().map(|line| format!("{margin}{line}\n")).collect::<String>())?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,12 +2,19 @@
 
 use std::io::Write;
 
+use jitlab_optimizer::Pipeline;
+
 use crate::{Function, Output, Vm};
 
 impl Vm {
     /// Every PHP function that has been made ready to run, in that order.
     pub fn linked_functions(&self) -> &[&'static Function] {
         &self.linked
+    }
+
+    /// The passes that this VM runs, which know of its hooks.
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
     }
 
     /// Sends what the script prints somewhere else. It must not have started.

@@ -8,6 +8,7 @@ use jitlab_optimizer::{Builtins, Pipeline, Report};
 
 use super::graph::{self, Block};
 use super::{Filter, Section, Stage, listing};
+use crate::document;
 use crate::engine::{EngineOptions, inspect};
 
 /// A point in the pipeline, by the name of a pass.
@@ -47,8 +48,8 @@ pub(super) fn sections(
         if stage == Stage::Passes {
             let (changes, report) = changes(&mut program, pipeline, builtins, &shown);
             let functions = shown.iter().map(|&id| (title(&program, id), changes[id].clone()));
-            let total =
-                (!shown.is_empty()).then(|| ("in all".to_owned(), listing::pass_table(&listing::pass_rows(&report))));
+            let table = listing::pass_table("What each pass did", &listing::pass_rows(&report));
+            let total = (!shown.is_empty()).then(|| ("in all".to_owned(), document::terminal(table.as_slice())));
             let sections = functions.filter(|(_, text)| !text.is_empty()).chain(total);
             return Ok(sections.map(|(title, text)| Section { title, text, blocks: Vec::new() }).collect());
         }

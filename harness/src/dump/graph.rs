@@ -14,10 +14,17 @@ pub(super) struct Block {
     pub(super) successors: Vec<(String, &'static str)>,
 }
 
+impl Block {
+    pub(super) fn labelled(block: &ListedBlock, prefix: &str) -> Self {
+        let label = |number: usize| format!("{prefix}b{number}");
+        let successors = block.successors.iter().map(|&(number, kind)| (label(number), kind)).collect();
+        Self { label: label(block.number), lines: block.lines.clone(), successors }
+    }
+}
+
 impl From<&ListedBlock> for Block {
     fn from(block: &ListedBlock) -> Self {
-        let successors = block.successors.iter().map(|&(number, kind)| (format!("b{number}"), kind)).collect();
-        Self { label: format!("b{}", block.number), lines: block.lines.clone(), successors }
+        Self::labelled(block, "")
     }
 }
 

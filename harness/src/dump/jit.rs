@@ -57,7 +57,7 @@ fn section(Compiled { unit, backend, code }: Compiled, stage: Stage, names: &Nam
             of_listing(&listing, &Some)
         }
         Stage::Asm => of_blocks(disassembly::blocks(code, names, |status| names.exit(unit, status))),
-        _ => of_blocks(region_blocks(region)),
+        _ => of_blocks(region_blocks(region, "")),
     };
     Ok(Section { title, text, blocks })
 }
@@ -79,7 +79,9 @@ fn number(word: &str) -> Option<u64> {
 }
 
 /// The blocks that the region enters. It leaves for the interpreter at any instruction that it does not include.
-fn region_blocks(region: &Region) -> Vec<Block> {
+///
+/// Those of each call that a trace goes through follow, labelled with the number of the call and the callee's name.
+fn region_blocks(region: &Region, path: &str) -> Vec<Block> {
     let mut listed = jitlab_optimizer::listing::blocks(region.linked().bytecode);
     listed.retain(|block| block.pcs.clone().any(|pc| region.includes(pc)));
     let numbers: Vec<_> = listed.iter().map(|block| block.number).collect();
@@ -89,7 +91,15 @@ fn region_blocks(region: &Region) -> Vec<Block> {
             *line += &if region.includes(pc) { seen(region, pc) } else { "  ; left out".to_owned() };
         }
     }
-    listed.iter().map(Block::from).collect()
+    let mut blocks: Vec<_> = listed.iter().map(|block| Block::labelled(block, path)).collect();
+    for (index, block) in listed.iter().enumerate() {
+        for (pc, callee) in block.pcs.clone().flat_map(|pc| region.callees_at(pc).map(move |callee| (pc, callee))) {
+            let inner = region_blocks(callee, &format!("{path}{pc}/{}/", name_of(callee.function)));
+            blocks[index].successors.extend(inner.first().map(|entry| (entry.label.clone(), "call")));
+            blocks.extend(inner);
+        }
+    }
+    blocks
 }
 
 /// The types in the instruction's profile.

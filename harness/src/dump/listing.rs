@@ -7,9 +7,9 @@ use jitlab_bytecode::{Function, Instr, Opcode, Program};
 use jitlab_optimizer::Report;
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
-use unicode_width::UnicodeWidthStr;
 
-use crate::text::printable;
+use crate::document::{Block, Table};
+use crate::text::{number, printable};
 
 /// The name of each function, with its class if it has one.
 pub(crate) fn function_names(program: &Program) -> Vec<String> {
@@ -97,33 +97,16 @@ pub(crate) fn pass_rows(report: &Report) -> Vec<PassRow> {
     rows.collect()
 }
 
-pub(crate) fn pass_table(passes: &[PassRow]) -> String {
-    let rows = passes.iter().map(|pass| {
+/// Nothing if there are no passes.
+pub(crate) fn pass_table(caption: &str, passes: &[PassRow]) -> Option<Block> {
+    let lines = passes.iter().map(|pass| {
         let counts = [pass.functions_changed as i64, pass.edits as i64, pass.instructions_saved];
-        [pass.name.clone(), milliseconds(pass.time_ns)]
-            .into_iter()
-            .chain(counts.map(|count| count.to_string()))
-            .collect()
+        [pass.name.clone(), milliseconds(pass.time_ns)].into_iter().chain(counts.map(|it| it.to_string())).collect()
     });
-    table(&["pass", "ms", "functions changed", "edits", "instructions saved"], rows)
+    let figures = ["ms", "functions changed", "edits", "instructions saved"];
+    Table::new(caption, &["pass"], &figures, vec![lines.collect()]).map(Block::Table)
 }
 
 pub(crate) fn milliseconds(nanoseconds: u64) -> String {
-    format!("{:.2}", nanoseconds as f64 / 1e6)
-}
-
-/// The first column is aligned left, and the others right.
-pub(crate) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rows: Vec<Vec<_>> = [header.iter().map(|&title| title.to_owned()).collect()].into_iter().chain(rows).collect();
-    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..header.len()).map(widest).collect();
-    let mut text = String::new();
-    for row in &rows {
-        for (column, cell) in row.iter().enumerate() {
-            let padding = " ".repeat(widths[column] - cell.width());
-            text += &if column == 0 { format!("{cell}{padding}") } else { format!("  {padding}{cell}") };
-        }
-        text.push('\n');
-    }
-    text
+    number(nanoseconds as f64 / 1e6, 2)
 }

@@ -52,7 +52,7 @@ impl Names {
 }
 
 pub(super) fn name_of(function: &Function) -> String {
-    if function.name.is_empty() { "{main}".to_owned() } else { crate::text::printable(&function.full_name()) }
+    crate::text::printable(&crate::engine::name_of(function))
 }
 
 fn symbol(address: u64) -> Option<String> {

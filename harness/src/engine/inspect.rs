@@ -19,7 +19,8 @@ pub(crate) fn with_optimizer<R>(
     work: impl FnOnce(&Pipeline, &dyn Builtins) -> Result<R>,
 ) -> Result<R> {
     with_large_stack(|| {
-        let (mut engine, pipeline) = (start(options)?, options.pipeline().map_err(Error::msg)?);
+        let mut engine = start(options)?;
+        let pipeline = engine.vm.pipeline().clone();
         engine.vm.with_builtins(|builtins| work(&pipeline, builtins))
     })
 }

@@ -1,15 +1,15 @@
 //! Adds up how two sides differ, file by file, and lays that out.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::Serialize;
 
 use super::side::{CompiledFile, CompiledFunction};
-use crate::dump::listing::{self, PassRow, milliseconds, table};
+use crate::document::{Block, Table};
+use crate::dump::listing::{self, PassRow, milliseconds};
 use crate::text::printable;
 
-/// Without `--diff`, the table lists no more functions than this.
+/// The table lists no more functions than this.
 const MOST_LISTED: usize = 20;
 
 /// Each pair is side a, then side b.
@@ -77,6 +77,42 @@ impl Comparison {
         self.passes = passes;
         self.functions_changed.sort_by_key(|Change { instructions: [a, b], .. }| -(a - b).abs());
     }
+
+    pub(super) fn blocks(&self) -> Vec<Block> {
+        let ([a, b], changed) = (self.sides.each_ref().map(|side| printable(side)), self.functions_changed.len());
+        let [a_time, b_time] = self.optimizer_ns.map(milliseconds);
+        let mut summary = vec![
+            format!("a: {a}"),
+            format!("b: {b}"),
+            format!("files: {}, functions: {}, functions changed: {changed}", self.files, self.functions),
+            format!("optimizer time: {a_time} ms for a, {b_time} ms for b"),
+        ];
+        summary.extend((self.files_left_out > 0).then(|| format!("files left out: {}", self.files_left_out)));
+
+        let differing = self.opcodes.iter().filter(|(_, [a, b])| a != b);
+        let mut opcodes: Vec<_> = differing.map(|(name, &counts)| (name.clone(), counts)).collect();
+        opcodes.sort_by_key(|(_, [a, b])| b - a);
+        let functions = self.functions_changed.iter().take(MOST_LISTED).map(|it| (it.place(), it.instructions));
+        let which = if changed > MOST_LISTED {
+            format!("the {MOST_LISTED} that changed most")
+        } else {
+            "those that changed".to_owned()
+        };
+        let tables = [
+            savings("Instructions by opcode", "opcode", vec![opcodes, vec![("all".to_owned(), self.instructions)]]),
+            listing::pass_table("The passes of a", &self.passes[0]),
+            listing::pass_table("The passes of b", &self.passes[1]),
+            savings(&format!("Instructions by function: {which}"), "function", vec![functions.collect()]),
+        ];
+        [Block::List(summary)].into_iter().chain(tables.into_iter().flatten()).collect()
+    }
+
+    /// Empty unless they were kept.
+    pub(super) fn diffs(&self) -> String {
+        let titled =
+            |change: &Change| Some(format!("\n--- a/{0}\n+++ b/{0}\n{1}", change.place(), change.diff.as_ref()?));
+        self.functions_changed.iter().filter_map(titled).collect()
+    }
 }
 
 impl Change {
@@ -85,40 +121,9 @@ impl Change {
     }
 }
 
-fn row(name: &str, [a, b]: [i64; 2]) -> Vec<String> {
-    vec![name.to_owned(), a.to_string(), b.to_string(), (a - b).to_string()]
-}
-
-impl fmt::Display for Comparison {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let ([a, b], changed) = (self.sides.each_ref().map(|side| printable(side)), self.functions_changed.len());
-        writeln!(f, "a: {a}\nb: {b}\n")?;
-        write!(f, "files: {}, functions: {}, functions changed: {changed}", self.files, self.functions)?;
-        if self.files_left_out > 0 {
-            write!(f, ", files left out: {}", self.files_left_out)?;
-        }
-        let [a, b] = self.optimizer_ns.map(milliseconds);
-        writeln!(f, "\noptimizer time: {a} ms for a, {b} ms for b\n")?;
-
-        let mut opcodes: Vec<_> = self.opcodes.iter().filter(|(_, [a, b])| a != b).collect();
-        opcodes.sort_by_key(|(_, [a, b])| b - a);
-        let rows = opcodes.into_iter().map(|(name, &counts)| row(name, counts)).chain([row("all", self.instructions)]);
-        f.write_str(&table(&["instructions", "a", "b", "saved"], rows))?;
-
-        for (side, passes) in ["a", "b"].iter().zip(&self.passes).filter(|(_, passes)| !passes.is_empty()) {
-            write!(f, "\nside {side}\n{}", listing::pass_table(passes))?;
-        }
-        if self.keeps_diffs {
-            for change in &self.functions_changed {
-                write!(f, "\n--- a/{0}\n+++ b/{0}\n{1}", change.place(), change.diff.as_deref().unwrap_or_default())?;
-            }
-        } else if changed > 0 {
-            let rows = self.functions_changed.iter().take(MOST_LISTED).map(|it| row(&it.place(), it.instructions));
-            write!(f, "\n{}", table(&["function", "a", "b", "saved"], rows))?;
-            if changed > MOST_LISTED {
-                writeln!(f, "and {} more; --diff and --format json show them all", changed - MOST_LISTED)?;
-            }
-        }
-        Ok(())
-    }
+/// Two counts and their difference, for each name.
+fn savings(caption: &str, kind: &str, groups: Vec<Vec<(String, [i64; 2])>>) -> Option<Block> {
+    let line = |(name, [a, b]): (String, [i64; 2])| vec![name, a.to_string(), b.to_string(), (a - b).to_string()];
+    let groups = groups.into_iter().map(|group| group.into_iter().map(line).collect()).collect();
+    Table::new(caption, &[kind], &["a", "b", "saved"], groups).map(Block::Table)
 }

@@ -1,4 +1,4 @@
-//! `jitlab dump`, `jitlab opt-diff`, and the folding of built-ins as they show it.
+//! `jitlab dump`, `opt-diff` and `options`, and the folding of built-ins as they show it.
 
 use serde_json::{Value, json};
 
@@ -48,6 +48,24 @@ fn a_run_shows_only_what_gets_hot_and_keeps_its_output_apart() {
     assert_shows("dump --stage regions --run", &["; sum, entered midway at line 5", "seen: $i int"], &["say", "total"]);
     assert_shows("dump --stage lir --run", &["checked.add", "; exit to sum line 5: $sum = Add $sum, t0"], &[]);
     assert_shows("dump --stage regions", &["; say, line 9", "; {main}"], &["seen"]);
+}
+
+#[test]
+fn a_trace_is_shown_with_the_calls_that_it_goes_through() {
+    let source = "<?php function odd($n) { return $n & 1; } for ($i = 0; $i < 500; $i++) { odd($i); }";
+    let text = shown("dump --stage regions --run --mode tracing --set call-threshold=1000", source);
+    assert!(text.contains("/odd/b1:") && text.contains("BitAnd $n, 1"), "{text}");
+}
+
+#[test]
+fn bytecode_is_shown_as_hooks_leave_it() {
+    assert_shows("dump --stage bytecode --hook Mul=count", &["Mul $i, $step"], &[]);
+}
+
+#[test]
+fn options_lists_passes_tunables_and_opcodes() {
+    let text = within(&folder_with(&[]), "options").stdout;
+    assert!(["peephole", "inline-size=", "JumpIfByRef"].iter().all(|name| text.contains(name)), "{text}");
 }
 
 #[test]
@@ -120,7 +138,7 @@ fn opt_diff_adds_up_by_opcode_by_pass_and_by_function() {
 
 #[test]
 fn opt_diff_shows_code_only_on_request() {
-    assert_shows("opt-diff --a --passes=none", &["a.php:2 sum", "side b\npass"], &["@@", "side a"]);
+    assert_shows("opt-diff --a --passes=none", &["a.php:2 sum", "The passes of b"], &["@@", "The passes of a"]);
     assert_shows("opt-diff --a --passes=none --diff", &["--- a/a.php:2 sum", "+    t0 = Mul $i, 2"], &[]);
     assert_shows("opt-diff --b --passes=default,facts", &["functions changed: 0"], &[]);
 }

@@ -37,11 +37,6 @@ pub struct Ir {
     options: Options,
 }
 
-#[doc(hidden)]
-#[deprecated = "use `Ir::default()`"]
-#[expect(non_upper_case_globals)]
-pub const Ir: Ir = Ir { options: Options::DEFAULT };
-
 impl Ir {
     pub fn new(options: Options) -> Self {
         Self { options }
