@@ -97,7 +97,7 @@ fn every_engine_catches_a_planted_inference_rule() {
     for engine in ENGINES {
         let (status, stdout, stderr) = as_role("wrong rule", &[engine]);
         assert_eq!((status, &*stdout), (Some(134), "hot"), "on {engine}: {stderr}");
-        for part in ["sum.php:2:", "(Add) of add", "is int", "it is float 9.2233720368547"] {
+        for part in ["sum.php:2:", "(Add) of add", "is int", "it is float 9.223372036854776e18"] {
             assert!(stderr.contains(part), "on {engine}: {stderr}");
         }
     }

@@ -129,7 +129,8 @@ fn describe(value: &Value) -> String {
         (Tag::Undef, _) => "undefined".to_owned(),
         (Tag::Place | Tag::Opaque, _) => "not a PHP value".to_owned(),
         (Tag::Ref, _) => format!("a reference to {}", describe(value.dereferenced())),
-        (_, Kind::Int(_) | Kind::Float(_) | Kind::Str(_)) => {
+        (_, Kind::Float(float)) => format!("float {float:?}"),
+        (_, Kind::Int(_) | Kind::Str(_)) => {
             format!("{} {}", crate::type_name(value), crate::backtrace::abbreviate(value, 40))
         }
         _ => crate::type_name(value),
@@ -160,9 +161,13 @@ impl Vm {
         self.state::<Verifier>().is_on = true;
     }
 
+    pub(crate) fn is_verifying_types(&mut self) -> bool {
+        self.state::<Verifier>().is_on
+    }
+
     /// One for each instruction, or none if types are not being verified.
     pub(crate) fn claims_to_verify(&mut self, function: &'static Function) -> Vec<Claims> {
-        let (Body::Php(unit, id), true) = (function.body, self.state::<Verifier>().is_on) else { return Vec::new() };
+        let (Body::Php(unit, id), true) = (function.body, self.is_verifying_types()) else { return Vec::new() };
         let (key, code) = (std::ptr::from_ref(unit) as usize, unit.program.function(id));
         if !self.state::<Verifier>().inferred.contains_key(&key) {
             let inferred = self.claims(&unit.program);
