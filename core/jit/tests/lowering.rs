@@ -139,11 +139,10 @@ fn a_hot_loop_at_top_level_is_entered_midway() {
 
 #[test]
 fn a_full_code_memory_stops_compilation_and_not_the_program() {
-    let functions: String =
-        (0..200).map(|n| format!("function f{n}($x) {{ return $x . 'a'; }} $s = f{n}($s);")).collect();
+    let functions: String = (0..200).map(|n| format!("function f{n}($x) {{ return $x . 'a'; }}")).collect();
     let run = run_with(
         Settings { eager: true, code_kilobytes: 4, ..Settings::default() },
-        &format!("$s = ''; {functions} echo strlen($s);"),
+        &format!("{functions} for ($s = '', $n = 0; $n < 200; $n++) $s = ('f' . $n)($s); echo strlen($s);"),
     );
     assert_eq!(run.output, "200");
     assert!((1..200).contains(&run.stats.regions_compiled) && run.stats.regions_failed == 0, "{:?}", run.stats);

@@ -106,7 +106,7 @@ fn a_new_object_waits_below_its_constructor() {
 }
 
 #[test]
-fn assert_exit_and_the_pipe_are_calls() {
+fn assert_and_the_pipe_are_calls_and_exit_is_an_opcode() {
     let code = "assert($a > 1); $x = $a |> f(...); die(1);";
     assert_snapshot!(listing(code), @r#"
      0  t0 = InitFunction "ini_get"
@@ -123,10 +123,7 @@ fn assert_exit_and_the_pipe_are_calls() {
     11  t5 = Move t0
     12  t1 = Call.1 t1
     13  $x = Move t1
-    14  t0 = InitFunction "exit"
-    15  t4 = Move 1
-    16  t0 = Call.1 t0
-    17  Free t0
-    18  Return 1
+    14  Exit 1
+    15  Return 1
     "#);
 }

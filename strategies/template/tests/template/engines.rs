@@ -14,7 +14,7 @@ pub enum Engine {
 
 /// Gives the output, having checked that code was compiled if it was meant to be.
 pub fn run(code: &str, engine: Engine) -> String {
-    let thresholds = Thresholds { calls: 2, iterations: 2 };
+    let thresholds = Thresholds { calls: 2, iterations: 2, ..Thresholds::default() };
     let settings = Settings { thresholds, eager: engine == Engine::Eager, ..Settings::default() };
     let mut outcome = jitlab_vm::testing::run(code, jitlab_stdlib::libraries(), |vm| {
         if engine != Engine::Interpreter {
