@@ -232,11 +232,8 @@ impl Tier for Jit {
         // Leaving to run the collector shows nothing wrong with the code.
         let is_innocent = stress::take_forced() || (status != Status::INTERPRET && jitlab_runtime::collector::is_due());
         // SAFETY: the frame has just been made complete.
-        Departure {
-            frame,
-            status,
-            linked: if is_innocent { None } else { unsafe { self.count_exit(vm, exit, frame) } },
-        }
+        let linked = if is_innocent { None } else { unsafe { self.count_exit(vm, exit, frame) } };
+        Departure { frame, status, linked }
     }
 
     unsafe fn record(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step) {

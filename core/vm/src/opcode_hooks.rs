@@ -52,8 +52,8 @@ impl Intercepted {
             let kind = alive.iter().find(|owned| owned.temp == temp)?.kind;
             match kind {
                 jitlab_bytecode::OwnedKind::Window => return None,
-                // SAFETY: a place is valid until the instruction that consumes it has run.
                 jitlab_bytecode::OwnedKind::Place => {
+                    // SAFETY: a place is valid until the instruction that consumes it has run.
                     return defined(unsafe { &*(self.0.peek(index).payload() as *const _) });
                 }
                 _ => {}

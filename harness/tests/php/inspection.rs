@@ -91,7 +91,8 @@ fn every_edge_of_a_graph_joins_two_of_its_nodes_and_text_stays_text() {
             dot.lines().filter_map(|line| line.split(" [label=").next()?.trim().split_once(" -> ")).collect();
         let is_node = |name: &str| dot.contains(&format!("\n    {name} [label="));
         assert!(!edges.is_empty() && edges.iter().all(|(from, to)| is_node(from) && is_node(to)), "{dot}");
-        let is_balanced = |line: &str| line.replace("\\\\", "").replace("\\\"", "").matches('"').count() % 2 == 0;
+        let is_balanced =
+            |line: &str| line.replace("\\\\", "").replace("\\\"", "").matches('"').count().is_multiple_of(2);
         assert!(dot.starts_with("digraph {") && dot.lines().all(is_balanced), "{dot}");
     }
 }
