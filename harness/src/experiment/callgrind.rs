@@ -27,6 +27,8 @@ pub(super) fn command(valgrind: &Path, folder: &Path, scope: Scope, simulates: b
         // Ignores ~/.valgrindrc and VALGRIND_OPTS.
         "--command-line-only=yes",
         "--vgdb=no",
+        // Or the thread that starts the engine may not get to wait for it until some later phase, and be counted there.
+        "--fair-sched=yes",
         // Generated code lies in anonymous memory, and may be patched after it has run.
         "--smc-check=all-non-file",
         // An outside command may be a script that starts the real one.
