@@ -53,8 +53,7 @@ impl Vm {
                     keys.insert(name, Value::NULL);
                 }
             }
-            // The nulls that wait for their values are no part of what was inferred of the array.
-            if keys.len() != additions.len() || self.is_verifying_types() {
+            if keys.len() != additions.len() {
                 return;
             }
             ops[pc].cache.fill(Cache::FIXED, std::ptr::from_ref(leak(keys)) as usize);

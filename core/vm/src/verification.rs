@@ -161,13 +161,9 @@ impl Vm {
         self.state::<Verifier>().is_on = true;
     }
 
-    pub(crate) fn is_verifying_types(&mut self) -> bool {
-        self.state::<Verifier>().is_on
-    }
-
     /// One for each instruction, or none if types are not being verified.
     pub(crate) fn claims_to_verify(&mut self, function: &'static Function) -> Vec<Claims> {
-        let (Body::Php(unit, id), true) = (function.body, self.is_verifying_types()) else { return Vec::new() };
+        let (Body::Php(unit, id), true) = (function.body, self.state::<Verifier>().is_on) else { return Vec::new() };
         let (key, code) = (std::ptr::from_ref(unit) as usize, unit.program.function(id));
         if !self.state::<Verifier>().inferred.contains_key(&key) {
             let inferred = self.claims(&unit.program);

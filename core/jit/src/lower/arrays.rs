@@ -257,7 +257,8 @@ impl Lowerer<'_> {
                     may_add && matches!(Access::decode(self.instr().x), Access::Write | Access::Reference),
                 );
                 let tag = cell.load_tag(&mut self.b);
-                self.guard_that(IntCondition::NotEqual, tag, Tag::Undef as i64);
+                let is_defined = self.b.test(IntCondition::NotEqual, tag, Tag::Undef as i64);
+                self.guard_old_element(is_defined);
                 self.finish_with_place(dst, cell)
             }
         }
@@ -287,7 +288,7 @@ impl Lowerer<'_> {
                     if value.may_be_counted() || self.is_wary() { TypeSet::MIXED } else { UNCOUNTED },
                 );
                 let is_plain = tag_is_among(&mut self.b, tag, TypeSet::VARIABLE, types);
-                self.guard(is_plain);
+                self.guard_old_element(is_plain);
                 (cell, tag, types)
             }
         };
@@ -320,7 +321,9 @@ impl Lowerer<'_> {
             Some(key) => {
                 let helper = if key.is(TypeSet::INT) { helpers::ENTRY_AT_INDEX } else { helpers::ENTRY_AT_NAME };
                 let cell = Cell::on_heap(self.b.call(helper, &[array.payload, key.payload]), 0);
-                self.load_expecting(cell, UNCOUNTED)?;
+                let tag = cell.load_tag(&mut self.b);
+                let is_plain = tag_is_among(&mut self.b, tag, TypeSet::VARIABLE, UNCOUNTED);
+                self.guard_old_element(is_plain);
                 (cell, UNCOUNTED)
             }
         };

@@ -59,10 +59,16 @@ impl Lowerer<'_> {
     /// Leaves the current instruction to the interpreter unless `condition` holds. It must have had no effect yet.
     pub fn guard(&mut self, condition: Value) {
         if self.b.constant(condition) != Some(1) {
-            let exit = self.retry_exit();
-            self.b.guard(condition, true, exit);
+            self.guard_old_element(condition);
             self.stress_guard();
         }
+    }
+
+    /// A guard on an element that may just have been added. It holds for a new one, so it fails only if nothing has
+    /// changed, and `guard-stress` must not make it fail.
+    pub fn guard_old_element(&mut self, condition: Value) {
+        let exit = self.retry_exit();
+        self.b.guard(condition, true, exit);
     }
 
     pub fn count_towards_promotion(&mut self) {

@@ -317,7 +317,10 @@ impl Lowerer<'_> {
 
     /// What the optimizer has proved about the current instruction.
     fn facts(&self) -> Facts {
-        if self.may(Optimizations::FACTS) { self.code().facts_at(self.scope().pc) } else { Facts::UNKNOWN }
+        let facts = if self.may(Optimizations::FACTS) { self.code().facts_at(self.scope().pc) } else { Facts::UNKNOWN };
+        // Code that trusts the claim about its result makes it come true: a sum said to be an int would wrap around.
+        let is_verified = self.function().linked().claims_at(self.op()).is_some();
+        if is_verified { Facts { result: Facts::UNKNOWN.result, ..facts } } else { facts }
     }
 
     fn scope(&self) -> &Scope {

@@ -1,7 +1,7 @@
 //! `--verify-types` in compiled code.
 //!
 //! Each check is a call that reads the frame, and it comes before lowering takes in the facts that it checks. So no
-//! back end can fold it away, and the specialised code between the checks is the same as ever.
+//! back end can fold it away. The code between the checks is specialised as ever, but trusts no claim about a result.
 
 use jitlab_vm::verification::{self, Claims};
 
