@@ -258,7 +258,7 @@ impl Lowerer<'_> {
                 );
                 let tag = cell.load_tag(&mut self.b);
                 let is_defined = self.b.test(IntCondition::NotEqual, tag, Tag::Undef as i64);
-                self.guard_old_element(is_defined);
+                self.guard_unstressed(is_defined);
                 self.finish_with_place(dst, cell)
             }
         }
@@ -283,19 +283,22 @@ impl Lowerer<'_> {
             None => (self.append(array), self.frame, UNCOUNTED),
             Some(key) => {
                 let cell = self.entry(array, key, may_add);
-                let (tag, types) = (
-                    cell.load_tag(&mut self.b),
-                    if value.may_be_counted() || self.is_wary() { TypeSet::MIXED } else { UNCOUNTED },
-                );
-                let is_plain = tag_is_among(&mut self.b, tag, TypeSet::VARIABLE, types);
-                self.guard_old_element(is_plain);
-                (cell, tag, types)
+                let types = if value.may_be_counted() || self.is_wary() { TypeSet::MIXED } else { UNCOUNTED };
+                (cell, self.guard_old_element(cell, types), types)
             }
         };
         let value = self.moved(C, value);
         self.overwrite_cell(cell, value, old_tag, old_types);
         self.consume_operands();
         Some(())
+    }
+
+    /// Gives the tag of an element that is about to be overwritten. One that has just been added is null, and passes.
+    fn guard_old_element(&mut self, cell: Cell, types: TypeSet) -> Value {
+        let tag = cell.load_tag(&mut self.b);
+        let holds = tag_is_among(&mut self.b, tag, TypeSet::VARIABLE, types);
+        self.guard_unstressed(holds);
+        tag
     }
 
     pub fn new_array(&mut self) -> Option<()> {
@@ -321,9 +324,7 @@ impl Lowerer<'_> {
             Some(key) => {
                 let helper = if key.is(TypeSet::INT) { helpers::ENTRY_AT_INDEX } else { helpers::ENTRY_AT_NAME };
                 let cell = Cell::on_heap(self.b.call(helper, &[array.payload, key.payload]), 0);
-                let tag = cell.load_tag(&mut self.b);
-                let is_plain = tag_is_among(&mut self.b, tag, TypeSet::VARIABLE, UNCOUNTED);
-                self.guard_old_element(is_plain);
+                self.guard_old_element(cell, UNCOUNTED);
                 (cell, UNCOUNTED)
             }
         };

@@ -59,14 +59,13 @@ impl Lowerer<'_> {
     /// Leaves the current instruction to the interpreter unless `condition` holds. It must have had no effect yet.
     pub fn guard(&mut self, condition: Value) {
         if self.b.constant(condition) != Some(1) {
-            self.guard_old_element(condition);
+            self.guard_unstressed(condition);
             self.stress_guard();
         }
     }
 
-    /// A guard on an element that may just have been added. It holds for a new one, so it fails only if nothing has
-    /// changed, and `guard-stress` must not make it fail.
-    pub fn guard_old_element(&mut self, condition: Value) {
+    /// A guard that `guard-stress` leaves alone, for use after an effect that makes it hold, such as adding an element.
+    pub fn guard_unstressed(&mut self, condition: Value) {
         let exit = self.retry_exit();
         self.b.guard(condition, true, exit);
     }
