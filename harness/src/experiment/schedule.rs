@@ -44,7 +44,7 @@ struct Session<'a> {
     protocol: Protocol,
     workloads: &'a [Workload],
     configurations: &'a [Configuration],
-    /// What the folder held before this session.
+    /// The results that the folder already holds, which are not measured again.
     earlier: Folder,
     writer: Mutex<Writer>,
     failed: Mutex<HashSet<(usize, usize)>>,
