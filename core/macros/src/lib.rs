@@ -139,7 +139,10 @@ impl Wrapper {
         let Pat::Ident(pattern) = &*param.pat else {
             return Err(Error::new_spanned(&param.pat, "a built-in's parameter needs a name"));
         };
-        let name = spell(pattern.ident.unraw().to_string().trim_start_matches('_'));
+        let name = match take_attribute(&mut param.attrs, "named")? {
+            Some(name) => syn::parse2::<LitStr>(name)?.value(),
+            None => spell(pattern.ident.unraw().to_string().trim_start_matches('_')),
+        };
         let (index, ty) = (self.params.len(), &param.ty);
         let local = format_ident!("argument_{index}");
         let default = take_attribute(&mut param.attrs, "default")?;

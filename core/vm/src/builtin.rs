@@ -22,6 +22,7 @@
 //! | `#[php("array\|string")] x: &Value` | checked and coerced against that type, which may name classes |
 //! | `&Ref`, `Option<&Ref>` | `&$x` |
 //! | `#[php("&?")] x: &Ref` | `&$x` that also takes a plain value, without complaint |
+//! | `#[named("isDST")] is_dst: i64` | `int $isDST`, where PHP's name is not in snake case |
 //! | `&[Value]` | `...$x`; `#[php("array")]` checks each, and `#[php("&")]` takes references |
 //! | `vm: &mut Vm`, `this: &Object` | not arguments |
 //!

@@ -1,7 +1,6 @@
 //! `DateTime`, `DateTimeImmutable` and their procedural twins.
 //!
 //! The instant is in two private properties, and the zone is native state.
-#![allow(non_snake_case)]
 
 use jitlab_vm::builtin::{Builtin, BuiltinClass, Library, OrFalse};
 use jitlab_vm::{Array, Class, Native, Number, Object, Result, Str, Value, Vm, builtin, builtins};
@@ -303,9 +302,11 @@ twins! {
 
     #[method("diff"), function(date_diff, "DateTimeInterface")]
     fn diff(
-        vm, this, #[php("DateTimeInterface")] targetObject: &Object, #[default(false)] absolute: bool
+        vm, this,
+        #[php("DateTimeInterface")] #[named("targetObject")] target_object: &Object,
+        #[default(false)] absolute: bool
     ) -> Result<Object> {
-        let mut interval = Interval::between(&moment_of(vm, this)?, &moment_of(vm, targetObject)?);
+        let mut interval = Interval::between(&moment_of(vm, this)?, &moment_of(vm, target_object)?);
         interval.is_inverted &= !absolute;
         interval.into_object(vm)
     }
@@ -343,8 +344,10 @@ twins! {
     }
 
     #[method("setISODate"), function(date_isodate_set, "DateTime")]
-    fn set_iso_date(vm, this, year: i64, week: i64, #[default(1_i64)] dayOfWeek: i64) -> Result<Object> {
-        set_date(vm, this, year, 1, iso_day_of_january(year, week, dayOfWeek))
+    fn set_iso_date(
+        vm, this, year: i64, week: i64, #[default(1_i64)] #[named("dayOfWeek")] day_of_week: i64
+    ) -> Result<Object> {
+        set_date(vm, this, year, 1, iso_day_of_january(year, week, day_of_week))
     }
 
     #[method("getTimestamp"), function(date_timestamp_get, "DateTimeInterface")]

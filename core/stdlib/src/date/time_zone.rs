@@ -1,5 +1,4 @@
 //! The class `DateTimeZone`.
-#![allow(non_snake_case)]
 
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
 use jitlab_vm::{Array, Native, Object, Result, Str, Value, Vm, builtin, builtins};
@@ -127,12 +126,16 @@ fn timezone_offset_get(
 fn timezone_transitions_get(
     vm: &mut Vm,
     #[php("DateTimeZone")] object: &Object,
-    #[default(i64::MIN)] timestampBegin: i64,
-    #[default(i64::from(i32::MAX))] timestampEnd: i64,
+    #[default(i64::MIN)]
+    #[named("timestampBegin")]
+    timestamp_begin: i64,
+    #[default(i64::from(i32::MAX))]
+    #[named("timestampEnd")]
+    timestamp_end: i64,
 ) -> Result<OrFalse<Array>> {
     let zone = zone_of(vm, object)?;
     let Zone::Named(rules) = &zone else { return Ok(OrFalse(None)) };
-    let changes = rules.following(timestamp(timestampBegin)).map(|change| change.timestamp().as_second());
+    let changes = rules.following(timestamp(timestamp_begin)).map(|change| change.timestamp().as_second());
     let describe = |seconds: i64| {
         record([
             ("ts", seconds.into()),
@@ -142,22 +145,24 @@ fn timezone_transitions_get(
             ("abbr", Str::from(zone.abbreviation_at(seconds)).into()),
         ])
     };
-    let instants = [timestampBegin].into_iter().chain(changes.take_while(|&seconds| seconds < timestampEnd));
+    let instants = [timestamp_begin].into_iter().chain(changes.take_while(|&seconds| seconds < timestamp_end));
     Ok(OrFalse(Some(instants.map(describe).collect())))
 }
 
 #[builtin]
 fn timezone_identifiers_list(
     vm: &mut Vm,
-    #[default(ALL)] timezoneGroup: i64,
-    _countryCode: Option<&Str>,
+    #[default(ALL)]
+    #[named("timezoneGroup")]
+    timezone_group: i64,
+    #[named("countryCode")] _country_code: Option<&Str>,
 ) -> Result<Array> {
-    if !(1..=WITH_OLD_NAMES).contains(&timezoneGroup) {
+    if !(1..=WITH_OLD_NAMES).contains(&timezone_group) {
         return Err(value_error(vm, 1, "must be a continent, since jitlab knows no countries"));
     }
     let is_wanted = |name: &String| {
         let group = GROUPS.iter().position(|group| name.starts_with(group));
-        timezoneGroup == WITH_OLD_NAMES || group.is_some_and(|bit| timezoneGroup >> bit & 1 == 1)
+        timezone_group == WITH_OLD_NAMES || group.is_some_and(|bit| timezone_group >> bit & 1 == 1)
     };
     let mut names: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).filter(is_wanted).collect();
     names.sort_unstable();
@@ -167,11 +172,15 @@ fn timezone_identifiers_list(
 #[builtin]
 fn timezone_name_from_abbr(
     abbr: &Str,
-    #[default(-1_i64)] utcOffset: i64,
-    #[default(-1_i64)] isDST: i64,
+    #[default(-1_i64)]
+    #[named("utcOffset")]
+    utc_offset: i64,
+    #[default(-1_i64)]
+    #[named("isDST")]
+    is_dst: i64,
 ) -> OrFalse<Str> {
     let by_name = ABBREVIATIONS.iter().find(|known| known.0.as_bytes().eq_ignore_ascii_case(abbr));
-    let by_offset = || ABBREVIATIONS.iter().find(|known| known.1 * 60 == utcOffset && i64::from(known.2) == isDST);
+    let by_offset = || ABBREVIATIONS.iter().find(|known| known.1 * 60 == utc_offset && i64::from(known.2) == is_dst);
     let place = by_name.or_else(by_offset).map(|known| known.3);
     OrFalse(if abbr.eq_ignore_ascii_case(b"UTC") { Some("UTC") } else { place }.map(Str::from))
 }

@@ -47,10 +47,9 @@ fn date_default_timezone_get(vm: &mut Vm) -> Str {
 }
 
 #[builtin]
-#[allow(non_snake_case)]
-fn date_default_timezone_set(vm: &mut Vm, timezoneId: &Str) -> Result<bool> {
-    let Some(zone) = Zone::named(&timezoneId.lossy()) else {
-        let message = format!("date_default_timezone_set(): Timezone ID '{timezoneId}' is invalid");
+fn date_default_timezone_set(vm: &mut Vm, #[named("timezoneId")] timezone_id: &Str) -> Result<bool> {
+    let Some(zone) = Zone::named(&timezone_id.lossy()) else {
+        let message = format!("date_default_timezone_set(): Timezone ID '{timezone_id}' is invalid");
         return vm.raise(Level::Notice, message).map(|()| false);
     };
     vm.state::<ChosenZone>().0 = Some(zone);
@@ -161,11 +160,10 @@ fn localtime(vm: &mut Vm, timestamp: Option<i64>, #[default(false)] associative:
 }
 
 #[builtin]
-#[allow(non_snake_case)]
-fn strtotime(vm: &mut Vm, datetime: &Str, baseTimestamp: Option<i64>) -> OrFalse<i64> {
+fn strtotime(vm: &mut Vm, datetime: &Str, #[named("baseTimestamp")] base_timestamp: Option<i64>) -> OrFalse<i64> {
     let parsed = free_text::parse(datetime).at_midnight_if_only_a_date();
     let is_valid = !datetime.is_empty() && parsed.complaints.errors.is_empty();
-    OrFalse(is_valid.then(|| parsed.resolve(at(baseTimestamp, default_zone(vm))).seconds))
+    OrFalse(is_valid.then(|| parsed.resolve(at(base_timestamp, default_zone(vm))).seconds))
 }
 
 #[builtin]

@@ -250,9 +250,9 @@ fn spl_object_hash(object: &Object) -> Str {
 fn clone_object(
     vm: &mut Vm,
     object: &Object,
-    #[allow(non_snake_case)] withProperties: Option<&Array>,
+    #[named("withProperties")] with_properties: Option<&Array>,
 ) -> Result<Object> {
-    vm.clone_object(object, withProperties)
+    vm.clone_object(object, with_properties)
 }
 
 #[builtin]

@@ -89,7 +89,6 @@ fn wrap(vm: &mut Vm, this: &Object, array: &Value) -> Result<()> {
 }
 
 #[builtin("__construct")]
-#[allow(non_snake_case)]
 fn construct_object(
     vm: &mut Vm,
     this: &Object,
@@ -97,9 +96,11 @@ fn construct_object(
     #[default(Array::new())]
     array: &Value,
     #[default(0_i64)] flags: i64,
-    #[default("ArrayIterator")] iteratorClass: &Str,
+    #[default("ArrayIterator")]
+    #[named("iteratorClass")]
+    iterator_class: &Str,
 ) -> Result<()> {
-    set_iterator_class(vm, this, iteratorClass)?;
+    set_iterator_class(vm, this, iterator_class)?;
     construct_iterator(vm, this, array, flags)
 }
 
