@@ -3,12 +3,15 @@
 //! It is our own so that it can enforce `memory_limit` and so that its instruction counts repeat exactly.
 
 use std::alloc::{Layout, handle_alloc_error};
+use std::arch::asm;
 use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::object::ObjectTable;
 use crate::reference::RefPool;
+use crate::string::{SmallStrings, fresh_small_strings};
 use crate::{Object, Value};
 
 const GRAIN: usize = 16;
@@ -38,6 +41,7 @@ pub(crate) struct Heap {
     pub doomed: Vec<Object>,
     /// Values whose release was put off to bound the depth of recursion.
     pub postponed: Vec<Value>,
+    pub small_strings: SmallStrings,
 }
 
 thread_local! {
@@ -58,15 +62,50 @@ thread_local! {
             refs: RefPool::new(),
             doomed: Vec::new(),
             postponed: Vec::new(),
+            small_strings: fresh_small_strings(),
         }))
     };
+}
+
+/// How far [`HEAP`] is from the thread pointer, which in an executable is the same for every thread.
+///
+/// A library crate reaches a thread-local through what the compiler takes for a call, and saves registers around it.
+static HEAP_OFFSET: AtomicUsize = AtomicUsize::new(0);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static FIND_HEAP_BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn find_heap() {
+        let thread_pointer: usize;
+        // SAFETY: by the x86-64 ABI, the word at `fs:0` is the thread pointer.
+        unsafe { asm!("mov {}, qword ptr fs:[0]", out(reg) thread_pointer, options(nostack, preserves_flags)) };
+        HEAP_OFFSET
+            .store(HEAP.with(UnsafeCell::get).expose_provenance().wrapping_sub(thread_pointer), Ordering::Relaxed);
+    }
+    find_heap
+};
+
+#[inline(always)]
+pub(crate) fn heap_pointer() -> *mut Heap {
+    let heap;
+    // SAFETY: neither word changes once a thread is running.
+    unsafe {
+        asm!(
+            "mov {heap}, qword ptr [rip + {offset}]",
+            "add {heap}, qword ptr fs:[0]",
+            heap = out(reg) heap,
+            offset = sym HEAP_OFFSET,
+            options(pure, nomem, nostack),
+        );
+    }
+    std::ptr::with_exposed_provenance_mut(heap)
 }
 
 /// Callers must not keep the reference across anything that allocates or releases.
 #[inline(always)]
 pub(crate) fn heap() -> &'static mut Heap {
     // SAFETY: the heap is this thread's alone and is never dropped, and callers use the reference briefly.
-    unsafe { &mut *HEAP.with(UnsafeCell::get) }
+    unsafe { &mut *heap_pointer() }
 }
 
 #[inline(always)]

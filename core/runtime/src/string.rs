@@ -27,21 +27,24 @@ pub(crate) struct SmallStr(StrHeader, [u8; 16]);
 
 const EMPTY: usize = 256;
 
-thread_local! {
-    static SMALL: std::cell::UnsafeCell<[SmallStr; EMPTY + 1]> = const {
-        let mut table = [const { SmallStr(StrHeader { count: 1, hash: Cell::new(0), len: 1, capacity: 1 }, [0; 16]) }; EMPTY + 1];
-        let mut byte = 0;
-        while byte < EMPTY {
-            table[byte].1[0] = byte as u8;
-            byte += 1;
-        }
-        table[EMPTY].0.len = 0;
-        std::cell::UnsafeCell::new(table)
-    };
+pub(crate) type SmallStrings = [SmallStr; EMPTY + 1];
+
+pub(crate) const fn fresh_small_strings() -> SmallStrings {
+    let mut table =
+        [const { SmallStr(StrHeader { count: 1, hash: Cell::new(0), len: 1, capacity: 1 }, [0; 16]) }; EMPTY + 1];
+    let mut byte = 0;
+    while byte < EMPTY {
+        table[byte].1[0] = byte as u8;
+        byte += 1;
+    }
+    table[EMPTY].0.len = 0;
+    table
 }
 
+#[inline(always)]
 pub(crate) fn small_strings() -> *mut SmallStr {
-    SMALL.with(|table| table.get().cast())
+    // SAFETY: the pointer is to this thread's heap.
+    unsafe { (&raw mut (*heap::heap_pointer()).small_strings).cast() }
 }
 
 impl Str {

@@ -337,11 +337,13 @@ impl Value {
 impl Clone for Value {
     #[inline(always)]
     fn clone(&self) -> Self {
-        if self.tag.is_counted() {
+        // Read first, or the store to the count would have them read again.
+        let (payload, tag) = (self.payload, self.tag);
+        if tag.is_counted() {
             // SAFETY: a counted payload points at a live block that starts with its count.
-            unsafe { *self.payload.cast::<u32>() += 1 };
+            unsafe { *payload.cast::<u32>() += 1 };
         }
-        Self { payload: self.payload, tag: self.tag }
+        Self { payload, tag }
     }
 }
 
