@@ -1,5 +1,10 @@
 //! The `jitlab` command.
 
+mod block_cache;
+
+#[global_allocator]
+static ALLOCATOR: block_cache::BlockCache = block_cache::BlockCache;
+
 fn main() -> std::process::ExitCode {
     jitlab::main()
 }

@@ -1,0 +1,132 @@
+//! The binary's allocator: the system's, behind a free list for each size.
+//!
+//! Compilers make and drop many small tables. The fast allocators of other crates return memory on a timer, so their
+//! instruction counts do not repeat.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ptr::null_mut;
+
+const SMALLEST: usize = 16;
+const LARGEST: usize = 32 << 10;
+/// A list that holds this much gives further blocks back to the system. It bounds what a thread strands when it ends.
+const LIST_BYTES: usize = 64 << 10;
+
+pub struct BlockCache;
+
+struct FreeList {
+    first: Cell<*mut u8>,
+    bytes: Cell<usize>,
+}
+
+thread_local! {
+    /// By the logarithm of the size.
+    static LISTS: [FreeList; LARGEST.ilog2() as usize + 1] =
+        const { [const { FreeList { first: Cell::new(null_mut()), bytes: Cell::new(0) } }; _] };
+}
+
+/// The block that serves a request, unless that goes straight to the system.
+#[inline(always)]
+fn block_for(request: Layout) -> Option<Layout> {
+    let is_cached = request.size() <= LARGEST && request.align() <= SMALLEST;
+    is_cached.then(|| Layout::from_size_align(request.size().max(SMALLEST).next_power_of_two(), SMALLEST).ok())?
+}
+
+#[inline(always)]
+fn with_list<R>(block: Layout, work: impl FnOnce(&FreeList) -> R) -> R {
+    LISTS.with(|lists| work(&lists[block.size().trailing_zeros() as usize]))
+}
+
+// SAFETY: every block comes from the system with the layout of `block_for`, or else with the caller's, and goes back
+// with the same one. A block is on a list only while it is free.
+unsafe impl GlobalAlloc for BlockCache {
+    unsafe fn alloc(&self, request: Layout) -> *mut u8 {
+        // SAFETY: neither size is zero, and a free block's first word is the next free block.
+        unsafe {
+            let Some(block) = block_for(request) else { return System.alloc(request) };
+            with_list(block, |list| {
+                let first = list.first.get();
+                if first.is_null() {
+                    return System.alloc(block);
+                }
+                list.first.set(first.cast::<*mut u8>().read());
+                list.bytes.update(|bytes| bytes - block.size());
+                first
+            })
+        }
+    }
+
+    unsafe fn dealloc(&self, address: *mut u8, request: Layout) {
+        // SAFETY: the block is ours again, and holds at least a pointer.
+        unsafe {
+            let Some(block) = block_for(request) else { return System.dealloc(address, request) };
+            with_list(block, |list| {
+                if list.bytes.get() >= LIST_BYTES {
+                    return System.dealloc(address, block);
+                }
+                address.cast::<*mut u8>().write(list.first.replace(address));
+                list.bytes.update(|bytes| bytes + block.size());
+            });
+        }
+    }
+
+    unsafe fn alloc_zeroed(&self, request: Layout) -> *mut u8 {
+        // SAFETY: the size is not zero, and a block that is not null has that many bytes.
+        unsafe {
+            if block_for(request).is_none() {
+                return System.alloc_zeroed(request);
+            }
+            let address = self.alloc(request);
+            if !address.is_null() {
+                address.write_bytes(0, request.size());
+            }
+            address
+        }
+    }
+
+    unsafe fn realloc(&self, address: *mut u8, old: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller vouches for the block and for the new size, and the two blocks are distinct.
+        unsafe {
+            let new = Layout::from_size_align_unchecked(size, old.align());
+            match (block_for(old), block_for(new)) {
+                (None, None) => System.realloc(address, old, size),
+                (before, after) if before == after => address,
+                _ => {
+                    let moved = self.alloc(new);
+                    if !moved.is_null() {
+                        moved.copy_from_nonoverlapping(address, old.size().min(size));
+                        self.dealloc(address, old);
+                    }
+                    moved
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vector_keeps_its_bytes_through_every_size() {
+        let mut bytes = Vec::new();
+        for count in 0..4 * LARGEST {
+            bytes.push(count as u8);
+        }
+        while !bytes.is_empty() {
+            bytes.truncate(bytes.len() / 3);
+            bytes.shrink_to_fit();
+            assert!(bytes.iter().enumerate().all(|(index, &byte)| byte == index as u8));
+        }
+    }
+
+    #[test]
+    fn a_reused_block_is_zeroed_on_request() {
+        let dirty = std::hint::black_box(vec![0xff_u8; 100]);
+        let address = dirty.as_ptr();
+        drop(dirty);
+        let clean = std::hint::black_box(vec![0_u8; 120]);
+        assert_eq!((clean.as_ptr(), &clean[..]), (address, &[0; 120][..]));
+    }
+}
