@@ -19,6 +19,7 @@ mod export;
 mod expr;
 mod fold;
 mod function;
+mod lines;
 mod names;
 mod nesting;
 mod property;

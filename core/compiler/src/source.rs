@@ -7,13 +7,14 @@ use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use jitlab_bytecode::Bytes;
+use memchr::memmem;
 use php_ast::{Attribute, Comment, CommentKind, Span, StmtKind};
 use php_lexer::{Lexer, TokenKind};
 use php_rs_parser::bumpalo::Bump;
-use php_rs_parser::source_map::SourceMap;
 use php_rs_parser::{ArenaParseResult, ParseOptions, PhpVersion};
 use rustc_hash::FxBuildHasher;
 
+use crate::lines::Lines;
 use crate::{SourceKind, Stmt};
 
 /// Byte `b`, which is at least 0x80, stands as the code point `STAND_IN_BASE + b`.
@@ -27,7 +28,7 @@ pub struct Source<'a> {
     kind: SourceKind,
     has_stand_ins: bool,
     original_length: usize,
-    lines: SourceMap,
+    lines: Lines,
 }
 
 pub fn is_doc_comment(comment: &str) -> bool {
@@ -108,18 +109,13 @@ impl<'a> Source<'a> {
         if kind == SourceKind::Eval {
             text = format!("<?php {text}").into();
         }
-        if text.match_indices("<?").any(|(at, _)| long_tag_length(&text[at..]).is_none()) {
+        if memmem::find_iter(text.as_bytes(), "<?").any(|at| long_tag_length(&text[at..]).is_none()) {
             text = with_long_tags(&text).into();
         }
         if (text.contains("<<<") && text.contains("\\\"")) || text.contains("\\`") {
             text = with_quotes_respelled(&text).into();
         }
-        // A carriage return ends a line even with no line feed after it.
-        let lines = match text.contains('\r') {
-            true => SourceMap::new(&text.replace("\r\n", " \n").replace('\r', "\n")),
-            false => SourceMap::new(&text),
-        };
-        Self { lines, kind, text, has_stand_ins, original_length: bytes.len() }
+        Self { lines: Lines::of(text.as_bytes()), kind, text, has_stand_ins, original_length: bytes.len() }
     }
 
     pub fn parse<'t>(&'t self, arena: &'t Bump) -> ArenaParseResult<'t, 't> {
@@ -154,7 +150,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn line(&self, offset: u32) -> u32 {
-        self.lines.offset_to_line_col(offset).line + 1
+        self.lines.number_at(offset)
     }
 
     pub fn last_line(&self, span: Span) -> u32 {
