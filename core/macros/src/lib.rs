@@ -28,7 +28,8 @@ fn expand_function(php_name: Option<LitStr>, mut function: ItemFn) -> syn::Resul
     let wrapper = Wrapper::of(&mut function.sig, &mut function.attrs, str::to_owned)?;
     let (ident, visibility) = (&function.sig.ident, &function.vis);
     let php_name = php_name.map_or_else(|| ident.unraw().to_string(), |name| name.value());
-    let declaration = wrapper.declaration(&php_name, &quote!(#ident));
+    let entry = format_ident!("call");
+    let (declaration, entry) = (wrapper.declaration(&php_name, &entry), wrapper.entry(&entry, &quote!(#ident)));
     Ok(quote! {
         #[allow(clippy::too_many_arguments)]
         #function
@@ -39,12 +40,14 @@ fn expand_function(php_name: Option<LitStr>, mut function: ItemFn) -> syn::Resul
 
         impl #ident {
             pub const BUILTIN: ::jitlab_vm::builtin::Builtin = #declaration;
+
+            #entry
         }
     })
 }
 
 fn expand_methods(table: &Ident, mut block: ItemImpl) -> syn::Result<TokenStream> {
-    let mut declarations = Vec::new();
+    let (mut declarations, mut entries) = (Vec::new(), Vec::new());
     for item in &mut block.items {
         let ImplItem::Fn(method) = item else { continue };
         let wrapper = Wrapper::of(&mut method.sig, &mut method.attrs, camel_case)?;
@@ -54,7 +57,9 @@ fn expand_methods(table: &Ident, mut block: ItemImpl) -> syn::Result<TokenStream
             None => camel_case(&ident.unraw().to_string()),
         };
         let name = if wrapper.has_object { name } else { format!("static {name}") };
-        declarations.push(wrapper.declaration(&name, &quote!(Self::#ident)));
+        let entry = format_ident!("{}_from_php", ident.unraw().to_string().trim_matches('_'));
+        declarations.push(wrapper.declaration(&name, &entry));
+        entries.push(wrapper.entry(&entry, &quote!(Self::#ident)));
     }
     let owner = &block.self_ty;
     Ok(quote! {
@@ -62,6 +67,8 @@ fn expand_methods(table: &Ident, mut block: ItemImpl) -> syn::Result<TokenStream
 
         impl #owner {
             pub const #table: &'static [::jitlab_vm::builtin::Builtin] = &[#(#declarations),*];
+
+            #(#entries)*
         }
     })
 }
@@ -106,8 +113,8 @@ impl Wrapper {
         Ok(wrapper)
     }
 
-    fn declaration(&self, php_name: &str, callee: &TokenStream) -> TokenStream {
-        let Self { params, extractions, arguments, result_type, declared_result, .. } = self;
+    fn declaration(&self, php_name: &str, entry: &Ident) -> TokenStream {
+        let Self { params, result_type, declared_result, .. } = self;
         let uses_vm = self.uses_vm || self.has_object;
         quote! {
             ::jitlab_vm::builtin::Builtin {
@@ -116,13 +123,24 @@ impl Wrapper {
                 returns: <#result_type as ::jitlab_vm::builtin::Returned>::TYPES,
                 declared_result: #declared_result,
                 uses_vm: #uses_vm,
-                call: |vm, arguments| {
-                    let mut arguments = arguments.iter_mut();
-                    #(#extractions)*
-                    let _ = &mut arguments;
-                    let result = #callee(#(#arguments),*);
-                    ::jitlab_vm::builtin::Returned::into_result(result)
-                },
+                call: Self::#entry,
+            }
+        }
+    }
+
+    /// What the VM calls. It is not a closure, so that profiles show the built-in's name.
+    fn entry(&self, name: &Ident, callee: &TokenStream) -> TokenStream {
+        let Self { extractions, arguments, .. } = self;
+        quote! {
+            fn #name(
+                vm: &mut ::jitlab_vm::Vm,
+                arguments: &mut [::jitlab_vm::Value],
+            ) -> ::jitlab_vm::Result<::jitlab_vm::Value> {
+                let mut arguments = arguments.iter_mut();
+                #(#extractions)*
+                let _ = (&mut arguments, &vm);
+                let result = #callee(#(#arguments),*);
+                ::jitlab_vm::builtin::Returned::into_result(result)
             }
         }
     }
