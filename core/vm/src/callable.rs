@@ -147,8 +147,8 @@ impl Vm {
     }
 
     pub(crate) fn resolve_function(&mut self, name: &Str) -> Resolved {
-        let function = self.find_function(name).ok_or_else(|| Uncallable::NoFunction(name.clone()))?;
-        Ok(Callable::new(function, Value::UNDEF))
+        let function = self.loaded_function(name).or_else(|| self.find_function(name));
+        Ok(Callable::new(function.ok_or_else(|| Uncallable::NoFunction(name.clone()))?, Value::UNDEF))
     }
 
     pub(crate) fn resolve_invocation(&self, object: &Object) -> Resolved {
@@ -243,7 +243,8 @@ pub(crate) fn static_call_this(
 
 /// The two halves of `Class::method`.
 pub(crate) fn split_method_name(name: &Str) -> Option<(Str, Str)> {
-    memchr::memmem::rfind(name, b"::").map(|at| (name[..at].into(), name[at + 2..].into()))
+    let at = memchr::memrchr_iter(b':', name).find(|&at| name[at..].starts_with(b"::"))?;
+    Some((name[..at].into(), name[at + 2..].into()))
 }
 
 /// The object or class name, and the method name, of `[$holder, $name]`.

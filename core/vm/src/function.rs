@@ -259,6 +259,11 @@ impl Vm {
             // SAFETY: the block has room for each literal.
             unsafe { literals.add(index).write(self.literal_value(literal)) };
         }
+        let choose = |pc: usize| match code.code.get(pc) {
+            Some(instr) if !is_verified && !self.is_hooked(instr.op) => Handler::choose(code, pc as Pc),
+            _ => Handler::Watched,
+        };
+        let handlers: Vec<_> = (0..=code.code.len()).map(choose).collect();
         for (pc, instr) in code.code.iter().enumerate() {
             let offset = |operand: Operand| match operand {
                 Operand::Const(index) => {
@@ -266,10 +271,9 @@ impl Vm {
                 }
                 _ => code.slot(operand).unwrap_or(0) as i32 * size_of::<Value>() as i32,
             };
-            let is_hooked = self.is_hooked(instr.op);
             let op = Op {
-                handler: if is_hooked || is_verified { Handler::Watched } else { Handler::choose(code, pc as Pc) },
-                is_hooked,
+                handler: handlers[pc].index_before(handlers[pc + 1]),
+                is_hooked: self.is_hooked(instr.op),
                 opcode: instr.op,
                 dst_kind: instr.dst.into(),
                 kinds: instr.inputs().map(Into::into),

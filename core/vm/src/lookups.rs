@@ -1,5 +1,7 @@
-//! One cache of members by class and name, for instructions whose own caches cannot help: those that see many classes,
-//! or compute the name.
+//! Caches of members, classes and functions by name, for instructions whose own caches cannot help: those that see many
+//! classes, or compute the name.
+
+use std::convert::Infallible;
 
 use jitlab_runtime::Str;
 
@@ -10,13 +12,13 @@ use crate::{Class, Function, Vm};
 const ENTRIES: usize = 1024;
 
 struct Entry<T> {
-    class: usize,
-    scope: usize,
+    /// What else the meaning of the name depends on.
+    context: [usize; 2],
     name: Str,
     found: T,
 }
 
-/// Direct-mapped. What a name means in a class never changes, so an entry is only ever displaced.
+/// Direct-mapped. What a name means in a context never changes, so an entry is only ever displaced.
 pub(crate) struct Lookups<T>(Box<[Option<Entry<T>>; ENTRIES]>);
 
 impl<T> Default for Lookups<T> {
@@ -29,6 +31,20 @@ impl<T: Copy> Lookups<T> {
     #[inline(always)]
     fn get<E>(
         &mut self,
+        hash: u32,
+        context: [usize; 2],
+        name: &Str,
+        find: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        match &mut self.0[hash as usize % ENTRIES] {
+            Some(entry) if entry.context == context && entry.name == *name => Ok(entry.found),
+            entry => find().inspect(|&found| *entry = Some(Entry { context, name: name.clone(), found })),
+        }
+    }
+
+    #[inline(always)]
+    fn member<E>(
+        &mut self,
         class: &Class,
         scope: Option<&Class>,
         name: &Str,
@@ -37,12 +53,7 @@ impl<T: Copy> Lookups<T> {
         // Names' hashes rather than classes' addresses choose the entry, so that instruction counts repeat.
         let hash =
             name.hash_code() ^ class.name.hash_code().rotate_left(7) ^ scope.map_or(0, |it| it.name.hash_code() >> 3);
-        let (class, scope, entry) =
-            (class.address(), scope.map_or(0, Class::address), &mut self.0[hash as usize % ENTRIES]);
-        match entry {
-            Some(entry) if entry.class == class && entry.scope == scope && entry.name == *name => Ok(entry.found),
-            _ => find().inspect(|&found| *entry = Some(Entry { class, scope, name: name.clone(), found })),
-        }
+        self.get(hash, [class.address(), scope.map_or(0, Class::address)], name, find)
     }
 }
 
@@ -52,11 +63,25 @@ impl Vm {
         self.classes.get(&crate::loader::lowercase(name)[..]).copied()
     }
 
+    /// As [`Self::declared_class`], remembering the answer until another class is declared.
+    #[inline]
+    pub fn loaded_class(&mut self, name: &Str) -> Option<&'static Class> {
+        let find = || Ok(self.classes.get(&crate::loader::lowercase(name)[..]).copied());
+        let Ok(found) = self.class_names.get::<Infallible>(name.hash_code(), [self.classes.len(), 0], name, find);
+        found
+    }
+
+    /// A function that has been declared, or asked for before.
+    #[inline]
+    pub(crate) fn loaded_function(&mut self, name: &Str) -> Option<&'static Function> {
+        let find = || self.functions.get(&crate::loader::lowercase(name)[..]).copied().ok_or(());
+        self.function_names.get(name.hash_code(), [0; 2], name, find).ok()
+    }
+
     /// What `$object->name` means to code in `scope`.
     #[inline]
     pub(crate) fn lookup_property(&mut self, class: &Class, name: &Str, scope: Option<&'static Class>) -> Lookup {
-        let Ok(found) =
-            self.properties.get::<std::convert::Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
+        let Ok(found) = self.properties.member::<Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
         found
     }
 
@@ -77,6 +102,6 @@ impl Vm {
         name: &Str,
         scope: Option<&'static Class>,
     ) -> Result<&'static Function, Uncallable> {
-        self.methods.get(class, scope, name, || visible_method(class, name, scope))
+        self.methods.member(class, scope, name, || visible_method(class, name, scope))
     }
 }

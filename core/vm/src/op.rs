@@ -4,22 +4,22 @@ use std::cell::Cell;
 use std::mem::offset_of;
 
 use jitlab_bytecode::{Opcode, Operand};
-use jitlab_runtime::Value;
+use jitlab_runtime::{Tag, Value};
 
 use crate::Class;
 use crate::frame::Frame;
-use crate::interpreter::Handler;
 use crate::profile::Profile;
 
+/// As a result's kind, each number masks the tags that must be released before the slot is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum OperandKind {
     /// Its offset is from the instruction, since literals follow the code. Every other offset is from the frame.
-    Const,
+    Const = 0x10,
     /// A variable, `$this` or a peeked temporary.
-    Borrowed,
-    Temp,
-    None,
+    Borrowed = Tag::COUNTED_BIT as u8,
+    Temp = 0,
+    None = 0x20,
 }
 
 impl From<Operand> for OperandKind {
@@ -35,7 +35,8 @@ impl From<Operand> for OperandKind {
 
 #[repr(C)]
 pub struct Op {
-    pub(crate) handler: Handler,
+    /// Its index in the interpreter's tables.
+    pub(crate) handler: u8,
     pub opcode: Opcode,
     pub dst_kind: OperandKind,
     pub kinds: [OperandKind; 3],

@@ -62,6 +62,8 @@ pub struct Vm {
     pub(crate) constants: Table<&'static Value>,
     pub(crate) methods: Lookups<&'static Function>,
     pub(crate) properties: Lookups<crate::class::Lookup>,
+    pub(crate) class_names: Lookups<Option<&'static Class>>,
+    pub(crate) function_names: Lookups<&'static Function>,
     /// Every PHP function that has been made ready to run.
     pub(crate) linked: Vec<&'static Function>,
     pub(crate) autoloading: Vec<Vec<u8>>,
@@ -135,6 +137,8 @@ impl Vm {
             constants: Table::default(),
             methods: Lookups::default(),
             properties: Lookups::default(),
+            class_names: Lookups::default(),
+            function_names: Lookups::default(),
             linked: Vec::new(),
             autoloading: Vec::new(),
             magic_guards: Vec::new(),

@@ -3,7 +3,7 @@
 use jitlab_bytecode::{Comparison, Opcode, TypeSet};
 use jitlab_lir::{FloatCondition, IntCondition, IntOp, UnaryOp, Value, Width};
 use jitlab_runtime::{layout, number};
-use jitlab_vm::Str;
+use jitlab_vm::{Class, Str};
 
 use super::builder::memory;
 use super::operands::{A, B};
@@ -136,11 +136,18 @@ impl Lowerer<'_> {
         }
         let cases = self.cached_cases(value).filter(|cases| cases.len() <= MAX_INSTANCE_CASES && !self.is_wary());
         let Some(cases) = cases else {
-            let (target, no) = (self.vm.declared_class(name)?, self.b.bool(false));
-            let (is_object, target) = (value.has_type(&mut self.b, TypeSet::OBJECT), self.b.address(target.address()));
+            let target = match &name[..] {
+                b"self" => Some(self.function().scope?),
+                b"parent" | b"static" => return None,
+                _ => self.vm.declared_class(name),
+            };
+            let (is_object, no) = (value.has_type(&mut self.b, TypeSet::OBJECT), self.b.bool(false));
             let [is_instance] = self.b.either(is_object, false, [no], |b| {
-                let class = value.class(b);
-                let is_instance = b.call(helpers::IS_INSTANCE, &[class, target]);
+                let (class, wanted) = (value.class(b), b.address(target.map_or(name.address(), Class::address)));
+                let is_instance = match target {
+                    Some(_) => b.call(helpers::IS_INSTANCE, &[class, wanted]),
+                    None => b.call(helpers::IS_INSTANCE_BY_NAME, &[self.vm_pointer, class, wanted]),
+                };
                 [b.test(IntCondition::NotEqual, is_instance, 0)]
             });
             return Some(is_instance);

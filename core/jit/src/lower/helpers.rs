@@ -42,6 +42,7 @@ helpers! {
     FIND_GLOBAL: find_global, READS;
     MAKE_REFERENCE: make_reference, READS.with(FRAME).with(PAYLOAD).with(TAG).with(PENDING);
     IS_INSTANCE: is_instance, READS;
+    IS_INSTANCE_BY_NAME: is_instance_by_name, READS.with(COUNT);
     IS_TRUTHY: is_truthy, READS;
     ARE_IDENTICAL: are_identical, READS;
     ALLOCATE_OBJECT: allocate_object, FREES;
@@ -114,6 +115,10 @@ extern "C" fn make_reference(place: &mut Value) -> usize {
 
 extern "C" fn is_instance(class: &Class, target: &Class) -> u64 {
     class.is_a(target).into()
+}
+
+extern "C" fn is_instance_by_name(vm: &mut Vm, class: &Class, name: Borrowed<Str>) -> u64 {
+    vm.loaded_class(&name).is_some_and(|target| class.is_a(target)).into()
 }
 
 extern "C" fn is_truthy(value: Borrowed<Value>) -> u64 {

@@ -137,10 +137,7 @@ pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn send_var(vm: &mut Vm, site: Site) -> Result<Status> {
-    if window(site, B).function.takes_by_ref(site.op.x) {
-        return Ok(site.define(site.slot(A).make_reference()));
-    }
-    Ok(site.define(site.read(vm)?))
+    fast::send_var(site).map_or_else(|| Ok(site.define(site.read(vm)?)), Ok)
 }
 
 pub fn jump_if_by_ref(_: &mut Vm, site: Site) -> Result<Status> {

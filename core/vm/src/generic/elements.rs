@@ -8,6 +8,7 @@ use super::Site;
 use super::site::{A, B, C, key_of};
 use super::variables::update_place;
 use crate::class::Property;
+use crate::interpreter::fast;
 use crate::operators::convert::{float_to_int_complaint, type_keyword};
 use crate::profile::Profile;
 use crate::tier::Status;
@@ -52,8 +53,7 @@ fn offset_call(
 }
 
 pub fn new_array(_: &mut Vm, site: Site) -> Result<Status> {
-    Ok(site
-        .define(site.op.planned_keys().map_or_else(|| Array::with_capacity(site.op.x as usize), Array::copy_of_keys)))
+    Ok(site.define(fast::new_array(site)))
 }
 
 pub(super) fn array_being_built<'a>(site: Site) -> &'a mut Array {

@@ -167,7 +167,7 @@ pub(super) fn class_named(vm: &mut Vm, operand: &Value) -> Result<&'static Class
             (_, b"self" | b"parent" | b"static", _) => {
                 Err(vm.error(format!("Cannot access \"{name}\" when no class scope is active")))
             }
-            _ => vm.class(name),
+            _ => vm.loaded_class(name).map_or_else(|| vm.class(name), Ok),
         },
         _ => Err(vm.error("Class name must be a valid object or a string")),
     }
@@ -309,7 +309,7 @@ pub fn get_constant(vm: &mut Vm, site: Site) -> Result<Status> {
 pub fn instance_of(vm: &mut Vm, site: Site) -> Result<Status> {
     let (value, target) = site.read_two(vm)?;
     let target = match target.kind() {
-        Kind::Str(name) if vm.relative_class(name).is_none() => vm.find_class(name, false)?,
+        Kind::Str(name) if vm.relative_class(name).is_none() => vm.loaded_class(name),
         _ => Some(class_named(vm, &target)?),
     };
     let class = value.as_object().map(Class::of);

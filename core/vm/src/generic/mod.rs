@@ -39,8 +39,7 @@ macro_rules! fast_then_slow {
 
 macro_rules! implementations {
     ($($($opcode:ident)|+ => $($steps:path),+;)*) => {
-        #[inline]
-        pub fn implementation(opcode: Opcode) -> Generic {
+        const fn choose_implementation(opcode: Opcode) -> Generic {
             match opcode {
                 $($(Opcode::$opcode)|+ => {
                     unsafe extern "C" fn run(vm: *mut Vm, frame: *mut Frame, op: *const Op) -> Status {
@@ -118,7 +117,7 @@ implementations! {
     InitCallable => calls::init_callable;
     New => fast::new, calls::new;
     InitConstructor => fast::init_constructor, calls::init_constructor;
-    SendVar => fast::send_var, calls::send_var;
+    SendVar => calls::send_var;
     JumpIfByRef => calls::jump_if_by_ref;
     Call | CallForRef => calls::call;
     CallWithArray => calls::call_with_array;
@@ -151,6 +150,19 @@ implementations! {
     DeclareFunction => control::declare_function;
     DeclareClass => control::declare_class;
     DeclareConstant => control::declare_constant;
+}
+
+#[inline(always)]
+pub fn implementation(opcode: Opcode) -> Generic {
+    static BY_OPCODE: [Generic; Opcode::ALL.len()] = {
+        let (mut table, mut index) = ([watched as Generic; _], 0);
+        while index < Opcode::ALL.len() {
+            table[index] = choose_implementation(Opcode::ALL[index]);
+            index += 1;
+        }
+        table
+    };
+    BY_OPCODE[opcode as usize]
 }
 
 /// What runs an instruction that is hooked, or whose inferred types are being checked.

@@ -14,11 +14,14 @@ impl Handler {
             _ => any,
         };
         let has_result = instr.dst != Operand::None;
+        let computes_from_slot = has_result && !is_literal(instr.a);
         let is_vacant =
             matches!(instr.dst, Operand::Temp(_)) || (has_result && !facts.overwritten.intersects(TypeSet::COUNTED));
         let are_floats =
             is_vacant && facts.inputs[..2] == [TypeSet::FLOAT; 2] && !is_literal(instr.a) && !is_literal(instr.b);
         let is_named = |operand| matches!(operand, Operand::Var(_) | Operand::This);
+        let is_late_bound = |name| matches!(function.literal(name), Some(Literal::Str(name)) if **name == *b"static");
+        let is_named_class = |name| is_literal(name) && !is_late_bound(name);
         macro_rules! same_name {
             ($($name:ident)*) => {
                 match instr.op {
@@ -40,8 +43,19 @@ impl Handler {
             Opcode::Add if has_result => by_operands([Self::Add, Self::AddSS, Self::AddSK]),
             Opcode::Sub if has_result => by_operands([Self::Sub, Self::SubSS, Self::SubSK]),
             Opcode::Mul if has_result => by_operands([Self::Mul, Self::MulSS, Self::MulSK]),
-            Opcode::Div | Opcode::BitOr | Opcode::BitXor | Opcode::Shl | Opcode::Not if has_result => {
-                same_name!(Div BitOr BitXor Shl Not)
+            Opcode::Div | Opcode::BitOr | Opcode::BitXor | Opcode::Shl | Opcode::Spaceship | Opcode::LoadThis
+                if has_result =>
+            {
+                same_name!(Div BitOr BitXor Shl Spaceship LoadThis)
+            }
+            Opcode::Not | Opcode::TypeIs | Opcode::Isset | Opcode::IssetProp if computes_from_slot => {
+                same_name!(Not TypeIs Isset IssetProp)
+            }
+            Opcode::InstanceOf if computes_from_slot && is_named_class(instr.b) => Self::InstanceOf,
+            Opcode::JumpIfTrue | Opcode::JumpIfFalse | Opcode::JumpIfType | Opcode::IterInit
+                if !is_literal(instr.a) =>
+            {
+                same_name!(JumpIfTrue JumpIfFalse JumpIfType IterInit)
             }
             Opcode::JumpIfCompare | Opcode::JumpUnlessCompare => {
                 match (Comparison::decode(instr.x), instr.op == Opcode::JumpIfCompare) {
@@ -70,22 +84,35 @@ impl Handler {
                     Self::Decrement
                 }
             }
-            Opcode::GetDim if !is_literal(instr.a) && has_result => {
-                by_operands([Self::GetDim, Self::GetIndexSS, Self::GetIndexSK])
+            Opcode::GetDim if computes_from_slot && matches!(function.literal(instr.b), Some(Literal::Str(_))) => {
+                Self::GetKey
             }
+            Opcode::GetDim if computes_from_slot => by_operands([Self::GetDim, Self::GetIndexSS, Self::GetIndexSK]),
+            Opcode::GetListItem if computes_from_slot && is_literal(instr.b) => Self::GetListItem,
             Opcode::SetDim if !has_result && instr.b != Operand::None => Self::SetIndex,
-            Opcode::Move | Opcode::MoveQuiet if has_result => Self::MoveSimply,
-            Opcode::GetProp if has_result && is_named(instr.a) => Self::GetPropSimply,
+            Opcode::Move | Opcode::MoveQuiet if has_result => match instr.a {
+                Operand::Const(_) => Self::CopyLiteral,
+                Operand::Temp(_) => Self::MoveTemp,
+                _ => Self::CopyVariable,
+            },
+            Opcode::GetProp | Opcode::GetPropQuiet if computes_from_slot => {
+                if matches!(instr.a, Operand::Temp(_)) {
+                    Self::GetPropOfTemp
+                } else {
+                    Self::GetPropSimply
+                }
+            }
             Opcode::MoveQuiet => Self::Move,
             Opcode::GetPropQuiet => Self::GetProp,
             Opcode::GetConstant => Self::FixedConstant,
-            Opcode::GetClassConstant if matches!(function.literal(instr.a), Some(Literal::Str(name)) if **name != *b"static") => {
-                Self::FixedConstant
+            Opcode::GetClassConstant if is_named_class(instr.a) => Self::FixedConstant,
+            Opcode::GetStaticProp | Opcode::GetStaticPropQuiet if has_result && is_named_class(instr.a) => {
+                Self::FixedStaticProp
             }
             Opcode::JumpIfByRef if instr.b != Operand::None => Self::Generic,
             Opcode::Return if function.flags.contains(FunctionFlags::RETURNS_REF) => Self::Generic,
             _ => same_name!(
-                Move Free Concat Compare InstanceOf Count Strlen Jump JumpIfTrue JumpIfFalse JumpIfType JumpIfPassed JumpIfByRef
+                Move Free Concat Compare Count Strlen Jump JumpIfPassed JumpIfByRef NewArray
                 AddElement GetDim GetDimQuiet IssetDim DimPlace SetDim UpdateDim GetProp PropPlace SetProp UpdateProp Update
                 InitFunction InitMethod InitStaticMethod New InitConstructor SendVar Call CheckParam CheckReturn Return IterNext IterKey
             ),

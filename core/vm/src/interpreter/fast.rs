@@ -196,6 +196,11 @@ pub fn length(site: Site, of: impl FnOnce(&Value) -> Option<usize>) -> Option<St
 }
 
 #[inline(always)]
+pub fn new_array(site: Site) -> Array {
+    site.op.planned_keys().map_or_else(|| Array::with_capacity(site.op.x as usize), Array::copy_of_keys)
+}
+
+#[inline(always)]
 pub fn add_element(site: Site) -> Option<Status> {
     is_defined(site, B)?;
     let array = site.slot(A).as_array_mut()?;
@@ -478,7 +483,10 @@ pub fn callee(site: Site, window: usize) -> &'static Function {
 #[inline(always)]
 pub fn send_var(site: Site) -> Option<Status> {
     let variable = site.slot(A);
-    (!variable.is_undef() && callee(site, B).by_ref_mask == 0).then(|| site.define(variable.copied()))
+    if callee(site, B).takes_by_ref(site.op.x) {
+        return Some(site.define(variable.make_reference()));
+    }
+    (!variable.is_undef()).then(|| site.define(variable.copied()))
 }
 
 /// `x` is the tags that the type accepts.

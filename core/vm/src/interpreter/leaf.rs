@@ -7,11 +7,12 @@ use std::hint::cold_path;
 use jitlab_bytecode::{BinaryOp, Comparison};
 use jitlab_runtime::{Tag, Value};
 
+use super::fast::callee;
 use crate::Class;
 use crate::generic::Site;
 use crate::generic::iteration::position;
 use crate::generic::site::{A, B, C};
-use crate::op::{OperandKind, PropertyCache};
+use crate::op::PropertyCache;
 use crate::operators::arithmetic::on_floats;
 
 // Where operands `a` and `b` are, when that is known before the program runs.
@@ -37,12 +38,9 @@ fn declined<T>() -> Option<T> {
 /// The result's slot, if nothing in it needs releasing. The instruction has a result.
 #[inline(always)]
 fn vacant(site: Site) -> Option<*mut Value> {
-    // SAFETY: the slot is in the frame, and a dead temporary's stale tag is only tested.
-    if unsafe { (*site.dst()).tag() }.is_counted() {
-        cold_path();
-        return (site.op.dst_kind == OperandKind::Temp).then(|| site.dst());
-    }
-    Some(site.dst())
+    // SAFETY: the slot is in the frame, and its second word starts with the tag's low byte.
+    let tag = unsafe { site.dst().cast::<u64>().add(1).cast::<u8>().read() };
+    if tag & site.op.dst_kind as u8 == 0 { Some(site.dst()) } else { declined() }
 }
 
 #[inline(always)]
@@ -117,6 +115,7 @@ pub fn holds<T: PartialOrd>(comparison: Comparison, a: T, b: T) -> bool {
     }
 }
 
+/// Any comparison but `===` and `!==`.
 #[inline(always)]
 pub fn comparison<const WHERE: u8>(site: Site, comparison: Comparison) -> Option<bool> {
     let (a, b) = pair::<WHERE>(site);
@@ -126,32 +125,103 @@ pub fn comparison<const WHERE: u8>(site: Site, comparison: Comparison) -> Option
     if a.tag() == Tag::Float && b.tag() == Tag::Float {
         return Some(holds(comparison, float(a), float(b)));
     }
-    if comparison != Comparison::Identical && a.tag() == Tag::Float && b.tag() == Tag::Int {
+    if a.tag() == Tag::Float && b.tag() == Tag::Int {
         return Some(holds(comparison, float(a), b.payload() as i64 as f64));
     }
     // Strings whose first bytes differ, and cannot both start a number, are ordered by those bytes.
     let (a, b) = a.as_str().zip(b.as_str()).filter(|_| !site.is_temp(A) && !site.is_temp(B))?;
     let (x, y) = (*a.first()?, *b.first()?);
-    let is_decided =
-        (x != y || (a.len() == 1 && b.len() == 1)) && (comparison == Comparison::Identical || x.max(y) > b'9');
+    let is_decided = (x != y || (a.len() == 1 && b.len() == 1)) && x.max(y) > b'9';
     is_decided.then(|| holds(comparison, x, y))
 }
 
 #[inline(always)]
-pub fn truth(site: Site) -> Option<bool> {
-    let value = site.peek(A);
-    match value.tag() {
-        Tag::True => Some(true),
-        Tag::False | Tag::Null => Some(false),
-        Tag::Int => Some(value.payload() != 0),
-        Tag::Object if !site.is_temp(A) => Some(true),
-        _ => None,
+pub fn identical<const WHERE: u8>(site: Site) -> Option<bool> {
+    let (a, b) = pair::<WHERE>(site);
+    if let Some((a, b)) = a.as_int().zip(b.as_int()) {
+        return Some(a == b);
     }
+    (is_plain(a) && (WHERE == SLOT_AND_LITERAL || (is_plain(b) && !site.is_temp(B)))).then_some(())?;
+    let is_same = match a.as_str().zip(b.as_str()) {
+        Some((a, b)) if a.address() == b.address() => true,
+        Some((a, b)) if a.len() != b.len() || a.first() != b.first() => false,
+        Some((a, _)) => (a.len() <= 1).then_some(true)?,
+        None if a.tag() != b.tag() => false,
+        None => (a.tag() == Tag::Object).then(|| a.payload() == b.payload())?,
+    };
+    let_go(site).and(Some(is_same))
 }
 
 #[inline(always)]
-pub fn not(site: Site) -> Option<()> {
-    put(vacant(site)?, !truth(site)?)
+pub fn spaceship(site: Site) -> Option<()> {
+    put(vacant(site)?, site.peek(A).as_int()?.cmp(&site.peek(B).as_int()?) as i64)
+}
+
+/// Consumes operand `a`, unless that would free something. It must be the last step that can decline.
+#[inline(always)]
+pub fn let_go(site: Site) -> Option<()> {
+    (!site.is_temp(A) || site.slot(A).release_if_shared()).then_some(())
+}
+
+/// Stores what `test` says of operand `a`, which is a slot, as it is for each test that follows.
+#[inline(always)]
+pub fn predicate(site: Site, test: impl FnOnce(Site) -> Option<bool>) -> Option<()> {
+    put(vacant(site)?, test(site)?)
+}
+
+/// The truth of null or a boolean. One `match` with [`other_truth`] would become an indirect jump.
+#[inline(always)]
+pub fn boolean(site: Site) -> Option<bool> {
+    let tag = site.slot(A).tag();
+    (Tag::Null..=Tag::True).contains(&tag).then_some(tag == Tag::True)
+}
+
+#[inline(always)]
+pub fn other_truth(site: Site) -> Option<bool> {
+    let value = site.slot(A);
+    if let Some(int) = value.as_int() {
+        return Some(int != 0);
+    }
+    let is_truthy = match value.as_array() {
+        Some(array) => !array.is_empty(),
+        None => (value.tag() == Tag::Object).then_some(true)?,
+    };
+    let_go(site).and(Some(is_truthy))
+}
+
+#[inline(always)]
+pub fn truth(site: Site) -> Option<bool> {
+    boolean(site).or_else(|| other_truth(site))
+}
+
+#[inline(always)]
+pub fn has_type(site: Site) -> Option<bool> {
+    let has_type = site.op.x >> site.slot(A).tag() as u32 & 1 != 0;
+    is_plain(site.slot(A)).then(|| let_go(site))?.and(Some(has_type))
+}
+
+#[inline(always)]
+pub fn is_set(site: Site) -> Option<bool> {
+    let is_set = !site.slot(A).dereferenced().is_null();
+    let_go(site).and(Some(is_set))
+}
+
+/// Once the cache has an entry, the name is known to raise no error.
+#[inline(always)]
+pub fn instance_of(site: Site) -> Option<bool> {
+    let value = site.slot(A);
+    let is_instance = match value.as_object() {
+        Some(object) => site.op.cache.get_for(Class::of(object))? == 1,
+        None => (is_plain(value) && site.op.cache.key.get() != 0).then_some(false)?,
+    };
+    let_go(site).and(Some(is_instance))
+}
+
+#[inline(always)]
+pub fn isset_prop(site: Site) -> Option<bool> {
+    let value = cached_property(site)?;
+    let is_set = is_plain(value).then(|| !value.is_null())?;
+    let_go(site).and(Some(is_set))
 }
 
 /// `$i++` or `$i--` on a variable, with no result.
@@ -161,10 +231,21 @@ pub fn step(site: Site, by: i64) -> Option<()> {
     put(variable, variable.as_int().and_then(|int| int.checked_add(by)).or_else(declined)?)
 }
 
-/// A counted copy of something that is defined and is not a reference.
+#[inline(always)]
+fn is_plain(value: &Value) -> bool {
+    !matches!(value.tag(), Tag::Undef | Tag::Ref)
+}
+
 #[inline(always)]
 fn plain_copy(value: &Value) -> Option<Value> {
-    if matches!(value.tag(), Tag::Undef | Tag::Ref) { declined() } else { Some(value.clone()) }
+    if is_plain(value) { Some(value.clone()) } else { declined() }
+}
+
+/// Gives the instruction's result from inside operand `a`, which therefore outlives the instruction.
+#[inline(always)]
+fn put_member(site: Site, dst: *mut Value, member: &Value) -> Option<()> {
+    is_plain(member).then(|| let_go(site)).flatten().or_else(declined)?;
+    put(dst, member.clone())
 }
 
 #[inline(always)]
@@ -174,23 +255,44 @@ fn take_plain(site: Site, index: usize) -> Option<Value> {
 }
 
 #[inline(always)]
-pub fn r#move(site: Site) -> Option<()> {
-    let dst = vacant(site).filter(|_| site.peek(A).tag() != Tag::Ref)?;
-    put(dst, take_plain(site, A)?)
+pub fn copy_literal(site: Site) -> Option<()> {
+    put(vacant(site)?, site.literal(A).clone())
+}
+
+#[inline(always)]
+pub fn copy_variable(site: Site) -> Option<()> {
+    put(vacant(site)?, plain_copy(site.slot(A))?)
+}
+
+#[inline(always)]
+pub fn move_temp(site: Site) -> Option<()> {
+    let dst = vacant(site).filter(|_| site.slot(A).tag() != Tag::Ref)?;
+    // SAFETY: a temporary is consumed once.
+    put(dst, unsafe { std::ptr::read(site.slot(A)) })
+}
+
+#[inline(always)]
+pub fn load_this(site: Site) -> Option<()> {
+    put(vacant(site)?, site.header().this.as_object()?)
+}
+
+#[inline(always)]
+pub fn send_var(site: Site) -> Option<()> {
+    (callee(site, B).by_ref_mask == 0).then(|| put(site.dst(), plain_copy(site.slot(A))?))?
 }
 
 #[inline(always)]
 pub fn get_index<const WHERE: u8>(site: Site) -> Option<()> {
     let ((container, key), dst) = (pair::<WHERE>(site), vacant(site)?);
     let array = container.dereferenced().as_array().or_else(declined)?;
-    let element = array.packed_row().get(key.as_int()? as usize)?;
-    if !site.is_temp(A) {
-        return put(dst, plain_copy(element)?);
-    }
-    let value = (array.ref_count() > 1).then(|| plain_copy(element))??;
-    // SAFETY: the temporary's count, which this gives up, is not the last.
-    unsafe { *(array.address() as *mut u32) -= 1 };
-    put(dst, value)
+    put_member(site, dst, array.packed_row().get(key.as_int()? as usize)?)
+}
+
+/// A literal string key that is where it was last found.
+#[inline(always)]
+pub fn get_key(site: Site) -> Option<()> {
+    let (dst, array) = (vacant(site)?, site.slot(A).as_array()?);
+    put_member(site, dst, array.value_if_key_at(site.op.cache.key.get(), site.literal(B).as_str()?)?)
 }
 
 /// Stores over a number, null or boolean in a packed array that is not shared.
@@ -204,14 +306,31 @@ pub fn set_index(site: Site) -> Option<()> {
     (is_scalar(element) && is_scalar(value)).then(|| put(element, unsafe { std::ptr::read(value) }))?
 }
 
+#[inline(always)]
+fn cached_property<'a>(site: Site) -> Option<&'a Value> {
+    let object = site.slot(A).as_object().or_else(declined)?;
+    let offset = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?).offset;
+    // SAFETY: the offset is that of a slot in objects of this class.
+    Some(unsafe { &*((object.address() + offset as usize) as *const Value) })
+}
+
 /// Reads a property of an object that is not a temporary.
 #[inline(always)]
 pub fn get_prop(site: Site) -> Option<()> {
-    let (dst, object) = (vacant(site)?, site.slot(A).as_object().or_else(declined)?);
-    let offset = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?).offset;
-    // SAFETY: the offset is that of a slot in objects of this class.
-    let slot = unsafe { &*((object.address() + offset as usize) as *const Value) };
-    put(dst, plain_copy(slot)?)
+    put(vacant(site)?, plain_copy(cached_property(site)?)?)
+}
+
+#[inline(always)]
+pub fn get_prop_of_temp(site: Site) -> Option<()> {
+    put_member(site, vacant(site)?, cached_property(site)?)
+}
+
+/// Of a class whose name is not `static`.
+#[inline(always)]
+pub fn fixed_static_prop(site: Site) -> Option<()> {
+    // SAFETY: the data is null or a static property, which is never freed.
+    let property = unsafe { (site.op.cache.data.get() as *const Value).as_ref() }?;
+    put(vacant(site)?, plain_copy(property.dereferenced())?)
 }
 
 /// Stores over something that holds no count, in an object that is not a temporary.
@@ -232,6 +351,14 @@ pub fn check_type(site: Site) -> Option<()> {
     let value = site.slot(A);
     let passed_last = || value.as_object().is_some_and(|object| Class::of(object).address() == site.op.cache.key.get());
     (site.op.x & u32::from(value.tag().bit()) != 0 || passed_last()).then_some(())
+}
+
+#[inline(always)]
+pub fn iter_init(site: Site) -> Option<()> {
+    site.slot(A).as_array()?;
+    let array = take_plain(site, A)?;
+    put(site.dst().wrapping_add(1), 0_i64)?;
+    put(site.dst(), array)
 }
 
 #[inline(always)]

@@ -2,7 +2,9 @@
 //!
 //! It does not recurse for PHP calls.
 
+mod calls;
 mod choice;
+mod dispatch;
 pub(crate) mod fast;
 mod handlers;
 mod leaf;
@@ -41,7 +43,7 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
         loop {
             status = match status {
                 Status::INTERPRET => {
-                    (frame, status) = handlers::start::<O>(vm, frame);
+                    (frame, status) = dispatch::start::<O>(vm, frame);
                     status
                 }
                 Status::SETTLE => match vm.settle_instruction(frame, Status::DONE) {

@@ -10,7 +10,9 @@ use crate::function::Body;
 use crate::{Callable, Class, Function, Result, Vm, leak};
 
 pub(crate) fn lowercase(name: &[u8]) -> SmallVec<[u8; 64]> {
-    name.strip_prefix(b"\\").unwrap_or(name).iter().map(u8::to_ascii_lowercase).collect()
+    let mut key = SmallVec::<[u8; 64]>::from_slice(name.strip_prefix(b"\\").unwrap_or(name));
+    key.make_ascii_lowercase();
+    key
 }
 
 impl Vm {

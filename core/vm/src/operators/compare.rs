@@ -19,9 +19,14 @@ fn compare_numbers(a: Number, b: Number) -> Ordering {
     }
 }
 
+#[inline(always)]
+fn may_both_be_numeric(a: &Str, b: &Str) -> bool {
+    [a, b].iter().all(|text| text.first().is_some_and(|&first| first <= b'9'))
+}
+
 /// `$a <=> $b` for two strings, which compare as numbers if both are numeric.
 pub fn compare_strings(a: &Str, b: &Str) -> Ordering {
-    if a.first() > Some(&b'9') || b.first() > Some(&b'9') {
+    if !may_both_be_numeric(a, b) {
         return a.first().cmp(&b.first()).then_with(|| a[..].cmp(b));
     }
     // Integers too large to tell apart as floats are compared as text.
@@ -54,16 +59,20 @@ impl Vm {
     }
 
     /// `$a == $b`.
+    #[inline]
     pub fn loosely_equal(&mut self, a: &Value, b: &Value) -> Result<bool> {
-        self.compare(a, b).map(Ordering::is_eq)
+        match a.as_str().zip(b.as_str()) {
+            Some((a, b)) if !may_both_be_numeric(a, b) => Ok(a == b),
+            _ => self.compare(a, b).map(Ordering::is_eq),
+        }
     }
 
     pub(crate) fn test(&mut self, comparison: Comparison, a: &Value, b: &Value) -> Result<bool> {
         Ok(match comparison {
             Comparison::Identical => a.is_identical(b),
             Comparison::NotIdentical => !a.is_identical(b),
-            Comparison::Equal => self.compare(a, b)?.is_eq(),
-            Comparison::NotEqual => self.compare(a, b)?.is_ne(),
+            Comparison::Equal => self.loosely_equal(a, b)?,
+            Comparison::NotEqual => !self.loosely_equal(a, b)?,
             Comparison::Less => self.compare(a, b)?.is_lt(),
             Comparison::LessOrEqual => self.compare(a, b)?.is_le(),
         })

@@ -1,0 +1,139 @@
+//! The handlers that enter and leave frames.
+
+use std::mem::ManuallyDrop;
+
+use jitlab_runtime::{Tag, Value, heap};
+
+use super::dispatch::{Stop, dispatch, dispatch_with_fuel, following, generic, next, stop_in};
+use super::observer::Observer;
+use crate::Vm;
+use crate::frame::Frame;
+use crate::function::Body;
+use crate::generic::Site;
+use crate::generic::site::A;
+use crate::tier::{self, Status};
+
+#[inline(always)]
+pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    let (callee, count) = (site.dst().cast::<Frame>(), site.op.x);
+    site.header().pc = site.op;
+    // SAFETY: the window is open.
+    let function = unsafe {
+        ((*callee).caller, (*callee).argument_count) = (site.frame, count);
+        (*callee).function
+    };
+    let (fewest, most) = function.plain_arity.get();
+    if count < fewest || count > most || callee >= vm.stack.limit {
+        return call_with_care::<O>(vm, site);
+    }
+    enter::<O>(vm, site, count)
+}
+
+#[inline(never)]
+fn call_with_care<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    let callee = site.dst().cast::<Frame>();
+    vm.frame = site.frame;
+    // SAFETY: the callee has its header and its arguments.
+    unsafe {
+        match (*callee).function.body {
+            Body::Builtin(builtin) if vm.call_builtin(callee, builtin).is_ok() => next::<O>(vm, site, dispatch::<O>),
+            Body::Php(..) | Body::Magic(_) if vm.prepare_frame(callee).is_ok() => {
+                enter::<O>(vm, site, (*callee).function.signature.params.len() as u32)
+            }
+            _ => {
+                let status = vm.settle_instruction(site.frame, Status::THREW);
+                stop_in(vm, site.frame, status)
+            }
+        }
+    }
+}
+
+/// Starts the callee, whose first `written` variables have their values.
+#[inline(always)]
+fn enter<O: Observer>(vm: &mut Vm, site: Site, written: u32) -> Stop {
+    let callee = site.dst().cast::<Frame>();
+    // SAFETY: the callee's header is written, and its function is linked.
+    unsafe {
+        let function = (*callee).function;
+        let (mut variable, end) = (Frame::variable(callee, written), Frame::variable(callee, function.variable_count));
+        while variable < end {
+            // Volatile, or the few stores become a call of `memset`.
+            variable.cast::<Tag>().add(1).write_volatile(Tag::Undef);
+            variable = variable.add(1);
+        }
+        if O::TIERED && site.frame == vm.recorded_frame {
+            vm.report_step(site.frame, tier::Step::Call(callee));
+        }
+        let may_be_compiled = O::TIERED && callee != vm.recorded_frame;
+        if may_be_compiled && (function.is_compiled() || vm.count_call(function, callee).is_some()) {
+            return match function.entry.get()(vm, callee) {
+                Status::DONE => next::<O>(vm, site, dispatch::<O>),
+                status => stop_in(vm, callee, status),
+            };
+        }
+        dispatch_with_fuel::<O>(vm, Site::new(callee, &*function.code.get()))
+    }
+}
+
+/// Gives up counts for as long as none is the last, which needs no call.
+#[inline(always)]
+pub fn r#return<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    let (frame, result) = (site.frame, site.peek(A));
+    if matches!(result.tag(), Tag::Undef | Tag::Ref)
+        || site.header().flags & Frame::HAS_EXTRAS != 0
+        || frame == vm.base_frame
+    {
+        return return_with_care::<O>(vm, site);
+    }
+    // SAFETY: no temporary is alive, and the frame's function says how many variables there are.
+    unsafe {
+        let result = ManuallyDrop::new(if site.is_temp(A) { std::ptr::read(result) } else { result.clone() });
+        let (mut variable, end) = (Frame::variable(frame, 0), Frame::variable(frame, (*frame).function.variable_count));
+        while variable < end && (*variable).release_if_shared() {
+            variable = variable.add(1);
+        }
+        if variable < end || (*frame).flags & Frame::HAS_CLOSURE != 0 || !(*frame).this.release_if_shared() {
+            return finish_return::<O>(vm, frame, result);
+        }
+        Frame::slot(frame, 0).write(ManuallyDrop::into_inner(result));
+        resume_caller::<O>(vm, frame)
+    }
+}
+
+#[inline(never)]
+fn return_with_care<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    if site.peek(A).is_undef() {
+        return generic::<O>(vm, site);
+    }
+    // SAFETY: the instruction is a return.
+    unsafe { finish_return::<O>(vm, site.frame, ManuallyDrop::new(site.take(A))) }
+}
+
+/// # Safety
+/// The frame is complete, and no temporary is alive.
+#[inline(never)]
+unsafe fn finish_return<O: Observer>(vm: &mut Vm, frame: *mut Frame, result: ManuallyDrop<Value>) -> Stop {
+    // SAFETY: as the caller promises.
+    unsafe {
+        Frame::release(frame, (*frame).function.variable_count);
+        Frame::slot(frame, 0).write(ManuallyDrop::into_inner(result));
+        if frame == vm.base_frame || heap::is_pending() {
+            stop_in(vm, frame, Status::LEFT)
+        } else {
+            resume_caller::<O>(vm, frame)
+        }
+    }
+}
+
+/// # Safety
+/// `callee` has returned, and is not the base frame, so an instruction of its caller called it.
+#[inline(always)]
+unsafe fn resume_caller<O: Observer>(vm: &mut Vm, callee: *mut Frame) -> Stop {
+    // SAFETY: as the caller promises.
+    let call = unsafe { Site::new((*callee).caller, &*(*(*callee).caller).pc) };
+    O::after(call);
+    if O::TIERED && vm.thresholds.counts_returns && call.op.cache.data.get() != 0 {
+        return stop_in(vm, callee, Status::LEFT);
+    }
+    dispatch_with_fuel::<O>(vm, following(call))
+}
