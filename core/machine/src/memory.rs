@@ -22,7 +22,7 @@ impl CodeMemory {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         let hint = std::ptr::without_provenance_mut(address_near_helpers(capacity));
         // SAFETY: a fresh anonymous mapping aliases nothing, since the kernel ignores a hint that is taken.
-        let base = unsafe { libc::mmap(hint, capacity, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let base = unsafe { libc::mmap(hint, capacity.max(PAGE), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         if base == libc::MAP_FAILED {
             return Err(std::io::Error::last_os_error());
         }
@@ -103,6 +103,6 @@ fn address_near_helpers(capacity: usize) -> usize {
 impl Drop for CodeMemory {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and its owner outlives every use of the code in it.
-        unsafe { libc::munmap(self.base.cast(), self.capacity) };
+        unsafe { libc::munmap(self.base.cast(), self.capacity.max(PAGE)) };
     }
 }

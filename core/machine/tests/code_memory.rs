@@ -70,3 +70,9 @@ fn an_address_is_in_reach_only_if_both_ends_reach_it() {
     assert!(memory.reaches(start) && memory.reaches(start + reach));
     assert!(!memory.reaches(start + reach + 1) && !memory.reaches(start.wrapping_sub(reach)));
 }
+
+#[test]
+fn memory_with_no_room_is_simply_full() {
+    let installed = CodeMemory::new(0).unwrap().install(&[0xc3]);
+    assert!(matches!(installed, Err(jitlab_machine::CompileError::MemoryFull)));
+}
