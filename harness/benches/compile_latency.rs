@@ -23,19 +23,19 @@ const BACK_ENDS: &[(&str, NewBackEnd)] = &[
 /// A JIT keeps all its code and exits, so it is replaced after this many rounds.
 const ROUNDS_PER_JIT: u64 = 64;
 
-fn compile_all(jit: &mut Jit, vm: &Vm, functions: &[&'static Function]) {
+fn compile_all(jit: &mut Jit, vm: &mut Vm, functions: &[&'static Function]) {
     functions.iter().for_each(|function| jit.compile_unrun(vm, function));
     assert_eq!(jit.stats.regions_failed, 0, "a failed compilation is not worth timing");
 }
 
 /// A JIT that has compiled the functions once, so that starting its back end is behind it.
-fn warm_jit(backend: NewBackEnd, vm: &Vm, functions: &[&'static Function]) -> Jit {
+fn warm_jit(backend: NewBackEnd, vm: &mut Vm, functions: &[&'static Function]) -> Jit {
     let mut jit = Jit::new(backend(), Settings::default()).expect("code memory can be reserved");
     compile_all(&mut jit, vm, functions);
     jit
 }
 
-fn time_rounds(backend: NewBackEnd, vm: &Vm, functions: &[&'static Function], rounds: u64) -> Duration {
+fn time_rounds(backend: NewBackEnd, vm: &mut Vm, functions: &[&'static Function], rounds: u64) -> Duration {
     let time_batch = |first: u64| {
         let mut jit = warm_jit(backend, vm, functions);
         let started = Instant::now();
@@ -58,10 +58,10 @@ fn compile_latency(criterion: &mut Criterion) {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("workloads/kernels/{kernel}.php"));
         let source = std::fs::read(&path).expect("the kernel can be read");
         let functions = vm.load_functions(&path, &source).expect("the kernel is valid PHP");
-        group.throughput(Throughput::Elements(warm_jit(BACK_ENDS[0].1, &vm, &functions).stats.ops_compiled));
+        group.throughput(Throughput::Elements(warm_jit(BACK_ENDS[0].1, &mut vm, &functions).stats.ops_compiled));
         for &(name, backend) in BACK_ENDS {
             group.bench_function(BenchmarkId::new(name, kernel), |bencher| {
-                bencher.iter_custom(|rounds| time_rounds(backend, &vm, &functions, rounds));
+                bencher.iter_custom(|rounds| time_rounds(backend, &mut vm, &functions, rounds));
             });
         }
     }

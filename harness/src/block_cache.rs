@@ -20,21 +20,30 @@ struct FreeList {
 }
 
 thread_local! {
-    /// By the logarithm of the size.
-    static LISTS: [FreeList; LARGEST.ilog2() as usize + 1] =
+    static LISTS: [FreeList; list_number(LARGEST) + 1] =
         const { [const { FreeList { first: Cell::new(null_mut()), bytes: Cell::new(0) } }; _] };
+}
+
+/// Blocks come in four sizes between one power of two and the next. This is the logarithm of the step between them.
+const fn step_bits(size: usize) -> u32 {
+    ((size - 1) | (4 * SMALLEST)).ilog2() - 2
+}
+
+const fn list_number(size: usize) -> usize {
+    4 * step_bits(size) as usize + ((size - 1) >> step_bits(size))
 }
 
 /// The block that serves a request, unless that goes straight to the system.
 #[inline(always)]
 fn block_for(request: Layout) -> Option<Layout> {
     let is_cached = request.size() <= LARGEST && request.align() <= SMALLEST;
-    is_cached.then(|| Layout::from_size_align(request.size().max(SMALLEST).next_power_of_two(), SMALLEST).ok())?
+    let size = ((request.size() - 1) | ((1 << step_bits(request.size())) - 1)) + 1;
+    is_cached.then(|| Layout::from_size_align(size, SMALLEST).ok())?
 }
 
 #[inline(always)]
 fn with_list<R>(block: Layout, work: impl FnOnce(&FreeList) -> R) -> R {
-    LISTS.with(|lists| work(&lists[block.size().trailing_zeros() as usize]))
+    LISTS.with(|lists| work(&lists[list_number(block.size())]))
 }
 
 // SAFETY: every block comes from the system with the layout of `block_for`, or else with the caller's, and goes back
@@ -122,11 +131,21 @@ mod tests {
     }
 
     #[test]
+    fn each_list_holds_blocks_of_one_size_that_wastes_little() {
+        let mut sizes = std::collections::HashMap::new();
+        for size in 1..=LARGEST {
+            let block = block_for(Layout::array::<u8>(size).unwrap()).unwrap().size();
+            assert!((size..size + (size / 4).max(SMALLEST)).contains(&block), "{size} gets {block}");
+            assert_eq!(*sizes.entry(list_number(block)).or_insert(block), block);
+        }
+    }
+
+    #[test]
     fn a_reused_block_is_zeroed_on_request() {
         let dirty = std::hint::black_box(vec![0xff_u8; 100]);
         let address = dirty.as_ptr();
         drop(dirty);
-        let clean = std::hint::black_box(vec![0_u8; 120]);
-        assert_eq!((clean.as_ptr(), &clean[..]), (address, &[0; 120][..]));
+        let clean = std::hint::black_box(vec![0_u8; 110]);
+        assert_eq!((clean.as_ptr(), &clean[..]), (address, &[0; 110][..]));
     }
 }

@@ -135,7 +135,7 @@ pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stat
                 functions.map_err(|error| format!("{}:{}: {}", file.display(), error.line, error.message))?
             {
                 if let Some(jit) = &mut engine.jit {
-                    jit.compile_unrun(&engine.vm, function);
+                    jit.compile_unrun(&mut engine.vm, function);
                 }
             }
         }

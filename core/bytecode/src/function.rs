@@ -188,6 +188,7 @@ impl Function {
         }
     }
 
+    #[inline]
     pub fn literal(&self, operand: Operand) -> Option<&Literal> {
         match operand {
             Operand::Const(index) => Some(&self.literals[index as usize]),

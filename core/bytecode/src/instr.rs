@@ -57,6 +57,7 @@ impl Instr {
     }
 
     /// The temporaries that this instruction consumes, a call's arguments included.
+    #[inline]
     pub fn consumed(&self) -> impl Iterator<Item = u32> + use<> {
         let arguments = match (self.op, self.a) {
             (Opcode::Call | Opcode::CallForRef, Operand::Temp(window)) => {

@@ -298,10 +298,12 @@ impl Opcode {
         &TABLE[self as usize]
     }
 
+    #[inline]
     pub fn jumps(self) -> bool {
         matches!(self.info().flow, Flow::Jump | Flow::Branch)
     }
 
+    #[inline]
     pub fn falls_through(self) -> bool {
         matches!(self.info().flow, Flow::Next | Flow::Branch)
     }

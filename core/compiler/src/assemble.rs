@@ -36,11 +36,12 @@ pub fn assemble(mut code: Vec<Draft>, regions: &[Region]) -> (Vec<Instr>, Vec<Ha
     let mut kept = kept.into_iter();
     code.retain(|_| kept.next() == Some(true));
     let handlers = handlers(&code, regions, &new_pc);
-    let relocated = |Draft { instr, .. }| match instr.op.jumps() {
+    let relocated = |&Draft { instr, .. }: &Draft| match instr.op.jumps() {
         true => Instr { target: new_pc[instr.target as usize], ..instr },
         false => instr,
     };
-    (code.into_iter().map(relocated).collect(), handlers)
+    // By reference, since collecting in place would keep the drafts' far larger block.
+    (code.iter().map(relocated).collect(), handlers)
 }
 
 /// The branch that jumps exactly when `instr` does not.

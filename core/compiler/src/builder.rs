@@ -219,6 +219,9 @@ impl<'a> Builder<'a> {
             *target = starts[section as usize] + offset;
         }
         let (code, handlers) = assemble(code, &self.regions);
+        self.function.literals.shrink_to_fit();
+        self.function.variables.shrink_to_fit();
+        self.function.signature.params.shrink_to_fit();
         Function { code, handlers, static_count: self.statics.len() as u32, ..self.function }
     }
 }

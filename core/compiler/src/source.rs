@@ -112,7 +112,8 @@ impl<'a> Source<'a> {
         if memmem::find_iter(text.as_bytes(), "<?").any(|at| long_tag_length(&text[at..]).is_none()) {
             text = with_long_tags(&text).into();
         }
-        if (text.contains("<<<") && text.contains("\\\"")) || text.contains("\\`") {
+        let contains = |needle: &str| memmem::find(text.as_bytes(), needle.as_bytes()).is_some();
+        if (contains("<<<") && contains("\\\"")) || contains("\\`") {
             text = with_quotes_respelled(&text).into();
         }
         Self { lines: Lines::of(text.as_bytes()), kind, text, has_stand_ins, original_length: bytes.len() }

@@ -84,7 +84,8 @@ impl Jit {
     }
 
     /// Compiles a whole function that is not going to run.
-    pub fn compile_unrun(&mut self, vm: &Vm, function: &'static Function) {
+    pub fn compile_unrun(&mut self, vm: &mut Vm, function: &'static Function) {
+        vm.link(function);
         self.compile_region(vm, &Region::of_function(function, Start::Entry, false).into(), 0, self.backends.len() - 1);
     }
 

@@ -72,6 +72,13 @@ impl<'a> Unit<'a> {
         self.replace_all(&[(pc, instr)])
     }
 
+    /// For an instruction with the same operands, result and jumps, which every analysis therefore still describes.
+    pub(crate) fn respell(&mut self, pc: Pc, instr: Instr) {
+        let analyses = std::mem::take(&mut self.analyses);
+        self.replace(pc, instr);
+        self.analyses = analyses;
+    }
+
     /// Makes all of the replacements, or none.
     pub fn replace_all(&mut self, replacements: &[(Pc, Instr)]) -> bool {
         let is_allowed = |&(pc, instr): &(Pc, Instr)| {

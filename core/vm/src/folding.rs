@@ -3,10 +3,12 @@
 //! A call is folded by making it, so the optimizer needs no second implementation of any built-in.
 
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use jitlab_bytecode::{Literal, LiteralKey, Program, Signature, TypeSet};
 use jitlab_optimizer::{Builtins, Claims};
 use jitlab_runtime::{Key, Kind, Value, heap};
+use rustc_hash::FxHashSet;
 
 use crate::function::plain_value;
 use crate::{Callable, Vm};
@@ -39,11 +41,13 @@ impl Builtins for Oracle<'_> {
 
     fn fold(&self, lowercase_name: &[u8], arguments: &[Literal]) -> Option<Literal> {
         let params = &self.signature(lowercase_name).filter(|_| self.may_call)?.params;
-        let is_among = |names: &str| names.split(' ').any(|name| name.as_bytes() == lowercase_name);
-        let is_pure = if is_among(PURE_ON_NUMBERS) {
+        static NAMES: LazyLock<[FxHashSet<&[u8]>; 2]> =
+            LazyLock::new(|| [PURE, PURE_ON_NUMBERS].map(|names| names.split(' ').map(str::as_bytes).collect()));
+        let [pure, pure_on_numbers] = &*NAMES;
+        let is_pure = if pure_on_numbers.contains(lowercase_name) {
             arguments.iter().all(|argument| TypeSet::NUMBER.contains(TypeSet::of(argument)))
         } else {
-            is_among(PURE) && !arguments.iter().any(holds_float)
+            pure.contains(lowercase_name) && !arguments.iter().any(holds_float)
         };
         // What is coerced depends on `strict_types`, but an int always passes for a float.
         let is_taken_as_it_is = |(index, argument): (usize, &Literal)| {

@@ -58,20 +58,16 @@ impl Vm {
         self.function_in_scope(unit.expect("our own source compiles"), FunctionId(1), None)
     }
 
-    /// Every function of a file, linked but neither declared nor run. Methods have no class.
+    /// Every function of a file, neither declared nor run. Methods have no class.
     pub fn load_functions(
         &mut self,
         path: &Path,
         source: &[u8],
     ) -> std::result::Result<Vec<&'static Function>, CompileError> {
         let unit = self.compile(source, &path.as_os_str().as_bytes().into(), SourceKind::File, false)?;
-        let functions: Vec<_> = (0..unit.program.functions.len())
+        Ok((0..unit.program.functions.len())
             .map(|id| self.function_in_scope(unit, FunctionId(id as u32), None))
-            .collect();
-        for function in &functions {
-            self.link(function);
-        }
-        Ok(functions)
+            .collect())
     }
 
     fn unit_of_source(&mut self, source: &[u8], file: &Str, kind: SourceKind) -> Result<&'static Unit> {

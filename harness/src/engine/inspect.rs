@@ -53,7 +53,7 @@ pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, wa
             engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
         } else {
             for function in engine.vm.load_functions(file, &source).map_err(|error| located(file, &error))? {
-                jit.compile_unrun(&engine.vm, function);
+                jit.compile_unrun(&mut engine.vm, function);
             }
             engine.jit = Some(jit);
         }

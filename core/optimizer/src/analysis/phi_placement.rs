@@ -161,26 +161,31 @@ fn temporaries_at_entry(
     slots: Slots,
     budget: &mut usize,
 ) -> Option<Table<Block, Alive>> {
-    let mut at_entry = Table::filled(cfg.block_count(), Alive::new());
+    let mut at_entry = Table::with_capacity(cfg.block_count());
+    for _ in 0..cfg.block_count() {
+        at_entry.push(Alive::new());
+    }
     for &block in &cfg.order {
-        let mut alive = at_entry[block].clone();
+        let mut alive = Alive::from_slice(&at_entry[block]);
         let mut result = None;
         for instr in cfg.pcs(block).map(|pc| &function.code[pc as usize]) {
             if let Some(result) = result {
                 alive.push(result);
             }
-            instr.consumed().for_each(|temp| {
-                if let Some(position) = alive.iter().rposition(|&slot| slot == slots.temp(temp)) {
-                    alive.swap_remove(position);
-                }
-            });
+            if !alive.is_empty() {
+                instr.consumed().for_each(|temp| {
+                    if let Some(position) = alive.iter().rposition(|&slot| slot == slots.temp(temp)) {
+                        alive.swap_remove(position);
+                    }
+                });
+            }
             result = slots.named_by(instr.dst).filter(|_| matches!(instr.dst, Operand::Temp(_)));
         }
         // In valid code all paths into a block agree, so any of them may have the last word.
         for (_, edge) in cfg.outgoing(block) {
             at_entry[edge.to] = match edge.kind {
-                EdgeKind::Next => alive.iter().copied().chain(result).collect(),
-                EdgeKind::Jump => alive.clone(),
+                EdgeKind::Next if result.is_some() => alive.iter().copied().chain(result).collect(),
+                EdgeKind::Next | EdgeKind::Jump => Alive::from_slice(&alive),
                 EdgeKind::Exception { temp, .. } => {
                     let caught = slots.temp(temp);
                     at_entry[block].iter().copied().filter(|&slot| slot < caught).chain([caught]).collect()

@@ -9,8 +9,10 @@ use crate::{Knowledge, Unit};
 pub fn run(unit: &mut Unit) {
     let Some(inference) = unit.inference() else { return };
     for pc in unit.pcs().filter(|&pc| inference.is_reached(pc)) {
-        if let Some(cheaper) = specialized(unit, unit.instr(pc), inference.input(pc, 0), inference.input(pc, 1)) {
-            unit.replace(pc, cheaper);
+        match specialized(unit, unit.instr(pc), inference.input(pc, 0), inference.input(pc, 1)) {
+            Some(cheaper) if cheaper.inputs() == unit.instr(pc).inputs() => unit.respell(pc, cheaper),
+            Some(cheaper) => _ = unit.replace(pc, cheaper),
+            None => {}
         }
     }
 }
