@@ -32,6 +32,13 @@ struct Check {
     next_sample: std::cell::Cell<usize>,
 }
 
+/// What `self` and `static` mean in a frame. In a bound closure the two need not be related.
+#[derive(Clone, Copy)]
+struct Relatives {
+    scope: Option<&'static Class>,
+    called: Option<&'static Class>,
+}
+
 #[derive(Default)]
 struct Verifier {
     is_on: bool,
@@ -51,10 +58,12 @@ impl Claims {
     }
 
     unsafe fn verify(&self, vm: &mut Vm, frame: *mut Frame, checks: &[Check], moment: &str) {
+        // SAFETY: callers have `this` in the frame, even if they have inlined its function.
+        let relatives = Relatives { scope: self.function.scope, called: Class::of_this(unsafe { &(*frame).this }) };
         for check in checks {
             // SAFETY: callers have the slot in the frame.
             let value = unsafe { &*Frame::slot(frame, check.slot) };
-            if let Some(actual) = check.violation(vm, value, self.function.scope) {
+            if let Some(actual) = check.violation(vm, value, relatives) {
                 vm.output.flush();
                 eprintln!("error: {}", self.describe_violation(check, moment, &actual));
                 std::process::exit(EXIT_STATUS);
@@ -84,11 +93,11 @@ impl Claims {
 
 impl Check {
     /// What the value is, if that is not what was claimed.
-    fn violation(&self, vm: &mut Vm, value: &Value, scope: Option<&'static Class>) -> Option<String> {
+    fn violation(&self, vm: &mut Vm, value: &Value, relatives: Relatives) -> Option<String> {
         let claim = &self.claim;
         let holds = has_type(value, claim.types)
             && value.as_int().is_none_or(|int| claim.range.contains(int))
-            && value.as_object().is_none_or(|object| self.admits(vm, Class::of(object), scope));
+            && value.as_object().is_none_or(|object| self.admits(vm, Class::of(object), relatives));
         if !holds {
             return Some(describe(value));
         }
@@ -96,11 +105,10 @@ impl Check {
         Some(format!("an array with {} under the key {}", describe(element.dereferenced()), describe(&key.into())))
     }
 
-    fn admits(&self, vm: &mut Vm, class: &'static Class, scope: Option<&'static Class>) -> bool {
+    fn admits(&self, vm: &mut Vm, class: &'static Class, Relatives { scope, called }: Relatives) -> bool {
         let Some(claimed) = &self.claim.class else { return true };
         let named = match &claimed.name[..] {
-            // An inlined frame has no header from which to read the called class.
-            b"static" => return scope.is_some_and(|scope| class.is_a(scope)),
+            b"static" => called,
             b"self" => scope,
             b"parent" => scope.and_then(|scope| scope.parent),
             name => vm.find_class(name, false).ok().flatten(),
@@ -140,7 +148,7 @@ fn describe(value: &Value) -> String {
 /// Checks an instruction that is about to run.
 ///
 /// # Safety
-/// The frame holds the claims' operand slots.
+/// The frame holds `this` and the claims' operand slots.
 pub unsafe extern "C" fn check_operands(vm: *mut Vm, frame: *mut Frame, claims: &Claims) {
     // SAFETY: as the caller promises.
     unsafe { claims.verify(&mut *vm, frame, &claims.before, "before") }
@@ -149,7 +157,7 @@ pub unsafe extern "C" fn check_operands(vm: *mut Vm, frame: *mut Frame, claims: 
 /// Checks an instruction that is going on to the next.
 ///
 /// # Safety
-/// The frame holds the claims' result slots.
+/// The frame holds `this` and the claims' result slots.
 pub unsafe extern "C" fn check_results(vm: *mut Vm, frame: *mut Frame, claims: &Claims) {
     // SAFETY: as the caller promises.
     unsafe { claims.verify(&mut *vm, frame, &claims.after, "after") }

@@ -61,7 +61,8 @@ programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
 ]}
 
 programs! { features, [EAGER, HASTY, TRACING, &format!("{HASTY} {STRESSED}")], [
-    camel_case_arguments, deprecations, fibers, lazy_objects, native_objects, property_hooks, shared_typed_references,
+    camel_case_arguments, deprecations, fibers, instanceof_by_name, late_static_types, lazy_objects,
+    native_objects, property_hooks, shared_typed_references,
     unpacked_references, weak_references,
 ]}
 
