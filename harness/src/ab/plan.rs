@@ -14,8 +14,8 @@ use crate::revision::{Builder, Recipe, Source};
 use crate::sides::{Program, Side};
 use crate::text::printable;
 
-/// What `--quick` measures: arrays, objects and floats, and a real library.
-const QUICK_WORKLOADS: [&str; 3] = ["heapsort", "raytracer", "parsedown"];
+/// What `--quick` measures: a tight kernel and a real library. Each costs eight processes under Callgrind.
+const QUICK_WORKLOADS: [&str; 2] = ["heapsort", "parsedown"];
 const SIDE_NAMES: [&str; 2] = ["a", "b"];
 
 /// One way of running both sides.

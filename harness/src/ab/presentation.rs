@@ -179,8 +179,13 @@ fn conclusion(comparison: &Comparison) -> String {
         + &String::from_iter([instructions, wall, failed].into_iter().flatten())
 }
 
-/// A long path is cut at its start, since its end says the most.
-fn function_name(name: &str) -> String {
+/// A long path is cut at its start, since its end says the most. A Rust method goes by its type, and not its trait.
+pub(super) fn function_name(name: &str) -> String {
+    let without_trait = || {
+        let (implementation, method) = name.strip_prefix('<')?.rsplit_once(">::")?;
+        Some(format!("{}::{method}", implementation.rsplit_once(" as ")?.0))
+    };
+    let name = &without_trait().unwrap_or_else(|| name.to_owned());
     let backwards = |text: &str| text.chars().rev().collect::<String>();
     backwards(&shortened(&backwards(name), 64))
 }

@@ -67,3 +67,10 @@ fn a_slowdown_of_a_tenth_is_found_through_bursts_of_noise() {
     let found = (0..40).filter(|_| simulated_run(&mut random, &[1.1, 1.0], 60)[0] == Verdict::Slower).count();
     assert!(found >= 38, "{found} of 40");
 }
+
+#[test]
+fn a_trait_method_is_shown_by_its_type() {
+    let shown = super::presentation::function_name;
+    assert_eq!(shown("<vm::handlers::Call as vm::handlers::Runs>::step"), "vm::handlers::Call::step");
+    assert_eq!(shown("Parsedown::line (Parsedown.php:1146)"), "Parsedown::line (Parsedown.php:1146)");
+}
