@@ -14,7 +14,7 @@ use crate::revision::{Builder, Recipe, Source};
 use crate::sides::{Program, Side};
 use crate::text::printable;
 
-/// What `--quick` measures: a tight kernel and a real library. Each costs eight processes under Callgrind.
+/// What `--quick` measures: a tight kernel and a real library. Each costs six processes under Callgrind.
 const QUICK_WORKLOADS: [&str; 2] = ["heapsort", "parsedown"];
 const SIDE_NAMES: [&str; 2] = ["a", "b"];
 

@@ -155,13 +155,25 @@ impl Session<'_> {
         Ok(sample_size::rounds(&Vec::from_iter(heats.iter().map(pilot)), pilot_rounds, precision))
     }
 
+    /// How many times a configuration is counted. A quick comparison of two jitlabs takes its noise floor from side a.
+    fn counts_of(&self, configuration: usize) -> u32 {
+        let Configuration { name, runner, .. } = &self.configurations[configuration];
+        let is_side_b = self.earlier.manifest.ab.iter().flat_map(|ab| &ab.comparisons).any(|each| each.b == *name);
+        if self.protocol.quick && is_side_b && self.configurations.iter().all(Configuration::is_jitlab) {
+            return 1;
+        }
+        self.protocol.counted_processes + u32::from(matches!(runner, Runner::Jitlab { rebuilt: Some(_), .. }))
+    }
+
     /// Takes the jobs from the end, where the applications are, so that the longest do not start last.
     fn count(&self) -> Result<()> {
         let jobs_of = |(workload, configuration): (usize, usize)| {
-            let is_rebuilt =
-                matches!(self.configurations[configuration].runner, Runner::Jitlab { rebuilt: Some(_), .. });
-            let processes = 0..self.protocol.counted_processes + u32::from(is_rebuilt);
-            processes.map(move |process| Job { workload, configuration, instrument: Instrument::Callgrind, process })
+            (0..self.counts_of(configuration)).map(move |process| Job {
+                workload,
+                configuration,
+                instrument: Instrument::Callgrind,
+                process,
+            })
         };
         let jobs = Vec::from_iter(self.pairs().flat_map(jobs_of).filter(|job| self.is_due(job)));
         let progress = Progress::new(jobs.len());
