@@ -26,9 +26,11 @@ pub fn link(
         .create_mcjit_execution_engine_with_memory_manager(Manager(sections.clone()), level, model, false, false)
         .map_err(llvm_error)
         .and_then(|engine| {
-            // MCJIT would take an address of zero for a missing symbol, and abort. Such a buffer is never written.
-            let global = module.get_global(EXIT_BUFFER).expect("no pass removes a global");
-            engine.add_global_mapping(&global, exit_buffer.max(1) as usize);
+            // LLVM's own pipelines remove the global if no exit uses it.
+            if let Some(global) = module.get_global(EXIT_BUFFER) {
+                // MCJIT would take an address of zero for a missing symbol, and abort. Such a buffer is never written.
+                engine.add_global_mapping(&global, exit_buffer.max(1) as usize);
+            }
             engine.get_function_address(ENTRY).map_err(llvm_error)
         });
 
