@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
 
-use crate::cli::flag_value;
 use crate::cli::measuring::BenchArgs;
 use crate::engine::Backend;
 use crate::experiment::sweep::{self, Engine};
@@ -25,7 +23,7 @@ pub(crate) fn bench(args: &BenchArgs) -> Result<ExitCode> {
     #[cfg(feature = "report")]
     crate::report::after_bench(&folder, args.run.format)?;
     #[cfg(not(feature = "report"))]
-    eprintln!("note: the table and the charts need `jitlab report`, from a build with the cargo feature `report`");
+    tell!("note: the table and the charts need `jitlab report`, from a build with the cargo feature `report`");
 
     ensure!(failures == 0, "{failures} of the measurements failed");
     Ok(ExitCode::SUCCESS)
@@ -33,11 +31,8 @@ pub(crate) fn bench(args: &BenchArgs) -> Result<ExitCode> {
 
 pub(crate) fn plan(args: &BenchArgs, tools: &Tools) -> Result<Experiment> {
     let selection = Selection::new(&args.run, &QUICK_WORKLOADS)?;
-    let built = Backend::value_variants().iter().filter(|backend| backend.is_built());
-    let all_backends = Vec::from_iter(built.map(|&backend| flag_value(backend)));
-
     let mut configurations = Vec::new();
-    for variant in sweep::cross(&args.run.sweep, &selection.variants, &all_backends)? {
+    for variant in sweep::cross(&args.run.sweep, &selection.variants, &Backend::names())? {
         let runner = match variant.engine {
             Engine::Flags(flags) => {
                 flags.options()?;

@@ -46,17 +46,31 @@ fn with_list<R>(block: Layout, work: impl FnOnce(&FreeList) -> R) -> R {
     LISTS.with(|lists| work(&lists[list_number(block.size())]))
 }
 
+/// Rust would abort, with a signal.
+#[inline(always)]
+fn or_exit(address: *mut u8) -> *mut u8 {
+    const LAST_WORDS: &[u8] = b"error: out of memory: the system, or a limit such as `ulimit -d`, allows no more\n";
+    if address.is_null() {
+        // SAFETY: the message is that long, and neither call allocates.
+        unsafe {
+            libc::write(libc::STDERR_FILENO, LAST_WORDS.as_ptr().cast(), LAST_WORDS.len());
+            libc::_exit(255);
+        }
+    }
+    address
+}
+
 // SAFETY: every block comes from the system with the layout of `block_for`, or else with the caller's, and goes back
 // with the same one. A block is on a list only while it is free.
 unsafe impl GlobalAlloc for BlockCache {
     unsafe fn alloc(&self, request: Layout) -> *mut u8 {
         // SAFETY: neither size is zero, and a free block's first word is the next free block.
         unsafe {
-            let Some(block) = block_for(request) else { return System.alloc(request) };
+            let Some(block) = block_for(request) else { return or_exit(System.alloc(request)) };
             with_list(block, |list| {
                 let first = list.first.get();
                 if first.is_null() {
-                    return System.alloc(block);
+                    return or_exit(System.alloc(block));
                 }
                 list.first.set(first.cast::<*mut u8>().read());
                 list.bytes.update(|bytes| bytes - block.size());
@@ -70,7 +84,7 @@ unsafe impl GlobalAlloc for BlockCache {
         unsafe {
             let Some(block) = block_for(request) else { return System.dealloc(address, request) };
             with_list(block, |list| {
-                if list.bytes.get() >= LIST_BYTES {
+                if list.bytes.get() >= LIST_BYTES || jitlab_runtime::heap::uses_system_blocks() {
                     return System.dealloc(address, block);
                 }
                 address.cast::<*mut u8>().write(list.first.replace(address));
@@ -80,15 +94,13 @@ unsafe impl GlobalAlloc for BlockCache {
     }
 
     unsafe fn alloc_zeroed(&self, request: Layout) -> *mut u8 {
-        // SAFETY: the size is not zero, and a block that is not null has that many bytes.
+        // SAFETY: the size is not zero, and the block has that many bytes.
         unsafe {
             if block_for(request).is_none() {
-                return System.alloc_zeroed(request);
+                return or_exit(System.alloc_zeroed(request));
             }
             let address = self.alloc(request);
-            if !address.is_null() {
-                address.write_bytes(0, request.size());
-            }
+            address.write_bytes(0, request.size());
             address
         }
     }
@@ -98,14 +110,12 @@ unsafe impl GlobalAlloc for BlockCache {
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
             match (block_for(old), block_for(new)) {
-                (None, None) => System.realloc(address, old, size),
+                (None, None) => or_exit(System.realloc(address, old, size)),
                 (before, after) if before == after => address,
                 _ => {
                     let moved = self.alloc(new);
-                    if !moved.is_null() {
-                        moved.copy_from_nonoverlapping(address, old.size().min(size));
-                        self.dealloc(address, old);
-                    }
+                    moved.copy_from_nonoverlapping(address, old.size().min(size));
+                    self.dealloc(address, old);
                     moved
                 }
             }

@@ -22,7 +22,7 @@ pub(crate) fn lock(folder: &Path) -> Result<File> {
         std::fs::create_dir_all(folder)?;
         let file = File::create(folder.join(".lock"))?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            eprintln!("waiting for another jitlab to finish with {}", folder.display());
+            tell!("waiting for another jitlab to finish with {}", folder.display());
         }
         file.lock().map(|()| file)
     };

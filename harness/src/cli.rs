@@ -40,6 +40,11 @@ pub(crate) enum Command {
     /// Make a page, figures and tables from results folders
     #[cfg(feature = "report")]
     Report(measuring::ReportArgs),
+    /// Run .php and .phpt files on every back end and mode, and report those that print anything else than they should
+    Check(crate::check::CheckArgs),
+    /// Find the one application of a pass, or the one compiled region, that makes a script go wrong
+    #[command(override_usage = "jitlab bisect [OPTIONS] <FILE> [ARGS]...")]
+    Bisect(crate::bisect::BisectArgs),
     /// List the tunables of --set, the passes and the opcodes
     Options,
 }
@@ -124,7 +129,7 @@ fn setting(text: &str) -> Result<(String, String), String> {
 }
 
 /// As in PHP, a key alone sets it to 1.
-fn ini_setting(text: &str) -> Result<(String, String), Infallible> {
+pub(crate) fn ini_setting(text: &str) -> Result<(String, String), Infallible> {
     let (key, value) = text.split_once('=').unwrap_or((text, "1"));
     Ok((key.to_owned(), value.to_owned()))
 }

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
+pub(crate) use self::jit::stages_of;
 use crate::cli::{EngineFlags, flag_value};
 use crate::output;
 use graph::Block;
@@ -121,7 +122,7 @@ pub(crate) fn dump(
     if sections.is_empty() {
         let named = filter.0.map(|name| format!(" named `{name}`")).unwrap_or_default();
         ensure!(run, "{} has no function{named}", file.display());
-        eprintln!("no function{named} got hot enough to be compiled; --eager compiles whatever runs");
+        tell!("no function{named} got hot enough to be compiled; --eager compiles whatever runs");
     }
     output::print_text(&match format {
         Format::Text => sections.iter().map(|section| format!("; {}\n{}\n", section.title, section.text)).collect(),

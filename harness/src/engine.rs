@@ -6,24 +6,25 @@ mod phases;
 mod settings;
 mod stats;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
-use jitlab_jit::{CodeGen, Jit, Settings};
+use jitlab_jit::{CodeGen, Jit, Settings, Watched, Watcher};
 use jitlab_optimizer::Pipeline;
+use jitlab_runtime::heap;
 use jitlab_vm::opcode_hooks::OpcodeHooks;
 use jitlab_vm::{Vm, with_large_stack};
 
 pub(crate) use backends::{Backend, Tiers};
-use settings::Tuning;
 pub(crate) use settings::tunables;
-pub(crate) use stats::{CompiledRegion, Stats, file_of, name_of};
+use settings::{Debugging, Tuning};
+pub(crate) use stats::{CompiledRegion, SlowPath, Stats, file_of, name_of};
 
-use crate::hook;
+use crate::{bisect, hook, symbols};
 
 /// How hot code is divided into regions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -57,9 +58,20 @@ impl EngineOptions {
         self.pipeline().and(hook::shipped::named(&self.hooks)).and(Tuning::parse(&self.settings)).map(drop)
     }
 
-    /// None for the interpreter. Each back end goes through `wrap`.
-    fn jit(&self, wrap: impl FnMut(Box<dyn CodeGen>) -> Box<dyn CodeGen>) -> Result<Option<Jit>, String> {
+    /// None for the interpreter. Each region is shown to `watchers`, and to those that the settings ask for.
+    fn jit(&self, mut watchers: Vec<Watcher>) -> Result<Option<Jit>, String> {
         let tuning = Tuning::parse(&self.settings)?;
+        watchers.extend(tuning.debugging.perf.watcher().map_err(|error| format!("{error:#}"))?);
+        watchers.extend(tuning.debugging.tells_gdb.then(symbols::gdb::watcher));
+        watchers.extend(tuning.debugging.shows_last.then(|| bisect::region_watcher(tuning.jit.max_regions)));
+        let watchers = Rc::new(RefCell::new(watchers));
+        let wrap = |backend| -> Box<dyn CodeGen> {
+            if watchers.borrow().is_empty() {
+                backend
+            } else {
+                Box::new(Watched { backend, watchers: watchers.clone() })
+            }
+        };
         let mode = if self.mode == Mode::Tracing { jitlab_jit::Mode::Tracing } else { jitlab_jit::Mode::Function };
         let settings = Settings { mode, eager: self.eager, ..tuning.jit };
         let tiers = Vec::from_iter(tuning.backends.code_generators(&self.backend).into_iter().map(wrap));
@@ -68,7 +80,12 @@ impl EngineOptions {
     }
 
     fn pipeline(&self) -> Result<Pipeline, String> {
-        Pipeline::parse(&self.passes).map_err(|error| error.to_string())
+        let pipeline = Pipeline::parse(&self.passes).map_err(|error| error.to_string())?;
+        Ok(match Tuning::parse(&self.settings)?.debugging {
+            Debugging { max_pass_runs: u32::MAX, .. } => pipeline,
+            Debugging { max_pass_runs, shows_last: true, .. } => pipeline.with_limit(max_pass_runs, bisect::show_pass),
+            Debugging { max_pass_runs, .. } => pipeline.with_limit(max_pass_runs, |_, _, _| {}),
+        })
     }
 }
 
@@ -113,7 +130,7 @@ pub(crate) fn run(
     let arguments = std::iter::once(script.as_os_str()).chain(args.iter().map(OsString::as_os_str));
     let arguments: Vec<&[u8]> = arguments.map(OsStr::as_encoded_bytes).collect();
     with_large_stack(|| {
-        let mut engine = Engine::start(options, ini, on_phase, hooks)?;
+        let mut engine = Engine::start(options, ini, on_phase, hooks, Vec::new())?;
         if let Some(jit) = engine.jit.take() {
             jit.install(&mut engine.vm);
         }
@@ -126,8 +143,7 @@ pub(crate) fn run(
 /// JIT-compiles every function of `files`, and runs nothing.
 pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stats, String> {
     with_large_stack(|| {
-        let mut engine =
-            Engine::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}, Vec::new())?;
+        let mut engine = Engine::without_limits(options, Vec::new())?;
         for file in files {
             let source = std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
             let functions = engine.vm.load_functions(file, &source);
@@ -150,12 +166,21 @@ struct Engine {
 }
 
 impl Engine {
+    fn without_limits(options: &EngineOptions, watchers: Vec<Watcher>) -> Result<Self, String> {
+        Self::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}, Vec::new(), watchers)
+    }
+
     fn start(
         options: &EngineOptions,
         ini: &[(String, String)],
         on_phase: fn(Phase, Boundary),
         mut hooks: OpcodeHooks,
+        watchers: Vec<Watcher>,
     ) -> Result<Self, String> {
+        let tuning = Tuning::parse(&options.settings)?;
+        if tuning.debugging.checks_heap {
+            heap::use_system_blocks();
+        }
         let raise = move |phase, begins| on_phase(phase, if begins { Boundary::Begin } else { Boundary::End });
         let php_compile_time = Rc::new(Cell::new(Duration::ZERO));
         let (total, mut started) = (php_compile_time.clone(), Instant::now());
@@ -170,14 +195,14 @@ impl Engine {
         let (pipeline, stdout) = (options.pipeline()?, Box::new(std::io::stdout()));
         let mut vm = Vm::new(jitlab_vm::Options { pipeline, libraries, stdout, ini: ini.to_vec(), on_compile });
         vm.state::<phases::Listener>().0 = Some(on_phase);
-        vm.set_type_check_cache(Tuning::parse(&options.settings)?.type_check_cache);
+        vm.set_type_check_cache(tuning.type_check_cache);
         hooks.extend(hook::shipped::named(&options.hooks)?);
         vm.set_opcode_hooks(hooks);
         if options.verify_types {
             vm.verify_types();
         }
 
-        let mut jit = options.jit(|backend| backend)?;
+        let mut jit = options.jit(watchers)?;
         if let Some(jit) = &mut jit {
             jit.on_compile = Box::new(move |begins| raise(Phase::JitCompile, begins));
         }
@@ -186,15 +211,17 @@ impl Engine {
 
     fn finish(mut self) -> Stats {
         for (region, error) in self.jit.iter().flat_map(|jit| &jit.failures) {
-            eprintln!("warning: {region} could not be compiled, and was interpreted: {error}");
+            tell!("warning: {region} could not be compiled, and was interpreted: {error}");
         }
         if self.jit.as_ref().is_some_and(|jit| jit.is_full) {
-            eprintln!("warning: the room for generated code ran out, and nothing was compiled after that");
+            tell!("warning: the room for generated code ran out, and nothing was compiled after that");
         }
         let stats = Stats {
             php_compile_ns: self.php_compile_time.get().as_nanos() as u64,
-            peak_heap_bytes: jitlab_runtime::heap::peak_bytes() as u64,
+            peak_heap_bytes: heap::peak_bytes() as u64,
             type_check_cache_bytes: self.vm.type_check_cache_bytes() as u64,
+            leaked_objects: heap::uses_system_blocks().then(|| self.vm.count_leaked_objects() as u64),
+            heap_bytes_left: heap::uses_system_blocks().then(|| heap::used_bytes() as u64),
             ..self.jit.as_ref().map(Stats::of).unwrap_or_default()
         };
         // The process is about to end, and freeing the heap value by value would only be measured.

@@ -2,7 +2,7 @@
 //! output is checked, and fills a results folder.
 
 mod callgrind;
-mod child;
+pub(crate) mod child;
 mod configuration;
 mod embedded;
 mod host;
@@ -15,6 +15,7 @@ mod progress;
 mod sample_size;
 mod schedule;
 mod selection;
+mod split;
 mod suite_file;
 pub(crate) mod sweep;
 #[cfg(test)]
@@ -116,7 +117,7 @@ impl Experiment {
             workloads: workloads.iter().map(|workload| workload.entry.clone()).collect(),
         };
         let writer = Writer::open(folder, manifest, flags.resume)?;
-        eprintln!("results: {}", folder.display());
+        tell!("results: {}", folder.display());
         schedule::run(&launcher, &workloads, &self.configurations, writer, &tools.turns)
     }
 
@@ -137,6 +138,7 @@ impl Experiment {
             counted_iterations: flags.iterations.unwrap_or(1),
             counted_processes: self.defaults.counted_processes,
             simulates: flags.simulate,
+            explains: self.ab.is_none(),
             timeout_seconds: flags.timeout,
             seed: flags.seed.unwrap_or_else(|| fastrand::u32(..)),
         }
@@ -185,7 +187,7 @@ fn available_metrics(
                           install your system's package `valgrind` (on Debian or Ubuntu: sudo apt-get install valgrind)";
             metrics.retain(|&metric| metric != Metric::Instructions);
             ensure!(!metrics.is_empty(), advice);
-            eprintln!("warning: {advice}. Measuring the rest.");
+            tell!("warning: {advice}. Measuring the rest.");
         }
     }
     Ok(metrics)

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use tempfile::NamedTempFile;
 
-use crate::cli::EngineFlags;
+use crate::cli::{EngineFlags, flag_value};
 use crate::engine::EngineOptions;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,6 +44,24 @@ pub(crate) fn split_words(line: &str) -> Result<Vec<String>> {
 impl Flags {
     pub(crate) fn parse(line: &str) -> Result<Self> {
         Self::from_words(split_words(line)?)
+    }
+
+    pub(crate) fn of(options: &EngineOptions) -> Self {
+        let mut flags = Self::default().with("--backend", Some(&options.backend.to_string()));
+        let named = [("--mode", flag_value(options.mode), "function"), ("--passes", options.passes.clone(), "default")];
+        for (name, value, _) in named.iter().filter(|(_, value, default)| value != default) {
+            flags = flags.with(name, Some(value));
+        }
+        for (name, _) in [("--eager", options.eager), ("--verify-types", options.verify_types)].iter().filter(|it| it.1)
+        {
+            flags = flags.with(name, None);
+        }
+        let flags = options.hooks.iter().fold(flags, |flags, (key, value)| flags.with_pair("--hook", key, value));
+        options.settings.iter().fold(flags, |flags, (key, value)| flags.with_pair("--set", key, value))
+    }
+
+    pub(crate) fn with_pair(self, name: &str, key: &str, value: impl fmt::Display) -> Self {
+        self.with(name, Some(&format!("{key}={value}")))
     }
 
     pub(crate) fn from_words(words: Vec<String>) -> Result<Self> {

@@ -3,9 +3,18 @@
 //! The command line is the interface; `jitlab --help` describes it. A program of your own can offer the same
 //! command line with [opcode hooks](hook) added, through [`Jitlab`].
 
+/// As `eprintln!`, which panics if stderr is a closed pipe or a full disk.
+macro_rules! tell {
+    ($($message:tt)*) => {{
+        std::io::Write::write_all(&mut std::io::stderr(), (format!($($message)*) + "\n").as_bytes()).ok();
+    }};
+}
+
 mod ab;
 mod bench;
+mod bisect;
 mod cache;
+mod check;
 mod cli;
 mod document;
 mod dump;
@@ -24,7 +33,9 @@ mod revision;
 mod run;
 mod sides;
 mod statistics;
+mod symbols;
 mod text;
+mod trial;
 
 use std::process::ExitCode;
 
@@ -62,7 +73,7 @@ impl Jitlab {
     /// Runs the command on this process's arguments.
     pub fn main(self) -> ExitCode {
         self.dispatch().unwrap_or_else(|error| {
-            eprintln!("error: {error:#}");
+            tell!("error: {error:#}");
             ExitCode::FAILURE
         })
     }
@@ -74,6 +85,8 @@ impl Jitlab {
             Command::Dump(args) => dump::dump(args),
             Command::OptDiff(args) => opt_diff::opt_diff(&args),
             Command::OptDiffSide(args) => opt_diff::side::serve(args),
+            Command::Check(args) => check::check(args),
+            Command::Bisect(args) => bisect::bisect(args),
             Command::Options => output::print_text(&options::listing()).map(|()| ExitCode::SUCCESS),
             Command::Bench(args) => bench::bench(&args),
             Command::Ab(args) => ab::ab(&args),

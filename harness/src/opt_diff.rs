@@ -50,7 +50,7 @@ pub(crate) fn opt_diff(args: &OptDiffArgs) -> Result<ExitCode> {
         match (children[0].next_file()?, children[1].next_file()?) {
             (Ok(a), Ok(b)) => comparison.add(&file.to_string_lossy(), [a, b]),
             (Err(why), _) | (_, Err(why)) => {
-                eprintln!("warning: left out: {}", printable(&why));
+                tell!("warning: left out: {}", printable(&why));
                 comparison.files_left_out += 1;
             }
         }

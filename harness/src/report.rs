@@ -51,22 +51,22 @@ pub(crate) fn report(args: &ReportArgs) -> Result<ExitCode> {
     };
     let page = report.write(&out)?;
     pdf::write_all(&report.charts, &out)?;
-    eprintln!("report: {}, with its figures and tables beside it", page.display());
+    tell!("report: {}, with its figures and tables beside it", page.display());
     Ok(ExitCode::SUCCESS)
 }
 
 pub(crate) fn after_bench(folder: &Path, format: Format) -> Result<()> {
     let results = Results::read(&[folder.to_owned()])?;
     let report = print_bench(&results, format)?;
-    eprintln!("\nreport: {}", report.write(folder)?.display());
+    tell!("\nreport: {}", report.write(folder)?.display());
     for name in MAIN_CHARTS.into_iter().filter(|name| report.charts.iter().any(|chart| chart.name == *name)) {
-        eprintln!("chart: {}.svg", folder.join(name).display());
+        tell!("chart: {}.svg", folder.join(name).display());
     }
     Ok(())
 }
 
 pub(crate) fn after_ab(analysis: &Analysis, folder: &Path) -> Result<()> {
-    eprintln!("\nreport: {}", Report::of_ab(analysis)?.write(folder)?.display());
+    tell!("\nreport: {}", Report::of_ab(analysis)?.write(folder)?.display());
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::CompiledRegion;
+use crate::engine::{CompiledRegion, SlowPath};
 use crate::statistics::{LOWER_QUARTILE, MEDIAN};
 use crate::text::printable;
 pub(crate) use cell::Cell;
@@ -27,6 +27,7 @@ pub(crate) const SAMPLES_FILE: &str = "samples.csv";
 pub(crate) const FAILURES_FILE: &str = "failures.csv";
 pub(crate) const REGIONS_FILE: &str = "regions.csv";
 pub(crate) const FUNCTIONS_FILE: &str = "functions.csv";
+pub(crate) const SLOW_PATHS_FILE: &str = "slow-paths.csv";
 pub(crate) const PROFILES_FOLDER: &str = "profiles";
 
 /// The metrics that the harness takes itself. The rest are named after the fields of `--stats`.
@@ -36,6 +37,34 @@ pub(crate) mod metric {
     pub(crate) const PEAK_RSS_BYTES: &str = "peak_rss_bytes";
     /// What `--simulate` adds.
     pub(crate) const SIMULATED: [&str; 3] = ["l1_misses", "ll_misses", "branch_misses"];
+}
+
+/// What instructions are spent on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Part {
+    GeneratedCode,
+    Interpreter,
+    Helpers,
+    Builtins,
+    /// Allocation, release and collection.
+    Memory,
+    Pcre,
+    Compilation,
+}
+
+impl Part {
+    pub(crate) const ALL: [Self; 7] = {
+        use Part::*;
+        [GeneratedCode, Interpreter, Helpers, Builtins, Memory, Pcre, Compilation]
+    };
+
+    pub(crate) fn name(self) -> &'static str {
+        ["generated", "interpreter", "helpers", "builtins", "memory", "pcre", "compilation"][self as usize]
+    }
+
+    pub(crate) fn metric(self) -> String {
+        format!("{}_in_{}", metric::INSTRUCTIONS, self.name())
+    }
 }
 
 pub(crate) mod phase {
@@ -116,6 +145,9 @@ pub(crate) struct Protocol {
     pub(crate) counted_processes: u32,
     #[serde(default)]
     pub(crate) simulates: bool,
+    /// Whether instructions are divided among the engine's parts, and its slow paths listed.
+    #[serde(default)]
+    pub(crate) explains: bool,
     pub(crate) timeout_seconds: u32,
     /// Of the order of the processes.
     #[serde(default)]
@@ -207,7 +239,7 @@ pub(crate) enum Instrument {
 
 impl Instrument {
     fn of(metric: &str) -> Self {
-        let is_counted = metric == metric::INSTRUCTIONS || metric::SIMULATED.contains(&metric);
+        let is_counted = metric.starts_with(metric::INSTRUCTIONS) || metric::SIMULATED.contains(&metric);
         if is_counted { Self::Callgrind } else { Self::Clock }
     }
 }
@@ -240,18 +272,28 @@ pub(crate) struct Findings {
     pub(crate) regions: Vec<CompiledRegion>,
     /// The instructions of the measured phase, by the function that they are in.
     pub(crate) functions: BTreeMap<String, i64>,
+    /// The commonest.
+    pub(crate) slow_paths: Vec<SlowPath>,
     /// In Callgrind's format.
     pub(crate) profile: Option<String>,
 }
 
 /// Folders are left out of names, since those of the embedded workloads differ from run to run.
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
+/// A closure's name holds its file's path.
+fn short_function(function: &str, file: &str) -> String {
+    printable(&function.replace(file, file_name(file)))
+}
+
 impl CompiledRegion {
     pub(crate) fn file_name(&self) -> &str {
-        self.file.rsplit('/').next().unwrap_or_default()
+        file_name(&self.file)
     }
 
-    /// A closure's name holds its file's path.
     pub(crate) fn short_function(&self) -> String {
-        printable(&self.function.replace(&self.file, self.file_name()))
+        short_function(&self.function, &self.file)
     }
 }

@@ -79,7 +79,7 @@ impl Builder {
         let folder = self.cache.join(key(&tree, recipe)?);
         let binary = folder.join("jitlab");
         if !binary.is_file() {
-            eprintln!("building {source}{} in {}", if recipe.rebuild { " again" } else { "" }, self.cache.display());
+            tell!("building {source}{} in {}", if recipe.rebuild { " again" } else { "" }, self.cache.display());
             let built = self.compile(&tree, recipe).with_context(|| format!("could not build {source}"))?;
             fs::create_dir_all(&folder)?;
             let partial = binary.with_extension("partial");

@@ -20,8 +20,7 @@ pub(crate) fn run(args: RunArgs, hooks: OpcodeHooks) -> Result<ExitCode> {
     let options = args.engine.options()?;
     let (script, script_args) = args.script_and_args.split_first().expect("clap requires FILE");
     let script = Path::new(script);
-    let kind = fs::metadata(script).with_context(|| format!("could not open input file {}", script.display()))?;
-    ensure!(!kind.is_dir(), "{} is a folder; name a PHP file", script.display());
+    require_script(script)?;
     let stats_file = args.stats.as_deref().map(StatsFile::reserve).transpose()?;
 
     let on_phase = phases::observer(args.count_phases);
@@ -34,6 +33,12 @@ pub(crate) fn run(args: RunArgs, hooks: OpcodeHooks) -> Result<ExitCode> {
     Ok(ExitCode::from(status as u8))
 }
 
+pub(crate) fn require_script(script: &Path) -> Result<()> {
+    let kind = fs::metadata(script).with_context(|| format!("could not open input file {}", script.display()))?;
+    ensure!(!kind.is_dir(), "{} is a folder; name a PHP file", script.display());
+    Ok(())
+}
+
 pub(crate) fn compile(args: CompileArgs) -> Result<ExitCode> {
     let options = args.engine.options()?;
     let files = php_files(&args.paths)?;
@@ -41,14 +46,14 @@ pub(crate) fn compile(args: CompileArgs) -> Result<ExitCode> {
     let stats = match engine::compile(&options, &files) {
         Ok(stats) => stats,
         Err(why) => {
-            eprintln!("error: {why}");
+            tell!("error: {why}");
             return Ok(ExitCode::from(FATAL_ERROR));
         }
     };
     if let Some(file) = stats_file {
         file.write(&stats)?;
     }
-    eprintln!(
+    tell!(
         "files: {}, regions: {}, bytecode instructions: {}, code: {} bytes, JIT time: {:.1} ms",
         files.len(),
         stats.regions_compiled,
@@ -60,22 +65,27 @@ pub(crate) fn compile(args: CompileArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The named files, and the `*.php` under the named folders, each once and in a fixed order.
 pub(crate) fn php_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    files_among(paths, &["php"])
+}
+
+/// The named files, and those under the named folders that have one of `extensions`, each once and in a fixed order.
+pub(crate) fn files_among(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for root in paths {
         let before = files.len();
         fs::metadata(root).with_context(|| format!("could not open {}", root.display()))?;
         for entry in WalkDir::new(root).sort_by_file_name() {
             let entry = entry.map_err(|error| anyhow!("could not search {}: {error}", root.display()))?;
-            let is_php = entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("php"));
+            let extension = entry.path().extension().unwrap_or_default();
+            let is_php = extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted));
             if (is_php || entry.depth() == 0) && entry.path().is_file() {
                 files.push(entry.into_path());
             } else if entry.path_is_symlink() && !entry.path().exists() {
-                eprintln!("warning: skipping {}: it is a link to nothing", entry.path().display());
+                tell!("warning: skipping {}: it is a link to nothing", entry.path().display());
             }
         }
-        ensure!(files.len() > before, "{} holds no .php file", root.display());
+        ensure!(files.len() > before, "{} holds no .{} file", root.display(), extensions.join(" or ."));
     }
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));

@@ -1,7 +1,6 @@
 //! What a back end is given, and what it must give back.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::ptr::NonNull;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -47,10 +46,11 @@ impl<B: LirCodeGen> CodeGen for FromLir<B> {
     }
 }
 
-/// A back end that shows each region to a watcher once it has compiled it.
+/// A back end that shows each region to some watchers once it has compiled it.
 pub struct Watched {
     pub backend: Box<dyn CodeGen>,
-    pub watcher: Watcher,
+    /// Two tiers share them.
+    pub watchers: Rc<RefCell<Vec<Watcher>>>,
 }
 
 pub type Watcher = Box<dyn FnMut(Compiled)>;
@@ -69,7 +69,9 @@ impl CodeGen for Watched {
 
     fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
         let code = self.backend.compile(unit, memory)?;
-        (self.watcher)(Compiled { unit, backend: &mut *self.backend, code: memory.bytes_from(code.entry) });
+        for watcher in self.watchers.borrow_mut().iter_mut() {
+            watcher(Compiled { unit, backend: &mut *self.backend, code: memory.bytes_from(code.entry) });
+        }
         Ok(code)
     }
 }
@@ -80,8 +82,9 @@ pub struct Unit<'a> {
     pub(crate) vm: &'a Vm,
     pub(crate) settings: &'a Settings,
     pub(crate) exits: &'a RefCell<ExitTable>,
-    /// In any tier but the last, the counter that runs down to promotion.
-    pub(crate) heat: Option<NonNull<i64>>,
+    /// Runs down to promotion in the first of two tiers, and otherwise to a look at the time limit, if there is one.
+    pub(crate) counter: Option<&'static Cell<i64>>,
+    pub(crate) is_first_tier: bool,
     pub(crate) lir: OnceCell<jitlab_lir::Function>,
     pub(crate) inlined_instructions: Cell<usize>,
     pub(crate) lowering_time: Cell<Duration>,
@@ -97,12 +100,17 @@ impl Unit<'_> {
         self.vm
     }
 
+    /// Whether the back end has asked for [`Self::lir`].
+    pub fn is_lowered(&self) -> bool {
+        self.lir.get().is_some()
+    }
+
     /// The region, lowered. That is done on first use, and is not counted as the back end's time.
     pub fn lir(&self) -> &jitlab_lir::Function {
         self.lir.get_or_init(|| {
             let started = Instant::now();
             let (lir, inlined) =
-                crate::lower::lower(self.region, self.vm, self.settings, self.heat, &mut self.exits.borrow_mut());
+                crate::lower::lower(self.region, self.vm, self.settings, self.counter, &mut self.exits.borrow_mut());
             self.inlined_instructions.set(inlined);
             self.lowering_time.set(started.elapsed());
             lir
@@ -123,18 +131,19 @@ impl Unit<'_> {
 
     /// Whether a costlier back end follows. If so, slow paths should keep the profile up to date.
     pub fn is_first_tier(&self) -> bool {
-        self.heat.is_some()
+        self.is_first_tier
     }
 
     /// A counter to decrement before `pc`, if there is one, and what to return when that makes it negative.
-    pub fn promotion_at(&self, region: &Region, pc: Pc) -> Option<(*mut i64, Status)> {
-        let counter = self.heat.filter(|_| region.is_counted_at(pc))?;
-        Some((counter.as_ptr(), self.exit(region, pc, Resume::Promote)))
+    pub fn counter_at(&self, region: &Region, pc: Pc) -> Option<(*mut i64, Status)> {
+        let counter = self.counter.filter(|_| region.is_counted_at(pc))?;
+        Some((counter.as_ptr(), self.exit(region, pc, Resume::CountedOut)))
     }
 
     fn exit(&self, region: &Region, pc: Pc, resume: Resume) -> Status {
         let (op, depth) = (region.op(pc), region.depth);
-        let snapshot = Snapshot { calls: Vec::new(), depth, function: region.function, op, resume, writes: Vec::new() };
+        let (calls, writes, unallocated) = Default::default();
+        let snapshot = Snapshot { calls, depth, function: region.function, op, resume, writes, unallocated };
         Status(self.exits.borrow_mut().add(snapshot).into())
     }
 

@@ -1,6 +1,6 @@
 //! The JIT's state, and the compilation of one region.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -17,6 +17,7 @@ use crate::{CodeGen, Compilation, Region, Settings, Unit};
 pub struct Stats {
     pub regions_compiled: u64,
     pub regions_failed: u64,
+    pub regions_too_large: u64,
     pub ops_compiled: u64,
     pub code_bytes: u64,
     pub side_exits: u64,
@@ -35,6 +36,8 @@ pub struct Jit {
     pub(crate) regions: Vec<Compiled>,
     pub(crate) histories: FxHashMap<(usize, Start), History>,
     pub(crate) recording: Option<Recording>,
+    /// Under a time limit, runs down to the next visit of the last tier's code to the interpreter.
+    pub(crate) turns_left: &'static Cell<i64>,
     /// Told `true` before each compilation, and `false` after.
     pub on_compile: Box<dyn FnMut(bool)>,
     pub stats: Stats,
@@ -61,6 +64,7 @@ impl Jit {
             regions: Vec::new(),
             histories: FxHashMap::default(),
             recording: None,
+            turns_left: Box::leak(Box::default()),
             on_compile: Box::new(|_| {}),
             stats: Stats::default(),
             is_full: false,
@@ -96,6 +100,13 @@ impl Jit {
         generation: u32,
         tier: usize,
     ) -> Option<Entry> {
+        if self.regions.len() >= self.settings.max_regions as usize {
+            return None;
+        }
+        if region.instructions().count() > self.settings.region_size as usize {
+            self.stats.regions_too_large += 1;
+            return None;
+        }
         (self.on_compile)(true);
         for backend in self.backends.iter_mut().filter(|_| self.regions.is_empty()) {
             let started = Instant::now();
@@ -104,7 +115,12 @@ impl Jit {
         }
         let started = Instant::now();
         self.exits.current_region = self.regions.len();
-        self.regions.push(Compiled { function: region.function, start: region.start, generation, is_discarded: false });
+        let (function, start, is_first_tier) = (region.function, region.start, tier + 1 < self.backends.len());
+        self.regions.push(Compiled { function, start, generation, is_first_tier, is_discarded: false });
+        let counter = match is_first_tier {
+            true => Some(&*Box::leak(Box::new(Cell::new(self.settings.promotion_threshold.into())))),
+            false => vm.has_time_limit().then_some(self.turns_left),
+        };
         let first_address = self.memory.next_address();
         let exits = RefCell::new(std::mem::take(&mut self.exits));
         let unit = Unit {
@@ -112,8 +128,8 @@ impl Jit {
             vm,
             settings: &self.settings,
             exits: &exits,
-            heat: (tier + 1 < self.backends.len())
-                .then(|| Box::leak(Box::new(i64::from(self.settings.promotion_threshold))).into()),
+            counter,
+            is_first_tier,
             lir: Default::default(),
             inlined_instructions: Default::default(),
             lowering_time: Default::default(),

@@ -5,7 +5,7 @@
 use jitlab_vm::frame::Frame;
 use jitlab_vm::op::Op;
 use jitlab_vm::tier::Status;
-use jitlab_vm::{Tag, Value};
+use jitlab_vm::{Array, Class, Object, Tag, Value};
 
 /// What happens once the frame is whole again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +20,8 @@ pub(crate) enum Resume {
     SettleJump,
     /// The frame's variables do not have the types that the region was entered with before.
     Entry,
-    /// The region is hot enough for the next tier.
-    Promote,
+    /// The region is hot enough for the next tier, or it is time to look at the time limit.
+    CountedOut,
     /// The instruction has thrown.
     Unwind,
 }
@@ -32,6 +32,19 @@ pub(crate) enum Word {
     Constant(u64),
     /// An index into the exit's values.
     Saved(u32),
+    /// The address that one of the snapshot's unallocated blocks gets.
+    Unallocated(u32),
+}
+
+/// An object or a list that compiled code has so far kept in registers.
+pub(crate) struct Unallocated {
+    /// An object's class and id. A list has neither.
+    pub object: Option<(&'static Class, Word)>,
+    pub count: u32,
+    /// A list that is still being built has room for more than its values.
+    pub capacity: usize,
+    /// The payload and the tag of each.
+    pub values: Vec<[Word; 2]>,
 }
 
 /// One slot that compiled code was keeping elsewhere.
@@ -63,6 +76,32 @@ pub(crate) struct Snapshot {
     pub op: &'static Op,
     pub resume: Resume,
     pub writes: Vec<Write>,
+    pub unallocated: Vec<Unallocated>,
+}
+
+impl Unallocated {
+    /// Gives the block's address, and that of its first value.
+    ///
+    /// # Safety
+    /// An object's id has been taken for it, and the caller writes each value.
+    unsafe fn allocate(&self, word: impl Fn(Word) -> u64) -> (u64, *mut Value) {
+        let (block, first): (Value, _) = match self.object {
+            Some((class, id)) => {
+                // SAFETY: as the caller promises.
+                let object = unsafe { Object::allocate_with_id(class.shape(), self.capacity, word(id) as u32) };
+                let first = object.slot_ptr(0);
+                (object.into(), first)
+            }
+            None => {
+                let mut list = Array::with_capacity(self.capacity);
+                self.values.iter().for_each(|_| _ = list.push(Value::NULL));
+                let first = list.packed_row().as_ptr().cast_mut();
+                (list.into(), first)
+            }
+        };
+        (1..self.count).for_each(|_| std::mem::forget(block.clone()));
+        (std::mem::ManuallyDrop::new(block).payload(), first)
+    }
 }
 
 pub(crate) struct ExitRecord {
@@ -124,12 +163,21 @@ impl ExitTable {
     pub unsafe fn restore(&mut self, exit: usize, frame: *mut Frame) -> *mut Frame {
         let mut innermost = frame;
         let record = &self.records[exit];
-        let word = |word| match word {
+        let word_among = |word, blocks: &[(u64, *mut Value)]| match word {
             Word::Constant(bits) => bits,
             Word::Saved(index) => self.buffer[index as usize].get(),
+            Word::Unallocated(index) => blocks[index as usize].0,
         };
-        // SAFETY: the snapshot names slots of this frame, and words that make up what belongs in each.
+        // SAFETY: the snapshot names slots of this frame, and words that make up what belongs in each and in each block.
         unsafe {
+            let unallocated = &record.snapshot.unallocated;
+            let blocks: Vec<_> = unallocated.iter().map(|it| it.allocate(|id| word_among(id, &[]))).collect();
+            let word = |word| word_among(word, &blocks);
+            for (block, &(_, first)) in unallocated.iter().zip(&blocks) {
+                (0..)
+                    .zip(&block.values)
+                    .for_each(|(at, value)| first.cast::<[u64; 2]>().add(at).write(value.map(word)));
+            }
             for write in &record.snapshot.writes {
                 let (payload, tag) = (word(write.payload), word(write.tag));
                 Frame::slot(frame, write.slot).cast::<[u64; 2]>().write([payload, tag]);

@@ -19,12 +19,15 @@ const MAX_GROWTHS: u32 = 4;
 const MAX_ABORTS: u32 = 8;
 /// How many hot places may ask to be recorded before the recording in their way is ended.
 const PATIENCE: u32 = 1000;
+/// Under a time limit, the calls and turns of loops from one look at it to the next.
+const TURNS_BETWEEN_LOOKS: i64 = 10_000;
 
 pub(crate) struct Compiled {
     pub function: &'static Function,
     pub start: Start,
     /// How many times this start had been compiled before.
     pub generation: u32,
+    pub is_first_tier: bool,
     pub is_discarded: bool,
 }
 
@@ -122,11 +125,15 @@ impl Jit {
     fn discard(&mut self, exit: usize) {
         let record = &self.exits.records[exit];
         // Several regions may hold the same wrong guess, and it counts against the instruction once.
-        if !matches!(record.snapshot.resume, Resume::Unreached | Resume::Entry | Resume::Promote) {
+        if !matches!(record.snapshot.resume, Resume::Unreached | Resume::Entry | Resume::CountedOut) {
             let failures = &record.snapshot.op.profile.failures;
             failures.set(failures.get().max(record.earlier_failures.saturating_add(1)));
         }
-        let region = &mut self.regions[record.region];
+        self.discard_region(record.region);
+    }
+
+    fn discard_region(&mut self, region: usize) {
+        let region = &mut self.regions[region];
         region.is_discarded = true;
         let (function, start) = (region.function, region.start);
         tier::discard(function, start);
@@ -157,8 +164,12 @@ impl Jit {
         record.taken = record.taken.saturating_add(1);
         let (index, resume, depth, taken) =
             (record.region, record.snapshot.resume, record.snapshot.depth, record.taken);
-        let Compiled { function, start, generation, is_discarded } = self.regions[index];
-        if resume == Resume::Promote && !is_discarded {
+        let Compiled { function, start, generation, is_first_tier, is_discarded } = self.regions[index];
+        if resume == Resume::CountedOut && !is_first_tier {
+            self.turns_left.set(TURNS_BETWEEN_LOOKS);
+            return None;
+        }
+        if resume == Resume::CountedOut && !is_discarded {
             let history = self.history(function, start);
             (history.tier, history.compilations) = (history.tier + 1, 0);
             self.discard(exit);
@@ -226,7 +237,7 @@ impl Tier for Jit {
             Resume::Unwind => return Departure { frame, status: Status::THREW, linked: None },
             Resume::Settle => Status::SETTLE,
             Resume::SettleJump => Status::SETTLE_JUMP,
-            Resume::Retry | Resume::Unreached | Resume::Entry | Resume::Promote => Status::INTERPRET,
+            Resume::Retry | Resume::Unreached | Resume::Entry | Resume::CountedOut => Status::INTERPRET,
         };
         self.stats.side_exits += 1;
         // Leaving to run the collector shows nothing wrong with the code.
@@ -234,6 +245,10 @@ impl Tier for Jit {
         // SAFETY: the frame has just been made complete.
         let linked = if is_innocent { None } else { unsafe { self.count_exit(vm, exit, frame) } };
         Departure { frame, status, linked }
+    }
+
+    fn discard_all(&mut self) {
+        (0..self.regions.len()).for_each(|region| self.discard_region(region));
     }
 
     unsafe fn record(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step) {

@@ -105,7 +105,7 @@ impl Region {
         (0..self.included.len() as Pc).filter(|&pc| self.includes(pc))
     }
 
-    /// Whether passing here counts towards promotion: it is the entry of the function, or a jump back.
+    /// Whether passing here runs a counter down: it is the entry of the function, or a jump back.
     pub(crate) fn is_counted_at(&self, pc: Pc) -> bool {
         let op = self.op(pc);
         (self.depth == 0 && self.start == Start::Entry && pc == 0) || (op.opcode.jumps() && op.target <= 0)

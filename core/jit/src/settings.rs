@@ -28,11 +28,14 @@ bitflags::bitflags! {
         const DIRECT_BUILTINS = 1 << 9;
         const KEY_POSITIONS = 1 << 10;
         const INLINE_ALLOCATION = 1 << 11;
+        const ESCAPE_ANALYSIS = 1 << 12;
+        const LOOP_PEELING = 1 << 13;
+        const JUMP_TABLES = 1 << 14;
     }
 }
 
 impl Optimizations {
-    pub const DESCRIBED: [(&str, Self, &str); 12] = [
+    pub const DESCRIBED: [(&str, Self, &str); 15] = [
         ("registers", Self::REGISTERS, "Keep values out of the frame from one instruction to the next"),
         ("borrowing", Self::BORROWING, "Leave uncounted a value that something else keeps alive"),
         ("inlining", Self::INLINING, "Inline functions, methods, constructors and closures"),
@@ -53,6 +56,9 @@ impl Optimizations {
         ),
         ("key-positions", Self::KEY_POSITIONS, "Look for a literal key where it was last found"),
         ("inline-allocation", Self::INLINE_ALLOCATION, "Write a new object's defaults in compiled code"),
+        ("escape-analysis", Self::ESCAPE_ANALYSIS, "Keep short-lived objects and lists in registers"),
+        ("loop-peeling", Self::LOOP_PEELING, "Run a loop's first turn before it, so that invariant checks leave it"),
+        ("jump-tables", Self::JUMP_TABLES, "Choose among the cases of a switch or a match with one jump"),
     ];
 }
 
@@ -72,6 +78,10 @@ pub struct Settings {
     pub inline_size: u32,
     /// The most instructions in a trace, with all that it inlines.
     pub trace_size: u32,
+    /// A region with more instructions of its own stays interpreted.
+    pub region_size: u32,
+    /// For bisection: how many regions are compiled in all.
+    pub max_regions: u32,
     pub optimizations: Optimizations,
     /// Unless zero, the seed from which guards are made to fail at random.
     pub guard_stress: u32,
@@ -91,6 +101,8 @@ impl Default for Settings {
             promotion_threshold: 2000,
             inline_size: 48,
             trace_size: 1200,
+            region_size: 20_000,
+            max_regions: u32::MAX,
             optimizations: Optimizations::all(),
             guard_stress: 0,
             counts_slow_paths: false,

@@ -38,7 +38,7 @@ impl Jit {
                 Resume::Unreached => "exit: not in the region",
                 Resume::Settle | Resume::SettleJump => "exit: work was pending",
                 Resume::Entry => "exit: a variable's type changed",
-                Resume::Promote => "exit: hot enough for the next tier",
+                Resume::CountedOut => "exit: its counter ran out",
                 Resume::Unwind => "exit: an exception",
             };
             (record.snapshot.function, record.snapshot.op, reason, record.total)

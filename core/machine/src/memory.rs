@@ -5,13 +5,16 @@
 use crate::{Code, CompileError};
 
 const PAGE: usize = 4096;
+/// How much is made writable at a time. Only that counts against a limit on the process's data.
+const STEP: usize = 1 << 20;
 
 pub struct CodeMemory {
     base: *mut u8,
     capacity: usize,
     used: usize,
-    /// Everything below this offset is executable, and everything above it writable.
+    /// Everything below this offset is executable, and the rest up to `opened` is writable.
     sealed: usize,
+    opened: usize,
 }
 
 impl CodeMemory {
@@ -22,11 +25,11 @@ impl CodeMemory {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         let hint = std::ptr::without_provenance_mut(address_near_helpers(capacity));
         // SAFETY: a fresh anonymous mapping aliases nothing, since the kernel ignores a hint that is taken.
-        let base = unsafe { libc::mmap(hint, capacity.max(PAGE), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let base = unsafe { libc::mmap(hint, capacity.max(PAGE), libc::PROT_NONE, flags, -1, 0) };
         if base == libc::MAP_FAILED {
             return Err(std::io::Error::last_os_error());
         }
-        Ok(Self { base: base.cast(), capacity, used: 0, sealed: 0 })
+        Ok(Self { base: base.cast(), capacity, used: 0, sealed: 0, opened: 0 })
     }
 
     /// Writable bytes. Code on the same page cannot run until [`Self::seal`].
@@ -34,6 +37,14 @@ impl CodeMemory {
         let start = self.used.next_multiple_of(alignment);
         if start.saturating_add(size) > self.capacity {
             return Err(CompileError::MemoryFull);
+        }
+        if start + size > self.opened {
+            let end = (start + size).next_multiple_of(STEP).min(self.capacity);
+            // SAFETY: the range is whole pages of our own mapping, which hold nothing yet.
+            let status = unsafe {
+                libc::mprotect(self.base.add(self.opened).cast(), end - self.opened, libc::PROT_READ | libc::PROT_WRITE)
+            };
+            self.opened = if status == 0 { end } else { return Err(CompileError::MemoryFull) };
         }
         let page = start / PAGE * PAGE;
         if page < self.sealed {

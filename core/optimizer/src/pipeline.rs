@@ -1,6 +1,8 @@
 //! The list of passes that `--passes` names, and the loop that runs it.
 
+use std::cell::Cell;
 use std::fmt;
+use std::rc::Rc;
 use std::time::Instant;
 
 use jitlab_bytecode::{Function, Opcode, Program, verify};
@@ -15,7 +17,18 @@ pub struct Pipeline {
     passes: Vec<&'static Pass>,
     hooked: OpcodeSet,
     planted: Option<PlantedRule>,
+    limit: Option<Rc<Limit>>,
 }
+
+/// For bisection: how many more times a pass may be applied to a function, and who is shown the last time.
+#[derive(Debug)]
+struct Limit {
+    left: Cell<u32>,
+    show_last: ShowChange,
+}
+
+/// Takes the name of a pass, and a function before and after it.
+type ShowChange = fn(&str, &Function, &Function);
 
 type Watcher<'a> = &'a mut dyn FnMut(&Step);
 
@@ -45,7 +58,7 @@ impl Pipeline {
                 })?),
             }
         }
-        Ok(Self { passes, hooked: OpcodeSet::default(), planted: None })
+        Ok(Self { passes, hooked: OpcodeSet::default(), planted: None, limit: None })
     }
 
     /// Every pass's name, with a line on what it does.
@@ -72,6 +85,11 @@ impl Pipeline {
         Self { planted: Some((opcode, claim)), ..self }
     }
 
+    /// Stops optimizing after this many applications of a pass to a function, over all programs.
+    pub fn with_limit(self, applications: u32, show_last: ShowChange) -> Self {
+        Self { limit: Some(Limit { left: applications.into(), show_last }.into()), ..self }
+    }
+
     pub fn run(&self, program: &mut Program, builtins: &dyn Builtins) {
         self.run_all(program, builtins, None);
     }
@@ -89,7 +107,15 @@ impl Pipeline {
         for id in context.callees.callees_first(program) {
             let mut unit = Unit::new(id, &mut program.functions[id.0 as usize], &context);
             for (position, pass) in self.passes.iter().enumerate() {
-                run_pass(&mut unit, position, pass, &mut watch);
+                match self.limit.as_ref().map(|it| (it.left.replace(it.left.get().saturating_sub(1)), it.show_last)) {
+                    Some((0, _)) => break,
+                    Some((1, show)) => {
+                        let before = unit.function().clone();
+                        run_pass(&mut unit, position, pass, &mut watch);
+                        show(pass.name, &before, unit.function());
+                    }
+                    _ => run_pass(&mut unit, position, pass, &mut watch),
+                }
             }
             if self.hooked.contains(Opcode::Nop) {
                 unit.remove_nops();

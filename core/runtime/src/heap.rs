@@ -18,12 +18,15 @@ const GRAIN: usize = 16;
 const LARGEST_CLASS: usize = 2048;
 const CHUNK: usize = 256 * 1024;
 
-/// What happens when the heap would pass its limit, given the limit and the request. It must not return.
+/// What happens when the heap would pass its limit, given the limit and the request. The limit is `usize::MAX` if it
+/// is the system that has no more.
 pub type Exhausted = fn(usize, usize) -> !;
 
 pub(crate) struct Heap {
     /// Set when the VM has work to do at the end of the current instruction.
     pub pending: bool,
+    /// Larger blocks go back to the system. It is zero if all do.
+    largest_listed: usize,
     free_lists: [*mut u8; LARGEST_CLASS / GRAIN + 1],
     chunk_next: *mut u8,
     chunk_left: usize,
@@ -49,6 +52,7 @@ thread_local! {
     static HEAP: UnsafeCell<ManuallyDrop<Heap>> = const {
         UnsafeCell::new(ManuallyDrop::new(Heap {
             pending: false,
+            largest_listed: LARGEST_CLASS,
             free_lists: [null_mut(); LARGEST_CLASS / GRAIN + 1],
             chunk_next: null_mut(),
             chunk_left: 0,
@@ -132,6 +136,17 @@ pub fn set_limit(limit: usize, exhausted: Exhausted) {
     heap().exhausted = Some(exhausted);
 }
 
+/// From now on each value is a block of the system's own, so that Memcheck sees its bounds and its lifetime.
+pub fn use_system_blocks() {
+    assert_eq!(heap().reserved, 0, "a block from a chunk would be given to the system");
+    heap().largest_listed = 0;
+}
+
+#[inline(always)]
+pub fn uses_system_blocks() -> bool {
+    heap().largest_listed == 0
+}
+
 pub fn used_bytes() -> usize {
     heap().used
 }
@@ -185,7 +200,7 @@ pub(crate) fn allocate(size: usize) -> *mut u8 {
 #[inline(always)]
 pub(crate) unsafe fn free(block: *mut u8, size: usize) {
     let heap = heap();
-    if size > LARGEST_CLASS {
+    if size > heap.largest_listed {
         heap.used -= size;
         heap.reserved -= size;
         // SAFETY: large blocks come from `realloc`.
@@ -193,9 +208,8 @@ pub(crate) unsafe fn free(block: *mut u8, size: usize) {
     }
     let class = size.div_ceil(GRAIN);
     heap.used -= class * GRAIN;
-    // SAFETY: the block is ours again, and holds at least a pointer.
-    unsafe { block.cast::<*mut u8>().write(heap.free_lists[class]) };
-    heap.free_lists[class] = block;
+    // SAFETY: each size up to `largest_listed` has a list. The block is ours again, and holds at least a pointer.
+    unsafe { block.cast::<*mut u8>().write(std::mem::replace(heap.free_lists.get_unchecked_mut(class), block)) };
 }
 
 /// # Safety
@@ -215,6 +229,11 @@ pub(crate) unsafe fn grow(block: *mut u8, size: usize, new_size: usize) -> *mut 
 
 #[inline(never)]
 fn carve(size: usize) -> *mut u8 {
+    if uses_system_blocks() {
+        heap().used -= size;
+        // SAFETY: a null block asks for a fresh one.
+        return unsafe { resize_large(null_mut(), 0, size) };
+    }
     if heap().chunk_left < size {
         // SAFETY: a null block asks for a fresh one.
         heap().chunk_next = unsafe { resize_large(null_mut(), 0, CHUNK) };
@@ -234,6 +253,7 @@ unsafe fn resize_large(block: *mut u8, size: usize, new_size: usize) -> *mut u8 
     // SAFETY: the caller passes null or a block from an earlier call.
     let resized = unsafe { libc::realloc(block.cast(), new_size) };
     if resized.is_null() {
+        heap().limit = usize::MAX;
         exhausted(new_size);
     }
     let heap = heap();

@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use crate::Value;
 use crate::array::{ArrayHeader, Entry};
+use crate::heap::heap;
 use crate::object::ObjectHeader;
 use crate::reference::RefCell;
 use crate::string::{SmallStr, StrHeader};
@@ -43,4 +44,14 @@ pub const BYTE_STRING_SIZE: i32 = size_of::<SmallStr>() as i32;
 /// This thread's strings of one byte, in order, each [`BYTE_STRING_SIZE`] after the last.
 pub fn byte_strings() -> usize {
     crate::string::small_strings() as usize
+}
+
+/// The address of the first free object id: 32 bits, and zero if there is none.
+pub fn first_free_id() -> usize {
+    &raw const heap().objects.first_free as usize
+}
+
+/// The address of a pointer to a word for each object id, from 1. That of a free id is the next, doubled, plus one.
+pub fn id_table() -> usize {
+    &raw const heap().objects.start as usize
 }

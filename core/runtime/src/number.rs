@@ -29,6 +29,7 @@ impl From<Number> for Value {
 }
 
 /// The number that a numeric string stands for. Whitespace may surround it.
+#[inline]
 pub fn parse(text: &[u8]) -> Option<Number> {
     parse_prefix(text).and_then(|(number, whole)| whole.then_some(number))
 }
@@ -38,6 +39,7 @@ pub fn parse(text: &[u8]) -> Option<Number> {
 pub fn parse_prefix(text: &[u8]) -> Option<(Number, bool)> {
     match plain_integer(text) {
         Some(int) => Some((Number::Int(int), true)),
+        None if text.first().is_none_or(|&first| first > b'9') => None,
         None => parse_any_prefix(text),
     }
 }

@@ -68,12 +68,15 @@ pub struct Object(pub(crate) NonNull<ObjectHeader>);
 pub(crate) struct ObjectTable {
     /// An object's address, or the next free id doubled plus one.
     cells: Vec<usize>,
-    first_free: u32,
+    /// Where `cells` starts, for generated code.
+    pub start: *mut usize,
+    /// Zero if there is none.
+    pub first_free: u32,
 }
 
 impl ObjectTable {
     pub const fn new() -> Self {
-        Self { cells: Vec::new(), first_free: 0 }
+        Self { cells: Vec::new(), start: std::ptr::null_mut(), first_free: 0 }
     }
 
     #[inline(always)]
@@ -83,7 +86,13 @@ impl ObjectTable {
             self.first_free = (std::mem::replace(cell, address) >> 1) as u32;
             return id;
         }
-        self.cells.push(address);
+        self.extend(address)
+    }
+
+    #[inline(never)]
+    fn extend(&mut self, cell: usize) -> u32 {
+        self.cells.push(cell);
+        self.start = self.cells.as_mut_ptr();
         self.cells.len() as u32
     }
 
@@ -129,6 +138,21 @@ impl Object {
             header.write(ObjectHeader { count: 1, marks: 0, flags: shape.flags, shape, dynamic: None, id, slot_count });
             Self(NonNull::new_unchecked(header))
         }
+    }
+
+    /// An id that has never been used, for generated code that finds none free.
+    pub extern "C" fn fresh_id() -> u64 {
+        heap().objects.extend(1).into()
+    }
+
+    /// As [`Self::allocate`], for an object whose id has been taken already.
+    ///
+    /// # Safety
+    /// As for that, and the id is neither free nor any object's.
+    pub unsafe fn allocate_with_id(shape: &'static Shape, slot_count: usize, id: u32) -> Self {
+        heap().objects.remove(id);
+        // SAFETY: as the caller promises.
+        unsafe { Self::allocate(shape, slot_count) }
     }
 
     /// Every live object, by rising id.

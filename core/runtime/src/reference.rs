@@ -2,6 +2,7 @@
 //!
 //! They come from a pool of their own, so that the collector can list them.
 
+use std::collections::BTreeSet;
 use std::ptr::{NonNull, null_mut};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -26,6 +27,8 @@ const CELLS_PER_PAGE: usize = 64;
 
 pub(crate) struct RefPool {
     pages: Vec<*mut RefCell>,
+    /// In place of pages, while the heap uses the system's blocks.
+    singles: BTreeSet<*mut RefCell>,
     free: *mut RefCell,
     /// For the rare cell that several typed properties hold, all but the first.
     further_holders: FxHashMap<*mut RefCell, Holders>,
@@ -36,21 +39,31 @@ type Holders = Vec<(*const (), usize)>;
 
 impl RefPool {
     pub const fn new() -> Self {
-        Self { pages: Vec::new(), free: null_mut(), further_holders: FxHashMap::with_hasher(FxBuildHasher) }
+        Self {
+            pages: Vec::new(),
+            singles: BTreeSet::new(),
+            free: null_mut(),
+            further_holders: FxHashMap::with_hasher(FxBuildHasher),
+        }
     }
 
     pub fn live(&self) -> impl Iterator<Item = *mut RefCell> {
         let cells = self.pages.iter().flat_map(|page| (0..CELLS_PER_PAGE).map(|index| page.wrapping_add(index)));
         // SAFETY: pages are never freed, and a free cell's count is zero.
-        cells.filter(|&cell| unsafe { (*cell).count } != 0)
+        cells.chain(self.singles.iter().copied()).filter(|&cell| unsafe { (*cell).count } != 0)
     }
 }
 
 #[cold]
 fn add_page() {
-    let page = heap::allocate(CELLS_PER_PAGE * size_of::<RefCell>()).cast::<RefCell>();
-    heap().refs.pages.push(page);
-    for index in (0..CELLS_PER_PAGE).rev() {
+    let cells = if heap::uses_system_blocks() { 1 } else { CELLS_PER_PAGE };
+    let page = heap::allocate(cells * size_of::<RefCell>()).cast::<RefCell>();
+    if cells == 1 {
+        heap().refs.singles.insert(page);
+    } else {
+        heap().refs.pages.push(page);
+    }
+    for index in (0..cells).rev() {
         let constraint = std::mem::replace(&mut heap().refs.free, page.wrapping_add(index)).cast();
         // SAFETY: the cell is in the fresh page.
         unsafe {
@@ -63,6 +76,15 @@ fn add_page() {
             })
         };
     }
+}
+
+/// # Safety
+/// Nothing refers to the cell, which is among the pool's singles.
+#[cold]
+unsafe fn free_single(cell: *mut RefCell) {
+    heap().refs.singles.remove(&cell);
+    // SAFETY: the cell was allocated alone.
+    unsafe { heap::free(cell.cast(), size_of::<RefCell>()) };
 }
 
 impl Ref {
@@ -166,8 +188,13 @@ impl Ref {
         heap().collector_budget += 1;
         // SAFETY: nothing else refers to the cell.
         unsafe {
-            (*cell).constraint = std::mem::replace(&mut heap().refs.free, cell).cast();
-            (*cell).value.take()
+            let value = (*cell).value.take();
+            if heap::uses_system_blocks() {
+                free_single(cell);
+            } else {
+                (*cell).constraint = std::mem::replace(&mut heap().refs.free, cell).cast();
+            }
+            value
         }
     }
 }

@@ -36,8 +36,10 @@ fn release(value: Value, depth: u32) {
     unsafe {
         let count = value.payload.cast::<u32>();
         *count -= 1;
-        if *count == 0 {
-            destroy_container(value.payload, value.tag, depth + 1);
+        match (*count, value.tag) {
+            (0, Tag::String) => Str::free(value.payload.cast()),
+            (0, tag) => destroy_container(value.payload, tag, depth + 1),
+            _ => {}
         }
     }
 }
@@ -47,7 +49,6 @@ unsafe fn destroy_container(payload: *mut u8, tag: Tag, depth: u32) {
     unsafe {
         let block = NonNull::new_unchecked(payload);
         match tag {
-            Tag::String => Str::free(payload.cast()),
             _ if depth > MAX_DEPTH => {
                 *payload.cast::<u32>() = 1;
                 heap().postponed.push(Value { payload, tag });

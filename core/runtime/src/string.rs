@@ -149,7 +149,8 @@ impl Str {
     #[inline(never)]
     fn make_room(&mut self, len: usize) {
         if self.ref_count() != 1 {
-            let mut copy = Self::with_capacity(len);
+            // What is appended to once is usually appended to again.
+            let mut copy = Self::with_capacity(len + 24);
             // SAFETY: the copy is new, and `len` covers the old bytes.
             unsafe { copy.append_unchecked(self) };
             *self = copy;
@@ -284,6 +285,7 @@ impl From<String> for Str {
 }
 
 impl Default for Str {
+    #[inline]
     fn default() -> Self {
         Self::empty()
     }
@@ -292,7 +294,22 @@ impl Default for Str {
 impl PartialEq for Str {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || (self.len() == other.len() && self.first() == other.first() && **self == **other)
+        self.0 == other.0 || (self.len() == other.len() && same_bytes(self, other))
+    }
+}
+
+/// For slices of one length. As in [`copy_bytes`], two overlapping words cost less than a call.
+#[inline]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn same_ends<const WIDTH: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<WIDTH>() == b.first_chunk() && a.last_chunk::<WIDTH>() == b.last_chunk()
+    }
+    match a.len() {
+        length @ ..4 => same_ends::<1>(a, b) && a.get(length / 2) == b.get(length / 2),
+        4..8 => same_ends::<4>(a, b),
+        8..=16 => same_ends::<8>(a, b),
+        _ => a == b,
     }
 }
 

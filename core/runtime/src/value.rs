@@ -255,6 +255,7 @@ impl Value {
     }
 
     /// Turns this value into a reference, if it is not one. Undefined becomes null.
+    #[inline]
     pub fn make_reference(&mut self) -> &Ref {
         if self.tag != Tag::Ref {
             let value = self.take();
@@ -364,6 +365,7 @@ impl Drop for Value {
 }
 
 impl Default for Value {
+    #[inline]
     fn default() -> Self {
         Self::NULL
     }
@@ -404,12 +406,14 @@ impl From<&str> for Value {
 }
 
 impl From<&[u8]> for Value {
+    #[inline]
     fn from(bytes: &[u8]) -> Self {
         Str::from(bytes).into()
     }
 }
 
 impl<T: Into<Value>> From<Option<T>> for Value {
+    #[inline]
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::NULL, Into::into)
     }

@@ -114,7 +114,8 @@ impl Vm {
 
     #[cold]
     fn stack_overflow(&mut self) -> Thrown {
-        self.fatal("Maximum call stack size reached. Infinite recursion?")
+        let bytes = self.stack.limit as usize - self.stack.base as usize;
+        self.fatal(format!("Maximum call stack size of {bytes} bytes reached. Infinite recursion?"))
     }
 
     #[inline]
@@ -151,6 +152,9 @@ impl Vm {
         // SAFETY: the caller's window is open, with room for the largest frame above it.
         unsafe {
             let function = (*window).function;
+            if let Some(list) = arguments.as_slice().filter(|list| list.len() <= 64 && function.by_ref_mask == 0) {
+                return Ok(self.write_arguments(window, list.iter().cloned()));
+            }
             let mut count = 0;
             let mut outcome = Ok(());
             let mut seen_name = false;

@@ -6,6 +6,7 @@
 // `#[builtin]` names this crate, and is used inside it too.
 extern crate self as jitlab_vm;
 
+mod audit;
 mod backtrace;
 pub mod builtin;
 mod call;
@@ -41,6 +42,7 @@ mod symbols;
 pub mod testing;
 mod throwable;
 pub mod tier;
+mod time_limit;
 mod types;
 mod unwind;
 pub mod verification;

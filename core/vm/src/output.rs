@@ -1,8 +1,8 @@
 //! Standard output, and the stack of `ob_start` buffers in front of it.
 
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 
-use jitlab_runtime::{Str, Tag};
+use jitlab_runtime::{Str, Tag, heap};
 
 use crate::{Callable, Result, Vm};
 
@@ -25,18 +25,25 @@ pub struct Output {
     /// Where output first got past the buffers. The file is empty unless an `echo` did it.
     pub began_at: Option<(Str, u32)>,
     stdout: BufWriter<Box<dyn Write>>,
+    /// A write has failed, and the script has yet to be ended for it.
+    has_failed: bool,
 }
 
 impl Output {
     pub(crate) fn new(stdout: Box<dyn Write>) -> Self {
-        Self { buffers: Vec::new(), began_at: None, stdout: BufWriter::new(stdout) }
+        Self { buffers: Vec::new(), began_at: None, stdout: BufWriter::new(stdout), has_failed: false }
     }
 
     /// As `echo` does.
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) {
         match self.buffers.last_mut() {
-            Some(buffer) => buffer.bytes.extend_from_slice(bytes),
+            Some(buffer) => {
+                if bytes.len() > buffer.bytes.spare_capacity_mut().len() {
+                    heap::require(buffer.bytes.len() + bytes.len());
+                }
+                buffer.bytes.extend_from_slice(bytes);
+            }
             None => {
                 if self.began_at.is_none() && !bytes.is_empty() {
                     self.began_at = Some(Default::default());
@@ -46,23 +53,44 @@ impl Output {
         }
     }
 
-    /// As PHP does, a script goes on when nobody is reading its output.
+    /// As [`Self::write`], unless this is the first output, whose place must be recorded. Tells whether it wrote.
+    #[inline]
+    pub fn write_unless_first(&mut self, bytes: &[u8]) -> bool {
+        let is_first = self.began_at.is_none() && self.buffers.is_empty() && !bytes.is_empty();
+        (!is_first).then(|| self.write(bytes)).is_some()
+    }
+
     pub fn write_past_buffers(&mut self, bytes: &[u8]) {
-        self.stdout.write_all(bytes).ok();
+        self.stdout.write_all(bytes).unwrap_or_else(|error| self.give_up(&error));
     }
 
     /// Needed before writing to another stream or sleeping, so that output stays in order.
     pub fn flush(&mut self) {
-        self.stdout.flush().ok();
+        self.stdout.flush().unwrap_or_else(|error| self.give_up(&error));
+    }
+
+    /// As in PHP, the script ends, and what its shutdown functions and destructors print is dropped.
+    #[cold]
+    fn give_up(&mut self, error: &io::Error) {
+        if error.kind() != io::ErrorKind::BrokenPipe {
+            writeln!(io::stderr(), "error: could not write the script's output: {error}").ok();
+        }
+        drop(std::mem::replace(&mut self.stdout, BufWriter::new(Box::new(io::sink()))).into_parts());
+        self.has_failed = true;
+        heap::set_pending(true);
+    }
+
+    pub(crate) fn take_failure(&mut self) -> bool {
+        std::mem::take(&mut self.has_failed)
     }
 }
 
 impl Vm {
     pub(crate) fn echo(&mut self, text: &[u8]) {
-        if self.output.began_at.is_none() && self.output.buffers.is_empty() && !text.is_empty() {
+        if !self.output.write_unless_first(text) {
             self.output.began_at = Some(self.location());
+            self.output.write(text);
         }
-        self.output.write(text);
     }
 
     /// Empties the innermost buffer through its handler. `mode` is made of [`OutputBuffer`]'s flags: with `CLEAN` the

@@ -1,4 +1,4 @@
-//! Work that waits for the end of an instruction: destructors, diagnostics and the cycle collector.
+//! Work that waits for the end of an instruction: destructors, diagnostics, the cycle collector and limits.
 
 use std::collections::VecDeque;
 
@@ -28,6 +28,12 @@ impl Vm {
                 self.aside(|vm| vm.raise(level, message));
             }
             self.destruct_all(doomed);
+            if crate::time_limit::is_due() {
+                self.aside(|vm| Err(vm.time_out()));
+            }
+            if self.output.take_failure() {
+                self.aside(|vm| Err(vm.exit(crate::request::FAILURE)));
+            }
             if collector::is_due() {
                 collector::postpone();
                 if self.collector_enabled {

@@ -10,7 +10,7 @@ use crate::{Class, Diagnostic, Level, OutputBuffer, Result, Vm};
 
 /// Eight times the VM's stack, since each frame of compiled code has a native one too.
 const NATIVE_STACK_BYTES: usize = 1 << 30;
-const FAILURE: i32 = 255;
+pub(crate) const FAILURE: i32 = 255;
 
 thread_local! {
     static CURRENT: Cell<*mut Vm> = const { Cell::new(std::ptr::null_mut()) };
@@ -38,8 +38,12 @@ fn out_of_memory(limit: usize, wanted: usize) -> ! {
     // SAFETY: only a VM sets a limit, and the code that was using it never continues.
     let vm = unsafe { &mut *CURRENT.get() };
     let (file, line) = vm.last_known_location();
-    let message = format!("Allowed memory size of {limit} bytes exhausted (tried to allocate {wanted} bytes)").into();
     vm.output.buffers.clear();
+    let cause = match limit {
+        usize::MAX => format!("Out of memory (allocated {} bytes)", heap::used_bytes()),
+        _ => format!("Allowed memory size of {limit} bytes exhausted"),
+    };
+    let message = format!("{cause} (tried to allocate {wanted} bytes)").into();
     vm.display(Diagnostic { level: Level::Error, message, file, line });
     vm.output.flush();
     std::process::exit(FAILURE)
@@ -63,7 +67,8 @@ impl Vm {
         }
         self.output.flush();
         self.opcode_hooks.iter_mut().for_each(|(_, hook)| hook.finish());
-        status
+        self.set_time_limit(0);
+        if self.output.take_failure() { FAILURE } else { status }
     }
 
     fn define_superglobals(&mut self, arguments: &[&[u8]]) {

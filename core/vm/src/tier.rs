@@ -90,6 +90,9 @@ pub trait Tier: std::any::Any {
     /// That code has only just returned.
     unsafe fn leave(&mut self, vm: &mut Vm, exit: Status, frame: *mut Frame) -> Departure;
 
+    /// Stops new runs of all the code so far, since it does not watch for a time limit.
+    fn discard_all(&mut self);
+
     /// Told of each step that the interpreter takes in the frame given to [`Vm::record`].
     ///
     /// # Safety

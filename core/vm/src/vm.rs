@@ -1,7 +1,9 @@
 //! The state of one running PHP request.
 
 use std::any::{Any, TypeId};
+use std::hash::BuildHasher;
 use std::io::Write;
+use std::ptr::NonNull;
 
 use indexmap::{IndexMap, IndexSet};
 use jitlab_optimizer::Pipeline;
@@ -76,6 +78,10 @@ pub struct Vm {
     /// The typed property whose place has just been made for `=&`.
     pub(crate) rebinding: Option<&'static crate::class::Property>,
     extensions: FxHashMap<TypeId, Box<dyn Any>>,
+    /// In front of `extensions`. A type's place here is a constant.
+    recent_extensions: [Option<(TypeId, NonNull<()>)>; 64],
+    /// In seconds, or zero.
+    pub(crate) time_limit: u32,
 
     pub globals: Symbols,
     pub output: Output,
@@ -147,6 +153,8 @@ impl Vm {
             parked: Vec::new(),
             rebinding: None,
             extensions: FxHashMap::default(),
+            recent_extensions: [None; _],
+            time_limit: 0,
             globals: Symbols::default(),
             output: Output::new(options.stdout),
             included_files: IndexSet::default(),
@@ -207,6 +215,7 @@ impl Vm {
             "error_reporting" => self.error_reporting = value.parse().unwrap_or(Level::ALL),
             "zend.enable_gc" => self.collector_enabled = is_on(value),
             "memory_limit" => crate::request::set_memory_limit(value),
+            "max_execution_time" => self.set_time_limit(value.trim().parse().unwrap_or(0)),
             _ => {}
         }
         self.ini.insert(name.to_owned(), value.to_owned());
@@ -214,11 +223,26 @@ impl Vm {
     }
 
     /// The request's one value of a library's own type.
-    #[inline]
+    #[inline(always)]
     pub fn state<T: Any + Default>(&mut self) -> &mut T {
+        let place = FxBuildHasher.hash_one(TypeId::of::<T>()) as usize % self.recent_extensions.len();
+        let state = match self.recent_extensions[place] {
+            Some((id, state)) if id == TypeId::of::<T>() => state,
+            _ => self.find_state::<T>(place),
+        };
+        // SAFETY: states are boxed, and are stored under their own type.
+        unsafe { state.cast().as_mut() }
+    }
+
+    #[cold]
+    fn find_state<T: Any + Default>(&mut self, place: usize) -> NonNull<()> {
         let state = self.extensions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
-        // SAFETY: states are stored under their own type.
-        unsafe { &mut *std::ptr::from_mut::<dyn Any>(&mut **state).cast() }
+        self.recent_extensions[place].insert((TypeId::of::<T>(), NonNull::from(&mut **state).cast())).1
+    }
+
+    pub(crate) fn drop_states(&mut self) {
+        self.recent_extensions.fill(None);
+        self.extensions.clear();
     }
 
     /// The one copy of a name or literal, so that equal ones usually compare by address.

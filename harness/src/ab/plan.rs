@@ -67,7 +67,7 @@ pub(super) fn pairings(sides: &[Side; 2], variants: Vec<Variant>) -> Result<Vec<
     let mut pairings = Vec::<Pairing>::new();
     for variant in variants {
         let Engine::Flags(common) = &variant.engine else {
-            eprintln!("note: `{}` is an outside command, which only `jitlab bench` measures", variant.name);
+            tell!("note: `{}` is an outside command, which only `jitlab bench` measures", variant.name);
             continue;
         };
         ensure!(has_jitlab || *common == Flags::default(), "engine flags mean nothing to two outside commands");

@@ -33,6 +33,19 @@ pub(super) fn sections(
     sections.take().into_iter().collect()
 }
 
+/// A region's bytecode, its LIR if the back end read that, and its machine code.
+pub(crate) fn stages_of(Compiled { unit, backend, code }: Compiled) -> String {
+    let mut names = Names::default();
+    names.update(unit);
+    let stages = [("Bytecode", Stage::Regions), ("LIR", Stage::Lir), ("Machine code", Stage::Asm)];
+    let shown = stages.into_iter().filter(|&(_, stage)| stage != Stage::Lir || unit.is_lowered());
+    let text = |(title, stage)| {
+        let section = section(Compiled { unit, backend: &mut *backend, code }, stage, &names).ok()?;
+        Some(format!("{title}:\n{}\n", section.text))
+    };
+    shown.filter_map(text).collect()
+}
+
 fn section(Compiled { unit, backend, code }: Compiled, stage: Stage, names: &Names) -> Result<Section> {
     let region = unit.region();
     let line = region.linked().bytecode.code[region.first() as usize].line;

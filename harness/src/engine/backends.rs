@@ -23,8 +23,13 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
+    /// The names of all that are built, the interpreter first.
+    pub(crate) fn names() -> Vec<String> {
+        Self::value_variants().iter().copied().filter(|it| it.is_built()).map(crate::cli::flag_value).collect()
+    }
+
     /// False for a back end whose cargo feature is off.
-    pub(crate) fn is_built(self) -> bool {
+    fn is_built(self) -> bool {
         self != Backend::Llvm || cfg!(feature = "llvm")
     }
 }
@@ -36,6 +41,12 @@ pub(crate) struct Tiers(Vec<Backend>);
 impl Default for Tiers {
     fn default() -> Self {
         Self(vec![Backend::default()])
+    }
+}
+
+impl std::fmt::Display for Tiers {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&Vec::from_iter(self.0.iter().copied().map(crate::cli::flag_value)).join("+"))
     }
 }
 

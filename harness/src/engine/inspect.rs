@@ -1,13 +1,11 @@
 //! Opens the engine to the commands that show its work, and do not just run it.
 
-use std::cell::RefCell;
 use std::path::Path;
-use std::rc::Rc;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use jitlab_bytecode::Program;
 use jitlab_compiler::{CompileError, SourceKind};
-use jitlab_jit::{CodeGen, Jit, Watched, Watcher};
+use jitlab_jit::{Jit, Watcher};
 use jitlab_optimizer::{Builtins, Pipeline};
 use jitlab_vm::with_large_stack;
 
@@ -19,7 +17,7 @@ pub(crate) fn with_optimizer<R>(
     work: impl FnOnce(&Pipeline, &dyn Builtins) -> Result<R>,
 ) -> Result<R> {
     with_large_stack(|| {
-        let mut engine = start(options)?;
+        let mut engine = Engine::without_limits(options, Vec::new()).map_err(Error::msg)?;
         let pipeline = engine.vm.pipeline().clone();
         engine.vm.with_builtins(|builtins| work(&pipeline, builtins))
     })
@@ -37,13 +35,8 @@ pub(crate) fn unoptimized(file: &Path) -> Result<Program> {
 pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, watcher: Watcher) -> Result<()> {
     let source = read(file)?;
     with_large_stack(|| {
-        let mut engine = start(options)?;
-        let watcher = Rc::new(RefCell::new(watcher));
-        let watch = |backend| -> Box<dyn CodeGen> {
-            let watcher = watcher.clone();
-            Box::new(Watched { backend, watcher: Box::new(move |compiled| watcher.borrow_mut()(compiled)) })
-        };
-        let Some(mut jit) = options.jit(watch).map_err(Error::msg)? else {
+        let mut engine = Engine::without_limits(options, vec![watcher]).map_err(Error::msg)?;
+        let Some(mut jit) = engine.jit.take() else {
             bail!("the interpreter compiles nothing; choose another --backend for this stage");
         };
         if runs {
@@ -60,10 +53,6 @@ pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, wa
         engine.finish();
         Ok(())
     })
-}
-
-fn start(options: &EngineOptions) -> Result<Engine> {
-    Engine::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}, Vec::new()).map_err(Error::msg)
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {

@@ -5,6 +5,7 @@ use jitlab_machine::Choice;
 use jitlab_vm::TypeCheckCache;
 
 use super::backends::BackendOptions;
+use crate::symbols::Perf;
 
 /// All that `--set` can change.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,7 +13,42 @@ pub(super) struct Tuning {
     pub(super) jit: Settings,
     pub(super) type_check_cache: TypeCheckCache,
     pub(super) backends: BackendOptions,
+    pub(super) debugging: Debugging,
 }
+
+/// The tunables that help to find a fault, and do not change what is computed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Debugging {
+    pub(super) checks_heap: bool,
+    pub(super) perf: Perf,
+    pub(super) tells_gdb: bool,
+    pub(super) max_pass_runs: u32,
+    pub(super) shows_last: bool,
+}
+
+impl Default for Debugging {
+    fn default() -> Self {
+        Self { checks_heap: false, perf: Perf::Off, tells_gdb: false, max_pass_runs: u32::MAX, shows_last: false }
+    }
+}
+
+struct Switch {
+    name: &'static str,
+    help: &'static str,
+    field: fn(&mut Tuning) -> &mut bool,
+}
+
+const fn switch(name: &'static str, field: fn(&mut Tuning) -> &mut bool, help: &'static str) -> Switch {
+    Switch { name, help, field }
+}
+
+#[rustfmt::skip]
+const SWITCHES: [Switch; 4] = [
+    switch("count-slow-paths", |it| &mut it.jit.counts_slow_paths, "List the generic operations and exits of compiled code in --stats"),
+    switch("check-heap", |it| &mut it.debugging.checks_heap, "Let Memcheck see each value, and count leaks in --stats"),
+    switch("gdb", |it| &mut it.debugging.tells_gdb, "Give GDB the names and the frames of generated code"),
+    switch("show-last", |it| &mut it.debugging.shows_last, "Print the last region or pass that max-regions or max-pass-runs allows"),
+];
 
 /// A tunable as `jitlab options` lists it.
 pub(crate) struct Tunable {
@@ -26,30 +62,33 @@ struct Number {
     name: &'static str,
     help: &'static str,
     largest: u32,
-    field: fn(&mut Settings) -> &mut u32,
+    field: fn(&mut Tuning) -> &mut u32,
 }
 
-const fn number(name: &'static str, largest: u32, field: fn(&mut Settings) -> &mut u32, help: &'static str) -> Number {
+const fn number(name: &'static str, largest: u32, field: fn(&mut Tuning) -> &mut u32, help: &'static str) -> Number {
     Number { name, help, largest, field }
 }
 
 #[rustfmt::skip]
-const NUMBERS: [Number; 9] = [
-    number("call-threshold", u32::MAX, |it| &mut it.thresholds.calls, "Calls of a function before it is compiled"),
-    number("loop-threshold", u32::MAX, |it| &mut it.thresholds.iterations, "Turns of a loop before it is compiled"),
-    number("exit-threshold", u32::MAX, |it| &mut it.exit_threshold, "Times an exit is taken before more is compiled"),
-    number("promotion-threshold", u32::MAX, |it| &mut it.promotion_threshold, "Calls and turns in the first of two tiers"),
-    number("max-recompiles", 1000, |it| &mut it.max_recompiles, "Compilations from one start before cold code is included"),
-    number("inline-size", 1000, |it| &mut it.inline_size, "The most instructions in an inlined function"),
-    number("trace-size", 100_000, |it| &mut it.trace_size, "The most instructions in a trace"),
-    number("code-kilobytes", 1 << 20, |it| &mut it.code_kilobytes, "Room for generated code; compilation stops when it is full"),
-    number("guard-stress", u32::MAX, |it| &mut it.guard_stress, "Unless 0, the seed from which guards fail at random"),
+const NUMBERS: [Number; 12] = [
+    number("call-threshold", u32::MAX, |it| &mut it.jit.thresholds.calls, "Calls of a function before it is compiled"),
+    number("loop-threshold", u32::MAX, |it| &mut it.jit.thresholds.iterations, "Turns of a loop before it is compiled"),
+    number("exit-threshold", u32::MAX, |it| &mut it.jit.exit_threshold, "Times an exit is taken before more is compiled"),
+    number("promotion-threshold", u32::MAX, |it| &mut it.jit.promotion_threshold, "Calls and turns in the first of two tiers"),
+    number("max-recompiles", 1000, |it| &mut it.jit.max_recompiles, "Compilations from one start before cold code is included"),
+    number("inline-size", 1000, |it| &mut it.jit.inline_size, "The most instructions in an inlined function"),
+    number("trace-size", 100_000, |it| &mut it.jit.trace_size, "The most instructions in a trace"),
+    number("region-size", u32::MAX, |it| &mut it.jit.region_size, "The most instructions in a region; a larger one stays interpreted"),
+    number("max-regions", u32::MAX, |it| &mut it.jit.max_regions, "Regions that are compiled in all, for bisection"),
+    number("max-pass-runs", u32::MAX, |it| &mut it.debugging.max_pass_runs, "Times a pass is applied to a function in all, for bisection"),
+    number("code-kilobytes", 1 << 20, |it| &mut it.jit.code_kilobytes, "Room for generated code; compilation stops when it is full"),
+    number("guard-stress", u32::MAX, |it| &mut it.jit.guard_stress, "Unless 0, the seed from which guards fail at random"),
 ];
 
 const CACHE: &str = "type-check-cache";
 const LOWERING: &str = "lowering";
 const LOWERINGS: [(&str, Optimizations); 2] = [("full", Optimizations::all()), ("baseline", Optimizations::empty())];
-const SLOW_PATHS: &str = "count-slow-paths";
+const PERF: &str = "perf";
 
 fn choose<T: Copy>(name: &str, value: &str, choices: &[(&str, T)]) -> Result<T, String> {
     let chosen = choices.iter().find(|(known, _)| *known == value).map(|&(_, choice)| choice);
@@ -72,10 +111,13 @@ impl Tuning {
         match name {
             CACHE => self.type_check_cache = choose(name, value, &TypeCheckCache::ALL)?,
             LOWERING => self.jit.optimizations = choose(name, value, &LOWERINGS)?,
-            SLOW_PATHS => self.jit.counts_slow_paths = bool::parse(name, value)?,
+            PERF => self.debugging.perf = choose(name, value, &Perf::ALL)?,
+            _ if let Some(Switch { field, .. }) = SWITCHES.iter().find(|it| it.name == name) => {
+                *field(self) = bool::parse(name, value)?;
+            }
             _ if let Some(Number { largest, field, .. }) = NUMBERS.iter().find(|it| it.name == name) => {
                 let number = value.parse().ok().filter(|number| number <= largest);
-                *field(&mut self.jit) = number
+                *field(self) = number
                     .ok_or_else(|| format!("`{name}` takes a whole number from 0 to {largest}, not `{value}`"))?;
             }
             _ if let Some(&(_, switch, _)) = Optimizations::DESCRIBED.iter().find(|it| it.0 == name) => {
@@ -99,16 +141,12 @@ pub(crate) fn tunables() -> Vec<Tunable> {
     let choice = |name, help, allowed, default: &str| Tunable { name, help, allowed, default: default.to_owned() };
     let cache = TypeCheckCache::ALL.iter().find(|it| it.1 == defaults.type_check_cache).expect("each has a name").0;
     let mut all = Vec::from_iter(NUMBERS.iter().map(|&Number { name, help, largest, field }| {
-        choice(name, help, format!("0 to {largest}"), &field(&mut defaults.jit).to_string())
+        choice(name, help, format!("0 to {largest}"), &field(&mut defaults).to_string())
     }));
+    all.extend(SWITCHES.map(|Switch { name, help, .. }| choice(name, help, listed(bool::NAMES), "off")));
     all.extend([
         choice(CACHE, "Where a type check keeps the classes that it names", listed(&TypeCheckCache::ALL), cache),
-        choice(
-            SLOW_PATHS,
-            "List the generic operations and exits of compiled code in --stats",
-            listed(bool::NAMES),
-            "off",
-        ),
+        choice(PERF, "How to give perf the names of generated code", listed(&Perf::ALL), "off"),
         choice(LOWERING, "`baseline` turns off all the switches of lowering, which follow", listed(&LOWERINGS), "full"),
     ]);
     all.extend(Optimizations::DESCRIBED.map(|(name, _, help)| choice(name, help, listed(bool::NAMES), "on")));

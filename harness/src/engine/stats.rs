@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Stats {
     pub(crate) regions_compiled: u64,
     pub(crate) regions_failed: u64,
+    /// Those that stayed interpreted because of `region-size`.
+    pub(crate) regions_too_large: u64,
     /// Bytecode instructions in the compiled regions.
     pub(crate) ops_compiled: u64,
     pub(crate) code_bytes: u64,
@@ -26,6 +28,11 @@ pub(crate) struct Stats {
     pub(crate) peak_heap_bytes: u64,
     /// The slots that class type checks keep in instructions and on names.
     pub(crate) type_check_cache_bytes: u64,
+    /// With `check-heap`: what is left once the script's variables have been let go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) leaked_objects: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) heap_bytes_left: Option<u64>,
     pub(crate) regions: Vec<CompiledRegion>,
     /// The commonest first; empty without `--set count-slow-paths=on`.
     pub(crate) slow_paths: Vec<SlowPath>,
@@ -37,6 +44,7 @@ impl Stats {
         let jitlab_jit::Stats {
             regions_compiled,
             regions_failed,
+            regions_too_large,
             ops_compiled,
             code_bytes,
             side_exits,
@@ -48,6 +56,7 @@ impl Stats {
         Self {
             regions_compiled,
             regions_failed,
+            regions_too_large,
             ops_compiled,
             code_bytes,
             side_exits,
@@ -71,6 +80,12 @@ pub(crate) struct SlowPath {
     pub(crate) opcode: String,
     pub(crate) reason: String,
     pub(crate) count: u64,
+}
+
+impl SlowPath {
+    pub(crate) fn is_exit(&self) -> bool {
+        self.reason.starts_with("exit")
+    }
 }
 
 impl From<&jitlab_jit::SlowPath> for SlowPath {

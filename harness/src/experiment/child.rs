@@ -15,11 +15,12 @@ use crate::text::{printable, shortened};
 const OUTPUT_LIMIT_MIB: usize = 64;
 
 #[derive(Debug)]
-pub(super) struct Finished {
-    pub(super) stdout: Vec<u8>,
-    pub(super) stderr: Vec<u8>,
-    pub(super) wall: Duration,
-    pub(super) peak_rss_bytes: u64,
+pub(crate) struct Finished {
+    pub(crate) status: ExitStatus,
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr: Vec<u8>,
+    pub(crate) wall: Duration,
+    pub(crate) peak_rss_bytes: u64,
 }
 
 /// What ends the wait for a child.
@@ -29,7 +30,22 @@ enum Event {
 }
 
 /// Runs `command`. Anything but an exit with status 0 is an error that says what happened.
-pub(super) fn run(command: &mut Command, timeout: Duration) -> Result<Finished> {
+pub(crate) fn run(command: &mut Command, timeout: Duration) -> Result<Finished> {
+    let finished = run_to_any_end(command, timeout)?;
+    if finished.status.success() {
+        return Ok(finished);
+    }
+    match complaint(&finished.stdout, &finished.stderr) {
+        Some(complaint) => bail!("{}: {complaint}", ending(finished.status)),
+        None => bail!(ending(finished.status)),
+    }
+}
+
+pub(crate) fn ending(status: ExitStatus) -> String {
+    status.code().map_or_else(|| format!("killed by {status}"), |code| format!("exit status {code}"))
+}
+
+pub(crate) fn run_to_any_end(command: &mut Command, timeout: Duration) -> Result<Finished> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     // Ctrl-C does not reach another process group, so the child is told to die with us. A hook also makes the
     // standard library fork rather than vfork, after which the child would inherit our peak memory as its own.
@@ -63,19 +79,11 @@ pub(super) fn run(command: &mut Command, timeout: Duration) -> Result<Finished> 
     let (stdout, stderr) = (stdout?, stderr?);
 
     let Some(Event::Exited(end)) = event else { bail!("timed out after {} s", timeout.as_secs_f64()) };
-    let ending = match (status.code(), status.signal()) {
-        (Some(0), _) => return Ok(Finished { stdout, stderr, wall: end - start, peak_rss_bytes }),
-        (Some(code), _) => format!("exit status {code}"),
-        _ => format!("killed by {status}"),
-    };
-    match complaint(&stdout, &stderr) {
-        Some(complaint) => bail!("{ending}: {complaint}"),
-        None => bail!(ending),
-    }
+    Ok(Finished { status, stdout, stderr, wall: end - start, peak_rss_bytes })
 }
 
 /// Keeps `command` on one core: the last that we may use, since the first takes most interrupts.
-pub(super) fn pin(command: &mut Command) {
+pub(crate) fn pin(command: &mut Command) {
     const SIZE: usize = size_of::<libc::cpu_set_t>();
     // SAFETY: a `cpu_set_t` is plain integers, and each call is given its size or a core within it. The hook makes
     // a bare system call, which is safe between fork and exec.

@@ -5,8 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::cli::flag_value;
-use crate::engine::Backend;
+use crate::engine::Tiers;
 use crate::flags::Flags;
 use crate::results::ConfigurationEntry;
 
@@ -55,7 +54,7 @@ impl Configuration {
 
     pub(crate) fn backend(&self) -> Option<String> {
         let Runner::Jitlab { flags, .. } = &self.runner else { return None };
-        Some(flags.backend().map_or_else(|| flag_value(Backend::default()), str::to_owned))
+        Some(flags.backend().map_or_else(|| Tiers::default().to_string(), str::to_owned))
     }
 
     pub(super) fn entry(&self) -> ConfigurationEntry {

@@ -19,7 +19,7 @@ use super::configuration::{Configuration, Environment, Runner};
 use super::profile::Profile;
 use super::{Tools, callgrind, embedded, host};
 use crate::cli::flag_value;
-use crate::engine::CompiledRegion;
+use crate::engine::{CompiledRegion, SlowPath};
 use crate::phases::Scope;
 use crate::results::Protocol;
 
@@ -70,6 +70,8 @@ pub(super) struct Launch<'a> {
 pub(super) struct Stats {
     #[serde(default)]
     pub(super) regions: Vec<CompiledRegion>,
+    #[serde(default)]
+    pub(super) slow_paths: Vec<SlowPath>,
     #[serde(flatten)]
     pub(super) others: BTreeMap<String, serde_json::Value>,
 }

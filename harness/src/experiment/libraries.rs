@@ -73,7 +73,7 @@ impl LibraryCache {
         if missing.is_empty() {
             return Ok(());
         }
-        eprintln!("unpacking {} into {}", missing.join(", "), self.folder.display());
+        tell!("unpacking {} into {}", missing.join(", "), self.folder.display());
         let staging = TempDir::with_prefix_in(".staging-", &self.folder)?;
         for archive in self.download(&missing, staging.path())? {
             let field = |name| host::answer(Command::new("dpkg-deb").arg("--field").arg(&archive).arg(name));
@@ -130,7 +130,7 @@ mod tests {
     #[test]
     fn a_library_is_unpacked_on_first_use_only() {
         if Command::new("dpkg-deb").arg("--version").output().is_err() {
-            return eprintln!("skipped: this system has no dpkg-deb");
+            return tell!("skipped: this system has no dpkg-deb");
         }
         let folder = tempfile::tempdir().unwrap();
         let apt_get = shell_script(folder.path(), "apt-get", APT_GET);

@@ -10,8 +10,9 @@ use super::profile::Profile;
 use super::workload::Program;
 use crate::cli::flag_value;
 use crate::cli::measuring::Metric;
+use crate::engine::SlowPath;
 use crate::phases::Scope;
-use crate::results::{Findings, Kind, Protocol, Sample, metric, phase};
+use crate::results::{Findings, Kind, Part, Protocol, Sample, metric, phase};
 
 impl Protocol {
     fn takes(&self, metric: Metric) -> bool {
@@ -96,7 +97,24 @@ impl Measurement<'_> {
         {
             binary.clone_from(rebuilt);
         }
-        Measurement { configuration: &configuration, ..*self }.count_as_given().context("under Callgrind")
+        let found =
+            Measurement { configuration: &configuration, ..*self }.count_as_given().context("under Callgrind")?;
+        Ok(Findings { slow_paths: self.slow_paths().context("while counting slow paths")?, ..found })
+    }
+
+    /// The commonest generic operations and exits. Counting them changes the code, so it takes a run of its own.
+    fn slow_paths(&self) -> Result<Vec<SlowPath>> {
+        const KEPT_OF_EACH: usize = 10;
+        let mut configuration = self.configuration.clone();
+        let is_wanted = self.protocol.explains && configuration.backend().is_some_and(|it| it != "interp");
+        let (Runner::Jitlab { flags, .. }, true) = (&mut configuration.runner, is_wanted) else {
+            return Ok(Vec::new());
+        };
+        *flags = flags.clone().with_pair("--set", "count-slow-paths", "on");
+        let launch = Launch { configuration: &configuration, ..self.launch(self.protocol.counted_length()) };
+        let (exits, generic): (Vec<_>, _) =
+            self.launcher.native(launch)?.1.slow_paths.into_iter().partition(SlowPath::is_exit);
+        Ok([generic, exits].into_iter().flat_map(|paths| paths.into_iter().take(KEPT_OF_EACH)).collect())
     }
 
     fn count_as_given(&self) -> Result<Findings> {
@@ -129,12 +147,17 @@ impl Measurement<'_> {
             let count = profile.total(events).saturating_sub(base.total(events));
             samples.push(Sample::new(metric, self.program.kind.measured_phase(), count));
         }
+        if self.protocol.explains && self.configuration.is_jitlab() {
+            let (parts, phase) =
+                (Part::ALL.iter().zip(profile.instructions_by_part()), self.program.kind.measured_phase());
+            samples.extend(parts.map(|(part, count)| Sample::new(&part.metric(), phase, count)));
+        }
         let mut functions = profile.instructions_by_function();
         for (name, count) in base.instructions_by_function() {
             *functions.entry(name).or_default() -= count;
         }
         functions.retain(|_, count| *count != 0);
-        Findings { samples, functions, profile: Some(profile.to_string()), regions: Vec::new() }
+        Findings { samples, functions, profile: Some(profile.to_string()), ..Findings::default() }
     }
 
     fn counted(&self, length: Length, scope: Scope, phase: Option<&str>) -> Result<Profile> {

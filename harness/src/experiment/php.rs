@@ -39,7 +39,7 @@ impl Jit {
         let answer = host::answer(Command::new(&words[0]).args(&words[1..]).args(["-r", QUESTION]));
         let works = answer.is_ok_and(|answer| answer == trigger);
         if !works {
-            eprintln!("warning: `{}` does not turn PHP's JIT on, so it is not measured", words.join(" "));
+            tell!("warning: `{}` does not turn PHP's JIT on, so it is not measured", words.join(" "));
         }
         works
     }

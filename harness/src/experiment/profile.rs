@@ -9,12 +9,15 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::split::{self, Node};
 use crate::engine::CompiledRegion;
 use crate::phases;
+use crate::results::Part;
 use crate::text::printable;
 
 /// Callgrind's word for a file or an object that it does not know.
 const UNKNOWN: &str = "???";
+const GENERATED: &str = "generated code";
 
 #[derive(Default)]
 pub(super) struct Profile {
@@ -24,6 +27,8 @@ pub(super) struct Profile {
     /// The rest is only of the dumps that were asked for.
     totals: Vec<u64>,
     sites: BTreeMap<Site, Costs>,
+    /// The instructions of the compilations that interrupted the phase.
+    compiled_meanwhile: u64,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +36,17 @@ struct Function {
     name: Rc<str>,
     file: Rc<str>,
     object: Rc<str>,
+}
+
+impl Function {
+    fn part(&self) -> Option<Part> {
+        match &*self.object {
+            GENERATED => Some(Part::GeneratedCode),
+            // PCRE2 is the only other thing that makes code.
+            UNKNOWN if address(&self.name).is_some() => Some(Part::Pcre),
+            _ => split::part_named(&self.name),
+        }
+    }
 }
 
 /// A line of source within a function, or the calls from there to one other function.
@@ -53,6 +69,8 @@ impl Profile {
     pub(super) fn add(&mut self, file: impl BufRead, wanted: Option<&str>, regions: &[CompiledRegion]) -> Result<()> {
         let mut position = Position { regions, ..Position::default() };
         let (mut phase, mut has_terminated) = (None::<String>, false);
+        // Since the last dump that was wanted, if there has been one.
+        let mut interruptions = None;
         for line in file.split(b'\n') {
             let line = line?;
             let line = String::from_utf8_lossy(&line);
@@ -72,7 +90,13 @@ impl Profile {
                 // A dump's `summary:` is not used, because switching instrumentation resets the counter behind it.
                 let totals = numbers(totals)?;
                 let phase = phase.take().context("Callgrind wrote totals outside a dump")?;
-                *self.by_phase.entry(phase).or_default() += totals.first().unwrap_or(&0);
+                let instructions = totals.first().copied().unwrap_or(0);
+                match &mut interruptions {
+                    since if is_wanted => self.compiled_meanwhile += since.replace(0).unwrap_or(0),
+                    Some(since) => *since += instructions,
+                    None => {}
+                }
+                *self.by_phase.entry(phase).or_default() += instructions;
                 add_to(&mut self.totals, if is_wanted { &totals } else { &[] });
             } else if let Some((key, value)) = line.split_once('=') {
                 position.advance(key, value);
@@ -104,6 +128,21 @@ impl Profile {
     pub(super) fn total(&self, events: &[&str]) -> u64 {
         let totals = self.events.iter().zip(&self.totals);
         totals.filter(|(event, _)| events.contains(&event.as_str())).map(|(_, total)| total).sum()
+    }
+
+    /// In the order of [`Part::ALL`].
+    pub(super) fn instructions_by_part(&self) -> [u64; Part::ALL.len()] {
+        let mut graph = BTreeMap::<Option<&Function>, Node<_>>::new();
+        for (Site { function, callee, .. }, costs) in &self.sites {
+            let (charged, cost) = (callee.as_ref().unwrap_or(function), costs.events.first().copied().unwrap_or(0));
+            let node = graph.entry(Some(charged)).or_insert_with(|| Node { part: charged.part(), ..Node::default() });
+            match callee {
+                Some(_) => node.callers.push((Some(function), cost)),
+                None => node.own += cost,
+            }
+        }
+        graph.insert(None, Node { part: Some(Part::Compilation), own: self.compiled_meanwhile, callers: Vec::new() });
+        split::divide(&graph)
     }
 
     /// Each function's own instructions. Code without a name goes by its object, since addresses differ between sides.
@@ -214,7 +253,7 @@ impl<'a> Position<'a> {
         match address(&function.name).filter(|_| &*function.object == UNKNOWN).and_then(holder) {
             Some(region) => {
                 let name = format!("{} ({}:{})", region.short_function(), printable(region.file_name()), region.line);
-                let (file, object) = (printable(&region.file).into(), "generated code".into());
+                let (file, object) = (printable(&region.file).into(), GENERATED.into());
                 (Function { name: name.into(), file, object }, Some(region))
             }
             None => (function, None),

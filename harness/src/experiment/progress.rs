@@ -21,7 +21,7 @@ impl Progress {
     pub(super) fn start(&self, step: String) {
         let number = self.started.fetch_add(1, Ordering::Relaxed) + 1;
         if self.bar.is_hidden() {
-            eprintln!("[{number}/{}] {step}", self.steps);
+            tell!("[{number}/{}] {step}", self.steps);
         }
         self.bar.inc(1);
         self.show(step);
@@ -34,6 +34,6 @@ impl Progress {
     }
 
     pub(super) fn say(&self, line: &str) {
-        self.bar.suspend(|| eprintln!("{line}"));
+        self.bar.suspend(|| tell!("{line}"));
     }
 }

@@ -111,7 +111,7 @@ impl Preparation<'_> {
             if output != expected {
                 let text =
                     format!("a package update changed the checksum ({updates}), so it is checked against {reference}");
-                eprintln!("note: {}: {text}", workload.name);
+                tell!("note: {}: {text}", workload.name);
                 (expected, note) = (output, Some(text));
             }
         }
@@ -120,7 +120,7 @@ impl Preparation<'_> {
 
     /// Runs a user's file to see what kind it is, and what it prints unless that is `written` down.
     fn learn(&self, name: &str, input: Input, written: Option<Vec<u8>>) -> Result<Program> {
-        eprintln!("running {name} on {}, to see what it does", self.reference.name);
+        tell!("running {name} on {}, to see what it does", self.reference.name);
         // Alone first, so that an error in the file is reported just as `jitlab run` would.
         let alone = self.run(&input, None)?;
         // What works alone but not when the driver includes it can only be a script.

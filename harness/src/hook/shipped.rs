@@ -35,8 +35,8 @@ impl Hook for Count {
     fn finish(&mut self) {
         let mut counts = Vec::from_iter(&self.0);
         counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        counts.iter().for_each(|(opcode, count)| eprintln!("{count:>12} {opcode}"));
-        eprintln!("{:>12} in all", self.0.values().sum::<u64>());
+        counts.iter().for_each(|(opcode, count)| tell!("{count:>12} {opcode}"));
+        tell!("{:>12} in all", self.0.values().sum::<u64>());
     }
 }
 

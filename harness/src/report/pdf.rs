@@ -13,7 +13,7 @@ pub(super) fn write_all(charts: &[Chart], out: &Path) -> Result<()> {
     let mut options = Options::default();
     options.fontdb_mut().load_system_fonts();
     if options.fontdb.query(&Query { families: &TYPEFACES.map(Family::Name), ..Query::default() }).is_none() {
-        eprintln!(
+        tell!(
             "warning: no PDF figures: they need one of the fonts {} (on Debian: fonts-liberation)",
             TYPEFACES.join(", ")
         );

@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::medians;
-use crate::results::{Cell, FORMAT_VERSION, Kind, Measured, Results, metric, peer, phase};
+use crate::engine::SlowPath;
+use crate::results::{Cell, FORMAT_VERSION, Kind, Measured, Part, Results, metric, peer, phase};
 use crate::statistics::{self, Ratio, Spread, SteadyState};
 use crate::text::printable;
 
@@ -30,6 +31,11 @@ pub(super) struct Row {
     /// Of the same work as `wall_ns`.
     pub(super) instructions: Option<f64>,
     pub(super) instructions_by_phase: BTreeMap<String, f64>,
+    /// Of the same work, and of any compilation that interrupted it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) instructions_by_part: BTreeMap<&'static str, f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) slow_paths: Vec<SlowPath>,
     /// What `--simulate` counts, for the same work.
     pub(super) misses: BTreeMap<String, f64>,
     pub(super) peak_rss_bytes: Option<f64>,
@@ -51,14 +57,17 @@ impl Row {
             cell.times(kind, found_start.unwrap_or(protocol.warmup as usize), results.manifest().process_quantile());
 
         let mut medians = medians::of(cell)?;
-        let mut take = |metric| medians.remove(metric).unwrap_or_default();
+        let mut take = |metric: &str| medians.remove(metric).unwrap_or_default();
         let of_one_iteration = |by_phase: &BTreeMap<String, f64>| {
             Some(by_phase.get(kind.measured_phase())? / results.counted_iterations(kind))
         };
         take(metric::WALL_NS);
         let instructions_by_phase = take(metric::INSTRUCTIONS);
         let misses = metric::SIMULATED.map(|name| Some((name.to_owned(), of_one_iteration(&take(name))?)));
+        let parts = Part::ALL.map(|part| Some((part.name(), of_one_iteration(&take(&part.metric()))?)));
         Ok(Self {
+            instructions_by_part: parts.into_iter().flatten().collect(),
+            slow_paths: cell.slow_paths.clone(),
             workload: workload.name.clone(),
             configuration: printable(configuration),
             failure: cell.failure.clone(),

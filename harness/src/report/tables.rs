@@ -3,20 +3,22 @@
 use super::conclusions::{self, with_interval};
 use super::summary::{Figure, LATENCY_US, Row, Summary};
 use crate::document::{self, Block, Line, NO_FIGURE, Table};
-use crate::results::{metric, peer};
+use crate::results::{Part, metric, peer};
 use crate::statistics::Shape;
-use crate::text::number;
+use crate::text::{number, printable};
 
 /// What a terminal shows last is what is read, so the conclusions follow the main table.
 pub(super) fn for_terminal(summary: &Summary) -> Vec<Block> {
-    let mut blocks = tables([warm_up(summary), misses(summary), measurements(summary)]);
+    let mut blocks =
+        tables([slow_paths(summary, 1), split(summary), warm_up(summary), misses(summary), measurements(summary)]);
     blocks.extend(Block::titled_list("Conclusions", conclusions::all(summary)));
     blocks.extend(Block::titled_list("Notes", notes(summary)));
     blocks
 }
 
 pub(super) fn in_full(summary: &Summary) -> Vec<Block> {
-    let all = tables([overview(summary), speedups(summary), measurements(summary), warm_up(summary), misses(summary)]);
+    let mut all = tables([overview(summary), speedups(summary), measurements(summary), warm_up(summary)]);
+    all.extend(tables([misses(summary), split(summary), slow_paths(summary, 3)]));
     [Block::titled_list("Conclusions", conclusions::all(summary)), all, Block::titled_list("Notes", notes(summary))]
         .concat()
 }
@@ -128,6 +130,39 @@ fn misses(summary: &Summary) -> Option<Table> {
         &["L1", "last level", "branches"],
         by_workload(summary, counts),
     )
+}
+
+fn split(summary: &Summary) -> Option<Table> {
+    let groups = by_workload(summary, |row| {
+        let total = Some(row.instructions_by_part.values().sum::<f64>()).filter(|&total| total > 0.0)?;
+        let share = |part: Part| row.instructions_by_part.get(part.name()).map_or(0.0, |count| count / total);
+        let rest = 1.0 - share(Part::GeneratedCode) - share(Part::Interpreter);
+        let ceiling = if rest < 0.01 { ">100".to_owned() } else { number(1.0 / rest, 1) };
+        Some(Part::ALL.iter().map(|&part| format!("{:.1}", 100.0 * share(part))).chain([ceiling]).collect())
+    });
+    let caption = "Where warm instructions go, in percent. The ceiling is the speed-up if generated code and the \
+                   interpreter cost nothing";
+    Table::new(caption, &NAMES, &[&Part::ALL.map(Part::name)[..], &["ceiling"]].concat(), groups)
+}
+
+/// So many generic operations, and as many exits, for each workload and configuration.
+fn slow_paths(summary: &Summary, most: usize) -> Option<Table> {
+    let lines_of = |row: &Row| {
+        let hottest = |is_exit| row.slow_paths.iter().filter(move |it| it.is_exit() == is_exit).take(most);
+        Vec::from_iter(hottest(false).chain(hottest(true)).map(|it| {
+            let place = printable(&format!(
+                "{} ({}:{})",
+                it.function.rsplit('\\').next().unwrap_or_default(),
+                it.file,
+                it.line
+            ));
+            let (opcode, reason) = (printable(&it.opcode), printable(&it.reason));
+            vec![row.workload.clone(), row.configuration.clone(), place, opcode, reason, it.count.to_string()]
+        }))
+    };
+    let groups = summary.rows.iter().map(|across| across.iter().flat_map(lines_of).collect()).collect();
+    let names = [&NAMES[..], &["place", "opcode", "why"]].concat();
+    Table::new("The hottest generic operations and exits of compiled code, in one process", &names, &["times"], groups)
 }
 
 fn overview(summary: &Summary) -> Option<Table> {

@@ -15,6 +15,8 @@ pub(crate) struct Cell {
     pub(crate) regions: Vec<(f64, f64)>,
     /// The instructions in each function, over the measured phase of the first counted process.
     pub(crate) functions: BTreeMap<String, f64>,
+    /// The commonest first, over a whole process.
+    pub(crate) slow_paths: Vec<crate::engine::SlowPath>,
 }
 
 #[derive(Clone, Debug)]

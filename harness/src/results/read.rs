@@ -9,8 +9,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use csv::StringRecord;
 
 use super::{
-    Cell, FAILURES_FILE, FORMAT_VERSION, FUNCTIONS_FILE, MANIFEST_FILE, Manifest, REGIONS_FILE, SAMPLES_FILE, Sample,
+    Cell, FAILURES_FILE, FORMAT_VERSION, FUNCTIONS_FILE, MANIFEST_FILE, Manifest, REGIONS_FILE, SAMPLES_FILE,
+    SLOW_PATHS_FILE, Sample,
 };
+
+use crate::engine::SlowPath;
 
 const ADVICE: &str = "the file must be UTF-8 with commas between the columns, and name them in its first line";
 
@@ -45,6 +48,15 @@ impl Folder {
                 Ok(())
             })?;
         }
+        if path.join(SLOW_PATHS_FILE).exists() {
+            folder.read_table(&path.join(SLOW_PATHS_FILE), |cell, row| {
+                let [function, file, opcode, reason] =
+                    ["function", "file", "opcode", "reason"].map(|name| row.text(name).unwrap_or_default().to_owned());
+                let (line, count) = (row.number("line")?, row.number("count")?);
+                cell.slow_paths.push(SlowPath { function, file, line, opcode, reason, count });
+                Ok(())
+            })?;
+        }
         Ok(folder)
     }
 
@@ -67,7 +79,7 @@ impl Folder {
             let bytes = fs::read(path)?;
             let whole = whole_lines(&bytes);
             if whole.len() < bytes.len() {
-                eprintln!("warning: {}: ignoring the last line, which has no end and may be cut short", path.display());
+                tell!("warning: {}: ignoring the last line, which has no end and may be cut short", path.display());
             }
             let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(whole);
             let header = reader.headers().context(ADVICE)?.clone();

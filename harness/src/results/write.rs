@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::read::{self, Row};
 use super::{
     FAILURES_FILE, FUNCTIONS_FILE, Findings, Folder, Instrument, MANIFEST_FILE, Manifest, PROFILES_FOLDER,
-    REGIONS_FILE, SAMPLES_FILE, Sample,
+    REGIONS_FILE, SAMPLES_FILE, SLOW_PATHS_FILE, Sample, file_name, short_function,
 };
 
 use crate::text::printable;
@@ -41,6 +41,7 @@ pub(crate) struct Writer {
     failures: Table,
     regions: Table,
     functions: Table,
+    slow_paths: Table,
     /// Keeps other runs out.
     _lock: File,
 }
@@ -71,6 +72,7 @@ impl Writer {
             failures: table(FAILURES_FILE, "reason")?,
             regions: table(REGIONS_FILE, "function,file,line,ops,code_bytes,compile_ns,backend_ns")?,
             functions: table(FUNCTIONS_FILE, "function,instructions")?,
+            slow_paths: table(SLOW_PATHS_FILE, "function,file,line,opcode,reason,count")?,
             path: path.to_owned(),
             manifest,
             _lock: lock,
@@ -88,6 +90,7 @@ impl Writer {
         self.samples
             .cut_after_last(|row| has_finished(row, Instrument::of(row.text("metric")?), row.number("process")?))?;
         self.regions.cut_after_last(|row| has_finished(row, Instrument::Clock, 0))?;
+        self.slow_paths.cut_after_last(|row| has_finished(row, Instrument::Callgrind, 0))?;
         self.functions.cut_after_last(|row| has_finished(row, Instrument::Callgrind, 0))
     }
 
@@ -112,6 +115,10 @@ impl Writer {
                 let place =
                     (cell_text(&region.short_function()), cell_text(&printable(region.file_name())), region.line);
                 (&pair, place, region.ops, region.code_bytes, region.compile_ns, region.backend_ns)
+            }))?;
+            self.slow_paths.append(found.slow_paths.iter().map(|it| {
+                let place = [short_function(&it.function, &it.file), printable(file_name(&it.file))];
+                (&pair, place.map(|text| cell_text(&text)), it.line, &it.opcode, &it.reason, it.count)
             }))?;
             self.functions.append(found.functions.iter().map(|(name, count)| (&pair, cell_text(name), count)))?;
         }

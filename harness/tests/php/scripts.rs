@@ -78,7 +78,7 @@ fn the_memory_limit_ends_a_loop_that_keeps_allocating() {
 
 #[test]
 fn endless_recursion_is_a_fatal_error() {
-    let start = "Fatal error: Maximum call stack size reached";
+    let start = "Fatal error: Maximum call stack size of 134217728 bytes reached";
     let direct = "<?php function down($n) { return down($n + 1) + 1; }\ndown(0);";
     assert_fatal(direct, "script.php", start, "in script.php on line 1");
     let through_a_built_in = "<?php function down($n) { return array_map('down', [$n]); }\ndown(0);";

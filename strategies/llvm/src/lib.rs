@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to jitlab.
 
+mod constructors;
 mod effects;
 mod link;
 mod options;
@@ -32,6 +33,7 @@ impl Llvm {
     }
 
     fn pipeline(&mut self) -> &Pipeline {
+        constructors::run_once();
         self.pipeline.get_or_insert_with(|| Pipeline::new(self.options))
     }
 }
@@ -46,8 +48,8 @@ impl LirCodeGen for Llvm {
     }
 
     fn own_ir(&mut self, function: &Function) -> Option<String> {
-        let context = inkwell::context::Context::create();
-        let module = self.pipeline().optimized_module(function, &context).ok()?;
+        let (pipeline, context) = (self.pipeline(), inkwell::context::Context::create());
+        let module = pipeline.optimized_module(function, &context).ok()?;
         Some(module.print_to_string().to_string())
     }
 }

@@ -120,7 +120,7 @@ impl<'a> Emitter<'a> {
     pub fn instruction(&mut self, pc: Pc) {
         self.pc = pc;
         self.bind(self.entrances[pc as usize].start.label);
-        if let Some((counter, status)) = self.unit.promotion_at(self.region, pc) {
+        if let Some((counter, status)) = self.unit.counter_at(self.region, pc) {
             let exit = self.cold(move |emitter| emitter.leave_with(status));
             self.load_address(Rq::R11, counter);
             emit!(self; dec QWORD [r11]; js =>exit);

@@ -227,6 +227,17 @@ impl Lowerer<'_> {
         self.finish(dst, text)
     }
 
+    pub fn echo(&mut self) -> Option<()> {
+        let text = self.read_as(A, TypeSet::STRING)?;
+        let has_written = self.b.call(helpers::ECHO, &[self.vm_pointer, text.payload]);
+        let has_written = self.b.test(IntCondition::NotEqual, has_written, 0);
+        self.guard_unstressed(has_written);
+        // A write that fails ends the script.
+        self.may_be_pending = true;
+        self.consume_operands();
+        Some(())
+    }
+
     /// Gives the new string, which the place holds.
     fn append_to(&mut self, place: Place, tail: Val) -> Option<Val> {
         let head = self.contents(place, TypeSet::STRING)?;

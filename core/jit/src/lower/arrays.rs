@@ -1,4 +1,4 @@
-//! Elements of arrays and strings, and `foreach`.
+//! Elements of arrays and strings.
 
 use jitlab_bytecode::{Access, Opcode, Operand, TypeSet};
 use jitlab_lir::{IntCondition, IntOp, Value, Width};
@@ -16,11 +16,11 @@ use crate::Optimizations;
 const MAX_KEY_MOVES: usize = 3;
 const UNCOUNTED: TypeSet = TypeSet::MIXED.difference(TypeSet::COUNTED);
 
-fn field(b: &mut Builder, array: Val, offset: i32) -> Value {
+pub fn field(b: &mut Builder, array: Val, offset: i32) -> Value {
     b.load(Width::U32, array.payload, offset, memory::ARRAY)
 }
 
-fn packed_element(b: &mut Builder, array: Val, index: Value) -> Value {
+pub fn packed_element(b: &mut Builder, array: Val, index: Value) -> Value {
     let (row, offset) = (
         b.load(Width::I64, array.payload, layout::ARRAY_DATA, memory::ARRAY),
         b.with(IntOp::Shl, index, layout::VALUE_SIZE.ilog2()),
@@ -29,14 +29,14 @@ fn packed_element(b: &mut Builder, array: Val, index: Value) -> Value {
 }
 
 /// False for every index of a hash table.
-fn is_in_row(b: &mut Builder, array: Val, index: Value) -> Value {
+pub fn is_in_row(b: &mut Builder, array: Val, index: Value) -> Value {
     let length = field(b, array, layout::ARRAY_PACKED_LEN);
     b.compare(IntCondition::Below, index, length)
 }
 
 impl Lowerer<'_> {
     fn read_key(&mut self, index: usize) -> Option<Val> {
-        self.read_as(index, TypeSet::INT).or_else(|| self.read_as(index, TypeSet::STRING))
+        self.read_as(index, TypeSet::INT | TypeSet::STRING)
     }
 
     fn has_missed(&self) -> bool {
@@ -51,10 +51,17 @@ impl Lowerer<'_> {
             self.find_literal(array, key)
         } else if key.is(TypeSet::STRING) {
             self.b.call(helpers::FIND_NAME, &[array.payload, key.payload])
-        } else {
+        } else if key.is(TypeSet::INT) {
             self.element_or(array, key, may_miss, helpers::FIND_INDEX)
+        } else {
+            self.find_anywhere(array, key)
         };
         Cell::on_heap(address, 0)
+    }
+
+    pub fn find_anywhere(&mut self, container: Val, key: Val) -> Value {
+        let payload = container.bits(&mut self.b);
+        self.b.call(helpers::FIND_ANYWHERE, &[payload, container.tag, key.payload, key.tag])
     }
 
     /// Records that one piece of code builds have their keys in the same order, so a key is usually where it was.
@@ -106,21 +113,34 @@ impl Lowerer<'_> {
 
     pub fn get_dim(&mut self) -> Option<()> {
         let (dst, op) = (self.destination()?, self.instr().op);
-        if self.expected(A) == TypeSet::STRING && op != Opcode::GetListItem {
-            self.may(Optimizations::STRINGS).then_some(())?;
+        let (is_quiet, containers) = (matches!(op, Opcode::GetDimQuiet | Opcode::IssetDim), self.expected(A));
+        let reads_bytes = op != Opcode::GetListItem && self.may(Optimizations::STRINGS);
+        let may_miss_byte = op == Opcode::GetDimQuiet && self.is_wary();
+        if containers == TypeSet::STRING && self.expected(B) == TypeSet::INT && reads_bytes && !may_miss_byte {
             return self.get_byte(dst);
         }
-        let is_quiet = matches!(op, Opcode::GetDimQuiet | Opcode::IssetDim);
         (is_quiet || !self.has_missed()).then_some(())?;
-        let (array, key) = (self.read_as(A, TypeSet::ARRAY)?, self.read_key(B)?);
-        let cell = self.find(array, key, is_quiet);
+        let mut allowed = if is_quiet { UNCOUNTED | TypeSet::UNDEF | TypeSet::ARRAY } else { TypeSet::ARRAY };
+        allowed.set(TypeSet::STRING, reads_bytes);
+        let (container, key) = (self.read_as(A, allowed)?, self.read_key(B)?);
+        let cell = if container.is(TypeSet::ARRAY) {
+            self.find(container, key, is_quiet)
+        } else {
+            let address = self.find_anywhere(container, key);
+            self.guard_that(IntCondition::NotEqual, address, 0);
+            Cell::on_heap(address, 0)
+        };
         let value = self.read_member(cell, is_quiet, op == Opcode::IssetDim)?;
         self.finish(dst, value)
     }
 
     /// What a read of an element or a property gives.
     pub fn read_member(&mut self, cell: Cell, allows_undefined: bool, is_isset: bool) -> Option<Val> {
-        let types = if is_isset { TypeSet::MIXED } else { self.expected_result(TypeSet::MIXED) };
+        // What has had several types, and has already been guessed wrongly, may have any.
+        let expected = self.expected_result(TypeSet::MIXED);
+        let is_open = self.is_wary() && (expected - TypeSet::TRUE).bits().count_ones() > 1;
+        let types =
+            if is_isset || (is_open && !TypeSet::NUMBER.contains(expected)) { TypeSet::MIXED } else { expected };
         if !allows_undefined || !types.contains(TypeSet::NULL) {
             let value = self.load_member(cell, types)?;
             return Some(if is_isset { self.is_set(value) } else { value });
@@ -226,14 +246,30 @@ impl Lowerer<'_> {
 
     /// The element of an unshared array, added as null if that has been needed here.
     fn entry(&mut self, array: Val, key: Val, may_add: bool) -> Cell {
-        match (may_add, key.is(TypeSet::STRING)) {
-            (false, _) => self.find(array, key, false),
-            (true, true) => Cell::on_heap(self.b.call(helpers::ENTRY_AT_NAME, &[array.payload, key.payload]), 0),
-            (true, false) if self.is_wary() => {
-                Cell::on_heap(self.b.call(helpers::ENTRY_AT_INDEX, &[array.payload, key.payload]), 0)
+        match may_add {
+            false => self.find(array, key, false),
+            true if key.is(TypeSet::INT) && !self.is_wary() => {
+                Cell::on_heap(self.element_or(array, key, true, helpers::ENTRY_AT_INDEX), 0)
             }
-            (true, false) => Cell::on_heap(self.element_or(array, key, true, helpers::ENTRY_AT_INDEX), 0),
+            true => self.entry_by_helper(array, key),
         }
+    }
+
+    fn entry_by_helper(&mut self, array: Val, key: Val) -> Cell {
+        let address = match key.types {
+            TypeSet::INT => self.b.call(helpers::ENTRY_AT_INDEX, &[array.payload, key.payload]),
+            TypeSet::STRING => self.b.call(helpers::ENTRY_AT_NAME, &[array.payload, key.payload]),
+            _ => self.b.call(helpers::ENTRY_AT_KEY, &[array.payload, key.payload, key.tag]),
+        };
+        Cell::on_heap(address, 0)
+    }
+
+    pub fn unset_dim(&mut self) -> Option<()> {
+        let (key, array) = (self.read_key(B)?, self.unshared_array()?);
+        self.b.call(helpers::REMOVE_KEY, &[array.payload, key.payload, key.tag]);
+        self.may_be_pending = true;
+        self.consume_operands();
+        Some(())
     }
 
     pub fn change_dim(&mut self) -> Option<()> {
@@ -250,12 +286,15 @@ impl Lowerer<'_> {
                 self.update_place(place, self.seen_result(), operand, dst)
             }
             _ => {
-                let (dst, array, key) = (self.destination()?, self.unshared_array()?, key?);
-                let cell = self.entry(
-                    array,
-                    key,
-                    may_add && matches!(Access::decode(self.instr().x), Access::Write | Access::Reference),
-                );
+                let is_write = matches!(Access::decode(self.instr().x), Access::Write | Access::Reference);
+                (key.is_some() || is_write).then_some(())?;
+                let (dst, array) = (self.destination()?, self.unshared_array()?);
+                let Some(key) = key else {
+                    let (cell, null) = (self.append(array), Val::bare(&mut self.b, Tag::Null));
+                    cell.store(&mut self.b, null, TypeSet::all());
+                    return self.finish_with_place(dst, cell);
+                };
+                let cell = self.entry(array, key, may_add && is_write);
                 let tag = cell.load_tag(&mut self.b);
                 let is_defined = self.b.test(IntCondition::NotEqual, tag, Tag::Undef as i64);
                 self.guard_unstressed(is_defined);
@@ -305,10 +344,16 @@ impl Lowerer<'_> {
         let (dst, capacity) = (self.destination()?, self.b.int(self.instr().x.into()));
         let array = match self.op().planned_keys().map(|keys| self.b.address(std::ptr::from_ref(keys) as usize)) {
             Some(keys) => self.b.call(helpers::COPY_OF_KEYS, &[keys]),
+            None if let Some(list) = self.try_list_without_memory() => list,
             None => self.b.call(helpers::NEW_ARRAY, &[capacity]),
         };
         let array = Val::new(&mut self.b, Tag::Array, array);
         self.finish(dst, array)
+    }
+
+    fn try_list_without_memory(&mut self) -> Option<Value> {
+        let length = Some(self.instr().x as usize).filter(|&length| length > 0)?;
+        self.try_without_memory(None, length)
     }
 
     pub fn add_element(&mut self) -> Option<()> {
@@ -322,8 +367,7 @@ impl Lowerer<'_> {
             }
             None => (self.append(array), UNCOUNTED),
             Some(key) => {
-                let helper = if key.is(TypeSet::INT) { helpers::ENTRY_AT_INDEX } else { helpers::ENTRY_AT_NAME };
-                let cell = Cell::on_heap(self.b.call(helper, &[array.payload, key.payload]), 0);
+                let cell = self.entry_by_helper(array, key);
                 self.guard_old_element(cell, UNCOUNTED);
                 (cell, UNCOUNTED)
             }
@@ -345,80 +389,5 @@ impl Lowerer<'_> {
             self.b.store(Width::U32, array.payload, offset, memory::ARRAY, length);
         }
         Cell::on_heap(data, position * layout::VALUE_SIZE)
-    }
-
-    pub fn iter_init(&mut self) -> Option<()> {
-        let (array, slot) = (self.read_as(A, TypeSet::ARRAY)?, self.slot_of(self.instr().dst)?);
-        let (array, start) = (self.moved(A, array), self.b.int(0));
-        let start = self.int(start);
-        self.set(slot, array);
-        self.set(slot + 1, start);
-        Some(())
-    }
-
-    /// The array and the position of the iterator in operand `a`.
-    fn iterator(&mut self) -> Option<(Val, Value)> {
-        let slot = self.input_slot(A)?;
-        (super::operands::likely(self.seen(A), self.state[slot].types) == TypeSet::ARRAY).then_some(())?;
-        self.narrow_slot(slot, TypeSet::ARRAY)?;
-        Some((self.value_in(slot), self.value_in(slot + 1).payload))
-    }
-
-    fn walks_plain_row(&self) -> bool {
-        !self.seen(A).hash_table() && !self.is_wary() && self.op().profile.has(Profile::RAN)
-    }
-
-    pub fn iter_next(&mut self) -> Option<()> {
-        let (dst, (array, position)) = (self.destination()?, self.iterator()?);
-        let (found, address) = if self.walks_plain_row() {
-            let is_inside = is_in_row(&mut self.b, array, position);
-            let is_over = self.b.not(is_inside);
-            self.jump_if(is_over, |this| {
-                let (length, row) = (this.length_of(array), field(&mut this.b, array, layout::ARRAY_PACKED_LEN));
-                let was_packed = this.b.compare(IntCondition::BelowOrEqual, length, row);
-                this.guard(was_packed);
-            });
-            (position, packed_element(&mut self.b, array, position))
-        } else {
-            let found = self.b.call(helpers::NEXT_POSITION, &[array.payload, position]);
-            let is_over = self.b.test(IntCondition::Less, found, 0);
-            self.jump_if(is_over, |_| {});
-            (found, self.position_address(array, found))
-        };
-        let value = self.load_member(Cell::on_heap(address, 0), self.expected_result(TypeSet::MIXED))?;
-        let next = self.b.with(IntOp::Add, found, 1);
-        let next = self.int(next);
-        self.set(self.input_slot(A)? + 1, next);
-        self.finish(dst, value)
-    }
-
-    /// In an array of either form. An entry of a hash table is as large as two values.
-    fn position_address(&mut self, array: Val, position: Value) -> Value {
-        const { assert!(layout::ARRAY_ENTRY_SIZE == 2 * layout::VALUE_SIZE) };
-        let (is_packed, doubled) = (is_in_row(&mut self.b, array, position), self.b.with(IntOp::Shl, position, 1));
-        let index = self.b.select(is_packed, position, doubled);
-        packed_element(&mut self.b, array, index)
-    }
-
-    pub fn iter_key(&mut self) -> Option<()> {
-        let (dst, (array, next)) = (self.destination()?, self.iterator()?);
-        let position = self.b.with(IntOp::Sub, next, 1);
-        let (index, is_packed) = (self.int(position), is_in_row(&mut self.b, array, position));
-        if self.walks_plain_row() {
-            self.guard(is_packed);
-            return self.finish(dst, index);
-        }
-        let (keys, is_hash, entry) =
-            (TypeSet::INT | TypeSet::STRING, self.b.not(is_packed), self.position_address(array, position));
-        let [payload, tag] = self.b.either(is_hash, false, [index.payload, index.tag], |b| {
-            let cell = Cell::on_heap(entry, layout::VALUE_SIZE);
-            let tag = cell.load_tag(b);
-            [cell.load(b, tag, keys, Holder::Heap).payload, tag]
-        });
-        let key = self.guard_type(
-            Val { types: keys, payload, tag, known: Known::Nothing, holder: Holder::Heap },
-            self.expected_result(keys),
-        )?;
-        self.finish(dst, key)
     }
 }

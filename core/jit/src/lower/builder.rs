@@ -7,6 +7,7 @@ use jitlab_lir::{
 use rustc_hash::FxHashMap;
 
 use super::helpers::Helper;
+use super::scalars::Scalars;
 
 /// The kinds of memory that cannot overlap.
 pub mod memory {
@@ -22,16 +23,21 @@ pub mod memory {
     pub const PENDING: AliasClass = AliasClass(6);
     /// What only a call that may run PHP changes, such as a function's entry.
     pub const ENGINE: AliasClass = AliasClass(7);
+    /// The list of free object ids.
+    pub const IDS: AliasClass = AliasClass(8);
 }
 
 pub struct Builder {
     pub function: Function,
     pub block: Block,
     /// The bits of each value that is a constant. They are all defined in the entry block.
-    constants: FxHashMap<Value, u64>,
+    constants: Vec<Option<u64>>,
     interned: FxHashMap<(Type, u64), Value>,
     /// For the tag of a boolean, the condition that it was made from.
     truths: FxHashMap<Value, Value>,
+    pub scalars: Scalars,
+    /// How many of this builder's own branches the current block is inside.
+    pub(super) branches: u32,
 }
 
 impl Builder {
@@ -44,9 +50,11 @@ impl Builder {
             Self {
                 function,
                 block,
-                constants: FxHashMap::default(),
+                constants: Vec::new(),
                 interned: FxHashMap::default(),
                 truths: FxHashMap::default(),
+                scalars: Scalars::default(),
+                branches: 0,
             },
             params,
         )
@@ -63,7 +71,8 @@ impl Builder {
     fn intern(&mut self, ty: Type, bits: u64, op: Op) -> Value {
         *self.interned.entry((ty, bits)).or_insert_with(|| {
             let value = self.function.append(Function::ENTRY, op).expect("a constant is a result");
-            self.constants.insert(value, bits);
+            self.constants.resize(value.index(), None);
+            self.constants.push(Some(bits));
             value
         })
     }
@@ -86,13 +95,14 @@ impl Builder {
 
     /// The bits of a constant.
     pub fn constant(&self, value: Value) -> Option<i64> {
-        self.constants.get(&value).map(|&bits| bits as i64)
+        self.constants.get(value.index()).copied().flatten().map(|bits| bits as i64)
     }
 
     pub fn binary(&mut self, op: IntOp, a: Value, b: Value) -> Value {
         match (op, self.constant(a), self.constant(b)) {
             (IntOp::Add | IntOp::Sub | IntOp::Or, _, Some(0)) => a,
             (_, Some(x), Some(y)) if let Some(folded) = op.apply(x, y) => self.int(folded),
+            (IntOp::Add, _, Some(offset)) if let Some(inside) = self.address_inside(a, offset) => inside,
             _ => self.emit(Op::IntBinary(op, a, b)),
         }
     }
@@ -106,8 +116,18 @@ impl Builder {
         match (op, self.constant(a)) {
             (UnaryOp::Not, Some(truth)) => self.bool(truth == 0),
             (UnaryOp::BoolToInt | UnaryOp::FloatToBits, Some(bits)) => self.int(bits),
+            (UnaryOp::FloatFromBits, Some(bits)) => self.float(f64::from_bits(bits as u64)),
             (UnaryOp::IntToFloat, Some(int)) => self.float(int as f64),
             _ => self.emit(Op::Unary(op, a)),
+        }
+    }
+
+    /// The same bits as another type.
+    pub fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
+        match ty {
+            _ if self.function.type_of(value) == ty => value,
+            Type::F64 => self.unary(UnaryOp::FloatFromBits, value),
+            _ => self.unary(UnaryOp::FloatToBits, value),
         }
     }
 
@@ -164,12 +184,17 @@ impl Builder {
     }
 
     pub fn load(&mut self, width: Width, base: Value, offset: i32, class: AliasClass) -> Value {
-        self.emit(Op::Load(Memory { width, base, offset, class }))
+        match self.load_scalar(base, offset) {
+            Some(word) => self.reinterpret(word, width.value_type()),
+            None => self.emit(Op::Load(Memory { width, base, offset, class })),
+        }
     }
 
     pub fn store(&mut self, width: Width, base: Value, offset: i32, class: AliasClass, value: Value) {
         let width = if self.function.type_of(value) == Type::F64 { Width::F64 } else { width };
-        self.function.append(self.block, Op::Store(Memory { width, base, offset, class }, value));
+        if self.store_scalar(base, offset, value).is_none() {
+            self.function.append(self.block, Op::Store(Memory { width, base, offset, class }, value));
+        }
     }
 
     /// The result means nothing if the helper gives none.
@@ -188,7 +213,9 @@ impl Builder {
     }
 
     pub fn guard(&mut self, condition: Value, expected: bool, exit: Exit) {
-        self.function.append(self.block, Op::Guard { condition, expected, exit });
+        if self.constant(condition) != Some(expected.into()) {
+            self.function.append(self.block, Op::Guard { condition, expected, exit });
+        }
     }
 
     pub fn new_block(&mut self, cold: bool) -> Block {
@@ -227,11 +254,17 @@ impl Builder {
         }
         let (taken, after) = (self.new_block(cold), self.new_block(false));
         self.end(Terminator::Branch(condition, [taken.into(), Edge { block: after, args: otherwise.to_vec() }]));
-        self.block = taken;
-        let args = then(self).to_vec();
+        let args = self.in_branch(taken, then).to_vec();
         self.end(Terminator::Jump(Edge { block: after, args }));
         self.block = after;
         otherwise.map(|value| self.function.add_param(after, self.function.type_of(value)))
+    }
+
+    fn in_branch<R>(&mut self, block: Block, work: impl FnOnce(&mut Self) -> R) -> R {
+        (self.block, self.branches) = (block, self.branches + 1);
+        let result = work(self);
+        self.branches -= 1;
+        result
     }
 
     /// As [`Self::either`], with work on both sides.
@@ -242,13 +275,14 @@ impl Builder {
         then: impl FnOnce(&mut Self) -> Value,
         otherwise: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
+        if let Some(truth) = self.constant(condition) {
+            return if truth == 0 { otherwise(self) } else { then(self) };
+        }
         let (taken, not_taken, after) = (self.new_block(cold), self.new_block(false), self.new_block(false));
         self.end(Terminator::Branch(condition, [taken.into(), not_taken.into()]));
-        self.block = taken;
-        let args = vec![then(self)];
+        let args = vec![self.in_branch(taken, then)];
         self.end(Terminator::Jump(Edge { block: after, args }));
-        self.block = not_taken;
-        let result = otherwise(self);
+        let result = self.in_branch(not_taken, otherwise);
         self.end(Terminator::Jump(Edge { block: after, args: vec![result] }));
         self.block = after;
         self.function.add_param(after, self.function.type_of(result))

@@ -116,7 +116,7 @@ impl Lowerer<'_> {
 
     pub fn init_closure(&mut self) -> Option<()> {
         let cases: Vec<_> = self.op().cache.entries().map(|(function, _)| (function, function)).collect();
-        ((1..Cache::MAX_ENTRIES).contains(&cases.len()) && !self.op().profile.has(Profile::MISSING)).then_some(())?;
+        (!cases.is_empty() && !self.op().profile.has(Profile::MISSING)).then_some(())?;
         let (mut closure, class) = (self.read_as(A, TypeSet::OBJECT)?, self.vm.declared_class(b"Closure")?);
         closure.known.class().is_none_or(|known| known == class).then_some(())?;
         self.guard_class(&mut closure, &[(class.address(), 0)]);
@@ -126,13 +126,14 @@ impl Lowerer<'_> {
             TypeSet::OPAQUE,
             Holder::Itself,
         );
-        let function = self.guard_among(function.payload, &cases);
+        let is_any = self.op().cache.is_full() || self.is_wary();
+        let function = if is_any { function.payload } else { self.guard_among(function.payload, &cases) };
 
         let window = self.slot_of(self.instr().dst)?;
         let is_unbound = cases
             .iter()
             .all(|&(address, _)| Known::Callee(address).callee().is_some_and(|callee| callee.scope.is_none()));
-        let this = if is_unbound {
+        let this = if is_unbound && !is_any {
             Val::bare(&mut self.b, Tag::Undef)
         } else {
             let cell = Self::closure_cell(closure.payload, closure_slots::THIS);
@@ -146,13 +147,8 @@ impl Lowerer<'_> {
         };
         let closure = self.moved(A, closure);
         self.set(window + CLOSURE_SLOT, closure);
-        self.open_window(
-            function,
-            interchangeable(cases.iter().map(|&(function, _)| function)),
-            Frame::HAS_CLOSURE,
-            this,
-        )
-        .map(drop)
+        let known = if is_any { Known::Nothing } else { interchangeable(cases.iter().map(|&(function, _)| function)) };
+        self.open_window(function, known, Frame::HAS_CLOSURE, this).map(drop)
     }
 
     pub fn load_capture(&mut self) -> Option<()> {

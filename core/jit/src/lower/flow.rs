@@ -13,6 +13,8 @@ const TRACKED: u32 = u128::BITS;
 pub struct Loop {
     /// Whether it can be entered other than through its header.
     pub is_irreducible: bool,
+    /// Its instructions, in the order of lowering.
+    pub body: Vec<Pc>,
     /// The slots, from the frame's start, that its instructions plainly write.
     pub written: FxHashSet<u32>,
 }
@@ -72,10 +74,10 @@ impl Flow {
                 }
             }
             let is_irreducible = header != self.region.first() && body.contains(&self.region.first());
-            self.loops.insert(
-                header,
-                Loop { is_irreducible, written: body.iter().filter_map(|&pc| written_slot(code, pc)).collect() },
-            );
+            let written = body.iter().filter_map(|&pc| written_slot(code, pc)).collect();
+            let mut body = Vec::from_iter(body);
+            body.sort_unstable_by_key(|&pc| self.rank[pc as usize]);
+            self.loops.insert(header, Loop { is_irreducible, body, written });
         }
     }
 }

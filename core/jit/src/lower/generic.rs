@@ -31,6 +31,9 @@ impl Lowerer<'_> {
         let (consumed, changed) = (self.consumed_slots(), self.changed_slots());
         let handed_over: Vec<u32> =
             if leaves_frame { (0..self.state.len()).collect() } else { [&consumed[..], &changed].concat() };
+        if leaves_frame {
+            self.escape_all();
+        }
         for slot in handed_over {
             self.isolate(slot);
             self.store(slot);
@@ -170,6 +173,7 @@ impl Lowerer<'_> {
 
     /// Stores what PHP code could see of the frames, and gives the innermost one.
     pub fn expose(&mut self) -> Value {
+        self.obstacles += 1;
         self.own_borrowed(Holder::Heap);
         self.dynamic_variables().for_each(|slot| self.store(slot));
         let mut caller = None;

@@ -2,13 +2,13 @@
 
 use jitlab_bytecode::TypeSet;
 use jitlab_lir::{Exit, IntCondition, Terminator, Value, Width};
-use jitlab_runtime::heap;
+use jitlab_runtime::{heap, layout};
 
 use super::builder::memory;
 use super::state::{Known, Slot, Val, tag_is_among};
 use super::{Lowerer, helpers};
 use crate::Optimizations;
-use crate::exit::{MAX_EXIT_VALUES, Resume, Snapshot, Word, Write};
+use crate::exit::{MAX_EXIT_VALUES, Resume, Snapshot, Unallocated, Word, Write};
 
 impl Lowerer<'_> {
     /// An exit that rebuilds the frames as they are now.
@@ -16,6 +16,7 @@ impl Lowerer<'_> {
         let mut values: Vec<Value> = Vec::new();
         let mut word = |value: Value| match self.b.constant(value) {
             Some(bits) => Word::Constant(bits as u64),
+            None if let Some(index) = self.b.scalars.position(value) => Word::Unallocated(index as u32),
             None => {
                 values.push(value);
                 Word::Saved(values.len() as u32 - 1)
@@ -39,6 +40,13 @@ impl Lowerer<'_> {
             }
         });
         let writes = writes.collect();
+        let unallocated = self.b.scalars.live.iter().map(|block| Unallocated {
+            object: block.class.zip(block.id().map(&mut word)),
+            count: block.field(layout::COUNT).unwrap_or(1) as u32,
+            capacity: block.words.len() / 2,
+            values: block.values().iter().map(|value| value.map(&mut word)).collect(),
+        });
+        let unallocated = unallocated.collect();
         assert!(values.len() <= MAX_EXIT_VALUES, "too many values are out of the frame");
         let status = self.exits.add(Snapshot {
             calls: self.inlined_calls(),
@@ -47,6 +55,7 @@ impl Lowerer<'_> {
             op: self.op(),
             resume,
             writes,
+            unallocated,
         });
         self.b.function.add_exit(status, values)
     }
@@ -70,14 +79,14 @@ impl Lowerer<'_> {
         self.b.guard(condition, true, exit);
     }
 
-    pub fn count_towards_promotion(&mut self) {
-        let is_counted = self.scope().flow.region.is_counted_at(self.scope().pc) && !self.is_inlined();
-        let Some(counter) = self.heat.filter(|_| is_counted) else { return };
+    pub fn run_counter_down(&mut self) {
+        let is_counted = self.scope().flow.region.is_counted_at(self.scope().pc);
+        let Some(counter) = self.counter.filter(|_| is_counted) else { return };
         let counter = self.b.address(counter.as_ptr() as usize);
         let left = self.b.load(Width::I64, counter, 0, memory::ENGINE);
         let left = self.b.with(jitlab_lir::IntOp::Sub, left, 1);
         self.b.store(Width::I64, counter, 0, memory::ENGINE, left);
-        let (is_hot, exit) = (self.b.test(IntCondition::Less, left, 0), self.exit(Resume::Promote));
+        let (is_hot, exit) = (self.b.test(IntCondition::Less, left, 0), self.exit(Resume::CountedOut));
         self.b.guard(is_hot, false, exit);
     }
 
@@ -126,6 +135,9 @@ impl Lowerer<'_> {
 
     /// Guards that `key` is the key of one of `cases`, and gives that case's number.
     pub fn guard_among(&mut self, key: Value, cases: &[(usize, usize)]) -> Value {
+        if let Some(&(_, number)) = cases.iter().find(|case| Some(case.0 as i64) == self.b.constant(key)) {
+            return self.b.address(number);
+        }
         let (exit, after) = (self.retry_exit(), self.b.new_block(false));
         let (&(last_key, last), others) = cases.split_last().expect("there is a case");
         let is_uniform = others.iter().all(|&(_, number)| number == last);

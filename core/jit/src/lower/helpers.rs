@@ -5,11 +5,11 @@
 use std::mem::ManuallyDrop;
 
 use jitlab_lir::AliasSet;
-use jitlab_runtime::number::with_int_digits;
+use jitlab_runtime::number::{self, with_int_digits};
 use jitlab_vm::op::Op;
-use jitlab_vm::{Array, Class, ClassCheck, Function, Key, Object, Str, Type, Value, Vm, tier};
+use jitlab_vm::{Array, Class, ClassCheck, Function, Key, Kind, Object, Str, Type, Value, Vm, tier};
 
-use super::builder::memory::{ARRAY, COUNT, FRAME, PAYLOAD, PENDING, STRING, TAG};
+use super::builder::memory::{ARRAY, COUNT, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
 
 #[derive(Clone, Copy)]
 pub struct Helper {
@@ -18,7 +18,7 @@ pub struct Helper {
 }
 
 pub const READS: AliasSet = AliasSet::NONE;
-const FREES: AliasSet = READS.with(COUNT).with(PENDING);
+const FREES: AliasSet = READS.with(COUNT).with(PENDING).with(IDS);
 const MAKES_STRING: AliasSet = READS.with(COUNT).with(STRING);
 const CHANGES_ARRAY: AliasSet = READS.with(COUNT).with(ARRAY).with(PAYLOAD).with(TAG);
 pub const RUNS_PHP: AliasSet = AliasSet::ALL;
@@ -36,7 +36,7 @@ helpers! {
     CALL_BUILTIN: tier::call_builtin, RUNS_PHP;
     CALL_ANY: tier::call_any, RUNS_PHP;
     LEND_TO_BUILTIN: tier::lend_to_builtin, RUNS_PHP;
-    LEND_WITHOUT_FRAME: tier::lend_without_frame, READS.with(COUNT).with(FRAME);
+    LEND_WITHOUT_FRAME: tier::lend_without_frame, READS.with(COUNT).with(FRAME).with(IDS);
     FIND_METHOD: find_method, READS.with(COUNT);
     FIND_PROPERTY: find_property, READS.with(COUNT);
     FIND_GLOBAL: find_global, READS;
@@ -46,6 +46,11 @@ helpers! {
     IS_TRUTHY: is_truthy, READS;
     ARE_IDENTICAL: are_identical, READS;
     ALLOCATE_OBJECT: allocate_object, FREES;
+    FRESH_ID: Object::fresh_id, READS.with(IDS);
+    ECHO: echo, READS.with(PENDING);
+    FIND_ANYWHERE: find_anywhere, READS;
+    ENTRY_AT_KEY: entry_at_key, CHANGES_ARRAY;
+    REMOVE_KEY: remove_key, CHANGES_ARRAY.with(PENDING).with(IDS);
     COPY_OF_KEYS: copy_of_keys, READS.with(COUNT);
     FIND_LITERAL_NAME: find_literal_name, READS;
     MAY_GO_ON: crate::stress::may_go_on, READS;
@@ -168,7 +173,39 @@ extern "C" fn find_name(array: Borrowed<Array>, name: Borrowed<Str>) -> usize {
     place_or_missing(array.get(&*name))
 }
 
-// The arrays of the next three are not shared, so they stay where they are.
+/// For an integer or a string as the key, and anything but an object as the container. Null if it cannot tell.
+extern "C" fn find_anywhere(container: Borrowed<Value>, key: Borrowed<Value>) -> usize {
+    thread_local! {
+        static BYTES: &'static [Value] = Vec::from_iter((0..=u8::MAX).map(|byte| Str::byte(byte).into())).leak();
+    }
+    match (container.kind(), key.kind()) {
+        (Kind::Array(array), _) => place_or_missing(array.get(key_of(&key))),
+        (Kind::Str(text), Kind::Int(offset @ 0..)) => {
+            place_or_missing(text.get(offset as usize).map(|&byte| BYTES.with(|bytes| &bytes[usize::from(byte)])))
+        }
+        (Kind::Str(_), Kind::Str(name)) if number::parse_prefix(name).is_none() => missing(),
+        (Kind::Str(_), _) => 0,
+        _ => missing(),
+    }
+}
+
+fn key_of(key: &Value) -> Key<'_> {
+    key.as_str().map_or(Key::Int(key.payload() as i64), Key::from)
+}
+
+extern "C" fn echo(vm: &mut Vm, text: Borrowed<Str>) -> u64 {
+    vm.output.write_unless_first(&text).into()
+}
+
+// The arrays of the next five are not shared, so they stay where they are.
+
+extern "C" fn entry_at_key(mut array: Borrowed<Array>, key: Borrowed<Value>) -> *mut Value {
+    array.entry(key_of(&key))
+}
+
+extern "C" fn remove_key(mut array: Borrowed<Array>, key: Borrowed<Value>) {
+    array.remove(key_of(&key));
+}
 
 extern "C" fn entry_at_index(mut array: Borrowed<Array>, index: i64) -> *mut Value {
     array.entry(index)
@@ -193,7 +230,11 @@ extern "C" fn concat(head: Borrowed<Str>, tail: Borrowed<Str>, spare: usize) -> 
 
 extern "C" fn push_string(mut head: Str, tail: Borrowed<Str>) -> Str {
     // The count makes `head` copy itself if both are one string.
-    head.push_bytes(&Str::clone(&tail));
+    let tail = Str::clone(&tail);
+    if head.is_empty() && head.ref_count() > 1 {
+        return tail;
+    }
+    head.push_bytes(&tail);
     head
 }
 
@@ -203,7 +244,7 @@ extern "C" fn push_int(mut head: Str, tail: i64) -> Str {
 }
 
 extern "C" fn int_to_string(int: i64) -> Str {
-    jitlab_runtime::number::int_to_str(int)
+    number::int_to_str(int)
 }
 
 extern "C" fn same_bytes(a: Borrowed<Str>, b: Borrowed<Str>) -> u64 {

@@ -58,6 +58,13 @@ impl Lowerer<'_> {
                 let result = self.b.select(takes_first, a.payload, b.payload);
                 return Some(self.float(result));
             }
+            ("array_key_exists", &[key, array])
+                if key.is(TypeSet::INT | TypeSet::STRING) && array.is(TypeSet::ARRAY) =>
+            {
+                let element = self.find_anywhere(array, key);
+                let exists = self.b.test(IntCondition::NotEqual, element, super::helpers::missing() as i64);
+                return Some(Val::bool(&mut self.b, exists));
+            }
             ("chr", &[code]) if are(TypeSet::INT) => {
                 self.guard_that(IntCondition::BelowOrEqual, code.payload, u8::MAX);
                 return Some(self.string_of_byte(code.payload));

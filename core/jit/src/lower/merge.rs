@@ -1,30 +1,13 @@
-//! Where paths part and meet: branches, joins and loop headers.
+//! Where paths part and meet: branches and joins.
 
 use jitlab_bytecode::{HEADER_SLOTS, Pc, TypeSet};
 use jitlab_lir::{Block, Edge, Terminator, Type, Value};
 use jitlab_vm::Tag;
-use rustc_hash::FxHashMap;
 
+use super::escape::PassedWord;
 use super::state::{Holder, Known, Slot, State, sole_tag};
 use super::{Lowerer, Path};
 use crate::exit::Resume;
-
-/// What earlier attempts have seen come round a loop's back edges.
-#[derive(Clone, Default)]
-pub struct LoopSummary {
-    /// The slots that change, with the types that they come back as, and whether what was known of them is lost.
-    changing: FxHashMap<u32, (TypeSet, bool)>,
-    /// The types that variables have been found to have by the end of a turn, to be checked once before the loop.
-    narrowed: FxHashMap<u32, TypeSet>,
-    has_narrowed: bool,
-}
-
-pub struct LoopHeader {
-    block: Block,
-    state: State,
-    /// The slots whose values are given anew on each edge.
-    changing: Vec<u32>,
-}
 
 impl Lowerer<'_> {
     /// Ends the current path by going to `pc`.
@@ -34,7 +17,7 @@ impl Lowerer<'_> {
             self.leave(Resume::Unreached);
         } else if self.scope().loops.contains_key(&pc) {
             self.close_loop();
-        } else if flow.goes_back(from, pc) && from != pc {
+        } else if flow.goes_back(from, pc) && from != pc && self.scope().peeled != Some(pc) {
             // A second way into a loop whose header has turned out not to be reached from before it.
             self.leave(Resume::Retry);
         } else {
@@ -49,11 +32,18 @@ impl Lowerer<'_> {
 
     pub fn suspend(&mut self) -> Path {
         self.is_open = false;
-        Path { block: self.b.block, state: std::mem::take(&mut self.state) }
+        let (state, replaced) = (std::mem::take(&mut self.state), std::mem::take(&mut self.b.scalars.live));
+        Path { block: self.b.block, state, replaced }
     }
 
     pub fn resume(&mut self, path: Path) {
         (self.b.block, self.state, self.is_open, self.retry) = (path.block, path.state, true, None);
+        self.b.scalars.live = path.replaced;
+    }
+
+    /// A path that starts at `block`, with all that is known here.
+    pub fn fork(&self, block: Block) -> Path {
+        Path { block, state: self.state.clone(), replaced: self.b.scalars.live.clone() }
     }
 
     /// Goes on where `condition` holds, and gives the path on which it does not, unless there is none.
@@ -65,7 +55,7 @@ impl Lowerer<'_> {
         let (taken, other) = (self.b.new_block(false), self.b.new_block(false));
         self.b.end(Terminator::Branch(condition, [taken.into(), other.into()]));
         self.b.block = taken;
-        Some(Path { block: other, state: self.state.clone() })
+        Some(self.fork(other))
     }
 
     /// Takes the current instruction's jump if `condition` holds, after `on_the_way`.
@@ -88,6 +78,10 @@ impl Lowerer<'_> {
         if paths.len() == 1 {
             return self.resume(paths.remove(0));
         }
+        let (first, others) = paths.split_first_mut().expect("a join has paths");
+        let mismatches =
+            others.iter_mut().filter_map(|it| (!self.match_blocks(it, &first.state, &first.replaced)).then_some(()));
+        let blocks_match = mismatches.count() == 0;
         let mut merged = State::default();
         let mut differing = Vec::new();
         for (slot, first) in paths[0].state.live() {
@@ -101,11 +95,16 @@ impl Lowerer<'_> {
         }
         let block = self.b.function.add_block(false);
         differing.iter().for_each(|&slot| self.add_params(block, &mut merged[slot]));
+        let mut replaced = paths[0].replaced.clone();
+        let passed = self.pass_words(block, &mut replaced, |_, index, place| {
+            let word = |path: &Path| path.replaced[index].words[place];
+            blocks_match && paths.iter().any(|path| word(path) != word(&paths[0]))
+        });
         for path in paths {
             self.resume(path);
-            self.jump_with(block, &merged, &differing);
+            self.jump_with(block, &merged, &differing, &passed);
         }
-        self.resume(Path { block, state: merged });
+        self.resume(Path { block, state: merged, replaced });
     }
 
     /// What can be said of a slot on all paths, and whether each path must do something to make it so.
@@ -135,7 +134,7 @@ impl Lowerer<'_> {
     }
 
     /// Replaces the slot's words, if it has any, with parameters of `block`.
-    fn add_params(&mut self, block: Block, slot: &mut Slot) {
+    pub fn add_params(&mut self, block: Block, slot: &mut Slot) {
         if slot.words.is_some() {
             let payload =
                 self.b.function.add_param(block, if slot.types == TypeSet::FLOAT { Type::F64 } else { Type::I64 });
@@ -148,7 +147,7 @@ impl Lowerer<'_> {
     }
 
     /// Ends the current path with a jump that brings each of `slots` to its shape in `target`.
-    fn jump_with(&mut self, block: Block, target: &State, slots: &[u32]) {
+    pub fn jump_with(&mut self, block: Block, target: &State, slots: &[u32], words: &[PassedWord]) {
         let mut args = Vec::new();
         for &slot in slots {
             let shape = target[slot];
@@ -164,101 +163,11 @@ impl Lowerer<'_> {
                 args.extend(passed_tag(&shape).is_none().then_some(value.tag));
             }
         }
+        for &(index, place, ty) in words {
+            args.push(self.b.reinterpret(self.b.scalars.live[index].words[place], ty));
+        }
         self.b.end(Terminator::Jump(Edge { block, args }));
         self.is_open = false;
-    }
-
-    fn loop_key(&self) -> Vec<*const jitlab_vm::op::Op> {
-        self.scopes.iter().map(|scope| std::ptr::from_ref(scope.flow.region.op(scope.pc))).collect()
-    }
-
-    pub fn open_loop(&mut self) {
-        let (flow, base, pc) = (self.scope().flow.clone(), self.scope().base, self.scope().pc);
-        let (found, summary) =
-            (&flow.loops[&pc], self.lessons.loops.get(&self.loop_key()).cloned().unwrap_or_default());
-        let slots: Vec<u32> = self.state.live().map(|(slot, _)| slot).collect();
-        for &slot in &slots {
-            if let Some(&types) = summary.narrowed.get(&slot) {
-                self.narrow_slot(slot, types);
-            }
-        }
-        let (block, mut changing) = (self.b.function.add_block(false), Vec::new());
-        let mut shapes = Vec::new();
-        for slot in slots {
-            let learnt = summary.changing.get(&slot);
-            let is_written =
-                slot.checked_sub(base).is_some_and(|own| found.written.contains(&own)) && !self.is_dead_variable(slot);
-            if learnt.is_none() && !is_written && !found.is_irreducible {
-                self.prepare_invariant(slot);
-                continue;
-            }
-            let (&(types, loses_known), before) = (learnt.unwrap_or(&(TypeSet::empty(), false)), self.state[slot]);
-            let types = types | before.types;
-            let is_stored = self.writes_through(slot, types) || (found.is_irreducible && before.is_stored);
-            let words =
-                (!is_stored || sole_tag(types).is_some() && !found.is_irreducible).then_some((self.frame, self.frame));
-            let known = if loses_known { Known::Nothing } else { before.known };
-            let mut shape =
-                Slot { types, known, words, is_stored, holder: Holder::Itself, version: self.next_version() };
-            self.add_params(block, &mut shape);
-            shapes.push((slot, shape));
-            changing.push(slot);
-        }
-        let mut state = self.state.clone();
-        shapes.into_iter().for_each(|(slot, shape)| state[slot] = shape);
-        self.jump_with(block, &state, &changing);
-        self.resume(Path { block, state: state.clone() });
-        self.scope_mut().loops.insert(pc, LoopHeader { block, state, changing });
-    }
-
-    /// Loads a slot before the loop instead of on each turn, and stores it so that no exit need carry it.
-    fn prepare_invariant(&mut self, slot: u32) {
-        let is_constant = self.state[slot].words.is_some_and(|(payload, _)| self.b.constant(payload).is_some());
-        if !is_constant && !self.state[slot].is_borrowed() {
-            self.store(slot);
-        }
-        if sole_tag(self.state[slot].types).is_some_and(|tag| tag != Tag::Opaque && tag != Tag::Place) {
-            self.value_in(slot);
-        }
-    }
-
-    fn close_loop(&mut self) {
-        self.drop_dead_variables();
-        let (pc, key, may_narrow) = (self.scope().pc, self.loop_key(), !self.is_wary());
-        let header = self.scope_mut().loops.remove(&pc).expect("the loop is open");
-        let narrowable: Vec<u32> =
-            self.variable_slots().filter(|&slot| may_narrow && !self.is_dead_variable(slot)).collect();
-        let summary = self.lessons.loops.entry(key).or_default();
-        let mut fits = true;
-        for (slot, shape) in header.state.live() {
-            let back = self.state[slot];
-            let loses_known = shape.known != back.known
-                && shape.known != Known::Nothing
-                && back.types.intersects(TypeSet::OBJECT | TypeSet::OPAQUE);
-            let is_covered = if header.changing.contains(&slot) {
-                shape.types.contains(back.types) && !loses_known
-            } else {
-                back.version == shape.version
-            };
-            if !is_covered {
-                let learnt = summary.changing.entry(slot).or_default();
-                *learnt = (learnt.0 | back.types, learnt.1 || loses_known);
-                fits = false;
-            }
-            let is_worth_a_guard = sole_tag(back.types).is_some()
-                && shape.types.contains(back.types)
-                && (shape.types - back.types).bits().count_ones() > 2;
-            if !summary.has_narrowed && is_worth_a_guard && narrowable.contains(&slot) {
-                summary.narrowed.insert(slot, back.types);
-                fits = false;
-            }
-        }
-        summary.has_narrowed = true;
-        if fits {
-            self.jump_with(header.block, &header.state, &header.changing);
-        }
-        (self.must_retry, self.is_open) = (self.must_retry || !fits, false);
-        self.scope_mut().loops.insert(pc, header);
     }
 
     pub fn variable_slots(&self) -> std::ops::Range<u32> {
@@ -270,7 +179,7 @@ impl Lowerer<'_> {
         self.scope().flow.is_live(variable, self.scope().pc)
     }
 
-    fn is_dead_variable(&self, slot: u32) -> bool {
+    pub fn is_dead_variable(&self, slot: u32) -> bool {
         self.variable_slots().contains(&slot) && !self.is_live(slot - self.variable_slots().start)
     }
 

@@ -5,6 +5,7 @@
 //! types that the profile has seen, behind guards, or else calls its generic implementation.
 //!
 //! A loop is lowered on the hope that its back edge brings nothing new. If it does, the whole region is lowered again.
+//! So it is when an object that was hoped not to escape does.
 
 mod arithmetic;
 mod arrays;
@@ -12,22 +13,27 @@ mod builder;
 mod builtins;
 mod calls;
 mod comparisons;
+mod escape;
 mod flow;
 mod generic;
 mod guards;
 mod helpers;
 mod inlining;
 mod intrinsics;
+mod iteration;
+mod loops;
 mod merge;
 mod objects;
 mod operands;
 mod ownership;
 mod references;
 mod returns;
+mod scalars;
 mod state;
+mod switches;
 mod verification;
 
-use std::ptr::NonNull;
+use std::cell::Cell;
 use std::rc::Rc;
 
 use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, OwnedKind, Pc, THIS_SLOT, TypeSet};
@@ -35,11 +41,12 @@ use jitlab_lir::{Block, Exit, Value};
 use jitlab_vm::op::Op;
 use jitlab_vm::tier::Start;
 use jitlab_vm::{Function, Modifiers, Vm};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::builder::Builder;
 use self::flow::Flow;
-use self::merge::{LoopHeader, LoopSummary};
+use self::loops::{LoopHeader, LoopSummary};
+use self::scalars::Replaced;
 use self::state::{Known, Slot, State};
 use crate::exit::{ExitTable, InlinedCall, Resume};
 use crate::{Optimizations, Region, Settings};
@@ -51,7 +58,11 @@ const MAX_FAILURES: u8 = 2;
 struct Path {
     block: Block,
     state: State,
+    replaced: Vec<Replaced>,
 }
+
+/// The instructions of the inlined calls, and last the current one.
+type Position = Vec<*const Op>;
 
 /// One function being lowered: the region's own, or an inlined callee.
 struct Scope {
@@ -63,6 +74,8 @@ struct Scope {
     /// The paths that lead to each instruction that is still to be lowered.
     arrivals: FxHashMap<Pc, Vec<Path>>,
     loops: FxHashMap<Pc, LoopHeader>,
+    /// The header of the loop whose first turn is being lowered.
+    peeled: Option<Pc>,
     returns: Vec<Path>,
 }
 
@@ -71,18 +84,25 @@ struct Scope {
 struct Lessons {
     /// By the address of a recorded region, or else of a function.
     flows: FxHashMap<usize, Rc<Flow>>,
-    /// By the instructions of the inlined calls and of the loop's header.
-    loops: FxHashMap<Vec<*const Op>, LoopSummary>,
+    /// By the position of the loop's header.
+    loops: FxHashMap<Position, LoopSummary>,
+    /// Where an object or a list is made that needs memory.
+    escapes: FxHashSet<Position>,
 }
 
 struct Lowerer<'a> {
     b: Builder,
     vm: &'a Vm,
     settings: &'a Settings,
-    heat: Option<NonNull<i64>>,
+    counter: Option<&'static Cell<i64>>,
     exits: &'a mut ExitTable,
     lessons: &'a mut Lessons,
     must_retry: bool,
+    has_learnt_to_peel: bool,
+    /// Where each block that has no memory was made.
+    sites: Vec<(Value, Position)>,
+    /// How many loops, and calls that may run PHP, have been lowered.
+    obstacles: u32,
     vm_pointer: Value,
     frame: Value,
     scopes: Vec<Scope>,
@@ -102,7 +122,7 @@ pub(crate) fn lower(
     region: &Rc<Region>,
     vm: &Vm,
     settings: &Settings,
-    heat: Option<NonNull<i64>>,
+    counter: Option<&'static Cell<i64>>,
     exits: &mut ExitTable,
 ) -> (jitlab_lir::Function, usize) {
     let (mut lessons, first_exit) = (Lessons::default(), exits.records.len());
@@ -113,10 +133,13 @@ pub(crate) fn lower(
             b,
             vm,
             settings,
-            heat,
+            counter,
             exits,
             lessons: &mut lessons,
             must_retry: false,
+            has_learnt_to_peel: false,
+            sites: Vec::new(),
+            obstacles: 0,
             vm_pointer,
             frame,
             scopes: Vec::new(),
@@ -131,7 +154,7 @@ pub(crate) fn lower(
         lowerer.push_scope(flow, 0);
         lowerer.enter(region);
         lowerer.walk();
-        if !lowerer.must_retry {
+        if !lowerer.learn_escapes() && !lowerer.must_retry {
             let function = lowerer.b.finish();
             debug_assert_eq!(jitlab_lir::verify(&function).map_err(|error| format!("{error}\n{function}")), Ok(()));
             return (function, lowerer.inlined_instructions);
@@ -147,7 +170,7 @@ impl Lowerer<'_> {
     fn push_scope(&mut self, flow: Rc<Flow>, base: u32) {
         let function = flow.region.function;
         let (pc, arrivals, loops) = (flow.region.first(), FxHashMap::default(), FxHashMap::default());
-        self.scopes.push(Scope { function, flow, base, pc, arrivals, loops, returns: Vec::new() });
+        self.scopes.push(Scope { function, flow, base, pc, arrivals, loops, peeled: None, returns: Vec::new() });
     }
 
     /// Describes the frame that the code is entered with.
@@ -217,28 +240,35 @@ impl Lowerer<'_> {
         let flow = self.scope().flow.clone();
         self.go_to(flow.region.first());
         for &pc in &flow.order {
-            let Some(paths) = self.scope_mut().arrivals.remove(&pc) else { continue };
-            self.scope_mut().pc = pc;
-            self.join(paths);
             if flow.is_loop_header(pc) {
-                self.open_loop();
+                self.peel_if_worthwhile(pc);
             }
-            self.retry = None;
-            self.count_towards_promotion();
-            self.stress_guard();
-            self.verify_operands();
-            let may_specialise = !self.op().is_hooked && self.op().profile.failures.get() < MAX_FAILURES;
-            if !(may_specialise && self.specialise().is_some()) {
-                self.generic();
-            }
-            if self.is_open {
-                self.verify_results();
-                self.settle(Resume::Settle);
-                self.give_up_disabled_optimizations();
-                self.go_to(pc + 1);
-            }
-            self.may_be_pending = false;
+            self.lower_instruction(pc);
         }
+    }
+
+    fn lower_instruction(&mut self, pc: Pc) {
+        let Some(paths) = self.scope_mut().arrivals.remove(&pc) else { return };
+        self.scope_mut().pc = pc;
+        self.join(paths);
+        if self.scope().flow.is_loop_header(pc) && self.scope().peeled != Some(pc) {
+            self.open_loop();
+        }
+        self.retry = None;
+        self.run_counter_down();
+        self.stress_guard();
+        self.verify_operands();
+        let may_specialise = !self.op().is_hooked && self.op().profile.failures.get() < MAX_FAILURES;
+        if !(may_specialise && self.specialise().is_some()) {
+            self.generic();
+        }
+        if self.is_open {
+            self.verify_results();
+            self.settle(Resume::Settle);
+            self.give_up_disabled_optimizations();
+            self.go_to(pc + 1);
+        }
+        self.may_be_pending = false;
     }
 
     /// Gives nothing if the instruction needs its generic implementation. It may have added guards by then.
@@ -257,7 +287,8 @@ impl Lowerer<'_> {
             Assign => self.assign_place(),
             Spaceship => self.spaceship(),
             Compare | Not | TypeIs | Isset | InstanceOf => self.predicate(),
-            JumpIfTrue | JumpIfFalse | JumpIfCompare | JumpUnlessCompare | JumpIfType => self.branch(),
+            JumpIfCompare => self.switch().or_else(|| self.branch()),
+            JumpIfTrue | JumpIfFalse | JumpUnlessCompare | JumpIfType => self.branch(),
             Jump => {
                 self.go_to(self.instr().target);
                 Some(())
@@ -267,6 +298,7 @@ impl Lowerer<'_> {
             AddElement => self.add_element(),
             GetDim | GetDimQuiet | GetListItem | IssetDim => self.get_dim(),
             DimPlace | SetDim | UpdateDim => self.change_dim(),
+            UnsetDim => self.unset_dim(),
             IterInit | IterNext | IterKey if !self.may(Optimizations::FOREACH) => None,
             IterInit => self.iter_init(),
             IterNext => self.iter_next(),
@@ -291,6 +323,7 @@ impl Lowerer<'_> {
             JumpIfPassed => self.jump_if_passed(),
             CheckParam | CheckReturn => self.check_type(),
             Return => self.r#return(),
+            Echo if self.may(Optimizations::STRINGS) => self.echo(),
             _ => None,
         }
     }
@@ -333,6 +366,10 @@ impl Lowerer<'_> {
 
     fn is_inlined(&self) -> bool {
         self.scopes.len() > 1
+    }
+
+    fn position(&self) -> Position {
+        self.scopes.iter().map(|scope| std::ptr::from_ref(scope.flow.region.op(scope.pc))).collect()
     }
 
     fn inlined_calls(&self) -> Vec<InlinedCall> {

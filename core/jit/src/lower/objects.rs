@@ -289,16 +289,18 @@ impl Lowerer<'_> {
         let (dst, (address, _)) = (self.destination()?, self.cached_for_name()?);
         let class = self.b.address(address);
         let defaults = Known::Class(address).class()?.defaults();
-        let object = if self.may(crate::Optimizations::INLINE_ALLOCATION) && defaults.len() <= MAX_INLINE_DEFAULTS {
+        let replaced = self.try_without_memory(Known::Class(address).class(), defaults.len());
+        // The collector may become due.
+        self.may_be_pending |= replaced.is_none();
+        let is_small = self.may(crate::Optimizations::INLINE_ALLOCATION) && defaults.len() <= MAX_INLINE_DEFAULTS;
+        let object = if is_small || replaced.is_some() {
             let slot_count = self.b.address(defaults.len());
-            let object = self.b.call(helpers::ALLOCATE_OBJECT, &[class, slot_count]);
+            let object = replaced.unwrap_or_else(|| self.b.call(helpers::ALLOCATE_OBJECT, &[class, slot_count]));
             (0..).zip(defaults.iter()).for_each(|(slot, default)| self.write_default(object, slot, default));
             object
         } else {
             self.b.call(helpers::NEW_OBJECT, &[class])
         };
-        // The collector may have become due.
-        self.may_be_pending = true;
         let object = Val { known: Known::Class(address), ..Val::new(&mut self.b, Tag::Object, object) };
         self.finish(dst, object)
     }

@@ -82,9 +82,12 @@ impl Lowerer<'_> {
 
     /// Gives a slot a value without regard to what it held.
     pub fn set(&mut self, slot: u32, value: Val) {
+        // Counting a block that has no memory costs nothing, and then its count says how many slots hold it.
+        let is_replaced = self.is_replaced(value);
+        let value = if is_replaced { self.owned(value) } else { value };
         self.state[slot] = Slot::holding(value, self.next_version());
         self.retry = None;
-        if self.writes_through(slot, value.types) {
+        if self.writes_through(slot, value.types) && !is_replaced {
             self.own(slot);
             self.store(slot);
         }
@@ -159,6 +162,9 @@ impl Lowerer<'_> {
     pub fn release(&mut self, value: Val) {
         if value.holder != Holder::Itself || !value.may_be_counted() {
             return;
+        }
+        if let Some(index) = self.b.scalars.position(value.payload) {
+            return self.release_replaced(index);
         }
         self.own_borrowed(Holder::Heap);
         let is_counted = value.has_type(&mut self.b, TypeSet::COUNTED);

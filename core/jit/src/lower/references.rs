@@ -48,7 +48,9 @@ impl Lowerer<'_> {
 
     pub fn bind_reference(&mut self) -> Option<()> {
         let (variable, source) = (self.input_slot(A)?, self.input_slot(B)?);
-        (matches!(self.instr().a, Operand::Var(_)) && self.state[source].types == TypeSet::REF).then_some(())?;
+        let is_likely = self.state[source].types == TypeSet::REF || !self.seen(B).outside_reference();
+        (matches!(self.instr().a, Operand::Var(_)) && is_likely).then_some(())?;
+        self.narrow_slot(source, TypeSet::REF)?;
         let reference = self.take(source);
         self.overwrite(variable, reference);
         Some(())

@@ -56,6 +56,7 @@ impl Lowerer<'_> {
         let result = self.owned(result);
         let flags = self.b.load(Width::U32, self.frame, Frame::FLAGS, memory::FRAME);
         self.release_frame(0);
+        self.escape_all();
         let attached = self.b.with(IntOp::And, flags, Frame::HAS_CLOSURE | Frame::HAS_EXTRAS);
         let (has_attachments, done) =
             (self.b.test(IntCondition::NotEqual, attached, 0), self.b.int(Status::DONE.0 as i64));

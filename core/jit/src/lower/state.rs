@@ -85,6 +85,8 @@ impl Cell {
 
     /// `tag` is the cell's, and is known to be among `types`.
     pub fn load(self, b: &mut Builder, tag: Value, types: TypeSet, holder: Holder) -> Val {
+        let stored = b.constant(tag).map(|tag| only(Tag::ALL[tag as usize]));
+        let types = stored.filter(|&stored| types.contains(stored)).unwrap_or(types);
         let width = if types == TypeSet::FLOAT { Width::F64 } else { Width::I64 };
         let payload = if WITHOUT_PAYLOAD.contains(types) {
             b.int(0)
@@ -96,7 +98,8 @@ impl Cell {
 
     /// `old` is what the cell is known to hold, so that an unchanged tag need not be stored.
     pub fn store(self, b: &mut Builder, value: Val, old: TypeSet) {
-        if !WITHOUT_PAYLOAD.contains(value.types) {
+        // A block without memory must not go on naming another that it no longer holds.
+        if !WITHOUT_PAYLOAD.contains(value.types) || b.scalars.locate(self.base, self.offset).is_some() {
             b.store(Width::I64, self.base, self.offset, self.class(memory::PAYLOAD), value.payload);
         }
         if old != value.types || sole_tag(old).is_none() {

@@ -36,7 +36,7 @@ fn hash_of(key: Key) -> usize {
 }
 
 #[inline(never)]
-fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+fn same_bytes(a: &Str, b: &Str) -> bool {
     a == b
 }
 
@@ -83,6 +83,7 @@ impl Array {
         }
     }
 
+    #[inline]
     pub(super) fn find_int(&self, index: i64) -> Option<usize> {
         self.probe(|| hash_of(Key::Int(index)), |key| key.as_int() == Some(index))
     }
@@ -125,6 +126,7 @@ impl Array {
         self.probe(|| Str::hash_of(name) as usize, |key| key.as_str().is_some_and(|key| **key == *name))
     }
 
+    #[inline]
     pub(super) fn add_entry(&mut self, key: Key) -> *mut Value {
         let header = self.header();
         if header.entries_used == header.entries_capacity {
@@ -191,11 +193,17 @@ impl Array {
     pub(super) fn convert_to_hash(&mut self) {
         let header = self.header_mut();
         header.next_index = if header.packed_len == 0 { i64::MIN } else { header.packed_len.into() };
-        let wanted = if header.len == 0 { header.packed_capacity } else { header.len + 1 };
+        // A small capacity is usually a count of what is to come. Without one, more keys tend to follow the first.
+        let wanted = match header.packed_capacity {
+            0 => 8,
+            capacity if header.len == 0 || capacity <= 64 => capacity.max(header.len + 1),
+            _ => header.len + 1,
+        };
         self.rebuild((wanted as usize).next_power_of_two().max(4));
     }
 
     /// Moves the elements, in either form, into a new table without holes.
+    #[inline(never)]
     fn rebuild(&mut self, capacity: usize) {
         if self.len() != self.end() {
             let closed_up =
@@ -223,6 +231,7 @@ impl Array {
     }
 
     /// Points the header at an empty table, without freeing what it pointed at.
+    #[inline]
     fn install_table(&mut self, capacity: usize) {
         if capacity > MAX_CAPACITY {
             heap::exhausted(table_size(capacity));

@@ -45,7 +45,7 @@ impl Array {
         Self::with_capacity(0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn with_capacity(capacity: usize) -> Self {
         let data =
             if capacity == 0 { std::ptr::dangling_mut::<Value>().cast() } else { heap::allocate(row_size(capacity)) };
@@ -103,6 +103,7 @@ impl Array {
     }
 
     /// Whether the keys are 0, 1, 2 and so on, in order.
+    #[inline]
     pub fn is_list(&self) -> bool {
         self.as_slice().is_some() || self.iter().enumerate().all(|(index, (key, _))| key == Key::Int(index as i64))
     }
@@ -177,9 +178,23 @@ impl Array {
     }
 
     /// Appends, and tells whether there was an index left to do so.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: impl Into<Value>) -> bool {
-        self.append().map(|element| std::mem::forget(std::mem::replace(element, value.into()))).is_some()
+        let (value, is_shared) = (value.into(), self.ref_count() != 1);
+        let header = self.header_mut();
+        if is_shared || header.packed_len >= header.packed_capacity {
+            return self.push_with_care(value);
+        }
+        // SAFETY: the element is within the capacity, and was not yet in use.
+        unsafe { header.data.cast::<Value>().add(header.packed_len as usize).write(value) };
+        header.packed_len += 1;
+        header.len += 1;
+        true
+    }
+
+    #[inline(never)]
+    fn push_with_care(&mut self, value: Value) -> bool {
+        self.append().map(|element| std::mem::forget(std::mem::replace(element, value))).is_some()
     }
 
     pub fn remove<'k>(&mut self, key: impl Into<Key<'k>>) -> Option<Value> {
@@ -281,6 +296,7 @@ impl Array {
         copy
     }
 
+    #[inline]
     fn next_index(&self) -> i64 {
         match self.header().next_index {
             _ if self.is_packed() => self.header().packed_len.into(),
@@ -404,6 +420,7 @@ fn row_size(capacity: usize) -> usize {
 }
 
 impl Default for Array {
+    #[inline]
     fn default() -> Self {
         Self::new()
     }

@@ -65,6 +65,16 @@ fn is_match(vm: &mut Vm, needle: &Value, value: &Value, strict: bool) -> Result<
 }
 
 fn find<'a>(vm: &mut Vm, needle: &Value, haystack: &'a Array, strict: bool) -> Result<Option<Key<'a>>> {
+    // Beside a string that is not numeric, another string is equal only if it is the same.
+    let text = needle.as_str().filter(|text| strict || text.first().is_some_and(|&first| first > b'9'));
+    if let Some((text, row)) = text.zip(haystack.as_slice()) {
+        for (index, value) in (0..).zip(row) {
+            if value.as_str().map_or_else(|| is_match(vm, needle, value, strict), |other| Ok(text == other))? {
+                return Ok(Some(Key::Int(index)));
+            }
+        }
+        return Ok(None);
+    }
     for (key, value) in haystack.iter() {
         if is_match(vm, needle, value, strict)? {
             return Ok(Some(key));

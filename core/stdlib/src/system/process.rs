@@ -149,10 +149,10 @@ fn putenv(vm: &mut Vm, assignment: &Str) -> Result<bool> {
     Ok(true)
 }
 
-/// No limit is the only limit that can be set.
 #[builtin]
-fn set_time_limit(seconds: i64) -> bool {
-    seconds == 0
+fn set_time_limit(vm: &mut Vm, seconds: i64) -> bool {
+    vm.set_ini("max_execution_time", &seconds.to_string());
+    true
 }
 
 /// The heap keeps one figure, which stands for both of PHP's.

@@ -5,6 +5,23 @@ use std::ops::Range;
 use jitlab_vm::{Result, Str, Thrown, Vm};
 use memchr::memmem;
 
+/// Most strings are short, and then choosing the widest instructions costs more than they save.
+#[inline(always)]
+fn find_byte(haystack: &[u8], byte: u8) -> Option<usize> {
+    match memchr::arch::x86_64::sse2::memchr::One::new(byte) {
+        Some(searcher) if haystack.len() < 128 => searcher.find(haystack),
+        _ => memchr::memchr(byte, haystack),
+    }
+}
+
+/// As `position`, testing a block of bytes at a time so that a simple test becomes vector instructions.
+#[inline(always)]
+fn find_special(text: &[u8], is_special: impl Fn(u8) -> bool) -> Option<usize> {
+    let is_plain = |block: &&[u8; 16]| !block.iter().fold(false, |any, &byte| any | is_special(byte));
+    let start = 16 * text.as_chunks().0.iter().take_while(is_plain).count();
+    text[start..].iter().position(|&byte| is_special(byte)).map(|at| start + at)
+}
+
 #[inline]
 pub(crate) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     /// False starts that are put up with before paying for a searcher that is linear at worst.
@@ -13,7 +30,7 @@ pub(crate) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     let starts = &haystack[..haystack.len().checked_sub(rest.len())?];
     let mut from = 0;
     for _ in 0..PATIENCE {
-        let at = from + memchr::memchr(*first, &starts[from..])?;
+        let at = from + find_byte(&starts[from..], *first)?;
         if rest.is_empty() || (haystack[at + 1] == rest[0] && haystack[at + 1..].starts_with(rest)) {
             return Some(at);
         }
@@ -61,7 +78,7 @@ pub(crate) fn exact_offset(len: usize, offset: i64) -> Option<usize> {
 #[inline]
 pub(crate) fn map_bytes(text: &Str, change: impl Fn(u8) -> u8) -> Str {
     let mut result = text.clone();
-    if let Some(first) = text.iter().position(|&byte| change(byte) != byte) {
+    if let Some(first) = find_special(text, |byte| change(byte) != byte) {
         result.bytes_mut()[first..].iter_mut().for_each(|byte| *byte = change(*byte));
     }
     result
@@ -74,13 +91,14 @@ pub(crate) fn lowercase(text: &Str) -> Str {
 /// `text` with each byte that is `special` replaced by what `escape` writes for it, shared with it if there is none.
 #[inline]
 pub(crate) fn escape_bytes(text: &Str, special: impl Fn(u8) -> bool, escape: impl Fn(u8, &mut Str)) -> Str {
-    let Some(first) = text.iter().position(|&byte| special(byte)) else { return text.clone() };
+    let Some(first) = find_special(text, &special) else { return text.clone() };
     let mut out = Str::with_capacity(text.len() + text.len() / 4 + 8);
-    let mut copied = 0;
-    for at in (first..text.len()).filter(|&at| special(text[at])) {
+    let (mut copied, mut next) = (0, Some(first));
+    while let Some(at) = next {
         out.push_bytes(&text[copied..at]);
         escape(text[at], &mut out);
         copied = at + 1;
+        next = find_special(&text[copied..], &special).map(|distance| copied + distance);
     }
     out.push_bytes(&text[copied..]);
     out

@@ -64,7 +64,7 @@ pub(super) fn hex_byte(text: &[u8]) -> Option<u8> {
 
 #[builtin]
 pub(super) fn addslashes(string: &Str) -> Str {
-    let special = |byte| matches!(byte, 0 | b'\'' | b'"' | b'\\');
+    let special = |byte| (byte == 0) | (byte == b'\'') | (byte == b'"') | (byte == b'\\');
     escape_bytes(string, special, |byte, out| out.push_bytes(&[b'\\', if byte == 0 { b'0' } else { byte }]))
 }
 

@@ -202,7 +202,14 @@ fn translate_pairs(vm: &mut Vm, text: &Str, pairs: &Array) -> Result<Str> {
     let mut has_int_keys = false;
     for (key, _) in pairs.iter() {
         has_int_keys |= matches!(key, Key::Int(_));
-        let key = key.to_str();
+        let digits;
+        let key = match key {
+            Key::Str(name) => name,
+            Key::Int(_) => {
+                digits = key.to_str();
+                &digits
+            }
+        };
         match key.first() {
             Some(&first) => first_bytes.insert(first),
             None => warn(vm, "Ignoring replacement of empty string")?,

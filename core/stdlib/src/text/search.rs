@@ -110,8 +110,9 @@ fn find_any(text: &[u8], characters: &[u8]) -> Option<usize> {
         [a, b] => memchr::memchr2(a, b, text),
         [a, b, c] => memchr::memchr3(a, b, c, text),
         _ => {
-            let set = ByteSet::of(characters);
-            text.iter().position(|&byte| set.contains(byte))
+            let mut is_wanted = [false; 256];
+            characters.iter().for_each(|&byte| is_wanted[usize::from(byte)] = true);
+            text.iter().position(|&byte| is_wanted[usize::from(byte)])
         }
     }
 }

@@ -84,12 +84,18 @@ const BLANK_BYTES: &[u8] = b" \n\r\t\x0b\0";
 fn trim_ends(vm: &mut Vm, text: &Str, characters: &[u8], left: bool, right: bool) -> Result<Str> {
     let set = match characters {
         BLANK_BYTES => const { ByteSet::of(BLANK_BYTES) },
+        [byte] => return Ok(trim_where(text, left, right, |other| other == *byte)),
         _ => ByteSet::with_ranges(vm, characters)?,
     };
-    let is_trimmed = |byte: &&u8| set.contains(**byte);
+    Ok(trim_where(text, left, right, |byte| set.contains(byte)))
+}
+
+#[inline(always)]
+fn trim_where(text: &Str, left: bool, right: bool, is_trimmed: impl Fn(u8) -> bool) -> Str {
+    let is_trimmed = |byte: &&u8| is_trimmed(**byte);
     let start = if left { text.iter().take_while(is_trimmed).count() } else { 0 };
     let dropped = if right { text[start..].iter().rev().take_while(is_trimmed).count() } else { 0 };
-    Ok(slice(text, start..text.len() - dropped))
+    slice(text, start..text.len() - dropped)
 }
 
 #[builtin]

@@ -104,7 +104,7 @@ pub struct Property {
     pub hooks: [Option<&'static Function>; 2],
     /// In the trait, if it came from one. An enum's `name` and `value` have none.
     pub(crate) origin: Option<(&'static Unit, &'static PropertyDecl)>,
-    static_value: UnsafeCell<Value>,
+    pub(crate) static_value: UnsafeCell<Value>,
 }
 
 pub struct Constant {
@@ -198,6 +198,10 @@ impl Class {
     #[inline]
     pub fn new_object(&'static self) -> Object {
         Object::new(&self.shape)
+    }
+
+    pub fn shape(&'static self) -> &'static Shape {
+        &self.shape
     }
 
     /// What the slots of a new object hold, once one has been made.

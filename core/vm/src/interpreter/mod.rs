@@ -42,6 +42,11 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
     unsafe {
         loop {
             status = match status {
+                Status::INTERPRET if crate::time_limit::is_due() => {
+                    vm.frame = frame;
+                    drop(vm.time_out());
+                    Status::THREW
+                }
                 Status::INTERPRET => {
                     (frame, status) = dispatch::start::<O>(vm, frame);
                     status

@@ -12,6 +12,7 @@ use crate::{Class, Level, Result, Vm, closure};
 const UNORDERED: Ordering = Ordering::Greater;
 const MAX_NESTING: u32 = 10_000;
 
+#[inline]
 fn compare_numbers(a: Number, b: Number) -> Ordering {
     match (a, b) {
         (Number::Int(a), Number::Int(b)) => a.cmp(&b),
@@ -52,8 +53,9 @@ impl Vm {
     /// `$a <=> $b`.
     #[inline]
     pub fn compare(&mut self, a: &Value, b: &Value) -> Result<Ordering> {
-        match (a.as_int(), b.as_int()) {
-            (Some(a), Some(b)) => Ok(a.cmp(&b)),
+        let number = |value: &Value| value.as_int().map(Number::Int).or(value.as_float().map(Number::Float));
+        match (number(a), number(b)) {
+            (Some(a), Some(b)) => Ok(compare_numbers(a, b)),
             _ => self.compare_nested(a, b, 0),
         }
     }

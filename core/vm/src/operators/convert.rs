@@ -141,8 +141,9 @@ impl Vm {
             Kind::Null => Array::new(),
             Kind::Array(array) => array.clone(),
             Kind::Object(object) if !self.is_closure(object) => {
-                let mut array = Array::new();
-                for property in Class::properties_of(object).into_iter().filter(|property| !property.value.is_undef()) {
+                let properties = Class::properties_of(object);
+                let mut array = Array::with_capacity(properties.len());
+                for property in properties.into_iter().filter(|property| !property.value.is_undef()) {
                     let key = match property.declared.map(|declared| (declared.visibility, declared.class)) {
                         Some((Visibility::Private, class)) => Str::concat(&[b"\0", &class.name, b"\0", &property.name]),
                         Some((Visibility::Protected, _)) => Str::concat(&[b"\0*\0", &property.name]),

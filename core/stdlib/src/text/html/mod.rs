@@ -164,8 +164,12 @@ impl Dialect {
     fn escape(self, text: &Str, double_encode: bool) -> Str {
         let is_sound = self.charset.form == Form::Utf8 && (text.is_ascii() || str::from_utf8(text).is_ok());
         if is_sound && double_encode && !self.has_all_entities && self.flags & DISALLOWED == 0 {
+            // A quote that is to be left alone is stood in for by a byte that is special anyway.
+            let [double, single] = [b'"', b'\''].map(|quote| self.markup_entity(quote).map_or(b'&', |_| quote));
+            let is_special =
+                |byte| (byte == b'&') | (byte == b'<') | (byte == b'>') | (byte == double) | (byte == single);
             let write = |byte, out: &mut Str| out.push_bytes(self.markup_entity(byte).unwrap_or_default());
-            return escape_bytes(text, |byte| self.markup_entity(byte).is_some(), write);
+            return escape_bytes(text, is_special, write);
         }
         let replacement = if self.charset.form == Form::Utf8 { "\u{fffd}" } else { "&#xFFFD;" }.as_bytes();
         let (mut out, mut rest) = (Str::with_capacity(text.len()), &text[..]);

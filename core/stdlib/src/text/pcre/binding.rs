@@ -187,7 +187,7 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// Gives the next match, which must be dropped before the pattern is used again, or PCRE2's error number.
-    #[inline]
+    #[inline(always)]
     pub fn next_match(&mut self) -> Result<Option<Captures<'a>>, i32> {
         let data = self.code.data.borrow_mut();
         let mut count = sys::PCRE2_ERROR_NOMATCH;
@@ -259,6 +259,7 @@ impl Captures<'_> {
     }
 
     /// The name in the last `(*MARK:name)` that the match passed.
+    #[inline]
     pub fn mark(&self) -> Option<Str> {
         // SAFETY: the data holds a match, whose mark is null or a C string inside the code.
         unsafe {

@@ -34,14 +34,18 @@ const SPLIT_DELIM_CAPTURE: i64 = 2;
 const SPLIT_OFFSET_CAPTURE: i64 = 4;
 const GREP_INVERT: i64 = 1;
 
-#[inline]
+#[inline(always)]
 fn group_value(subject: &Str, group: Option<Range<usize>>, flags: i64) -> Value {
     let (offset, text) = match group {
         Some(range) => (range.start as i64, slice(subject, range).into()),
         None if flags & UNMATCHED_AS_NULL != 0 => (-1, Value::NULL),
         None => (-1, Str::empty().into()),
     };
-    if flags & OFFSET_CAPTURE == 0 { text } else { Array::from_iter([text, offset.into()]).into() }
+    if flags & OFFSET_CAPTURE == 0 { text } else { with_offset(text, offset) }
+}
+
+fn with_offset(text: Value, offset: i64) -> Value {
+    Array::from_iter([text, offset.into()]).into()
 }
 
 /// Lists a value for each group, under its name too if it has one. Of groups that share a name, it goes to
@@ -52,7 +56,10 @@ fn by_group(
     values: impl ExactSizeIterator<Item = Value>,
     took_part: impl Fn(usize) -> bool,
 ) -> Array {
-    let mut groups = Array::with_capacity(values.len());
+    if !pattern.has_names() {
+        return values.collect();
+    }
+    let mut groups = Array::with_capacity(2 * values.len());
     for (number, value) in values.enumerate() {
         if let Some(name) = pattern.name(number)
             && (took_part(number) || groups.get(name).is_none())

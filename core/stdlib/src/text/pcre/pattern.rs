@@ -60,7 +60,25 @@ impl Hash for Source {
 #[derive(Default)]
 struct Cache {
     patterns: FxHashMap<Source, Rc<Pattern>>,
+    recent: Recent,
     shared: Rc<Shared>,
+}
+
+/// The last pattern for each of a few hashes, under the very string that asked for it.
+struct Recent([Option<(Str, Rc<Pattern>)>; 512]);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self([const { None }; _])
+    }
+}
+
+impl Recent {
+    #[inline(always)]
+    fn place_of(&mut self, source: &Str) -> &mut Option<(Str, Rc<Pattern>)> {
+        let place = source.hash_code() as usize % self.0.len();
+        &mut self.0[place]
+    }
 }
 
 pub(super) fn last_failure(vm: &mut Vm) -> Failure {
@@ -76,9 +94,21 @@ pub(super) struct Pattern {
 
 impl Pattern {
     /// Gives the pattern ready to match, or warns of what is wrong with it.
-    #[inline]
+    #[inline(always)]
     pub fn get(vm: &mut Vm, source: &Str) -> Result<Option<Rc<Self>>> {
-        let source = Source(source.clone());
+        let settings = Some(vm.ini_changes);
+        match vm.state::<Cache>().recent.place_of(source) {
+            Some((known, pattern)) if known == source && pattern.shared.limits_read_at.get() == settings => {
+                pattern.shared.last_failure.set(Failure::None);
+                Ok(Some(pattern.clone()))
+            }
+            _ => Self::find(vm, source),
+        }
+    }
+
+    #[inline(never)]
+    fn find(vm: &mut Vm, text: &Str) -> Result<Option<Rc<Self>>> {
+        let source = Source(text.clone());
         let pattern = match vm.state::<Cache>().patterns.get(&source) {
             Some(known) => known.clone(),
             None => match Self::compile(vm, source) {
@@ -96,6 +126,7 @@ impl Pattern {
             pattern.shared.context.set_recursion_limit(limit("pcre.recursion_limit"));
         }
         pattern.shared.last_failure.set(Failure::None);
+        *vm.state::<Cache>().recent.place_of(text) = Some((text.clone(), pattern.clone()));
         Ok(Some(pattern))
     }
 
@@ -132,6 +163,10 @@ impl Pattern {
 
     pub fn group_count(&self) -> usize {
         self.code.group_count
+    }
+
+    pub fn has_names(&self) -> bool {
+        !self.names.is_empty()
     }
 
     pub fn name(&self, group: usize) -> Option<&Str> {

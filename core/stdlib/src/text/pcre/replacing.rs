@@ -140,6 +140,11 @@ fn replace_by_templates(
         return Err(vm.argument_error("TypeError", 1, complaint));
     }
     let mut replacer = Replacer::new(limit);
+    if let ([Some(pattern), Some(template), Some(subject)], None, true) =
+        ([patterns, templates, subjects].map(Value::as_str), count, keeps_unmatched)
+    {
+        return Ok(replacer.apply(vm, pattern, subject.clone(), Replacement::Template(template))?.into());
+    }
     let result = map_subjects(vm, subjects, |vm, subject| {
         let (mut next_template, count_before) = (each_or_always(templates), replacer.count);
         let changed = through_patterns(vm, patterns, subject, |vm, pattern, subject| {
