@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: bench test system-packages
+.PHONY: bench test fuzz memcheck release system-packages
 
 # Measures five workloads on every back end, prints a table and draws the charts.
 bench: system-packages
@@ -9,6 +9,17 @@ bench: system-packages
 test:
 	@scripts/install-system-packages --tests
 	$(CARGO) test --workspace
+
+# Generated programs and damaged input on fresh seeds, for hours.
+fuzz: release
+	scripts/fuzz
+
+# Every hazard on every back end under Memcheck.
+memcheck: release
+	scripts/memcheck
+
+release: system-packages
+	$(CARGO) build --release --package jitlab
 
 system-packages:
 	@scripts/install-system-packages

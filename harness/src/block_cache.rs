@@ -33,17 +33,37 @@ const fn list_number(size: usize) -> usize {
     4 * step_bits(size) as usize + ((size - 1) >> step_bits(size))
 }
 
+/// For each multiple of the smallest size, the number of its list and the size of that list's blocks. Some processors
+/// are slow to take a logarithm.
+static CLASSES: [(u16, u16); LARGEST / SMALLEST] = {
+    let (mut classes, mut index) = ([(0, 0); _], 0);
+    while index < classes.len() {
+        let size = (index + 1) * SMALLEST;
+        classes[index] = (list_number(size) as u16, size.next_multiple_of(1 << step_bits(size)) as u16);
+        index += 1;
+    }
+    classes
+};
+
 /// The block that serves a request, unless that goes straight to the system.
 #[inline(always)]
 fn block_for(request: Layout) -> Option<Layout> {
-    let is_cached = request.size() <= LARGEST && request.align() <= SMALLEST;
-    let size = ((request.size() - 1) | ((1 << step_bits(request.size())) - 1)) + 1;
-    is_cached.then(|| Layout::from_size_align(size, SMALLEST).ok())?
+    let &(_, size) = CLASSES.get((request.size() - 1) / SMALLEST).filter(|_| request.align() <= SMALLEST)?;
+    Layout::from_size_align(size.into(), SMALLEST).ok()
 }
 
 #[inline(always)]
-fn with_list<R>(block: Layout, work: impl FnOnce(&FreeList) -> R) -> R {
-    LISTS.with(|lists| work(&lists[list_number(block.size())]))
+fn with_list<R>(request: Layout, work: impl FnOnce(&FreeList) -> R) -> R {
+    LISTS.with(|lists| work(&lists[usize::from(CLASSES[(request.size() - 1) / SMALLEST].0)]))
+}
+
+/// By default the system's allocator gives large blocks back at once, and each use of them then faults its pages in.
+pub fn keep_freed_pages() {
+    // SAFETY: these only set thresholds.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
+    }
 }
 
 /// Rust would abort, with a signal.
@@ -67,7 +87,7 @@ unsafe impl GlobalAlloc for BlockCache {
         // SAFETY: neither size is zero, and a free block's first word is the next free block.
         unsafe {
             let Some(block) = block_for(request) else { return or_exit(System.alloc(request)) };
-            with_list(block, |list| {
+            with_list(request, |list| {
                 let first = list.first.get();
                 if first.is_null() {
                     return or_exit(System.alloc(block));
@@ -83,7 +103,7 @@ unsafe impl GlobalAlloc for BlockCache {
         // SAFETY: the block is ours again, and holds at least a pointer.
         unsafe {
             let Some(block) = block_for(request) else { return System.dealloc(address, request) };
-            with_list(block, |list| {
+            with_list(request, |list| {
                 if list.bytes.get() >= LIST_BYTES || jitlab_runtime::heap::uses_system_blocks() {
                     return System.dealloc(address, block);
                 }

@@ -6,7 +6,8 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 
 use crate::engine::{EngineOptions, Mode, Tiers};
 use crate::phases::Scope;
@@ -23,22 +24,29 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Run a PHP script, as `php -n` does
     #[command(override_usage = "jitlab run [OPTIONS] <FILE> [ARGS]...")]
+    #[command(after_help = "Example: jitlab run --backend llvm -d memory_limit=1G script.php first-argument")]
     Run(RunArgs),
     /// JIT-compile every function of some PHP files, and run nothing
+    #[command(after_help = "Example: jitlab compile --backend cranelift --stats stats.json src/")]
     Compile(CompileArgs),
     /// Show a PHP file at one stage, from bytecode to machine code
+    #[command(after_help = "Example: jitlab dump --stage lir script.php")]
     Dump(crate::dump::DumpArgs),
     /// Compare what two pipelines or two revisions make of a source tree, and run nothing
+    #[command(after_help = "Example: jitlab opt-diff --b '--passes default,cfg' src/")]
     OptDiff(crate::opt_diff::OptDiffArgs),
     /// How `jitlab opt-diff` runs each side; not part of the contract
     #[command(hide = true)]
     OptDiffSide(crate::opt_diff::side::SideCommandArgs),
     /// Measure workloads on each back end, then print a table and draw charts
+    #[command(after_help = "Example: jitlab bench kernels --quick --backend interp,ir --mode function,tracing")]
     Bench(Box<measuring::BenchArgs>),
     /// Compare two sets of flags, two revisions or two commands, and say whether, where and why they differ
+    #[command(after_help = "Example: jitlab ab apps --b '--set inlining=off' --format markdown")]
     Ab(Box<measuring::AbArgs>),
     /// Make a page, figures and tables from results folders
     #[cfg(feature = "report")]
+    #[command(after_help = "Example: jitlab report results/strategies --out report/")]
     Report(measuring::ReportArgs),
     /// Run .php and .phpt files on every back end and mode, and report those that print anything else than they should
     Check(crate::check::CheckArgs),
@@ -46,13 +54,26 @@ pub(crate) enum Command {
     #[command(override_usage = "jitlab bisect [OPTIONS] <FILE> [ARGS]...")]
     Bisect(crate::bisect::BisectArgs),
     /// List the tunables of --set, the passes and the opcodes
+    #[command(after_help = "Example: jitlab options")]
     Options,
+    /// Say which tools are there, whether the processor will do, and what may disturb a measurement
+    #[command(after_help = "Example: jitlab doctor")]
+    Doctor,
+    /// Print a script that completes jitlab's commands and flags in a shell
+    #[command(after_help = "Example: jitlab completions bash")]
+    Completions { shell: Shell },
+}
+
+pub(crate) fn completions(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "jitlab", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Engine")]
 pub(crate) struct EngineFlags {
-    /// What runs hot code: interp, template, cranelift, llvm or ir, or two tiers such as template+ir [default: ir]
+    /// What runs hot code: interp, template, cranelift, llvm or ir, or two tiers [default: template+ir, or ir in dump]
     #[arg(long)]
     backend: Option<Tiers>,
     /// How hot code is divided into regions
@@ -76,6 +97,11 @@ pub(crate) struct EngineFlags {
 }
 
 impl EngineFlags {
+    /// For a command that shows one back end's work.
+    pub(crate) fn with_one_tier_by_default(self) -> Self {
+        Self { backend: self.backend.or_else(|| Some(Tiers::last_of_default())), ..self }
+    }
+
     /// The complete options, checked by the engine.
     pub(crate) fn options(self) -> anyhow::Result<EngineOptions> {
         let Self { backend, mode, eager, passes, verify_types, hooks, settings } = self;
@@ -151,6 +177,21 @@ mod tests {
         assert_eq!(args.script_and_args, ["a.php", "--", "--backend", "ir", "-d", "x", "--help"]);
         assert_eq!(args.engine.backend, "interp".parse().ok());
         assert!(args.ini.is_empty());
+    }
+
+    #[test]
+    fn each_command_has_an_example_that_parses() {
+        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let words = shlex::split(help.trim_start_matches("Example: ")).unwrap();
+            assert_eq!(words.get(1).map(String::as_str), Some(command.get_name()));
+            Cli::try_parse_from(words).unwrap();
+        }
+    }
+
+    #[test]
+    fn completions_offer_the_flags() {
+        assert!(completions(Shell::Fish).contains("-l verify-types"));
     }
 
     #[test]

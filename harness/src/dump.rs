@@ -101,7 +101,8 @@ impl Filter {
 pub(crate) fn dump(
     DumpArgs { stage, before, after, function, run, format, file, engine }: DumpArgs,
 ) -> Result<ExitCode> {
-    let (options, filter, stage_name) = (engine.options()?, Filter(function), flag_value(stage));
+    let (options, filter, stage_name) =
+        (engine.with_one_tier_by_default().options()?, Filter(function), flag_value(stage));
     let is_compiled = !matches!(stage, Stage::Bytecode | Stage::Passes | Stage::Ssa);
     let moment = before.map(bytecode::Moment::Before).or(after.map(bytecode::Moment::After));
     ensure!(

@@ -1,5 +1,6 @@
 //! The seam between the command line and the PHP engine.
 
+mod additions;
 mod backends;
 pub(crate) mod inspect;
 mod phases;
@@ -19,6 +20,7 @@ use jitlab_runtime::heap;
 use jitlab_vm::opcode_hooks::OpcodeHooks;
 use jitlab_vm::{Vm, with_large_stack};
 
+pub(crate) use additions::Additions;
 pub(crate) use backends::{Backend, Tiers};
 pub(crate) use settings::tunables;
 use settings::{Debugging, Tuning};
@@ -80,7 +82,8 @@ impl EngineOptions {
     }
 
     fn pipeline(&self) -> Result<Pipeline, String> {
-        let pipeline = Pipeline::parse(&self.passes).map_err(|error| error.to_string())?;
+        let pipeline =
+            Pipeline::parse_with(&self.passes, &Additions::installed().passes).map_err(|error| error.to_string())?;
         Ok(match Tuning::parse(&self.settings)?.debugging {
             Debugging { max_pass_runs: u32::MAX, .. } => pipeline,
             Debugging { max_pass_runs, shows_last: true, .. } => pipeline.with_limit(max_pass_runs, bisect::show_pass),

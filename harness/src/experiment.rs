@@ -5,7 +5,7 @@ mod callgrind;
 pub(crate) mod child;
 mod configuration;
 mod embedded;
-mod host;
+pub(crate) mod host;
 mod launch;
 mod libraries;
 mod measure;

@@ -1,7 +1,7 @@
 //! A testbed for comparing JIT strategies on PHP.
 //!
 //! The command line is the interface; `jitlab --help` describes it. A program of your own can offer the same
-//! command line with [opcode hooks](hook) added, through [`Jitlab`].
+//! command line with [back ends](backend), [passes](pass) and [opcode hooks](hook) added, through [`Jitlab`].
 
 /// As `eprintln!`, which panics if stderr is a closed pipe or a full disk.
 macro_rules! tell {
@@ -11,11 +11,13 @@ macro_rules! tell {
 }
 
 mod ab;
+pub mod backend;
 mod bench;
 mod bisect;
 mod cache;
 mod check;
 mod cli;
+mod doctor;
 mod document;
 mod dump;
 mod engine;
@@ -25,6 +27,7 @@ pub mod hook;
 mod opt_diff;
 mod options;
 mod output;
+pub mod pass;
 mod phases;
 #[cfg(feature = "report")]
 mod report;
@@ -40,6 +43,8 @@ mod trial;
 use std::process::ExitCode;
 
 use clap::Parser;
+use jitlab_jit::FromLir;
+use jitlab_optimizer::{Pass, Unit};
 use jitlab_vm::opcode_hooks::{OpcodeHook, OpcodeHooks};
 
 use cli::{Cli, Command};
@@ -54,6 +59,7 @@ pub fn main() -> ExitCode {
 #[must_use]
 pub struct Jitlab {
     hooks: Vec<(Vec<String>, Box<dyn OpcodeHook>)>,
+    additions: engine::Additions,
 }
 
 impl Jitlab {
@@ -70,6 +76,19 @@ impl Jitlab {
         self
     }
 
+    /// Adds a value for `--backend`. `bench` and `check` then run it beside the others.
+    pub fn backend<B: backend::Backend + 'static>(mut self, name: &'static str, new: fn() -> B) -> Self {
+        self.additions.backends.push((name, Box::new(move || Box::new(FromLir(backend::Adapter(new()))))));
+        self
+    }
+
+    /// Adds a name for `--passes`. The pass runs only where that list has it.
+    pub fn pass(mut self, name: &'static str, summary: &'static str, run: fn(&mut pass::Function)) -> Self {
+        let run = Box::leak(Box::new(move |unit: &mut Unit| run(&mut pass::Function(unit))));
+        self.additions.passes.push(Pass::new(name, run, summary));
+        self
+    }
+
     /// Runs the command on this process's arguments.
     pub fn main(self) -> ExitCode {
         self.dispatch().unwrap_or_else(|error| {
@@ -78,7 +97,8 @@ impl Jitlab {
         })
     }
 
-    fn dispatch(self) -> anyhow::Result<ExitCode> {
+    fn dispatch(mut self) -> anyhow::Result<ExitCode> {
+        std::mem::take(&mut self.additions).install().map_err(anyhow::Error::msg)?;
         match Cli::parse().command {
             Command::Run(args) => run::run(args, self.into_opcode_hooks()?),
             Command::Compile(args) => run::compile(args),
@@ -88,6 +108,8 @@ impl Jitlab {
             Command::Check(args) => check::check(args),
             Command::Bisect(args) => bisect::bisect(args),
             Command::Options => output::print_text(&options::listing()).map(|()| ExitCode::SUCCESS),
+            Command::Doctor => doctor::doctor(),
+            Command::Completions { shell } => output::print_text(&cli::completions(shell)).map(|()| ExitCode::SUCCESS),
             Command::Bench(args) => bench::bench(&args),
             Command::Ab(args) => ab::ab(&args),
             #[cfg(feature = "report")]

@@ -6,5 +6,6 @@ mod block_cache;
 static ALLOCATOR: block_cache::BlockCache = block_cache::BlockCache;
 
 fn main() -> std::process::ExitCode {
+    block_cache::keep_freed_pages();
     jitlab::main()
 }

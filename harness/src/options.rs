@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use jitlab_bytecode::Opcode;
 use jitlab_optimizer::Pipeline;
 
-use crate::engine::tunables;
+use crate::engine::{Additions, tunables};
 
 const OPCODES_IN_A_ROW: usize = 6;
 
@@ -16,7 +16,9 @@ pub(crate) fn listing() -> String {
         _ = writeln!(text, "  {default:32} {} ({})", tunable.help, tunable.allowed);
     }
     text += "\nPasses, for --passes:\n";
-    for (name, help) in Pipeline::available() {
+    for (name, help) in
+        Pipeline::available().chain(Additions::installed().passes.iter().map(|it| (it.name, it.summary)))
+    {
         _ = writeln!(text, "  {name:32} {help}");
     }
     _ = writeln!(text, "  {:32} {}", "default", Vec::from_iter(Pipeline::default().names()).join(","));

@@ -1,4 +1,4 @@
-//! What needs a program of its own around the engine: hooks through the public API, and a planted inference rule.
+//! What needs a program of its own around the engine: additions through the public API, and a planted inference rule.
 //!
 //! The program is this one, started again with a role.
 
@@ -14,6 +14,8 @@ use libtest_mimic::{Arguments, Trial};
 
 #[path = "../examples/coroutine_runtime.rs"]
 mod coroutine_runtime;
+#[path = "../examples/extended/main.rs"]
+mod extended;
 
 const ROLE: &str = "JITLAB_TEST_ROLE";
 const ENGINES: &[&str] = &[
@@ -39,6 +41,26 @@ fn the_coroutine_example_survives_exit_and_sees_each_silence() {
         let outcome = as_role("coroutines", &["run", "--backend", engine, script]);
         assert_eq!(outcome, (Some(0), expected.to_owned(), String::new()), "on {engine}");
     }
+}
+
+fn the_example_back_end_conforms_and_runs_php() {
+    jitlab::backend::check_conformance(extended::slots::Slots, 0..100);
+    let programs = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/php/miscompiles");
+    let (status, summary, _) = as_role("extended", &["check", "--backend", "slots", "--mode", "function", programs]);
+    assert!(status == Some(0) && summary.contains("14 reached compiled code"), "{summary}");
+}
+
+fn the_example_pass_rewrites_only_what_it_may() {
+    let script = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&script, "<?php function f(int $n, $any) { return [$n * 2, $any * 2, ($n & 7) * 2]; }").unwrap();
+    let (_, listing, _) = as_role("extended", &["dump", "--passes", "double", script.path().to_str().unwrap()]);
+    assert!(listing.contains("Add $n, $n") && listing.matches("Mul").count() == 2, "{listing}");
+    assert!(as_role("extended", &["options"]).1.contains("add a number to itself"));
+}
+
+fn a_name_that_is_taken_is_refused() {
+    let (status, _, complaint) = as_role("namesake", &["options"]);
+    assert!(status == Some(1) && complaint.contains("a pass cannot be named `dce`"), "{complaint}");
 }
 
 /// Makes `*` saturate at the variable `$limit`, and refuses to multiply by zero.
@@ -109,6 +131,8 @@ fn main() -> ExitCode {
     }
     match std::env::var(ROLE).as_deref() {
         Ok("coroutines") => coroutine_runtime::main(),
+        Ok("extended") => extended::main(),
+        Ok("namesake") => Jitlab::new().pass("dce", "", |_| {}).main(),
         Ok("saturate") => Jitlab::new().hook(&["Mul"], saturate).main(),
         Ok(_) => {
             jitlab_vm::with_large_stack(|| run_with_wrong_rule(&std::env::args().nth(1).unwrap()));
@@ -117,6 +141,9 @@ fn main() -> ExitCode {
         Err(_) => {
             let trials = trials![
                 the_coroutine_example_survives_exit_and_sees_each_silence,
+                the_example_back_end_conforms_and_runs_php,
+                the_example_pass_rewrites_only_what_it_may,
+                a_name_that_is_taken_is_refused,
                 a_hook_reads_replaces_and_throws_in_hot_code,
                 every_engine_catches_a_planted_inference_rule
             ];

@@ -116,7 +116,7 @@ impl Jit {
         let started = Instant::now();
         self.exits.current_region = self.regions.len();
         let (function, start, is_first_tier) = (region.function, region.start, tier + 1 < self.backends.len());
-        self.regions.push(Compiled { function, start, generation, is_first_tier, is_discarded: false });
+        self.regions.push(Compiled { function, start, generation, size: 0, is_first_tier, is_discarded: false });
         let counter = match is_first_tier {
             true => Some(&*Box::leak(Box::new(Cell::new(self.settings.promotion_threshold.into())))),
             false => vm.has_time_limit().then_some(self.turns_left),
@@ -139,6 +139,7 @@ impl Jit {
         let instructions = region.instructions().count() + unit.inlined_instructions.get();
         drop(unit);
         self.exits = exits.into_inner();
+        self.regions[self.exits.current_region].size = instructions as u32;
         let compile_ns = started.elapsed().as_nanos() as u64;
         self.stats.backend_ns += backend_ns;
         self.stats.compile_ns += compile_ns;

@@ -15,6 +15,8 @@ use crate::{Jit, Region, stress};
 
 /// How often a trace is compiled again to take in its exits. After that an exit starts a region of its own.
 const MAX_GROWTHS: u32 = 4;
+/// An exit must be taken `exit-threshold` times more for each so many instructions of its region.
+const INSTRUCTIONS_PER_THRESHOLD: u32 = 16;
 /// A start is blacklisted when this many recordings from it have ended in an exception.
 const MAX_ABORTS: u32 = 8;
 /// How many hot places may ask to be recorded before the recording in their way is ended.
@@ -27,6 +29,8 @@ pub(crate) struct Compiled {
     pub start: Start,
     /// How many times this start had been compiled before.
     pub generation: u32,
+    /// In instructions, with those that it inlines.
+    pub size: u32,
     pub is_first_tier: bool,
     pub is_discarded: bool,
 }
@@ -164,7 +168,7 @@ impl Jit {
         record.taken = record.taken.saturating_add(1);
         let (index, resume, depth, taken) =
             (record.region, record.snapshot.resume, record.snapshot.depth, record.taken);
-        let Compiled { function, start, generation, is_first_tier, is_discarded } = self.regions[index];
+        let Compiled { function, start, generation, size, is_first_tier, is_discarded } = self.regions[index];
         if resume == Resume::CountedOut && !is_first_tier {
             self.turns_left.set(TURNS_BETWEEN_LOOKS);
             return None;
@@ -175,7 +179,9 @@ impl Jit {
             self.discard(exit);
             return None;
         }
-        let is_hot = taken > self.settings.exit_threshold.saturating_mul(1 << generation.min(MAX_GROWTHS));
+        // The exits must have cost a good part of what compiling again will. A first tier is chosen for being cheap.
+        let cost = if is_first_tier { 1 } else { 1 + size / INSTRUCTIONS_PER_THRESHOLD };
+        let is_hot = taken > self.settings.exit_threshold.saturating_mul(cost << generation.min(MAX_GROWTHS));
         let is_new_path = self.settings.is_tracing() && matches!(resume, Resume::Unreached | Resume::Retry);
         let goes_aside =
             is_new_path && resume == Resume::Unreached && (is_hot && record.is_linked || !self.can_grow(index));

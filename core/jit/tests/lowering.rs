@@ -154,3 +154,65 @@ fn a_string_variable_stays_a_plain_string_when_a_float_is_written_into_it() {
         for ($n = 0; $n < 5; $n++) echo f(7.0);");
     assert_eq!((run.output.as_str(), run.versions_of("f").len()), ("3a7c3a7c3a7c3a7c3a7c", 1));
 }
+
+fn without(optimization: jitlab_jit::Optimizations) -> Settings {
+    Settings { optimizations: jitlab_jit::Optimizations::all() - optimization, ..settings() }
+}
+
+const POINT: &str = "class Point { function __construct(public $x, public $y) {} }";
+
+#[test]
+fn an_object_or_a_list_that_does_not_escape_is_not_allocated() {
+    let code = format!(
+        "{POINT} function sum($n) {{ $p = new Point($n, 2); [$a, $b] = [$p->y, $p->x]; $pair = [$a, $b]; return $pair[0] + $pair[1]; }}
+         for ($i = 0; $i < 9; $i++) echo sum($i);"
+    );
+    let (replaced, allocated) = (run(&code), run_with(without(jitlab_jit::Optimizations::ESCAPE_ANALYSIS), &code));
+    assert_eq!((&*replaced.output, replaced.count("sum", is_call)), ("2345678910", 0));
+    assert!(allocated.count("sum", is_call) >= 2);
+}
+
+#[test]
+fn an_object_that_is_returned_is_allocated() {
+    let run = run(&format!(
+        "{POINT} function make($n) {{ return new Point($n, 2); }} for ($i = 0; $i < 9; $i++) echo make($i)->x;"
+    ));
+    assert_eq!((&*run.output, run.count("make", is_call)), ("012345678", 1));
+}
+
+#[test]
+fn an_object_that_a_loop_carries_round_is_not_allocated() {
+    let run = run(&format!(
+        "{POINT} function walk($n) {{ $p = new Point(0, 0); for ($i = 0; $i < $n; $i++) $p = new Point($p->y, $p->x + $i); return $p->y; }}
+         for ($i = 0; $i < 6; $i++) echo walk(5);"
+    ));
+    assert_eq!((&*run.output, run.count("walk", is_call)), ("666666", 0));
+}
+
+#[test]
+fn a_loop_is_peeled_unless_it_runs_other_php() {
+    let multiplications = |call: &str| {
+        let code = format!(
+            "function total($a) {{ for ($i = 0, $sum = 0; $i < 2; $i++) {{ $sum += $a[$i] * 3; {call} }} return $sum; }}
+             for ($i = 0; $i < 6; $i++) total([1, 2]);"
+        );
+        run(&code).count("total", |op| matches!(op, Op::Checked(jitlab_lir::CheckedOp::Mul, ..)))
+    };
+    assert_eq!([multiplications(""), multiplications("error_reporting();")], [2, 1]);
+}
+
+#[test]
+fn dense_cases_become_a_table_and_sparse_ones_do_not() {
+    let has_table = |step: usize| {
+        let arms = String::from_iter((0..8).map(|case| format!("{} => {case},", case * step)));
+        let run = run(&format!(
+            "function pick($n) {{ return match ($n) {{ {arms} }}; }} for ($i = 7; $i >= 0; $i--) echo pick($i * {step});"
+        ));
+        assert_eq!(run.output, "76543210");
+        run.versions_of("pick")[0]
+            .blocks
+            .iter()
+            .any(|block| matches!(block.terminator, jitlab_lir::Terminator::Switch(..)))
+    };
+    assert_eq!([has_table(1), has_table(1000)], [true, false]);
+}

@@ -34,6 +34,8 @@ impl ObjectFlags {
     pub const LAZY: u16 = 1 << 5;
     /// A lazy object that stands for another, which it has once it is no longer [`Self::LAZY`].
     pub const PROXY: u16 = 1 << 6;
+    /// Its native state is the VM's generator, which is asked for too often to be told by its type.
+    pub const GENERATOR: u16 = 1 << 7;
 }
 
 /// The Rust state of an object of a built-in class. It lives in slot 0, which such a class reserves.
@@ -252,7 +254,7 @@ impl Object {
 
     pub(crate) fn take_native(&self) -> Option<Box<dyn Native>> {
         self.native_state()?;
-        self.set_flag(ObjectFlags::HAS_NATIVE, false);
+        self.set_flag(ObjectFlags::HAS_NATIVE | ObjectFlags::GENERATOR, false);
         // SAFETY: slot 0 held the pointer that `set_native` made, and no longer does.
         Some(*unsafe { Box::from_raw(self.replace_slot(0, Value::UNDEF).payload.cast::<Box<dyn Native>>()) })
     }

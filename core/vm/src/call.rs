@@ -81,14 +81,15 @@ impl Vm {
     }
 
     /// Calls a method whatever its visibility. `name` is in lower case.
+    #[inline]
     pub fn call_method(
         &mut self,
         object: &Object,
-        name: &str,
+        name: &'static str,
         arguments: impl IntoIterator<Item = Value>,
     ) -> Result<Value> {
         let class = Class::of(object);
-        match class.methods.get(name.as_bytes()) {
+        match self.method_named(class, name) {
             Some(method) => self.call_on(object, method, arguments),
             None => Err(self.error(format!("Call to undefined method {}::{name}()", class.display_name()))),
         }

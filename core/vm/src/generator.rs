@@ -72,7 +72,9 @@ enum Wake {
 impl Generator {
     #[inline]
     pub fn of(object: &Object) -> Option<&Self> {
-        object.native()
+        let state = object.native_state().filter(|_| object.has_flag(ObjectFlags::GENERATOR))?;
+        // SAFETY: the flag is set with the state, and cleared with it.
+        Some(unsafe { &*std::ptr::from_ref(state).cast() })
     }
 
     fn saved_frame(&self) -> *mut Frame {
@@ -134,12 +136,17 @@ impl Generator {
     }
 
     /// Others may advance a generator that this one draws on, so its values are read from there.
-    #[inline]
-    fn read(&self, field: fn(&Values) -> &Value) -> Value {
+    #[inline(always)]
+    fn read(&self, field: impl Fn(&Values) -> &Value) -> Value {
         let values = self.values.borrow();
+        if values.source.is_none() { field(&values).clone() } else { Self::read_from_source(&values, &field) }
+    }
+
+    #[inline(never)]
+    fn read_from_source(values: &Values, field: &dyn Fn(&Values) -> &Value) -> Value {
         match values.source.as_ref().and_then(Source::generator) {
-            Some(inner) => inner.read(field),
-            None => field(&values).clone(),
+            Some(inner) => Self::read_from_source(&inner.values.borrow(), field),
+            None => field(values).clone(),
         }
     }
 
@@ -180,6 +187,7 @@ impl Generator {
                 .is_some_and(|inner| inner.draws_on(other))
     }
 
+    #[inline]
     fn produce(&self, key: Value, current: Value) {
         let mut values = self.values.borrow_mut();
         (values.key, values.current) = (key, current);
@@ -243,6 +251,7 @@ pub(crate) fn start_generator(vm: &mut Vm, site: Site) -> Result<Status> {
     unsafe {
         generator.save(site.frame, State::Fresh);
         object.set_native(Box::new(generator));
+        object.set_flag(ObjectFlags::GENERATOR, true);
         Frame::slot(site.frame, 0).write(object.into());
     }
     Ok(Status::LEFT)
@@ -339,6 +348,7 @@ impl Vm {
     }
 
     /// Wakes what the generator draws on, with the generator's saved frame as its caller.
+    #[inline(never)]
     fn wake_source(
         &mut self,
         generator: &Generator,
@@ -381,8 +391,8 @@ impl Vm {
             (_, given) => wake = given,
         }
         generator.past_first_yield.set(state == State::Suspended);
-        let source = generator.values.borrow_mut().source.take();
-        if let Some(source) = source {
+        let has_source = generator.values.borrow().source.is_some();
+        if let Some(source) = has_source.then(|| generator.values.borrow_mut().source.take()).flatten() {
             wake = match self.wake_source(generator, source, wake, frame) {
                 Ok(None) => return Ok(()),
                 Ok(Some(result)) => Wake::Send(result),
@@ -451,6 +461,7 @@ impl Vm {
         self.start(generator)
     }
 
+    #[inline]
     pub(crate) fn advance(&mut self, generator: &Generator) -> Result<()> {
         self.start(generator)?;
         self.wake(generator, Wake::Send(Value::NULL))

@@ -57,7 +57,29 @@ impl<T: Copy> Lookups<T> {
     }
 }
 
+/// As [`Lookups`], for the names that the engine itself calls, such as `current`. Their addresses stand for them.
+pub(crate) struct EngineMethods(Box<[Option<EngineMethod>; ENTRIES]>);
+
+type EngineMethod = (&'static Class, &'static str, &'static Function);
+
+impl Default for EngineMethods {
+    fn default() -> Self {
+        Self(Box::new([None; _]))
+    }
+}
+
 impl Vm {
+    /// `name` is in lower case.
+    #[inline]
+    pub(crate) fn method_named(&mut self, class: &'static Class, name: &'static str) -> Option<&'static Function> {
+        let last = name.bytes().next_back().unwrap_or(0);
+        let hash = class.name.hash_code() as usize + 31 * name.len() + usize::from(last);
+        match &mut self.engine_methods.0[hash % ENTRIES] {
+            Some((known, text, method)) if *known == class && std::ptr::eq(*text, name) => Some(method),
+            entry => Some(entry.insert((class, name, class.methods.get(name.as_bytes())?)).2),
+        }
+    }
+
     /// A class that is already loaded.
     pub fn declared_class(&self, name: &[u8]) -> Option<&'static Class> {
         self.classes.get(&crate::loader::lowercase(name)[..]).copied()

@@ -66,6 +66,7 @@ pub struct Vm {
     pub(crate) properties: Lookups<crate::class::Lookup>,
     pub(crate) class_names: Lookups<Option<&'static Class>>,
     pub(crate) function_names: Lookups<&'static Function>,
+    pub(crate) engine_methods: crate::lookups::EngineMethods,
     /// Every PHP function that has been made ready to run.
     pub(crate) linked: Vec<&'static Function>,
     pub(crate) autoloading: Vec<Vec<u8>>,
@@ -145,6 +146,7 @@ impl Vm {
             properties: Lookups::default(),
             class_names: Lookups::default(),
             function_names: Lookups::default(),
+            engine_methods: Default::default(),
             linked: Vec::new(),
             autoloading: Vec::new(),
             magic_guards: Vec::new(),

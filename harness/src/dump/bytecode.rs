@@ -9,7 +9,7 @@ use jitlab_optimizer::{Builtins, Pipeline, Report};
 use super::graph::{self, Block};
 use super::{Filter, Section, Stage, listing};
 use crate::document;
-use crate::engine::{EngineOptions, inspect};
+use crate::engine::{Additions, EngineOptions, inspect};
 
 /// A point in the pipeline, by the name of a pass.
 pub(super) enum Moment {
@@ -25,7 +25,7 @@ impl Moment {
         let mut positions = pipeline.names().enumerate().filter(|&(_, pass)| pass == name);
         let found = number.parse::<usize>().ok().and_then(|number| positions.nth(number.checked_sub(1)?));
         if found.is_none() {
-            Pipeline::parse(name)?;
+            Pipeline::parse_with(name, &Additions::installed().passes)?;
         }
         let (position, _) = found.with_context(|| format!("there is no `{text}` in the passes {pipeline}"))?;
         Ok(position + usize::from(matches!(self, Self::After(_))))

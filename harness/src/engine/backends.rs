@@ -2,30 +2,44 @@
 
 use std::str::FromStr;
 
-use clap::ValueEnum;
 use jitlab_jit::{CodeGen, FromLir};
 use jitlab_machine::Options;
 
+use super::Additions;
+
 /// What runs hot code.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Backend {
-    /// The interpreter alone
     Interp,
-    /// A machine-code template for each opcode
     Template,
-    /// Cranelift
     Cranelift,
-    /// LLVM
     Llvm,
-    /// jitlab's own sea-of-nodes compiler
-    #[default]
     Ir,
+    /// By its place among the [`Additions`].
+    Added(usize),
 }
 
 impl Backend {
+    pub(super) const OWN: [Self; 5] = [Self::Interp, Self::Template, Self::Cranelift, Self::Llvm, Self::Ir];
+
+    fn all() -> impl Iterator<Item = Self> {
+        Self::OWN.into_iter().chain((0..Additions::installed().backends.len()).map(Self::Added))
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Interp => "interp",
+            Self::Template => "template",
+            Self::Cranelift => "cranelift",
+            Self::Llvm => "llvm",
+            Self::Ir => "ir",
+            Self::Added(place) => Additions::installed().backends[place].0,
+        }
+    }
+
     /// The names of all that are built, the interpreter first.
     pub(crate) fn names() -> Vec<String> {
-        Self::value_variants().iter().copied().filter(|it| it.is_built()).map(crate::cli::flag_value).collect()
+        Self::all().filter(|it| it.is_built()).map(|it| it.name().to_owned()).collect()
     }
 
     /// False for a back end whose cargo feature is off.
@@ -40,13 +54,19 @@ pub(crate) struct Tiers(Vec<Backend>);
 
 impl Default for Tiers {
     fn default() -> Self {
-        Self(vec![Backend::default()])
+        Self(vec![Backend::Template, Backend::Ir])
+    }
+}
+
+impl Tiers {
+    pub(crate) fn last_of_default() -> Self {
+        Self(Vec::from_iter(Self::default().0.pop()))
     }
 }
 
 impl std::fmt::Display for Tiers {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str(&Vec::from_iter(self.0.iter().copied().map(crate::cli::flag_value)).join("+"))
+        out.write_str(&Vec::from_iter(self.0.iter().copied().map(Backend::name)).join("+"))
     }
 }
 
@@ -54,12 +74,14 @@ impl FromStr for Tiers {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let names = || Backend::value_variants().iter().map(|&backend| crate::cli::flag_value(backend));
-        let parse = |name| Backend::from_str(name, false).map_err(|_| super::unknown("back end", name, names()));
+        let unknown = |name| super::unknown("back end", name, Backend::all().map(|it| it.name().to_owned()));
+        let parse = |name| Backend::all().find(|it| it.name() == name).ok_or_else(|| unknown(name));
         let tiers: Vec<Backend> = text.split('+').map(parse).collect::<Result<_, _>>()?;
         match tiers[..] {
             _ if tiers.iter().any(|tier| !tier.is_built()) => {
-                Err("this jitlab was built without LLVM; rebuild it with the cargo feature `llvm`".to_owned())
+                Err("this jitlab was built without LLVM; install LLVM 19 (on Debian: llvm-19-dev libpolly-19-dev \
+                     libzstd-dev), and build it again with the cargo feature `llvm`, which is on by default"
+                    .to_owned())
             }
             [_, _, _, ..] => Err("there can be two tiers at most".to_owned()),
             [_, _] if tiers.contains(&Backend::Interp) => {
@@ -104,6 +126,7 @@ impl BackendOptions {
             #[cfg(not(feature = "llvm"))]
             Backend::Llvm => unreachable!("`Tiers` holds no back end that is not built"),
             Backend::Ir => Some(Box::new(FromLir(jitlab_ir::Ir::new(self.ir)))),
+            Backend::Added(place) => Some(Additions::installed().backends[place].1()),
         }
     }
 }

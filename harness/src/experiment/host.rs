@@ -50,7 +50,7 @@ pub(super) fn digest(bytes: &[u8]) -> String {
     format!("{:.12x}", Sha256::digest(bytes))
 }
 
-pub(super) fn answer(command: &mut Command) -> Result<String> {
+pub(crate) fn answer(command: &mut Command) -> Result<String> {
     let finished = child::run(command, Duration::from_secs(30))?;
     Ok(String::from_utf8_lossy(&finished.stdout).trim().to_owned())
 }

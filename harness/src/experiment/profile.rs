@@ -324,6 +324,23 @@ mod tests {
     }
 
     #[test]
+    fn instructions_are_divided_among_the_parts_with_the_compilation_that_interrupts_them() {
+        let interrupted =
+            DUMPS.replace("totals: 38 1\n", "totals: 38 1\ndesc: Trigger: Client Request: jit_compile\ntotals: 9\n");
+        let counts = parsed(&interrupted).unwrap().instructions_by_part();
+        assert_eq!([Part::GeneratedCode, Part::Pcre, Part::Compilation].map(|part| counts[part as usize]), [36, 1, 9]);
+    }
+
+    #[test]
+    fn a_damaged_profile_is_refused_or_read_but_never_panics() {
+        use jitlab_machine::conformance::{damaged, seeds};
+        let texts = seeds(0..20).flat_map(|seed| damaged(DUMPS.as_bytes(), seed).take(100));
+        let profiles = texts.filter_map(|text| parsed(&String::from_utf8_lossy(&text)).ok());
+        let used = profiles.map(|it| (it.to_string(), it.instructions_by_function(), it.instructions_by_part()));
+        assert!(used.count() > 0);
+    }
+
+    #[test]
     fn a_profile_that_is_cut_short_gives_no_counts() {
         for end in ["desc: Trigger: Program", "totals: 5"] {
             let error = parsed(&DUMPS[..DUMPS.find(end).unwrap()]).err().unwrap();

@@ -108,7 +108,7 @@ fn a_closure_gives_every_iteration_and_every_phase() {
     let times = ["a,ir,2,wall_ns,warm,1,102", "a,ir,2,wall_ns,warm,2,103", "a,ir,2,wall_ns,warmup,0,101"];
     assert_eq!(lab.samples("2,wall_ns,warm"), times);
     let counts = ["php_compile,,70", "startup,,1000", "warm,,60", "warmup,,30"];
-    assert_eq!(lab.samples("instructions"), counts.map(|count| format!("a,ir,0,instructions,{count}")));
+    assert_eq!(lab.samples("instructions,"), counts.map(|count| format!("a,ir,0,instructions,{count}")));
     assert_eq!(lab.samples(",code_bytes,process,,64").len(), 5);
     assert_eq!(lab.samples(",peak_rss_bytes,").len(), 5);
     assert_eq!(lab.rows(results::REGIONS_FILE, "a,ir"), ["a,ir,f,a.php,1,3,64,9,5"]);
@@ -118,7 +118,7 @@ fn a_closure_gives_every_iteration_and_every_phase() {
 fn a_quick_run_keeps_only_the_phases_that_it_counted_whole() {
     let lab = Lab::new();
     lab.bench(&[("a.php", "result=42")], "--backend=ir --quick --metrics=instructions").unwrap();
-    assert_eq!(lab.samples("a,"), ["a,ir,0,instructions,warm,,30"]);
+    assert_eq!(lab.samples("instructions,"), ["a,ir,0,instructions,warm,,30"]);
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_plain_script_is_measured_as_a_whole_process_without_the_driver() {
         0
     );
     assert_eq!(
-        lab.samples("instructions"),
+        lab.samples("instructions,"),
         ["a,ir,0,instructions,php_compile,,70", "a,ir,0,instructions,process,,1070"]
     );
     assert_eq!(lab.samples("wall_ns").len(), 3);
@@ -199,7 +199,7 @@ fn without_valgrind_the_rest_is_measured() {
     assert!(error.to_string().contains("apt-get install valgrind"));
 
     assert_eq!(lab.bench(&[("a.php", "result=1")], "--backend=ir --quick").unwrap(), 0);
-    assert_eq!((lab.samples("instructions").len(), lab.samples("wall_ns,warm,").len()), (0, 12));
+    assert_eq!((lab.samples("instructions,").len(), lab.samples("wall_ns,warm,").len()), (0, 12));
 }
 
 #[test]
@@ -308,7 +308,7 @@ fn an_odd_name_stays_text_from_the_command_line_to_the_charts() {
     {
         let out = lab.path("out");
         crate::report::after_bench(&out, crate::cli::measuring::Format::Markdown).unwrap();
-        assert_eq!(lab.rows("summary.md", r#"| =é, "\$(b)" \<i\>\|\\n "#).len(), 3);
+        assert_eq!(lab.rows("summary.md", r#"| =é, "\$(b)" \<i\>\|\\n "#).len(), 4);
         let chart = fs::read_to_string(out.join("speedup.svg")).unwrap();
         let chart = roxmltree::Document::parse(&chart).unwrap();
         assert!(chart.descendants().any(|node| node.text().is_some_and(|text| text.trim() == r#"=é, "$(b)" <i>|\n"#)));

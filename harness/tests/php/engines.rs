@@ -34,8 +34,20 @@ pub fn compilers(manners: &[&str]) -> Vec<String> {
     BACK_ENDS.iter().flat_map(|name| manners.iter().map(move |manner| format!("--backend {name} {manner}"))).collect()
 }
 
+/// `JITLAB_BINARY` names another, such as a release build for a long run.
+pub fn binary() -> String {
+    std::env::var("JITLAB_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_jitlab").to_owned())
+}
+
+/// A new folder with these files in it.
+pub fn folder_with(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
 pub fn jitlab(words: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_jitlab"));
+    let mut command = Command::new(binary());
     command.args(words.split_whitespace());
     command
 }

@@ -1,10 +1,15 @@
 //! Runs PHP through the `jitlab` binary, on the interpreter and on every back end that is built.
 
+mod checking;
 mod commands;
+mod damaged_input;
 mod engines;
 mod generated;
+mod heap;
 mod hooks;
 mod inspection;
+mod limits;
+mod outside_tools;
 mod pipelines;
 mod programs;
 mod scripts;

@@ -2,7 +2,7 @@
 //!
 //! Each of `hazards/` gets hot and then does what a JIT is likely to get wrong. Each of `rules/` is the smallest
 //! program that breaks if the engine forgets the rule that it is named for. Each of `features/` takes one
-//! part of the language through hot code.
+//! part of the language through hot code. Each of `miscompiles/` is of a kind that users of PHP's JIT have reported.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -62,15 +62,27 @@ programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
 
 programs! { features, [EAGER, HASTY, TRACING, &format!("{HASTY} {STRESSED}")], [
     camel_case_arguments, deprecations, fibers, instanceof_by_name, late_static_types, lazy_objects,
-    native_objects, property_hooks, shared_typed_references,
-    unpacked_references, weak_references,
+    jump_tables, mixed_containers_and_keys, native_objects, property_hooks, shared_typed_references,
+    short_lived_objects, unpacked_references, weak_references,
 ]}
+
+programs! { miscompiles, ["", EAGER, "--mode tracing"], [
+    comparison_with_the_largest_int, constant_switch_subject, generator_counter, int_returned_as_float_bits,
+    loop_variable_after_a_rare_exit, nan_in_negations_and_maxima, private_property_of_a_parents_closure,
+    property_hook_folded_away, property_once_passed_by_reference, ranges_of_masks, spills_in_a_cipher,
+    stale_locals_in_catch, trait_in_two_classes, update_of_a_readonly_property,
+]}
+
+/// The scripts of one of the folders.
+pub fn scripts(name: &str) -> Vec<PathBuf> {
+    let files = folder(name).read_dir().unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.extension().is_some_and(|it| it == "php")).collect()
+}
 
 #[test]
 fn the_hazards_survive_two_tiers_failing_guards_and_verification() {
     let tiers = "--backend template+ir --set promotion-threshold=50";
-    let scripts = folder("hazards").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    for script in scripts.filter(|path| path.extension().is_some_and(|it| it == "php")) {
+    for script in scripts("hazards") {
         let expected = fs::read(script.with_extension("out")).unwrap();
         for flags in [format!("{tiers} {STRESSED}"), format!("{tiers} --mode tracing")] {
             assert_prints(&script, &flags, &String::from_utf8_lossy(&expected));

@@ -17,14 +17,14 @@ fn outcomes(source: &[u8], words: &str) -> Vec<(String, Outcome)> {
 }
 
 #[track_caller]
-fn assert_ends(source: impl AsRef<[u8]>, status: i32, stdout: &str) {
+pub fn assert_ends(source: impl AsRef<[u8]>, status: i32, stdout: &str) {
     for (flags, run) in outcomes(source.as_ref(), "script.php") {
         assert_eq!((run.status, &*run.stdout, &*run.stderr), (Some(status), stdout, ""), "with {flags}");
     }
 }
 
 #[track_caller]
-fn assert_fatal(source: &str, words: &str, start: &str, end: &str) {
+pub fn assert_fatal(source: &str, words: &str, start: &str, end: &str) {
     for (flags, run) in outcomes(source.as_bytes(), words) {
         let message = run.stdout.trim();
         assert!(message.starts_with(start) && message.ends_with(end), "with {flags}: {message}{}", run.stderr);
@@ -66,23 +66,6 @@ fn everything_after_the_file_is_the_scripts_own() {
     for (flags, run) in outcomes(b"<?php echo $argc, ' ', implode('|', $argv);", "script.php one --backend -h") {
         assert_eq!(run.stdout, "4 script.php|one|--backend|-h", "with {flags}");
     }
-}
-
-#[test]
-fn the_memory_limit_ends_a_loop_that_keeps_allocating() {
-    for growth in ["$list[] = 1;", "$text .= 'abcdefgh';", "$list = [$list];"] {
-        let source = format!("<?php function grow($list, $text) {{\nwhile (true) {{ {growth} }} }}\ngrow([], '');");
-        assert_fatal(&source, "-d memory_limit=4M script.php", "Fatal error: Allowed memory size of 4194304 bytes", "");
-    }
-}
-
-#[test]
-fn endless_recursion_is_a_fatal_error() {
-    let start = "Fatal error: Maximum call stack size of 134217728 bytes reached";
-    let direct = "<?php function down($n) { return down($n + 1) + 1; }\ndown(0);";
-    assert_fatal(direct, "script.php", start, "in script.php on line 1");
-    let through_a_built_in = "<?php function down($n) { return array_map('down', [$n]); }\ndown(0);";
-    assert_fatal(through_a_built_in, "-d memory_limit=-1 script.php", start, "in script.php on line 1");
 }
 
 #[test]

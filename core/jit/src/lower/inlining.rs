@@ -54,7 +54,10 @@ impl Lowerer<'_> {
             && callee.linked().ops[0].profile.has(Profile::RAN)
             && self.scopes.len() <= MAX_DEPTH
             && frames_of_callee < MAX_RECURSION;
-        is_candidate.then_some(())?;
+        let size = || callee.linked().ops.iter().filter(|op| op.profile.has(Profile::RAN)).count();
+        let is_worthwhile =
+            || size() <= largest / 3 || frames_of_callee > 0 || needs_no_frame(callee, largest, MAX_DEPTH);
+        (is_candidate && is_worthwhile()).then_some(())?;
         let analyse = || Flow::of(Region::of_function(callee, Start::Entry, true).into()).into();
         let flow = self.lessons.flows.entry(callee.address()).or_insert_with(analyse).clone();
         (flow.order.len() <= largest && self.inlined_instructions + flow.order.len() <= BUDGET * largest)
@@ -106,6 +109,22 @@ impl Lowerer<'_> {
             self.join(ends);
         }
     }
+}
+
+/// Whether all that the function has called is small, and so on, or is a built-in that runs no PHP. Any other call
+/// brings its frame into view, and then inlining it saves too little to pay for more than a few instructions.
+fn needs_no_frame(function: &Function, largest: usize, depth: usize) -> bool {
+    let linked = function.linked();
+    let ran = (0..).zip(linked.ops).filter(|(_, op)| op.profile.has(Profile::RAN));
+    let is_light = |callee: &Function| match callee.builtin() {
+        Some(builtin) => !builtin.uses_vm || super::intrinsics::NAMES.contains(&builtin.name),
+        None => can_be_inlined(callee) && depth > 0 && needs_no_frame(callee, largest, depth - 1),
+    };
+    linked.ops.len() <= 8 * largest
+        && ran.clone().count() <= largest
+        && ran.filter(|(_, op)| op.opcode == Opcode::Call).all(|(pc, _)| {
+            linked.likely_callees(pc).nth(MAX_CALLEES).is_none() && linked.likely_callees(pc).all(is_light)
+        })
 }
 
 /// An inlined `Return` cannot fall back on its generic implementation.

@@ -12,6 +12,9 @@ use super::builder::memory;
 use super::calls::CLOSURE_SLOT;
 use super::state::Val;
 
+/// Those of them that would otherwise need a frame.
+pub const NAMES: [&str; 8] = ["__construct", "array_key_exists", "chr", "count", "intdiv", "max", "min", "ord"];
+
 impl Lowerer<'_> {
     pub fn intrinsic(&mut self, callee: &Function, window: u32, arguments: Range<u32>) -> Option<()> {
         self.may(crate::Optimizations::INTRINSICS).then_some(())?;

@@ -1,8 +1,10 @@
 //! The checks that every back end that reads LIR must pass. Each panics at a mismatch, and prints the function.
 
 mod callees;
+mod damage;
 mod generator;
 mod sandbox;
+mod shrink;
 mod text_cases;
 
 use std::ops::Range;
@@ -10,6 +12,7 @@ use std::ops::Range;
 use jitlab_lir::{Function, IntCondition, IntOp, Op, Terminator, Type, UnaryOp};
 
 use crate::{CodeMemory, CompileError, LirCodeGen};
+pub use damage::damaged;
 use sandbox::Sandbox;
 
 /// Declares a test for each check, on the given back end.
@@ -23,7 +26,7 @@ macro_rules! conformance_tests {
 
         #[test]
         fn generated_programs_agree_with_the_evaluator() {
-            $crate::conformance::check_generated(&mut $backend, $seeds);
+            $crate::conformance::check_generated(&mut $backend, $crate::conformance::seeds($seeds));
         }
 
         #[test]
@@ -46,23 +49,34 @@ pub fn check_text_cases(backend: &mut dyn LirCodeGen) {
     text_cases::check(Some(backend));
 }
 
+/// The `quick` seeds, unless `JITLAB_SEEDS` names others.
+pub fn seeds(quick: Range<u64>) -> Range<u64> {
+    let Ok(range) = std::env::var("JITLAB_SEEDS") else { return quick };
+    let bounds = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    bounds.expect("JITLAB_SEEDS is a range, such as 100..2000")
+}
+
 /// Compiles a random program for each seed, and compares its result, exit values and memory with the evaluator's.
 pub fn check_generated(backend: &mut dyn LirCodeGen, seeds: Range<u64>) {
     backend.initialize();
     let mut sandbox = Sandbox::new();
     for seed in seeds {
-        let program = generator::generate(seed, &sandbox);
-        let function = &program.function;
-        let code = sandbox.compile(backend, function);
-        for args in &program.inputs {
-            let (expected, exit) = sandbox.evaluate(function, args);
-            let is_float = |slot: usize| {
-                let value = exit.and_then(|exit| function.exit(exit).values.get(slot));
-                value.is_some_and(|&value| function.type_of(value) == Type::F64)
-            };
-            if let Some(difference) = sandbox.run(code, args).difference(&expected, is_float) {
-                panic!("{function}\nseed {seed} with arguments {args:?}: {difference}");
-            }
+        let generator::Program { function, inputs } = generator::generate(seed, &sandbox);
+        let mut fault_of = |function: &Function| {
+            let code = sandbox.compile(backend, function);
+            inputs.iter().find_map(|args| {
+                let (expected, exit) = sandbox.evaluate(function, args);
+                let is_float = |slot: usize| {
+                    let value = exit.and_then(|exit| function.exit(exit).values.get(slot));
+                    value.is_some_and(|&value| function.type_of(value) == Type::F64)
+                };
+                let difference = sandbox.run(code, args).difference(&expected, is_float)?;
+                Some(format!("seed {seed} with arguments {args:?}: {difference}"))
+            })
+        };
+        if fault_of(&function).is_some() {
+            let shrunk = shrink::shrink(function, |smaller| fault_of(smaller).is_some());
+            panic!("{shrunk}\n{}", fault_of(&shrunk).unwrap_or_default());
         }
     }
 }
@@ -153,6 +167,29 @@ mod tests {
     #[should_panic(expected = "seed 0 with arguments")]
     fn a_wrong_back_end_fails_on_generated_programs() {
         check_generated(&mut AlwaysZero, 0..1);
+    }
+
+    #[test]
+    fn shrinking_leaves_what_the_failure_needs() {
+        let size = |function: &Function| function.blocks.iter().map(|block| block.insts.len()).sum::<usize>();
+        let has_store =
+            |it: &Function| it.blocks.iter().flat_map(|it| &it.insts).any(|it| matches!(it.op, Op::Store(..)));
+        let function = generator::generate(3, &Sandbox::new()).function;
+        let shrunk = shrink::shrink(function.clone(), has_store);
+        assert!(has_store(&shrunk) && size(&shrunk) < size(&function));
+    }
+
+    #[test]
+    fn damaged_text_is_refused_or_read_but_never_panics() {
+        let (sandbox, mut refused) = (Sandbox::new(), 0);
+        for seed in seeds(0..20) {
+            let text = generator::generate(seed, &sandbox).function.to_string();
+            refused += damaged(text.as_bytes(), seed).take(20).fold(0, |refused, text| {
+                let function = parse(&String::from_utf8_lossy(&text));
+                refused + usize::from(!function.is_ok_and(|function| jitlab_lir::verify(&function).is_ok()))
+            });
+        }
+        assert!(refused > 0);
     }
 
     #[test]

@@ -108,6 +108,11 @@ impl Array {
         self.as_slice().is_some() || self.iter().enumerate().all(|(index, (key, _))| key == Key::Int(index as i64))
     }
 
+    /// Whether it is a hash table that has never had an integer key.
+    pub fn has_had_only_names(&self) -> bool {
+        !self.is_packed() && self.header().next_index == i64::MIN
+    }
+
     /// The element as it is stored, which may be a reference.
     #[inline(always)]
     pub fn get<'k>(&self, key: impl Into<Key<'k>>) -> Option<&Value> {

@@ -100,6 +100,12 @@ fn array_merge(vm: &mut Vm, #[php("array")] arrays: &[Value]) -> Result<Array> {
     if filled.clone().map(Array::len).sum::<usize>() >= MAX_LEN as usize {
         return Err(vm.error(format!("The total number of elements must be lower than {MAX_LEN}")));
     }
+    // Copying a table whole costs less than adding its keys one by one.
+    if let Some(first) = filled.clone().next().filter(|first| first.has_had_only_names() && first.pointer() == 0) {
+        let mut merged = first.clone();
+        filled.skip(1).for_each(|array| append_renumbered(&mut merged, array));
+        return Ok(merged);
+    }
     let mut merged = Array::with_capacity(filled.clone().filter(|array| array.is_packed()).map(Array::len).sum());
     filled.for_each(|array| append_renumbered(&mut merged, array));
     Ok(merged)

@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use jitlab_vm::{Result, Str, Thrown, Vm};
+use memchr::arch::all::packedpair::Pair;
+use memchr::arch::x86_64::sse2::packedpair::Finder;
 use memchr::memmem;
 
 /// Most strings are short, and then choosing the widest instructions costs more than they save.
@@ -27,6 +29,14 @@ pub(crate) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     /// False starts that are put up with before paying for a searcher that is linear at worst.
     const PATIENCE: usize = 8;
     let [first, rest @ ..] = needle else { return Some(0) };
+    // Two bytes at once make far fewer false starts. A short needle bounds what each costs.
+    if (2..=32).contains(&needle.len())
+        && let Some(finder) =
+            Pair::with_indices(needle, 0, rest.len() as u8).and_then(|it| Finder::with_pair(needle, it))
+        && haystack.len() >= finder.min_haystack_len()
+    {
+        return finder.find(haystack, needle);
+    }
     let starts = &haystack[..haystack.len().checked_sub(rest.len())?];
     let mut from = 0;
     for _ in 0..PATIENCE {

@@ -112,9 +112,9 @@ fn context_object(vm: &mut Vm, context: Context) -> Result<Object> {
 }
 
 pub(super) fn hex(bytes: &[u8]) -> Str {
-    let mut out = Str::with_capacity(bytes.len() * 2);
-    for byte in bytes {
-        out.push_bytes(&[byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+    let mut out = Str::concat(&[bytes, bytes]);
+    for (digits, byte) in out.bytes_mut().as_chunks_mut().0.iter_mut().zip(bytes) {
+        *digits = [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
     }
     out
 }

@@ -85,6 +85,7 @@ fn trim_ends(vm: &mut Vm, text: &Str, characters: &[u8], left: bool, right: bool
     let set = match characters {
         BLANK_BYTES => const { ByteSet::of(BLANK_BYTES) },
         [byte] => return Ok(trim_where(text, left, right, |other| other == *byte)),
+        &[a, b] if characters != b".." => return Ok(trim_where(text, left, right, |byte| byte == a || byte == b)),
         _ => ByteSet::with_ranges(vm, characters)?,
     };
     Ok(trim_where(text, left, right, |byte| set.contains(byte)))

@@ -228,6 +228,7 @@ impl Linker<'_> {
             slot: inherited.filter(|it| !it.is_static()).map_or(self.class.slots.len(), |inherited| inherited.slot),
             hooks,
             origin,
+            key_in_array: Default::default(),
             static_value: Value::UNDEF.into(),
         };
         if let Some(inherited) = inherited {
@@ -416,6 +417,7 @@ impl Property {
         Self {
             name: self.name.clone(),
             ty: self.ty.as_ref().map(|ty| Type::new(ty.decl, Some(self.class))),
+            key_in_array: Default::default(),
             static_value: Value::UNDEF.into(),
             ..*self
         }

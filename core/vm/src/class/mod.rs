@@ -104,6 +104,7 @@ pub struct Property {
     pub hooks: [Option<&'static Function>; 2],
     /// In the trait, if it came from one. An enum's `name` and `value` have none.
     pub(crate) origin: Option<(&'static Unit, &'static PropertyDecl)>,
+    key_in_array: OnceCell<Str>,
     pub(crate) static_value: UnsafeCell<Value>,
 }
 
@@ -144,6 +145,15 @@ impl Property {
 
     fn allows(&self, visibility: Visibility, scope: Option<&Class>) -> bool {
         (if visibility == Visibility::Private { self.class } else { self.root }).shows(visibility, scope)
+    }
+
+    /// Its key when an object is cast to an array, which shows who may see it.
+    pub(crate) fn key_in_array(&self) -> &Str {
+        self.key_in_array.get_or_init(|| match self.visibility {
+            Visibility::Private => Str::concat(&[b"\0", &self.class.name, b"\0", &self.name]),
+            Visibility::Protected => Str::concat(&[b"\0*\0", &self.name]),
+            Visibility::Public => self.name.clone(),
+        })
     }
 
     /// `Class::$name`.

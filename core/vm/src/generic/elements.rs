@@ -39,7 +39,7 @@ fn no_next_index(vm: &mut Vm) -> Thrown {
 fn offset_call(
     vm: &mut Vm,
     object: &Object,
-    method: &str,
+    method: &'static str,
     arguments: impl IntoIterator<Item = Value>,
 ) -> Result<Value> {
     if !Class::of(object).is_array_access {

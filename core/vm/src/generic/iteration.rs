@@ -24,7 +24,7 @@ impl ObjectIterator {
         if Generator::of(object).is_some_and(Generator::is_finished) {
             return Err(vm.throw_new("Exception", "Cannot traverse an already closed generator"));
         }
-        if Generator::of(object).is_some() || class.is_named(b"Iterator") {
+        if Generator::of(object).is_some() || class.interfaces.iter().any(|it| *it.name == *b"Iterator") {
             return Ok(Self(object.clone()));
         }
         match vm.call_method(object, "getiterator", [])?.as_object().filter(|inner| Class::of(inner).is_traversable) {

@@ -1,6 +1,6 @@
 //! Conversions between PHP's types.
 
-use jitlab_bytecode::{CastKind, Visibility};
+use jitlab_bytecode::CastKind;
 use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Array, Key, Kind, Object, Str, Value};
 
@@ -141,15 +141,17 @@ impl Vm {
             Kind::Null => Array::new(),
             Kind::Array(array) => array.clone(),
             Kind::Object(object) if !self.is_closure(object) => {
-                let properties = Class::properties_of(object);
-                let mut array = Array::with_capacity(properties.len());
-                for property in properties.into_iter().filter(|property| !property.value.is_undef()) {
-                    let key = match property.declared.map(|declared| (declared.visibility, declared.class)) {
-                        Some((Visibility::Private, class)) => Str::concat(&[b"\0", &class.name, b"\0", &property.name]),
-                        Some((Visibility::Protected, _)) => Str::concat(&[b"\0*\0", &property.name]),
-                        _ => property.name,
-                    };
-                    array.insert(&key, property.value);
+                let object = crate::class::lazy::real_instance(object).unwrap_or(object);
+                let (class, dynamic) = (Class::of(object), object.dynamic_properties());
+                let mut array = Array::with_capacity(class.slots.len() + dynamic.map_or(0, Array::len));
+                for (property, value) in class.slots.iter().zip(object.slots()).filter(|(_, value)| !value.is_undef()) {
+                    property.inspect(|property| array.insert(property.key_in_array(), value.element_copy()));
+                }
+                // A lazy object keeps its own state among them, under integer keys.
+                for (key, value) in dynamic.into_iter().flat_map(Array::iter) {
+                    if let Key::Str(name) = key {
+                        array.insert(name, value.element_copy());
+                    }
                 }
                 array
             }

@@ -1,87 +1,151 @@
 //! Random programs print the same on every engine: values, warnings, the order of destructors, and the memory that they
 //! leave behind.
 //!
-//! `JITLAB_SEEDS=100..2000 cargo test --release --test php generated` tries other seeds.
+//! `JITLAB_SEEDS=100..2000` tries other seeds, as `make fuzz` does.
 
 mod generator;
+mod shrink;
 
 use std::fs;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::engines::{EAGER, HASTY, INTERPRETER, REFERENCE, STUBBORN, assert_prints, output_of};
+use jitlab_machine::conformance::seeds;
 
-fn seeds(quick: Range<u64>) -> Range<u64> {
-    let Ok(range) = std::env::var("JITLAB_SEEDS") else { return quick };
-    let bounds = range.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
-    bounds.expect("JITLAB_SEEDS is a range, such as 100..2000")
+use crate::engines::{BACK_ENDS, EAGER, HASTY, INTERPRETER, Outcome, REFERENCE, STUBBORN, TRACING, jitlab};
+
+/// A line that has been taken out may have been what ended a loop.
+const TIME_LIMIT: &str = "-d max_execution_time=5";
+
+struct Program {
+    script: PathBuf,
+    seed: u64,
 }
 
-/// The program of a seed that fails stays where the message says.
-fn for_each_program(name: &str, quick: Range<u64>, check: impl Fn(&Path)) {
-    for seed in seeds(quick) {
-        let script = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.php"));
-        fs::write(&script, generator::program(seed)).unwrap();
-        check(&script);
-        fs::remove_file(script).unwrap();
+/// What one run gave.
+struct Run {
+    /// Its status and all that it printed.
+    text: String,
+    stats: serde_json::Value,
+}
+
+fn run(script: &Path, flags: &str) -> Run {
+    let stats = script.with_extension("json");
+    let outcome = Outcome::of(jitlab(&format!("run {flags} --stats")).arg(&stats).arg(script));
+    let counters = serde_json::from_slice(&fs::read(&stats).unwrap()).unwrap_or_default();
+    fs::remove_file(stats).unwrap();
+    Run { text: format!("{:?} {} {}", outcome.status, outcome.stderr, outcome.stdout), stats: counters }
+}
+
+impl Run {
+    fn count(&self, name: &str) -> u64 {
+        self.stats[name].as_u64().unwrap_or(0)
+    }
+
+    /// Folding makes literals, which retain memory, so that is compared only under the same passes.
+    fn agrees_with(&self, other: &Self, has_same_passes: bool) -> bool {
+        let [own, other] = [self, other].map(|run| match run.text.rsplit_once("retained ") {
+            Some((rest, _)) if !has_same_passes => rest,
+            _ => &run.text,
+        });
+        own == other
     }
 }
 
-/// The part of the output that no pipeline may change, and all of it. Folding makes literals, which retain memory.
-fn printed(script: &Path, flags: &str) -> (String, String) {
-    let output = output_of(script, flags);
-    (output.rsplit_once("retained ").unwrap().0.to_owned(), output)
-}
-
-/// The output with no passes, and with the default ones.
-fn interpret(script: &Path) -> [String; 2] {
-    let [plain, optimized] = [REFERENCE, INTERPRETER].map(|flags| printed(script, flags));
-    assert!(plain.0 == optimized.0, "the optimizer changes what {} prints", script.display());
-    [plain.1, optimized.1]
-}
-
-fn compare(backend: &str, quick: Range<u64>) {
-    for_each_program(backend, quick, |script| {
-        let [plain, optimized] = interpret(script);
-        for (manner, expected) in [(EAGER, &optimized), (HASTY, &optimized), (STUBBORN, &plain)] {
-            assert_prints(script, &format!("--backend {backend} {manner}"), expected);
+impl Program {
+    /// Gives the run with `flags`. If that differs from the one with `right`, the program is shrunk and left on disk.
+    fn compare(&self, flags: &str, right: &str, expected: &Run) -> Run {
+        let has_same_passes = !flags.contains(INTERPRETER);
+        let actual = run(&self.script, flags);
+        if actual.agrees_with(expected, has_same_passes) {
+            return actual;
         }
-    });
+        let shrunk = self.script.with_extension("shrunk.php");
+        let still_differs = |text: &str| {
+            fs::write(&shrunk, text).unwrap();
+            let expected = run(&shrunk, &format!("{right} {TIME_LIMIT}"));
+            expected.text.starts_with("Some(0)") && !run(&shrunk, flags).agrees_with(&expected, has_same_passes)
+        };
+        let text = shrink::shrink(&fs::read_to_string(&self.script).unwrap(), still_differs);
+        fs::write(&shrunk, &text).unwrap();
+        panic!("seed {} differs. Try `jitlab bisect {flags} {}`:\n{text}", self.seed, shrunk.display());
+    }
+
+    /// The runs with no passes, and with the default ones.
+    fn interpret(&self) -> [Run; 2] {
+        let plain = run(&self.script, REFERENCE);
+        assert!(plain.text.starts_with("Some(0)"), "{} does not end well: {}", self.script.display(), plain.text);
+        let optimized = self.compare(INTERPRETER, REFERENCE, &plain);
+        [plain, optimized]
+    }
+
+    fn compile(&self, backend: &str, manner: &str, [plain, optimized]: &[Run; 2]) -> Run {
+        let flags = format!("--backend {backend} {manner}");
+        let (right, expected) = if manner == STUBBORN { (REFERENCE, plain) } else { (INTERPRETER, optimized) };
+        let actual = self.compare(&flags, right, expected);
+        assert!(actual.count("regions_compiled") > 0, "{} did not get hot with {flags}", self.script.display());
+        actual
+    }
+}
+
+fn for_each_program(name: &str, quick: Range<u64>, check: impl Fn(&Program) + Sync) {
+    let seeds = Mutex::new(seeds(quick));
+    let work = || {
+        for seed in std::iter::from_fn(|| seeds.lock().unwrap().next()) {
+            let script = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.php"));
+            fs::write(&script, generator::program(seed)).unwrap();
+            check(&Program { script: script.clone(), seed });
+            fs::remove_file(script).unwrap();
+        }
+    };
+    let cores = std::thread::available_parallelism().unwrap().get();
+    std::thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
 }
 
 #[test]
 fn the_optimizer_changes_nothing() {
-    for_each_program("interp", 0..60, |script| drop(interpret(script)));
+    for_each_program("interp", 0..60, |program| drop(program.interpret()));
 }
 
 #[test]
 fn random_pipelines_change_nothing() {
-    let seed = std::cell::Cell::new(0);
-    for_each_program("passes", 500..520, |script| {
-        let passes = crate::pipelines::random_pipeline(seed.replace(seed.get() + 1));
-        let [plain, optimized] =
-            [REFERENCE, &format!("{INTERPRETER} --passes {passes}")].map(|flags| printed(script, flags).0);
-        assert!(plain == optimized, "--passes {passes} changes what {} prints", script.display());
+    for_each_program("passes", 500..520, |program| {
+        let flags = format!("{INTERPRETER} --passes {}", crate::pipelines::random_pipeline(program.seed));
+        program.compare(&flags, REFERENCE, &run(&program.script, REFERENCE));
     });
+}
+
+/// Each program runs on one back end after another, in a manner that its seed chooses for each.
+///
+/// `JITLAB_BACK_ENDS=template,ir` leaves out the others, which take far longer to compile.
+fn compare(backends: &[&str], quick: Range<u64>) {
+    let stressed = format!("{HASTY} --set guard-stress=7");
+    let manners = [HASTY, TRACING, STUBBORN, EAGER, &stressed];
+    let [programs, exited] = [const { AtomicUsize::new(0) }; 2];
+    for_each_program(&backends.join("-"), quick, |program| {
+        let interpreted = program.interpret();
+        let manner = |place: usize| manners[(program.seed as usize + place) % manners.len()];
+        let runs = backends.iter().enumerate().map(|(place, it)| program.compile(it, manner(place), &interpreted));
+        exited.fetch_add((runs.map(|run| run.count("side_exits")).sum::<u64>() > 0).into(), Relaxed);
+        programs.fetch_add(1, Relaxed);
+    });
+    println!("On {backends:?}, all {programs:?} programs reached compiled code, and {exited:?} took an exit.");
+}
+
+#[test]
+fn every_back_end_agrees_with_the_interpreter() {
+    let chosen = std::env::var("JITLAB_BACK_ENDS").unwrap_or_else(|_| BACK_ENDS.join(","));
+    compare(&Vec::from_iter(chosen.split(',')), 200..205);
 }
 
 #[test]
 fn template_agrees_with_the_interpreter() {
-    compare("template", 100..120);
-}
-
-#[test]
-fn cranelift_agrees_with_the_interpreter() {
-    compare("cranelift", 200..202);
-}
-
-#[cfg(feature = "llvm")]
-#[test]
-fn llvm_agrees_with_the_interpreter() {
-    compare("llvm", 300..302);
+    compare(&["template"; 3], 100..120);
 }
 
 #[test]
 fn ir_agrees_with_the_interpreter() {
-    compare("ir", 400..410);
+    compare(&["ir"; 2], 400..415);
 }

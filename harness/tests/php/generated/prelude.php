@@ -27,6 +27,10 @@ class Box {
     public function getter() { return fn() => [$this->m, static::LIMIT]; }
 // Box's methods
 }
+class Pair {
+    public function __construct(public $left = 0, public $right = null) {}
+    public function flipped() { return new Pair($this->right, $this->left); }
+}
 class Crate extends Box {
     const LIMIT = 4;
     public function __destruct() { echo "~c$this->id "; }

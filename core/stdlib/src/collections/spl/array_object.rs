@@ -50,10 +50,12 @@ fn chain(this: &Object) -> impl Iterator<Item = &Object> {
 }
 
 /// The wrapper at the end of a chain of them, which holds an array or an ordinary object.
+#[inline]
 fn owner(this: &Object) -> &Object {
-    chain(this).last().unwrap_or(this)
+    if wrapped(this).is_none() { this } else { chain(this).last().unwrap_or(this) }
 }
 
+#[inline]
 fn storage(this: &Object) -> Array {
     match wrapped(owner(this)) {
         Some(object) => Class::visible_properties(object, None),

@@ -1,0 +1,13 @@
+//! The whole `jitlab` command, with one more back end and one more pass. It uses only what the library exports.
+//!
+//! `cargo run --release --example extended -- bench kernels --quick --backend slots,ir --passes default,double`
+
+mod double;
+pub mod slots;
+
+pub fn main() -> std::process::ExitCode {
+    jitlab::Jitlab::new()
+        .backend("slots", || slots::Slots)
+        .pass("double", "add a number to itself to double it", double::run)
+        .main()
+}
