@@ -120,6 +120,11 @@ impl Str {
         unsafe { std::slice::from_raw_parts_mut(self.data(), self.len()) }
     }
 
+    #[inline(always)]
+    pub(crate) fn known_hash(&self) -> Option<u32> {
+        Some(self.header().hash.get()).filter(|&hash| hash != 0)
+    }
+
     #[inline]
     pub fn hash_code(&self) -> u32 {
         match self.header().hash.get() {

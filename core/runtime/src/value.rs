@@ -234,6 +234,19 @@ impl Value {
         }
     }
 
+    /// A copy that takes over this value's count.
+    ///
+    /// It is read as two words. One wide load would have to wait until the two stores that made the value had left the
+    /// processor's store buffer.
+    ///
+    /// # Safety
+    /// This value is not used or dropped afterwards.
+    #[inline(always)]
+    pub unsafe fn moved(&self) -> Value {
+        // SAFETY: a reference is valid to read.
+        Self { payload: unsafe { (&raw const self.payload).read_volatile() }, tag: self.tag }
+    }
+
     /// A copy that is not a reference.
     #[inline(always)]
     pub fn copied(&self) -> Value {
@@ -338,13 +351,14 @@ impl Value {
 impl Clone for Value {
     #[inline(always)]
     fn clone(&self) -> Self {
-        // Read first, or the store to the count would have them read again.
-        let (payload, tag) = (self.payload, self.tag);
-        if tag.is_counted() {
-            // SAFETY: a counted payload points at a live block that starts with its count.
-            unsafe { *payload.cast::<u32>() += 1 };
+        // SAFETY: the copy gets a count of its own, and a counted payload points at a block that starts with its count.
+        unsafe {
+            let copy = self.moved();
+            if copy.tag.is_counted() {
+                *copy.payload.cast::<u32>() += 1;
+            }
+            copy
         }
-        Self { payload, tag }
     }
 }
 

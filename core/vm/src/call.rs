@@ -426,10 +426,10 @@ impl Vm {
 #[inline]
 unsafe fn has_references(frame: *mut Frame) -> bool {
     // SAFETY: callers have written the header and the arguments.
-    let is_met =
-        |index| unsafe { !(*frame).function.takes_by_ref(index) || (*Frame::variable(frame, index)).tag() == Tag::Ref };
+    let (function, count) = unsafe { ((*frame).function, (*frame).argument_count) };
     // SAFETY: as above.
-    (0..unsafe { (*frame).argument_count }).all(is_met) && !jitlab_runtime::heap::is_pending()
+    let is_met = |index| !function.takes_by_ref(index) || unsafe { (*Frame::variable(frame, index)).tag() == Tag::Ref };
+    (function.by_ref_mask.trailing_zeros()..count).all(is_met) && !jitlab_runtime::heap::is_pending()
 }
 
 /// PHP's variadic built-ins refuse names that they do not declare, except those that pass their arguments on.

@@ -65,7 +65,8 @@ impl Frame {
         // SAFETY: as the caller promises.
         unsafe {
             (&raw mut (*window).function).write(function);
-            (*window).flags = flags;
+            // Volatile, or it is merged with its neighbour into stores that later loads cannot be served from.
+            (&raw mut (*window).flags).write_volatile(flags);
             (&raw mut (*window).this).write(ManuallyDrop::new(this));
         }
     }
@@ -130,8 +131,10 @@ impl Frame {
             if (*frame).flags & Self::HAS_EXTRAS != 0 {
                 return Self::release_with_extras(frame, count);
             }
-            for index in 0..count {
-                Self::variable(frame, index).drop_in_place();
+            let (mut variable, end) = (Self::variable(frame, 0), Self::variable(frame, count));
+            while variable < end {
+                variable.drop_in_place();
+                variable = variable.add(1);
             }
             Self::release_header(frame);
         }

@@ -28,6 +28,8 @@ pub(crate) enum Body {
     Magic(&'static Function),
 }
 
+/// What a call reads comes first, to share a cache line.
+#[repr(C, align(64))]
 pub struct Function {
     /// Runs a frame whose header and parameters are written: compiled code, or the way into the interpreter.
     pub entry: Cell<Entry>,
@@ -41,6 +43,7 @@ pub struct Function {
     pub slot_count: u32,
     /// Bit `n` for argument `n`; the last bit stands for all from there on.
     pub by_ref_mask: u64,
+    pub(crate) body: Body,
     /// How often it has been called while it had no compiled code.
     pub calls: Cell<u32>,
     pub flags: FunctionFlags,
@@ -55,7 +58,6 @@ pub struct Function {
     pub signature: &'static Signature,
     pub param_types: Vec<Option<Type>>,
     pub return_type: Option<Type>,
-    pub(crate) body: Body,
     pub(crate) statics: RefCell<Array>,
     linked: OnceCell<Linked>,
 }

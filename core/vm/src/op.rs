@@ -1,12 +1,13 @@
 //! Instructions in the form that runs: operands as byte offsets, with an inline cache and a profile beside them.
 
-use std::cell::Cell;
+mod cache;
+
 use std::mem::offset_of;
 
 use jitlab_bytecode::{Opcode, Operand};
 use jitlab_runtime::{Tag, Value};
 
-use crate::Class;
+pub use self::cache::Cache;
 use crate::frame::Frame;
 use crate::profile::Profile;
 
@@ -66,78 +67,6 @@ impl Op {
     pub fn literal(&self, index: usize) -> Option<&Value> {
         // SAFETY: a literal lives as long as its code, and is never written.
         (self.kinds[index] == OperandKind::Const).then(|| unsafe { &*self.input(index, std::ptr::null_mut()) })
-    }
-}
-
-/// What an instruction found the last times that it looked something up. An entry never changes once it is filled.
-///
-/// | Instructions | Key | Data |
-/// |---|---|---|
-/// | `GetProp`, `SetProp` and the other property instructions with a literal name | the object's class | a [`PropertyCache`] |
-/// | `InitMethod` with a literal name, `InitConstructor` | the object's class | the `Function` |
-/// | `InitCallable` | a closure's `Function` | 1 |
-/// | `CheckParam`, `CheckReturn` | the last class that passed, which does change | a [`crate::ClassCheck`] |
-/// | `InstanceOf` with a fixed class | the object's class | 1 if it is an instance, else 2 |
-/// | `GetDim` and its kin, with a literal string | where the key was last, which does change | how often it has moved |
-/// | `NewArray` | [`Cache::FIXED`] | its [planned keys](Op::planned_keys) |
-/// | `BindStatic` outside a closure | [`Cache::FIXED`] | the address of the reference |
-/// | `InitFunction` | [`Cache::FIXED`] | the `Function` |
-/// | `InitStaticMethod` with literal names | the named class | the `Function` |
-/// | `New` with a literal name | the named class | 1 |
-/// | `GetConstant` | [`Cache::FIXED`] | the address of the value |
-/// | `GetClassConstant`, static properties, with literal names | the named class | the address of the value |
-/// | Backward jumps, `Yield`, `StartGenerator` | how often it has run | compiled code to go on in |
-///
-/// A static property with a type always holds a reference, which carries the type.
-#[derive(Default)]
-#[repr(C)]
-pub struct Cache {
-    pub key: Cell<usize>,
-    pub data: Cell<usize>,
-    next: Cell<Option<&'static Cache>>,
-}
-
-impl Cache {
-    pub const FIXED: usize = 1;
-    pub const MAX_ENTRIES: usize = 12;
-
-    #[inline(always)]
-    pub fn get(&self, key: usize) -> Option<usize> {
-        let mut entry = self;
-        while entry.key.get() != key {
-            entry = entry.next.get()?;
-        }
-        Some(entry.data.get())
-    }
-
-    #[inline(always)]
-    pub fn get_for(&self, class: &Class) -> Option<usize> {
-        self.get(class.address())
-    }
-
-    /// Keys and data, oldest first.
-    pub fn entries(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.chain().map(|entry| (entry.key.get(), entry.data.get())).filter(|&(key, _)| key != 0)
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.chain().nth(Self::MAX_ENTRIES - 1).is_some()
-    }
-
-    pub(crate) fn fill(&self, key: usize, data: usize) {
-        if self.key.get() == 0 {
-            self.key.set(key);
-            self.data.set(data);
-        } else if let Some((index, last)) = self.chain().enumerate().last()
-            && index + 1 < Self::MAX_ENTRIES
-            && self.get(key).is_none()
-        {
-            last.next.set(Some(crate::leak(Self { key: key.into(), data: data.into(), next: None.into() })));
-        }
-    }
-
-    fn chain(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |entry| entry.next.get())
     }
 }
 

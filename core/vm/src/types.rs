@@ -38,7 +38,7 @@ impl Type {
     /// Records a class that has just passed.
     pub(crate) fn remember_if_admitted(&self, class: &Class) {
         if self.accepted.get_for(class).is_none() && !self.mentions_static() && self.admits(class, None) {
-            self.accepted.fill(class.address(), 1);
+            self.accepted.fill_for(class, 1);
         }
     }
 
@@ -90,7 +90,7 @@ impl Vm {
             };
             if ty.admits(class, called) || ty.decl.classes.iter().any(|names| names.iter().all(|name| is_alias(name))) {
                 if !ty.mentions_static() {
-                    ty.accepted.fill(class.address(), 1);
+                    ty.accepted.fill_for(class, 1);
                 }
                 return Ok(true);
             }

@@ -104,6 +104,16 @@ impl Array {
             .map(|it| &it.value)
     }
 
+    /// As [`Self::position_of_name`], unless that would take hashing or comparing bytes.
+    #[inline(always)]
+    pub fn position_of_very_name(&self, name: &Str) -> Option<Option<usize>> {
+        let hash = name.known_hash()?;
+        match self.probe(|| hash as usize, |_| true) {
+            Some(position) => self.value_if_key_at(position, name).and(Some(Some(position))),
+            None => Some(None),
+        }
+    }
+
     pub fn position_of_name(&self, name: &Str) -> Option<usize> {
         self.find_str(name)
     }

@@ -61,8 +61,10 @@ impl Vm {
     ) -> Result<(&'static Class, Vec<Check>), Refusal> {
         let Relatives { parent, traits, interfaces } = relatives;
         let composition = Composition::new(self, decl, &traits)?;
+        let name = self.intern(&decl.name);
         let class = Class {
-            name: self.intern(&decl.name),
+            name_hash: name.hash_code(),
+            name,
             kind: decl.kind,
             modifiers: decl.modifiers,
             is_builtin: builtin.is_some(),

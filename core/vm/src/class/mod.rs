@@ -40,6 +40,8 @@ use crate::{Function, Type};
 pub struct Class {
     /// First, so that an object's shape is its class.
     pub(crate) shape: Shape,
+    /// Unlike the class's address, it is the same in every run, and so is the cost of a lookup.
+    pub(crate) name_hash: u32,
     pub name: Str,
     pub kind: ClassKind,
     pub modifiers: Modifiers,

@@ -47,7 +47,7 @@ pub fn init_method(vm: &mut Vm, site: Site) -> Result<Status> {
     };
     let callable = vm.resolve_method(object, name).map_err(|reason| vm.cannot_call(reason, &receiver))?;
     if site.op.kinds[B] == OperandKind::Const && callable.closure.is_none() && !callable.function.is_static() {
-        site.op.cache.fill(Class::of(object).address(), callable.function.address());
+        site.op.cache.fill_for(Class::of(object), callable.function.address());
     }
     open(site, callable)
 }
@@ -75,7 +75,7 @@ pub fn init_static_method(vm: &mut Vm, site: Site) -> Result<Status> {
             callable.function.full_name()
         ))?;
     } else if site.op.kinds[..2] == [OperandKind::Const; 2] && !is_magic {
-        site.op.cache.fill(class.address(), callable.function.address());
+        site.op.cache.fill_for(class, callable.function.address());
     }
     open(site, callable)
 }
@@ -89,9 +89,7 @@ pub fn init_parent_hook(vm: &mut Vm, site: Site) -> Result<Status> {
 pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {
     let callee = site.read(vm)?;
     if let Some(callable) = callee.as_object().filter(|object| vm.is_closure(object)).map(closure::callable) {
-        if site.op.cache.get(callable.function.address()).is_none() {
-            site.op.cache.fill(callable.function.address(), 1);
-        }
+        site.op.cache.fill(callable.function.address(), 1);
         return open(site, callable);
     }
     site.op.profile.mark(crate::profile::Profile::MISSING);
@@ -104,7 +102,7 @@ pub fn new(vm: &mut Vm, site: Site) -> Result<Status> {
     let class = class_named(vm, &class)?;
     let object = vm.instantiate(class)?;
     if site.op.kinds[A] == OperandKind::Const && !class.is_throwable {
-        site.op.cache.fill(class.address(), 1);
+        site.op.cache.fill_for(class, 1);
     }
     Ok(site.define(object))
 }
@@ -130,7 +128,7 @@ pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
         object.as_object().inspect(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
         return Err(vm.cannot_call(Uncallable::Hidden(constructor), &object));
     }
-    site.op.cache.fill(class.address(), constructor.address());
+    site.op.cache.fill_for(class, constructor.address());
     // SAFETY: the result is a window, which is dead until now.
     unsafe { Frame::open(site.dst().cast(), constructor, object, Frame::CONSTRUCTING) };
     Ok(Status::DONE)

@@ -150,7 +150,8 @@ fn string_offset(vm: &mut Vm, key: &Value) -> Result<i64> {
 }
 
 /// A negative offset counts from the end.
-fn byte_at(text: &[u8], offset: i64) -> Option<Value> {
+#[inline(always)]
+pub(crate) fn byte_at(text: &[u8], offset: i64) -> Option<Value> {
     let position = if offset < 0 { offset + text.len() as i64 } else { offset };
     text.get(position as usize).map(|&byte| Str::byte(byte).into())
 }

@@ -19,7 +19,7 @@ fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Resul
     if let Some(class) = object.as_object().map(Class::of).filter(|_| site.op.kinds[B] == OperandKind::Const) {
         match vm.lookup_property(class, &name, site.function().scope) {
             Lookup::Declared(property) if is_plain_access(site, property) => {
-                site.op.cache.fill(class.address(), property.cache(site.function().scope).encode())
+                site.op.cache.fill_for(class, property.cache(site.function().scope).encode())
             }
             _ => site.op.profile.mark(Profile::MISSING),
         }
@@ -187,7 +187,7 @@ pub(super) fn class_member(
     let (class, name) = (class_named(vm, &class)?, vm.to_str(&name)?);
     let found = find(vm, class, &name)?;
     if let Some(data) = found.filter(|_| site.op.kinds[..2] == [OperandKind::Const; 2] && !class.warns_of(&name)) {
-        site.op.cache.fill(class.address(), data);
+        site.op.cache.fill_for(class, data);
     }
     Ok(found)
 }
@@ -316,7 +316,7 @@ pub fn instance_of(vm: &mut Vm, site: Site) -> Result<Status> {
     let is_instance = class.zip(target).is_some_and(|(class, target)| class.is_a(target));
     // An object's class is complete, so the answer stands even if the target is declared later.
     if let Some(class) = class.filter(|_| site.op.kinds[B] == OperandKind::Const && !is_late_bound(site, B)) {
-        site.op.cache.fill(class.address(), if is_instance { 1 } else { 2 });
+        site.op.cache.fill_for(class, if is_instance { 1 } else { 2 });
     }
     drop(value);
     site.store(vm, is_instance)

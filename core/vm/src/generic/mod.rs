@@ -4,7 +4,7 @@
 
 mod calls;
 mod control;
-mod elements;
+pub(crate) mod elements;
 pub(crate) mod iteration;
 pub(crate) mod members;
 mod property_walk;

@@ -82,7 +82,7 @@ impl Site {
     pub fn take(self, index: usize) -> Value {
         match self.op.kinds[index] {
             // SAFETY: a temporary is consumed once.
-            OperandKind::Temp => unsafe { std::ptr::read(self.slot(index)) },
+            OperandKind::Temp => unsafe { self.slot(index).moved() },
             OperandKind::None => Value::UNDEF,
             _ => self.peek(index).copied(),
         }

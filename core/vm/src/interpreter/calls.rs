@@ -8,7 +8,6 @@ use super::dispatch::{Stop, dispatch, dispatch_with_fuel, following, generic, ne
 use super::observer::Observer;
 use crate::Vm;
 use crate::frame::Frame;
-use crate::function::Body;
 use crate::generic::Site;
 use crate::generic::site::A;
 use crate::tier::{self, Status};
@@ -24,9 +23,20 @@ pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     };
     let (fewest, most) = function.plain_arity.get();
     if count < fewest || count > most || callee >= vm.stack.limit {
-        return call_with_care::<O>(vm, site);
+        return if function.is_builtin() { call_builtin::<O>(vm, site) } else { call_with_care::<O>(vm, site) };
     }
     enter::<O>(vm, site, count)
+}
+
+#[inline(never)]
+fn call_builtin<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    let callee = site.dst().cast::<Frame>();
+    vm.frame = site.frame;
+    // SAFETY: the callee is a built-in, and has its header and its arguments.
+    match unsafe { vm.call_builtin(callee, (*callee).function.builtin().unwrap_unchecked()) } {
+        Ok(()) => next::<O>(vm, site, dispatch::<O>),
+        Err(_) => unwind(vm, site),
+    }
 }
 
 #[inline(never)]
@@ -35,17 +45,18 @@ fn call_with_care<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     vm.frame = site.frame;
     // SAFETY: the callee has its header and its arguments.
     unsafe {
-        match (*callee).function.body {
-            Body::Builtin(builtin) if vm.call_builtin(callee, builtin).is_ok() => next::<O>(vm, site, dispatch::<O>),
-            Body::Php(..) | Body::Magic(_) if vm.prepare_frame(callee).is_ok() => {
-                enter::<O>(vm, site, (*callee).function.signature.params.len() as u32)
-            }
-            _ => {
-                let status = vm.settle_instruction(site.frame, Status::THREW);
-                stop_in(vm, site.frame, status)
-            }
+        match vm.prepare_frame(callee) {
+            Ok(()) => enter::<O>(vm, site, (*callee).function.signature.params.len() as u32),
+            Err(_) => unwind(vm, site),
         }
     }
+}
+
+#[cold]
+fn unwind(vm: &mut Vm, site: Site) -> Stop {
+    // SAFETY: the frame is running, and its call has left no result.
+    let status = unsafe { vm.settle_instruction(site.frame, Status::THREW) };
+    stop_in(vm, site.frame, status)
 }
 
 /// Starts the callee, whose first `written` variables have their values.

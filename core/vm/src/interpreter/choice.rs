@@ -88,6 +88,8 @@ impl Handler {
                 Self::GetKey
             }
             Opcode::GetDim if computes_from_slot => by_operands([Self::GetDim, Self::GetIndexSS, Self::GetIndexSK]),
+            Opcode::GetDimQuiet if computes_from_slot => Self::GetNamedQuietly,
+            Opcode::IssetDim if computes_from_slot => Self::IssetNamed,
             Opcode::GetListItem if computes_from_slot && is_literal(instr.b) => Self::GetListItem,
             Opcode::SetDim if !has_result && instr.b != Operand::None => Self::SetIndex,
             Opcode::Move | Opcode::MoveQuiet if has_result => match instr.a {

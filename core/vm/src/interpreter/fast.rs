@@ -10,6 +10,7 @@ use super::leaf::holds;
 use crate::callable::static_call_this;
 use crate::frame::Frame;
 use crate::generic::Site;
+use crate::generic::elements::byte_at;
 use crate::generic::iteration::position;
 use crate::generic::members::{cached_class, forwards_called_class};
 use crate::generic::site::{A, B, C, key_of};
@@ -65,7 +66,7 @@ fn is_defined(site: Site, index: usize) -> Option<()> {
 #[inline(always)]
 fn take(site: Site, index: usize) -> Value {
     // SAFETY: a temporary is consumed once.
-    if site.is_temp(index) { unsafe { std::ptr::read(site.slot(index)) } } else { site.peek(index).copied() }
+    if site.is_temp(index) { unsafe { site.slot(index).moved() } } else { site.peek(index).copied() }
 }
 
 #[inline(always)]
@@ -100,16 +101,24 @@ pub fn concat(site: Site) -> Option<Status> {
         append(site.slot(A).dereferenced_mut().as_str_mut()?, &tail);
         return DONE;
     }
-    let text = match (head.as_str(), tail.as_str()) {
-        (Some(head), Some(tail)) if !site.is_temp(A) => Str::concat_with_room(&[head, tail], site.op.x as usize),
-        _ => {
-            let mut text = take(site, A).into_str().ok()?;
-            append(&mut text, tail);
-            text
+    let text = match (head.as_str()?, tail.as_str()) {
+        _ if site.is_temp(A) && site.peek(A).tag() == Tag::String => {
+            append(site.slot(A).as_str_mut()?, tail);
+            take(site, A)
         }
+        (head, Some(tail)) if !site.is_temp(A) => Str::concat_with_room(&[head, tail], site.op.x as usize).into(),
+        _ => joined(take(site, A).into_dereferenced(), tail),
     };
     site.release(B);
     dst.put(text)
+}
+
+#[inline(never)]
+fn joined(mut head: Value, tail: &Value) -> Value {
+    if let Some(text) = head.as_str_mut() {
+        append(text, tail);
+    }
+    head
 }
 
 /// The comparison, consuming both operands.
@@ -222,7 +231,7 @@ pub fn get_dim(site: Site) -> Option<Status> {
     let (dst, container, key) = (Destination::of(site)?, site.peek(A).dereferenced(), site.peek(B));
     let value = match (container.as_array(), key.as_int()) {
         (Some(array), Some(index)) => array.get(index)?.copied(),
-        (None, Some(index)) => Str::byte(*container.as_str()?.get(index as usize)?).into(),
+        (None, Some(index)) => byte_at(container.as_str()?, index)?,
         (array, None) => {
             let value = element(site, array?)??.copied();
             site.release(B);
@@ -261,14 +270,28 @@ fn find_element<R>(site: Site, give: impl FnOnce(Option<&Value>) -> R) -> Option
     Some(result)
 }
 
+/// The same for a byte of a string.
+#[inline(always)]
+fn find_byte(site: Site) -> Option<Option<Value>> {
+    let byte = byte_at(site.peek(A).dereferenced().as_str()?, site.peek(B).as_int()?);
+    site.release(A);
+    Some(byte)
+}
+
 #[inline(always)]
 pub fn get_dim_quiet(site: Site) -> Option<Status> {
-    Destination::of(site)?.put(find_element(site, |element| element.cloned())?)
+    let dst = Destination::of(site)?;
+    match find_element(site, |element| element.cloned()) {
+        Some(element) => dst.put(element),
+        None => dst.put(find_byte(site)?),
+    }
 }
 
 #[inline(always)]
 pub fn isset_dim(site: Site) -> Option<Status> {
-    Destination::of(site)?.put(find_element(site, |element| element.is_some_and(|value| !value.is_null()))?)
+    let dst = Destination::of(site)?;
+    let is_set = find_element(site, |element| element.is_some_and(|value| !value.is_null()));
+    dst.put(is_set.or_else(|| Some(find_byte(site)?.is_some()))?)
 }
 
 #[inline(always)]
@@ -286,6 +309,17 @@ pub fn dim_place(site: Site) -> Option<Status> {
     let place = Value::place(array_to_change(site)?.get_mut(key(site)?)?);
     site.release(B);
     Some(site.define(place))
+}
+
+/// Stores over an element of a packed array that is not shared.
+#[inline(always)]
+pub fn replace_index(site: Site) -> Option<Status> {
+    let element = array_to_change(site)?.unshared_packed_row()?.get_mut(site.peek(B).as_int()? as usize)?;
+    // An array in a variable may be the very one that is changed.
+    let is_simple = |value: &Value| !matches!(value.tag(), Tag::Undef | Tag::Ref);
+    (is_simple(element) && is_simple(site.peek(C)) && (site.is_temp(C) || site.peek(C).tag() != Tag::Array))
+        .then(|| drop(std::mem::replace(element, take(site, C))))
+        .and(DONE)
 }
 
 #[inline(always)]

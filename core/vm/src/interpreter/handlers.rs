@@ -99,9 +99,10 @@ handlers! {
     Return: r#return;
 
     |vm, site|
-    CopyLiteral: plain(leaf::copy_literal(site)) else Move;
-    CopyVariable: plain(leaf::copy_variable(site)) else Move;
-    MoveTemp: plain(leaf::move_temp(site)) else Move;
+    CopyLiteral: plain(leaf::copy_literal(site)) else MoveOverShared;
+    CopyVariable: plain(leaf::copy_variable(site)) else MoveOverShared;
+    MoveTemp: plain(leaf::move_temp(site)) else MoveOverShared;
+    MoveOverShared: plain(leaf::move_over_shared(site)) else Move;
     Move: settled(fast::r#move(site)) else Generic;
     Free: plain(leaf::let_go(site)) else FreeLast;
     FreeLast: settled(fast::free(site)) else Generic;
@@ -173,15 +174,20 @@ handlers! {
 
     NewArray: plain(Some(site.define(fast::new_array(site)))) else Generic;
     AddElement: settled(fast::add_element(site)) else Generic;
-    GetIndexSS: plain(leaf::get_index::<SLOTS>(site)) else GetDim;
-    GetIndexSK: plain(leaf::get_index::<SLOT_AND_LITERAL>(site)) else GetDim;
+    GetIndexSS: plain(leaf::get_index::<SLOTS>(site)) else GetByte;
+    GetIndexSK: plain(leaf::get_index::<SLOT_AND_LITERAL>(site)) else GetByte;
+    GetByte: plain(leaf::get_byte(site)) else GetNamed;
     GetListItem: plain(leaf::get_index::<SLOT_AND_LITERAL>(site)) else Generic;
-    GetKey: plain(leaf::get_key(site)) else GetDim;
+    GetKey: plain(leaf::get_key(site)) else GetNamed;
+    GetNamed: plain(leaf::get_named(site)) else GetDim;
     GetDim: settled(fast::get_dim(site)) else Generic;
+    GetNamedQuietly: plain(leaf::get_named_quietly(site)) else GetDimQuiet;
+    IssetNamed: plain(leaf::predicate(site, leaf::isset_named)) else IssetDim;
     GetDimQuiet: settled(fast::get_dim_quiet(site)) else Generic;
     IssetDim: settled(fast::isset_dim(site)) else Generic;
     DimPlace: plain(fast::dim_place(site)) else Generic;
-    SetIndex: settled(leaf::set_index(site).map(|()| Status::DONE)) else SetDim;
+    SetIndex: settled(leaf::set_index(site).map(|()| Status::DONE)) else ReplaceIndex;
+    ReplaceIndex: settled(fast::replace_index(site)) else SetDim;
     SetDim: settled(fast::set_dim(site)) else Generic;
     UpdateDim: settled(fast::update_dim(site)) else Generic;
     IterInit: plain(leaf::iter_init(site)) else Generic;
@@ -230,8 +236,8 @@ const PAIRS: &[&[(Handler, Handler, Step)]] = pairs! {
     [CheckParam] [CheckParam JumpIfPassed];
     [JumpIfPassed] [CopyLiteral];
     [CheckReturn CheckReturnInPlace SetPropSimply] [Return];
-    [IssetDim IssetProp InstanceOf Isset GetPropSimply GetIndexSS] [JumpIfTrue JumpIfFalse];
-    [GetDimQuiet GetPropSimply] [JumpIfType];
+    [IssetNamed IssetProp InstanceOf Isset GetPropSimply GetIndexSS] [JumpIfTrue JumpIfFalse];
+    [GetNamedQuietly GetPropSimply] [JumpIfType];
     [AddSS AddSK SubSS MulSS MulSK GetIndexSS GetPropSimply] [AddSS AddSK SubSS MulSS GetIndexSS GetPropSimply];
     [AddFloats SubFloats MulFloats] [AddFloats SubFloats MulFloats];
 };

@@ -5,15 +5,16 @@
 use std::hint::cold_path;
 
 use jitlab_bytecode::{BinaryOp, Comparison};
-use jitlab_runtime::{Tag, Value};
+use jitlab_runtime::{Str, Tag, Value};
 
 use super::fast::callee;
 use crate::Class;
 use crate::generic::Site;
 use crate::generic::iteration::position;
 use crate::generic::site::{A, B, C};
-use crate::op::PropertyCache;
+use crate::op::{OperandKind, PropertyCache};
 use crate::operators::arithmetic::on_floats;
+use crate::profile::Profile;
 
 // Where operands `a` and `b` are, when that is known before the program runs.
 pub const ANY: u8 = 0;
@@ -251,7 +252,7 @@ fn put_member(site: Site, dst: *mut Value, member: &Value) -> Option<()> {
 #[inline(always)]
 fn take_plain(site: Site, index: usize) -> Option<Value> {
     // SAFETY: a temporary is consumed once.
-    if site.is_temp(index) { Some(unsafe { std::ptr::read(site.slot(index)) }) } else { plain_copy(site.peek(index)) }
+    if site.is_temp(index) { Some(unsafe { site.slot(index).moved() }) } else { plain_copy(site.peek(index)) }
 }
 
 #[inline(always)]
@@ -268,7 +269,16 @@ pub fn copy_variable(site: Site) -> Option<()> {
 pub fn move_temp(site: Site) -> Option<()> {
     let dst = vacant(site).filter(|_| site.slot(A).tag() != Tag::Ref)?;
     // SAFETY: a temporary is consumed once.
-    put(dst, unsafe { std::ptr::read(site.slot(A)) })
+    put(dst, unsafe { site.slot(A).moved() })
+}
+
+/// A move into a variable whose old value lives on elsewhere.
+#[inline(always)]
+pub fn move_over_shared(site: Site) -> Option<()> {
+    // SAFETY: a result that is not vacant is a variable, which always holds a value.
+    let old = (site.op.dst_kind == OperandKind::Borrowed).then(|| unsafe { &mut *site.dst() })?;
+    let is_simple = is_plain(site.peek(A)) && old.tag() != Tag::Ref && !std::ptr::eq(old, site.peek(A));
+    (is_simple && old.release_if_shared()).then(|| put(old, take_plain(site, A)?))?
 }
 
 #[inline(always)]
@@ -278,7 +288,7 @@ pub fn load_this(site: Site) -> Option<()> {
 
 #[inline(always)]
 pub fn send_var(site: Site) -> Option<()> {
-    (callee(site, B).by_ref_mask == 0).then(|| put(site.dst(), plain_copy(site.slot(A))?))?
+    (!callee(site, B).takes_by_ref(site.op.x)).then(|| put(site.dst(), plain_copy(site.slot(A).dereferenced())?))?
 }
 
 #[inline(always)]
@@ -288,11 +298,58 @@ pub fn get_index<const WHERE: u8>(site: Site) -> Option<()> {
     put_member(site, dst, array.packed_row().get(key.as_int()? as usize)?)
 }
 
+/// A byte of a string.
+#[inline(always)]
+pub fn get_byte(site: Site) -> Option<()> {
+    let (dst, byte) = (vacant(site)?, *site.slot(A).as_str()?.get(site.peek(B).as_int()? as usize)?);
+    let_go(site).and_then(|()| put(dst, Str::byte(byte)))
+}
+
 /// A literal string key that is where it was last found.
 #[inline(always)]
 pub fn get_key(site: Site) -> Option<()> {
     let (dst, array) = (vacant(site)?, site.slot(A).as_array()?);
     put_member(site, dst, array.value_if_key_at(site.op.cache.key.get(), site.literal(B).as_str()?)?)
+}
+
+/// The element under a string that is not a temporary and cannot be an integer. It keeps the cache as `fast` does.
+#[inline(always)]
+fn named_element<'a>(site: Site) -> Option<Option<&'a Value>> {
+    let (array, name) = (site.slot(A).dereferenced().as_array()?, site.peek(B).as_str()?);
+    (!site.is_temp(B) && *name.first()? > b'9').then_some(())?;
+    let Some(position) = array.position_of_very_name(name)? else { return Some(None) };
+    if site.op.kinds[B] == OperandKind::Const && site.op.cache.key.replace(position) != position {
+        site.op.cache.data.update(|moves| moves + 1);
+    }
+    array.value_if_key_at(position, name).map(Some)
+}
+
+#[inline(always)]
+pub fn get_named(site: Site) -> Option<()> {
+    put_member(site, vacant(site)?, named_element(site)??)
+}
+
+#[inline(always)]
+pub fn get_named_quietly(site: Site) -> Option<()> {
+    let dst = vacant(site)?;
+    match named_element(site)? {
+        Some(element) => put_member(site, dst, element),
+        None => miss(site).and_then(|()| put(dst, Value::NULL)),
+    }
+}
+
+#[inline(always)]
+pub fn isset_named(site: Site) -> Option<bool> {
+    match named_element(site)?.map(|element| !element.dereferenced().is_null()) {
+        Some(is_set) => let_go(site).and(Some(is_set)),
+        None => miss(site).and(Some(false)),
+    }
+}
+
+#[inline(always)]
+fn miss(site: Site) -> Option<()> {
+    site.op.profile.mark(Profile::MISSING);
+    let_go(site)
 }
 
 /// Stores over a number, null or boolean in a packed array that is not shared.
@@ -303,7 +360,7 @@ pub fn set_index(site: Site) -> Option<()> {
     let is_scalar = |value: &Value| !value.is_undef() && !value.tag().is_counted();
     let value = site.peek(C);
     // SAFETY: a value that is not counted can be copied bit for bit.
-    (is_scalar(element) && is_scalar(value)).then(|| put(element, unsafe { std::ptr::read(value) }))?
+    (is_scalar(element) && is_scalar(value)).then(|| put(element, unsafe { value.moved() }))?
 }
 
 #[inline(always)]

@@ -86,10 +86,16 @@ pub(crate) fn append(text: &mut Str, tail: &Value) -> bool {
         (Some(tail), _) if text.is_empty() && text.ref_count() > 1 => *text = tail.clone(),
         // The count keeps the bytes alive, and makes `text` copy itself, when both are one string.
         (Some(tail), _) => text.push_bytes(&tail.clone()),
-        (_, Some(int)) => number::with_int_digits(int, |digits| text.push_bytes(digits)),
+        (_, Some(int)) => append_int(text, int),
         _ => return false,
     }
     true
+}
+
+/// Apart, because a handler that has a buffer on its stack cannot jump to the next.
+#[inline(never)]
+fn append_int(text: &mut Str, int: i64) {
+    number::with_int_digits(int, |digits| text.push_bytes(digits));
 }
 
 /// Changes `target` in place, if that keeps its type or `may_retype`, and needs no diagnostic.
