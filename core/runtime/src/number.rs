@@ -77,11 +77,10 @@ fn parse_any_prefix(text: &[u8]) -> Option<(Number, bool)> {
     if matches!(text.get(end), Some(b'e' | b'E')) && digits_from(sign_from(end + 1)) > sign_from(end + 1) {
         end = digits_from(sign_from(end + 1));
     }
-    let literal = std::str::from_utf8(&text[..end]).ok()?;
-    let number = match literal.parse() {
-        Ok(integer) => Number::Int(integer),
-        Err(_) => Number::Float(literal.parse().ok()?),
-    };
+    // SAFETY: those bytes are digits, signs, a point and an `e`.
+    let literal = unsafe { std::str::from_utf8_unchecked(&text[..end]) };
+    let integer = Some(literal).filter(|_| end == integer_end).and_then(|digits| digits.parse().ok());
+    let number = integer.map(Number::Int).or_else(|| literal.parse().ok().map(Number::Float))?;
     Some((number, text[end..].iter().all(is_space)))
 }
 

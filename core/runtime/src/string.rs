@@ -105,6 +105,19 @@ impl Str {
         unsafe { self.append_unchecked(bytes) };
     }
 
+    /// Appends a few bytes if that takes no call, and tells whether it did.
+    #[inline(always)]
+    pub fn push_few(&mut self, bytes: &[u8]) -> bool {
+        let fits = bytes.len() <= 32 && self.len() + bytes.len() <= self.header().capacity as usize;
+        if fits && self.ref_count() == 1 {
+            self.header().hash.set(0);
+            // SAFETY: the string is unshared and has room.
+            unsafe { self.append_unchecked(bytes) };
+            return true;
+        }
+        false
+    }
+
     #[inline]
     pub fn push(&mut self, byte: u8) {
         self.push_bytes(&[byte]);
@@ -170,7 +183,7 @@ impl Str {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn append_unchecked(&mut self, bytes: &[u8]) {
         // SAFETY: the caller has made sure that the string is unshared and has room.
         unsafe {

@@ -281,6 +281,20 @@ impl Value {
     /// count now.
     #[inline(always)]
     pub fn release_if_shared(&mut self) -> bool {
+        // SAFETY: the value is made undefined if it had a count.
+        let is_released = unsafe { self.give_up_shared_count() };
+        if is_released && self.tag.is_counted() {
+            self.tag = Tag::Undef;
+        }
+        is_released
+    }
+
+    /// As [`Self::release_if_shared`], leaving the value's bits as they are.
+    ///
+    /// # Safety
+    /// If this succeeds, the value is not used or dropped afterwards.
+    #[inline(always)]
+    pub unsafe fn give_up_shared_count(&self) -> bool {
         if self.tag.is_counted() {
             // SAFETY: a counted payload points at a live block that starts with its count.
             let count = unsafe { &mut *self.payload.cast::<u32>() };
@@ -288,7 +302,6 @@ impl Value {
                 return false;
             }
             *count -= 1;
-            self.tag = Tag::Undef;
         }
         true
     }

@@ -272,6 +272,14 @@ impl Vm {
     #[inline(always)]
     pub(crate) unsafe fn call_builtin(&mut self, frame: *mut Frame, builtin: &Builtin) -> Result<()> {
         // SAFETY: as the caller promises.
+        unsafe { self.check_builtin_arguments(frame).and_then(|()| self.run_builtin(frame, builtin)) }
+    }
+
+    /// # Safety
+    /// As for [`Self::call_builtin`].
+    #[inline(always)]
+    pub(crate) unsafe fn check_builtin_arguments(&mut self, frame: *mut Frame) -> Result<()> {
+        // SAFETY: as the caller promises.
         unsafe {
             let (function, count) = ((*frame).function, (*frame).argument_count);
             if function.by_ref_mask != 0 && !has_references(frame) {
@@ -280,6 +288,17 @@ impl Vm {
             if count < function.required_count || (count > function.param_count && !function.is_variadic()) {
                 return Err(self.argument_error_in(frame, count, |vm| vm.wrong_builtin_argument_count(function, count)));
             }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Self::call_builtin`], and the arguments have been checked.
+    #[inline(always)]
+    pub(crate) unsafe fn run_builtin(&mut self, frame: *mut Frame, builtin: &Builtin) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let count = (*frame).argument_count;
             self.frame = frame;
             let result =
                 (builtin.call)(self, std::slice::from_raw_parts_mut(Frame::variable(frame, 0), count as usize));

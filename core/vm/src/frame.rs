@@ -131,7 +131,18 @@ impl Frame {
             if (*frame).flags & Self::HAS_EXTRAS != 0 {
                 return Self::release_with_extras(frame, count);
             }
-            let (mut variable, end) = (Self::variable(frame, 0), Self::variable(frame, count));
+            Self::release_between(frame, Self::variable(frame, 0), Self::variable(frame, count));
+        }
+    }
+
+    /// Releases these variables and the header.
+    ///
+    /// # Safety
+    /// As for [`Self::release`], and the frame has no extras.
+    #[inline(always)]
+    pub(crate) unsafe fn release_between(frame: *mut Frame, mut variable: *mut Value, end: *mut Value) {
+        // SAFETY: as the caller promises.
+        unsafe {
             while variable < end {
                 variable.drop_in_place();
                 variable = variable.add(1);

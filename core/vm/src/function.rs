@@ -36,6 +36,8 @@ pub struct Function {
     pub(crate) code: Cell<*const Op>,
     /// With this many arguments, a call needs nothing but to leave the rest undefined. Empty until the code is linked.
     pub(crate) plain_arity: Cell<(u32, u32)>,
+    /// With this many arguments, a built-in takes them as they are. Empty for any other function.
+    pub(crate) builtin_arity: (u32, u32),
     /// Not counting a variadic one.
     pub param_count: u32,
     pub required_count: u32,
@@ -121,15 +123,18 @@ impl Function {
         let params = &signature.params;
         let by_ref =
             |index: usize| params.get(index).or(params.last().filter(|last| last.variadic)).is_some_and(|p| p.by_ref);
+        let param_count = params.iter().filter(|param| !param.variadic).count() as u32;
+        let required_count =
+            params.iter().rposition(|param| !param.optional && !param.variadic).map_or(0, |last| last as u32 + 1);
+        let takes_values = matches!(body, Body::Builtin(_)) && !params.iter().any(|param| param.by_ref);
+        let most = if param_count as usize == params.len() { param_count } else { u32::MAX };
         Self {
             entry: Cell::new(interpret),
             code: Cell::new(std::ptr::null()),
             plain_arity: Cell::new((1, 0)),
-            param_count: params.iter().filter(|param| !param.variadic).count() as u32,
-            required_count: params
-                .iter()
-                .rposition(|param| !param.optional && !param.variadic)
-                .map_or(0, |last| last as u32 + 1),
+            builtin_arity: if takes_values { (required_count, most) } else { (1, 0) },
+            param_count,
+            required_count,
             variable_count: code.map_or(0, |code| code.variables.len() as u32),
             slot_count: code.map_or(0, bytecode::Function::slot_count),
             by_ref_mask: if params.iter().any(|param| param.by_ref) {

@@ -197,6 +197,12 @@ impl Array {
         true
     }
 
+    /// Whether [`Self::push`] would need no copy and no more memory.
+    #[inline(always)]
+    pub fn has_room_to_push(&self) -> bool {
+        self.ref_count() == 1 && self.header().packed_len < self.header().packed_capacity
+    }
+
     #[inline(never)]
     fn push_with_care(&mut self, value: Value) -> bool {
         self.append().map(|element| std::mem::forget(std::mem::replace(element, value))).is_some()

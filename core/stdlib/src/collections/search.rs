@@ -157,7 +157,8 @@ fn extreme(vm: &mut Vm, value: &Value, values: &[Value], better: Ordering) -> Re
             return Err(vm.argument_error("ValueError", 1, "must contain at least one element"));
         };
         for candidate in elements {
-            if vm.compare(best, candidate)? == better.reverse() {
+            let of_ints = best.as_int().zip(candidate.as_int()).map(|(best, candidate)| best.cmp(&candidate));
+            if of_ints.map_or_else(|| vm.compare(best, candidate), Ok)? == better.reverse() {
                 best = candidate;
             }
         }

@@ -9,7 +9,7 @@ pub(crate) mod iteration;
 pub(crate) mod members;
 mod property_walk;
 pub(crate) mod site;
-mod variables;
+pub(crate) mod variables;
 
 use jitlab_bytecode::{Opcode, Output, Ownership};
 use jitlab_runtime::heap;

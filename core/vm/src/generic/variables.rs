@@ -133,7 +133,8 @@ fn undefined_variable(site: Site, name: &Str) -> String {
     format!("Undefined{global} variable ${name}")
 }
 
-fn named_global(vm: &Vm, site: Site, name: &Str) -> Option<*mut Value> {
+#[inline]
+pub(crate) fn named_global(vm: &Vm, site: Site, name: &Str) -> Option<*mut Value> {
     (VariableScope::decode(site.op.x) == VariableScope::Global).then(|| vm.globals.find_defined(name))?
 }
 

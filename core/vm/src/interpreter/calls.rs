@@ -23,7 +23,12 @@ pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     };
     let (fewest, most) = function.plain_arity.get();
     if count < fewest || count > most || callee >= vm.stack.limit {
-        return if function.is_builtin() { call_builtin::<O>(vm, site) } else { call_with_care::<O>(vm, site) };
+        let (fewest, most) = function.builtin_arity;
+        return if count < fewest || count > most {
+            call_with_care::<O>(vm, site)
+        } else {
+            call_builtin::<O>(vm, site)
+        };
     }
     enter::<O>(vm, site, count)
 }
@@ -31,9 +36,8 @@ pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
 #[inline(never)]
 fn call_builtin<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     let callee = site.dst().cast::<Frame>();
-    vm.frame = site.frame;
-    // SAFETY: the callee is a built-in, and has its header and its arguments.
-    match unsafe { vm.call_builtin(callee, (*callee).function.builtin().unwrap_unchecked()) } {
+    // SAFETY: the callee is a built-in, and has its header and arguments that suit it.
+    match unsafe { vm.run_builtin(callee, (*callee).function.builtin().unwrap_unchecked()) } {
         Ok(()) => next::<O>(vm, site, dispatch::<O>),
         Err(_) => unwind(vm, site),
     }
@@ -45,9 +49,12 @@ fn call_with_care<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     vm.frame = site.frame;
     // SAFETY: the callee has its header and its arguments.
     unsafe {
-        match vm.prepare_frame(callee) {
-            Ok(()) => enter::<O>(vm, site, (*callee).function.signature.params.len() as u32),
-            Err(_) => unwind(vm, site),
+        match (*callee).function.builtin() {
+            Some(_) if vm.check_builtin_arguments(callee).is_ok() => call_builtin::<O>(vm, site),
+            None if vm.prepare_frame(callee).is_ok() => {
+                enter::<O>(vm, site, (*callee).function.signature.params.len() as u32)
+            }
+            _ => unwind(vm, site),
         }
     }
 }
@@ -100,11 +107,14 @@ pub fn r#return<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     unsafe {
         let result = ManuallyDrop::new(if site.is_temp(A) { std::ptr::read(result) } else { result.clone() });
         let (mut variable, end) = (Frame::variable(frame, 0), Frame::variable(frame, (*frame).function.variable_count));
-        while variable < end && (*variable).release_if_shared() {
+        while variable < end {
+            if !(*variable).give_up_shared_count() {
+                return finish_return::<O>(vm, frame, result, variable);
+            }
             variable = variable.add(1);
         }
-        if variable < end || (*frame).flags & Frame::HAS_CLOSURE != 0 || !(*frame).this.release_if_shared() {
-            return finish_return::<O>(vm, frame, result);
+        if (*frame).flags & Frame::HAS_CLOSURE != 0 || !(*frame).this.give_up_shared_count() {
+            return finish_return::<O>(vm, frame, result, end);
         }
         Frame::slot(frame, 0).write(ManuallyDrop::into_inner(result));
         resume_caller::<O>(vm, frame)
@@ -117,16 +127,35 @@ fn return_with_care<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
         return generic::<O>(vm, site);
     }
     // SAFETY: the instruction is a return.
-    unsafe { finish_return::<O>(vm, site.frame, ManuallyDrop::new(site.take(A))) }
+    unsafe {
+        let result = ManuallyDrop::new(site.take(A));
+        Frame::release(site.frame, site.function().variable_count);
+        leave::<O>(vm, site.frame, result)
+    }
 }
 
 /// # Safety
-/// The frame is complete, and no temporary is alive.
+/// The frame has no extras and no live temporary, and the variables before `rest` have been released.
 #[inline(never)]
-unsafe fn finish_return<O: Observer>(vm: &mut Vm, frame: *mut Frame, result: ManuallyDrop<Value>) -> Stop {
+unsafe fn finish_return<O: Observer>(
+    vm: &mut Vm,
+    frame: *mut Frame,
+    result: ManuallyDrop<Value>,
+    rest: *mut Value,
+) -> Stop {
     // SAFETY: as the caller promises.
     unsafe {
-        Frame::release(frame, (*frame).function.variable_count);
+        Frame::release_between(frame, rest, Frame::variable(frame, (*frame).function.variable_count));
+        leave::<O>(vm, frame, result)
+    }
+}
+
+/// # Safety
+/// The frame has been released.
+#[inline(always)]
+unsafe fn leave<O: Observer>(vm: &mut Vm, frame: *mut Frame, result: ManuallyDrop<Value>) -> Stop {
+    // SAFETY: as the caller promises.
+    unsafe {
         Frame::slot(frame, 0).write(ManuallyDrop::into_inner(result));
         if frame == vm.base_frame || heap::is_pending() {
             stop_in(vm, frame, Status::LEFT)

@@ -91,7 +91,22 @@ impl Handler {
             Opcode::GetDimQuiet if computes_from_slot => Self::GetNamedQuietly,
             Opcode::IssetDim if computes_from_slot => Self::IssetNamed,
             Opcode::GetListItem if computes_from_slot && is_literal(instr.b) => Self::GetListItem,
-            Opcode::SetDim if !has_result && instr.b != Operand::None => Self::SetIndex,
+            Opcode::SetDim if !has_result => {
+                if instr.b == Operand::None {
+                    Self::Push
+                } else {
+                    Self::SetIndex
+                }
+            }
+            Opcode::AddElement if instr.c == Operand::None => Self::AddItem,
+            Opcode::Concat if has_result && instr.dst == instr.a => Self::AppendFew,
+            Opcode::Count if computes_from_slot => Self::CountSimply,
+            Opcode::Strlen if computes_from_slot => Self::StrlenSimply,
+            Opcode::VariablePlace if is_literal(instr.a) => Self::GlobalPlace,
+            Opcode::InitStaticMethod if is_named_class(instr.a) => match function.literal(instr.a) {
+                Some(Literal::Str(name)) if matches!(&name[..], b"self" | b"parent") => Self::InitOwnStatic,
+                _ => Self::InitNamedStatic,
+            },
             Opcode::Move | Opcode::MoveQuiet if has_result => match instr.a {
                 Operand::Const(_) => Self::CopyLiteral,
                 Operand::Temp(_) => Self::MoveTemp,
@@ -114,7 +129,7 @@ impl Handler {
             Opcode::JumpIfByRef if instr.b != Operand::None => Self::Generic,
             Opcode::Return if function.flags.contains(FunctionFlags::RETURNS_REF) => Self::Generic,
             _ => same_name!(
-                Move Free Concat Compare Count Strlen Jump JumpIfPassed JumpIfByRef NewArray
+                Move Free Concat Compare Count Strlen Jump JumpIfPassed JumpIfByRef NewArray MakeRef BindRef
                 AddElement GetDim GetDimQuiet IssetDim DimPlace SetDim UpdateDim GetProp PropPlace SetProp UpdateProp Update
                 InitFunction InitMethod InitStaticMethod New InitConstructor SendVar Call CheckParam CheckReturn Return IterNext IterKey
             ),

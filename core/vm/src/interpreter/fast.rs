@@ -3,8 +3,8 @@
 //! Each either does the whole instruction, or gives `None` having changed nothing that the generic implementation would
 //! notice. None runs PHP.
 
-use jitlab_bytecode::{Access, Comparison, Opcode, UpdateOp};
-use jitlab_runtime::{Array, Key, Kind, Object, Str, Tag, Value};
+use jitlab_bytecode::{Access, BinaryOp, Comparison, Opcode, UpdateOp};
+use jitlab_runtime::{Array, Key, Kind, Object, Str, Tag, Value, number};
 
 use super::leaf::holds;
 use crate::callable::static_call_this;
@@ -14,6 +14,7 @@ use crate::generic::elements::byte_at;
 use crate::generic::iteration::position;
 use crate::generic::members::{cached_class, forwards_called_class};
 use crate::generic::site::{A, B, C, key_of};
+use crate::generic::variables::named_global;
 use crate::op::{OperandKind, PropertyCache};
 use crate::operators::arithmetic::{append, on_numbers, update_quietly};
 use crate::profile::Profile;
@@ -87,6 +88,24 @@ pub fn free(site: Site) -> Option<Status> {
 pub fn arithmetic(site: Site) -> Option<Status> {
     let op = site.op.opcode.binary()?;
     Destination::of(site)?.put(on_numbers(op, site.peek(A).dereferenced(), site.peek(B).dereferenced())?)
+}
+
+/// The same where an operand is a string that is all a number.
+#[inline(always)]
+pub fn arithmetic_on_text(site: Site) -> Option<Status> {
+    let op = site.op.opcode.binary().filter(|op| matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul))?;
+    let (dst, result) = (Destination::of(site)?, on_numbers(op, &number_in(site.peek(A))?, &number_in(site.peek(B))?)?);
+    site.release(A);
+    site.release(B);
+    dst.put(result)
+}
+
+#[inline(never)]
+fn number_in(value: &Value) -> Option<Value> {
+    match value.as_str() {
+        Some(text) => number::parse(text).map(Value::from),
+        None => matches!(value.tag(), Tag::Int | Tag::Float).then(|| value.clone()),
+    }
 }
 
 #[inline(always)]
@@ -229,15 +248,17 @@ pub fn add_element(site: Site) -> Option<Status> {
 #[inline(always)]
 pub fn get_dim(site: Site) -> Option<Status> {
     let (dst, container, key) = (Destination::of(site)?, site.peek(A).dereferenced(), site.peek(B));
-    let value = match (container.as_array(), key.as_int()) {
-        (Some(array), Some(index)) => array.get(index)?.copied(),
-        (None, Some(index)) => byte_at(container.as_str()?, index)?,
-        (array, None) => {
-            let value = element(site, array?)??.copied();
-            site.release(B);
-            value
-        }
-    };
+    let value =
+        match (container.as_array(), key.dereferenced().as_int().filter(|_| key.tag() == Tag::Int || !site.is_temp(B)))
+        {
+            (Some(array), Some(index)) => array.get(index)?.copied(),
+            (None, Some(index)) => byte_at(container.as_str()?, index)?,
+            (array, None) => {
+                let value = element(site, array?)??.copied();
+                site.release(B);
+                value
+            }
+        };
     site.release(A);
     dst.put(value)
 }
@@ -464,6 +485,24 @@ pub fn fixed_constant(site: Site) -> Option<Status> {
 }
 
 #[inline(always)]
+pub fn global_place(vm: &Vm, site: Site) -> Option<Status> {
+    Some(site.define(Value::place(named_global(vm, site, site.literal(A).as_str()?)?)))
+}
+
+/// Another count of a reference that is there already.
+#[inline(always)]
+pub fn share_reference(site: Site) -> Option<Status> {
+    Some(site.define(site.borrowed_place()?.as_reference()?.clone()))
+}
+
+#[inline(always)]
+pub fn bind_ref(vm: &Vm, site: Site) -> Option<Status> {
+    (vm.rebinding.is_none() && site.is_temp(B) && site.peek(B).tag() == Tag::Ref).then_some(())?;
+    drop(std::mem::replace(site.borrowed_place()?, take(site, B)));
+    DONE
+}
+
+#[inline(always)]
 fn open(site: Site, function: usize, this: Value) -> Option<Status> {
     // SAFETY: these instructions' caches hold functions, and their result is a window.
     unsafe { Frame::open(site.dst().cast(), Function::at(function), this, 0) };
@@ -491,6 +530,15 @@ pub fn init_static_method(site: Site) -> Option<Status> {
         address,
         static_call_this(class, unsafe { Function::at(address) }, &site.header().this, forwards_called_class(site))?,
     )
+}
+
+/// A static method of a class whose name is not `static`. With `FORWARDS`, the caller's `static` is kept.
+#[inline(always)]
+pub fn init_fixed_static<const FORWARDS: bool>(site: Site) -> Option<Status> {
+    let (class, address) = (site.op.cache.key.get(), site.op.cache.data.get());
+    // SAFETY: the cache holds the named class and its method.
+    let class = (class != 0 && unsafe { Function::at(address) }.is_static()).then(|| unsafe { Class::at(class) })?;
+    open(site, address, site.header().called_class().filter(|_| FORWARDS).unwrap_or(class).as_this())
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! The table of handlers: what each tries, and which pairs of them run as one.
 
 use jitlab_bytecode::{BinaryOp, Comparison};
-use jitlab_runtime::Array;
+use jitlab_runtime::{Array, Value};
 
 use super::calls::{call, r#return};
 use super::dispatch::{Stop, Then, dispatch, generic, jump_if, jump_unless, plain, settled, watched};
@@ -10,7 +10,7 @@ use super::observer::{Observer, Plain};
 use super::{fast, leaf};
 use crate::Vm;
 use crate::generic::Site;
-use crate::generic::site::A;
+use crate::generic::site::{A, B, C};
 use crate::tier::Status;
 
 type Step = fn(&mut Vm, Site) -> Stop;
@@ -29,6 +29,14 @@ trait Runs {
 #[inline(always)]
 fn run_second<Second: Runs>(vm: &mut Vm, site: Site) -> Stop {
     Second::run::<Plain>(vm, site, dispatch::<Plain>)
+}
+
+fn count(value: &Value) -> Option<usize> {
+    value.as_array().map(Array::len)
+}
+
+fn strlen(value: &Value) -> Option<usize> {
+    value.as_str().map(|text| text.len())
 }
 
 /// First come the handlers that are whole functions. Each later line is how a handler's attempt ends the instruction,
@@ -107,6 +115,7 @@ handlers! {
     Free: plain(leaf::let_go(site)) else FreeLast;
     FreeLast: settled(fast::free(site)) else Generic;
     LoadThis: plain(leaf::load_this(site)) else Generic;
+    AppendFew: plain(leaf::append_few(site)) else Concat;
     Concat: settled(fast::concat(site)) else Generic;
     Compare: settled(fast::compare(site)) else Generic;
     Spaceship: plain(leaf::spaceship(site)) else Generic;
@@ -114,8 +123,10 @@ handlers! {
     TypeIs: plain(leaf::predicate(site, leaf::has_type)) else Generic;
     Isset: plain(leaf::predicate(site, leaf::is_set)) else Generic;
     InstanceOf: plain(leaf::predicate(site, leaf::instance_of)) else Generic;
-    Count: settled(fast::length(site, |value| value.as_array().map(Array::len))) else Generic;
-    Strlen: settled(fast::length(site, |value| value.as_str().map(|text| text.len()))) else Generic;
+    CountSimply: plain(leaf::length(site, count)) else Count;
+    Count: settled(fast::length(site, count)) else Generic;
+    StrlenSimply: plain(leaf::length(site, strlen)) else Strlen;
+    Strlen: settled(fast::length(site, strlen)) else Generic;
 
     Add: plain(leaf::arithmetic::<ANY>(site, BinaryOp::Add)) else Arithmetic;
     AddSS: plain(leaf::arithmetic::<SLOTS>(site, BinaryOp::Add)) else Arithmetic;
@@ -139,7 +150,8 @@ handlers! {
     ModSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Mod)) else Arithmetic;
     BitAndSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::BitAnd)) else Arithmetic;
     ShrSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Shr)) else Arithmetic;
-    Arithmetic: settled(fast::arithmetic(site)) else Generic;
+    Arithmetic: settled(fast::arithmetic(site)) else ArithmeticOnText;
+    ArithmeticOnText: settled(fast::arithmetic_on_text(site)) else Generic;
     Increment: plain(leaf::step(site, 1)) else Update;
     Decrement: plain(leaf::step(site, -1)) else Update;
     Update: settled(fast::update(site)) else Generic;
@@ -173,6 +185,8 @@ handlers! {
     Branch: jump_if(fast::branch(site)) else Generic;
 
     NewArray: plain(Some(site.define(fast::new_array(site)))) else Generic;
+    AddItem: plain(leaf::push(site, site.slot(A), B)) else AddElement;
+    Push: plain(site.borrowed_place().and_then(|array| leaf::push(site, array, C))) else SetDim;
     AddElement: settled(fast::add_element(site)) else Generic;
     GetIndexSS: plain(leaf::get_index::<SLOTS>(site)) else GetByte;
     GetIndexSK: plain(leaf::get_index::<SLOT_AND_LITERAL>(site)) else GetByte;
@@ -205,11 +219,16 @@ handlers! {
     SetPropSimply: settled(leaf::set_prop(site).map(|()| Status::DONE)) else SetProp;
     SetProp: settled(fast::set_prop(site)) else Generic;
     UpdateProp: settled(fast::update_prop(site)) else Generic;
+    GlobalPlace: plain(fast::global_place(vm, site)) else Generic;
+    MakeRef: plain(fast::share_reference(site)) else Generic;
+    BindRef: settled(fast::bind_ref(vm, site)) else Generic;
     FixedStaticProp: plain(leaf::fixed_static_prop(site)) else Generic;
     FixedConstant: settled(fast::fixed_constant(site)) else Generic;
 
     InitFunction: plain(fast::init_function(site)) else Generic;
     InitMethod: plain(fast::init_method(site)) else Generic;
+    InitOwnStatic: plain(fast::init_fixed_static::<true>(site)) else InitStaticMethod;
+    InitNamedStatic: plain(fast::init_fixed_static::<false>(site)) else InitStaticMethod;
     InitStaticMethod: plain(fast::init_static_method(site)) else Generic;
     New: settled(fast::new(site)) else Generic;
     InitConstructor: plain(fast::init_constructor(site)) else Generic;
@@ -231,9 +250,11 @@ macro_rules! pairs {
 const PAIRS: &[&[(Handler, Handler, Step)]] = pairs! {
     [Increment AddSS] [IfLessSS IfLessSK IfLessOrEqualSS];
     [InitFunction InitMethod SendVar CopyLiteral CopyVariable] [SendVar CopyLiteral CopyVariable Call];
-    [InitStaticMethod InitConstructor JumpIfByRef] [SendVar GetPropSimply];
+    [InitOwnStatic InitNamedStatic InitConstructor JumpIfByRef] [SendVar GetPropSimply];
     [GetPropSimply SubSK] [Call];
     [CheckParam] [CheckParam JumpIfPassed];
+    [GlobalPlace] [MakeRef];
+    [AppendFew] [AppendFew];
     [JumpIfPassed] [CopyLiteral];
     [CheckReturn CheckReturnInPlace SetPropSimply] [Return];
     [IssetNamed IssetProp InstanceOf Isset GetPropSimply GetIndexSS] [JumpIfTrue JumpIfFalse];

@@ -153,6 +153,29 @@ pub fn identical<const WHERE: u8>(site: Site) -> Option<bool> {
     let_go(site).and(Some(is_same))
 }
 
+/// A concatenation whose result is its first operand, of a short string that need not be freed.
+#[inline(always)]
+pub fn append_few(site: Site) -> Option<()> {
+    let (head, tail) = (site.slot(A).as_str_mut()?, site.peek(B).as_str()?);
+    let is_kept = !site.is_temp(B) || tail.ref_count() > 1;
+    (is_kept && head.address() != tail.address() && head.push_few(tail)).then_some(())?;
+    (!site.is_temp(B) || site.slot(B).release_if_shared()).then_some(())
+}
+
+#[inline(always)]
+pub fn length(site: Site, of: impl FnOnce(&Value) -> Option<usize>) -> Option<()> {
+    let (dst, length) = (vacant(site)?, of(site.slot(A))?);
+    let_go(site).and_then(|()| put(dst, length))
+}
+
+/// `$array[] = $value`, or the same in a literal. Operand `value` is not an array that may be that very one.
+#[inline(always)]
+pub fn push(site: Site, array: &mut Value, value: usize) -> Option<()> {
+    let array = array.as_array_mut().filter(|array| array.has_room_to_push())?;
+    (site.is_temp(value) || site.peek(value).tag() != Tag::Array).then_some(())?;
+    array.push(take_plain(site, value)?).then_some(())
+}
+
 #[inline(always)]
 pub fn spaceship(site: Site) -> Option<()> {
     put(vacant(site)?, site.peek(A).as_int()?.cmp(&site.peek(B).as_int()?) as i64)
