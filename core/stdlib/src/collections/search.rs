@@ -152,13 +152,16 @@ fn array_count_values(vm: &mut Vm, array: &Array) -> Result<Array> {
 /// The first value that no later one beats by being `better`.
 fn extreme(vm: &mut Vm, value: &Value, values: &[Value], better: Ordering) -> Result<Value> {
     if values.is_empty() {
-        let mut elements = value.as_array().ok_or_else(|| not_an_array(vm, 1, value))?.values();
+        let array = value.as_array().ok_or_else(|| not_an_array(vm, 1, value))?;
+        if let Some(best) = array.as_slice().and_then(|list| extreme_int(list, better)) {
+            return Ok(best.into());
+        }
+        let mut elements = array.values();
         let Some(mut best) = elements.next() else {
             return Err(vm.argument_error("ValueError", 1, "must contain at least one element"));
         };
         for candidate in elements {
-            let of_ints = best.as_int().zip(candidate.as_int()).map(|(best, candidate)| best.cmp(&candidate));
-            if of_ints.map_or_else(|| vm.compare(best, candidate), Ok)? == better.reverse() {
+            if vm.compare(best, candidate)? == better.reverse() {
                 best = candidate;
             }
         }
@@ -176,6 +179,12 @@ fn extreme(vm: &mut Vm, value: &Value, values: &[Value], better: Ordering) -> Re
         }
     }
     Ok(best.clone())
+}
+
+/// Nothing unless the list is of integers.
+fn extreme_int(list: &[Value], better: Ordering) -> Option<i64> {
+    let pick = |best: i64, int: i64| if better.is_lt() { best.min(int) } else { best.max(int) };
+    list.iter().try_fold(list.first()?.as_int()?, |best, value| Some(pick(best, value.as_int()?)))
 }
 
 /// Loose comparison, except that NAN has no order among numbers.

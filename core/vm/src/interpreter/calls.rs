@@ -6,11 +6,11 @@ use jitlab_runtime::{Tag, Value, heap};
 
 use super::dispatch::{Stop, dispatch, dispatch_with_fuel, following, generic, next, stop_in};
 use super::observer::Observer;
-use crate::Vm;
 use crate::frame::Frame;
 use crate::generic::Site;
 use crate::generic::site::A;
 use crate::tier::{self, Status};
+use crate::{Function, Vm};
 
 #[inline(always)]
 pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
@@ -30,7 +30,7 @@ pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
             call_builtin::<O>(vm, site)
         };
     }
-    enter::<O>(vm, site, count)
+    enter::<O>(vm, site, callee, function, count)
 }
 
 #[inline(never)]
@@ -52,7 +52,7 @@ fn call_with_care<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
         match (*callee).function.builtin() {
             Some(_) if vm.check_builtin_arguments(callee).is_ok() => call_builtin::<O>(vm, site),
             None if vm.prepare_frame(callee).is_ok() => {
-                enter::<O>(vm, site, (*callee).function.signature.params.len() as u32)
+                enter::<O>(vm, site, callee, (*callee).function, (*callee).function.signature.params.len() as u32)
             }
             _ => unwind(vm, site),
         }
@@ -68,11 +68,9 @@ fn unwind(vm: &mut Vm, site: Site) -> Stop {
 
 /// Starts the callee, whose first `written` variables have their values.
 #[inline(always)]
-fn enter<O: Observer>(vm: &mut Vm, site: Site, written: u32) -> Stop {
-    let callee = site.dst().cast::<Frame>();
+fn enter<O: Observer>(vm: &mut Vm, site: Site, callee: *mut Frame, function: &'static Function, written: u32) -> Stop {
     // SAFETY: the callee's header is written, and its function is linked.
     unsafe {
-        let function = (*callee).function;
         let (mut variable, end) = (Frame::variable(callee, written), Frame::variable(callee, function.variable_count));
         while variable < end {
             // Volatile, or the few stores become a call of `memset`.
@@ -93,19 +91,34 @@ fn enter<O: Observer>(vm: &mut Vm, site: Site, written: u32) -> Stop {
     }
 }
 
-/// Gives up counts for as long as none is the last, which needs no call.
+/// Returns a variable or a temporary.
 #[inline(always)]
-pub fn r#return<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
-    let (frame, result) = (site.frame, site.peek(A));
-    if matches!(result.tag(), Tag::Undef | Tag::Ref)
-        || site.header().flags & Frame::HAS_EXTRAS != 0
-        || frame == vm.base_frame
-    {
+pub fn return_slot<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    if matches!(site.slot(A).tag(), Tag::Undef | Tag::Ref) || !is_plain_frame(vm, site) {
         return return_with_care::<O>(vm, site);
     }
+    return_value::<O>(vm, site.frame, site.slot(A).take())
+}
+
+#[inline(always)]
+pub fn return_literal<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    if !is_plain_frame(vm, site) {
+        return return_with_care::<O>(vm, site);
+    }
+    return_value::<O>(vm, site.frame, site.literal(A).clone())
+}
+
+#[inline(always)]
+fn is_plain_frame(vm: &Vm, site: Site) -> bool {
+    site.header().flags & Frame::HAS_EXTRAS == 0 && site.frame != vm.base_frame
+}
+
+/// Gives up counts for as long as none is the last, which needs no call.
+#[inline(always)]
+fn return_value<O: Observer>(vm: &mut Vm, frame: *mut Frame, result: Value) -> Stop {
+    let result = ManuallyDrop::new(result);
     // SAFETY: no temporary is alive, and the frame's function says how many variables there are.
     unsafe {
-        let result = ManuallyDrop::new(if site.is_temp(A) { std::ptr::read(result) } else { result.clone() });
         let (mut variable, end) = (Frame::variable(frame, 0), Frame::variable(frame, (*frame).function.variable_count));
         while variable < end {
             if !(*variable).give_up_shared_count() {

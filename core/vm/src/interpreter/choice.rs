@@ -126,8 +126,13 @@ impl Handler {
             Opcode::GetStaticProp | Opcode::GetStaticPropQuiet if has_result && is_named_class(instr.a) => {
                 Self::FixedStaticProp
             }
+            Opcode::InitMethod if is_literal(instr.a) || !is_literal(instr.b) => Self::Generic,
+            Opcode::Concat if matches!(instr.dst, Operand::Temp(_)) && !matches!(instr.a, Operand::Temp(_)) => {
+                Self::Join
+            }
             Opcode::JumpIfByRef if instr.b != Operand::None => Self::Generic,
             Opcode::Return if function.flags.contains(FunctionFlags::RETURNS_REF) => Self::Generic,
+            Opcode::Return if is_literal(instr.a) => Self::ReturnLiteral,
             _ => same_name!(
                 Move Free Concat Compare Count Strlen Jump JumpIfPassed JumpIfByRef NewArray MakeRef BindRef
                 AddElement GetDim GetDimQuiet IssetDim DimPlace SetDim UpdateDim GetProp PropPlace SetProp UpdateProp Update

@@ -108,6 +108,24 @@ fn number_in(value: &Value) -> Option<Value> {
     }
 }
 
+/// A concatenation of strings into a temporary, whose first operand is not one.
+#[inline(always)]
+pub fn join(site: Site) -> Option<()> {
+    let text = Str::concat_with_room(&[site.peek(A).as_str()?, site.peek(B).as_str()?], site.op.x as usize);
+    site.release(B);
+    site.define(text);
+    Some(())
+}
+
+/// A concatenation of strings whose result is its first operand.
+#[inline(always)]
+pub fn extend(site: Site) -> Option<()> {
+    let (head, tail) = (site.slot(A).as_str_mut()?, site.peek(B).as_str()?);
+    (!head.is_empty() && head.address() != tail.address()).then(|| head.push_bytes(tail))?;
+    site.release(B);
+    Some(())
+}
+
 #[inline(always)]
 pub fn concat(site: Site) -> Option<Status> {
     let (dst, tail) = (Destination::of(site)?, site.peek(B).dereferenced());
@@ -503,7 +521,7 @@ pub fn bind_ref(vm: &Vm, site: Site) -> Option<Status> {
 }
 
 #[inline(always)]
-fn open(site: Site, function: usize, this: Value) -> Option<Status> {
+pub fn open(site: Site, function: usize, this: Value) -> Option<Status> {
     // SAFETY: these instructions' caches hold functions, and their result is a window.
     unsafe { Frame::open(site.dst().cast(), Function::at(function), this, 0) };
     DONE

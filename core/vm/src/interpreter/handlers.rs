@@ -3,7 +3,7 @@
 use jitlab_bytecode::{BinaryOp, Comparison};
 use jitlab_runtime::{Array, Value};
 
-use super::calls::{call, r#return};
+use super::calls::{call, return_literal, return_slot};
 use super::dispatch::{Stop, Then, dispatch, generic, jump_if, jump_unless, plain, settled, watched};
 use super::leaf::{ANY, SLOT_AND_LITERAL, SLOTS};
 use super::observer::{Observer, Plain};
@@ -104,7 +104,8 @@ handlers! {
     Generic: generic;
     Watched: watched;
     Call: call;
-    Return: r#return;
+    Return: return_slot;
+    ReturnLiteral: return_literal;
 
     |vm, site|
     CopyLiteral: plain(leaf::copy_literal(site)) else MoveOverShared;
@@ -115,7 +116,9 @@ handlers! {
     Free: plain(leaf::let_go(site)) else FreeLast;
     FreeLast: settled(fast::free(site)) else Generic;
     LoadThis: plain(leaf::load_this(site)) else Generic;
-    AppendFew: plain(leaf::append_few(site)) else Concat;
+    AppendFew: plain(leaf::append_few(site)) else Extend;
+    Extend: settled(fast::extend(site).and(Some(Status::DONE))) else Concat;
+    Join: settled(fast::join(site).and(Some(Status::DONE))) else Concat;
     Concat: settled(fast::concat(site)) else Generic;
     Compare: settled(fast::compare(site)) else Generic;
     Spaceship: plain(leaf::spaceship(site)) else Generic;
@@ -205,12 +208,14 @@ handlers! {
     SetDim: settled(fast::set_dim(site)) else Generic;
     UpdateDim: settled(fast::update_dim(site)) else Generic;
     IterInit: plain(leaf::iter_init(site)) else Generic;
-    IterNext: plain(leaf::iter_next(site)) else IterNextAny;
+    IterNext: plain(leaf::iter_next(site)) else IterNextOverShared;
+    IterNextOverShared: settled(leaf::iter_next_over_shared(site)) else IterNextAny;
     IterNextAny: settled(fast::iter_next(site)) else Generic;
     IterKey: plain(leaf::iter_key(site)) else IterKeyAny;
     IterKeyAny: settled(fast::iter_key(site)) else Generic;
 
-    GetPropSimply: plain(leaf::get_prop(site)) else GetProp;
+    GetPropSimply: plain(leaf::get_prop_of_first(site)) else GetPropOfMany;
+    GetPropOfMany: plain(leaf::get_prop(site)) else GetProp;
     GetPropOfTemp: plain(leaf::get_prop_of_temp(site)) else GetProp;
     GetProp: settled(fast::get_prop(site)) else GetAnyProp;
     GetAnyProp: settled(fast::get_any_prop(vm, site)) else Generic;
@@ -226,7 +231,8 @@ handlers! {
     FixedConstant: settled(fast::fixed_constant(site)) else Generic;
 
     InitFunction: plain(fast::init_function(site)) else Generic;
-    InitMethod: plain(fast::init_method(site)) else Generic;
+    InitMethod: plain(leaf::init_method_of_first(site)) else InitAnyMethod;
+    InitAnyMethod: plain(fast::init_method(site)) else Generic;
     InitOwnStatic: plain(fast::init_fixed_static::<true>(site)) else InitStaticMethod;
     InitNamedStatic: plain(fast::init_fixed_static::<false>(site)) else InitStaticMethod;
     InitStaticMethod: plain(fast::init_static_method(site)) else Generic;
@@ -256,7 +262,8 @@ const PAIRS: &[&[(Handler, Handler, Step)]] = pairs! {
     [GlobalPlace] [MakeRef];
     [AppendFew] [AppendFew];
     [JumpIfPassed] [CopyLiteral];
-    [CheckReturn CheckReturnInPlace SetPropSimply] [Return];
+    [CheckReturn CheckReturnInPlace] [Return];
+    [SetPropSimply] [ReturnLiteral];
     [IssetNamed IssetProp InstanceOf Isset GetPropSimply GetIndexSS] [JumpIfTrue JumpIfFalse];
     [GetNamedQuietly GetPropSimply] [JumpIfType];
     [AddSS AddSK SubSS MulSS MulSK GetIndexSS GetPropSimply] [AddSS AddSK SubSS MulSS GetIndexSS GetPropSimply];

@@ -7,7 +7,7 @@ use std::hint::cold_path;
 use jitlab_bytecode::{BinaryOp, Comparison};
 use jitlab_runtime::{Str, Tag, Value};
 
-use super::fast::callee;
+use super::fast::{callee, open};
 use crate::Class;
 use crate::generic::Site;
 use crate::generic::iteration::position;
@@ -15,6 +15,7 @@ use crate::generic::site::{A, B, C};
 use crate::op::{OperandKind, PropertyCache};
 use crate::operators::arithmetic::on_floats;
 use crate::profile::Profile;
+use crate::tier::Status;
 
 // Where operands `a` and `b` are, when that is known before the program runs.
 pub const ANY: u8 = 0;
@@ -298,10 +299,16 @@ pub fn move_temp(site: Site) -> Option<()> {
 /// A move into a variable whose old value lives on elsewhere.
 #[inline(always)]
 pub fn move_over_shared(site: Site) -> Option<()> {
-    // SAFETY: a result that is not vacant is a variable, which always holds a value.
+    (is_plain(site.peek(A)) && !std::ptr::eq(site.dst(), site.peek(A))).then_some(())?;
+    put(vacate(site)?, take_plain(site, A)?)
+}
+
+/// Empties the result's variable if that frees nothing. It must be the last step that can decline.
+#[inline(always)]
+fn vacate(site: Site) -> Option<*mut Value> {
+    // SAFETY: a variable always holds a value.
     let old = (site.op.dst_kind == OperandKind::Borrowed).then(|| unsafe { &mut *site.dst() })?;
-    let is_simple = is_plain(site.peek(A)) && old.tag() != Tag::Ref && !std::ptr::eq(old, site.peek(A));
-    (is_simple && old.release_if_shared()).then(|| put(old, take_plain(site, A)?))?
+    (old.tag() != Tag::Ref && old.release_if_shared()).then_some(old)
 }
 
 #[inline(always)]
@@ -394,6 +401,23 @@ fn cached_property<'a>(site: Site) -> Option<&'a Value> {
     Some(unsafe { &*((object.address() + offset as usize) as *const Value) })
 }
 
+/// As [`get_prop`], for the first class that the site saw.
+#[inline(always)]
+pub fn get_prop_of_first(site: Site) -> Option<()> {
+    let object = site.slot(A).as_object().or_else(declined)?;
+    let offset = PropertyCache::decode(site.op.cache.get_first_for(Class::of(object))?).offset;
+    // SAFETY: the offset is that of a slot in objects of this class.
+    put(vacant(site)?, plain_copy(unsafe { &*((object.address() + offset as usize) as *const Value) })?)
+}
+
+/// Opens a call on an object of the first class that the site saw.
+#[inline(always)]
+pub fn init_method_of_first(site: Site) -> Option<Status> {
+    let method = site.op.cache.get_first_for(Class::of(site.slot(A).as_object()?))?;
+    // SAFETY: a temporary is consumed once.
+    open(site, method, if site.is_temp(A) { unsafe { site.slot(A).moved() } } else { site.slot(A).clone() })
+}
+
 /// Reads a property of an object that is not a temporary.
 #[inline(always)]
 pub fn get_prop(site: Site) -> Option<()> {
@@ -447,6 +471,15 @@ pub fn iter_next(site: Site) -> Option<()> {
     put(dst, plain_copy(site.slot(A).as_array()?.packed_row().get(*position(site))?)?)?;
     *position(site) += 1;
     Some(())
+}
+
+/// The same over the last turn's value, in a hash table too, and at the end.
+#[inline(always)]
+pub fn iter_next_over_shared(site: Site) -> Option<Status> {
+    let Some((found, value)) = site.slot(A).as_array()?.next_from(*position(site)) else { return Some(Status::JUMP) };
+    let dst = vacant(site).or_else(|| vacate(site))?;
+    *position(site) = found + 1;
+    put(dst, value.copied()).and(Some(Status::DONE))
 }
 
 #[inline(always)]

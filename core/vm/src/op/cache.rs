@@ -54,6 +54,12 @@ impl Cache {
         self.entries().find(|entry| entry.0 == key).map(|entry| entry.1)
     }
 
+    /// Looks at the first entry alone, which takes fewer registers.
+    #[inline(always)]
+    pub fn get_first_for(&self, class: &Class) -> Option<usize> {
+        (self.key.get() == class.address()).then(|| self.data.get())
+    }
+
     #[inline(always)]
     pub fn get_for(&self, class: &Class) -> Option<usize> {
         if self.key.get() == class.address() {
