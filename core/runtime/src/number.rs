@@ -62,10 +62,18 @@ fn plain_integer(text: &[u8]) -> Option<i64> {
     rest.iter().try_fold(int, |int, byte| byte.is_ascii_digit().then(|| int * 10 + i64::from(byte - b'0')))
 }
 
+/// How many digits `text` starts with.
+#[inline(always)]
+fn count_digits(text: &[u8]) -> usize {
+    let are_digits = |block: &&[u8; 8]| block.iter().fold(true, |all, byte| all & byte.is_ascii_digit());
+    let start = 8 * text.as_chunks().0.iter().take_while(are_digits).count();
+    start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
 fn parse_any_prefix(text: &[u8]) -> Option<(Number, bool)> {
     let is_space = |byte: &u8| matches!(byte, b' ' | b'\t'..=b'\r');
     let text = &text[text.iter().position(|byte| !is_space(byte))?..];
-    let digits_from = |start: usize| start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let digits_from = |start: usize| start + count_digits(&text[start..]);
     let sign_from = |start: usize| start + usize::from(matches!(text.get(start), Some(b'+' | b'-')));
 
     let first_digit = sign_from(0);
@@ -79,7 +87,8 @@ fn parse_any_prefix(text: &[u8]) -> Option<(Number, bool)> {
     }
     // SAFETY: those bytes are digits, signs, a point and an `e`.
     let literal = unsafe { std::str::from_utf8_unchecked(&text[..end]) };
-    let integer = Some(literal).filter(|_| end == integer_end).and_then(|digits| digits.parse().ok());
+    let may_fit = integer_end - first_digit <= 19 || text[first_digit] == b'0';
+    let integer = Some(literal).filter(|_| end == integer_end && may_fit).and_then(|digits| digits.parse().ok());
     let number = integer.map(Number::Int).or_else(|| literal.parse().ok().map(Number::Float))?;
     Some((number, text[end..].iter().all(is_space)))
 }

@@ -34,7 +34,8 @@ impl From<Operand> for OperandKind {
     }
 }
 
-#[repr(C)]
+/// It fills one cache line.
+#[repr(C, align(64))]
 pub struct Op {
     /// Its index in the interpreter's tables.
     pub(crate) handler: u8,

@@ -19,6 +19,7 @@ impl Symbols {
         work(unsafe { &mut *self.0.get() })
     }
 
+    #[inline]
     fn find(&self, name: &Str) -> Option<*mut Value> {
         self.with_table(|table| table.get_mut(Key::Str(name)).map(followed))
     }

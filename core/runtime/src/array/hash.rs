@@ -148,13 +148,12 @@ impl Array {
             header.next_index = header.next_index.max(index.saturating_add(1));
         }
         header.len += 1;
-        self.push_entry(Entry { value: Value::NULL, key: key.into() })
+        self.push_entry(hash_of(key), key.into(), Value::NULL)
     }
 
     #[inline(always)]
-    fn push_entry(&mut self, entry: Entry) -> *mut Value {
+    fn push_entry(&mut self, hash: usize, key: Value, value: Value) -> *mut Value {
         let (index, mask) = self.index();
-        let hash = hash_of(entry.key());
         let mut cell = hash;
         let header = self.header_mut();
         // SAFETY: callers leave room for one more entry, so the index, twice as long, has a vacant cell.
@@ -164,7 +163,7 @@ impl Array {
             }
             *index.add(cell & mask) = (hash & !mask) as u32 | header.entries_used;
             let place = header.data.cast::<Entry>().add(header.entries_used as usize);
-            place.write(entry);
+            place.write(Entry { value, key });
             header.entries_used += 1;
             &raw mut (*place).value
         }
@@ -232,7 +231,7 @@ impl Array {
                 (0..row_len).map(|index| Entry { value: data.cast::<Value>().add(index).read(), key: index.into() });
             let entries = (0..entries_used).map(|position| data.cast::<Entry>().add(position).read());
             for entry in row.chain(entries).filter(|entry| !entry.value.is_undef()) {
-                self.push_entry(entry);
+                self.push_entry(hash_of(entry.key()), entry.key, entry.value);
             }
             if size != 0 {
                 heap::free(data, size);

@@ -130,7 +130,7 @@ impl Array {
         self.find_bytes(name).map(|position| &self.entries()[position].value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut<'k>(&mut self, key: impl Into<Key<'k>>) -> Option<&mut Value> {
         let position = self.position_of(key.into())?;
         Some(self.value_at_mut(position))

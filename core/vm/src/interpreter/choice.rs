@@ -48,8 +48,8 @@ impl Handler {
             {
                 same_name!(Div BitOr BitXor Shl Spaceship LoadThis)
             }
-            Opcode::Not | Opcode::TypeIs | Opcode::Isset | Opcode::IssetProp if computes_from_slot => {
-                same_name!(Not TypeIs Isset IssetProp)
+            Opcode::Not | Opcode::TypeIs | Opcode::Isset | Opcode::IssetProp | Opcode::Cast if computes_from_slot => {
+                same_name!(Not TypeIs Isset IssetProp Cast)
             }
             Opcode::InstanceOf if computes_from_slot && is_named_class(instr.b) => Self::InstanceOf,
             Opcode::JumpIfTrue | Opcode::JumpIfFalse | Opcode::JumpIfType | Opcode::IterInit

@@ -26,11 +26,6 @@ trait Runs {
     fn step_before<Second: Runs>(vm: &mut Vm, site: Site) -> Stop;
 }
 
-#[inline(always)]
-fn run_second<Second: Runs>(vm: &mut Vm, site: Site) -> Stop {
-    Second::run::<Plain>(vm, site, dispatch::<Plain>)
-}
-
 fn count(value: &Value) -> Option<usize> {
     value.as_array().map(Array::len)
 }
@@ -94,7 +89,7 @@ macro_rules! handlers {
             }
 
             fn step_before<Second: Runs>(vm: &mut Vm, site: Site) -> Stop {
-                Self::run::<Plain>(vm, site, run_second::<Second>)
+                Self::run::<Plain>(vm, site, #[inline(always)] |vm: &mut Vm, site: Site| Second::run::<Plain>(vm, site, dispatch::<Plain>))
             }
         })*
     };
@@ -121,6 +116,7 @@ handlers! {
     Join: settled(fast::join(site).and(Some(Status::DONE))) else Concat;
     Concat: settled(fast::concat(site)) else Generic;
     Compare: settled(fast::compare(site)) else Generic;
+    Cast: plain(leaf::cast_to_same(site)) else Generic;
     Spaceship: plain(leaf::spaceship(site)) else Generic;
     Not: plain(leaf::predicate(site, |site| leaf::truth(site).map(|truth| !truth))) else Generic;
     TypeIs: plain(leaf::predicate(site, leaf::has_type)) else Generic;
@@ -199,7 +195,7 @@ handlers! {
     GetNamed: plain(leaf::get_named(site)) else GetDim;
     GetDim: settled(fast::get_dim(site)) else Generic;
     GetNamedQuietly: plain(leaf::get_named_quietly(site)) else GetDimQuiet;
-    IssetNamed: plain(leaf::predicate(site, leaf::isset_named)) else IssetDim;
+    IssetNamed: plain(leaf::isset_named(site)) else IssetDim;
     GetDimQuiet: settled(fast::get_dim_quiet(site)) else Generic;
     IssetDim: settled(fast::isset_dim(site)) else Generic;
     DimPlace: plain(fast::dim_place(site)) else Generic;

@@ -2,9 +2,15 @@
 //!
 //! Each either does the whole instruction, or changes nothing and leaves it to [`super::fast`].
 
+mod elements;
+mod members;
+
+pub use self::elements::*;
+pub use self::members::*;
+
 use std::hint::cold_path;
 
-use jitlab_bytecode::{BinaryOp, Comparison};
+use jitlab_bytecode::{BinaryOp, CastKind, Comparison};
 use jitlab_runtime::{Str, Tag, Value};
 
 use super::fast::{callee, open};
@@ -169,14 +175,6 @@ pub fn length(site: Site, of: impl FnOnce(&Value) -> Option<usize>) -> Option<()
     let_go(site).and_then(|()| put(dst, length))
 }
 
-/// `$array[] = $value`, or the same in a literal. Operand `value` is not an array that may be that very one.
-#[inline(always)]
-pub fn push(site: Site, array: &mut Value, value: usize) -> Option<()> {
-    let array = array.as_array_mut().filter(|array| array.has_room_to_push())?;
-    (site.is_temp(value) || site.peek(value).tag() != Tag::Array).then_some(())?;
-    array.push(take_plain(site, value)?).then_some(())
-}
-
 #[inline(always)]
 pub fn spaceship(site: Site) -> Option<()> {
     put(vacant(site)?, site.peek(A).as_int()?.cmp(&site.peek(B).as_int()?) as i64)
@@ -228,24 +226,6 @@ pub fn has_type(site: Site) -> Option<bool> {
 #[inline(always)]
 pub fn is_set(site: Site) -> Option<bool> {
     let is_set = !site.slot(A).dereferenced().is_null();
-    let_go(site).and(Some(is_set))
-}
-
-/// Once the cache has an entry, the name is known to raise no error.
-#[inline(always)]
-pub fn instance_of(site: Site) -> Option<bool> {
-    let value = site.slot(A);
-    let is_instance = match value.as_object() {
-        Some(object) => site.op.cache.get_for(Class::of(object))? == 1,
-        None => (is_plain(value) && site.op.cache.key.get() != 0).then_some(false)?,
-    };
-    let_go(site).and(Some(is_instance))
-}
-
-#[inline(always)]
-pub fn isset_prop(site: Site) -> Option<bool> {
-    let value = cached_property(site)?;
-    let is_set = is_plain(value).then(|| !value.is_null())?;
     let_go(site).and(Some(is_set))
 }
 
@@ -316,174 +296,15 @@ pub fn load_this(site: Site) -> Option<()> {
     put(vacant(site)?, site.header().this.as_object()?)
 }
 
+/// A cast to the type that the value has, which is not a float.
 #[inline(always)]
-pub fn send_var(site: Site) -> Option<()> {
-    (!callee(site, B).takes_by_ref(site.op.x)).then(|| put(site.dst(), plain_copy(site.slot(A).dereferenced())?))?
-}
-
-#[inline(always)]
-pub fn get_index<const WHERE: u8>(site: Site) -> Option<()> {
-    let ((container, key), dst) = (pair::<WHERE>(site), vacant(site)?);
-    let array = container.dereferenced().as_array().or_else(declined)?;
-    put_member(site, dst, array.packed_row().get(key.as_int()? as usize)?)
-}
-
-/// A byte of a string.
-#[inline(always)]
-pub fn get_byte(site: Site) -> Option<()> {
-    let (dst, byte) = (vacant(site)?, *site.slot(A).as_str()?.get(site.peek(B).as_int()? as usize)?);
-    let_go(site).and_then(|()| put(dst, Str::byte(byte)))
-}
-
-/// A literal string key that is where it was last found.
-#[inline(always)]
-pub fn get_key(site: Site) -> Option<()> {
-    let (dst, array) = (vacant(site)?, site.slot(A).as_array()?);
-    put_member(site, dst, array.value_if_key_at(site.op.cache.key.get(), site.literal(B).as_str()?)?)
-}
-
-/// The element under a string that is not a temporary and cannot be an integer. It keeps the cache as `fast` does.
-#[inline(always)]
-fn named_element<'a>(site: Site) -> Option<Option<&'a Value>> {
-    let (array, name) = (site.slot(A).dereferenced().as_array()?, site.peek(B).as_str()?);
-    (!site.is_temp(B) && *name.first()? > b'9').then_some(())?;
-    let Some(position) = array.position_of_very_name(name)? else { return Some(None) };
-    if site.op.kinds[B] == OperandKind::Const && site.op.cache.key.replace(position) != position {
-        site.op.cache.data.update(|moves| moves + 1);
-    }
-    array.value_if_key_at(position, name).map(Some)
-}
-
-#[inline(always)]
-pub fn get_named(site: Site) -> Option<()> {
-    put_member(site, vacant(site)?, named_element(site)??)
-}
-
-#[inline(always)]
-pub fn get_named_quietly(site: Site) -> Option<()> {
-    let dst = vacant(site)?;
-    match named_element(site)? {
-        Some(element) => put_member(site, dst, element),
-        None => miss(site).and_then(|()| put(dst, Value::NULL)),
-    }
-}
-
-#[inline(always)]
-pub fn isset_named(site: Site) -> Option<bool> {
-    match named_element(site)?.map(|element| !element.dereferenced().is_null()) {
-        Some(is_set) => let_go(site).and(Some(is_set)),
-        None => miss(site).and(Some(false)),
-    }
-}
-
-#[inline(always)]
-fn miss(site: Site) -> Option<()> {
-    site.op.profile.mark(Profile::MISSING);
-    let_go(site)
-}
-
-/// Stores over a number, null or boolean in a packed array that is not shared.
-#[inline(always)]
-pub fn set_index(site: Site) -> Option<()> {
-    let array = site.borrowed_place()?.dereferenced_mut().as_array_mut()?;
-    let element = array.unshared_packed_row()?.get_mut(site.peek(B).as_int()? as usize)?;
-    let is_scalar = |value: &Value| !value.is_undef() && !value.tag().is_counted();
-    let value = site.peek(C);
-    // SAFETY: a value that is not counted can be copied bit for bit.
-    (is_scalar(element) && is_scalar(value)).then(|| put(element, unsafe { value.moved() }))?
-}
-
-#[inline(always)]
-fn cached_property<'a>(site: Site) -> Option<&'a Value> {
-    let object = site.slot(A).as_object().or_else(declined)?;
-    let offset = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?).offset;
-    // SAFETY: the offset is that of a slot in objects of this class.
-    Some(unsafe { &*((object.address() + offset as usize) as *const Value) })
-}
-
-/// As [`get_prop`], for the first class that the site saw.
-#[inline(always)]
-pub fn get_prop_of_first(site: Site) -> Option<()> {
-    let object = site.slot(A).as_object().or_else(declined)?;
-    let offset = PropertyCache::decode(site.op.cache.get_first_for(Class::of(object))?).offset;
-    // SAFETY: the offset is that of a slot in objects of this class.
-    put(vacant(site)?, plain_copy(unsafe { &*((object.address() + offset as usize) as *const Value) })?)
-}
-
-/// Opens a call on an object of the first class that the site saw.
-#[inline(always)]
-pub fn init_method_of_first(site: Site) -> Option<Status> {
-    let method = site.op.cache.get_first_for(Class::of(site.slot(A).as_object()?))?;
-    // SAFETY: a temporary is consumed once.
-    open(site, method, if site.is_temp(A) { unsafe { site.slot(A).moved() } } else { site.slot(A).clone() })
-}
-
-/// Reads a property of an object that is not a temporary.
-#[inline(always)]
-pub fn get_prop(site: Site) -> Option<()> {
-    put(vacant(site)?, plain_copy(cached_property(site)?)?)
-}
-
-#[inline(always)]
-pub fn get_prop_of_temp(site: Site) -> Option<()> {
-    put_member(site, vacant(site)?, cached_property(site)?)
-}
-
-/// Of a class whose name is not `static`.
-#[inline(always)]
-pub fn fixed_static_prop(site: Site) -> Option<()> {
-    // SAFETY: the data is null or a static property, which is never freed.
-    let property = unsafe { (site.op.cache.data.get() as *const Value).as_ref() }?;
-    put(vacant(site)?, plain_copy(property.dereferenced())?)
-}
-
-/// Stores over something that holds no count, in an object that is not a temporary.
-#[inline(always)]
-pub fn set_prop(site: Site) -> Option<()> {
-    let object = site.slot(A).as_object().or_else(declined)?;
-    let cache = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?);
-    let slot = (object.address() + cache.offset as usize) as *mut Value;
-    // SAFETY: the offset is that of a slot in objects of this class.
-    let old = unsafe { &*slot };
-    let is_allowed = cache.can_overwrite(old) && cache.accepts & site.peek(C).tag().bit() != 0;
-    if is_allowed && !old.tag().is_counted() { put(slot, take_plain(site, C)?) } else { declined() }
-}
-
-/// A value of a type that passes as it is, or an object of the class that passed last.
-#[inline(always)]
-pub fn check_type(site: Site) -> Option<()> {
-    let value = site.slot(A);
-    let passed_last = || value.as_object().is_some_and(|object| Class::of(object).address() == site.op.cache.key.get());
-    (site.op.x & u32::from(value.tag().bit()) != 0 || passed_last()).then_some(())
-}
-
-#[inline(always)]
-pub fn iter_init(site: Site) -> Option<()> {
-    site.slot(A).as_array()?;
-    let array = take_plain(site, A)?;
-    put(site.dst().wrapping_add(1), 0_i64)?;
-    put(site.dst(), array)
-}
-
-#[inline(always)]
-pub fn iter_next(site: Site) -> Option<()> {
-    let dst = vacant(site)?;
-    put(dst, plain_copy(site.slot(A).as_array()?.packed_row().get(*position(site))?)?)?;
-    *position(site) += 1;
-    Some(())
-}
-
-/// The same over the last turn's value, in a hash table too, and at the end.
-#[inline(always)]
-pub fn iter_next_over_shared(site: Site) -> Option<Status> {
-    let Some((found, value)) = site.slot(A).as_array()?.next_from(*position(site)) else { return Some(Status::JUMP) };
-    let dst = vacant(site).or_else(|| vacate(site))?;
-    *position(site) = found + 1;
-    put(dst, value.copied()).and(Some(Status::DONE))
-}
-
-#[inline(always)]
-pub fn iter_key(site: Site) -> Option<()> {
-    let index = position(site).wrapping_sub(1);
-    (index < site.slot(A).as_array()?.packed_row().len()).then(|| put(vacant(site)?, index))?
+pub fn cast_to_same(site: Site) -> Option<()> {
+    let is_same = match CastKind::decode(site.op.x) {
+        CastKind::Bool => matches!(site.slot(A).tag(), Tag::False | Tag::True),
+        CastKind::Int => site.slot(A).tag() == Tag::Int,
+        CastKind::String => site.slot(A).tag() == Tag::String,
+        CastKind::Array => site.slot(A).tag() == Tag::Array,
+        CastKind::Float | CastKind::Object => false,
+    };
+    is_same.then(|| put(vacant(site)?, take_plain(site, A)?))?
 }
