@@ -53,7 +53,8 @@ fn the_example_back_end_conforms_and_runs_php() {
 fn the_example_pass_rewrites_only_what_it_may() {
     let script = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&script, "<?php function f(int $n, $any) { return [$n * 2, $any * 2, ($n & 7) * 2]; }").unwrap();
-    let (_, listing, _) = as_role("extended", &["dump", "--passes", "double", script.path().to_str().unwrap()]);
+    let (_, listing, _) =
+        as_role("extended", &["dump", "--stage=bytecode", "--passes", "double", script.path().to_str().unwrap()]);
     assert!(listing.contains("Add $n, $n") && listing.matches("Mul").count() == 2, "{listing}");
     assert!(as_role("extended", &["options"]).1.contains("add a number to itself"));
 }

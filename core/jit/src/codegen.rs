@@ -10,7 +10,8 @@ use jitlab_vm::Vm;
 use jitlab_vm::op::Op;
 use jitlab_vm::tier::Status;
 
-use crate::exit::{ExitTable, Resume, Snapshot};
+use crate::exit::{ExitTable, Resume};
+use crate::snapshot::Snapshot;
 use crate::{Region, Settings};
 
 /// A back end.
@@ -121,7 +122,7 @@ impl Unit<'_> {
     pub fn exit_instruction(&self, status: u64) -> Option<&'static Op> {
         let exits = self.exits.borrow();
         let record = exits.records.get(status.checked_sub(Status::FIRST_EXIT.into())? as usize)?;
-        (record.region == exits.current_region).then_some(record.snapshot.op)
+        (record.region as usize == exits.current_region).then_some(record.op)
     }
 
     /// What code that keeps its values in the frame returns to leave before `pc`. `region` is this or one of its callees.

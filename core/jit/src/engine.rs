@@ -34,6 +34,8 @@ pub struct Jit {
     memory: CodeMemory,
     pub(crate) exits: ExitTable,
     pub(crate) regions: Vec<Compiled>,
+    /// In all the regions that a second tier has compiled.
+    pub(crate) promoted_instructions: u64,
     pub(crate) histories: FxHashMap<(usize, Start), History>,
     pub(crate) recording: Option<Recording>,
     /// Under a time limit, runs down to the next visit of the last tier's code to the interpreter.
@@ -62,6 +64,7 @@ impl Jit {
             memory: CodeMemory::new((settings.code_kilobytes as usize) << 10)?,
             exits: ExitTable::new(),
             regions: Vec::new(),
+            promoted_instructions: 0,
             histories: FxHashMap::default(),
             recording: None,
             turns_left: Box::leak(Box::default()),
@@ -116,11 +119,9 @@ impl Jit {
         let started = Instant::now();
         self.exits.current_region = self.regions.len();
         let (function, start, is_first_tier) = (region.function, region.start, tier + 1 < self.backends.len());
-        self.regions.push(Compiled { function, start, generation, size: 0, is_first_tier, is_discarded: false });
-        let counter = match is_first_tier {
-            true => Some(&*Box::leak(Box::new(Cell::new(self.settings.promotion_threshold.into())))),
-            false => vm.has_time_limit().then_some(self.turns_left),
-        };
+        let counter = is_first_tier.then(|| &*Box::leak(Box::new(Cell::new(self.settings.promotion_threshold.into()))));
+        self.regions.push(Compiled { function, start, generation, size: 0, counter, is_discarded: false });
+        let counter = counter.or(vm.has_time_limit().then_some(self.turns_left));
         let first_address = self.memory.next_address();
         let exits = RefCell::new(std::mem::take(&mut self.exits));
         let unit = Unit {
@@ -140,6 +141,7 @@ impl Jit {
         drop(unit);
         self.exits = exits.into_inner();
         self.regions[self.exits.current_region].size = instructions as u32;
+        self.promoted_instructions += if tier > 0 { instructions as u64 } else { 0 };
         let compile_ns = started.elapsed().as_nanos() as u64;
         self.stats.backend_ns += backend_ns;
         self.stats.compile_ns += compile_ns;

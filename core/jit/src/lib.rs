@@ -11,6 +11,7 @@ mod policy;
 mod region;
 mod settings;
 mod slow_paths;
+mod snapshot;
 mod stress;
 mod trace;
 

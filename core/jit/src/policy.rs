@@ -2,6 +2,7 @@
 //!
 //! Every decision rests on counters and never on time, so all back ends get the same regions and runs repeat exactly.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use jitlab_bytecode::TypeSet;
@@ -17,6 +18,12 @@ use crate::{Jit, Region, stress};
 const MAX_GROWTHS: u32 = 4;
 /// An exit must be taken `exit-threshold` times more for each so many instructions of its region.
 const INSTRUCTIONS_PER_THRESHOLD: u32 = 16;
+/// The last tier takes this many instructions at `promotion-threshold`.
+const FREE_PROMOTED_INSTRUCTIONS: u64 = 6000;
+/// After that the threshold doubles with each so many more. What takes long to reach it has little to gain, and
+/// compiling it would make the process grow for as long as it runs.
+const INSTRUCTIONS_PER_DOUBLING: u64 = 2000;
+const MAX_DOUBLINGS: u64 = 6;
 /// A start is blacklisted when this many recordings from it have ended in an exception.
 const MAX_ABORTS: u32 = 8;
 /// How many hot places may ask to be recorded before the recording in their way is ended.
@@ -31,7 +38,8 @@ pub(crate) struct Compiled {
     pub generation: u32,
     /// In instructions, with those that it inlines.
     pub size: u32,
-    pub is_first_tier: bool,
+    /// In a first tier, the calls and turns that are left until it is next considered for promotion.
+    pub counter: Option<&'static Cell<i64>>,
     pub is_discarded: bool,
 }
 
@@ -40,6 +48,8 @@ pub(crate) struct Compiled {
 pub(crate) struct History {
     compilations: u32,
     tier: usize,
+    /// How often its counter has run out.
+    rounds: u32,
     is_blacklisted: bool,
     aborts: u32,
     entry_types: Vec<TypeSet>,
@@ -129,11 +139,11 @@ impl Jit {
     fn discard(&mut self, exit: usize) {
         let record = &self.exits.records[exit];
         // Several regions may hold the same wrong guess, and it counts against the instruction once.
-        if !matches!(record.snapshot.resume, Resume::Unreached | Resume::Entry | Resume::CountedOut) {
-            let failures = &record.snapshot.op.profile.failures;
+        if !matches!(record.resume, Resume::Unreached | Resume::Entry | Resume::CountedOut) {
+            let failures = &record.op.profile.failures;
             failures.set(failures.get().max(record.earlier_failures.saturating_add(1)));
         }
-        self.discard_region(record.region);
+        self.discard_region(record.region as usize);
     }
 
     fn discard_region(&mut self, region: usize) {
@@ -162,21 +172,34 @@ impl Jit {
         }
     }
 
+    /// The region's counter has run out.
+    fn consider_promotion(&mut self, region: usize) {
+        let Compiled { function, start, counter, .. } = self.regions[region];
+        let doublings =
+            self.promoted_instructions.saturating_sub(FREE_PROMOTED_INSTRUCTIONS) / INSTRUCTIONS_PER_DOUBLING;
+        let history = self.history(function, start);
+        history.rounds += 1;
+        if history.rounds < 1 << doublings.min(MAX_DOUBLINGS) {
+            counter.inspect(|counter| counter.set(self.settings.promotion_threshold.into()));
+        } else {
+            (history.tier, history.compilations) = (history.tier + 1, 0);
+            self.discard_region(region);
+        }
+    }
+
     /// Counts an exit, and does what that calls for.
     unsafe fn count_exit(&mut self, vm: &mut Vm, exit: usize, frame: *mut Frame) -> Option<Entry> {
         let record = &mut self.exits.records[exit];
         record.taken = record.taken.saturating_add(1);
-        let (index, resume, depth, taken) =
-            (record.region, record.snapshot.resume, record.snapshot.depth, record.taken);
-        let Compiled { function, start, generation, size, is_first_tier, is_discarded } = self.regions[index];
+        let (index, resume, depth, taken) = (record.region as usize, record.resume, record.depth.into(), record.taken);
+        let Compiled { function, start, generation, size, counter, is_discarded } = self.regions[index];
+        let is_first_tier = counter.is_some();
         if resume == Resume::CountedOut && !is_first_tier {
             self.turns_left.set(TURNS_BETWEEN_LOOKS);
             return None;
         }
         if resume == Resume::CountedOut && !is_discarded {
-            let history = self.history(function, start);
-            (history.tier, history.compilations) = (history.tier + 1, 0);
-            self.discard(exit);
+            self.consider_promotion(index);
             return None;
         }
         // The exits must have cost a good part of what compiling again will. A first tier is chosen for being cheap.
@@ -239,7 +262,7 @@ impl Tier for Jit {
         // SAFETY: the caller's promise is the same.
         let frame = unsafe { self.exits.restore(exit, frame) };
         self.exits.records[exit].total += 1;
-        let status = match self.exits.records[exit].snapshot.resume {
+        let status = match self.exits.records[exit].resume {
             Resume::Unwind => return Departure { frame, status: Status::THREW, linked: None },
             Resume::Settle => Status::SETTLE,
             Resume::SettleJump => Status::SETTLE_JUMP,

@@ -32,8 +32,8 @@ impl Jit {
     pub fn slow_paths(&self) -> Vec<SlowPath> {
         let generic =
             self.exits.generic_counts.0.values().map(|(function, op, count)| (*function, *op, "generic", count.get()));
-        let exits = self.exits.records.iter().map(|record| {
-            let reason = match record.snapshot.resume {
+        let exits = self.exits.records.iter().filter(|record| record.total > 0).map(|record| {
+            let reason = match record.resume {
                 Resume::Retry => "exit: a guard failed",
                 Resume::Unreached => "exit: not in the region",
                 Resume::Settle | Resume::SettleJump => "exit: work was pending",
@@ -41,7 +41,7 @@ impl Jit {
                 Resume::CountedOut => "exit: its counter ran out",
                 Resume::Unwind => "exit: an exception",
             };
-            (record.snapshot.function, record.snapshot.op, reason, record.total)
+            (self.exits.function_of(record), record.op, reason, record.total)
         });
         let mut paths: FxHashMap<_, SlowPath> = FxHashMap::default();
         for (function, op, reason, count) in generic.chain(exits).filter(|&(.., count)| count > 0) {

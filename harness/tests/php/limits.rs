@@ -88,13 +88,19 @@ fn a_region_that_is_too_large_stays_interpreted_and_is_counted() {
     }
 }
 
+fn closed_pipe() -> Stdio {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    writer.into()
+}
+
 #[test]
 fn output_that_cannot_be_written_ends_the_script() {
     let folder = folder_with(&[("a.php", "<?php for ($line = \"line\\n\"; ; ) { echo $line; }")]);
     for flags in [INTERPRETER.to_owned()].into_iter().chain(compilers(&[""])) {
         let run =
             |stdout: Stdio| Outcome::of(jitlab(&format!("run {flags} a.php")).current_dir(&folder).stdout(stdout));
-        let closed = run(std::io::pipe().unwrap().1.into());
+        let closed = run(closed_pipe());
         assert_eq!((closed.status, &*closed.stderr), (Some(255), ""), "with {flags}");
         let full = run(File::options().write(true).open("/dev/full").unwrap().into());
         assert!(full.status == Some(255) && full.stderr.contains("No space left"), "with {flags}: {}", full.stderr);
@@ -103,5 +109,5 @@ fn output_that_cannot_be_written_ends_the_script() {
 
 #[test]
 fn a_closed_stderr_is_no_panic() {
-    assert_eq!(jitlab("run absent.php").stderr(std::io::pipe().unwrap().1).status().unwrap().code(), Some(1));
+    assert_eq!(jitlab("run absent.php").stderr(closed_pipe()).status().unwrap().code(), Some(1));
 }

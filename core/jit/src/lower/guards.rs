@@ -8,7 +8,8 @@ use super::builder::memory;
 use super::state::{Known, Slot, Val, tag_is_among};
 use super::{Lowerer, helpers};
 use crate::Optimizations;
-use crate::exit::{MAX_EXIT_VALUES, Resume, Snapshot, Unallocated, Word, Write};
+use crate::exit::{MAX_EXIT_VALUES, Resume};
+use crate::snapshot::{Snapshot, Unallocated, Word, Write};
 
 impl Lowerer<'_> {
     /// An exit that rebuilds the frames as they are now.

@@ -48,7 +48,8 @@ use self::flow::Flow;
 use self::loops::{LoopHeader, LoopSummary};
 use self::scalars::Replaced;
 use self::state::{Known, Slot, State};
-use crate::exit::{ExitTable, InlinedCall, Resume};
+use crate::exit::{ExitTable, Resume};
+use crate::snapshot::InlinedCall;
 use crate::{Optimizations, Region, Settings};
 
 /// After this many recompilations for its sake, an instruction is no longer specialised.
@@ -127,7 +128,7 @@ pub(crate) fn lower(
 ) -> (jitlab_lir::Function, usize) {
     let (mut lessons, first_exit) = (Lessons::default(), exits.records.len());
     loop {
-        exits.records.truncate(first_exit);
+        exits.truncate(first_exit);
         let (b, [vm_pointer, frame]) = Builder::new(region.name(), exits.buffer_address());
         let mut lowerer = Lowerer {
             b,
