@@ -52,6 +52,7 @@ programs! { hazards, ["", EAGER, "--mode tracing"], [
 ]}
 
 programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
+    a_closure_is_released_by_a_site_that_also_calls_names,
     a_dead_variable_may_be_undefined_when_it_is_overwritten,
     a_loop_releases_a_dead_variable_only_once,
     a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,

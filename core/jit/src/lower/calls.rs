@@ -231,7 +231,9 @@ impl Lowerer<'_> {
         {
             return Some(());
         }
-        let mut inlined = self.callees_to_inline(exact);
+        // A generic instruction may have put a closure in the window, and an inlined callee would know nothing of it.
+        let is_all_known = self.b.constant(head.tag).is_some() || !self.state[window + CLOSURE_SLOT].is_dead();
+        let mut inlined = if is_all_known { self.callees_to_inline(exact) } else { Vec::new() };
         inlined.retain(|flow| self.accepts_window(flow.region.function, window));
         let direct = self.state[window].known.callee().filter(|callee| self.accepts_window(callee, window));
         match (exact, inlined.pop(), direct) {
