@@ -203,9 +203,9 @@ impl Jit {
             return None;
         }
         // The exits must have cost a good part of what compiling again will. A first tier is chosen for being cheap.
-        let (cost, growth) = if is_first_tier { (1, 2_u32) } else { (1 + size / INSTRUCTIONS_PER_THRESHOLD, 4) };
-        let is_hot =
-            taken > self.settings.exit_threshold.saturating_mul(cost * growth.pow(generation.min(MAX_GROWTHS)));
+        let (cost, doublings) =
+            if is_first_tier { (1, generation) } else { (1 + size / INSTRUCTIONS_PER_THRESHOLD, 2 * generation) };
+        let is_hot = taken > self.settings.exit_threshold.saturating_mul(cost << doublings.min(MAX_GROWTHS));
         let is_new_path = self.settings.is_tracing() && matches!(resume, Resume::Unreached | Resume::Retry);
         let goes_aside =
             is_new_path && resume == Resume::Unreached && (is_hot && record.is_linked || !self.can_grow(index));

@@ -74,7 +74,8 @@ impl Lowerer<'_> {
             _ => {
                 let (name, class, scope) =
                     (self.read_as(B, TypeSet::STRING)?, object.class(&mut self.b), self.scope_address());
-                let method = self.b.call(helpers::FIND_METHOD, &[self.vm_pointer, class, name.payload, scope]);
+                let cache = self.b.address(&raw const self.op().cache as usize);
+                let method = self.b.call(helpers::FIND_METHOD, &[self.vm_pointer, class, name.payload, scope, cache]);
                 self.guard_that(IntCondition::NotEqual, method, 0);
                 (method, Known::Nothing)
             }

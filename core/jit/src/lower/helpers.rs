@@ -6,8 +6,9 @@ use std::mem::ManuallyDrop;
 
 use jitlab_lir::AliasSet;
 use jitlab_runtime::number::{self, with_int_digits};
+use jitlab_vm::op::Cache;
 use jitlab_vm::op::Op;
-use jitlab_vm::{Array, Class, ClassCheck, Function, Key, Kind, Object, Str, Type, Value, Vm, tier};
+use jitlab_vm::{Array, Class, ClassCheck, Key, Kind, Object, Str, Type, Value, Vm, tier};
 
 use super::builder::memory::{ARRAY, COUNT, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
 
@@ -97,8 +98,10 @@ extern "C" fn find_method(
     class: &'static Class,
     name: Borrowed<Str>,
     scope: Option<&'static Class>,
-) -> Option<&'static Function> {
-    vm.lookup_method(class, &name, scope).ok().filter(|method| !method.is_static())
+    cache: &Cache,
+) -> usize {
+    let mut look_up = || vm.lookup_method(class, &name, scope).ok().filter(|method| !method.is_static());
+    cache.get_for(class).or_else(|| Some(look_up()?.address())).unwrap_or(0)
 }
 
 extern "C" fn find_property(

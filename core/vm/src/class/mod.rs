@@ -145,7 +145,7 @@ impl Property {
         self.allows(self.visibility, scope)
     }
 
-    fn allows(&self, visibility: Visibility, scope: Option<&Class>) -> bool {
+    pub(crate) fn allows(&self, visibility: Visibility, scope: Option<&Class>) -> bool {
         (if visibility == Visibility::Private { self.class } else { self.root }).shows(visibility, scope)
     }
 

@@ -84,7 +84,23 @@ fn object_to<'a>(vm: &mut Vm, verb: &str, object: &'a Value, name: &Str) -> Resu
         .ok_or_else(|| vm.error(format!("Attempt to {verb} property \"{name}\" on {}", type_name(object))))
 }
 
+/// A declared property that has a value, and no type or other restriction, so that any use of its place is allowed.
+#[inline]
+fn unrestricted_place(vm: &mut Vm, site: Site) -> Option<*mut Value> {
+    let (object, name) = (site.borrowed_place()?.dereferenced().as_object()?, site.peek(B).dereferenced().as_str()?);
+    let scope = site.function().scope;
+    let Lookup::Declared(property) = vm.lookup_property(Class::of(object), name, scope) else { return None };
+    let is_free = property.ty.is_none() && !property.is_hooked() && property.allows(property.set_visibility, scope);
+    (is_free && !object.slots()[property.slot].is_undef()).then(|| object.slot_ptr(property.slot))
+}
+
 pub fn prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
+    // A literal name goes the long way, which fills the cache.
+    if site.op.kinds[B] == OperandKind::Borrowed
+        && let Some(place) = unrestricted_place(vm, site)
+    {
+        return Ok(site.define(Value::place(place)));
+    }
     let ((object, name), access) = (target(vm, site)?, Access::decode(site.op.x));
     if access == Access::Unset && object.as_object().is_none() {
         return Ok(site.define(Value::place(vm.park(Value::NULL))));
