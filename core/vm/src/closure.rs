@@ -7,15 +7,16 @@ use crate::builtin::{BuiltinClass, Library};
 use crate::function::Body;
 use crate::{Callable, Class, Function, Result, Vm, builtin, builtins};
 
+/// In the order in which PHP releases them.
 pub mod slots {
     /// The `Function`, as an opaque value.
     pub const FUNCTION: usize = 0;
-    /// What the frame's `this` will be.
-    pub const THIS: usize = 1;
     /// An array by capture number, if the function captures anything.
-    pub const CAPTURES: usize = 2;
+    pub const CAPTURES: usize = 1;
     /// An array of references by number, once a static variable has a value.
-    pub const STATICS: usize = 3;
+    pub const STATICS: usize = 2;
+    /// What the frame's `this` will be.
+    pub const THIS: usize = 3;
 }
 
 #[inline(always)]

@@ -226,6 +226,18 @@ pub unsafe extern "C" fn call_any(vm: *mut Vm, frame: *mut Frame) -> Status {
     }
 }
 
+/// Releases a returning frame's extra arguments.
+///
+/// # Safety
+/// The frame has extras, its variables have been released, and its function has no dynamic variables.
+pub unsafe extern "C" fn release_extras(frame: *mut Frame) {
+    // SAFETY: the flag says that `extras` is a box, and without the flag nothing looks at it again.
+    unsafe {
+        (*frame).flags &= !Frame::HAS_EXTRAS;
+        drop(Box::from_raw((*frame).extras));
+    }
+}
+
 /// Releases a returning frame's closure and extra arguments.
 ///
 /// # Safety

@@ -32,6 +32,7 @@ macro_rules! helpers {
 
 helpers! {
     DESTROY: jitlab_runtime::destroy, FREES;
+    RELEASE_EXTRAS: tier::release_extras, FREES.with(FRAME);
     RELEASE_ATTACHMENTS: tier::release_attachments, FREES.with(FRAME);
     RESUME: tier::resume, RUNS_PHP;
     CALL_BUILTIN: tier::call_builtin, RUNS_PHP;

@@ -35,15 +35,19 @@ impl Lowerer<'_> {
         Some(())
     }
 
-    fn release_frame(&mut self, base: u32) {
-        for slot in self.variable_slots().chain([base + THIS_SLOT, base + CLOSURE_SLOT]) {
-            self.clear(slot);
-        }
+    fn release_variables(&mut self) {
+        self.variable_slots().for_each(|slot| self.clear(slot));
+    }
+
+    fn release_header(&mut self, base: u32) {
+        self.clear(base + THIS_SLOT);
+        self.clear(base + CLOSURE_SLOT);
     }
 
     fn return_inlined(&mut self, base: u32, result: Val) {
         self.set(base, result);
-        self.release_frame(base);
+        self.release_variables();
+        self.release_header(base);
         self.state.truncate(base + 1);
         // Destructors run in the caller, as part of its call.
         let mut scope = self.scopes.pop().expect("the scope is inlined");
@@ -55,12 +59,22 @@ impl Lowerer<'_> {
     fn return_natively(&mut self, result: Val) {
         let result = self.owned(result);
         let flags = self.b.load(Width::U32, self.frame, Frame::FLAGS, memory::FRAME);
-        self.release_frame(0);
+        let (is_closure, frame) = (self.function().flags.contains(FunctionFlags::CLOSURE), self.frame);
+        self.release_variables();
+        // Extra arguments go before `$this`. Without one they can wait for the test that follows.
+        if is_closure || self.function().scope.is_some() {
+            let extras = self.b.with(IntOp::And, flags, Frame::HAS_EXTRAS);
+            let has_extras = self.b.test(IntCondition::NotEqual, extras, 0);
+            self.b.either(has_extras, true, [], |b| {
+                b.call(helpers::RELEASE_EXTRAS, &[frame]);
+                []
+            });
+        }
+        self.release_header(0);
         self.escape_all();
         let attached = self.b.with(IntOp::And, flags, Frame::HAS_CLOSURE | Frame::HAS_EXTRAS);
         let (has_attachments, done) =
             (self.b.test(IntCondition::NotEqual, attached, 0), self.b.int(Status::DONE.0 as i64));
-        let (is_closure, frame) = (self.function().flags.contains(FunctionFlags::CLOSURE), self.frame);
         let status_if_pending = |b: &mut super::Builder| {
             let flag = b.address(jitlab_runtime::heap::pending_flag() as usize);
             let is_pending = b.load(Width::U8, flag, 0, memory::PENDING);
