@@ -16,6 +16,8 @@ use crate::{Jit, Region, stress};
 
 /// How often a trace is compiled again to take in its exits. After that an exit starts a region of its own.
 const MAX_GROWTHS: u32 = 4;
+/// How often the threshold of a region's exits doubles, as it is compiled again and again.
+const MAX_EXIT_DOUBLINGS: u32 = 4;
 /// An exit must be taken `exit-threshold` times more for each so many instructions of its region.
 const INSTRUCTIONS_PER_THRESHOLD: u32 = 16;
 /// The last tier takes this many instructions at `promotion-threshold`.
@@ -205,7 +207,7 @@ impl Jit {
         // The exits must have cost a good part of what compiling again will. A first tier is chosen for being cheap.
         let (cost, doublings) =
             if is_first_tier { (1, generation) } else { (1 + size / INSTRUCTIONS_PER_THRESHOLD, 2 * generation) };
-        let is_hot = taken > self.settings.exit_threshold.saturating_mul(cost << doublings.min(MAX_GROWTHS));
+        let is_hot = taken > self.settings.exit_threshold.saturating_mul(cost << doublings.min(MAX_EXIT_DOUBLINGS));
         let is_new_path = self.settings.is_tracing() && matches!(resume, Resume::Unreached | Resume::Retry);
         let goes_aside =
             is_new_path && resume == Resume::Unreached && (is_hot && record.is_linked || !self.can_grow(index));

@@ -51,8 +51,7 @@ impl<T: Copy> Lookups<T> {
         find: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         // Names' hashes rather than classes' addresses choose the entry, so that instruction counts repeat.
-        let hash =
-            name.hash_code() ^ class.name.hash_code().rotate_left(7) ^ scope.map_or(0, |it| it.name.hash_code() >> 3);
+        let hash = name.hash_code() ^ class.name_hash.rotate_left(7) ^ scope.map_or(0, |it| it.name_hash >> 3);
         self.get(hash, [class.address(), scope.map_or(0, Class::address)], name, find)
     }
 }
@@ -73,7 +72,7 @@ impl Vm {
     #[inline]
     pub(crate) fn method_named(&mut self, class: &'static Class, name: &'static str) -> Option<&'static Function> {
         let last = name.bytes().next_back().unwrap_or(0);
-        let hash = class.name.hash_code() as usize + 31 * name.len() + usize::from(last);
+        let hash = class.name_hash as usize + 31 * name.len() + usize::from(last);
         match &mut self.engine_methods.0[hash % ENTRIES] {
             Some((known, text, method)) if *known == class && std::ptr::eq(*text, name) => Some(method),
             entry => Some(entry.insert((class, name, class.methods.get(name.as_bytes())?)).2),

@@ -43,6 +43,7 @@ pub(crate) struct Analysis<'a> {
 pub(crate) struct Comparison {
     pub(crate) name: String,
     /// The place of side b's configuration.
+    #[cfg(feature = "report")]
     #[serde(skip)]
     pub(crate) configuration: usize,
     pub(crate) rows: Vec<Row>,
@@ -148,7 +149,13 @@ fn compare(results: &Results, entry: &ComparisonEntry, notes: &mut Vec<String>) 
     if !unsettled.is_empty() {
         notes.push(format!("No steady state ({name}): {}. A longer --warmup may reach one.", unsettled.join(", ")));
     }
-    Comparison { name, configuration: places[1], geometric_mean: Row::geometric_mean(&rows), rows }
+    Comparison {
+        name,
+        #[cfg(feature = "report")]
+        configuration: places[1],
+        geometric_mean: Row::geometric_mean(&rows),
+        rows,
+    }
 }
 
 impl Row {

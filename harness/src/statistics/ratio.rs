@@ -34,6 +34,7 @@ impl Error {
 }
 
 impl Ratio {
+    #[cfg(feature = "report")]
     pub(crate) const ONE: Self = Self { logarithm: 0.0, error: None };
 
     /// A time without a partner is left out.

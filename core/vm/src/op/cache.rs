@@ -62,8 +62,8 @@ impl Cache {
 
     #[inline(always)]
     pub fn get_for(&self, class: &Class) -> Option<usize> {
-        if self.key.get() == class.address() {
-            return Some(self.data.get());
+        if let Some(data) = self.get_first_for(class) {
+            return Some(data);
         }
         let (key, data) = place_of(class, self.later.get()?.by_class.get()).get();
         (key != 0).then_some(data)
@@ -85,7 +85,7 @@ impl Cache {
         if self.key.get() == 0 {
             self.key.set(key);
             self.data.set(data);
-        } else if self.key.get() != key && !self.is_full() && self.get(key).is_none() {
+        } else if !self.is_full() && self.get(key).is_none() {
             let later = self.later.get().unwrap_or_else(|| {
                 leak(Later { by_class: empty_table(4).into(), class_count: 0.into(), earliest: RefCell::default() })
             });

@@ -1,6 +1,7 @@
 //! Properties, methods and classes.
 
 use super::*;
+use crate::op::Cache;
 
 /// Once the cache has an entry, the name is known to raise no error.
 #[inline(always)]
@@ -25,21 +26,25 @@ pub fn send_var(site: Site) -> Option<()> {
     (!callee(site, B).takes_by_ref(site.op.x)).then(|| put(site.dst(), plain_copy(site.slot(A).dereferenced())?))?
 }
 
+/// The property of the object in `A`, if `find` has an entry for its class.
 #[inline(always)]
-fn cached_property<'a>(site: Site) -> Option<&'a Value> {
+fn property_by<'a>(site: Site, find: impl FnOnce(&Cache, &Class) -> Option<usize>) -> Option<&'a Value> {
     let object = site.slot(A).as_object().or_else(declined)?;
-    let offset = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?).offset;
+    let offset = PropertyCache::decode(find(&site.op.cache, Class::of(object))?).offset;
     // SAFETY: the offset is that of a slot in objects of this class.
     Some(unsafe { &*((object.address() + offset as usize) as *const Value) })
+}
+
+#[inline(always)]
+fn cached_property<'a>(site: Site) -> Option<&'a Value> {
+    property_by(site, Cache::get_for)
 }
 
 /// As [`get_prop`], for the first class that the site saw.
 #[inline(always)]
 pub fn get_prop_of_first(site: Site) -> Option<()> {
-    let object = site.slot(A).as_object().or_else(declined)?;
-    let offset = PropertyCache::decode(site.op.cache.get_first_for(Class::of(object))?).offset;
-    // SAFETY: the offset is that of a slot in objects of this class.
-    put(vacant(site)?, plain_copy(unsafe { &*((object.address() + offset as usize) as *const Value) })?)
+    let property = property_by(site, Cache::get_first_for)?;
+    put(vacant(site)?, plain_copy(property)?)
 }
 
 /// Opens a call on an object of the first class that the site saw.
