@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: bench test fuzz memcheck release system-packages
+.PHONY: bench test fuzz memcheck notebooks release system-packages
 
 # Measures five workloads on every back end, prints a table and draws the charts.
 bench: system-packages
@@ -17,6 +17,16 @@ fuzz: release
 # Every hazard on every back end under Memcheck.
 memcheck: release
 	scripts/memcheck
+
+# Opens the notebooks in JupyterLab.
+notebooks: notebooks/.venv/ready
+	notebooks/.venv/bin/jupyter lab notebooks
+
+notebooks/.venv/ready: notebooks/requirements.txt
+	@scripts/install-system-packages --notebooks
+	python3 -m venv notebooks/.venv
+	notebooks/.venv/bin/pip install --quiet --requirement $<
+	touch $@
 
 release: system-packages
 	$(CARGO) build --release --package jitlab
