@@ -5,6 +5,7 @@ mod conclusions;
 mod html;
 mod medians;
 mod pdf;
+mod rankings;
 mod summary;
 mod tables;
 

@@ -16,6 +16,8 @@ use crate::engine::{CompiledRegion, SlowPath};
 use crate::statistics::{LOWER_QUARTILE, MEDIAN};
 use crate::text::printable;
 pub(crate) use cell::Cell;
+#[cfg(feature = "report")]
+pub(crate) use cell::run_lengths;
 pub(crate) use merge::{Measured, Results};
 pub(crate) use read::Folder;
 pub(crate) use write::{Writer, ensure_unused};

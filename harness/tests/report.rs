@@ -219,3 +219,75 @@ fn a_comparison_is_made_again_from_its_folder() {
     assert_eq!(comparison["rows"][0]["functions"][0], json!({ "function": "<T as Drop>::drop", "a": 6e5, "b": 0.0 }));
     assert!(chart_texts(&folder, "change.svg").contains(&"-25.002%".to_owned()));
 }
+
+/// Two kernels and two applications, on the interpreter, on `ir`, and on a variant that is twice as fast once warm.
+fn two_suites() -> TempDir {
+    let workloads = [("k1", "kernels", 20), ("k2", "kernels", 20), ("a1", "apps", 50), ("a2", "apps", 50)];
+    let mut samples = "workload,configuration,process,metric,phase,iteration,value\n".to_owned();
+    for (name, _, warm) in workloads {
+        for (configuration, first, warm, count) in
+            [("interp", 100, 100, 1000), ("ir", 300, warm, 500), ("tuned", 300, warm / 2, 520)]
+        {
+            let rows = [
+                ("wall_ns,warmup,0", first),
+                ("wall_ns,warm,1", warm),
+                ("wall_ns,process,", 100 + first + warm),
+                ("instructions,warm,", count),
+            ];
+            samples.extend(rows.map(|(what, value)| format!("{name},{configuration},0,{what},{value}\n")));
+        }
+    }
+    fixture(|file, text| match file {
+        "manifest.json" => {
+            let mut manifest: Value = serde_json::from_str(&text).unwrap();
+            manifest["configurations"][2] = json!({ "name": "tuned", "backend": "ir", "command": [] });
+            manifest["workloads"] =
+                workloads.map(|(name, source, _)| json!({ "name": name, "source": source, "kind": "closure" })).into();
+            manifest.to_string()
+        }
+        "samples.csv" => samples.clone(),
+        _ => text.lines().next().unwrap().to_owned() + "\n",
+    })
+}
+
+/// The cells of a configuration in the Markdown table whose caption starts so.
+fn line_of(markdown: &str, caption: &str, configuration: &str) -> Vec<String> {
+    let mut lines = markdown.lines().skip_while(|line| !line.starts_with(caption));
+    let line = lines.find(|line| line.starts_with(&format!("| {configuration} "))).expect(caption);
+    line.split('|').skip(2).map(|cell| cell.trim().to_owned()).filter(|cell| !cell.is_empty()).collect()
+}
+
+#[test]
+fn each_suite_has_its_own_means() {
+    let folder = two_suites();
+    let markdown = report(&folder, "markdown").unwrap();
+    assert_eq!(line_of(&markdown, "kernels: Geometric means", "ir"), ["2", "5.00×"]);
+    assert_eq!(line_of(&markdown, "apps: Geometric means", "ir"), ["2", "2.00×"]);
+    let texts = chart_texts(&folder, "means.svg");
+    assert!(
+        ["kernels: 2 workloads (log scale)", "5.00×", "2.00×"].iter().all(|text| texts.contains(&text.to_string()))
+    );
+}
+
+#[test]
+fn a_shorter_run_leaves_out_only_the_later_iterations() {
+    // 200 against 400 after one iteration, and 300 against 450 after two.
+    let markdown = report(&two_suites(), "markdown").unwrap();
+    assert_eq!(line_of(&markdown, "apps: Mean speed-up over interp of a whole process", "ir"), ["0.500", "0.667"]);
+}
+
+#[test]
+fn a_variant_is_set_against_the_first_configuration_on_its_back_end() {
+    let markdown = report(&two_suites(), "markdown").unwrap();
+    assert_eq!(line_of(&markdown, "Change in warm instructions", "tuned"), [&["ir"][..], &["+4.000%"; 5]].concat());
+    assert_eq!(line_of(&markdown, "Warm speed-up over the first", "tuned"), [&["ir"][..], &["2.00×"; 5]].concat());
+}
+
+#[test]
+fn the_error_of_instructions_as_a_guide_to_time_is_stated() {
+    // The pairs' errors are 2.5, 5.2 and 2.08 on a kernel, and 1, 2.08 and 2.08 on an application.
+    let expected = "Of 12 pairs of configurations on a workload, instruction counts give the ratio of times within \
+                    2.08× for half, and within 4.93× for nine in ten.";
+    let table = report(&two_suites(), "table").unwrap();
+    assert!(table.contains(expected), "{table}");
+}

@@ -4,6 +4,7 @@ mod axis;
 mod bars;
 mod canvas;
 mod palette;
+mod rankings;
 mod scatter;
 mod warm_up;
 
@@ -29,8 +30,10 @@ pub(super) struct Chart {
 /// Gives nothing when the run lacks the figures.
 type Draw = fn(&Summary) -> Result<Option<String>>;
 
-const OF_BENCH: [(&str, &str, Draw); 10] = [
+const OF_BENCH: [(&str, &str, Draw); 12] = [
+    ("means", "Mean speed-up", rankings::means),
     ("speedup", "Speed-up", speedup),
+    ("variants", "Variants", rankings::variants),
     ("latency", "Latency against speed", latency),
     ("compile-phases", "Compile time by phase", compile_phases),
     ("region-size", "Latency against region size", region_size),
@@ -71,6 +74,7 @@ pub(super) fn of_ab(analysis: &Analysis) -> Result<Vec<Chart>> {
         title: "Side b against side a".to_owned(),
         subtitle: "Whiskers are the noise floor of instructions, and the 95% interval of time.".to_owned(),
         series: comparisons.iter().map(series).collect(),
+        group_colours: Vec::new(),
         panels: vec![
             Panel {
                 title: "Change in instructions (%)".to_owned(),
@@ -279,6 +283,7 @@ fn by_workload(summary: &Summary, configurations: &[usize], title: String, subti
         title,
         subtitle: subtitle.to_owned(),
         series: configurations.iter().map(|&each| Series::of(summary.results, each)).collect(),
+        group_colours: Vec::new(),
         groups: (0..summary.rows.len()).map(|workload| summary.workload_name(workload)).collect(),
         has_mean: false,
         panels: Vec::new(),

@@ -7,7 +7,7 @@ use crate::statistics::{self, Ratio, Shape};
 use crate::text::{counted, number};
 
 pub(super) fn all(summary: &Summary) -> Vec<String> {
-    let sentences = [emptiness, fastest, against_php, against_c, front, break_even, unsettled, failures];
+    let sentences = [emptiness, fastest, against_php, against_c, front, break_even, prediction, unsettled, failures];
     sentences.into_iter().filter_map(|sentence: fn(&Summary) -> Option<String>| sentence(summary)).collect()
 }
 
@@ -101,6 +101,28 @@ fn break_even(summary: &Summary) -> Option<String> {
     let medians = Vec::from_iter(medians);
     (!medians.is_empty())
         .then(|| format!("Iterations to repay compile time, on the median workload: {}.", medians.join(", ")))
+}
+
+/// How well the ratio of two instruction counts stands in for that of the times.
+fn prediction(summary: &Summary) -> Option<String> {
+    const FEWEST_PAIRS: usize = 10;
+    let mut errors = Vec::new();
+    for across in &summary.rows {
+        let times_per_instruction =
+            Vec::from_iter(across.iter().filter_map(|row| Some(row.wall_ns? / row.instructions?)));
+        for (place, one) in times_per_instruction.iter().enumerate() {
+            errors.extend(times_per_instruction[..place].iter().map(|other| (one / other).max(other / one)));
+        }
+    }
+    let [median, high] = [0.5, 0.9].map(|share| statistics::quantile(errors.iter().copied(), share));
+    let (median, high) = median.zip(high).filter(|_| errors.len() >= FEWEST_PAIRS)?;
+    Some(format!(
+        "Of {} pairs of configurations on a workload, instruction counts give the ratio of times within {}× for half, \
+         and within {}× for nine in ten.",
+        errors.len(),
+        number(median, 2),
+        number(high, 2)
+    ))
 }
 
 fn unsettled(summary: &Summary) -> Option<String> {

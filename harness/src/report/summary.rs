@@ -12,7 +12,7 @@ use crate::statistics::{self, Ratio, Spread, SteadyState};
 use crate::text::printable;
 
 /// One workload on one configuration. A failed one has no figures. Its fields are those of `--format json`.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct Row {
     pub(super) workload: String,
     pub(super) configuration: String,
@@ -46,6 +46,8 @@ pub(super) struct Row {
     times: Vec<f64>,
     #[serde(skip)]
     pub(super) curve: Vec<f64>,
+    #[serde(skip)]
+    pub(super) run_times: Vec<f64>,
 }
 
 impl Row {
@@ -85,6 +87,7 @@ impl Row {
                 .collect(),
             times,
             curve,
+            run_times: cell.run_times(),
             ..Self::default()
         })
     }
@@ -123,8 +126,11 @@ pub(super) struct Mean {
     pub(super) workloads: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Summary<'a> {
     pub(super) results: &'a Results,
+    /// The one suite that means are taken over, if not all workloads.
+    pub(super) suite: Option<&'a str>,
     /// These three are places of configurations.
     pub(super) baseline: usize,
     pub(super) interpreter: Option<usize>,
@@ -143,7 +149,7 @@ impl<'a> Summary<'a> {
         let baseline = results.place_of(&results.manifest().baseline);
         let is_interpreter = |&place: &usize| results.configurations[place].backend.as_deref() == Some("interp");
         let interpreter = [baseline].into_iter().chain(0..results.configurations.len()).find(is_interpreter);
-        let mut summary = Self { results, baseline, interpreter, php: None, rows };
+        let mut summary = Self { results, suite: None, baseline, interpreter, php: None, rows };
         summary.php = summary.peer(peer::PHP);
         for workload in 0..summary.rows.len() {
             summary.configurations().for_each(|configuration| summary.add_ratios(workload, configuration));
@@ -161,6 +167,23 @@ impl<'a> Summary<'a> {
         let row = &mut self.rows[workload][configuration];
         (row.speedup, row.speedup_interval) = (speedup.map(Ratio::value), speedup.and_then(Ratio::interval));
         (row.speedup_over_php, row.break_even_iterations) = (over_php.map(Ratio::value), break_even);
+    }
+
+    /// A summary for each suite, if there are several, since a mean over kernels and applications describes neither.
+    pub(super) fn by_suite(&self) -> Vec<Self> {
+        let mut sizes = BTreeMap::<&str, usize>::new();
+        self.results.workloads.iter().for_each(|workload| *sizes.entry(workload.source()).or_default() += 1);
+        if sizes.len() == 1 || sizes.values().any(|&size| size == 1) {
+            return vec![self.clone()];
+        }
+        sizes.into_keys().map(|suite| Self { suite: Some(suite), ..self.clone() }).collect()
+    }
+
+    /// Each configuration that is not the first on its back end, with that first one.
+    pub(super) fn variants(&self) -> Vec<(usize, usize)> {
+        let backend = |each: usize| self.results.configurations[each].backend.as_ref();
+        let with_first = |each| Some((each, (0..each).find(|&first| backend(first) == backend(each))?));
+        self.configurations().filter(|&each| backend(each).is_some()).filter_map(with_first).collect()
     }
 
     pub(super) fn configurations(&self) -> std::ops::Range<usize> {
@@ -195,13 +218,24 @@ impl<'a> Summary<'a> {
         contenders.retain(|&each| Some(each) != self.peer(peer::C));
         let is_complete =
             |&workload: &usize| contenders.iter().all(|&each| figure(&self.rows[workload][each]).is_some());
-        (0..self.rows.len()).filter(is_complete).collect()
+        let is_in_suite = |&each: &usize| self.suite.is_none_or(|it| it == self.results.workloads[each].source());
+        (0..self.rows.len()).filter(is_in_suite).filter(is_complete).collect()
     }
 
     pub(super) fn mean(&self, figure: Figure, configuration: usize) -> Option<f64> {
         let values =
             self.common_workloads(figure).into_iter().map(|workload| figure(&self.rows[workload][configuration]));
         statistics::geometric_mean(values.collect::<Option<Vec<_>>>()?)
+    }
+
+    /// The ratio of two configurations' means, over the same workloads.
+    pub(super) fn mean_ratio(&self, figure: Figure, configuration: usize, over: usize) -> Option<f64> {
+        Some(self.mean(figure, configuration)? / self.mean(figure, over)?)
+    }
+
+    pub(super) fn median_break_even(&self, configuration: usize) -> Option<f64> {
+        let workloads = self.common_workloads(|row| row.wall_ns).into_iter();
+        statistics::median(workloads.filter_map(|each| self.rows[each][configuration].break_even_iterations))
     }
 
     pub(super) fn speedup(&self, workload: usize, configuration: usize, over: usize) -> Option<Ratio> {

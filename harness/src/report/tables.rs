@@ -1,7 +1,8 @@
 //! The tables of a benchmark, and which of them each kind of report has.
 
 use super::conclusions::{self, with_interval};
-use super::summary::{Figure, LATENCY_US, Row, Summary};
+use super::rankings;
+use super::summary::{Row, Summary};
 use crate::document::{self, Block, Line, NO_FIGURE, Table};
 use crate::results::{Part, metric, peer};
 use crate::statistics::Shape;
@@ -17,7 +18,8 @@ pub(super) fn for_terminal(summary: &Summary) -> Vec<Block> {
 }
 
 pub(super) fn in_full(summary: &Summary) -> Vec<Block> {
-    let mut all = tables([overview(summary), speedups(summary), measurements(summary), warm_up(summary)]);
+    let mut all = tables(rankings::all(summary));
+    all.extend(tables([speedups(summary), measurements(summary), warm_up(summary)]));
     all.extend(tables([misses(summary), split(summary), slow_paths(summary, 3)]));
     [Block::titled_list("Conclusions", conclusions::all(summary)), all, Block::titled_list("Notes", notes(summary))]
         .concat()
@@ -25,14 +27,15 @@ pub(super) fn in_full(summary: &Summary) -> Vec<Block> {
 
 /// Those that fit on a page.
 pub(super) fn for_paper(summary: &Summary) -> Vec<Block> {
-    [tables([overview(summary), speedups(summary)]), Block::titled_list("Notes", notes(summary))].concat()
+    let all = tables(summary.by_suite().iter().map(rankings::overview).chain([speedups(summary)]));
+    [all, Block::titled_list("Notes", notes(summary))].concat()
 }
 
-fn tables<const N: usize>(tables: [Option<Table>; N]) -> Vec<Block> {
+fn tables(tables: impl IntoIterator<Item = Option<Table>>) -> Vec<Block> {
     tables.into_iter().flatten().map(Block::Table).collect()
 }
 
-fn cell(value: Option<f64>, unit: f64, decimals: usize) -> String {
+pub(super) fn cell(value: Option<f64>, unit: f64, decimals: usize) -> String {
     value.map_or_else(|| NO_FIGURE.to_owned(), |value| number(value / unit, decimals))
 }
 
@@ -163,27 +166,6 @@ fn slow_paths(summary: &Summary, most: usize) -> Option<Table> {
     let groups = summary.rows.iter().map(|across| across.iter().flat_map(lines_of).collect()).collect();
     let names = [&NAMES[..], &["place", "opcode", "why"]].concat();
     Table::new("The hottest generic operations and exits of compiled code, in one process", &names, &["times"], groups)
-}
-
-fn overview(summary: &Summary) -> Option<Table> {
-    let line = |each| {
-        let over = |base: Option<usize>| base.and_then(|base| summary.mean_speedup(each, base));
-        let ratio = |base| over(base).map_or(NO_FIGURE.to_owned(), |mean| with_interval(mean.ratio));
-        let mean = |figure: Figure, unit, decimals| cell(summary.mean(figure, each), unit, decimals);
-        vec![
-            summary.name(each),
-            over(Some(summary.baseline)).map_or(NO_FIGURE.to_owned(), |mean| mean.workloads.to_string()),
-            ratio(Some(summary.baseline)),
-            ratio(summary.php),
-            mean(LATENCY_US, 1.0, 1),
-            mean(Row::code_bytes_per_op, 1.0, 0),
-            mean(|row| row.peak_rss_bytes, 1048576.0, 1),
-        ]
-    };
-    let speedup = format!("over {}", summary.name(summary.baseline));
-    let figures = ["workloads", &speedup, "over PHP", "compile µs/op", "code bytes/op", "peak MiB"];
-    let caption = "Geometric means, with 95% intervals. An op is a bytecode instruction";
-    Table::new(caption, &["configuration"], &figures, vec![summary.configurations().map(line).collect()])
 }
 
 /// A column for each configuration.

@@ -37,6 +37,12 @@ impl Process {
     }
 }
 
+/// Numbers of iterations: 1, 2, 5, 10, 20 and so on.
+#[cfg(feature = "report")]
+pub(crate) fn run_lengths() -> impl Iterator<Item = usize> {
+    (0..6).flat_map(|power| [1, 2, 5].map(|digit| digit * 10usize.pow(power)))
+}
+
 impl Cell {
     pub(super) fn add(&mut self, number: u32, sample: Sample) {
         let processes = match Instrument::of(&sample.metric) {
@@ -83,6 +89,17 @@ impl Cell {
     pub(crate) fn first_iteration(&self) -> Option<f64> {
         let firsts = self.timed.iter().flat_map(Process::iterations).filter(|&(iteration, _)| iteration == 0);
         statistics::median(firsts.map(|(_, time)| time))
+    }
+
+    /// The median time of a whole process, had it stopped after each of the [`run_lengths`] that it reached.
+    #[cfg(feature = "report")]
+    pub(crate) fn run_times(&self) -> Vec<f64> {
+        let until = |process: &Process, count: usize| {
+            let later = process.iterations().filter(|&(iteration, _)| iteration >= count);
+            Some(process.value(metric::WALL_NS, phase::PROCESS)? - later.map(|(_, time)| time).sum::<f64>())
+        };
+        let median = |count| statistics::median(self.timed.iter().filter_map(|process| until(process, count)));
+        run_lengths().take_while(|&count| count <= self.curve().len()).map_while(median).collect()
     }
 
     /// A field of `--stats`, or another figure of a whole timed process, from each.

@@ -27,6 +27,14 @@ pub(crate) struct Measured {
     pub(crate) cells: Vec<Cell>,
 }
 
+#[cfg(feature = "report")]
+impl Measured {
+    /// The built-in suite, or else the file.
+    pub(crate) fn source(&self) -> &str {
+        &self.entry.source
+    }
+}
+
 impl Results {
     pub(crate) fn read(paths: &[PathBuf]) -> Result<Self> {
         let mut seen = HashSet::new();

@@ -61,7 +61,9 @@ impl Panel {
 pub(super) struct BarChart {
     pub(super) title: String,
     pub(super) subtitle: String,
+    /// The bars of each group. With none, a group has one bar, in its own of `group_colours`.
     pub(super) series: Vec<Series>,
+    pub(super) group_colours: Vec<RGBColor>,
     pub(super) groups: Vec<String>,
     /// Whether the last group sums up the others.
     pub(super) has_mean: bool,
@@ -107,7 +109,7 @@ impl BarChart {
     }
 
     fn group_height(&self) -> i32 {
-        self.bar_height() * self.series.len() as i32 + 2 * GROUP_PADDING
+        self.bar_height() * self.series.len().max(1) as i32 + 2 * GROUP_PADDING
     }
 
     fn draw_panel(&self, canvas: &Canvas, panel: &Panel, x: Range<i32>, y: Range<i32>) -> Result<()> {
@@ -121,7 +123,8 @@ impl BarChart {
 
         let (origin, height) = (axis.pixel(origin), self.bar_height());
         for (group, bars) in (0..).zip(&panel.bars) {
-            for ((slot, bar), series) in (0..).zip(bars).zip(&self.series) {
+            let own = self.group_colours.get(group as usize).map(|&colour| Series { name: String::new(), colour });
+            for ((slot, bar), series) in (0..).zip(bars).zip(self.series.iter().chain(&own)) {
                 let top = y.start + self.group_height() * group + GROUP_PADDING + height * slot;
                 let middle = top + height / 2;
                 match *bar {

@@ -30,7 +30,7 @@ impl Series {
     }
 }
 
-fn colour(configuration: &ConfigurationEntry) -> RGBColor {
+pub(super) fn colour(configuration: &ConfigurationEntry) -> RGBColor {
     match (configuration.backend.as_deref(), configuration.peer.as_deref()) {
         (Some("interp"), _) => RGBColor(0x99, 0x99, 0x99),
         (Some("template"), _) => RGBColor(0xe6, 0x9f, 0x00),

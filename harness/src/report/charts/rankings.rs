@@ -1,0 +1,66 @@
+//! The charts that have one bar for each configuration, and so stay readable however many there are.
+
+use anyhow::Result;
+
+use super::bars::{Bar, BarChart, Origin, Panel};
+use super::{palette, ratio};
+use crate::report::conclusions;
+use crate::report::summary::Summary;
+use crate::text::{counted, printable};
+
+pub(super) fn means(summary: &Summary) -> Result<Option<String>> {
+    let all = Vec::from_iter(summary.configurations());
+    let panel = |suite: &Summary| {
+        let count = suite.common_workloads(|row| row.wall_ns).len();
+        let mean = |each| suite.mean_speedup(each, suite.baseline).filter(|mean| mean.workloads == count);
+        let name = suite.suite.map(|name| printable(name) + ": ").unwrap_or_default();
+        Panel {
+            title: format!("{name}{} (log scale)", counted(count, "workload")),
+            origin: Origin::One,
+            label: ratio,
+            bars: all.iter().map(|&each| vec![mean(each).map(|mean| Bar::of_ratio(mean.ratio))]).collect(),
+        }
+    };
+    let title = format!("Mean speed-up over {}", summary.name(summary.baseline));
+    let subtitle = "Warm wall time, with 95% intervals. ".to_owned()
+        + &conclusions::interpreter_against_php(summary).unwrap_or_default();
+    draw(summary, &all, title, subtitle, summary.by_suite().iter().map(panel).collect())
+}
+
+pub(super) fn variants(summary: &Summary) -> Result<Option<String>> {
+    let pairs = summary.variants();
+    let bars =
+        |bar: &dyn Fn(usize, usize) -> Option<Bar>| pairs.iter().map(|&(each, first)| vec![bar(each, first)]).collect();
+    let panels = vec![
+        Panel {
+            title: "Change in instructions (%)".to_owned(),
+            origin: Origin::Zero,
+            label: |it| format!("{it:+.2}%"),
+            bars: bars(&|each, first| {
+                Some(Bar::Value(100.0 * (summary.mean_ratio(|row| row.instructions, each, first)? - 1.0), None))
+            }),
+        },
+        Panel {
+            title: "Speed-up in time (log scale)".to_owned(),
+            origin: Origin::One,
+            label: ratio,
+            bars: bars(&|each, first| Some(Bar::of_ratio(summary.mean_speedup(each, first)?.ratio))),
+        },
+    ];
+    let title = "Against the first configuration on the same back end".to_owned();
+    let subtitle = "Geometric means over the workloads, of one warm iteration. Whiskers are 95% intervals.".to_owned();
+    draw(summary, &Vec::from_iter(pairs.iter().map(|&(each, _)| each)), title, subtitle, panels)
+}
+
+fn draw(
+    summary: &Summary,
+    shown: &[usize],
+    title: String,
+    subtitle: String,
+    panels: Vec<Panel>,
+) -> Result<Option<String>> {
+    let groups = shown.iter().map(|&each| summary.name(each)).collect();
+    let group_colours = shown.iter().map(|&each| palette::colour(&summary.results.configurations[each])).collect();
+    BarChart { title, subtitle, series: Vec::new(), group_colours, groups, has_mean: false, panels }
+        .draw(summary.results)
+}
