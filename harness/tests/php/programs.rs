@@ -58,6 +58,7 @@ programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
     a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,
     a_write_goes_through_a_reference_from_offset_get,
     an_argument_keeps_its_value_when_its_variable_is_appended_to,
+    an_array_that_becomes_shared_on_a_hot_path_is_copied,
     extra_arguments_are_released_before_this,
     two_warnings_of_one_instruction_both_reach_the_handler,
 ]}
