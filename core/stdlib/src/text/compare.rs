@@ -124,7 +124,7 @@ fn version_compare(vm: &mut Vm, version1: &Str, version2: &Str, operator: Option
         Some(b"<=" | b"le") => order.is_le().into(),
         Some(b">" | b"gt") => order.is_gt().into(),
         Some(b">=" | b"ge") => order.is_ge().into(),
-        Some(b"==" | b"eq") => order.is_eq().into(),
+        Some(b"==" | b"=" | b"eq") => order.is_eq().into(),
         Some(b"!=" | b"<>" | b"ne") => order.is_ne().into(),
         Some(_) => return Err(value_error(vm, 3, "must be a valid comparison operator")),
     })
@@ -187,5 +187,12 @@ mod tests {
             ),
             r#"[-3,0,-1,2]"#
         );
+    }
+
+    #[test]
+    fn versions_compare_with_every_spelling_of_an_operator() {
+        let holding = r#"implode(' ', array_filter(explode(' ', '< lt <= le > gt >= ge == = eq != <> ne'),
+            fn($operator) => version_compare('1.0', '1.00', $operator)))"#;
+        assert_eq!(json_of(holding), r#"["<= le >= ge == = eq"]"#);
     }
 }
