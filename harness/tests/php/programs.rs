@@ -55,6 +55,7 @@ programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
     a_closure_is_released_by_a_site_that_also_calls_names,
     a_dead_variable_may_be_undefined_when_it_is_overwritten,
     a_loop_releases_a_dead_variable_only_once,
+    a_property_kept_in_registers_may_be_a_float_or_a_string,
     a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,
     a_write_goes_through_a_reference_from_offset_get,
     an_argument_keeps_its_value_when_its_variable_is_appended_to,

@@ -154,9 +154,13 @@ impl Lowerer<'_> {
     ) -> Vec<PassedWord> {
         let mut passed = Vec::new();
         for (index, replaced) in blocks.iter_mut().enumerate() {
+            let value_words = replaced.words.len() / 2 * 2;
             for (place, word) in replaced.words.iter_mut().enumerate() {
-                if varies(self, index, place) {
-                    let ty = self.b.function.type_of(*word);
+                // Where a tag varies, a payload that was a float may now be an address.
+                let is_any_payload = place < value_words && place % 2 == 0 && varies(self, index, place + 1);
+                let own_type = self.b.function.type_of(*word);
+                let ty = if is_any_payload { Type::I64 } else { own_type };
+                if ty != own_type || varies(self, index, place) {
                     *word = self.b.function.add_param(block, ty);
                     passed.push((index, place, ty));
                 }
