@@ -291,3 +291,20 @@ fn the_error_of_instructions_as_a_guide_to_time_is_stated() {
     let table = report(&two_suites(), "table").unwrap();
     assert!(table.contains(expected), "{table}");
 }
+
+#[test]
+fn each_studys_tables_are_made_again_from_its_data() {
+    let studies = Path::new(env!("CARGO_MANIFEST_DIR")).join("../results").read_dir().unwrap();
+    let folders = Vec::from_iter(studies.map(|study| study.unwrap().path().join("data")).filter(|data| data.is_dir()));
+    assert!(!folders.is_empty());
+    for data in folders {
+        let is_kept = |name: &str| ["manifest.json", "samples.csv", "failures.csv", "slow-paths.csv"].contains(&name);
+        let copy = tempfile::tempdir().unwrap();
+        for file in data.read_dir().unwrap().flatten().filter(|file| is_kept(file.file_name().to_str().unwrap())) {
+            fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+        }
+        report(&copy, "table").unwrap();
+        let [stored, made] = [&data, copy.path()].map(|folder| fs::read_to_string(folder.join("summary.md")).unwrap());
+        assert!(stored == made, "the summary is out of date; run `jitlab report {}`", data.display());
+    }
+}
