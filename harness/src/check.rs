@@ -152,8 +152,8 @@ impl Checker<'_> {
         let mut verdict = Verdict::default();
         for flags in &self.configurations {
             let outcome = trial.on(flags)?;
-            verdict.has_compiled |= outcome.stats.regions_compiled > 0;
-            verdict.has_taken_exit |= outcome.stats.side_exits > 0;
+            verdict.has_compiled |= outcome.stats.jit.regions_compiled > 0;
+            verdict.has_taken_exit |= outcome.stats.jit.side_exits > 0;
             if let Some(fault) = standard.fault_of(&outcome) {
                 verdict.faults.entry(fault).or_default().push(flags.to_string());
             }
@@ -176,7 +176,7 @@ impl Standard {
             Self::Expected(_) if !outcome.has_exited => Some(outcome.ending.clone()),
             Self::Expected(expectation) => expectation.fault_of(&outcome.stdout),
         };
-        let uncompiled = Some(outcome.stats.regions_failed).filter(|&failed| failed > 0);
+        let uncompiled = Some(outcome.stats.jit.regions_failed).filter(|&failed| failed > 0);
         difference.or(uncompiled.map(|failed| format!("{} failed to compile", counted(failed as usize, "region"))))
     }
 }

@@ -56,12 +56,12 @@ pub(crate) fn compile(args: CompileArgs) -> Result<ExitCode> {
     tell!(
         "files: {}, regions: {}, bytecode instructions: {}, code: {} bytes, JIT time: {:.1} ms",
         files.len(),
-        stats.regions_compiled,
-        stats.ops_compiled,
-        stats.code_bytes,
-        stats.compile_ns as f64 / 1e6
+        stats.jit.regions_compiled,
+        stats.jit.ops_compiled,
+        stats.jit.code_bytes,
+        stats.jit.compile_ns as f64 / 1e6
     );
-    ensure!(stats.regions_failed == 0, "{} of the regions failed to compile", stats.regions_failed);
+    ensure!(stats.jit.regions_failed == 0, "{} of the regions failed to compile", stats.jit.regions_failed);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -137,7 +137,7 @@ mod tests {
         let file = StatsFile::reserve(old.path()).unwrap();
         assert_eq!(fs::read(old.path()).unwrap(), b"earlier");
 
-        let stats = Stats { code_bytes: 7, ..Stats::default() };
+        let stats = Stats { peak_heap_bytes: 7, ..Stats::default() };
         file.write(&stats).unwrap();
         assert_eq!(serde_json::from_slice::<Stats>(&fs::read(old.path()).unwrap()).unwrap(), stats);
     }

@@ -8,22 +8,31 @@ use jitlab_machine::{CodeMemory, CompileError};
 use jitlab_vm::tier::{Entry, Start, Thresholds};
 use jitlab_vm::{Function, Vm};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::exit::ExitTable;
 use crate::policy::{Compiled, History, Recording};
 use crate::{CodeGen, Compilation, Region, Settings, Unit};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stats {
     pub regions_compiled: u64,
     pub regions_failed: u64,
+    /// Those that stayed interpreted because of `region-size`.
     pub regions_too_large: u64,
+    /// Bytecode instructions in the compiled regions.
     pub ops_compiled: u64,
     pub code_bytes: u64,
     pub side_exits: u64,
+    /// The paths that tracing has begun to record.
+    pub recordings: u64,
+    /// Places from which recording a trace has been given up.
     pub starts_blacklisted: u64,
+    /// All JIT work, except `backend_init_ns`.
     pub compile_ns: u64,
+    /// The back end's own part of `compile_ns`.
     pub backend_ns: u64,
+    /// Starting the back end, once in a process.
     pub backend_init_ns: u64,
 }
 

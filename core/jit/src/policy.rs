@@ -95,6 +95,7 @@ impl Jit {
         let trace = self.history(from.0, from.1).trace.get_or_insert_with(|| Trace::new(from.0));
         // SAFETY: callers pass a running frame.
         let recorder = unsafe { Recorder::start(vm, trace, from.1, frame, depth) };
+        self.stats.recordings += u64::from(recorder.is_some());
         self.recording = recorder.map(|recorder| Recording { recorder, patience: PATIENCE });
     }
 
@@ -220,7 +221,8 @@ impl Jit {
                 self.exits.records[exit].is_linked = true;
                 return if is_hot { self.side_region(vm, frame) } else { None };
             }
-            if is_new_path && self.recording.is_none() {
+            // Recording keeps the path and all that it calls in the interpreter, so an exit does it ever more rarely.
+            if is_new_path && taken.is_power_of_two() && self.recording.is_none() {
                 self.begin_recording(vm, (function, start), frame, depth);
             }
         }

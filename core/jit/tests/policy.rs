@@ -41,6 +41,14 @@ fn a_trace_takes_in_a_path_that_gets_hot_later() {
 }
 
 #[test]
+fn an_exit_that_is_not_yet_hot_is_seldom_recorded() {
+    let code = "for ($i = $s = 0; $i < 6000; $i++) { if ($i >= 5000) $s += 3; else $s++; } echo $s;";
+    let (output, jit, _) = run(Settings { exit_threshold: 5000, ..tracing() }, 1, code);
+    assert_eq!(output, "8000");
+    assert!(jit.stats.side_exits >= 1000 && (2..20).contains(&jit.stats.recordings), "{:?}", jit.stats);
+}
+
+#[test]
 fn past_its_size_a_trace_is_linked_to_regions_that_start_at_its_exits() {
     let cases: String = (0..12).map(|n| format!("if ($k == {n}) $s += $i % {};", n + 2)).collect();
     let code = format!(

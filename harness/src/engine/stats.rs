@@ -7,22 +7,8 @@ use serde::{Deserialize, Serialize};
 /// Each number is also a metric of `jitlab bench`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stats {
-    pub(crate) regions_compiled: u64,
-    pub(crate) regions_failed: u64,
-    /// Those that stayed interpreted because of `region-size`.
-    pub(crate) regions_too_large: u64,
-    /// Bytecode instructions in the compiled regions.
-    pub(crate) ops_compiled: u64,
-    pub(crate) code_bytes: u64,
-    pub(crate) side_exits: u64,
-    /// Places from which recording a trace has been given up.
-    pub(crate) starts_blacklisted: u64,
-    /// All JIT work, except `backend_init_ns`.
-    pub(crate) compile_ns: u64,
-    /// The back end's own part of `compile_ns`.
-    pub(crate) backend_ns: u64,
-    /// Starting the back end, once in a process.
-    pub(crate) backend_init_ns: u64,
+    #[serde(flatten)]
+    pub(crate) jit: jitlab_jit::Stats,
     /// Source to optimized bytecode.
     pub(crate) php_compile_ns: u64,
     pub(crate) peak_heap_bytes: u64,
@@ -41,29 +27,8 @@ pub(crate) struct Stats {
 impl Stats {
     /// The JIT's part.
     pub(super) fn of(jit: &Jit) -> Self {
-        let jitlab_jit::Stats {
-            regions_compiled,
-            regions_failed,
-            regions_too_large,
-            ops_compiled,
-            code_bytes,
-            side_exits,
-            starts_blacklisted,
-            compile_ns,
-            backend_ns,
-            backend_init_ns,
-        } = jit.stats;
         Self {
-            regions_compiled,
-            regions_failed,
-            regions_too_large,
-            ops_compiled,
-            code_bytes,
-            side_exits,
-            starts_blacklisted,
-            compile_ns,
-            backend_ns,
-            backend_init_ns,
+            jit: jit.stats,
             regions: jit.log.iter().map(CompiledRegion::from).collect(),
             slow_paths: jit.slow_paths().iter().map(SlowPath::from).collect(),
             ..Self::default()

@@ -93,7 +93,7 @@ extern "C" fn allocate_object(class: &'static Class, slot_count: usize) -> Objec
     unsafe { class.allocate_object(slot_count) }
 }
 
-/// Null unless it is an instance method that the scope can call.
+/// Null unless it is an instance method that the scope can call. It leaves the cache alone, which is also a profile.
 extern "C" fn find_method(
     vm: &mut Vm,
     class: &'static Class,
