@@ -15,7 +15,7 @@ use super::summary::{Figure, JIT_SPEEDUP, LATENCY_US, Row, Summary};
 use crate::ab::{self, Analysis};
 use crate::statistics::Ratio;
 use crate::text::{counted, number};
-use bars::{Bar, BarChart, Origin, Panel};
+use bars::{Bar, BarChart, Bars, Origin, Panel};
 pub(super) use canvas::{TYPEFACES, provenance};
 use palette::Series;
 use scatter::{Cloud, Scale, Scatter};
@@ -73,8 +73,7 @@ pub(super) fn of_ab(analysis: &Analysis) -> Result<Vec<Chart>> {
     let chart = BarChart {
         title: "Side b against side a".to_owned(),
         subtitle: "Whiskers are the noise floor of instructions, and the 95% interval of time.".to_owned(),
-        series: comparisons.iter().map(series).collect(),
-        group_colours: Vec::new(),
+        bars: Bars::Each(comparisons.iter().map(series).collect()),
         panels: vec![
             Panel {
                 title: "Change in instructions (%)".to_owned(),
@@ -102,8 +101,7 @@ fn speedup(summary: &Summary) -> Result<Option<String>> {
         + &conclusions::interpreter_against_php(summary).unwrap_or("Further right is faster.".to_owned());
     let mut bars = bars(summary, &others, |row| Some(Bar::Value(row.speedup?, row.speedup_interval)));
     if let count @ 2.. = summary.common_workloads(|row| row.wall_ns).len() {
-        let mean = |&each: &usize| summary.mean_speedup(each, summary.baseline).filter(|mean| mean.workloads == count);
-        bars.push(others.iter().map(|each| mean(each).map(|mean| Bar::of_ratio(mean.ratio))).collect());
+        bars.push(others.iter().map(|&each| summary.comparable_speedup(each).map(Bar::of_ratio)).collect());
         chart.groups.push(format!("geometric mean of {count}"));
         chart.has_mean = true;
     }
@@ -282,8 +280,7 @@ fn by_workload(summary: &Summary, configurations: &[usize], title: String, subti
     BarChart {
         title,
         subtitle: subtitle.to_owned(),
-        series: configurations.iter().map(|&each| Series::of(summary.results, each)).collect(),
-        group_colours: Vec::new(),
+        bars: Bars::Each(configurations.iter().map(|&each| Series::of(summary.results, each)).collect()),
         groups: (0..summary.rows.len()).map(|workload| summary.workload_name(workload)).collect(),
         has_mean: false,
         panels: Vec::new(),

@@ -95,8 +95,7 @@ fn front(summary: &Summary) -> Option<String> {
 
 fn break_even(summary: &Summary) -> Option<String> {
     let medians = summary.configurations().filter_map(|each| {
-        let median = statistics::median(summary.rows.iter().filter_map(|across| across[each].break_even_iterations))?;
-        Some(format!("{} {}", summary.name(each), super::tables::iterations(median)))
+        Some(format!("{} {}", summary.name(each), super::tables::iterations(summary.median_break_even(each)?)))
     });
     let medians = Vec::from_iter(medians);
     (!medians.is_empty())

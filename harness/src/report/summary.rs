@@ -86,8 +86,8 @@ impl Row {
                 .filter_map(|(name, phases)| Some((name, *phases.get(phase::PROCESS)?)))
                 .collect(),
             times,
+            run_times: cell.run_times(curve.len()),
             curve,
-            run_times: cell.run_times(),
             ..Self::default()
         })
     }
@@ -247,6 +247,12 @@ impl<'a> Summary<'a> {
         let common = self.common_workloads(|row| row.wall_ns);
         let ratios = Vec::from_iter(common.into_iter().filter_map(|each| self.speedup(each, configuration, over)));
         Some(Mean { ratio: Ratio::geometric_mean(&ratios)?, workloads: ratios.len() })
+    }
+
+    /// Over the baseline. Nothing for C where it lacks a twin, since its mean would not be of the same workloads.
+    pub(super) fn comparable_speedup(&self, configuration: usize) -> Option<Ratio> {
+        let mean = self.mean_speedup(configuration, self.baseline)?;
+        (mean.workloads == self.common_workloads(|row| row.wall_ns).len()).then_some(mean.ratio)
     }
 
     /// Each JIT's mean compile time for a bytecode instruction, and its mean speed-up, over the same workloads.

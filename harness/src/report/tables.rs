@@ -179,10 +179,7 @@ fn speedups(summary: &Summary) -> Option<Table> {
         std::iter::once(summary.workload_name(workload)).chain(others.iter().map(cell)).collect()
     };
     let count = summary.common_workloads(|row| row.wall_ns).len();
-    let mean = |&each: &usize| {
-        let mean = summary.mean_speedup(each, summary.baseline).filter(|mean| mean.workloads == count);
-        mean.map_or(NO_FIGURE.to_owned(), |mean| with_interval(mean.ratio))
-    };
+    let mean = |&each: &usize| summary.comparable_speedup(each).map_or(NO_FIGURE.to_owned(), with_interval);
     let means = (count > 1)
         .then(|| std::iter::once(format!("geometric mean of {count}")).chain(others.iter().map(mean)).collect());
     let against_php = conclusions::interpreter_against_php(summary).map(|it| format!(" {it}")).unwrap_or_default();

@@ -91,15 +91,15 @@ impl Cell {
         statistics::median(firsts.map(|(_, time)| time))
     }
 
-    /// The median time of a whole process, had it stopped after each of the [`run_lengths`] that it reached.
+    /// The median time of a whole process, had it stopped after each of the [`run_lengths`] up to `iterations`.
     #[cfg(feature = "report")]
-    pub(crate) fn run_times(&self) -> Vec<f64> {
+    pub(crate) fn run_times(&self, iterations: usize) -> Vec<f64> {
         let until = |process: &Process, count: usize| {
             let later = process.iterations().filter(|&(iteration, _)| iteration >= count);
             Some(process.value(metric::WALL_NS, phase::PROCESS)? - later.map(|(_, time)| time).sum::<f64>())
         };
         let median = |count| statistics::median(self.timed.iter().filter_map(|process| until(process, count)));
-        run_lengths().take_while(|&count| count <= self.curve().len()).map_while(median).collect()
+        run_lengths().take_while(|&count| count <= iterations).map_while(median).collect()
     }
 
     /// A field of `--stats`, or another figure of a whole timed process, from each.

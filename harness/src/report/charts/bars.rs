@@ -58,12 +58,34 @@ impl Panel {
     }
 }
 
+/// What each group holds.
+pub(super) enum Bars {
+    /// A bar for each series, which the legend names.
+    Each(Vec<Series>),
+    /// One bar, in the group's own of these colours.
+    One(Vec<RGBColor>),
+}
+
+impl Bars {
+    fn legend(&self) -> &[Series] {
+        match self {
+            Self::Each(series) => series,
+            Self::One(_) => &[],
+        }
+    }
+
+    fn colour(&self, group: usize, slot: usize) -> RGBColor {
+        match self {
+            Self::Each(series) => series[slot].colour,
+            Self::One(colours) => colours[group],
+        }
+    }
+}
+
 pub(super) struct BarChart {
     pub(super) title: String,
     pub(super) subtitle: String,
-    /// The bars of each group. With none, a group has one bar, in its own of `group_colours`.
-    pub(super) series: Vec<Series>,
-    pub(super) group_colours: Vec<RGBColor>,
+    pub(super) bars: Bars,
     pub(super) groups: Vec<String>,
     /// Whether the last group sums up the others.
     pub(super) has_mean: bool,
@@ -78,7 +100,7 @@ impl BarChart {
             return Ok(None);
         }
         let names = Vec::from_iter(self.groups.iter().map(|name| shortened(name, 36)));
-        let heading = Heading::new(&self.title, &self.subtitle, self.series.iter().cloned());
+        let heading = Heading::new(&self.title, &self.subtitle, self.bars.legend().iter().cloned());
         let y = heading.height()..heading.height() + self.group_height() * names.len() as i32;
         let left = MARGIN + names.iter().map(|name| BODY.width(name)).max().unwrap_or(0).min(WIDTH / 2) + 10;
         let panel_width = (WIDTH - MARGIN - left) / self.panels.len() as i32;
@@ -105,11 +127,11 @@ impl BarChart {
 
     /// A small chart has room for thicker bars.
     fn bar_height(&self) -> i32 {
-        if self.groups.len() * self.series.len() <= 30 { 15 } else { 11 }
+        if self.groups.len() * self.bars.legend().len() <= 30 { 15 } else { 11 }
     }
 
     fn group_height(&self) -> i32 {
-        self.bar_height() * self.series.len().max(1) as i32 + 2 * GROUP_PADDING
+        self.bar_height() * self.bars.legend().len().max(1) as i32 + 2 * GROUP_PADDING
     }
 
     fn draw_panel(&self, canvas: &Canvas, panel: &Panel, x: Range<i32>, y: Range<i32>) -> Result<()> {
@@ -122,15 +144,14 @@ impl BarChart {
         canvas.bottom_axis(&axis, &panel.title, unit, x.start..x.end - LABEL_ROOM / 3, y.clone())?;
 
         let (origin, height) = (axis.pixel(origin), self.bar_height());
-        for (group, bars) in (0..).zip(&panel.bars) {
-            let own = self.group_colours.get(group as usize).map(|&colour| Series { name: String::new(), colour });
-            for ((slot, bar), series) in (0..).zip(bars).zip(self.series.iter().chain(&own)) {
-                let top = y.start + self.group_height() * group + GROUP_PADDING + height * slot;
+        for (group, bars) in panel.bars.iter().enumerate() {
+            for (slot, bar) in bars.iter().enumerate() {
+                let top = y.start + self.group_height() * group as i32 + GROUP_PADDING + height * slot as i32;
                 let middle = top + height / 2;
                 match *bar {
                     Some(Bar::Value(value, whisker)) => {
-                        let end = axis.pixel(value);
-                        canvas.rectangle(end.min(origin)..end.max(origin), top..top + height - 1, series.colour)?;
+                        let (end, colour) = (axis.pixel(value), self.bars.colour(group, slot));
+                        canvas.rectangle(end.min(origin)..end.max(origin), top..top + height - 1, colour)?;
                         let [low, high] = whisker.map_or([end; 2], |ends| ends.map(|end| axis.pixel(end)));
                         if low < high {
                             let cap = |x| [(x, middle), (x, middle - 3), (x, middle + 3), (x, middle)];
@@ -144,7 +165,8 @@ impl BarChart {
                         )?;
                     }
                     Some(Bar::Failed) => {
-                        canvas.text(&format!("{} failed", series.name), (origin + 4, middle), SMALL, HPos::Left)?
+                        let name = self.bars.legend().get(slot).map_or("", |series| &series.name);
+                        canvas.text(&format!("{name} failed"), (origin + 4, middle), SMALL, HPos::Left)?
                     }
                     None => {}
                 }

@@ -2,29 +2,30 @@
 
 use anyhow::Result;
 
-use super::bars::{Bar, BarChart, Origin, Panel};
+use super::bars::{Bar, BarChart, Bars, Origin, Panel};
 use super::{palette, ratio};
 use crate::report::conclusions;
 use crate::report::summary::Summary;
 use crate::text::{counted, printable};
 
 pub(super) fn means(summary: &Summary) -> Result<Option<String>> {
-    let all = Vec::from_iter(summary.configurations());
+    let suites = summary.by_suite();
+    let has_bar = |&each: &usize| suites.iter().any(|suite| suite.comparable_speedup(each).is_some());
+    let all = Vec::from_iter(summary.configurations().filter(has_bar));
     let panel = |suite: &Summary| {
         let count = suite.common_workloads(|row| row.wall_ns).len();
-        let mean = |each| suite.mean_speedup(each, suite.baseline).filter(|mean| mean.workloads == count);
         let name = suite.suite.map(|name| printable(name) + ": ").unwrap_or_default();
         Panel {
             title: format!("{name}{} (log scale)", counted(count, "workload")),
             origin: Origin::One,
             label: ratio,
-            bars: all.iter().map(|&each| vec![mean(each).map(|mean| Bar::of_ratio(mean.ratio))]).collect(),
+            bars: all.iter().map(|&each| vec![suite.comparable_speedup(each).map(Bar::of_ratio)]).collect(),
         }
     };
     let title = format!("Mean speed-up over {}", summary.name(summary.baseline));
     let subtitle = "Warm wall time, with 95% intervals. ".to_owned()
         + &conclusions::interpreter_against_php(summary).unwrap_or_default();
-    draw(summary, &all, title, subtitle, summary.by_suite().iter().map(panel).collect())
+    draw(summary, &all, title, subtitle, suites.iter().map(panel).collect())
 }
 
 pub(super) fn variants(summary: &Summary) -> Result<Option<String>> {
@@ -60,7 +61,6 @@ fn draw(
     panels: Vec<Panel>,
 ) -> Result<Option<String>> {
     let groups = shown.iter().map(|&each| summary.name(each)).collect();
-    let group_colours = shown.iter().map(|&each| palette::colour(&summary.results.configurations[each])).collect();
-    BarChart { title, subtitle, series: Vec::new(), group_colours, groups, has_mean: false, panels }
-        .draw(summary.results)
+    let colours = shown.iter().map(|&each| palette::colour(&summary.results.configurations[each])).collect();
+    BarChart { title, subtitle, bars: Bars::One(colours), groups, has_mean: false, panels }.draw(summary.results)
 }
