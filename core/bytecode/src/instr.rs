@@ -11,6 +11,8 @@
 use crate::Opcode;
 
 pub const HEADER_SLOTS: u32 = 4;
+/// What is iterated over, and the position in it.
+pub const ITERATOR_SLOTS: u32 = 2;
 pub const THIS_SLOT: u32 = 1;
 
 /// The index of an instruction in its function.

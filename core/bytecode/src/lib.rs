@@ -23,8 +23,8 @@ pub use function::{
     Signature,
 };
 pub use instr::{
-    Access, BinaryOp, CastKind, Comparison, HEADER_SLOTS, IncludeKind, Instr, Operand, Pc, THIS_SLOT, UpdateOp,
-    VariableScope,
+    Access, BinaryOp, CastKind, Comparison, HEADER_SLOTS, ITERATOR_SLOTS, IncludeKind, Instr, Operand, Pc, THIS_SLOT,
+    UpdateOp, VariableScope,
 };
 pub use literal::{Bytes, Literal, LiteralKey};
 pub use opcode::{Flow, Immediate, Opcode, OpcodeInfo, Output, Role};

@@ -20,8 +20,8 @@
 //! - Control does not run off the end.
 
 use crate::{
-    Access, CastKind, Comparison, Function, HEADER_SLOTS, Immediate, IncludeKind, Instr, Opcode, Operand, Output,
-    Owned, OwnedKind, Ownership, Pc, Role, TypeSet, UpdateOp, VariableScope,
+    Access, CastKind, Comparison, Function, HEADER_SLOTS, ITERATOR_SLOTS, Immediate, IncludeKind, Instr, Opcode,
+    Operand, Output, Owned, OwnedKind, Ownership, Pc, Role, TypeSet, UpdateOp, VariableScope,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -237,7 +237,7 @@ fn check_layout(alive: &[Owned], temp_count: u32) -> Check {
         require!(temp >= first_free, "t{temp} lies inside a window's header or an iterator");
         let width = match kind {
             OwnedKind::Window => HEADER_SLOTS,
-            OwnedKind::Iterator => 2,
+            OwnedKind::Iterator => ITERATOR_SLOTS,
             OwnedKind::Value | OwnedKind::Place | OwnedKind::Silence => 1,
         };
         first_free = temp + width;

@@ -5,8 +5,9 @@ use php_ast::{ArrayElement, ArrayElementKind, AssignExpr, AssignOp, ExprKind};
 
 use crate::advice::RESPONSE_HEADER;
 use crate::builder::peek;
-use crate::chain::{Chain, Fetch, Link, Root, Step, variable_name};
+use crate::chain::{Chain, Fetch, Link, Root, Step};
 use crate::condition::{NOT_NULL, Test};
+use crate::form::variable_name;
 use crate::{Compiler, Expr, unparenthesized};
 
 type Pattern<'a> = &'a [ArrayElement<'a, 'a>];

@@ -1,7 +1,7 @@
 //! One function under construction: its instructions, labels, literals, variables and stack of temporaries.
 
 use jitlab_bytecode::{
-    Bytes, Function, FunctionFlags, HEADER_SLOTS, HandlerKind, Instr, Literal, Opcode, Operand, Output,
+    Bytes, Function, FunctionFlags, HEADER_SLOTS, HandlerKind, ITERATOR_SLOTS, Instr, Literal, Opcode, Operand, Output,
 };
 use rustc_hash::FxHashMap;
 
@@ -81,7 +81,7 @@ impl<'a> Builder<'a> {
         if let Operand::Temp(temp) = dst {
             self.need_temps(match op.info().output {
                 Output::Window => temp + HEADER_SLOTS,
-                Output::Iterator => temp + 2,
+                Output::Iterator => temp + ITERATOR_SLOTS,
                 _ => temp + 1,
             });
         }

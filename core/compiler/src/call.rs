@@ -6,8 +6,9 @@ use jitlab_bytecode::{
 use php_ast::{Arg, ArgKind, CallableCreateKind, ExprKind, FunctionCallExpr, Name, NewExpr, Span, StringPart};
 
 use crate::builder::peek;
-use crate::chain::{Chain, Fetch, Root, gives_call_result, has_append, is_part_of_temporary, is_referenceable};
+use crate::chain::{Chain, Fetch, Root};
 use crate::condition::Test;
+use crate::form::{gives_call_result, has_append, is_part_of_temporary, is_referenceable, without_dollar};
 use crate::names::Resolved;
 use crate::{Compiler, E_DEPRECATED, Expr, Param, unparenthesized};
 
@@ -39,6 +40,11 @@ struct Argument<'a> {
 impl<'a> Argument<'a> {
     fn positional(value: Value<'a>) -> Self {
         Self { name: Operand::None, value }
+    }
+
+    /// Neither named nor spread.
+    fn is_positional(&self) -> bool {
+        self.name == Operand::None && !matches!(self.value, Value::Spread(_))
     }
 }
 
@@ -134,7 +140,7 @@ impl<'a> Compiler<'a> {
             ExprKind::Name(name) => self.open_named_function(name),
             // The parser takes `A::$$b()` for a call of a static property, where `$$b` names a method.
             ExprKind::StaticPropertyAccessDynamic { class, member } => self.open(Opcode::InitStaticMethod, |this| {
-                let variable = if let ExprKind::VariableVariable(name) = member.kind { name } else { member };
+                let variable = without_dollar(member);
                 let (class, variable, method) = (this.static_base(class), this.operand(variable), this.f.push());
                 this.f.function.flags |= FunctionFlags::DYNAMIC_VARIABLES;
                 Chain::at(Root::Named(VariableScope::Local, variable)).read(&mut this.f, Fetch::Read, method);
@@ -229,7 +235,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn finish_call(&mut self, window: Window<'a>, arguments: &[Argument<'a>], op: Opcode, dst: Operand) {
-        if arguments.iter().all(|it| it.name == Operand::None && !matches!(it.value, Value::Spread(_))) {
+        if arguments.iter().all(Argument::is_positional) {
             for (position, argument) in (0..).zip(arguments) {
                 self.pass(window, position, argument);
                 self.f.push();
@@ -270,8 +276,7 @@ impl<'a> Compiler<'a> {
         self.f.emit(Opcode::NewArray, array, []).x = arguments.len() as u32;
         for (position, argument) in (0..).zip(arguments) {
             let value = self.scoped(|this| this.argument_operand(window, position, argument));
-            let is_positional = argument.name == Operand::None && !matches!(argument.value, Value::Spread(_));
-            let op = if is_positional { Opcode::AddElement } else { Opcode::AddArguments };
+            let op = if argument.is_positional() { Opcode::AddElement } else { Opcode::AddArguments };
             self.f.effect(op, [peek(array), value, argument.name]);
         }
         array
@@ -377,7 +382,7 @@ impl<'a> Compiler<'a> {
     pub(crate) fn exit(&mut self, status: Option<&'a Expr<'a>>, dst: Operand) {
         let line = self.f.line;
         self.scoped(|this| {
-            let status = status.map_or(Operand::None, |status| this.operand(status));
+            let status = this.optional_operand(status);
             this.f.line = line;
             this.f.emit(Opcode::Exit, dst, [status]);
         });

@@ -116,7 +116,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// PHP hoists no class that uses a trait or implements an interface, even `UnitEnum` or `Stringable` by implication.
+    /// PHP hoists no class that uses a trait or implements an interface, even an implied `UnitEnum` or `Stringable`.
     fn is_hoistable(&self, class: &ClassDecl) -> bool {
         let is_to_string =
             |it: &MethodDecl| self.program.function(it.function).name.eq_ignore_ascii_case(b"__toString");

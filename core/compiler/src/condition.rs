@@ -4,9 +4,8 @@ use jitlab_bytecode::{Comparison, Literal, Opcode, Operand, TypeSet};
 use php_ast::{BinaryExpr, BinaryOp, ExprKind, MatchExpr, TernaryExpr, UnaryPrefixOp};
 
 use crate::builder::{Builder, Label, peek};
-use crate::chain::gives_call_result;
 use crate::expr::constant_last;
-use crate::fold::truth;
+use crate::form::gives_call_result;
 use crate::{Compiler, Expr, unparenthesized};
 
 pub const NOT_NULL: TypeSet = TypeSet::MIXED.difference(TypeSet::NULL);
@@ -115,7 +114,7 @@ impl<'a> Compiler<'a> {
     /// Jumps to `target` if the truth of `condition` is `when`.
     pub(crate) fn branch(&mut self, condition: &'a Expr<'a>, when: bool, target: Label) {
         let condition = unparenthesized(condition);
-        if let Some(known) = self.fold(condition).as_ref().and_then(truth) {
+        if let Some(known) = self.fold(condition).and_then(|literal| literal.truth()) {
             if known == when {
                 self.f.jump(target);
             }

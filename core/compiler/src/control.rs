@@ -7,8 +7,8 @@ use php_ast::{Block, CatchClause, ExprKind, Span, TernaryExpr, TryCatchStmt};
 
 use crate::assemble::RegionId;
 use crate::builder::{Label, peek};
-use crate::chain::variable_name;
 use crate::condition::{Test, evident_types};
+use crate::form::variable_name;
 use crate::{Compiler, E_COMPILE_WARNING, Expr, unparenthesized};
 
 /// Copies multiply when `finally` blocks hold further `finally` blocks.

@@ -11,8 +11,9 @@ use php_ast::{
 };
 
 use crate::builder::peek;
-use crate::chain::{Fetch, gives_call_result, is_call, is_variable};
+use crate::chain::Fetch;
 use crate::fold::{as_string, concatenated};
+use crate::form::{gives_call_result, is_call, is_variable};
 use crate::{Compiler, Expr, unparenthesized};
 
 enum Piece<'a> {

@@ -74,7 +74,7 @@ impl<'a> Compiler<'a> {
             ExprKind::UnaryPrefix(unary) => match (unary.op, self.fold(unary.operand)?) {
                 (UnaryPrefixOp::Negate, value) => arithmetic(BinaryOp::Mul, &value, &Literal::Int(-1)),
                 (UnaryPrefixOp::Plus, value) => arithmetic(BinaryOp::Mul, &value, &Literal::Int(1)),
-                (UnaryPrefixOp::BooleanNot, value) => Some(Literal::Bool(!truth(&value)?)),
+                (UnaryPrefixOp::BooleanNot, value) => Some(Literal::Bool(!value.truth()?)),
                 (UnaryPrefixOp::BitwiseNot, Literal::Int(value)) => Some(Literal::Int(!value)),
                 _ => None,
             },
@@ -212,19 +212,6 @@ pub fn as_string(literal: &Literal) -> Option<Bytes> {
         Literal::Int(value) => Some(value.to_string().as_bytes().into()),
         _ => None,
     }
-}
-
-/// NaN is left out: converting it warns.
-pub fn truth(literal: &Literal) -> Option<bool> {
-    Some(match literal {
-        Literal::Null => false,
-        Literal::Bool(value) => *value,
-        Literal::Int(value) => *value != 0,
-        Literal::Float(value) if value.is_nan() => return None,
-        Literal::Float(value) => *value != 0.0,
-        Literal::Str(bytes) => !matches!(**bytes, [] | [b'0']),
-        Literal::Array(entries) => !entries.is_empty(),
-    })
 }
 
 fn array_key(literal: Literal) -> Option<LiteralKey> {

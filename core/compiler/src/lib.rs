@@ -2,6 +2,7 @@
 //!
 //! The parser checks most of PHP's rules, and [`rejection`] rewords what it finds. The walk checks the rest: those that
 //! need names resolved or constants folded.
+//!
 //! This crate is internal to jitlab.
 
 mod advice;
@@ -18,12 +19,14 @@ mod control;
 mod export;
 mod expr;
 mod fold;
+mod form;
 mod function;
 mod lines;
 mod names;
 mod nesting;
 mod property;
 mod rejection;
+mod respell;
 mod scan;
 mod source;
 mod stmt;

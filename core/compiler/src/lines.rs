@@ -17,7 +17,10 @@ impl Lines {
 
     /// Counts from 1.
     pub fn number_at(&self, offset: u32) -> u32 {
-        let holds = |&number: &usize| matches!(self.starts.get(number - 1..=number), Some(&[start, end]) if (start..end).contains(&offset));
+        let holds = |&number: &usize| match self.starts.get(number - 1..=number) {
+            Some(&[start, end]) => (start..end).contains(&offset),
+            _ => false,
+        };
         let nearby = [self.latest.get(), self.latest.get() + 1].into_iter().find(holds);
         self.latest.set(nearby.unwrap_or_else(|| self.starts.partition_point(|&start| start <= offset)));
         self.latest.get() as u32

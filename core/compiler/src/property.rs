@@ -6,8 +6,8 @@ use jitlab_bytecode::{ClassDecl, ClassKind, Hook, Initializer, MethodDecl, Modif
 use php_ast::visitor::{Visitor, walk_expr, walk_stmt};
 use php_ast::{ExprKind, Ident, PropertyHook, PropertyHookBody, PropertyHookKind, StmtKind, TypeHint};
 
-use crate::chain::variable_name;
 use crate::class::{member_modifiers, visibility};
+use crate::form::variable_name;
 use crate::{Compiler, Expr, Param, Stmt};
 
 pub type Hooks<'a> = &'a [PropertyHook<'a, 'a>];

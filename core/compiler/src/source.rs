@@ -1,13 +1,12 @@
 //! Source text on its way through the parser, which takes UTF-8 where PHP takes bytes.
 //!
-//! In a file that is not UTF-8, each stray byte becomes one of 128 private-use code points, and turns back into that byte
-//! in every name and string.
+//! In a file that is not UTF-8, each stray byte becomes one of 128 private-use code points, and turns back into that
+//! byte in every name and string.
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use jitlab_bytecode::Bytes;
-use memchr::memmem;
 use php_ast::{Attribute, Comment, CommentKind, Span, StmtKind};
 use php_lexer::{Lexer, TokenKind};
 use php_rs_parser::bumpalo::Bump;
@@ -15,7 +14,7 @@ use php_rs_parser::{ArenaParseResult, ParseOptions, PhpVersion};
 use rustc_hash::FxBuildHasher;
 
 use crate::lines::Lines;
-use crate::{SourceKind, Stmt};
+use crate::{SourceKind, Stmt, respell};
 
 /// Byte `b`, which is at least 0x80, stands as the code point `STAND_IN_BASE + b`.
 const STAND_IN_BASE: u32 = 0x10_A700;
@@ -58,50 +57,6 @@ fn with_stand_ins(bytes: &[u8]) -> String {
     text
 }
 
-/// Works round two escapes that the parser misreads: in a heredoc `\"` is none, and between backticks `` \` `` is one.
-fn with_quotes_respelled(text: &str) -> String {
-    let (mut respelled, mut copied) = (String::with_capacity(text.len()), 0);
-    for token in php_lexer::lex_all(text).0 {
-        let (mut at, bytes) = (token.span.start as usize, &text.as_bytes()[..token.span.end as usize]);
-        while at < bytes.len() && matches!(token.kind, TokenKind::Heredoc | TokenKind::BacktickString) {
-            let spelling = match (&bytes[at..], token.kind) {
-                ([b'\\', b'"', ..], _) => Some(r#"\\""#),
-                ([b'\\', b'`', ..], TokenKind::BacktickString) => Some(r"\x60"),
-                _ => None,
-            };
-            if let Some(spelling) = spelling {
-                respelled.extend([&text[copied..at], spelling]);
-                copied = at + 2;
-            }
-            at += if bytes[at] == b'\\' { 2 } else { 1 };
-        }
-    }
-    respelled + &text[copied..]
-}
-
-/// The length of the `<?php` or `<?=` that `text` starts with.
-fn long_tag_length(text: &str) -> Option<usize> {
-    let ends_there = text.as_bytes().get("<?php".len()).is_none_or(u8::is_ascii_whitespace);
-    let starts_with = |tag: &str| text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
-    ["<?=", "<?php"].into_iter().find(|&tag| starts_with(tag) && (tag == "<?=" || ends_there)).map(str::len)
-}
-
-/// Unless `php.ini` forbids it, `<?` alone opens code. The parser does not know that tag, so it is written out.
-fn with_long_tags(text: &str) -> String {
-    let (mut long, mut copied) = (String::with_capacity(text.len()), 0);
-    while let Some(tag) = text[copied..].find("<?").map(|distance| copied + distance) {
-        let length = long_tag_length(&text[tag..]);
-        let code = tag + length.unwrap_or("<?".len());
-        let mut lexer = Lexer::new_at(text, code);
-        let last = std::iter::repeat_with(|| lexer.next_token())
-            .find(|token| matches!(token.kind, TokenKind::CloseTag | TokenKind::HaltCompiler | TokenKind::Eof));
-        let end = last.filter(|it| it.kind == TokenKind::CloseTag).map_or(text.len(), |it| it.span.end as usize);
-        long.extend([&text[copied..code], if length.is_none() { "php " } else { "" }, &text[code..end]]);
-        copied = end;
-    }
-    long + &text[copied..]
-}
-
 impl<'a> Source<'a> {
     pub fn new(bytes: &'a [u8], kind: SourceKind) -> Self {
         let mut text = str::from_utf8(bytes).map_or_else(|_| Cow::Owned(with_stand_ins(bytes)), Cow::Borrowed);
@@ -109,13 +64,7 @@ impl<'a> Source<'a> {
         if kind == SourceKind::Eval {
             text = format!("<?php {text}").into();
         }
-        if memmem::find_iter(text.as_bytes(), "<?").any(|at| long_tag_length(&text[at..]).is_none()) {
-            text = with_long_tags(&text).into();
-        }
-        let contains = |needle: &str| memmem::find(text.as_bytes(), needle.as_bytes()).is_some();
-        if (contains("<<<") && contains("\\\"")) || contains("\\`") {
-            text = with_quotes_respelled(&text).into();
-        }
+        let text = respell::for_parser(text);
         Self { lines: Lines::of(text.as_bytes()), kind, text, has_stand_ins, original_length: bytes.len() }
     }
 

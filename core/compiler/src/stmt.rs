@@ -5,8 +5,9 @@ use php_ast::{DeclareStmt, ExprKind, ForeachStmt, IfStmt, NamespaceBody, Span, S
 
 use crate::assign::binds_references;
 use crate::builder::{Label, peek};
-use crate::chain::{Chain, Root, variable_name};
+use crate::chain::{Chain, Root};
 use crate::control::{Breakable, Jump};
+use crate::form::variable_name;
 use crate::names::Namespace;
 use crate::{Compiler, E_COMPILE_WARNING, Expr, Stmt};
 

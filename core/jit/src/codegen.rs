@@ -125,7 +125,7 @@ impl Unit<'_> {
         (record.region as usize == exits.current_region).then_some(record.op)
     }
 
-    /// What code that keeps its values in the frame returns to leave before `pc`. `region` is this or one of its callees.
+    /// What code that keeps its values in the frame returns to leave before `pc`, in this region or in a callee's.
     pub fn exit_at(&self, region: &Region, pc: Pc) -> Status {
         self.exit(region, pc, Resume::Unreached)
     }

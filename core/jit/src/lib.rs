@@ -9,10 +9,12 @@ mod log;
 mod lower;
 mod policy;
 mod region;
+pub mod routines;
 mod settings;
 mod slow_paths;
 mod snapshot;
 mod stress;
+pub mod tags;
 mod trace;
 
 pub use codegen::{CodeGen, Compiled, FromLir, Unit, Watched, Watcher};

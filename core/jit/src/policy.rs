@@ -85,6 +85,9 @@ impl Jit {
     }
 
     /// Records into the trace of this start, from a frame that is `depth` inlined calls inside it.
+    ///
+    /// # Safety
+    /// The frame is running.
     unsafe fn begin_recording(
         &mut self,
         vm: &mut Vm,
@@ -104,7 +107,7 @@ impl Jit {
         vm.record(std::ptr::null_mut());
     }
 
-    /// One recording is made at a time. It may be waiting on a call that takes long, so it cannot hold others up for ever.
+    /// One recording is made at a time. It may be waiting on a long call, so it must not hold others up for ever.
     fn is_busy_recording(&mut self, vm: &mut Vm) -> bool {
         match &mut self.recording {
             Some(Recording { patience: 0, .. }) => self.end_recording(vm),
@@ -115,6 +118,9 @@ impl Jit {
     }
 
     /// Nothing while a trace has yet to be recorded.
+    ///
+    /// # Safety
+    /// The frame is about to run from `start`.
     unsafe fn choose_region(
         &mut self,
         vm: &mut Vm,
@@ -165,6 +171,9 @@ impl Jit {
     }
 
     /// The region that starts where another exits, once there is one.
+    ///
+    /// # Safety
+    /// The frame is complete.
     unsafe fn side_region(&mut self, vm: &mut Vm, frame: *mut Frame) -> Option<Entry> {
         // SAFETY: callers pass a complete frame.
         unsafe {
@@ -191,6 +200,9 @@ impl Jit {
     }
 
     /// Counts an exit, and does what that calls for.
+    ///
+    /// # Safety
+    /// The frame is the exit's innermost one, and has just been made complete.
     unsafe fn count_exit(&mut self, vm: &mut Vm, exit: usize, frame: *mut Frame) -> Option<Entry> {
         let record = &mut self.exits.records[exit];
         record.taken = record.taken.saturating_add(1);

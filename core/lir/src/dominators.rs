@@ -8,7 +8,6 @@ pub struct Dominators {
     order: Vec<Block>,
     /// Each block's position in `order`. The other tables are indexed by it.
     rank: Vec<u32>,
-    parent: Vec<u32>,
     /// A subtree covers `first..first + size` of a preorder numbering.
     first: Vec<u32>,
     size: Vec<u32>,
@@ -42,20 +41,12 @@ impl Dominators {
             next_free[parent[node] as usize] += size[node];
             next_free[node] = first[node] + 1;
         }
-        Self { order, rank, parent, first, size }
+        Self { order, rank, first, size }
     }
 
     /// The reachable blocks, each after its dominators.
     pub fn reverse_postorder(&self) -> &[Block] {
         &self.order
-    }
-
-    /// `None` for the entry and for unreachable blocks.
-    pub fn immediate(&self, block: Block) -> Option<Block> {
-        match self.rank[block.index()] {
-            0 | UNREACHED => None,
-            rank => Some(self.order[self.parent[rank as usize] as usize]),
-        }
     }
 
     /// A reachable block dominates itself. An unreachable one neither dominates nor is dominated.

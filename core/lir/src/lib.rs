@@ -10,7 +10,6 @@ mod instruction;
 mod text;
 mod verifier;
 
-pub use dominators::Dominators;
 pub use evaluator::{Outcome, Trap, evaluate};
 pub use exit_stores::ExitStores;
 pub use function::{Block, BlockData, Exit, ExitData, Function, Type, Value};

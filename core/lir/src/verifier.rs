@@ -15,7 +15,8 @@
 //! - A call passes at most six `I64` and eight `F64`, and neither passes nor returns a `Bool`.
 //! - A pure call writes nothing.
 
-use crate::{AliasClass, AliasSet, Block, Call, Callee, Dominators, Edge, Exit, Function, Inst, Memory, Op};
+use crate::dominators::Dominators;
+use crate::{AliasClass, AliasSet, Block, Call, Callee, Edge, Exit, Function, Inst, Memory, Op};
 use crate::{Terminator, Type, Value};
 
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -190,7 +190,12 @@ impl Wrapper {
             self.extractions.push(quote! {
                 let mut #spare;
                 let #local: #ty = match arguments.next() {
-                    Some(slot) if !slot.is_undef() => ::jitlab_vm::builtin::extract(vm, slot, #index, const { ::jitlab_vm::builtin::declared_tags(#declared) })?,
+                    Some(slot) if !slot.is_undef() => ::jitlab_vm::builtin::extract(
+                        vm,
+                        slot,
+                        #index,
+                        const { ::jitlab_vm::builtin::declared_tags(#declared) },
+                    )?,
                     skipped => {
                         #spare = ::jitlab_vm::Value::from(#default);
                         ::jitlab_vm::builtin::extract_default(vm, &mut #spare, #index, skipped.is_some())?

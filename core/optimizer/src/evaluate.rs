@@ -22,7 +22,7 @@ pub fn result(instr: &Instr, a: &Literal, b: Option<&Literal>) -> Option<Literal
         (Opcode::Move | Opcode::MoveQuiet, _) => a.clone(),
         (Opcode::Compare, _) => Bool(compare(Comparison::decode(instr.x), a, b?)?),
         (Opcode::Spaceship, _) => Int(order(a, b?)? as i64),
-        (Opcode::Not, _) => Bool(!truth(a)?),
+        (Opcode::Not, _) => Bool(!a.truth()?),
         (Opcode::BitNot, Int(a)) => Int(!a),
         (Opcode::Cast, _) => cast(CastKind::decode(instr.x), a)?,
         (Opcode::TypeIs, _) => Bool(tested_types(instr).contains(TypeSet::of(a))),
@@ -37,8 +37,8 @@ pub fn result(instr: &Instr, a: &Literal, b: Option<&Literal>) -> Option<Literal
 /// Whether a branch jumps.
 pub fn jumps(instr: &Instr, a: &Literal, b: Option<&Literal>) -> Option<bool> {
     Some(match instr.op {
-        Opcode::JumpIfTrue => truth(a)?,
-        Opcode::JumpIfFalse => !truth(a)?,
+        Opcode::JumpIfTrue => a.truth()?,
+        Opcode::JumpIfFalse => !a.truth()?,
         Opcode::JumpIfCompare => compare(Comparison::decode(instr.x), a, b?)?,
         Opcode::JumpUnlessCompare => !compare(Comparison::decode(instr.x), a, b?)?,
         Opcode::JumpIfType => tested_types(instr).contains(TypeSet::of(a)),
@@ -121,37 +121,30 @@ fn compare(comparison: Comparison, a: &Literal, b: &Literal) -> Option<bool> {
     })
 }
 
+/// Whether the first byte is enough to tell that the string is not numeric.
+pub fn is_plainly_text(bytes: &[u8]) -> bool {
+    bytes.first().is_none_or(u8::is_ascii_alphabetic)
+}
+
 fn order(a: &Literal, b: &Literal) -> Option<Ordering> {
-    let is_plainly_text = |bytes: &[u8]| bytes.first().is_none_or(u8::is_ascii_alphabetic);
     match (a, b) {
         (Int(a), Int(b)) => Some(a.cmp(b)),
         (Str(a), Str(b)) => (is_plainly_text(a) || is_plainly_text(b)).then(|| a.cmp(b)),
-        (Bool(_), _) | (_, Bool(_)) | (Null, Null) => Some(truth(a)?.cmp(&truth(b)?)),
+        (Bool(_), _) | (_, Bool(_)) | (Null, Null) => Some(a.truth()?.cmp(&b.truth()?)),
         _ => number(a)?.partial_cmp(&number(b)?),
     }
 }
 
 fn cast(kind: CastKind, value: &Literal) -> Option<Literal> {
     Some(match (kind, value) {
-        (CastKind::Bool, _) => Bool(truth(value)?),
-        (CastKind::Int, Null | Bool(_)) => Int(truth(value)?.into()),
+        (CastKind::Bool, _) => Bool(value.truth()?),
+        (CastKind::Int, Null | Bool(_)) => Int(value.truth()?.into()),
         (CastKind::Int, &Int(value)) => Int(value),
         (CastKind::Int, &Float(value)) if value.abs() < i64::MAX as f64 => Int(value as i64),
         (CastKind::Float, _) => Float(number(value)?),
         (CastKind::String, _) => Str(text(value)?.into()),
         _ => return None,
     })
-}
-
-fn truth(value: &Literal) -> Option<bool> {
-    match value {
-        Null => Some(false),
-        Bool(value) => Some(*value),
-        Int(value) => Some(*value != 0),
-        Float(value) => (!value.is_nan()).then_some(*value != 0.0),
-        Str(bytes) => Some(!matches!(**bytes, [] | [b'0'])),
-        Array(elements) => Some(!elements.is_empty()),
-    }
 }
 
 fn number(value: &Literal) -> Option<f64> {

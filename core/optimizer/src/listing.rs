@@ -3,7 +3,7 @@
 use jitlab_bytecode::{Function, Instr, Operand, Output, Pc, Program};
 
 use crate::analysis::{Block, Cfg, EdgeKind, Inference, Value};
-use crate::table::{Groups, Id};
+use crate::table::Id;
 use crate::{Builtins, Pipeline};
 
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ struct SsaPrinter<'a> {
 impl SsaPrinter<'_> {
     fn blocks(&self) -> Vec<ListedBlock> {
         let ssa = &self.inference.ssa;
-        let merged = Groups::new(ssa.definitions.len(), ssa.phi_inputs.iter().map(|(_, it)| (it.phi, it.value)));
+        let merged = ssa.merged_values();
         list(&ssa.cfg, |block| {
             let phis = ssa.phis(block).map(|(operand, phi)| {
                 let inputs: Vec<_> = merged[phi].iter().map(|value| format!("#{}", value.index())).collect();
@@ -72,8 +72,7 @@ impl SsaPrinter<'_> {
         let bare = self.function.display_instr(&Instr { x: instr.x, ..Instr::new(instr.op, 0) }).to_string();
         let mut line = format!("{pc:4}  ");
         if instr.dst != Operand::None {
-            let stored = if matches!(instr.dst, Operand::Temp(_)) { names.result } else { names.assigned };
-            line += &format!("{} = ", self.name(instr.dst, stored));
+            line += &format!("{} = ", self.name(instr.dst, names.stored_in(instr.dst)));
         }
         line += bare.split(' ').next().unwrap_or_default();
         let count = instr.inputs().iter().rposition(|&operand| operand != Operand::None).map_or(0, |last| last + 1);

@@ -156,7 +156,7 @@ fn marks<'a>(node: &Value) -> &'a mut u16 {
     const {
         assert!(std::mem::offset_of!(crate::array::ArrayHeader, marks) == 4);
         assert!(std::mem::offset_of!(crate::object::ObjectHeader, marks) == 4);
-        assert!(std::mem::offset_of!(crate::reference::RefCell, marks) == 4);
+        assert!(std::mem::offset_of!(crate::reference::RefData, marks) == 4);
     }
     // SAFETY: as for `count`, at the offset checked above.
     unsafe { &mut *node.payload.add(4).cast() }

@@ -247,6 +247,8 @@ fn carve(size: usize) -> *mut u8 {
     block
 }
 
+/// # Safety
+/// `block` is null and `size` is zero, or `block` came from here with that `size`. `new_size` is larger.
 #[inline(never)]
 unsafe fn resize_large(block: *mut u8, size: usize, new_size: usize) -> *mut u8 {
     require(new_size - size);

@@ -6,7 +6,7 @@ use crate::Value;
 use crate::array::{ArrayHeader, Entry};
 use crate::heap::heap;
 use crate::object::ObjectHeader;
-use crate::reference::RefCell;
+use crate::reference::RefData;
 use crate::string::{SmallStr, StrHeader};
 
 pub const VALUE_SIZE: i32 = size_of::<Value>() as i32;
@@ -35,9 +35,9 @@ pub const ARRAY_ENTRY_SIZE: i32 = size_of::<Entry>() as i32;
 pub const OBJECT_CLASS: i32 = offset_of!(ObjectHeader, shape) as i32;
 pub const OBJECT_SLOTS: i32 = crate::object::HEADER as i32;
 
-pub const REF_VALUE: i32 = offset_of!(RefCell, value) as i32;
+pub const REF_VALUE: i32 = offset_of!(RefData, value) as i32;
 /// Null unless a typed property holds the reference.
-pub const REF_CONSTRAINT: i32 = offset_of!(RefCell, constraint) as i32;
+pub const REF_CONSTRAINT: i32 = offset_of!(RefData, constraint) as i32;
 
 pub const BYTE_STRING_SIZE: i32 = size_of::<SmallStr>() as i32;
 

@@ -170,6 +170,8 @@ impl Object {
         unsafe { Self::retained(address as *mut ObjectHeader) }
     }
 
+    /// # Safety
+    /// The object is alive.
     pub(crate) unsafe fn retained(header: *mut ObjectHeader) -> Self {
         // SAFETY: the caller passes a live object.
         unsafe {

@@ -11,7 +11,7 @@ use crate::Value;
 use crate::heap::{self, heap};
 
 #[repr(C)]
-pub(crate) struct RefCell {
+pub(crate) struct RefData {
     count: u32,
     pub marks: u16,
     has_further_holders: bool,
@@ -21,17 +21,17 @@ pub(crate) struct RefCell {
 }
 
 #[repr(transparent)]
-pub struct Ref(pub(crate) NonNull<RefCell>);
+pub struct Ref(pub(crate) NonNull<RefData>);
 
 const CELLS_PER_PAGE: usize = 64;
 
 pub(crate) struct RefPool {
-    pages: Vec<*mut RefCell>,
+    pages: Vec<*mut RefData>,
     /// In place of pages, while the heap uses the system's blocks.
-    singles: BTreeSet<*mut RefCell>,
-    free: *mut RefCell,
+    singles: BTreeSet<*mut RefData>,
+    free: *mut RefData,
     /// For the rare cell that several typed properties hold, all but the first.
-    further_holders: FxHashMap<*mut RefCell, Holders>,
+    further_holders: FxHashMap<*mut RefData, Holders>,
 }
 
 /// Properties, each with the number of objects in which it holds the reference.
@@ -47,7 +47,7 @@ impl RefPool {
         }
     }
 
-    pub fn live(&self) -> impl Iterator<Item = *mut RefCell> {
+    pub fn live(&self) -> impl Iterator<Item = *mut RefData> {
         let cells = self.pages.iter().flat_map(|page| (0..CELLS_PER_PAGE).map(|index| page.wrapping_add(index)));
         // SAFETY: pages are never freed, and a free cell's count is zero.
         cells.chain(self.singles.iter().copied()).filter(|&cell| unsafe { (*cell).count } != 0)
@@ -57,7 +57,7 @@ impl RefPool {
 #[cold]
 fn add_page() {
     let cells = if heap::uses_system_blocks() { 1 } else { CELLS_PER_PAGE };
-    let page = heap::allocate(cells * size_of::<RefCell>()).cast::<RefCell>();
+    let page = heap::allocate(cells * size_of::<RefData>()).cast::<RefData>();
     if cells == 1 {
         heap().refs.singles.insert(page);
     } else {
@@ -67,7 +67,7 @@ fn add_page() {
         let constraint = std::mem::replace(&mut heap().refs.free, page.wrapping_add(index)).cast();
         // SAFETY: the cell is in the fresh page.
         unsafe {
-            page.add(index).write(RefCell {
+            page.add(index).write(RefData {
                 count: 0,
                 marks: 0,
                 has_further_holders: false,
@@ -81,10 +81,10 @@ fn add_page() {
 /// # Safety
 /// Nothing refers to the cell, which is among the pool's singles.
 #[cold]
-unsafe fn free_single(cell: *mut RefCell) {
+unsafe fn free_single(cell: *mut RefData) {
     heap().refs.singles.remove(&cell);
     // SAFETY: the cell was allocated alone.
-    unsafe { heap::free(cell.cast(), size_of::<RefCell>()) };
+    unsafe { heap::free(cell.cast(), size_of::<RefData>()) };
 }
 
 impl Ref {
@@ -98,7 +98,7 @@ impl Ref {
         // SAFETY: the cell is free, so it links to the next and holds no value.
         unsafe {
             heap().refs.free = (*cell).constraint.cast_mut().cast();
-            cell.write(RefCell { count: 1, marks: 0, has_further_holders: false, constraint: null_mut(), value });
+            cell.write(RefData { count: 1, marks: 0, has_further_holders: false, constraint: null_mut(), value });
             Self(NonNull::new_unchecked(cell))
         }
     }
@@ -184,7 +184,7 @@ impl Ref {
     /// # Safety
     /// Its count is zero.
     #[inline]
-    pub(crate) unsafe fn free(cell: *mut RefCell) -> Value {
+    pub(crate) unsafe fn free(cell: *mut RefData) -> Value {
         heap().collector_budget += 1;
         // SAFETY: nothing else refers to the cell.
         unsafe {

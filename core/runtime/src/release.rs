@@ -14,7 +14,7 @@ const MAX_DEPTH: u32 = 200;
 /// `payload` is a block of the kind that `tag` names, and its count has just reached zero.
 #[inline(never)]
 pub unsafe extern "C" fn destroy(payload: *mut u8, tag: Tag) {
-    // SAFETY: the caller's promise is the same as theirs.
+    // SAFETY: nothing refers to the block any more, and the tag says how to free it.
     unsafe {
         if tag == Tag::String {
             return Str::free(payload.cast());
@@ -44,6 +44,8 @@ fn release(value: Value, depth: u32) {
     }
 }
 
+/// # Safety
+/// As for [`destroy`], and the block is not a string.
 unsafe fn destroy_container(payload: *mut u8, tag: Tag, depth: u32) {
     // SAFETY: the block is what the tag says and is unreachable, so the handles made here are its only users.
     unsafe {

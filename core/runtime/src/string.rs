@@ -183,6 +183,8 @@ impl Str {
         }
     }
 
+    /// # Safety
+    /// The string is unshared, and has room for the bytes.
     #[inline(always)]
     unsafe fn append_unchecked(&mut self, bytes: &[u8]) {
         // SAFETY: the caller has made sure that the string is unshared and has room.

@@ -12,6 +12,7 @@ macro_rules! php_class {
 mod collections;
 mod date;
 mod reflection;
+mod running;
 mod settings;
 mod system;
 #[cfg(test)]
@@ -20,7 +21,7 @@ mod text;
 mod tokenizer;
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Array, Class, Value, Vm};
+use jitlab_vm::{Array, Value, Vm};
 
 pub fn libraries() -> Vec<&'static Library> {
     [
@@ -47,9 +48,4 @@ fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Array {
     let mut array = Array::new();
     fields.into_iter().for_each(|(name, value)| array.insert_named(name, value));
     array
-}
-
-/// What `static` means in the running built-in method.
-fn called_class(vm: &Vm) -> &'static Class {
-    vm.frames().next().and_then(|frame| frame.called_class()).expect("a method is running")
 }

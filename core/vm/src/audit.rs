@@ -1,14 +1,15 @@
 //! Looks for leaks once a request is over, by letting go of everything that it may rightly still hold.
 
 use jitlab_bytecode::ClassKind;
-use jitlab_runtime::{Array, Object, ObjectFlags, Value, collector};
+use jitlab_runtime::{Array, Object, Value, collector};
 
+use crate::pending::cancel_destructors;
 use crate::{Class, Vm};
 
 impl Vm {
     /// Gives the number of objects that nothing explains. No PHP may run afterwards.
     pub fn count_leaked_objects(&mut self) -> usize {
-        Object::all().iter().for_each(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
+        cancel_destructors();
         self.globals.names().iter().for_each(|name| self.globals.unset(name));
         self.linked.iter().for_each(|function| drop(function.statics.replace(Array::new())));
         for property in self.classes.values().flat_map(|class| class.properties.values()) {

@@ -16,7 +16,8 @@
 //!
 //! | Rust | PHP |
 //! |---|---|
-//! | `bool`, `i64`, `f64`, `Number`, `&Str`, `&Array`, `&Object`, `Callable`, `&Value` | `bool`, `int`, `float`, `int\|float`, `string`, `array`, `object`, `callable`, `mixed` |
+//! | `bool`, `i64`, `f64`, `Number` | `bool`, `int`, `float`, `int\|float` |
+//! | `&Str`, `&Array`, `&Object`, `Callable`, `&Value` | `string`, `array`, `object`, `callable`, `mixed` |
 //! | `Option<T>` | `?T = null` |
 //! | `#[default(1_i64)] x: T` | `T $x = 1`, from anything that converts to a `Value` |
 //! | `#[php("array\|string")] x: &Value` | checked and coerced against that type, which may name classes |
@@ -219,7 +220,7 @@ impl Builtin {
     }
 }
 
-/// The `self` of [`methods`]. It is a copy of the object's state, because a method may run PHP that replaces that state.
+/// The `self` of [`methods`]. It is a copy of the object's state, because a method may run PHP that replaces it.
 pub trait Receiver: Sized {
     fn of_object(vm: &mut Vm, object: &Object) -> Result<Self>;
 }
@@ -254,7 +255,8 @@ argument! {
     bool, "bool", TypeSet::BOOL, |value| Some(value.tag() == jitlab_runtime::Tag::True);
     i64, "int", TypeSet::INT, Value::as_int;
     f64, "float", TypeSet::NUMBER, |value| value.as_float().or(value.as_int().map(|int| int as f64));
-    Number, "int|float", TypeSet::NUMBER, |value| value.as_int().map(Number::Int).or(value.as_float().map(Number::Float));
+    Number, "int|float", TypeSet::NUMBER, |value|
+        value.as_int().map(Number::Int).or(value.as_float().map(Number::Float));
     &'a Str, "string", TypeSet::STRING, Value::as_str;
     &'a Array, "array", TypeSet::ARRAY, Value::as_array;
     &'a Object, "object", TypeSet::OBJECT, Value::as_object;
@@ -370,7 +372,8 @@ macro_rules! returned {
     )*};
 }
 
-returned!(bool: BOOL, i64: INT, usize: INT, f64: FLOAT, Number: NUMBER, Str: STRING, Array: ARRAY, Object: OBJECT, Resource: RESOURCE);
+returned!(bool: BOOL, i64: INT, usize: INT, f64: FLOAT, Number: NUMBER);
+returned!(Str: STRING, Array: ARRAY, Object: OBJECT, Resource: RESOURCE);
 
 impl Returned for Value {
     const TYPES: TypeSet = TypeSet::MIXED;

@@ -141,8 +141,8 @@ impl Vm {
             return argument.into_dereferenced();
         }
         if argument.tag() != Tag::Ref && warn && !takes_value_too(function, index) {
-            let message = format!("{} must be passed by reference, value given", describe_parameter(function, index));
-            self.raise_later(Level::Warning, message);
+            let subject = function.describe_argument(index as usize + 1);
+            self.raise_later(Level::Warning, format!("{subject} must be passed by reference, value given"));
         }
         argument.make_reference();
         argument
@@ -409,9 +409,8 @@ impl Vm {
                 }
                 if !is_call_result(&*(*frame).caller, index) {
                     self.abandon_frame(frame, count);
-                    return Err(
-                        self.error(format!("{} could not be passed by reference", describe_parameter(function, index)))
-                    );
+                    let subject = function.describe_argument(index as usize + 1);
+                    return Err(self.error(format!("{subject} could not be passed by reference")));
                 }
                 self.raise_later(Level::Notice, "Only variables should be passed by reference".to_owned());
                 argument.make_reference();
@@ -468,12 +467,6 @@ fn is_call_result(caller: &Frame, index: u32) -> bool {
     writer.is_some_and(|instr| {
         matches!(instr.op, Opcode::Call | Opcode::CallForRef | Opcode::CallWithArray | Opcode::New)
     })
-}
-
-fn describe_parameter(function: &Function, index: u32) -> String {
-    let param = function.signature.params.get(index as usize).filter(|param| !param.variadic);
-    let name = param.map_or_else(String::new, |param| format!(" (${})", String::from_utf8_lossy(&param.name)));
-    format!("{}(): Argument #{}{name}", function.full_name(), index + 1)
 }
 
 /// Rewrites a call of a missing method as `__call($name, $arguments)`.

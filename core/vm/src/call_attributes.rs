@@ -53,7 +53,8 @@ impl Vm {
                 let kind = if is_method { "method" } else { "function" };
                 let reason = vm.attribute_reason(unit, attribute, function.scope)?;
                 let head = format!(
-                    "The return value of {kind} {name}() should either be used or intentionally ignored by casting it as (void)"
+                    "The return value of {kind} {name}() should either be used or intentionally ignored by \
+                     casting it as (void)"
                 );
                 vm.raise(Level::UserWarning, Str::concat(&[head.as_bytes(), &reason]))?;
             }

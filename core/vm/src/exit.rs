@@ -3,8 +3,7 @@
 use jitlab_runtime::Value;
 
 use crate::builtin::{Builtin, Library};
-use crate::function::Body;
-use crate::{Callable, Function, Result, Thrown, Vm, builtin, builtins, leak};
+use crate::{Callable, Function, Result, Thrown, Vm, builtin, builtins};
 
 #[derive(Default)]
 struct Functions {
@@ -55,8 +54,7 @@ impl Vm {
     /// `status` is undefined if there is none.
     pub(crate) fn exit_with(&mut self, status: Value) -> Thrown {
         static END: Builtin = end::BUILTIN;
-        let new = || &*leak(Function::new(END.name.into(), Body::Builtin(&END), None));
-        let function = *self.state::<Functions>().ending.get_or_insert_with(new);
+        let function = *self.state::<Functions>().ending.get_or_insert_with(|| Function::of_builtin(&END));
         let outcome = self.call(&Callable::new(function, Value::UNDEF), Some(status).filter(|it| !it.is_undef()));
         outcome.expect_err("it always unwinds")
     }

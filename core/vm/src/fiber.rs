@@ -12,10 +12,9 @@ use jitlab_runtime::{Array, Native, Object, ObjectFlags, Value};
 use crate::builtin::{Builtin, BuiltinClass, Library};
 use crate::class::MagicGuard;
 use crate::frame::Frame;
-use crate::function::Body;
 use crate::stack::Stack;
 use crate::throwable::Unwinding;
-use crate::{Callable, Function, Generator, Result, Thrown, Vm, builtin, builtins, leak};
+use crate::{Callable, Function, Generator, Result, Thrown, Vm, builtin, builtins};
 
 const STACK_BYTES: usize = 16 << 20;
 const NATIVE_STACK_BYTES: usize = 8 * STACK_BYTES;
@@ -139,8 +138,7 @@ impl Vm {
         let stacks = self.state::<Fibers>().spare_stacks.pop().map_or_else(fresh, Ok);
         let (stack, native_stack) =
             stacks.map_err(|error| self.throw_new("Exception", format!("Fiber stack allocate failed: {error}")))?;
-        let new_root = || &*leak(Function::new(ROOT.name.into(), Body::Builtin(&ROOT), None));
-        let root = *self.state::<Fibers>().root.get_or_insert_with(new_root);
+        let root = *self.state::<Fibers>().root.get_or_insert_with(|| Function::of_builtin(&ROOT));
         // SAFETY: the stack is empty.
         unsafe {
             Frame::open(stack.base, root, Value::UNDEF, 0);

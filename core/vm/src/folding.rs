@@ -16,11 +16,11 @@ use crate::{Callable, Vm};
 /// The built-ins that read no setting, locale, clock or file, and whose result is never much larger than their
 /// arguments. They take no floats here, since the text of a float depends on `precision`.
 const PURE: &str = "addslashes array_flip array_is_list array_key_exists array_key_first array_key_last array_keys \
-    array_merge array_reverse array_search array_slice array_values base64_decode base64_encode bin2hex bindec chr crc32 \
-    decbin dechex decoct dirname explode hex2bin hexdec implode in_array join lcfirst ltrim md5 octdec ord preg_quote \
-    rawurldecode rawurlencode rtrim sha1 str_contains str_ends_with str_replace str_split str_starts_with strcasecmp \
-    strcmp strcspn stripos stripslashes strncasecmp strncmp strpos strrev strrpos strspn strstr strtolower strtoupper \
-    strtr substr substr_count trim ucfirst ucwords urldecode urlencode version_compare";
+    array_merge array_reverse array_search array_slice array_values base64_decode base64_encode bin2hex bindec chr \
+    crc32 decbin dechex decoct dirname explode hex2bin hexdec implode in_array join lcfirst ltrim md5 octdec ord \
+    preg_quote rawurldecode rawurlencode rtrim sha1 str_contains str_ends_with str_replace str_split str_starts_with \
+    strcasecmp strcmp strcspn stripos stripslashes strncasecmp strncmp strpos strrev strrpos strspn strstr \
+    strtolower strtoupper strtr substr substr_count trim ucfirst ucwords urldecode urlencode version_compare";
 
 /// Likewise, but these never turn a float into text.
 const PURE_ON_NUMBERS: &str = "abs acos asin atan atan2 ceil cos deg2rad exp fdiv floor fmod hypot intdiv is_finite \

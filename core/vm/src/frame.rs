@@ -34,7 +34,7 @@ const _: () = assert!(size_of::<Frame>() == HEADER_SLOTS as usize * size_of::<Va
 pub(crate) struct Extras {
     /// Arguments beyond the declared parameters.
     pub arguments: Vec<Value>,
-    /// Named arguments that a variadic built-in does not declare.
+    /// Named arguments that match no parameter, for a variadic function or `__call`.
     pub named: Option<Array>,
     pub symbols: Option<Symbols>,
 }

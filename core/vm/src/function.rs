@@ -3,22 +3,22 @@
 //! There is one for each pair of bytecode and class scope, since traits and bound closures share bytecode but must not
 //! share caches, profiles or machine code.
 
+mod link;
+
 use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::offset_of;
 
 use jitlab_bytecode as bytecode;
-use jitlab_bytecode::{
-    FunctionFlags, FunctionId, Literal, LiteralKey, Modifiers, Operand, Output, Ownership, Pc, Signature, Visibility,
-};
-use jitlab_runtime::{Array, Key, Str, Value};
+use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Output, Ownership, Pc, Signature, Visibility};
+use jitlab_runtime::{Array, Str};
 
+pub(crate) use self::link::plain_value;
 use crate::builtin::Builtin;
-use crate::interpreter::Handler;
 use crate::loader::Unit;
 use crate::op::Op;
 use crate::tier::{Entry, interpret};
 use crate::verification::Claims;
-use crate::{Class, Type, Vm, leak};
+use crate::{Class, Type, leak};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Body {
@@ -111,7 +111,6 @@ impl Linked {
 
 impl Function {
     pub const ENTRY: i32 = offset_of!(Self, entry) as i32;
-    pub const PARAM_COUNT: i32 = offset_of!(Self, param_count) as i32;
     pub const BY_REF_MASK: i32 = offset_of!(Self, by_ref_mask) as i32;
 
     pub(crate) fn new(name: Str, body: Body, scope: Option<&'static Class>) -> Self {
@@ -157,6 +156,11 @@ impl Function {
             statics: RefCell::default(),
             linked: OnceCell::new(),
         }
+    }
+
+    /// A built-in that belongs to no class. It is never freed, so callers keep it.
+    pub(crate) fn of_builtin(builtin: &'static Builtin) -> &'static Self {
+        leak(Self::new(builtin.name.into(), Body::Builtin(builtin), None))
     }
 
     #[inline(always)]
@@ -220,6 +224,13 @@ impl Function {
         }
     }
 
+    /// `f(): Argument #1 ($name)`. `number` counts from 1.
+    pub(crate) fn describe_argument(&self, number: usize) -> String {
+        let param = self.signature.params.get(number - 1).filter(|param| !param.variadic);
+        let name = param.map_or_else(String::new, |param| format!(" (${})", String::from_utf8_lossy(&param.name)));
+        format!("{}(): Argument #{number}{name}", self.full_name())
+    }
+
     #[inline(always)]
     pub fn address(&self) -> usize {
         std::ptr::from_ref(self) as usize
@@ -233,127 +244,9 @@ impl Function {
         unsafe { &*(address as *const Self) }
     }
 
-    /// The code of a function that has been called, or given to [`Vm::link`].
+    /// The code of a function that has been called, or given to [`crate::Vm::link`].
     #[inline]
     pub fn linked(&self) -> &Linked {
         self.linked.get().expect("a function is linked before it runs")
-    }
-}
-
-impl Vm {
-    /// Makes a PHP function's code ready to run. Most functions of a large program never need it.
-    pub fn link(&mut self, function: &'static Function) -> &'static Linked {
-        function.linked.get_or_init(|| {
-            let bytecode = function.bytecode().expect("only PHP functions are linked");
-            let claims = self.claims_to_verify(function);
-            let ops = self.encode(bytecode, function, !claims.is_empty());
-            function.code.set(ops.as_ptr());
-            self.linked.push(function);
-            if !function.is_variadic() && function.by_ref_mask == 0 && !function.announces_calls {
-                function.plain_arity.set((function.required_count, function.param_count));
-            }
-            let variable_names = bytecode.variables.iter().map(|name| self.intern(name)).collect();
-            Linked { bytecode, ops, variable_names, claims, ownership: OnceCell::new() }
-        })
-    }
-
-    /// Lays out the instructions and then the literals in one block.
-    fn encode(&mut self, code: &bytecode::Function, function: &Function, is_verified: bool) -> &'static [Op] {
-        let literal_blocks = (code.literals.len() * size_of::<Value>()).div_ceil(size_of::<Op>());
-        let ops = Box::leak(Box::<[Op]>::new_uninit_slice(code.code.len() + literal_blocks)).as_mut_ptr().cast::<Op>();
-        let literals = ops.wrapping_add(code.code.len()).cast::<Value>();
-        for (index, literal) in code.literals.iter().enumerate() {
-            // SAFETY: the block has room for each literal.
-            unsafe { literals.add(index).write(self.literal_value(literal)) };
-        }
-        let choose = |pc: usize| match code.code.get(pc) {
-            Some(instr) if !is_verified && !self.is_hooked(instr.op) => Handler::choose(code, pc as Pc),
-            _ => Handler::Watched,
-        };
-        let handlers: Vec<_> = (0..=code.code.len()).map(choose).collect();
-        for (pc, instr) in code.code.iter().enumerate() {
-            let offset = |operand: Operand| match operand {
-                Operand::Const(index) => {
-                    ((code.code.len() - pc) * size_of::<Op>() + index as usize * size_of::<Value>()) as i32
-                }
-                _ => code.slot(operand).unwrap_or(0) as i32 * size_of::<Value>() as i32,
-            };
-            let op = Op {
-                handler: handlers[pc].index_before(handlers[pc + 1]),
-                is_hooked: self.is_hooked(instr.op),
-                opcode: instr.op,
-                dst_kind: instr.dst.into(),
-                kinds: instr.inputs().map(Into::into),
-                dst: offset(instr.dst),
-                inputs: instr.inputs().map(offset),
-                x: function.accepted_tags(instr).unwrap_or(instr.x),
-                target: if instr.op.jumps() { (instr.target as i32 - pc as i32) * size_of::<Op>() as i32 } else { 0 },
-                cache: Default::default(),
-                profile: Default::default(),
-            };
-            if let Some(ty) = function.checked_type(instr) {
-                op.cache.data.set(self.prepare_class_check(function, ty));
-            }
-            // SAFETY: the block has room for each instruction.
-            unsafe { ops.add(pc).write(op) };
-        }
-        // SAFETY: these are all written now, and the block is never freed.
-        let ops = unsafe { std::slice::from_raw_parts_mut(ops, code.code.len()) };
-        for (pc, instr) in code.code.iter().enumerate() {
-            match instr.op {
-                // Keys that wait for their values would break what is claimed of the array.
-                bytecode::Opcode::NewArray if !is_verified => self.plan_array(code, ops, pc),
-                bytecode::Opcode::Concat if instr.a != instr.dst => self.plan_string(code, ops, pc),
-                _ => {}
-            }
-        }
-        ops
-    }
-
-    pub(crate) fn literal_value(&mut self, literal: &Literal) -> Value {
-        value_of(literal, &mut |bytes| self.intern(bytes))
-    }
-}
-
-/// As [`Vm::literal_value`], without interning its strings.
-pub(crate) fn plain_value(literal: &Literal) -> Value {
-    value_of(literal, &mut |bytes| bytes.into())
-}
-
-fn value_of(literal: &Literal, string: &mut dyn FnMut(&[u8]) -> Str) -> Value {
-    match literal {
-        Literal::Null => Value::NULL,
-        Literal::Bool(value) => (*value).into(),
-        Literal::Int(value) => (*value).into(),
-        Literal::Float(value) => (*value).into(),
-        Literal::Str(bytes) => string(bytes).into(),
-        Literal::Array(elements) => {
-            let mut array = Array::with_capacity(elements.len());
-            for (key, element) in elements.iter() {
-                let value = value_of(element, string);
-                match key {
-                    LiteralKey::Int(index) => array.insert(*index, value),
-                    LiteralKey::Str(name) => array.insert(Key::Str(&string(name)), value),
-                }
-            }
-            array.into()
-        }
-    }
-}
-
-impl Function {
-    /// The declared type that a `CheckParam` or `CheckReturn` checks against.
-    pub fn checked_type(&self, instr: &bytecode::Instr) -> Option<&Type> {
-        match (instr.op, instr.a) {
-            (bytecode::Opcode::CheckParam, Operand::Var(index)) => self.param_types[index as usize].as_ref(),
-            (bytecode::Opcode::CheckReturn, _) => self.return_type.as_ref(),
-            _ => None,
-        }
-    }
-
-    /// A type check's `x` when it runs: the tags that pass as they are.
-    fn accepted_tags(&self, instr: &bytecode::Instr) -> Option<u32> {
-        let checks_elements = instr.op == bytecode::Opcode::CheckParam && instr.a == Operand::Var(self.param_count);
-        self.checked_type(instr).map(|ty| if checks_elements { 0 } else { ty.tags.bits().into() })
     }
 }

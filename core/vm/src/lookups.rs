@@ -110,7 +110,7 @@ impl Vm {
     #[inline]
     pub fn plain_property_slot(&mut self, class: &Class, name: &Str, scope: Option<&'static Class>) -> Option<usize> {
         match self.lookup_property(class, name, scope) {
-            Lookup::Declared(property) if !property.is_hooked() => Some(property.slot),
+            Lookup::Declared(property) if !property.has_hooks() => Some(property.slot),
             _ => None,
         }
     }

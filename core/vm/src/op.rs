@@ -79,8 +79,8 @@ pub struct PropertyCache {
     pub offset: u32,
     /// What may be stored without a further check.
     pub accepts: u16,
-    /// What the slot may hold for a plain store to do. A readonly property has only the undefined bit, which counts only
-    /// if the slot [was never set](Value::was_never_set): one that was unset or is lazy may have to run PHP.
+    /// What the slot may hold for a plain store to do. A readonly property has only the undefined bit, which counts
+    /// only if the slot [was never set](Value::was_never_set): one that was unset or is lazy may have to run PHP.
     pub overwritable: u16,
 }
 

@@ -7,9 +7,8 @@ use jitlab_runtime::{Object, ObjectFlags, Value, heap};
 
 use crate::builtin::Builtin;
 use crate::callable::keyword;
-use crate::function::Body;
 use crate::throwable::{Unwinding, chain_previous};
-use crate::{Callable, Class, Fiber, Function, Result, Thrown, Vm, builtin, leak};
+use crate::{Callable, Class, Fiber, Function, Result, Thrown, Vm, builtin};
 
 impl Vm {
     #[inline(always)]
@@ -58,7 +57,7 @@ impl Vm {
     pub(crate) fn aside(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
         let earlier = self.unwinding.take();
         if matches!(earlier, Some(Unwinding::Fatal)) {
-            Object::all().iter().for_each(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
+            cancel_destructors();
             self.unwinding = earlier;
             return;
         }
@@ -123,13 +122,17 @@ impl Vm {
         if !self.is_in_fiber() {
             return objects.iter().for_each(|object| self.aside(|vm| vm.destruct(object)));
         }
-        let new_runner = || &*leak(Function::new(RUNNER.name.into(), Body::Builtin(&RUNNER), None));
-        let runner = *self.state::<Garbage>().runner.get_or_insert_with(new_runner);
+        let runner = *self.state::<Garbage>().runner.get_or_insert_with(|| Function::of_builtin(&RUNNER));
         self.state::<Garbage>().waiting.extend(objects);
         while !self.state::<Garbage>().waiting.is_empty() && !matches!(self.unwinding, Some(Unwinding::Fatal)) {
             self.aside(|vm| vm.try_in_new_fiber(Callable::new(runner, Value::UNDEF)).map(drop));
         }
     }
+}
+
+/// No object that exists now will be destructed.
+pub(crate) fn cancel_destructors() {
+    Object::all().iter().for_each(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
 }
 
 #[derive(Default)]

@@ -3,8 +3,9 @@
 use std::cell::Cell;
 use std::path::Path;
 
-use jitlab_runtime::{Array, Object, ObjectFlags, Str, Value, heap};
+use jitlab_runtime::{Array, Object, Str, Value, heap};
 
+use crate::pending::cancel_destructors;
 use crate::throwable::{Unwinding, location_of, message_of};
 use crate::{Class, Diagnostic, Level, OutputBuffer, Result, Vm};
 
@@ -101,7 +102,7 @@ impl Vm {
                 }
                 Some(Unwinding::Exit(code)) => return *status = code,
                 _ => {
-                    Object::all().iter().for_each(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
+                    cancel_destructors();
                     return *status = FAILURE;
                 }
             };

@@ -71,7 +71,7 @@ impl Vm {
     /// Where generated code finds the address that a frame must start below.
     pub const STACK_LIMIT: i32 = (offset_of!(Self, stack) + offset_of!(Stack, limit)) as i32;
 
-    /// Where a call from Rust puts its frame. The frame of a generator in `yield from` is not here, and reserves its room.
+    /// Where a call from Rust puts its frame. A generator's frame in `yield from` is not here, and reserves its room.
     #[inline]
     pub(crate) fn stack_top(&self) -> *mut Frame {
         let Some(frame) = self.frames().next().filter(|&frame| self.stack.holds(frame)) else { return self.stack.base };

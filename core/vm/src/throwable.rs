@@ -15,7 +15,7 @@ pub type Result<T> = std::result::Result<T, Thrown>;
 
 pub(crate) enum Unwinding {
     Exception(Object),
-    /// A suspended generator is being destroyed: only `finally` blocks run.
+    /// A suspended generator or fiber is being destroyed: only `finally` blocks run.
     Closing,
     Exit(i32),
     Fatal,

@@ -1,11 +1,15 @@
-//! The seam between the VM and compiled code.
+//! The seam between the VM and compiled code: how that code is entered and left, and when it is asked for.
+
+mod calls;
 
 use jitlab_bytecode::Pc;
 
-use crate::builtin::Builtin;
+pub use self::calls::{
+    call_any, call_builtin, lend_to_builtin, lend_without_frame, release_attachments, release_extras, resume,
+};
 use crate::frame::Frame;
 use crate::op::Op;
-use crate::{Function, Result, Thrown, Vm, interpreter};
+use crate::{Function, Vm, interpreter};
 
 /// Runs a frame. At a function's entry, the header and the parameters are written and the other variables are
 /// not, except in top-level code.
@@ -149,107 +153,6 @@ pub(crate) unsafe extern "C" fn interpret(vm: *mut Vm, frame: *mut Frame) -> Sta
     }
 }
 
-/// Finishes a call whose [`Entry`] gave anything but [`Status::DONE`]. Gives `DONE`, or `THREW` for the caller's
-/// instruction.
-///
-/// # Safety
-/// That entry has only just returned `status` for `frame`.
-pub unsafe extern "C" fn resume(vm: *mut Vm, frame: *mut Frame, status: Status) -> Status {
-    // SAFETY: as the caller promises.
-    if unsafe { (*vm).finish_call(frame, status) }.is_ok() { Status::DONE } else { Status::THREW }
-}
-
-/// Runs the built-in whose frame this is, and gives `DONE` or `THREW`.
-///
-/// # Safety
-/// The frame has its whole header and its arguments, and its caller's `pc` is stored.
-pub unsafe extern "C" fn call_builtin(vm: *mut Vm, frame: *mut Frame, builtin: &Builtin) -> Status {
-    // SAFETY: as the caller promises.
-    unsafe {
-        let (vm, caller) = (&mut *vm, (*frame).caller);
-        vm.frame = caller;
-        if vm.call_builtin(frame, builtin).is_ok() {
-            Status::DONE
-        } else {
-            vm.settle_instruction(caller, Status::THREW)
-        }
-    }
-}
-
-/// Runs a built-in whose arguments need no coercion, and leaves them to the caller to release. Gives `DONE` or `THREW`.
-///
-/// # Safety
-/// The frame has its whole header and as many arguments as the built-in takes, and its caller's `pc` is stored.
-pub unsafe extern "C" fn lend_to_builtin(vm: *mut Vm, frame: *mut Frame, builtin: &Builtin) -> Status {
-    // SAFETY: as the caller promises.
-    unsafe {
-        (*vm).frame = frame;
-        let status = lend_without_frame(vm, frame, builtin, (*frame).argument_count as usize);
-        (*vm).frame = (*frame).caller;
-        status
-    }
-}
-
-/// As [`lend_to_builtin`], for one that does not use the VM, and so needs only the arguments.
-///
-/// # Safety
-/// The window has `count` arguments, which the built-in takes as they are.
-#[inline(always)]
-pub unsafe extern "C" fn lend_without_frame(
-    vm: *mut Vm,
-    window: *mut Frame,
-    builtin: &Builtin,
-    count: usize,
-) -> Status {
-    // SAFETY: as the caller promises.
-    unsafe {
-        let result = (builtin.call)(&mut *vm, std::slice::from_raw_parts_mut(Frame::variable(window, 0), count));
-        let status = if result.is_ok() { Status::DONE } else { Status::THREW };
-        Frame::slot(window, 0).write(result.unwrap_or_default());
-        status
-    }
-}
-
-/// Calls whatever function the frame is for, and gives `DONE` or `THREW`.
-///
-/// # Safety
-/// The frame has its whole header and its arguments, and its caller's `pc` is stored.
-pub unsafe extern "C" fn call_any(vm: *mut Vm, frame: *mut Frame) -> Status {
-    // SAFETY: as the caller promises.
-    unsafe {
-        let (vm, caller) = (&mut *vm, (*frame).caller);
-        vm.frame = caller;
-        match vm.call_window(frame, (*frame).argument_count) {
-            Ok(()) => Status::DONE,
-            Err(_) => vm.settle_instruction(caller, Status::THREW),
-        }
-    }
-}
-
-/// Releases a returning frame's extra arguments.
-///
-/// # Safety
-/// The frame has extras, its variables have been released, and its function has no dynamic variables.
-pub unsafe extern "C" fn release_extras(frame: *mut Frame) {
-    // SAFETY: the flag says that `extras` is a box, and without the flag nothing looks at it again.
-    unsafe {
-        (*frame).flags &= !Frame::HAS_EXTRAS;
-        drop(Box::from_raw((*frame).extras));
-    }
-}
-
-/// Releases a returning frame's closure and extra arguments.
-///
-/// # Safety
-/// The frame's variables and `this` have been released, and its function has no dynamic variables.
-pub unsafe extern "C" fn release_attachments(frame: *mut Frame) {
-    // SAFETY: as the caller promises.
-    unsafe {
-        (*frame).this = std::mem::ManuallyDrop::new(jitlab_runtime::Value::UNDEF);
-        Frame::release(frame, 0);
-    }
-}
-
 impl Vm {
     pub fn set_tier(&mut self, tier: Box<dyn Tier>, thresholds: Thresholds) {
         self.tier = Some(tier);
@@ -281,29 +184,6 @@ impl Vm {
 
     pub fn take_tier(&mut self) -> Option<Box<dyn Tier>> {
         self.tier.take()
-    }
-
-    /// # Safety
-    /// As for [`resume`].
-    #[inline(never)]
-    pub(crate) unsafe fn finish_call(&mut self, frame: *mut Frame, mut status: Status) -> Result<()> {
-        // SAFETY: a frame's `caller` outlasts its release, and one that has returned holds its result.
-        unsafe {
-            if status != Status::LEFT && status != Status::LEFT_THROWING {
-                status = interpreter::run(self, frame, status);
-            }
-            self.frame = (*frame).caller;
-            if status == Status::LEFT_THROWING {
-                return self.settle().and(Err(Thrown::already()));
-            }
-            if jitlab_runtime::heap::is_pending() {
-                // Destructors run on the stack where the result lies.
-                let result = Frame::slot(frame, 0).read();
-                self.run_pending()?;
-                Frame::slot(frame, 0).write(result);
-            }
-        }
-        Ok(())
     }
 
     /// Gives the function's compiled code, if this call makes it hot.

@@ -185,8 +185,6 @@ impl Vm {
     /// Throws `f(): Argument #1 ($name) {complaint}` about the running function. `number` counts from 1.
     pub fn argument_error(&mut self, class: &str, number: usize, complaint: impl std::fmt::Display) -> Thrown {
         let function = self.frames().next().expect("a function is running").function;
-        let param = function.signature.params.get(number - 1).filter(|param| !param.variadic);
-        let name = param.map_or_else(String::new, |param| format!(" (${})", String::from_utf8_lossy(&param.name)));
-        self.throw_new(class, format!("{}(): Argument #{number}{name} {complaint}", function.full_name()))
+        self.throw_new(class, format!("{} {complaint}", function.describe_argument(number)))
     }
 }

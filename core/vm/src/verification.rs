@@ -80,7 +80,8 @@ impl Claims {
             _ => "$this".to_owned(),
         };
         format!(
-            "{}:{}: type inference is wrong {moment} instruction {} ({}) of {}: it claims that {slot} is {}, and it is {actual}",
+            "{}:{}: type inference is wrong {moment} instruction {} ({}) of {}: it claims that {slot} is {}, \
+             and it is {actual}",
             file.unwrap_or_default(),
             instr.line,
             self.pc,

@@ -39,7 +39,7 @@ pub struct Vm {
     /// The frame whose return ends the innermost run of the interpreter.
     pub(crate) base_frame: *mut Frame,
     pub(crate) stopped_in: *mut Frame,
-    /// How many more jumps back and calls the interpreter's handlers may make before they return to its loop.
+    /// How many more jumps, calls and returns the interpreter's handlers may make before they return to its loop.
     pub(crate) fuel: i32,
     /// The end of a call that is being set up while PHP runs, which calls from Rust must not overwrite.
     pub(crate) reserved: *mut Frame,

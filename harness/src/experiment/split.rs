@@ -21,14 +21,23 @@ const SIGNS: [(Part, &[&str]); 6] = [
             "::release::",
             "::collector::",
             "allocate_object",
-            "helpers::new_",
+            "routines::new_",
             "BlockCache",
             "_int_malloc",
             "_int_free",
         ],
     ),
     (Part::Interpreter, &["jitlab_vm::interpreter::"]),
-    (Part::Helpers, &["jitlab_vm::", "jitlab_jit::lower::helpers::", "jitlab_jit::exit::", "jitlab_jit::policy::"]),
+    (
+        Part::Helpers,
+        &[
+            "jitlab_vm::",
+            "jitlab_jit::lower::helpers::",
+            "jitlab_jit::routines::",
+            "jitlab_jit::exit::",
+            "jitlab_jit::policy::",
+        ],
+    ),
 ];
 
 pub(super) fn part_named(function: &str) -> Option<Part> {

@@ -137,7 +137,7 @@ pub struct Node {
     pub rank: u32,
     first_input: u32,
     input_count: u32,
-    /// For value numbering: the newest floating node whose youngest input this is, and the one before this in such a list.
+    /// For value numbering: the newest floating node whose youngest input this is, and the one before this in its list.
     newest_user: NodeId,
     older_sibling: NodeId,
 }

@@ -1,7 +1,9 @@
 //! The template back end: a piece of machine code for each instruction, in one pass, with all values in the frame.
 //!
 //! A template does the cases that the profile makes likely, and leaves the rest to the opcode's generic implementation.
-//! It never guesses in a way that needs undoing, so its code exits only where the region ends.
+//! It never guesses in a way that needs undoing, so no wrong guess makes its code exit.
+//!
+//! This crate is internal to jitlab.
 
 /// Appends instructions to an [`Emitter`].
 macro_rules! emit {

@@ -2,6 +2,7 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{Operand, Output, Role, TypeSet};
+use jitlab_jit::tags::{set_of, sole_tag};
 use jitlab_runtime::layout::{PAYLOAD, REF_VALUE, TAG};
 use jitlab_runtime::{Tag, Value};
 use jitlab_vm::frame::Frame;
@@ -87,15 +88,6 @@ impl Input {
     pub fn immediate(self) -> Option<i32> {
         self.constant?.as_int()?.try_into().ok()
     }
-}
-
-pub fn set_of(tag: Tag) -> TypeSet {
-    TypeSet::from_bits_retain(tag.bit())
-}
-
-/// The tag, if the set allows just one.
-pub fn only_tag(types: TypeSet) -> Option<Tag> {
-    types.bits().is_power_of_two().then(|| Tag::ALL[types.bits().ilog2() as usize])
 }
 
 /// One case of a template. Its function emits checks that go to the label, and then the work.
@@ -222,7 +214,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn load_tag(&mut self, register: Rq, input: Input) {
-        match only_tag(input.types) {
+        match sole_tag(input.types) {
             Some(tag) => self.load_immediate(register, tag as u64),
             None => emit!(self; mov Rq(register), [Rq(input.at.base) + input.at.offset + TAG]),
         }

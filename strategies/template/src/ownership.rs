@@ -6,12 +6,13 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{Opcode, Operand, TypeSet};
+use jitlab_jit::tags::sole_tag;
 use jitlab_runtime::layout::{COUNT, REF_CONSTRAINT, REF_VALUE, TAG};
 use jitlab_runtime::{Tag, destroy};
 use jitlab_vm::profile::Seen;
 
 use crate::emitter::{Emitter, Label};
-use crate::operands::{Address, Input, only_tag};
+use crate::operands::{Address, Input};
 
 /// Where a result goes.
 #[derive(Clone, Copy)]
@@ -90,7 +91,7 @@ impl Emitter<'_> {
         let done = self.label();
         self.load_tag(Rq::RDX, input);
         self.load_payload(Rq::RAX, input);
-        let likely = only_tag(input.likely()).filter(|tag| ![Tag::Undef, Tag::Ref].contains(tag));
+        let likely = sole_tag(input.likely()).filter(|tag| ![Tag::Undef, Tag::Ref].contains(tag));
         let unusual = self.cold(move |emitter| {
             let direct = emitter.label();
             emit!(emitter
@@ -117,7 +118,7 @@ impl Emitter<'_> {
 
     /// As [`Self::take`], but a reference stays one and nothing is checked.
     pub fn take_as_stored(&mut self, input: Input) -> TypeSet {
-        if only_tag(input.types).is_none() {
+        if sole_tag(input.types).is_none() {
             self.load_tag(Rq::RDX, input);
         }
         self.load_payload(Rq::RAX, input);
@@ -146,7 +147,7 @@ impl Emitter<'_> {
             emit!(self; mov r10, [Rq(at.base) + at.offset]; mov r11, [Rq(at.base) + at.offset + TAG]);
         }
         emit!(self; mov [Rq(at.base) + at.offset], rax);
-        match only_tag(types) {
+        match sole_tag(types) {
             Some(_) if holds == types => {}
             Some(tag) => self.store_tag(at, tag),
             None => emit!(self; mov [Rq(at.base) + at.offset + TAG], rdx),
@@ -204,7 +205,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Releases a temporary that is a string or is not counted. That leaves nothing pending, so it may come at any point.
+    /// Releases a temporary that is a string or is not counted. That leaves nothing pending, so it may come anywhere.
     pub fn release_string(&mut self, input: Input) {
         if !input.is_owned {
             return;

@@ -2,16 +2,12 @@
 
 use std::mem::ManuallyDrop;
 
-use jitlab_runtime::{Array, Key, Object, Str, Value, number};
-use jitlab_vm::Class;
+use jitlab_jit::routines::key_of;
+pub use jitlab_jit::routines::{copy_of_keys, new_array, new_object};
+use jitlab_runtime::{Array, Str, Value, number};
 
 /// A string or an array that the calling code goes on owning.
 type Lent<T> = ManuallyDrop<T>;
-
-/// `key` is an integer or a string.
-fn key_of(key: &Value) -> Key<'_> {
-    key.as_str().map_or(Key::Int(key.payload() as i64), Key::from)
-}
 
 /// Null if there is no such element.
 pub extern "C" fn find_element(array: Lent<Array>, key: &Value) -> *const Value {
@@ -38,14 +34,6 @@ pub extern "C" fn next_element(array: Lent<Array>, position: usize) -> NextEleme
     }
 }
 
-pub extern "C" fn new_array(capacity: usize) -> Array {
-    Array::with_capacity(capacity)
-}
-
-pub extern "C" fn new_object(class: &'static Class) -> Object {
-    class.new_object()
-}
-
 /// `tail` is an integer or a string.
 pub extern "C" fn append(mut head: Str, tail: &Value) -> Str {
     match tail.as_str().cloned() {
@@ -68,8 +56,4 @@ pub extern "C" fn order_strings(a: Lent<Str>, b: Lent<Str>) -> i32 {
 /// Zero if they are identical.
 pub extern "C" fn differ(a: &Value, b: &Value) -> i32 {
     (!a.is_identical(b)).into()
-}
-
-pub extern "C" fn copy_of_keys(keys: &Array) -> Array {
-    keys.copy_of_keys()
 }

@@ -13,6 +13,7 @@ use php_ast::{
 };
 
 use crate::fold::concatenated;
+use crate::form::without_dollar;
 use crate::names::is_relative_class;
 use crate::scan::mentions_constant;
 use crate::{Compiler, Expr, unparenthesized};
@@ -244,7 +245,7 @@ impl<'a> Printer<'_, 'a> {
             ExprKind::NullsafePropertyAccess(it) => self.expr(it.object, 0).put("?->").member(it.property),
             ExprKind::StaticPropertyAccess(it) => self.class_reference(it.class).put("::$").member(it.member),
             ExprKind::StaticPropertyAccessDynamic { class, member } => {
-                let name = if let ExprKind::VariableVariable(name) = member.kind { name } else { member };
+                let name = without_dollar(member);
                 self.class_reference(class).put("::$").member(name)
             }
             ExprKind::ClassConstAccess(it) => self.class_reference(it.class).put("::").member(it.member),

@@ -17,7 +17,8 @@ use crate::condition::skips_right_side;
 use crate::source::Source;
 use crate::{CompileError, ErrorKind, Expr, Stmt, nesting};
 
-/// Fails with a syntax error or a tree too deep to walk, or else gives the first broken rule, which leaves the tree whole.
+/// Fails with a syntax error or a tree too deep to walk. Otherwise gives the first broken rule, which leaves the tree
+/// whole.
 pub fn review<'a>(
     source: &'a Source<'a>,
     errors: &[ParseError],

@@ -235,9 +235,7 @@ impl Lowerer<'_> {
         };
         let address = self.b.choose(is_full, true, grow, |b| {
             for offset in [layout::ARRAY_PACKED_LEN, layout::ARRAY_LEN] {
-                let old = field(b, array, offset);
-                let new = b.with(IntOp::Add, old, 1);
-                b.store(Width::U32, array.payload, offset, memory::ARRAY, new);
+                b.step(IntOp::Add, Width::U32, array.payload, offset, memory::ARRAY);
             }
             packed_element(b, array, length)
         });
@@ -361,19 +359,17 @@ impl Lowerer<'_> {
         let (value, slot) = (self.read(B)?, self.input_slot(A)?);
         self.narrow_slot(slot, TypeSet::ARRAY)?;
         let array = self.value_in(slot);
-        let (cell, old_types) = match key {
-            _ if let Some(position) = self.op().planned_position() => {
-                (self.planned_element(array, position as i32), UNCOUNTED)
-            }
-            None => (self.append(array), UNCOUNTED),
+        let cell = match key {
+            _ if let Some(position) = self.op().planned_position() => self.planned_element(array, position as i32),
+            None => self.append(array),
             Some(key) => {
                 let cell = self.entry_by_helper(array, key);
                 self.guard_old_element(cell, UNCOUNTED);
-                (cell, UNCOUNTED)
+                cell
             }
         };
         let value = self.moved(B, value);
-        self.overwrite_cell(cell, value, self.frame, old_types);
+        self.overwrite_cell(cell, value, self.frame, UNCOUNTED);
         self.consume_operands();
         Some(())
     }

@@ -197,6 +197,20 @@ impl Builder {
         }
     }
 
+    /// Adds one to a number in memory, or subtracts one, and gives the new number.
+    pub fn step(&mut self, op: IntOp, width: Width, base: Value, offset: i32, class: AliasClass) -> Value {
+        let old = self.load(width, base, offset, class);
+        let new = self.with(op, old, 1);
+        self.store(width, base, offset, class, new);
+        new
+    }
+
+    /// One if the VM has work to do, and otherwise zero.
+    pub fn pending_flag(&mut self) -> Value {
+        let flag = self.address(jitlab_runtime::heap::pending_flag() as usize);
+        self.load(Width::U8, flag, 0, memory::PENDING)
+    }
+
     /// The result means nothing if the helper gives none.
     pub fn call(&mut self, helper: Helper, args: &[Value]) -> Value {
         self.call_any(Callee::Address(helper.address as u64), helper, args)

@@ -7,8 +7,9 @@ use jitlab_vm::{Class, Str};
 
 use super::builder::memory;
 use super::operands::{A, B};
-use super::state::{Val, sole_tag};
+use super::state::Val;
 use super::{Lowerer, helpers};
+use crate::tags::sole_tag;
 
 /// An `instanceof` that has seen more classes than this tests the class itself, rather than guarding for each.
 const MAX_INSTANCE_CASES: usize = 2;

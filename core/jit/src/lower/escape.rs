@@ -10,10 +10,11 @@ use jitlab_vm::{Class, Tag};
 
 use super::builder::memory;
 use super::scalars::Replaced;
-use super::state::{Holder, Known, State, Val, only};
+use super::state::{Holder, Known, State, Val};
 use super::{Lowerer, Path, helpers};
 use crate::Optimizations;
 use crate::region::Origin;
+use crate::tags::set_of;
 
 const MAX_VALUES: usize = 8;
 /// Every exit carries all that are alive.
@@ -101,7 +102,7 @@ impl Lowerer<'_> {
         }
         let block = self.b.scalars.live.remove(index);
         for &[payload, tag] in block.values() {
-            let types = self.b.constant(tag).map_or(TypeSet::VARIABLE, |tag| only(Tag::ALL[tag as usize]));
+            let types = self.b.constant(tag).map_or(TypeSet::VARIABLE, |tag| set_of(Tag::ALL[tag as usize]));
             self.release(Val { types, payload, tag, known: Known::Nothing, holder: Holder::Itself });
         }
         block.id().inspect(|&id| self.give_back_id(id));

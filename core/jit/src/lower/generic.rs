@@ -1,7 +1,7 @@
 //! Calls an instruction's generic implementation, and brings the frames into view for whatever PHP that may run.
 
 use jitlab_bytecode::{Flow, HEADER_SLOTS, Opcode, Operand, OwnedKind, Ownership, Role, THIS_SLOT, TypeSet};
-use jitlab_lir::{IntCondition, Terminator, Value, Width};
+use jitlab_lir::{IntCondition, IntOp, Terminator, Value, Width};
 use jitlab_vm::frame::Frame;
 use jitlab_vm::tier::Status;
 
@@ -23,9 +23,7 @@ impl Lowerer<'_> {
         if self.settings.counts_slow_paths {
             let (function, op) = (self.function(), self.op());
             let counter = self.b.address(self.exits.generic_counts.counter(function, op) as usize);
-            let count = self.b.load(Width::I64, counter, 0, memory::ENGINE);
-            let count = self.b.with(jitlab_lir::IntOp::Add, count, 1);
-            self.b.store(Width::I64, counter, 0, memory::ENGINE, count);
+            self.b.step(IntOp::Add, Width::I64, counter, 0, memory::ENGINE);
         }
         self.drop_dead_variables();
         let (consumed, changed) = (self.consumed_slots(), self.changed_slots());

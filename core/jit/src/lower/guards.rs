@@ -1,8 +1,8 @@
 //! Guards, and the snapshots behind their exits.
 
 use jitlab_bytecode::TypeSet;
-use jitlab_lir::{Exit, IntCondition, Terminator, Value, Width};
-use jitlab_runtime::{heap, layout};
+use jitlab_lir::{Exit, IntCondition, IntOp, Terminator, Value, Width};
+use jitlab_runtime::layout;
 
 use super::builder::memory;
 use super::state::{Known, Slot, Val, tag_is_among};
@@ -84,9 +84,7 @@ impl Lowerer<'_> {
         let is_counted = self.scope().flow.region.is_counted_at(self.scope().pc);
         let Some(counter) = self.counter.filter(|_| is_counted) else { return };
         let counter = self.b.address(counter.as_ptr() as usize);
-        let left = self.b.load(Width::I64, counter, 0, memory::ENGINE);
-        let left = self.b.with(jitlab_lir::IntOp::Sub, left, 1);
-        self.b.store(Width::I64, counter, 0, memory::ENGINE, left);
+        let left = self.b.step(IntOp::Sub, Width::I64, counter, 0, memory::ENGINE);
         let (is_hot, exit) = (self.b.test(IntCondition::Less, left, 0), self.exit(Resume::CountedOut));
         self.b.guard(is_hot, false, exit);
     }
@@ -197,15 +195,10 @@ impl Lowerer<'_> {
         self.is_open = false;
     }
 
-    pub fn pending_flag(&mut self) -> Value {
-        let flag = self.b.address(heap::pending_flag() as usize);
-        self.b.load(Width::U8, flag, 0, memory::PENDING)
-    }
-
     /// Ends an instruction that may have left work pending, by leaving to the VM if it has.
     pub fn settle(&mut self, resume: Resume) {
         if std::mem::take(&mut self.may_be_pending) {
-            let (flag, exit) = (self.pending_flag(), self.exit(resume));
+            let (flag, exit) = (self.b.pending_flag(), self.exit(resume));
             let is_clear = self.b.test(IntCondition::Equal, flag, 0);
             self.b.guard(is_clear, true, exit);
         }

@@ -11,6 +11,7 @@ use jitlab_vm::op::Op;
 use jitlab_vm::{Array, Class, ClassCheck, Key, Kind, Object, Str, Type, Value, Vm, tier};
 
 use super::builder::memory::{ARRAY, COUNT, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
+use crate::routines::{copy_of_keys, key_of, new_array, new_object};
 
 #[derive(Clone, Copy)]
 pub struct Helper {
@@ -83,10 +84,6 @@ pub fn missing() -> usize {
 
 type Borrowed<T> = ManuallyDrop<T>;
 
-extern "C" fn new_object(class: &'static Class) -> Object {
-    class.new_object()
-}
-
 /// The caller writes every slot.
 extern "C" fn allocate_object(class: &'static Class, slot_count: usize) -> Object {
     // SAFETY: lowered code fills the slots before anything can see them.
@@ -138,10 +135,6 @@ extern "C" fn are_identical(a: Borrowed<Value>, b: Borrowed<Value>) -> u64 {
     a.is_identical(&b).into()
 }
 
-extern "C" fn copy_of_keys(keys: &Array) -> Array {
-    keys.copy_of_keys()
-}
-
 /// The name is known not to stand for an integer.
 extern "C" fn find_literal_name(array: Borrowed<Array>, name: Borrowed<Str>) -> usize {
     place_or_missing(array.get(Key::Str(&name)))
@@ -154,10 +147,6 @@ extern "C" fn admits_class(ty: &Type, class: &Class) -> u64 {
 /// The type does not say `static`, so no frame is needed.
 extern "C" fn passes_check(vm: &Vm, op: &Op, class: &'static Class) -> u64 {
     ClassCheck::admits(vm, op, class, std::ptr::null()).into()
-}
-
-extern "C" fn new_array(capacity: usize) -> Array {
-    Array::with_capacity(capacity)
 }
 
 extern "C" fn separate(mut array: Array) -> Array {
@@ -191,10 +180,6 @@ extern "C" fn find_anywhere(container: Borrowed<Value>, key: Borrowed<Value>) ->
         (Kind::Str(_), _) => 0,
         _ => missing(),
     }
-}
-
-fn key_of(key: &Value) -> Key<'_> {
-    key.as_str().map_or(Key::Int(key.payload() as i64), Key::from)
 }
 
 extern "C" fn echo(vm: &mut Vm, text: Borrowed<Str>) -> u64 {

@@ -12,7 +12,7 @@ use super::builder::memory;
 use super::calls::CLOSURE_SLOT;
 use super::state::Val;
 
-/// Those of them that would otherwise need a frame.
+/// The intrinsics whose built-in would otherwise need a frame.
 pub const NAMES: [&str; 8] = ["__construct", "array_key_exists", "chr", "count", "intdiv", "max", "min", "ord"];
 
 impl Lowerer<'_> {

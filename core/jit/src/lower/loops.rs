@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 
 use super::escape::PassedWord;
 use super::scalars::Replaced;
-use super::state::{Holder, Known, Slot, State, sole_tag};
+use super::state::{Holder, Known, Slot, State};
 use super::{Lowerer, Path};
 use crate::Optimizations;
 use crate::region::Origin;
+use crate::tags::sole_tag;
 
 /// The most instructions in a loop that is peeled, with those that it inlines.
 const MAX_PEELED: usize = 300;

@@ -1,13 +1,14 @@
 //! Where paths part and meet: branches and joins.
 
-use jitlab_bytecode::{HEADER_SLOTS, Pc, TypeSet};
+use jitlab_bytecode::{Pc, TypeSet};
 use jitlab_lir::{Block, Edge, Terminator, Type, Value};
 use jitlab_vm::Tag;
 
 use super::escape::PassedWord;
-use super::state::{Holder, Known, Slot, State, sole_tag};
+use super::state::{Holder, Known, Slot, State};
 use super::{Lowerer, Path};
 use crate::exit::Resume;
+use crate::tags::sole_tag;
 
 impl Lowerer<'_> {
     /// Ends the current path by going to `pc`.
@@ -168,29 +169,6 @@ impl Lowerer<'_> {
         }
         self.b.end(Terminator::Jump(Edge { block, args }));
         self.is_open = false;
-    }
-
-    pub fn variable_slots(&self) -> std::ops::Range<u32> {
-        let first = self.scope().base + HEADER_SLOTS;
-        first..first + self.function().variable_count
-    }
-
-    pub fn is_live(&self, variable: u32) -> bool {
-        self.scope().flow.is_live(variable, self.scope().pc)
-    }
-
-    pub fn is_dead_variable(&self, slot: u32) -> bool {
-        self.variable_slots().contains(&slot) && !self.is_live(slot - self.variable_slots().start)
-    }
-
-    /// A variable that will not be read again and holds no count may as well be undefined, which costs nothing to keep.
-    pub fn drop_dead_variables(&mut self) {
-        let undefined = Slot::undefined(&mut self.b);
-        for slot in self.variable_slots() {
-            if !self.state[slot].types.intersects(TypeSet::COUNTED) && self.is_dead_variable(slot) {
-                self.state[slot] = undefined;
-            }
-        }
     }
 }
 

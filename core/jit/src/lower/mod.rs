@@ -5,7 +5,7 @@
 //! types that the profile has seen, behind guards, or else calls its generic implementation.
 //!
 //! A loop is lowered on the hope that its back edge brings nothing new. If it does, the whole region is lowered again.
-//! So it is when an object that was hoped not to escape does.
+//! The same happens when an object that was kept out of memory turns out to escape.
 
 mod arithmetic;
 mod arrays;
@@ -13,6 +13,7 @@ mod builder;
 mod builtins;
 mod calls;
 mod comparisons;
+mod declared_types;
 mod escape;
 mod flow;
 mod generic;
@@ -30,7 +31,9 @@ mod references;
 mod returns;
 mod scalars;
 mod state;
+mod strings;
 mod switches;
+mod variables;
 mod verification;
 
 use std::cell::Cell;

@@ -2,7 +2,7 @@
 //!
 //! Reading only adds guards. Nothing is consumed until [`Lowerer::finish`].
 
-use jitlab_bytecode::{Operand, Role, THIS_SLOT, TypeSet};
+use jitlab_bytecode::{Operand, Role, TypeSet};
 use jitlab_lir::{IntCondition, Value, Width};
 use jitlab_runtime::layout;
 use jitlab_vm::Tag;
@@ -11,6 +11,7 @@ use jitlab_vm::profile::Seen;
 use super::Lowerer;
 use super::builder::memory;
 use super::state::{Cell, Holder, Known, Val, tag_is_among};
+use crate::tags::set_of;
 
 pub const A: usize = 0;
 pub const B: usize = 1;
@@ -62,7 +63,7 @@ impl Lowerer<'_> {
     /// The types that an operand is likely to have.
     pub fn expected(&mut self, index: usize) -> TypeSet {
         let Some(slot) = self.input_slot(index) else {
-            return self.op().literal(index).map_or(TypeSet::empty(), |literal| super::state::only(literal.tag()));
+            return self.op().literal(index).map_or(TypeSet::empty(), |literal| set_of(literal.tag()));
         };
         self.apply_facts(slot, self.facts().inputs[index]);
         let mut possible = self.state[slot].types;
@@ -269,50 +270,6 @@ impl Lowerer<'_> {
                 self.overwrite_cell(cell, value, tag, TypeSet::MIXED);
             }
         }
-    }
-
-    pub fn r#move(&mut self) -> Option<()> {
-        let (dst, value) = (self.destination()?, self.read(A)?);
-        let value = self.moved(A, value);
-        self.finish(dst, value)
-    }
-
-    pub fn assign_place(&mut self) -> Option<()> {
-        (self.instr().dst == Operand::None).then_some(())?;
-        let value = self.read(B)?;
-        let keeps_type = super::state::sole_tag(value.types).is_some()
-            && !value.is(TypeSet::OBJECT)
-            && self.seen(A).types() == value.types;
-        let place = self.place(!keeps_type)?;
-        self.contents(place, if keeps_type { value.types } else { TypeSet::MIXED })?;
-        let value = self.moved(B, value);
-        self.finish(place, value)
-    }
-
-    pub fn free(&mut self) -> Option<()> {
-        let slot = self.input_slot(A)?;
-        let is_iterator = self.function().linked().ownership().before(self.scope().pc).iter().any(|owned| {
-            Operand::Temp(owned.temp) == self.instr().a && owned.kind == jitlab_bytecode::OwnedKind::Iterator
-        });
-        if is_iterator {
-            self.clear(slot + 1);
-        }
-        self.clear(slot);
-        Some(())
-    }
-
-    pub fn unset(&mut self) -> Option<()> {
-        let undefined = Val::bare(&mut self.b, Tag::Undef);
-        self.overwrite(self.input_slot(A)?, undefined);
-        Some(())
-    }
-
-    pub fn load_this(&mut self) -> Option<()> {
-        let (dst, slot) = (self.destination()?, self.scope().base + THIS_SLOT);
-        (self.instr().x == 0).then_some(())?;
-        self.narrow_slot(slot, TypeSet::OBJECT)?;
-        let this = self.borrow(slot);
-        self.finish(dst, this)
     }
 }
 

@@ -5,8 +5,9 @@ use jitlab_lir::{IntCondition, IntOp, Width};
 use jitlab_runtime::layout;
 
 use super::builder::memory;
-use super::state::{Cell, Holder, Known, Slot, Val, sole_tag};
+use super::state::{Cell, Holder, Known, Slot, Val};
 use super::{Lowerer, helpers};
+use crate::tags::sole_tag;
 
 /// Past this many slots, values go straight to the frame, which bounds the size of an exit.
 const MAX_VIRTUAL_SLOT: u32 = 1024;
@@ -150,9 +151,7 @@ impl Lowerer<'_> {
         if value.holder != Holder::Itself {
             let is_counted = value.has_type(&mut self.b, TypeSet::COUNTED);
             self.b.when(is_counted, |b| {
-                let count = b.load(Width::U32, value.payload, layout::COUNT, memory::COUNT);
-                let count = b.with(IntOp::Add, count, 1);
-                b.store(Width::U32, value.payload, layout::COUNT, memory::COUNT, count);
+                b.step(IntOp::Add, Width::U32, value.payload, layout::COUNT, memory::COUNT);
             });
         }
         value.held_by(Holder::Itself)
@@ -169,9 +168,7 @@ impl Lowerer<'_> {
         self.own_borrowed(Holder::Heap);
         let is_counted = value.has_type(&mut self.b, TypeSet::COUNTED);
         self.b.when(is_counted, |b| {
-            let count = b.load(Width::U32, value.payload, layout::COUNT, memory::COUNT);
-            let count = b.with(IntOp::Sub, count, 1);
-            b.store(Width::U32, value.payload, layout::COUNT, memory::COUNT, count);
+            let count = b.step(IntOp::Sub, Width::U32, value.payload, layout::COUNT, memory::COUNT);
             let was_last = b.test(IntCondition::Equal, count, 0);
             b.rarely(was_last, |b| {
                 b.call(helpers::DESTROY, &[value.payload, value.tag]);
@@ -192,7 +189,7 @@ impl Lowerer<'_> {
         self.release(old);
     }
 
-    /// Replaces what a cell on the heap holds. `old_tag` is its tag, which is among `old_types` and is not a reference's.
+    /// Replaces what a cell on the heap holds. Its tag, `old_tag`, is among `old_types` and is not a reference's.
     pub fn overwrite_cell(&mut self, cell: Cell, value: Val, old_tag: jitlab_lir::Value, old_types: TypeSet) {
         let value = self.owned(value);
         let old =

@@ -65,9 +65,8 @@ impl Lowerer<'_> {
         if is_closure || self.function().scope.is_some() {
             let extras = self.b.with(IntOp::And, flags, Frame::HAS_EXTRAS);
             let has_extras = self.b.test(IntCondition::NotEqual, extras, 0);
-            self.b.either(has_extras, true, [], |b| {
+            self.b.rarely(has_extras, |b| {
                 b.call(helpers::RELEASE_EXTRAS, &[frame]);
-                []
             });
         }
         self.release_header(0);
@@ -76,8 +75,7 @@ impl Lowerer<'_> {
         let (has_attachments, done) =
             (self.b.test(IntCondition::NotEqual, attached, 0), self.b.int(Status::DONE.0 as i64));
         let status_if_pending = |b: &mut super::Builder| {
-            let flag = b.address(jitlab_runtime::heap::pending_flag() as usize);
-            let is_pending = b.load(Width::U8, flag, 0, memory::PENDING);
+            let is_pending = b.pending_flag();
             b.with(IntOp::Mul, is_pending, Status::LEFT.0 as i64)
         };
         let may_be_pending = std::mem::take(&mut self.may_be_pending);

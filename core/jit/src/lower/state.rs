@@ -6,6 +6,7 @@ use jitlab_runtime::layout;
 use jitlab_vm::{Class, Function, Tag};
 
 use super::builder::{Builder, memory};
+use crate::tags::{set_of, sole_tag};
 
 /// Who holds the count that keeps a value alive. A borrowed value must be counted before its holder lets go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,14 +55,6 @@ pub struct Val {
 
 const WITHOUT_PAYLOAD: TypeSet = TypeSet::UNDEF.union(TypeSet::NULL).union(TypeSet::BOOL);
 
-pub fn sole_tag(types: TypeSet) -> Option<Tag> {
-    types.bits().is_power_of_two().then(|| Tag::ALL[types.bits().trailing_zeros() as usize])
-}
-
-pub fn only(tag: Tag) -> TypeSet {
-    TypeSet::from_bits_retain(tag.bit())
-}
-
 /// The address of a PHP value.
 #[derive(Clone, Copy)]
 pub struct Cell {
@@ -85,7 +78,7 @@ impl Cell {
 
     /// `tag` is the cell's, and is known to be among `types`.
     pub fn load(self, b: &mut Builder, tag: Value, types: TypeSet, holder: Holder) -> Val {
-        let stored = b.constant(tag).map(|tag| only(Tag::ALL[tag as usize]));
+        let stored = b.constant(tag).map(|tag| set_of(Tag::ALL[tag as usize]));
         let types = stored.filter(|&stored| types.contains(stored)).unwrap_or(types);
         let width = if types == TypeSet::FLOAT { Width::F64 } else { Width::I64 };
         let payload = if WITHOUT_PAYLOAD.contains(types) {
@@ -110,7 +103,7 @@ impl Cell {
 
 impl Val {
     pub fn new(b: &mut Builder, tag: Tag, payload: Value) -> Self {
-        Self { types: only(tag), payload, tag: b.int(tag as i64), known: Known::Nothing, holder: Holder::Itself }
+        Self { types: set_of(tag), payload, tag: b.int(tag as i64), known: Known::Nothing, holder: Holder::Itself }
     }
 
     pub fn bare(b: &mut Builder, tag: Tag) -> Self {

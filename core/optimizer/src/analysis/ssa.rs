@@ -55,6 +55,13 @@ pub struct Names {
     pub assigned: Option<Value>,
 }
 
+impl Names {
+    /// What the instruction leaves in its `dst`.
+    pub fn stored_in(&self, dst: Operand) -> Option<Value> {
+        if matches!(dst, Operand::Temp(_)) { self.result } else { self.assigned }
+    }
+}
+
 pub struct Ssa {
     pub cfg: Rc<Cfg>,
     pub definitions: Table<Value, Definition>,
@@ -101,6 +108,11 @@ impl Ssa {
     /// The slots that get a new name where the block starts.
     pub fn phis(&self, block: Block) -> impl Iterator<Item = (Operand, Value)> {
         self.phis[block].iter().map(|&(slot, phi)| (self.slots.operand(slot), phi))
+    }
+
+    /// For each phi, the values that it merges.
+    pub fn merged_values(&self) -> Groups<Value, Value> {
+        Groups::new(self.definitions.len(), self.phi_inputs.iter().map(|(_, input)| (input.phi, input.value)))
     }
 
     /// Empty for unreachable code. Variables have no names if other code can reach them by name.

@@ -2,7 +2,7 @@
 //!
 //! Temporaries keep their order, since windows lie above all that are alive, and handlers release from one upwards.
 
-use jitlab_bytecode::{Bytes, Function, HEADER_SLOTS, Literal, Opcode, Operand, Output};
+use jitlab_bytecode::{Bytes, Function, HEADER_SLOTS, ITERATOR_SLOTS, Literal, Opcode, Operand, Output};
 use rustc_hash::FxHashMap;
 
 use crate::Unit;
@@ -79,7 +79,7 @@ fn compact_temporaries(unit: &mut Unit) {
         let width = match instr.op.info().output {
             _ if matches!(instr.op, Opcode::Call | Opcode::CallForRef) => HEADER_SLOTS + instr.x,
             Output::Window => HEADER_SLOTS,
-            Output::Iterator => 2,
+            Output::Iterator => ITERATOR_SLOTS,
             _ => 1,
         };
         if let Operand::Temp(first) = instr.dst {

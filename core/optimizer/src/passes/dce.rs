@@ -9,7 +9,7 @@
 use jitlab_bytecode::{Instr, Opcode, Operand, Output, Pc, TypeSet};
 
 use crate::analysis::{Definition, Inference, User, Value, is_silent};
-use crate::table::{Groups, Table};
+use crate::table::Table;
 use crate::unit::Unit;
 
 pub fn run(unit: &mut Unit) {
@@ -20,7 +20,7 @@ pub fn run(unit: &mut Unit) {
         let (instr, names) = (unit.instr(pc), inference.ssa.names(pc));
         let without_result = Instr { dst: Operand::None, ..instr };
         if needed.instrs[pc as usize] {
-            if stored_value(&inference, &instr, pc).is_some_and(|value| !needed.values[value]) {
+            if names.stored_in(instr.dst).is_some_and(|value| !needed.values[value]) {
                 replacements.push((pc, without_result));
             }
             continue;
@@ -50,7 +50,7 @@ impl Needed {
         let mut work = Vec::new();
         for pc in ssa.cfg.reachable_pcs() {
             let instr = &function.code[pc as usize];
-            let stored = stored_value(inference, instr, pc);
+            let stored = ssa.names(pc).stored_in(instr.dst);
             // A variable that SSA does not follow may be read by anyone.
             let is_shared = stored.is_none() && instr.dst != Operand::None;
             if is_shared || instr.op.jumps() || !is_silent(unit, inference, pc) {
@@ -62,9 +62,8 @@ impl Needed {
             work.extend(ssa.names(pc).changed.filter(|_| matches!(instr.a, Operand::Peek(_))));
         }
 
-        let count = ssa.definitions.len();
-        let merged_by = Groups::new(count, ssa.phi_inputs.iter().map(|(_, input)| (input.phi, input.value)));
-        let mut values = Table::filled(count, false);
+        let merged_by = ssa.merged_values();
+        let mut values = Table::filled(ssa.definitions.len(), false);
         while let Some(value) = work.pop() {
             if std::mem::replace(&mut values[value], true) {
                 continue;
@@ -81,12 +80,6 @@ impl Needed {
         }
         Self { instrs, values }
     }
-}
-
-/// What the instruction leaves in `dst`.
-fn stored_value(inference: &Inference, instr: &Instr, pc: Pc) -> Option<Value> {
-    let names = inference.ssa.names(pc);
-    if matches!(instr.dst, Operand::Temp(_)) { names.result } else { names.assigned }
 }
 
 /// Whether `dst` must be written even if no operand reads it.

@@ -4,6 +4,7 @@
 
 use jitlab_bytecode::{Comparison, Instr, Literal, Opcode, Operand, TypeSet};
 
+use crate::evaluate::is_plainly_text;
 use crate::{Knowledge, Unit};
 
 pub fn run(unit: &mut Unit) {
@@ -57,7 +58,7 @@ fn specialized(unit: &mut Unit, instr: Instr, a: &Knowledge, b: &Knowledge) -> O
 
 /// Two strings are compared as numbers only if both are numeric.
 fn equal_means_identical(a: &Knowledge, b: &Knowledge) -> bool {
-    let is_word = |known: &Knowledge| matches!(known.literal(), Some(Literal::Str(text)) if text.first().is_none_or(u8::is_ascii_alphabetic));
+    let is_word = |known: &Knowledge| matches!(known.literal(), Some(Literal::Str(text)) if is_plainly_text(&text));
     let both = |types| a.is(types) && b.is(types);
     both(TypeSet::INT) || both(TypeSet::BOOL) || (both(TypeSet::STRING) && (is_word(a) || is_word(b)))
 }

@@ -118,9 +118,10 @@ impl Array {
         self.find_str(name)
     }
 
-    /// A copy of a hash table whose keys are all strings, whose values hold no counts, and which has no holes.
+    /// # Safety
+    /// It is a hash table whose keys are all strings, whose values hold no counts, and which has no holes.
     #[inline]
-    pub fn copy_of_keys(&self) -> Self {
+    pub unsafe fn copy_of_keys(&self) -> Self {
         let (mut copy, size) = (Self::new(), table_size(self.header().entries_capacity as usize));
         let header = copy.header_mut();
         header.data = heap::allocate(size);

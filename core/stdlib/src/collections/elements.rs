@@ -8,7 +8,7 @@ pub(super) const MAX_LEN: i64 = 1 << 30;
 /// Recursive functions take an array that is nested deeper than this for one that contains itself.
 pub(crate) const MAX_DEPTH: usize = 10_000;
 
-pub(super) fn not_an_array(vm: &mut Vm, number: usize, value: &Value) -> Thrown {
+pub(crate) fn not_an_array(vm: &mut Vm, number: usize, value: &Value) -> Thrown {
     vm.argument_error("TypeError", number, format!("must be of type array, {} given", type_name(value)))
 }
 

@@ -13,7 +13,7 @@ mod random;
 mod randomizer;
 mod range;
 mod reshape;
-pub(crate) mod rounding;
+mod rounding;
 mod search;
 mod sequence;
 mod sets;

@@ -6,7 +6,7 @@ use jitlab_vm::{Array, Class, Ref, Result, Value, Vm, builtin, builtins};
 use rustc_hash::FxHashMap;
 
 use super::elements::{not_an_array, try_change_array};
-use crate::text::bytes::running_name;
+use crate::running::running_name;
 
 pub(super) static LIBRARY: Library =
     Library { functions: builtins![current, pos, key, reset, end, next, prev], ..Library::EMPTY };

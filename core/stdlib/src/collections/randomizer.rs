@@ -9,7 +9,7 @@ use rand_xoshiro::Xoshiro256StarStar;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 
 use super::random::{fill_securely, pick_keys, without_bias};
-use crate::text::bytes::value_error;
+use crate::running::value_error;
 
 macro_rules! engine {
     ($name:literal, $interface:literal, $($method:ident),*) => {

@@ -22,7 +22,7 @@ pub(super) static LIBRARY: Library = Library {
 };
 
 #[derive(Clone, Copy)]
-pub(crate) enum Mode {
+enum Mode {
     HalfAwayFromZero,
     HalfTowardsZero,
     HalfEven,
@@ -86,7 +86,7 @@ fn round(
 /// Rounds the decimal that was written, not the float that is nearest to it: 0.285 becomes 0.29.
 ///
 /// Scaling the value up would add an error, so it is the boundaries that are scaled down to be compared with it.
-pub(crate) fn round_to(value: f64, places: i32, mode: Mode) -> f64 {
+fn round_to(value: f64, places: i32, mode: Mode) -> f64 {
     if !value.is_finite() || value == 0.0 {
         return value;
     }

@@ -8,6 +8,7 @@ use jitlab_vm::{Array, Callable, Key, Result, Value, Vm, builtin, builtins};
 use super::elements::{gather, not_an_array};
 use super::hybrid_sort;
 use super::sort::{Order, SORT_STRING, ask, ranked};
+use crate::running::running_name;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -94,10 +95,7 @@ impl Rule<()> {
             Self::Callback(()) => {
                 let number = rest.len() + 1;
                 let Some(callback) = rest.split_off_last() else {
-                    let message = format!(
-                        "{}() expects at least {least} arguments, {given} given",
-                        crate::text::bytes::running_name(vm)
-                    );
+                    let message = format!("{}() expects at least {least} arguments, {given} given", running_name(vm));
                     return Err(vm.throw_new("ArgumentCountError", message));
                 };
                 vm.resolve_callable(callback)?.map(Rule::Callback).map_err(|reason| {

@@ -8,6 +8,7 @@ use jitlab_vm::{Array, Callable, Class, ClassKind, Kind, Ref, Result, Tag, Value
 use super::elements::{add_renumbered, list_of, read_array};
 use super::hybrid_sort;
 use super::natural::natural_order;
+use crate::running::running_name;
 
 pub(super) const SORT_REGULAR: i64 = 0;
 const SORT_NUMERIC: i64 = 1;
@@ -118,7 +119,7 @@ pub(super) fn ask(vm: &mut Vm, callback: &Callable, a: &Value, b: &Value) -> Res
 
 #[cold]
 fn deprecate_bool_answer(vm: &mut Vm) -> Result<()> {
-    let function = vm.frames().next().expect("a function is running").function.full_name();
+    let function = running_name(vm);
     vm.deprecated(format!(
         "{function}(): Returning bool from comparison function is deprecated, \
          return an integer less than, equal to, or greater than zero"

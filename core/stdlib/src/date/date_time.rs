@@ -11,8 +11,8 @@ use super::parsed::{Complaints, Parsed};
 use super::timestamps::default_zone;
 use super::zone::Zone;
 use super::{free_text, from_format, restore_own_properties, text_of, time_zone, uninitialized, with_own_properties};
-use crate::text::bytes::{running_name, warn};
-use crate::{called_class, record};
+use crate::record;
+use crate::running::{called_class, running_name, warn};
 
 const SECONDS: usize = 1;
 const MICROSECONDS: usize = 2;

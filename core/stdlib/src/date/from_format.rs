@@ -2,10 +2,8 @@
 
 use super::calendar::{Civil, DAY as SECONDS_IN_DAY, MONTHS, WEEKDAYS, day_number};
 use super::free_text::{full_year, microseconds, position_of_name};
-use super::parsed::{DAY, HOUR, MICRO, MINUTE, MONTH, Parsed, SECOND, WeekdaySearch, YEAR};
+use super::parsed::{DAY, EPOCH, HOUR, MICRO, MINUTE, MONTH, Parsed, SECOND, WeekdaySearch, YEAR};
 use super::zone::Zone;
-
-const EPOCH: [i64; 7] = [1970, 1, 1, 0, 0, 0, 0];
 
 type Outcome<T> = Result<T, &'static str>;
 

@@ -10,7 +10,7 @@ use super::calendar::{Civil, DAY as SECONDS_IN_DAY, MICROS, Moment, bounded, day
 use super::date_time::describe_failure;
 use super::parsed::{DAY, HOUR, MICRO, MINUTE, MONTH, Relative, SECOND};
 use super::{free_text, text_of, uninitialized};
-use crate::text::bytes::warn;
+use crate::running::warn;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![date_interval_create_from_date_string, date_interval_format],

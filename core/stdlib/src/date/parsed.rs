@@ -46,6 +46,9 @@ pub(super) const MINUTE: usize = 4;
 pub(super) const SECOND: usize = 5;
 pub(super) const MICRO: usize = 6;
 
+/// Indexed like [`UNITS`].
+pub(super) const EPOCH: [i64; 7] = [1970, 1, 1, 0, 0, 0, 0];
+
 impl Relative {
     fn days_to_weekday(&self, wanted: i64, today: i64) -> i64 {
         let ahead = (wanted - today).rem_euclid(7);
@@ -131,7 +134,7 @@ pub(super) struct Parsed {
 
 impl Parsed {
     pub fn set_timestamp(&mut self, seconds: i64, micros: i64) {
-        self.fields = [1970, 1, 1, 0, 0, 0, 0].map(Some);
+        self.fields = EPOCH.map(Some);
         self.relative.amounts[SECOND] = seconds;
         self.relative.amounts[MICRO] = micros;
         self.zone = Some(Zone::Offset(0));

@@ -8,7 +8,7 @@ use super::date_time::moment_of;
 use super::zone::{ABBREVIATIONS, Zone, timestamp};
 use super::{format, restore_own_properties, text_of, uninitialized, with_own_properties};
 use crate::record;
-use crate::text::bytes::{value_error, warn};
+use crate::running::{value_error, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![

@@ -8,7 +8,7 @@ use super::format::format as format_moment;
 use super::zone::Zone;
 use super::{free_text, from_format};
 use crate::record;
-use crate::text::bytes::value_error;
+use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![

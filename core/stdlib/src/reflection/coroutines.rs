@@ -2,18 +2,11 @@
 
 use jitlab_vm::builtin::{Library, methods};
 use jitlab_vm::frame::Frame;
-use jitlab_vm::{Array, Fiber, Generator, Native, Object, Result, Str, TraceOptions, Value, Vm};
+use jitlab_vm::{Array, Fiber, Generator, Native, Object, Result, Str, Value, Vm};
 
 use super::function::ReflectedFunction;
 use super::{exception, receiver, reflector};
-
-const PROVIDE_OBJECT: i64 = 1;
-const IGNORE_ARGS: i64 = 2;
-
-fn trace_options(flags: i64) -> TraceOptions {
-    let (with_objects, without_arguments) = (flags & PROVIDE_OBJECT != 0, flags & IGNORE_ARGS != 0);
-    TraceOptions { with_objects, without_arguments, ..TraceOptions::default() }
-}
+use crate::system::errors::{PROVIDE_OBJECT, trace_options};
 
 /// The generator or the fiber.
 #[derive(Clone)]

@@ -6,6 +6,7 @@ use jitlab_vm::{Array, Callable, Class, Function, Modifiers, Object, Result, Str
 use super::class::ReflectedClass;
 use super::function::{ReflectedFunction, Role};
 use super::{Reflected, class_from, deprecate_method, exception, modifier, modifier_bits, reflector};
+use crate::running::called_class;
 
 /// The topmost method that `class`'s method of this name has to be compatible with.
 fn prototype_of(class: &'static Class, name: &Str) -> Option<&'static Function> {
@@ -104,7 +105,7 @@ impl ReflectedFunction {
     #[returns("static")]
     fn create_from_method_name(vm: &mut Vm, method: &Str) -> Result<Object> {
         let reflected = Self::find_by_full_name(vm, method)?;
-        let class = vm.frames().next().and_then(|frame| frame.called_class()).expect("a static method has a class");
+        let class = called_class(vm);
         vm.instantiate(class).inspect(|object| reflected.attach_to(object))
     }
 

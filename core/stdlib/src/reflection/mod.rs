@@ -25,6 +25,8 @@ use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse, methods};
 use jitlab_vm::class::introspection::Annotated;
 use jitlab_vm::{Array, Class, Modifiers, Native, Object, Result, Str, Thrown, Value, Visibility, Vm};
 
+use crate::running::running_name;
+
 pub(crate) static LIBRARIES: &[&Library] = &[
     &LIBRARY,
     &attribute::LIBRARY,
@@ -157,14 +159,14 @@ fn is_marked_deprecated(annotated: Option<Annotated>) -> bool {
     annotated.is_some_and(|annotated| annotated.annotations.attribute("Deprecated").is_some())
 }
 
-/// jitlab has no extensions, so every built-in belongs to the core.
+/// Built-ins are not sorted by extension, so every one belongs to the core.
 fn extension_name(is_builtin: bool) -> OrFalse<Str> {
     OrFalse(is_builtin.then(|| "Core".into()))
 }
 
 /// Says that the running method is deprecated.
 fn deprecate_method(vm: &mut Vm, version: &str, advice: &str) -> Result<()> {
-    let method = vm.frames().next().expect("a built-in is running").function.full_name();
+    let method = running_name(vm);
     vm.deprecated(format!("Method {method}() is deprecated since {version}, {advice}"))
 }
 

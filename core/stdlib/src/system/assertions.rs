@@ -3,7 +3,7 @@
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Diagnostic, Level, Result, Str, Value, Vm, builtin, builtins};
 
-use super::value_error;
+use crate::running::value_error;
 
 /// By the value of its `ASSERT_*` constant, from 1.
 const OPTIONS: [(&str, &str, &str); 5] = [

@@ -1,12 +1,11 @@
-//! Asks about classes and objects, and autoloads classes.
+//! Asks about classes and objects.
 
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{
-    Array, Callable, Class, ClassKind, Kind, Level, Object, Result, Str, Value, Visibility, Vm, builtin, builtins,
-    type_name,
+    Array, Class, ClassKind, Kind, Object, Result, Str, Value, Visibility, Vm, builtin, builtins, type_name,
 };
 
-use super::running_name;
+use crate::running::{has_arguments, warn};
 
 /// The class of an object, or the class that a string names.
 fn class_of(vm: &mut Vm, value: &Value, autoload: bool) -> Result<Option<&'static Class>> {
@@ -28,11 +27,6 @@ fn required_class_of(vm: &mut Vm, value: &Value) -> Result<&'static Class> {
             format!("must be an object or a valid class name, {} given", type_name(value)),
         )
     })
-}
-
-/// Tells an omitted argument from a null one.
-pub(super) fn has_arguments(vm: &Vm) -> bool {
-    vm.frames().next().is_some_and(|frame| frame.argument_count > 0)
 }
 
 #[builtin]
@@ -199,7 +193,7 @@ fn names_of_relatives(
 ) -> Result<OrFalse<Array>> {
     let Some(class) = class_of(vm, subject, autoload)? else {
         let (name, tried) = (vm.to_str(subject)?, if autoload { " and could not be loaded" } else { "" });
-        vm.warn(format!("{}(): Class {name} does not exist{tried}", running_name(vm)))?;
+        warn(vm, format_args!("Class {name} does not exist{tried}"))?;
         return Ok(OrFalse(None));
     };
     let mut names = Array::new();
@@ -255,93 +249,6 @@ fn clone_object(
     vm.clone_object(object, with_properties)
 }
 
-#[builtin]
-fn spl_autoload_register(
-    vm: &mut Vm,
-    callback: Option<Callable>,
-    #[default(true)] throw: bool,
-    #[default(false)] prepend: bool,
-) -> Result<bool> {
-    if !throw {
-        let message = "spl_autoload_register(): Argument #2 ($do_throw) has been ignored, \
-                       spl_autoload_register() will always throw";
-        vm.raise(Level::Notice, message)?;
-    }
-    let default = vm.find_function(b"spl_autoload").map(Callable::of_function);
-    let callback = callback.or(default).expect("spl_autoload is a built-in");
-    if is_autoload_call(&callback) {
-        return Err(vm.argument_error("ValueError", 1, "must not be the spl_autoload_call() function"));
-    }
-    if !vm.autoloaders.iter().any(|known| known.is_same(&callback)) {
-        vm.autoloaders.insert(if prepend { 0 } else { vm.autoloaders.len() }, callback);
-    }
-    Ok(true)
-}
-
-fn is_autoload_call(callback: &Callable) -> bool {
-    callback.function.scope.is_none() && *callback.function.name == *b"spl_autoload_call"
-}
-
-#[builtin]
-fn spl_autoload_unregister(vm: &mut Vm, callback: Callable) -> Result<bool> {
-    if is_autoload_call(&callback) {
-        vm.deprecated(
-            "spl_autoload_unregister(): Using spl_autoload_call() as a callback for spl_autoload_unregister() is \
-             deprecated, to remove all registered autoloaders, call spl_autoload_unregister() for all values returned \
-             from spl_autoload_functions()",
-        )?;
-        vm.autoloaders.clear();
-        return Ok(true);
-    }
-    let position = vm.autoloaders.iter().position(|known| known.is_same(&callback));
-    Ok(position.map(|position| vm.autoloaders.remove(position)).is_some())
-}
-
-/// Separated by commas.
-struct AutoloadExtensions(Str);
-
-impl Default for AutoloadExtensions {
-    fn default() -> Self {
-        Self(".inc,.php".into())
-    }
-}
-
-#[builtin]
-fn spl_autoload_extensions(vm: &mut Vm, file_extensions: Option<&Str>) -> Option<Str> {
-    let current = &mut vm.state::<AutoloadExtensions>().0;
-    let Some(extensions) = file_extensions else { return Some(current.clone()) };
-    current.clone_from(extensions);
-    None
-}
-
-/// The default autoloader, which looks along `include_path` for the class's name in lower case.
-#[builtin]
-fn spl_autoload(vm: &mut Vm, class: &Str, file_extensions: Option<&Str>) -> Result<()> {
-    let extensions = file_extensions.unwrap_or(&vm.state::<AutoloadExtensions>().0).clone();
-    let stem: Vec<u8> =
-        class.iter().map(|&byte| if byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() }).collect();
-    for extension in extensions.split(|&byte| byte == b',') {
-        let file = Str::concat(&[&stem, extension]);
-        if vm.resolve_include_path(&file).is_ok_and(|path| path.is_file()) {
-            vm.include_apart(&file)?;
-            if vm.find_class(class, false)?.is_some() {
-                break;
-            }
-        }
-    }
-    Ok(())
-}
-
-#[builtin]
-fn spl_autoload_functions(vm: &mut Vm) -> Array {
-    vm.autoloaders.iter().map(Callable::to_value).collect()
-}
-
-#[builtin]
-fn spl_autoload_call(vm: &mut Vm, class: &Str) -> Result<()> {
-    vm.find_class(class, true).map(drop)
-}
-
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
         get_class,
@@ -369,12 +276,6 @@ pub(super) static LIBRARY: Library = Library {
         spl_object_id,
         spl_object_hash,
         clone_object,
-        spl_autoload_register,
-        spl_autoload_unregister,
-        spl_autoload_functions,
-        spl_autoload_call,
-        spl_autoload_extensions,
-        spl_autoload,
     ],
     ..Library::EMPTY
 };
@@ -396,17 +297,5 @@ mod tests {
             php(code),
             r#"[{"a":1},{"a":1,"b":2,"c":3},["own"]][false,true,false,true][false,true,false,{"A":"A"}]"#
         );
-    }
-
-    #[test]
-    fn autoloaders_run_in_order_until_one_declares() {
-        let code = r#"
-            spl_autoload_register(function ($name) { echo "second "; class_alias("Real", $name); });
-            spl_autoload_register(function () { echo "never "; });
-            spl_autoload_register(function () { echo "first "; }, prepend: true);
-            class Real {}
-            echo json_encode([class_exists("Other", false), class_exists("Other"), get_class(new Other)]);
-        "#;
-        assert_eq!(php(code), r#"first second [false,true,"Real"]"#);
     }
 }

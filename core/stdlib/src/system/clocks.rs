@@ -5,8 +5,8 @@ use std::time::{Duration, Instant, SystemTime};
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
-use super::value_error;
 use crate::record;
+use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![

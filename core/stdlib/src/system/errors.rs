@@ -3,9 +3,10 @@
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Callable, Level, Result, Str, TraceOptions, Value, Vm, builtin, builtins};
 
-use super::{define_all, value_error};
+use super::define_all;
+use crate::running::value_error;
 
-const PROVIDE_OBJECT: i64 = 1;
+pub(crate) const PROVIDE_OBJECT: i64 = 1;
 const IGNORE_ARGUMENTS: i64 = 2;
 
 /// One kind of handler, each as the program spelt it and as the VM calls it.
@@ -134,15 +135,16 @@ fn error_log(vm: &mut Vm, message: &Str) -> bool {
     super::files::write_to_stderr(vm, &[&message[..], b"\n"].concat()).is_ok()
 }
 
+/// Reads the `DEBUG_BACKTRACE_*` flags.
+pub(crate) fn trace_options(flags: i64) -> TraceOptions {
+    let (with_objects, without_arguments) = (flags & PROVIDE_OBJECT != 0, flags & IGNORE_ARGUMENTS != 0);
+    TraceOptions { with_objects, without_arguments, ..TraceOptions::default() }
+}
+
 #[builtin]
 fn debug_backtrace(vm: &mut Vm, #[default(PROVIDE_OBJECT)] options: i64, #[default(0_i64)] limit: i64) -> Array {
     let Ok(limit) = usize::try_from(limit) else { return Array::new() };
-    vm.backtrace(TraceOptions {
-        skip: 1,
-        limit,
-        with_objects: options & PROVIDE_OBJECT != 0,
-        without_arguments: options & IGNORE_ARGUMENTS != 0,
-    })
+    vm.backtrace(TraceOptions { skip: 1, limit, ..trace_options(options) })
 }
 
 #[builtin]

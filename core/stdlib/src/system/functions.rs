@@ -5,7 +5,7 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::frame::Frame;
 use jitlab_vm::{Array, Callable, Class, Kind, Ref, Result, Str, Value, Vm, builtin, builtins};
 
-use super::{running_name, value_error};
+use crate::running::{running_name, value_error};
 
 #[builtin]
 fn function_exists(vm: &mut Vm, function: &Str) -> bool {

@@ -1,10 +1,11 @@
-//! Variables, classes, functions, errors, output and files.
+//! Variables, classes, functions, errors, output, files, serialization and the process.
 
 mod assertions;
+mod autoload;
 mod classes;
 mod clocks;
 mod dump;
-mod errors;
+pub(crate) mod errors;
 pub(crate) mod files;
 mod functions;
 mod headers;
@@ -20,11 +21,12 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::{Thrown, Vm};
 
 use crate::define_all;
-use crate::text::bytes::{running_name, value_error};
+use crate::running::value_error;
 
 pub(crate) static LIBRARIES: &[&Library] = &[
     &assertions::LIBRARY,
     &classes::LIBRARY,
+    &autoload::LIBRARY,
     &dump::LIBRARY,
     &errors::LIBRARY,
     &clocks::LIBRARY,

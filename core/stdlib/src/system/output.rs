@@ -3,7 +3,8 @@
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Callable, Level, OutputBuffer, Result, Str, Vm, builtin, builtins};
 
-use super::{define_all, running_name, unsupported};
+use super::{define_all, unsupported};
+use crate::running::running_name;
 
 /// Cleanable, flushable and removable.
 const STANDARD_FLAGS: i64 = 112;

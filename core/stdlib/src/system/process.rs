@@ -1,4 +1,4 @@
-//! The running process: its version, settings, environment, clocks and memory.
+//! The running process: its version, environment and memory.
 
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -7,7 +7,8 @@ use jitlab_runtime::heap;
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
-use super::{define_all, value_error};
+use super::define_all;
+use crate::running::value_error;
 
 const VERSION: &str = "8.5.0";
 const SERVER_API: &str = "cli";
@@ -173,12 +174,12 @@ fn gc_collect_cycles(vm: &mut Vm) -> Result<usize> {
 
 #[builtin]
 fn gc_enable(vm: &mut Vm) {
-    vm.collector_enabled = true;
+    vm.set_ini("zend.enable_gc", "1");
 }
 
 #[builtin]
 fn gc_disable(vm: &mut Vm) {
-    vm.collector_enabled = false;
+    vm.set_ini("zend.enable_gc", "0");
 }
 
 #[builtin]
@@ -283,6 +284,12 @@ mod tests {
             echo json_encode(getenv("JITLAB_TEST"));
         "#;
         assert_eq!(php(code), "14 0.333 falsea=bfalse");
+    }
+
+    #[test]
+    fn switching_the_collector_changes_its_setting() {
+        let code = r#"gc_disable(); echo ini_get("zend.enable_gc"); gc_enable(); echo ini_get("zend.enable_gc");"#;
+        assert_eq!(php(code), "01");
     }
 
     #[test]

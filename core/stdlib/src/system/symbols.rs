@@ -5,8 +5,9 @@ use jitlab_vm::class::introspection::Annotated;
 use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Symbols, Value, Vm, builtin, builtins, type_name};
 use rustc_hash::FxHashMap;
 
-use super::classes::has_arguments;
-use super::{define_all, running_name, value_error};
+use super::define_all;
+use crate::collections::elements::not_an_array;
+use crate::running::{has_arguments, running_name, value_error};
 
 const OVERWRITE: i64 = 0;
 const SKIP: i64 = 1;
@@ -82,7 +83,7 @@ fn extract(
     prefix: Option<&Str>,
 ) -> Result<i64> {
     if let Err(other) = array.get().into_array() {
-        return Err(vm.argument_error("TypeError", 1, format!("must be of type array, {} given", type_name(&other))));
+        return Err(not_an_array(vm, 1, &other));
     }
     let (binds, flags) = (flags & REFS != 0, flags & !REFS);
     if !(OVERWRITE..=IF_EXISTS).contains(&flags) {
@@ -191,7 +192,7 @@ pub(crate) fn user_constants(vm: &mut Vm) -> FxHashMap<*const Value, UserConstan
     constants
 }
 
-/// jitlab has no extensions, so there are two categories.
+/// Built-ins are not sorted by extension, so there are two categories.
 #[builtin]
 fn get_defined_constants(vm: &mut Vm, #[default(false)] categorize: bool) -> Array {
     let (written, mut builtin, mut user) = (user_constants(vm), Array::new(), Array::new());

@@ -4,7 +4,7 @@ use jitlab_runtime::number;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Class, Kind, Ref, Resource, Result, Str, Value, Vm, builtin, builtins};
 
-use super::value_error;
+use crate::running::value_error;
 
 macro_rules! type_tests {
     ($($name:ident: $kind:pat,)*) => {$(

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use jitlab_vm::{Result, Str, Thrown, Vm};
+use jitlab_vm::{Result, Str, Vm};
 use memchr::arch::all::packedpair::Pair;
 use memchr::arch::x86_64::sse2::packedpair::Finder;
 use memchr::memmem;
+
+use crate::running::warn;
 
 /// Most strings are short, and then choosing the widest instructions costs more than they save.
 #[inline(always)]
@@ -127,22 +129,6 @@ pub(crate) fn push_cycled(out: &mut Str, pattern: &[u8], len: usize) {
 /// C's `isspace`, which unlike Rust's takes in the vertical tab.
 pub(crate) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
-}
-
-#[cold]
-pub(crate) fn value_error(vm: &mut Vm, argument: usize, complaint: &str) -> Thrown {
-    vm.argument_error("ValueError", argument, complaint)
-}
-
-pub(crate) fn running_name(vm: &Vm) -> String {
-    vm.frames().next().expect("a built-in is running").function.full_name()
-}
-
-/// Warns in the name of the running built-in.
-#[cold]
-pub(crate) fn warn(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
-    let name = running_name(vm);
-    vm.warn(format!("{name}(): {complaint}"))
 }
 
 #[derive(Clone, Copy, Default)]

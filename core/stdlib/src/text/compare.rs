@@ -3,8 +3,9 @@
 use jitlab_vm::builtin::{Builtin, Library};
 use jitlab_vm::{Ref, Result, Str, Value, Vm, builtin, builtins};
 
-use super::bytes::{clamped_range, value_error};
+use super::bytes::clamped_range;
 use crate::collections::natural::natural_order;
+use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![

@@ -3,7 +3,8 @@
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
-use super::bytes::{is_space, running_name, value_error};
+use super::bytes::is_space;
+use crate::running::{running_name, value_error};
 
 pub(super) static LIBRARY: Library = Library { functions: builtins![str_getcsv], ..Library::EMPTY };
 

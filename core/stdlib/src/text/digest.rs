@@ -6,8 +6,8 @@ use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
 use jitlab_vm::{Array, Native, Object, Resource, Result, Str, Value, Vm, builtin, builtins, type_name};
 use sha2::Digest;
 
-use super::bytes::value_error;
 use super::hashers::{ALGORITHMS, Algorithm, Hasher};
+use crate::running::value_error;
 use crate::system::files::streams::{read, read_file};
 
 pub(super) static LIBRARY: Library = Library {

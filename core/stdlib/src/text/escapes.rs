@@ -7,8 +7,9 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Result, Str, Vm, builtin, builtins};
 
-use super::bytes::{ByteSet, escape_bytes, map_bytes, warn};
+use super::bytes::{ByteSet, escape_bytes, map_bytes};
 use super::digest::hex;
+use crate::running::{value_error, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -114,7 +115,7 @@ fn quotemeta(string: &Str) -> Str {
 /// Bytes that are not UTF-8 are dropped.
 fn shell_text(vm: &mut Vm, text: &Str) -> Result<String> {
     if text.contains(&0) {
-        return Err(super::bytes::value_error(vm, 1, "must not contain any null bytes"));
+        return Err(value_error(vm, 1, "must not contain any null bytes"));
     }
     Ok(super::charset::repair_utf8(text, None))
 }

@@ -6,9 +6,10 @@ use jitlab_runtime::number;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Class, Kind, Result, Str, Value, Vm, builtin, builtins};
 
-use super::bytes::{escape_bytes, warn};
+use super::bytes::escape_bytes;
 use super::escapes::{addslashes, push_percent_escape};
 use crate::collections::elements::MAX_DEPTH;
+use crate::running::warn;
 
 macro_rules! constants {
     ($($name:ident = $value:expr),* $(,)?) => {

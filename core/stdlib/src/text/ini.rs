@@ -4,7 +4,7 @@ use jitlab_runtime::number;
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Kind, Result, Str, Value, Vm, builtin, builtins};
 
-use super::bytes::value_error;
+use crate::running::value_error;
 use crate::system::files::streams::read_file;
 use crate::system::types::parse_in_base;
 

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Result, Str, Vm, builtin, builtins};
 
-use super::bytes::warn;
 use super::escapes::{hex_byte, unescape};
+use crate::running::warn;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![quoted_printable_encode, quoted_printable_decode, convert_uuencode, convert_uudecode, hebrev],

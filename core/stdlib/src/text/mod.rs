@@ -15,6 +15,7 @@ mod ini;
 mod locale;
 mod mail;
 pub(crate) mod multibyte;
+mod number_format;
 mod pack;
 mod pcre;
 mod phonetic;
@@ -53,6 +54,7 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &pcre::replacing::LIBRARY,
     &pieces::LIBRARY,
     &printf::LIBRARY,
+    &number_format::LIBRARY,
     &replace::LIBRARY,
     &search::LIBRARY,
     &shape::LIBRARY,

@@ -4,8 +4,8 @@ use jitlab_runtime::number::int_to_str;
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Result, Str, Thrown, Value, Vm, builtin, builtins};
 
-use super::bytes::{value_error, warn};
 use super::escapes::leading_digits;
+use crate::running::{value_error, warn};
 
 pub(super) static LIBRARY: Library = Library { functions: builtins![pack, unpack], ..Library::EMPTY };
 

@@ -3,7 +3,7 @@
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Result, Str, Vm, builtin, builtins};
 
-use super::bytes::value_error;
+use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library { functions: builtins![soundex, metaphone], ..Library::EMPTY };
 

@@ -4,7 +4,8 @@ use jitlab_runtime::number::with_int_digits;
 use jitlab_vm::builtin::{Builtin, Library, OrFalse};
 use jitlab_vm::{Array, Kind, Result, Str, Value, Vm, builtin, builtins};
 
-use super::bytes::{ByteSet, clamped_range, occurrences, running_name, slice, value_error, warn};
+use super::bytes::{ByteSet, clamped_range, occurrences, slice};
+use crate::running::{running_name, value_error, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![strlen, ord, chr, substr, explode, implode, str_split, chunk_split, strtok],

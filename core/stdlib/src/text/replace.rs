@@ -3,7 +3,8 @@
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Value, Vm, builtin, builtins};
 
-use super::bytes::{ByteSet, clamped_range, find, lowercase, map_bytes, occurrences, warn};
+use super::bytes::{ByteSet, clamped_range, find, lowercase, map_bytes, occurrences};
+use crate::running::warn;
 
 pub(super) static LIBRARY: Library =
     Library { functions: builtins![str_replace, str_ireplace, substr_replace, strtr], ..Library::EMPTY };

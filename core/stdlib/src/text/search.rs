@@ -6,7 +6,8 @@ use jitlab_vm::builtin::{Builtin, Library, OrFalse};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 use memchr::memmem;
 
-use super::bytes::{ByteSet, clamped_range, exact_offset, find, lowercase, occurrences, slice, value_error};
+use super::bytes::{ByteSet, clamped_range, exact_offset, find, lowercase, occurrences, slice};
+use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -84,7 +85,7 @@ fn strripos(vm: &mut Vm, haystack: &Str, needle: &Str, #[default(0_i64)] offset:
     strrpos(vm, &lowercase(haystack), &lowercase(needle), offset)
 }
 
-pub(super) fn side_of(haystack: &Str, found: Option<usize>, before: bool) -> OrFalse<Str> {
+fn side_of(haystack: &Str, found: Option<usize>, before: bool) -> OrFalse<Str> {
     OrFalse(found.map(|at| slice(haystack, if before { 0..at } else { at..haystack.len() })))
 }
 

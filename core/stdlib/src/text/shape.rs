@@ -3,7 +3,8 @@
 use jitlab_vm::builtin::{Builtin, Library};
 use jitlab_vm::{Result, Str, Vm, builtin, builtins};
 
-use super::bytes::{ByteSet, lowercase, map_bytes, push_cycled, slice, value_error};
+use super::bytes::{ByteSet, lowercase, map_bytes, push_cycled, slice};
+use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![

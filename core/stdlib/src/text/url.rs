@@ -3,8 +3,9 @@
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Value, Vm, builtin, builtins};
 
-use super::bytes::{map_bytes, value_error};
+use super::bytes::map_bytes;
 use super::escapes::{leading_digits, rawurlencode, urldecode, urlencode};
+use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![parse_url, parse_str, http_build_query],

@@ -5,9 +5,9 @@ use jitlab_vm::{Result, Str, Value, Vm, builtin};
 
 use super::kinds::*;
 use super::tokens;
+use crate::running::warn;
 use crate::settings;
 use crate::system::files::streams::read_file;
-use crate::text::bytes::warn;
 
 pub(super) static LIBRARY: Library = Library {
     functions: &[highlight_string::BUILTIN, highlight_file::BUILTIN, SHOW_SOURCE, php_strip_whitespace::BUILTIN],

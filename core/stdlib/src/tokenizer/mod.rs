@@ -10,6 +10,7 @@ use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 use kinds::*;
 use scanner::Token;
 
+use crate::running::called_class;
 use crate::settings;
 
 pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &highlight::LIBRARY];
@@ -87,7 +88,7 @@ fn token_name(id: i64) -> Str {
 
 #[builtin("static tokenize")]
 fn tokenize(vm: &mut Vm, code: &Str, #[default(0_i64)] flags: i64) -> Result<Array> {
-    let class = crate::called_class(vm);
+    let class = called_class(vm);
     let to_object = |token: Token, vm: &mut Vm| {
         let object = vm.instantiate(class)?;
         let fields = [i64::from(token.kind).into(), token.text.into(), token.line.into(), token.offset.into()];

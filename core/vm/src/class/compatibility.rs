@@ -232,7 +232,7 @@ impl Vm {
         self.check_types(
             |types| types.is_subtype(promised, mine),
             || {
-                let (kind, owner) = (promised.scope.kind_keyword(), promised.scope.display_name());
+                let (kind, owner) = (promised.scope.keyword(), promised.scope.display_name());
                 format!("Set type of {} must be supertype of {promised} (as in {kind} {owner})", own.full_name())
             },
         )
@@ -272,7 +272,7 @@ impl Vm {
     fn check_constant(&mut self, class: &'static Class, own: &Constant, inherited: &Constant) -> Verdict {
         let (mine, theirs) = (own.full_name(), inherited.full_name());
         if own.class == class && own.visibility > inherited.visibility {
-            let kind = inherited.class.kind_keyword();
+            let kind = inherited.class.keyword();
             return Verdict::broken(access_level(&mine, kind, inherited.visibility, inherited.class));
         }
         if inherited.modifiers.contains(Modifiers::FINAL) {

@@ -1,6 +1,6 @@
 //! Property hooks: when they run, and the stored value behind them.
 
-use jitlab_bytecode::{FunctionFlags, Hook, Modifiers};
+use jitlab_bytecode::{FunctionFlags, Hook};
 use jitlab_runtime::{Object, Str, Value};
 
 use super::{Class, Property, lazy};
@@ -9,11 +9,6 @@ use crate::function::Body;
 use crate::{Function, Result, Vm, builtin, leak};
 
 impl Property {
-    #[inline]
-    pub fn is_hooked(&self) -> bool {
-        self.hooks.iter().any(Option::is_some)
-    }
-
     /// Whether `function` is a hook of this property, as its own class or a relative declares it.
     pub(crate) fn is_hooked_by(&self, function: &Function) -> bool {
         let declared = || function.scope?.properties.get(hooked_name(function));
@@ -34,7 +29,7 @@ impl Vm {
         property: &Property,
         hook: Hook,
     ) -> Result<Option<&'static Function>> {
-        if !property.is_hooked() {
+        if !property.has_hooks() {
             return Ok(None);
         }
         let is_object = |this: &Object| {
@@ -45,7 +40,7 @@ impl Vm {
             property.is_hooked_by(frame.function) && frame.this.as_object().is_some_and(is_object)
         });
         let function = property.hooks[hook as usize];
-        if (function.is_some() && !is_inside) || !property.modifiers.contains(Modifiers::VIRTUAL) {
+        if (function.is_some() && !is_inside) || !property.is_virtual() {
             return Ok(function.filter(|_| !is_inside));
         }
         let name = format!("{}::${}", Class::of(object).display_name(), property.name);

@@ -58,11 +58,6 @@ impl Class {
         Annotated::new(&decl.annotations, unit, Some(self))
     }
 
-    /// The word that declares it, such as `interface`.
-    pub fn keyword(&self) -> &'static str {
-        self.kind_keyword()
-    }
-
     /// By its name in any case, whatever its visibility.
     pub fn method_named(&self, name: &[u8]) -> Option<&'static Function> {
         self.methods.get(&lowercase(name)[..]).copied().filter(|_| !name.starts_with(b"\\"))
@@ -177,7 +172,7 @@ impl Vm {
 
     /// As it was declared, whatever a static property holds now.
     pub fn declared_default(&mut self, property: &Property) -> Result<Option<Value>> {
-        match property.origin.and_then(|(unit, decl)| Some((unit, decl.default.as_ref()?))) {
+        match property.default_initializer() {
             Some((unit, default)) => self.evaluate(unit, default, Some(property.class)).map(Some),
             None => Ok(property.has_default().then_some(Value::NULL)),
         }

@@ -70,7 +70,7 @@ fn state(object: &Object, key: i64) -> Option<&Value> {
 }
 
 fn stored_properties(class: &Class) -> impl Iterator<Item = &'static Property> {
-    class.slots.iter().flatten().copied().filter(|property| !property.modifiers.contains(Modifiers::VIRTUAL))
+    class.slots.iter().flatten().copied().filter(|property| !property.is_virtual())
 }
 
 fn take_state(object: &Object) -> Array {
@@ -220,7 +220,7 @@ impl Vm {
         }
     }
 
-    /// Gives a lazy property its default or else `value`, and initializes nothing. The property is not static or virtual.
+    /// Gives a lazy property its default or else `value`, and initializes nothing. It is not static or virtual.
     pub fn skip_lazy_initialization(
         &mut self,
         object: &Object,

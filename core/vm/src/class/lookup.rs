@@ -1,6 +1,6 @@
 //! Which property a name means to the code in a scope, and all that an object has.
 
-use jitlab_bytecode::{Hook, Modifiers, Visibility};
+use jitlab_bytecode::{Hook, Visibility};
 use jitlab_runtime::{Array, Key, Object, Str, Value};
 
 use super::{Class, Property, lazy};
@@ -33,7 +33,7 @@ impl Class {
     /// The property that `$this->name` is in this class's methods, whatever the subclass, if no hook can intervene.
     pub fn fixed_property(&'static self, name: &Str) -> Option<(&'static Property, crate::op::PropertyCache)> {
         let Lookup::Declared(property) = self.lookup(name, Some(self)) else { return None };
-        (!property.is_hooked()).then(|| (property, property.cache(Some(self))))
+        (!property.has_hooks()).then(|| (property, property.cache(Some(self))))
     }
 
     pub(crate) fn lookup(&self, name: &Str, scope: Option<&'static Class>) -> Lookup {
@@ -71,7 +71,7 @@ impl Class {
     /// All that an object stores, declared properties first, whatever their visibility. No hook or initializer runs.
     pub fn properties_of(object: &Object) -> Vec<PropertyValue> {
         let mut all = Self::all_properties(lazy::real_instance(object).unwrap_or(object));
-        all.retain(|property| !property.declared.is_some_and(|it| it.modifiers.contains(Modifiers::VIRTUAL)));
+        all.retain(|property| !property.declared.is_some_and(|it| it.is_virtual()));
         all
     }
 
@@ -100,7 +100,7 @@ impl Class {
 }
 
 impl Vm {
-    /// Each property that `wanted` accepts and that has a value, read through its hook, once a lazy object is initialized.
+    /// Each property that `wanted` accepts and that has a value, read through its hook. It initializes a lazy object.
     pub fn read_properties(
         &mut self,
         object: &Object,

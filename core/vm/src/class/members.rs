@@ -1,7 +1,7 @@
 //! What belongs to a class rather than to its objects: static properties, defaults, `new` and `clone`.
 
 use jitlab_bytecode::{ClassKind, Modifiers};
-use jitlab_runtime::{Array, Key, Object, Str, Tag, Value};
+use jitlab_runtime::{Array, Key, Object, Str, Value};
 
 use super::{Class, Property};
 use crate::callable::{Uncallable, keyword};
@@ -9,8 +9,7 @@ use crate::{Function, Result, Vm, closure};
 
 /// A typed property that has never had a value. Unlike one that was unset, it does not call `__get`.
 pub(super) fn uninitialized() -> Value {
-    // SAFETY: an undefined value's payload means nothing to the runtime.
-    unsafe { Value::from_raw(1, Tag::Undef) }
+    Value::undefined_because(Value::NEVER_SET)
 }
 
 impl Vm {
@@ -57,7 +56,7 @@ impl Vm {
     }
 
     fn default_of(&mut self, property: &'static Property) -> Result<Value> {
-        match property.origin.and_then(|(unit, decl)| Some((unit, decl.default.as_ref()?))) {
+        match property.default_initializer() {
             Some((unit, default)) => {
                 let value = self.evaluate(unit, default, Some(property.class))?;
                 self.conform_to_property(property, value, true, "property")
@@ -95,7 +94,7 @@ impl Vm {
     pub fn instantiate(&mut self, class: &'static Class) -> Result<Object> {
         let kind = match class.kind {
             ClassKind::Class => class.modifiers.contains(Modifiers::ABSTRACT).then_some("abstract class"),
-            _ => Some(class.kind_keyword()),
+            _ => Some(class.keyword()),
         };
         if let Some(kind) = kind {
             return Err(self.error(format!("Cannot instantiate {kind} {}", class.display_name())));

@@ -22,14 +22,14 @@ mod variance;
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 
-use jitlab_bytecode::{ClassDecl, ClassKind, ConstantDecl, Modifiers, PropertyDecl, Visibility};
+use jitlab_bytecode::{ClassDecl, ClassKind, ConstantDecl, Initializer, Modifiers, PropertyDecl, Visibility};
 use jitlab_runtime::{Array, Object, Shape, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
 pub(crate) use interfaces::LIBRARY;
 pub(crate) use lookup::Lookup;
 pub use lookup::PropertyValue;
-pub(crate) use properties::MagicGuard;
+pub(crate) use properties::{MagicGuard, Write};
 
 use crate::loader::Unit;
 use crate::vm::Table;
@@ -137,6 +137,7 @@ impl Property {
         self.modifiers.contains(Modifiers::VIRTUAL)
     }
 
+    #[inline]
     pub fn has_hooks(&self) -> bool {
         self.hooks.iter().any(Option::is_some)
     }
@@ -147,6 +148,11 @@ impl Property {
 
     pub(crate) fn allows(&self, visibility: Visibility, scope: Option<&Class>) -> bool {
         (if visibility == Visibility::Private { self.class } else { self.root }).shows(visibility, scope)
+    }
+
+    /// The default that its declaration gives, and the file in which to evaluate it.
+    fn default_initializer(&self) -> Option<(&'static Unit, &'static Initializer)> {
+        self.origin.and_then(|(unit, decl)| Some((unit, decl.default.as_ref()?)))
     }
 
     /// Its key when an object is cast to an array, which shows who may see it.
@@ -244,11 +250,12 @@ impl Class {
         }
     }
 
-    fn kind_keyword(&self) -> &'static str {
+    /// The word that declares it, such as `interface`.
+    pub fn keyword(&self) -> &'static str {
         kind_keyword(self.kind)
     }
 
-    /// As [`Self::kind_keyword`], to start a sentence.
+    /// As [`Self::keyword`], to start a sentence.
     fn kind_title(&self) -> &'static str {
         ["Class", "Interface", "Trait", "Enum"][self.kind as usize]
     }

@@ -44,6 +44,24 @@ impl Property {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Write {
+    Direct,
+    /// Through a reference, or to an element of its array.
+    Indirect,
+    Unset,
+}
+
+impl Write {
+    fn verb(self) -> &'static str {
+        match self {
+            Self::Direct => "modify",
+            Self::Indirect => "indirectly modify",
+            Self::Unset => "unset",
+        }
+    }
+}
+
 impl Vm {
     /// Decides who handles an access by the innermost PHP code. `magic` is the class's method for this kind of access.
     fn find(
@@ -64,7 +82,7 @@ impl Vm {
                 if is_lazy && lazy::is_not_loaded(slot) {
                     return self.initialize_lazy(object).map(Found::Elsewhere);
                 }
-                if !slot.is_undef() || slot.payload() != Value::UNDEF.payload() || property.is_hooked() {
+                if !slot.is_undef() || slot.payload() != Value::UNDEF.payload() || property.has_hooks() {
                     return Ok(Found::Slot(property));
                 }
             }
@@ -241,7 +259,7 @@ impl Vm {
                 return self.write_declared(object, property, value, self.scope());
             }
             Found::Hook(property, set) => {
-                self.require_writable(property, object, "modify", self.scope())?;
+                self.require_writable(property, object, Write::Direct, self.scope())?;
                 return self.call_on(object, set, [value.clone()]).map(|_| value);
             }
             Found::Magic(set, _) => return self.call_magic(set, object, name, Some(value.clone())).map(|_| value),
@@ -261,7 +279,7 @@ impl Vm {
         value: Value,
         scope: Option<&'static Class>,
     ) -> Result<Value> {
-        self.require_writable(property, object, "modify", scope)?;
+        self.require_writable(property, object, Write::Direct, scope)?;
         let value = self.conform_to_property(property, value, self.is_strict(), "property")?;
         if property.is_readonly() && object.has_flag(ObjectFlags::BEING_CLONED) {
             self.state::<Reinitialized>().0.push((object.address(), property.slot));
@@ -280,27 +298,32 @@ impl Vm {
         &mut self,
         property: &Property,
         object: &Object,
-        verb: &str,
+        write: Write,
         scope: Option<&'static Class>,
     ) -> Result<()> {
         if property.is_readonly() {
             let is_open = object.slots()[property.slot].is_undef()
                 || (object.has_flag(ObjectFlags::BEING_CLONED)
                     && !self.state::<Reinitialized>().0.contains(&(object.address(), property.slot)));
-            if !is_open || verb.starts_with("indirectly") {
-                return Err(self.error(format!("Cannot {verb} readonly property {}", property.full_name())));
+            if !is_open || write == Write::Indirect {
+                return Err(self.error(format!("Cannot {} readonly property {}", write.verb(), property.full_name())));
             }
         }
-        self.require_set_access(property, verb, scope)
+        self.require_set_access(property, write, scope)
     }
 
-    pub(crate) fn require_set_access(&mut self, property: &Property, verb: &str, scope: Option<&Class>) -> Result<()> {
+    pub(crate) fn require_set_access(
+        &mut self,
+        property: &Property,
+        write: Write,
+        scope: Option<&Class>,
+    ) -> Result<()> {
         if property.allows(property.set_visibility, scope) {
             return Ok(());
         }
         let readonly =
             if property.is_readonly() && property.set_visibility == Visibility::Protected { " readonly" } else { "" };
-        let (visibility, scope) = (keyword(property.set_visibility), self.describe_scope());
+        let (verb, visibility, scope) = (write.verb(), keyword(property.set_visibility), self.describe_scope());
         Err(self
             .error(format!("Cannot {verb} {visibility}(set){readonly} property {} from {scope}", property.full_name())))
     }
@@ -321,12 +344,12 @@ impl Vm {
 
     pub fn unset_property(&mut self, object: &Object, name: &Str) -> Result<()> {
         match self.find(object, name, None, Class::of(object).magic.unset)? {
-            Found::Slot(property) | Found::Hook(property, _) if property.is_hooked() => {
+            Found::Slot(property) | Found::Hook(property, _) if property.has_hooks() => {
                 let class = Class::of(object).display_name();
                 return Err(self.error(format!("Cannot unset hooked property {class}::${name}")));
             }
             Found::Slot(property) | Found::Hook(property, _) | Found::Nothing(Lookup::Declared(property)) => {
-                self.require_writable(property, object, "unset", self.scope())?;
+                self.require_writable(property, object, Write::Unset, self.scope())?;
                 property.store(object, Value::UNDEF);
             }
             Found::Dynamic => {
@@ -415,7 +438,7 @@ impl Vm {
             }
             _ => {}
         }
-        self.require_writable(property, object, "indirectly modify", self.scope())?;
+        self.require_writable(property, object, Write::Indirect, self.scope())?;
         let Some(ty) = &property.ty else { return Ok(place) };
         if access == Access::Reference {
             if self.is_about_to_rebind() {

@@ -28,7 +28,7 @@ const NOT_IN_ENUMS: [&str; 14] = [
 pub(super) fn unsuitable_parent(decl: &ClassDecl, parent: &Class) -> Option<String> {
     let (name, other) = (shown_name(&decl.name), parent.display_name());
     if parent.kind != ClassKind::Class {
-        return Some(format!("Class {name} cannot extend {} {other}", parent.kind_keyword()));
+        return Some(format!("Class {name} cannot extend {} {other}", parent.keyword()));
     }
     if parent.modifiers.contains(Modifiers::FINAL) {
         return Some(format!("Class {name} cannot extend final class {other}"));

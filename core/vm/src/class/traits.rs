@@ -243,7 +243,7 @@ impl Definition {
             visibility: property.visibility,
             modifiers: property.modifiers & (Modifiers::STATIC | Modifiers::READONLY),
             ty: property.ty.as_ref().map(|ty| ty.decl),
-            value: property.origin.and_then(|(unit, decl)| Some((unit, decl.default.as_ref()?))),
+            value: property.default_initializer(),
         }
     }
 }

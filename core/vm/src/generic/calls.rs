@@ -120,10 +120,10 @@ pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
     static NO_CONSTRUCTOR: Builtin = no_constructor::BUILTIN;
     let object = site.take(A);
     let class = Class::of_this(&object).expect("the operand is a new object");
-    let constructor = class.magic.construct.unwrap_or_else(|| {
-        let body = Body::Builtin(&NO_CONSTRUCTOR);
-        vm.no_constructor.get_or_insert_with(|| crate::leak(Function::new(NO_CONSTRUCTOR.name.into(), body, None)))
-    });
+    let constructor = class
+        .magic
+        .construct
+        .unwrap_or_else(|| vm.no_constructor.get_or_insert_with(|| Function::of_builtin(&NO_CONSTRUCTOR)));
     if !constructor.is_visible_from(vm.scope()) {
         object.as_object().inspect(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
         return Err(vm.cannot_call(Uncallable::Hidden(constructor), &object));

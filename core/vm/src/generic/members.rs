@@ -1,11 +1,12 @@
 //! Instructions on properties, static properties and constants.
 
-use jitlab_bytecode::{Access, ClassKind, FunctionFlags, Modifiers, Opcode, TypeSet, UpdateOp};
+use jitlab_bytecode::{Access, ClassKind, FunctionFlags, Opcode, TypeSet, UpdateOp};
 use jitlab_runtime::{Kind, Object, Str, Value};
 
 use super::Site;
 use super::site::{A, B, C};
 use super::variables::{reject_overflow, reject_overflow_in_reference};
+use crate::class::Write;
 use crate::class::{Lookup, Property};
 use crate::frame::Frame;
 use crate::op::{Cache, OperandKind};
@@ -30,8 +31,7 @@ fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Resul
 /// Whether this instruction always reaches the stored value, as a hook does on its own `$this`.
 fn is_plain_access(site: Site, property: &Property) -> bool {
     let is_on_this = site.op.kinds[A] == OperandKind::Borrowed && site.op.inputs[A] == Frame::THIS;
-    !property.is_hooked()
-        || (is_on_this && property.is_hooked_by(site.function()) && !property.modifiers.contains(Modifiers::VIRTUAL))
+    !property.has_hooks() || (is_on_this && property.is_hooked_by(site.function()) && !property.is_virtual())
 }
 
 pub fn get_prop(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -90,7 +90,7 @@ fn unrestricted_place(vm: &mut Vm, site: Site) -> Option<*mut Value> {
     let (object, name) = (site.borrowed_place()?.dereferenced().as_object()?, site.peek(B).dereferenced().as_str()?);
     let scope = site.function().scope;
     let Lookup::Declared(property) = vm.lookup_property(Class::of(object), name, scope) else { return None };
-    let is_free = property.ty.is_none() && !property.is_hooked() && property.allows(property.set_visibility, scope);
+    let is_free = property.ty.is_none() && !property.has_hooks() && property.allows(property.set_visibility, scope);
     (is_free && !object.slots()[property.slot].is_undef()).then(|| object.slot_ptr(property.slot))
 }
 
@@ -132,7 +132,7 @@ pub fn update_prop(vm: &mut Vm, site: Site) -> Result<Status> {
         _ => None,
     };
     if let Some(property) = declared.filter(|_| op.binary().is_none()) {
-        vm.require_writable(property, object, "modify", site.function().scope)?;
+        vm.require_writable(property, object, Write::Direct, site.function().scope)?;
     }
     let new = vm.updated(op, &old, &operand)?;
     match declared.map(|property| (property, object.slots()[property.slot].as_reference().cloned())) {

@@ -2,11 +2,12 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use jitlab_bytecode::{Hook, Modifiers};
+use jitlab_bytecode::Hook;
 use jitlab_runtime::array::Cursor;
 use jitlab_runtime::{Key, Object, Tag, Value};
 
 use crate::class::Property;
+use crate::class::Write;
 use crate::{Class, Result, Vm};
 
 pub(super) struct PropertyWalk {
@@ -64,17 +65,17 @@ impl PropertyWalk {
             Some(get) => vm.call_on(&self.object, get, [])?,
             None => self.object.slots()[property.slot].clone(),
         };
-        if value.is_undef() || (property.modifiers.contains(Modifiers::VIRTUAL) && property.hooks[0].is_none()) {
+        if value.is_undef() || (property.is_virtual() && property.hooks[Hook::Get as usize].is_none()) {
             return Ok(None);
         }
         if by_reference && value.tag() != Tag::Ref {
-            if property.is_hooked() {
+            if property.has_hooks() {
                 return Err(vm.error(format!("Cannot create reference to property {}", name())));
             }
             if property.is_readonly() {
                 return Err(vm.error(format!("Cannot acquire reference to readonly property {}", property.full_name())));
             }
-            vm.require_set_access(property, "indirectly modify", vm.scope())?;
+            vm.require_set_access(property, Write::Indirect, vm.scope())?;
             value.make_reference();
             property.store(&self.object, value.clone());
         }

@@ -135,8 +135,9 @@ impl Handler {
             Opcode::Return if is_literal(instr.a) => Self::ReturnLiteral,
             _ => same_name!(
                 Move Free Concat Compare Count Strlen Jump JumpIfPassed JumpIfByRef NewArray MakeRef BindRef
-                AddElement GetDim GetDimQuiet IssetDim DimPlace SetDim UpdateDim GetProp PropPlace SetProp UpdateProp Update
-                InitFunction InitMethod InitStaticMethod New InitConstructor SendVar Call CheckParam CheckReturn Return IterNext IterKey
+                AddElement GetDim GetDimQuiet IssetDim DimPlace SetDim UpdateDim GetProp PropPlace SetProp UpdateProp
+                Update InitFunction InitMethod InitStaticMethod New InitConstructor SendVar Call CheckParam
+                CheckReturn Return IterNext IterKey
             ),
         }
     }

@@ -1,6 +1,6 @@
 //! How one handler leads to the next: each ends by calling it.
 //!
-//! The optimizer turns those calls into jumps, which gives each handler its own predicted branch and keeps the frame and
+//! A release build makes those calls jumps, which gives each handler its own predicted branch and keeps the frame and
 //! the instruction in registers. Rust does not promise that, so every so often the handlers return, which bounds the
 //! stack in any build.
 

@@ -89,7 +89,9 @@ macro_rules! handlers {
             }
 
             fn step_before<Second: Runs>(vm: &mut Vm, site: Site) -> Stop {
-                Self::run::<Plain>(vm, site, #[inline(always)] |vm: &mut Vm, site: Site| Second::run::<Plain>(vm, site, dispatch::<Plain>))
+                Self::run::<Plain>(vm, site, #[inline(always)] |vm: &mut Vm, site: Site| {
+                    Second::run::<Plain>(vm, site, dispatch::<Plain>)
+                })
             }
         })*
     };
@@ -245,7 +247,9 @@ handlers! {
 /// Each line pairs every handler on its left with every one on its right.
 macro_rules! pairs {
     ($([$($first:ident)*] $seconds:tt;)*) => { &[$($(pairs!($first $seconds)),*),*] };
-    ($first:ident [$($second:ident)*]) => { &[$((Handler::$first, Handler::$second, $first::step_before::<$second>)),*] };
+    ($first:ident [$($second:ident)*]) => {
+        &[$((Handler::$first, Handler::$second, $first::step_before::<$second>)),*]
+    };
 }
 
 /// Instructions that often follow one another. The second keeps its own handler, for jumps to it.

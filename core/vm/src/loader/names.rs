@@ -6,7 +6,6 @@ use jitlab_runtime::{Str, Value};
 use smallvec::SmallVec;
 
 use super::Unit;
-use crate::function::Body;
 use crate::{Callable, Class, Function, Result, Vm, leak};
 
 pub(crate) fn lowercase(name: &[u8]) -> SmallVec<[u8; 64]> {
@@ -36,7 +35,7 @@ impl Vm {
             return Some(function);
         }
         let builtin = *self.builtin_functions.get(&key[..])?;
-        let function = leak(Function::new(builtin.name.into(), Body::Builtin(builtin), None));
+        let function = Function::of_builtin(builtin);
         self.functions.insert(key[..].into(), function);
         Some(function)
     }

@@ -7,11 +7,11 @@ use crate::{Class, leak};
 /// A key and its data. No key is 0.
 type Entry = (usize, usize);
 
-/// What an instruction found the last times that it looked something up. An entry never changes once it is filled.
+/// What an instruction found the last times that it looked something up. Unless noted, an entry never changes.
 ///
 /// | Instructions | Key | Data |
 /// |---|---|---|
-/// | `GetProp`, `SetProp` and the other property instructions with a literal name | the object's class | a [`super::PropertyCache`] |
+/// | Property instructions with a literal name | the object's class | a [`super::PropertyCache`] |
 /// | `InitMethod` with a literal name, `InitConstructor` | the object's class | the `Function` |
 /// | `InitCallable` | a closure's `Function` | 1 |
 /// | `CheckParam`, `CheckReturn` | the last class that passed, which does change | a [`crate::ClassCheck`] |
@@ -19,12 +19,12 @@ type Entry = (usize, usize);
 /// | `GetDim` and its kin, with a literal string | where the key was last, which does change | how often it has moved |
 /// | `NewArray` | [`Cache::FIXED`] | its [planned keys](super::Op::planned_keys) |
 /// | `BindStatic` outside a closure | [`Cache::FIXED`] | the address of the reference |
-/// | `InitFunction` | [`Cache::FIXED`] | the `Function` |
+/// | `InitFunction`, `MakeClosure` | [`Cache::FIXED`] | the `Function` |
 /// | `InitStaticMethod` with literal names | the named class | the `Function` |
 /// | `New` with a literal name | the named class | 1 |
 /// | `GetConstant` | [`Cache::FIXED`] | the address of the value |
 /// | `GetClassConstant`, static properties, with literal names | the named class | the address of the value |
-/// | Backward jumps, `Yield`, `StartGenerator` | how often it has run | compiled code to go on in |
+/// | Backward jumps, suspensions, calls whose returns are counted | a running count | the latest code to go on in |
 ///
 /// A static property with a type always holds a reference, which carries the type.
 #[derive(Default)]

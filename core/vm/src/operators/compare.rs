@@ -31,7 +31,10 @@ pub fn compare_strings(a: &Str, b: &Str) -> Ordering {
         return a.first().cmp(&b.first()).then_with(|| a[..].cmp(b));
     }
     // Integers too large to tell apart as floats are compared as text.
-    let overflowed = |text: &[u8], number| matches!(number, Number::Float(float) if float.is_infinite() || !text.iter().any(|byte| b".eE".contains(byte)));
+    let overflowed = |text: &[u8], number| {
+        matches!(number, Number::Float(float)
+            if float.is_infinite() || !text.iter().any(|byte| b".eE".contains(byte)))
+    };
     match number::parse(a).and_then(|a| Some((a, number::parse(b)?))) {
         Some((Number::Int(_), y)) if overflowed(b, y) => compare_numbers(Number::Int(0), y),
         Some((x, Number::Int(_))) if overflowed(a, x) => compare_numbers(x, Number::Int(0)),

@@ -1,4 +1,6 @@
 //! What each operation gives for constant inputs.
+//!
+//! It shares no arithmetic with LIR's evaluator, so the conformance tests compare two independent implementations.
 
 use crate::graph::{Op, Relation};
 use jitlab_lir::{CheckedOp, FloatCondition, FloatOp, IntOp, UnaryOp};

@@ -20,7 +20,7 @@ pub(super) fn tend_to_be(a: Input, b: Input, types: TypeSet) -> bool {
     a.tends_to_be(types) && b.tends_to_be(types)
 }
 
-/// Whether a case that works in floats is worth having. It must follow the case for two integers, if that is likely too.
+/// Whether a case that works in floats is worth having. It must follow the case for two integers, if that is likely.
 pub(super) fn tend_to_need_floats(a: Input, b: Input) -> bool {
     tend_to_be(a, b, TypeSet::NUMBER) && (a.tends_to_be(TypeSet::FLOAT) || b.tends_to_be(TypeSet::FLOAT))
 }

@@ -1,6 +1,6 @@
 //! Templates for the elements of arrays and the bytes of strings.
 //!
-//! A packed array is indexed inline. A hash table has no packed elements, so the same bounds check sends it to a routine.
+//! A packed array is indexed inline. A hash table has no packed elements, so the bounds check sends it to a routine.
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{Opcode, Operand, TypeSet};

@@ -35,7 +35,8 @@ impl Emitter<'_> {
             emitter.call_keeping(routines::next_element as *const (), destination.at.base);
             emit!(emitter; test rax, rax; jz =>emitter.target(); mov rsi, rax; mov rcx, rdx; jmp =>found);
         });
-        emit!(self; mov rsi, [rbx + position]; cmp esi, [rdi + ARRAY_PACKED_LEN]; jae =>past_packed; lea rcx, [rsi + 1]);
+        emit!(self; mov rsi, [rbx + position]; cmp esi, [rdi + ARRAY_PACKED_LEN]; jae =>past_packed);
+        emit!(self; lea rcx, [rsi + 1]);
         self.index_to_address();
         self.bind(found);
         let types = self.take(self.element());

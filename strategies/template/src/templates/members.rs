@@ -212,7 +212,7 @@ impl Emitter<'_> {
         if old.types.contains(TypeSet::UNDEF) {
             let (is_ready, Address { base, offset }) = (self.label(), old.at);
             self.unless(old, TypeSet::UNDEF, is_ready);
-            emit!(self; cmp QWORD [Rq(base) + offset], jitlab_vm::Value::NEVER_SET as i32; jne =>self.slow(); =>is_ready);
+            emit!(self; cmp QWORD [Rq(base) + offset], Value::NEVER_SET as i32; jne =>self.slow(); =>is_ready);
         }
         let value = self.require_type(value, accepts, accepted_classes)?;
         self.assign_with_result(value, Destination::replacing(old), result, None)

@@ -8,7 +8,7 @@ use jitlab_vm::{Array, Class, ClassKind, Key, Object, Ref, Result, Str, TypeSet,
 use super::added_properties::{added_properties, restore_properties};
 use crate::collections::callbacks::property_reference;
 use crate::collections::elements::{MAX_DEPTH, as_key, no_next_index};
-use crate::text::bytes::running_name;
+use crate::running::running_name;
 
 const POSITION: usize = 0;
 /// The key at that position, by which an iterator finds its element again after the table has been compacted.

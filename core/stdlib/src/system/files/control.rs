@@ -9,7 +9,8 @@ use jitlab_vm::{Array, Key, Ref, Resource, Result, Str, Value, Vm, builtin, buil
 
 use super::stream::is_remote;
 use super::streams::{new_resource, with_stream};
-use crate::system::{define_all, value_error};
+use crate::running::value_error;
+use crate::system::define_all;
 
 pub(in crate::system) static LIBRARY: Library = Library {
     functions: builtins![

@@ -9,6 +9,7 @@ use jitlab_vm::{Object, Resource, Result, Str, Vm, builtin, builtins};
 
 use super::streams::new_resource;
 use super::{checked_path, or_warn, path_text};
+use crate::running::running_name;
 
 pub(in crate::system) static LIBRARY: Library = Library {
     functions: builtins![opendir, readdir, rewinddir, closedir, dir],
@@ -43,7 +44,7 @@ pub(super) fn entries(path: &Path) -> io::Result<Vec<Str>> {
 
 fn with_folder<T>(vm: &mut Vm, handle: Option<&Resource>, work: impl FnOnce(&Resource, &Folder) -> T) -> Result<T> {
     if handle.is_none() {
-        let name = crate::system::running_name(vm);
+        let name = running_name(vm);
         vm.deprecated(format!(
             "{name}(): Passing null is deprecated, instead the last opened directory stream should be provided"
         ))?;

@@ -18,7 +18,7 @@ use std::path::Path;
 
 use jitlab_vm::{Result, Str, Vm};
 
-use super::{running_name, value_error};
+use crate::running::{running_name, value_error};
 
 fn as_path(name: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(name.strip_prefix(b"file://").unwrap_or(name)))

@@ -3,7 +3,8 @@
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
-use crate::system::{define_all, value_error};
+use crate::running::value_error;
+use crate::system::define_all;
 
 const DIRNAME: i64 = 1;
 const BASENAME: i64 = 2;

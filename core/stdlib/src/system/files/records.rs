@@ -4,7 +4,7 @@ use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Resource, Result, Str, Value, Vm, builtin, builtins};
 
 use super::streams::{fgets, fwrite, read, stream_get_contents};
-use crate::system::value_error;
+use crate::running::value_error;
 use crate::text::csv::Csv;
 use crate::text::scanf::sscanf;
 

@@ -10,8 +10,7 @@ use rustix::fs::{Access, AtFlags, CWD, Mode, Timespec, Timestamps, access};
 
 use super::streams::with_stream;
 use super::{as_path, checked_path, or_warn, path_text};
-use crate::system::value_error;
-use crate::text::bytes::warn;
+use crate::running::{value_error, warn};
 
 pub(in crate::system) static LIBRARY: Library = Library {
     functions: builtins![

@@ -8,7 +8,8 @@ use jitlab_vm::{Array, Kind, Level, Resource, Result, Str, Value, Vm, builtin, b
 
 use super::stream::Stream;
 use super::{checked_path, or_warn, path_text, reason};
-use crate::system::{define_all, running_name, value_error};
+use crate::running::{running_name, value_error};
+use crate::system::define_all;
 use crate::text::printf;
 
 const USE_INCLUDE_PATH: i64 = 1;

@@ -9,8 +9,9 @@ use rustix::fs::{Access, access};
 
 use super::streams::{file_put_contents, read_file};
 use super::{as_path, checked_path, or_warn, path_text, reason};
+use crate::running::value_error;
+use crate::system::define_all;
 use crate::system::process::getenv;
-use crate::system::{define_all, value_error};
 
 const SORT_ASCENDING: i64 = 0;
 const SORT_NONE: i64 = 2;

@@ -6,7 +6,8 @@ mod encode;
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
 use jitlab_vm::{Result, Str, Value, Vm, builtin, builtins};
 
-use super::{define_all, value_error};
+use super::define_all;
+use crate::running::value_error;
 
 macro_rules! flags {
     ($($name:ident = $bit:literal,)*) => {

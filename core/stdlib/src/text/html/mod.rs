@@ -7,9 +7,10 @@ use entity::{Entity, HTML4, HTML5, XHTML, XML, allows_character, allows_number, 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Level, Result, Str, Vm, builtin, builtins};
 
-use super::bytes::{escape_bytes, warn};
+use super::bytes::escape_bytes;
 use super::charset::{Charset, Form, UTF8, next_utf8};
 use super::escapes::unescape;
+use crate::running::warn;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -243,7 +244,7 @@ impl Dialect {
 }
 
 #[builtin]
-pub(super) fn htmlspecialchars(
+fn htmlspecialchars(
     vm: &mut Vm,
     string: &Str,
     #[default(DEFAULT_FLAGS)] flags: i64,

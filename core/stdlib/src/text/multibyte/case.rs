@@ -4,7 +4,8 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::{Result, Str, Vm, builtin, builtins};
 
 use super::{Codec, byte_offset};
-use crate::text::bytes::{lowercase, map_bytes, value_error};
+use crate::running::value_error;
+use crate::text::bytes::{lowercase, map_bytes};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![mb_strtolower, mb_strtoupper, mb_convert_case, mb_ucfirst, mb_lcfirst],

@@ -5,7 +5,7 @@ use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Value, Vm, builtin, builtins
 
 use super::Codec;
 use crate::collections::elements::MAX_DEPTH;
-use crate::text::bytes::{running_name, value_error};
+use crate::running::{running_name, value_error};
 use crate::text::charset::{self, Charset, LATIN1, UTF8, repair_utf8};
 use crate::text::escapes::{leading_digits, unescape};
 

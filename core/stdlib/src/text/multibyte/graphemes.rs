@@ -6,7 +6,8 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::case::{FOLD_SIMPLE, in_case};
-use crate::text::bytes::{clamped_range, exact_offset, value_error};
+use crate::running::value_error;
+use crate::text::bytes::{clamped_range, exact_offset};
 use crate::text::pieces::chunk_length;
 use crate::text::search::haystack_offset;
 

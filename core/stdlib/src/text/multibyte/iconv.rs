@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::search::{mb_strpos, mb_strrpos};
 use super::{mb_strlen, mb_substr};
-use crate::text::bytes::{running_name, warn};
+use crate::running::{running_name, warn};
 use crate::text::charset::{Charset, UTF8};
 
 pub(super) static LIBRARY: Library =

@@ -1,4 +1,4 @@
-//! The `mb_` and `iconv` functions. Each decodes its text, works on Rust's strings, and encodes the result.
+//! The `mb_`, `iconv` and `grapheme_` functions, which decode their text and work on Rust's strings.
 
 mod case;
 mod conversion;
@@ -12,9 +12,11 @@ use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Result, Str, Vm, builtin, builtins};
 use unicode_width::UnicodeWidthChar;
 
-use super::bytes::{clamped_range, exact_offset, slice, value_error};
+use super::bytes::{clamped_range, exact_offset, slice};
 use super::charset::{Charset, UTF8};
 use super::pieces::chunk_length;
+use super::shape::{PAD_RIGHT, pad_sides};
+use crate::running::value_error;
 
 pub(crate) static LIBRARIES: &[&Library] =
     &[&LIBRARY, &case::LIBRARY, &conversion::LIBRARY, &graphemes::LIBRARY, &iconv::LIBRARY, &search::LIBRARY];
@@ -185,22 +187,18 @@ fn mb_str_pad(
     string: &Str,
     length: i64,
     #[default(" ")] pad_string: &Str,
-    #[default(1_i64)] pad_type: i64,
+    #[default(PAD_RIGHT)] pad_type: i64,
     encoding: Option<&Str>,
 ) -> Result<Str> {
     let codec = Codec::new(vm, 5, encoding)?;
     let missing = (length.max(0) as usize).saturating_sub(mb_strlen(vm, string, encoding)?);
-    let left = match pad_type {
-        _ if missing == 0 => return Ok(string.clone()),
-        _ if pad_string.is_empty() => return Err(value_error(vm, 3, "must not be empty")),
-        0 => missing,
-        1 => 0,
-        2 => missing / 2,
-        _ => return Err(value_error(vm, 4, "must be STR_PAD_LEFT, STR_PAD_RIGHT, or STR_PAD_BOTH")),
-    };
+    if missing == 0 {
+        return Ok(string.clone());
+    }
+    let (left, right) = pad_sides(vm, missing, pad_string, pad_type)?;
     jitlab_runtime::heap::require(missing);
     let padding = |len| codec.encode(&codec.decode(pad_string).chars().cycle().take(len).collect::<String>());
-    Ok(Str::concat(&[&padding(left), string, &padding(missing - left)]))
+    Ok(Str::concat(&[&padding(left), string, &padding(right)]))
 }
 
 macro_rules! trims {

@@ -5,7 +5,8 @@ use jitlab_vm::{Result, Str, Vm, builtin, builtins};
 
 use super::case::{FOLD_SIMPLE, in_case};
 use super::{Codec, byte_offset, mb_substr};
-use crate::text::bytes::{find, value_error};
+use crate::running::value_error;
+use crate::text::bytes::find;
 use crate::text::search::{find_last, haystack_offset};
 
 pub(super) static LIBRARY: Library = Library {

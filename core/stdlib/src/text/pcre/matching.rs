@@ -7,7 +7,8 @@ use jitlab_vm::{Array, Ref, Result, Str, Value, Vm, builtin, builtins};
 
 use super::binding::Captures;
 use super::pattern::{Matches, Pattern};
-use crate::text::bytes::{slice, value_error};
+use crate::running::value_error;
+use crate::text::bytes::slice;
 
 pub(in crate::text) static LIBRARY: Library = Library {
     functions: builtins![preg_match, preg_match_all, preg_split, preg_grep],

@@ -9,7 +9,8 @@ use pcre2_sys as sys;
 use rustc_hash::FxHashMap;
 
 use super::binding::{Captures, Code, Context, Search};
-use crate::text::bytes::{is_space, warn};
+use crate::running::warn;
+use crate::text::bytes::is_space;
 
 const CACHE_CAPACITY: usize = 4096;
 
@@ -123,6 +124,7 @@ impl Pattern {
         if pattern.shared.limits_read_at.replace(Some(vm.ini_changes)) != Some(vm.ini_changes) {
             let limit = |name| vm.ini(name).and_then(|limit| limit.parse::<i64>().ok()).unwrap_or(0) as u32;
             pattern.shared.context.set_backtrack_limit(limit("pcre.backtrack_limit"));
+            // Even compiled patterns are interpreted when they retry after an empty match.
             pattern.shared.context.set_recursion_limit(limit("pcre.recursion_limit"));
         }
         pattern.shared.last_failure.set(Failure::None);
@@ -149,10 +151,7 @@ impl Pattern {
             names.resize(code.group_count, None);
             names[group] = Some(vm.intern(name));
         }
-        // Even compiled patterns are interpreted when they retry after an empty match.
-        let recursion_limit = vm.ini("pcre.recursion_limit").and_then(|limit| limit.parse().ok());
         let cache = vm.state::<Cache>();
-        recursion_limit.inspect(|&limit| cache.shared.context.set_recursion_limit(limit));
         if cache.patterns.len() >= CACHE_CAPACITY {
             cache.patterns.clear();
         }

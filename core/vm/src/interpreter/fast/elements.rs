@@ -4,7 +4,11 @@ use super::*;
 
 #[inline(always)]
 pub fn new_array(site: Site) -> Array {
-    site.op.planned_keys().map_or_else(|| Array::with_capacity(site.op.x as usize), Array::copy_of_keys)
+    match site.op.planned_keys() {
+        // SAFETY: planned keys are strings, with null for values.
+        Some(keys) => unsafe { keys.copy_of_keys() },
+        None => Array::with_capacity(site.op.x as usize),
+    }
 }
 
 #[inline(always)]

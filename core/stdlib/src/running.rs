@@ -1,0 +1,29 @@
+//! The built-in that is running: how it was called, and complaints in its name.
+
+use jitlab_vm::{Class, Result, Thrown, Vm};
+
+/// What `static` means in the running built-in method.
+pub(crate) fn called_class(vm: &Vm) -> &'static Class {
+    vm.frames().next().and_then(|frame| frame.called_class()).expect("a method is running")
+}
+
+/// Tells an omitted argument from a null one.
+pub(crate) fn has_arguments(vm: &Vm) -> bool {
+    vm.frames().next().is_some_and(|frame| frame.argument_count > 0)
+}
+
+#[cold]
+pub(crate) fn value_error(vm: &mut Vm, argument: usize, complaint: &str) -> Thrown {
+    vm.argument_error("ValueError", argument, complaint)
+}
+
+pub(crate) fn running_name(vm: &Vm) -> String {
+    vm.frames().next().expect("a built-in is running").function.full_name()
+}
+
+/// Warns in the name of the running built-in.
+#[cold]
+pub(crate) fn warn(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
+    let name = running_name(vm);
+    vm.warn(format!("{name}(): {complaint}"))
+}
