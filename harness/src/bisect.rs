@@ -15,8 +15,8 @@ use jitlab_jit::{Optimizations, Watcher};
 use crate::cli::{EngineFlags, ini_setting};
 use crate::engine::Backend;
 use crate::flags::Flags;
-use crate::trial::{Outcome, Trial, reference_flags};
-use crate::{dump, output, run};
+use crate::trial::{Outcome, Trial};
+use crate::{dump, inputs, output};
 
 /// Sets what `show-last` prints apart from what the script writes to stderr.
 const FENCE: &str = "-----8<-----\n";
@@ -41,11 +41,11 @@ pub(crate) struct BisectArgs {
 
 pub(crate) fn bisect(BisectArgs { ini, timeout, script_and_args, engine }: BisectArgs) -> Result<ExitCode> {
     let flags = Flags::of(&engine.options()?);
-    run::require_script(Path::new(&script_and_args[0]))?;
+    inputs::require_script(Path::new(&script_and_args[0]))?;
     let trial = Trial { script_and_args, ini, timeout: Duration::from_secs(timeout.into()), env: Vec::new() };
-    let search = Search { right: trial.on(&reference_flags())?, trial };
+    let search = Search { right: trial.on(&Flags::reference())?, trial };
     ensure!(search.right.has_exited, "the unoptimized interpreter does not finish it: {}", search.right.ending);
-    if let Some(change) = search.difference(&reference_flags())? {
+    if let Some(change) = search.difference(&Flags::reference())? {
         bail!("the script does not do the same twice, even on the unoptimized interpreter: {change}");
     }
     let Some(difference) = search.difference(&flags)? else {

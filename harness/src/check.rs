@@ -21,8 +21,8 @@ use crate::experiment::php;
 use crate::experiment::sweep::{self, Engine};
 use crate::flags::Flags;
 use crate::text::{counted, printable};
-use crate::trial::{Outcome, Trial, reference_flags};
-use crate::{output, run};
+use crate::trial::{Outcome, Trial};
+use crate::{inputs, output};
 
 #[derive(Debug, Args)]
 #[command(after_help = "Example: jitlab check --php php --set guard-stress=0,7 tests/")]
@@ -64,7 +64,7 @@ enum Standard {
 }
 
 pub(crate) fn check(mut args: CheckArgs) -> Result<ExitCode> {
-    let files = run::files_among(&args.paths, &["php", "phpt"])?;
+    let files = inputs::files_among(&args.paths, &["php", "phpt"])?;
     args.php.as_deref().map(php::version).transpose()?;
     let checker = Checker { configurations: configurations(&mut args.sweep)?, mirrors: Mirrors::new()?, args: &args };
     let jobs = args.jobs.map_or_else(std::thread::available_parallelism, Ok)?.get().min(files.len());
@@ -141,7 +141,7 @@ impl Checker<'_> {
             (trial, expected.as_deref().map(Expectation::exactly))
         };
         let reference =
-            || self.args.php.as_ref().map_or_else(|| trial.on(&reference_flags()), |it| Ok(trial.on_php(it)));
+            || self.args.php.as_ref().map_or_else(|| trial.on(&Flags::reference()), |it| Ok(trial.on_php(it)));
         let standard = match expected.filter(|_| self.args.php.is_none() && !self.args.ignore_expected) {
             Some(expectation) => Standard::Expected(expectation),
             None => match reference()? {

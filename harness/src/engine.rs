@@ -129,7 +129,7 @@ pub(crate) fn run(
     on_phase: fn(Phase, Boundary),
     hooks: OpcodeHooks,
 ) -> Result<(i32, Stats), String> {
-    let source = std::fs::read(script).map_err(|error| format!("cannot read {}: {error}", script.display()))?;
+    let source = read_source(script)?;
     let arguments = std::iter::once(script.as_os_str()).chain(args.iter().map(OsString::as_os_str));
     let arguments: Vec<&[u8]> = arguments.map(OsStr::as_encoded_bytes).collect();
     with_large_stack(|| {
@@ -148,7 +148,7 @@ pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stat
     with_large_stack(|| {
         let mut engine = Engine::without_limits(options, Vec::new())?;
         for file in files {
-            let source = std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+            let source = read_source(file)?;
             let functions = engine.vm.load_functions(file, &source);
             for function in
                 functions.map_err(|error| format!("{}:{}: {}", file.display(), error.line, error.message))?
@@ -160,6 +160,10 @@ pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stat
         }
         Ok(engine.finish())
     })
+}
+
+fn read_source(file: &Path) -> Result<Vec<u8>, String> {
+    std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
 }
 
 struct Engine {

@@ -184,7 +184,8 @@ fn available_metrics(
             versions.insert("valgrind".to_owned(), version);
         } else {
             let advice = "instruction counts need Valgrind, which was not found; \
-                          install your system's package `valgrind` (on Debian or Ubuntu: sudo apt-get install valgrind)";
+                          install your system's package `valgrind` \
+                          (on Debian or Ubuntu: sudo apt-get install valgrind)";
             metrics.retain(|&metric| metric != Metric::Instructions);
             ensure!(!metrics.is_empty(), advice);
             tell!("warning: {advice}. Measuring the rest.");

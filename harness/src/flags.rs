@@ -46,6 +46,11 @@ impl Flags {
         Self::from_words(split_words(line)?)
     }
 
+    /// The unoptimized interpreter, whose output is taken as right.
+    pub(crate) fn reference() -> Self {
+        Self::default().with("--backend", Some("interp")).with("--passes", Some("none"))
+    }
+
     pub(crate) fn of(options: &EngineOptions) -> Self {
         let mut flags = Self::default().with("--backend", Some(&options.backend.to_string()));
         let named = [("--mode", flag_value(options.mode), "function"), ("--passes", options.passes.clone(), "default")];
@@ -81,8 +86,12 @@ impl Flags {
         Ok(flags)
     }
 
-    pub(crate) fn with(self, name: &str, value: Option<&str>) -> Self {
-        self.overridden_by(&Self(vec![Flag { name: name.to_owned(), value: value.map(str::to_owned) }]))
+    pub(crate) fn with(mut self, name: &str, value: Option<&str>) -> Self {
+        let flag = Flag { name: name.to_owned(), value: value.map(str::to_owned) };
+        // An opcode may have several hooks.
+        self.0.retain(|earlier| name == "--hook" || earlier.subject() != flag.subject());
+        self.0.push(flag);
+        self
     }
 
     pub(crate) fn overridden_by(&self, other: &Self) -> Self {
@@ -152,6 +161,13 @@ mod tests {
         let merged = base.overridden_by(&flags("--backend=template --set b=3 '-dy=$HOME and more'"));
         assert_eq!(merged.to_string(), "--eager --set=a=1 -dx=1 --backend=template --set=b=3 -dy=$HOME and more");
         assert_eq!(merged.backend(), Some("template"));
+    }
+
+    #[test]
+    fn an_opcode_keeps_all_the_hooks_of_one_line() {
+        let both = flags("--hook Call=count --hook Call=trace");
+        assert_eq!(both.to_string(), "--hook=Call=count --hook=Call=trace");
+        assert_eq!(both.overridden_by(&flags("--hook Call=count")).to_string(), "--hook=Call=count");
     }
 
     #[test]

@@ -24,6 +24,7 @@ mod engine;
 mod experiment;
 mod flags;
 pub mod hook;
+mod inputs;
 mod opt_diff;
 mod options;
 mod output;

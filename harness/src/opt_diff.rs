@@ -13,7 +13,7 @@ use crate::cli::measuring::Format;
 use crate::revision::Recipe;
 use crate::sides::{Program, SideArgs};
 use crate::text::printable;
-use crate::{output, run};
+use crate::{inputs, output};
 use comparison::Comparison;
 use side::Child;
 
@@ -38,7 +38,7 @@ pub(crate) fn opt_diff(args: &OptDiffArgs) -> Result<ExitCode> {
         !sides.iter().any(|side| matches!(side.program, Program::Command(_))),
         "an outside command has no bytecode to compare; use --a or --a-rev, and --b or --b-rev"
     );
-    let files = run::php_files(&args.paths)?;
+    let files = inputs::php_files(&args.paths)?;
     let mut children = Vec::new();
     for side in &sides {
         let jitlab = side.jitlab(Recipe { llvm: side.flags.needs_llvm(), ..Recipe::default() })?;

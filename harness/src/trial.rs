@@ -14,11 +14,6 @@ use crate::experiment::child;
 use crate::flags::Flags;
 use crate::text::{printable, shortened};
 
-/// The engine with the least in it.
-pub(crate) fn reference_flags() -> Flags {
-    Flags::default().with("--backend", Some("interp")).with("--passes", Some("none"))
-}
-
 /// A script, and all that it is given.
 #[derive(Default)]
 pub(crate) struct Trial {

@@ -90,6 +90,19 @@ Warning: =é, <b>| on ir: 1 of its regions did not compile.
 }
 
 #[test]
+fn the_hottest_slow_paths_are_named() {
+    let folder = fixture(|_, text| text);
+    let paths = "workload,configuration,function,file,line,opcode,reason,count\n\
+                 nbody,ir,advance,nbody.php,12,Pow,generic,700\n";
+    fs::write(folder.path().join("slow-paths.csv"), paths).unwrap();
+    let line = "| nbody | ir | advance (nbody.php:12) | Pow | generic | 700 |";
+    let markdown = report(&folder, "markdown").unwrap();
+    assert!(markdown.contains(line), "{markdown}");
+    let summary: Value = serde_json::from_str(&report(&folder, "json").unwrap()).unwrap();
+    assert_eq!(summary["rows"][1]["slow_paths"][0]["count"], 700);
+}
+
+#[test]
 fn json_has_the_figures_unrounded() {
     let summary: Value = serde_json::from_str(&report(&fixture(|_, text| text), "json").unwrap()).unwrap();
     let nbody_on_ir = json!({

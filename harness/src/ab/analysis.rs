@@ -205,7 +205,8 @@ impl Row {
 }
 
 impl Instructions {
-    /// The change is between processes with the same paths and environment. The floor is from those that differ in them.
+    /// The change is between processes with the same paths and environment. The floor is from those that differ
+    /// in them.
     pub(super) fn new(counts: &[Vec<f64>; 2]) -> Option<Self> {
         let pairs = counts[0].len().min(counts[1].len());
         let [a, b] = counts.each_ref().map(|side| statistics::mean(side[..pairs].iter().copied()));

@@ -133,7 +133,8 @@ impl Analysis<'_> {
         }
         if !margins.is_empty() {
             notes.push(format!(
-                "A wall-time verdict needs a change of {}% and p < {FALSE_ALARM_RATE}, corrected for {}. The intervals are not corrected.",
+                "A wall-time verdict needs a change of {}% and p < {FALSE_ALARM_RATE}, corrected for {}. \
+                 The intervals are not corrected.",
                 100.0 * LEAST_TIME_CHANGE,
                 counted(margins.len(), "comparison")
             ));

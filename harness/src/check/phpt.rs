@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
 use tempfile::TempDir;
 
-use crate::flags::split_words;
-use crate::trial::{Trial, first_different_line, reference_flags, shown_line};
+use crate::flags::{Flags, split_words};
+use crate::trial::{Trial, first_different_line, shown_line};
 
 /// Those that are followed, or that are only for readers. A test with any other is skipped.
 const SECTIONS: [&str; 15] = [
@@ -106,8 +106,8 @@ impl Expectation {
     }
 }
 
-/// Temporary folders of links to all that is beside the tests. A script goes there under its test's name, where it finds
-/// what it includes, and the user's own folder is not written to.
+/// Temporary folders of links to all that is beside the tests. A script goes there under its test's name, where it
+/// finds what it includes, and the user's own folder is not written to.
 pub(super) struct Mirrors {
     root: TempDir,
     by_folder: Mutex<HashMap<PathBuf, PathBuf>>,
@@ -179,7 +179,7 @@ pub(super) fn prepare(
         anyhow::Ok(Trial { script_and_args, ini: pairs("INI"), env: pairs("ENV"), timeout })
     };
     if let Some(script) = sections.get("SKIPIF") {
-        let answer = trial_of("skip.php", script)?.on(&reference_flags())?.stdout;
+        let answer = trial_of("skip.php", script)?.on(&Flags::reference())?.stdout;
         if let Some(reason) = String::from_utf8_lossy(&answer).trim().strip_prefix("skip") {
             return Ok(Err(reason.trim().to_owned()));
         }

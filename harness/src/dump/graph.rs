@@ -97,10 +97,11 @@ mod tests {
 
     #[test]
     fn the_edges_of_an_ir_are_the_labels_that_its_instructions_name() {
-        let lir = "function \"f\"\nb0(v0: i64):\n    guard.true v0, exit0\n    jump b1\nb1:\n    jump b1 ; b0\nexit0: status 16 []";
+        let lir = "function \"f\"\nb0(v0: i64):\n    guard.true v0, exit0\n    jump b1\nb1:\n    jump b1 ; b0\n\
+                   exit0: status 16 []";
         assert_eq!(edges(lir), ["b0>b1", "b1>b1"]);
-        let llvm = "define i64 @f() {\n  br label %2\n\n2:  ; preds = %2\n  %3 = phi i64 [ 2, %2 ]\n  %4 = add i64 %3, 2\n  \
-                    br label %.end\n\n.end:\n  ret i64 2\n}";
+        let llvm = "define i64 @f() {\n  br label %2\n\n2:  ; preds = %2\n  %3 = phi i64 [ 2, %2 ]\n  \
+                    %4 = add i64 %3, 2\n  br label %.end\n\n.end:\n  ret i64 2\n}";
         assert_eq!(edges(llvm), ["define>2", "2>.end"]);
     }
 }

@@ -1,4 +1,4 @@
-//! The one place that names the back ends.
+//! The back ends: their names, their tunables, and how each is made.
 
 use std::str::FromStr;
 

@@ -44,10 +44,12 @@ const fn switch(name: &'static str, field: fn(&mut Tuning) -> &mut bool, help: &
 
 #[rustfmt::skip]
 const SWITCHES: [Switch; 4] = [
-    switch("count-slow-paths", |it| &mut it.jit.counts_slow_paths, "List the generic operations and exits of compiled code in --stats"),
+    switch("count-slow-paths", |it| &mut it.jit.counts_slow_paths,
+        "List the generic operations and exits of compiled code in --stats"),
     switch("check-heap", |it| &mut it.debugging.checks_heap, "Let Memcheck see each value, and count leaks in --stats"),
     switch("gdb", |it| &mut it.debugging.tells_gdb, "Give GDB the names and the frames of generated code"),
-    switch("show-last", |it| &mut it.debugging.shows_last, "Print the last region or pass that max-regions or max-pass-runs allows"),
+    switch("show-last", |it| &mut it.debugging.shows_last,
+        "Print the last region or pass that max-regions or max-pass-runs allows"),
 ];
 
 /// A tunable as `jitlab options` lists it.
@@ -73,16 +75,23 @@ const fn number(name: &'static str, largest: u32, field: fn(&mut Tuning) -> &mut
 const NUMBERS: [Number; 12] = [
     number("call-threshold", u32::MAX, |it| &mut it.jit.thresholds.calls, "Calls of a function before it is compiled"),
     number("loop-threshold", u32::MAX, |it| &mut it.jit.thresholds.iterations, "Turns of a loop before it is compiled"),
-    number("exit-threshold", u32::MAX, |it| &mut it.jit.exit_threshold, "Times an exit is taken before more is compiled"),
-    number("promotion-threshold", u32::MAX, |it| &mut it.jit.promotion_threshold, "Calls and turns in the first of two tiers"),
-    number("max-recompiles", 1000, |it| &mut it.jit.max_recompiles, "Compilations from one start before cold code is included"),
+    number("exit-threshold", u32::MAX, |it| &mut it.jit.exit_threshold,
+        "Times an exit is taken before more is compiled"),
+    number("promotion-threshold", u32::MAX, |it| &mut it.jit.promotion_threshold,
+        "Calls and turns in the first of two tiers"),
+    number("max-recompiles", 1000, |it| &mut it.jit.max_recompiles,
+        "Compilations from one start before cold code is included"),
     number("inline-size", 1000, |it| &mut it.jit.inline_size, "The most instructions in an inlined function"),
     number("trace-size", 100_000, |it| &mut it.jit.trace_size, "The most instructions in a trace"),
-    number("region-size", u32::MAX, |it| &mut it.jit.region_size, "The most instructions in a region; a larger one stays interpreted"),
+    number("region-size", u32::MAX, |it| &mut it.jit.region_size,
+        "The most instructions in a region; a larger one stays interpreted"),
     number("max-regions", u32::MAX, |it| &mut it.jit.max_regions, "Regions that are compiled in all, for bisection"),
-    number("max-pass-runs", u32::MAX, |it| &mut it.debugging.max_pass_runs, "Times a pass is applied to a function in all, for bisection"),
-    number("code-kilobytes", 1 << 20, |it| &mut it.jit.code_kilobytes, "Room for generated code; compilation stops when it is full"),
-    number("guard-stress", u32::MAX, |it| &mut it.jit.guard_stress, "Unless 0, the seed from which guards fail at random"),
+    number("max-pass-runs", u32::MAX, |it| &mut it.debugging.max_pass_runs,
+        "Times a pass is applied to a function in all, for bisection"),
+    number("code-kilobytes", 1 << 20, |it| &mut it.jit.code_kilobytes,
+        "Room for generated code; compilation stops when it is full"),
+    number("guard-stress", u32::MAX, |it| &mut it.jit.guard_stress,
+        "Unless 0, the seed from which guards fail at random"),
 ];
 
 const CACHE: &str = "type-check-cache";

@@ -43,8 +43,7 @@ impl Configuration {
         if !measured.iter().any(Self::is_jitlab) {
             return measured[0].clone();
         }
-        let flags = Flags::default().with("--backend", Some("interp")).with("--passes", Some("none"));
-        let runner = Runner::Jitlab { binary: jitlab.to_owned(), rebuilt: None, flags };
+        let runner = Runner::Jitlab { binary: jitlab.to_owned(), rebuilt: None, flags: Flags::reference() };
         Self { name: "the unoptimized interpreter".to_owned(), runner, env: Environment::new(), peer: None }
     }
 

@@ -35,8 +35,8 @@ impl Protocol {
         Length { warmup: self.warmup, measured: self.counted_iterations }
     }
 
-    /// An outside command marks no phases, so its warm count is a counted run less a run that stops where counting would begin.
-    /// That one still needs an iteration, to give a result.
+    /// An outside command marks no phases, so its warm count is a counted run less a run that stops where
+    /// counting would begin. That one still needs an iteration, to give a result.
     fn peer_lengths(&self) -> [Length; 2] {
         let warmup = self.warmup.max(1);
         [0, self.counted_iterations].map(|measured| Length { warmup, measured })

@@ -176,7 +176,8 @@ impl fmt::Display for Profile {
                 writeln!(out, "fi={}", site.file)?;
             }
             if let Some(callee) = &site.callee {
-                // A call that began before the phase has a count of 0, whose cost readers would take for the caller's own.
+                // A call that began before the phase has a count of 0, whose cost readers would take for the
+                // caller's own.
                 writeln!(
                     out,
                     "cob={}\ncfi={}\ncfn={}\ncalls={} 0",

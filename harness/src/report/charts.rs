@@ -129,7 +129,8 @@ fn latency(summary: &Summary) -> Result<Option<String>> {
     let chart = Scatter {
         title: "Compile latency against code speed".to_owned(),
         subtitle: format!(
-            "Small dots are workloads, large ones the geometric mean of {}. The line is the Pareto front; up and left is better.",
+            "Small dots are workloads, large ones the geometric mean of {}. The line is the Pareto front; \
+             up and left is better.",
             common.len()
         ),
         x: Scale { title: "JIT compile time for each bytecode instruction, in µs (log scale)".to_owned(), unit: "" },

@@ -39,7 +39,8 @@ pub(super) fn page(report: &Report) -> String {
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <link rel=\"icon\" href=\"data:,\">\n<title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n\
-         <header>\n<h1>{title}</h1>\n<p>{}</p>\n</header>\n{conclusions}{}<nav>\n{links}</nav>\n{sections}</body>\n</html>\n",
+         <header>\n<h1>{title}</h1>\n<p>{}</p>\n</header>\n{conclusions}{}\
+         <nav>\n{links}</nav>\n{sections}</body>\n</html>\n",
         text(&super::charts::provenance(results)),
         blocks(leading),
     )

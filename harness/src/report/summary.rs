@@ -274,13 +274,14 @@ impl<'a> Summary<'a> {
             BTreeMap::from_iter(self.configurations().map(|each| (self.name(each), figure(each))))
         };
         let mean = |each, over: Option<usize>| Some(self.mean_speedup(each, over?)?.ratio);
+        let interval = |each| mean(each, Some(self.baseline)).and_then(Ratio::interval).map(Vec::from);
         serde_json::json!({
             "format_version": FORMAT_VERSION,
             "baseline": self.name(self.baseline),
             "geometric_mean": {
                 "workloads": self.common_workloads(|row| row.wall_ns).len(),
                 "speedup": by_name(&|each| mean(each, Some(self.baseline)).map(Ratio::value).into()),
-                "speedup_interval": by_name(&|each| mean(each, Some(self.baseline)).and_then(Ratio::interval).map(Vec::from).into()),
+                "speedup_interval": by_name(&|each| interval(each).into()),
                 "speedup_over_php": by_name(&|each| mean(each, self.php).map(Ratio::value).into()),
             },
             "rows": Vec::from_iter(self.rows.iter().flatten()),

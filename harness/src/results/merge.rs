@@ -1,6 +1,7 @@
 //! Puts several folders together, such as the shards of one run.
 //!
-//! A workload measured on two machines becomes two workloads, so a time is only ever divided by one from its own machine.
+//! A workload measured on two machines becomes two workloads, so a time is only ever divided by one from its own
+//! machine.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -192,6 +193,9 @@ fn pool(pooled: &mut Cell, cell: &Cell) {
     }
     if pooled.counted.is_empty() {
         pooled.functions.clone_from(&cell.functions);
+    }
+    if pooled.slow_paths.is_empty() {
+        pooled.slow_paths.clone_from(&cell.slow_paths);
     }
     pooled.timed.extend_from_slice(&cell.timed);
     pooled.counted.extend_from_slice(&cell.counted);

@@ -37,7 +37,7 @@ pub(super) fn colour(configuration: &ConfigurationEntry) -> RGBColor {
         (Some("cranelift"), _) => RGBColor(0x00, 0x9e, 0x73),
         (Some("llvm"), _) => RGBColor(0xd5, 0x5e, 0x00),
         (Some("ir"), _) => RGBColor(0x00, 0x72, 0xb2),
-        // Two tiers.
+        // Two tiers, or a back end that a program has added.
         (Some(_), _) => RGBColor(0x56, 0xb4, 0xe9),
         // PHP's modes differ in lightness, which every reader sees.
         (None, Some(peer::PHP)) => RGBColor(0xe6, 0xbc, 0xd3),
