@@ -29,7 +29,7 @@ pub(crate) fn files_among(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<
             let is_php = extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted));
             if (is_php || entry.depth() == 0) && entry.path().is_file() {
                 files.push(entry.into_path());
-            } else if entry.path_is_symlink() && !entry.path().exists() {
+            } else if (is_php || extension.is_empty()) && entry.path_is_symlink() && !entry.path().exists() {
                 tell!("warning: skipping {}: it is a link to nothing", entry.path().display());
             }
         }

@@ -97,7 +97,7 @@ fn the_hottest_slow_paths_are_named() {
     fs::write(folder.path().join("slow-paths.csv"), paths).unwrap();
     let line = "| nbody | ir | advance (nbody.php:12) | Pow | generic | 700 |";
     let markdown = report(&folder, "markdown").unwrap();
-    assert!(markdown.contains(line), "{markdown}");
+    assert!(Vec::from_iter(markdown.split_whitespace()).join(" ").contains(line), "{markdown}");
     let summary: Value = serde_json::from_str(&report(&folder, "json").unwrap()).unwrap();
     assert_eq!(summary["rows"][1]["slow_paths"][0]["count"], 700);
 }
