@@ -109,8 +109,9 @@ impl Comparison {
 
     /// Empty unless they were kept.
     pub(super) fn diffs(&self) -> String {
-        let titled =
-            |change: &Change| Some(format!("\n--- a/{0}\n+++ b/{0}\n{1}", change.place(), change.diff.as_ref()?));
+        let titled = |change: &Change| {
+            Some(format!("\n--- a/{0}\n+++ b/{0}\n{1}", change.place().trim_start_matches('/'), change.diff.as_ref()?))
+        };
         self.functions_changed.iter().filter_map(titled).collect()
     }
 }

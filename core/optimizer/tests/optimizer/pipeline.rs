@@ -84,3 +84,19 @@ fn a_function_past_the_limit_is_not_analysed() {
     assert!(has_facts(49_000));
     assert!(!has_facts(51_000));
 }
+
+#[test]
+fn the_manual_gives_the_default_pipeline() {
+    let default = format!("`{}`", Pipeline::parse("default").unwrap());
+    assert!(include_str!("../../../../docs/optimizer.md").contains(&default), "docs/optimizer.md lacks {default}");
+}
+
+#[test]
+fn no_file_of_tests_is_left_undeclared() {
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/optimizer")).unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        if let Some(module) = name.strip_suffix(".rs").filter(|&module| module != "main") {
+            assert!(include_str!("main.rs").contains(&format!("mod {module};")), "main.rs lacks `mod {module};`");
+        }
+    }
+}
