@@ -51,7 +51,7 @@ fn compile_latency(criterion: &mut Criterion) {
         libraries: jitlab_stdlib::libraries(),
         stdout: Box::new(std::io::sink()),
         ini: Vec::new(),
-        on_compile: Box::new(|_| {}),
+        around_compile: None,
     });
     let mut group = criterion.benchmark_group("compile_latency");
     for kernel in KERNELS {

@@ -17,6 +17,7 @@ use clap::ValueEnum;
 use jitlab_jit::{CodeGen, Jit, Settings, Watched, Watcher};
 use jitlab_optimizer::Pipeline;
 use jitlab_runtime::heap;
+use jitlab_vm::around::Around;
 use jitlab_vm::opcode_hooks::OpcodeHooks;
 use jitlab_vm::{Vm, with_large_stack};
 
@@ -26,6 +27,7 @@ pub(crate) use settings::tunables;
 use settings::{Debugging, Tuning};
 pub(crate) use stats::{CompiledRegion, SlowPath, Stats, file_of, name_of};
 
+use crate::phases::{jit_compile, php_compile};
 use crate::{bisect, hook, symbols};
 
 /// How hot code is divided into regions.
@@ -188,19 +190,18 @@ impl Engine {
         if tuning.debugging.checks_heap {
             heap::use_system_blocks();
         }
-        let raise = move |phase, begins| on_phase(phase, if begins { Boundary::Begin } else { Boundary::End });
         let php_compile_time = Rc::new(Cell::new(Duration::ZERO));
-        let (total, mut started) = (php_compile_time.clone(), Instant::now());
-        let on_compile = Box::new(move |begins: bool| {
-            if !begins {
+        let total = php_compile_time.clone();
+        let around_compile: Option<Around> = Some(Box::new(move |work| {
+            php_compile(on_phase, &mut || {
+                let started = Instant::now();
+                work();
                 total.set(total.get() + started.elapsed());
-            }
-            raise(Phase::PhpCompile, begins);
-            started = Instant::now();
-        });
+            });
+        }));
         let libraries = [jitlab_stdlib::libraries(), vec![&phases::LIBRARY]].concat();
         let (pipeline, stdout) = (options.pipeline()?, Box::new(std::io::stdout()));
-        let mut vm = Vm::new(jitlab_vm::Options { pipeline, libraries, stdout, ini: ini.to_vec(), on_compile });
+        let mut vm = Vm::new(jitlab_vm::Options { pipeline, libraries, stdout, ini: ini.to_vec(), around_compile });
         vm.state::<phases::Listener>().0 = Some(on_phase);
         vm.set_type_check_cache(tuning.type_check_cache);
         hooks.extend(hook::shipped::named(&options.hooks)?);
@@ -211,7 +212,7 @@ impl Engine {
 
         let mut jit = options.jit(watchers)?;
         if let Some(jit) = &mut jit {
-            jit.on_compile = Box::new(move |begins| raise(Phase::JitCompile, begins));
+            jit.around_compile = Some(Box::new(move |work| jit_compile(on_phase, work)));
         }
         Ok(Self { vm, jit, php_compile_time })
     }

@@ -1,10 +1,13 @@
 //! Tells Callgrind, from inside the measured process, which phase each instruction belongs to.
 //!
-//! At every boundary the counts so far are dumped under the name of the innermost open phase, so a compilation
-//! inside an iteration is counted apart from it. Switching instrumentation makes Valgrind translate all code
-//! again, so it is switched only around long stretches.
+//! At a boundary the counts so far are dumped under the name of the innermost open phase. A dump visits all the code
+//! that has ever run, so a compilation gets its own only in the warm phase, whose functions must be known without it.
+//! Elsewhere it is found in the call graph, as the cost of a [frame](FRAMES) that only compilations have.
+//!
+//! Switching instrumentation makes Valgrind translate all code again, so it is switched only around long stretches.
 
 use std::ffi::CStr;
+use std::hint::black_box;
 use std::sync::Mutex;
 
 use clap::ValueEnum;
@@ -25,6 +28,10 @@ const LABELS: [(Phase, &CStr); 5] = [
     (Phase::PhpCompile, c"php_compile"),
     (Phase::JitCompile, c"jit_compile"),
 ];
+
+/// The function that is on the stack throughout each compilation, and the label of its phase.
+const FRAMES: [(&str, &str); 2] =
+    [("jitlab::phases::php_compile_frame", "php_compile"), ("jitlab::phases::jit_compile_frame", "jit_compile")];
 
 /// The name of everything outside the phases.
 pub(crate) const OUTSIDE: &CStr = c"startup";
@@ -63,6 +70,9 @@ impl Tracker {
 
     fn cross(&mut self, phase: Phase, boundary: Boundary, mut send: impl FnMut(Request)) {
         let Some(&labelled) = LABELS.iter().find(|(known, _)| *known == phase) else { return };
+        if !matches!(phase, Phase::Marked(_)) && !self.open.iter().any(|&(open, _)| open == WARM) {
+            return;
+        }
         let was_instrumented = self.is_instrumented();
         if was_instrumented {
             send(Request::Dump(self.open.last().map_or(OUTSIDE, |&(_, label)| label)));
@@ -99,6 +109,36 @@ pub(crate) fn observer(scope: Option<Scope>) -> fn(Phase, Boundary) {
     }
 }
 
+/// The phase that a call of `function` belongs to, whichever dump it is in.
+pub(crate) fn of_frame(function: &str) -> Option<&'static str> {
+    FRAMES.iter().find(|(frame, _)| function.starts_with(frame)).map(|&(_, label)| label)
+}
+
+pub(crate) fn php_compile(on_phase: fn(Phase, Boundary), work: &mut dyn FnMut()) {
+    on_phase(Phase::PhpCompile, Boundary::Begin);
+    php_compile_frame(work);
+    on_phase(Phase::PhpCompile, Boundary::End);
+}
+
+pub(crate) fn jit_compile(on_phase: fn(Phase, Boundary), work: &mut dyn FnMut()) {
+    on_phase(Phase::JitCompile, Boundary::Begin);
+    jit_compile_frame(work);
+    on_phase(Phase::JitCompile, Boundary::End);
+}
+
+// What follows each call keeps it from becoming a jump, and the two functions from being merged.
+#[inline(never)]
+fn php_compile_frame(work: &mut dyn FnMut()) {
+    work();
+    black_box(Phase::PhpCompile);
+}
+
+#[inline(never)]
+fn jit_compile_frame(work: &mut dyn FnMut()) {
+    work();
+    black_box(Phase::JitCompile);
+}
+
 #[cfg(test)]
 mod tests {
     use super::Boundary::{Begin, End};
@@ -116,9 +156,18 @@ mod tests {
     }
 
     #[test]
-    fn a_compilation_is_dumped_apart_from_the_phase_around_it() {
+    fn a_compilation_is_dumped_apart_from_the_warm_phase() {
         let sent = requests(Scope::All, &[(WARM, Begin), (JitCompile, Begin), (JitCompile, End), (WARM, End)]);
         assert_eq!(sent, [c"startup", c"warm", c"jit_compile", c"warm"].map(Dump));
+    }
+
+    #[test]
+    fn other_compilations_cost_no_dump_and_no_switch() {
+        let compilations = [(PhpCompile, Begin), (PhpCompile, End), (JitCompile, Begin), (JitCompile, End)];
+        for scope in [Scope::All, Scope::Quick] {
+            let sent = requests(scope, &[&compilations[..], &[(SETUP, Begin)], &compilations[..]].concat());
+            assert_eq!(sent, [Dump(OUTSIDE)]);
+        }
     }
 
     #[test]
@@ -130,7 +179,7 @@ mod tests {
 
     #[test]
     fn an_end_closes_the_phases_left_open_inside_it() {
-        let sent = requests(Scope::All, &[(SETUP, Begin), (PhpCompile, Begin), (SETUP, End), (WARM, Begin)]);
+        let sent = requests(Scope::All, &[(WARM, Begin), (PhpCompile, Begin), (WARM, End), (SETUP, Begin)]);
         assert_eq!(sent.last(), Some(&Dump(OUTSIDE)));
     }
 

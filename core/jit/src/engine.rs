@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
-use jitlab_machine::{CodeMemory, CompileError};
+use jitlab_machine::{Code, CodeMemory, CompileError};
+use jitlab_vm::around::{Around, within};
 use jitlab_vm::tier::{Entry, Start, Thresholds};
 use jitlab_vm::{Function, Vm};
 use rustc_hash::FxHashMap;
@@ -49,8 +50,8 @@ pub struct Jit {
     pub(crate) recording: Option<Recording>,
     /// Under a time limit, runs down to the next visit of the last tier's code to the interpreter.
     pub(crate) turns_left: &'static Cell<i64>,
-    /// Told `true` before each compilation, and `false` after.
-    pub on_compile: Box<dyn FnMut(bool)>,
+    /// Is given the work of each compilation.
+    pub around_compile: Option<Around>,
     pub stats: Stats,
     /// The code memory has run out, and nothing more is compiled.
     pub is_full: bool,
@@ -77,7 +78,7 @@ impl Jit {
             histories: FxHashMap::default(),
             recording: None,
             turns_left: Box::leak(Box::default()),
-            on_compile: Box::new(|_| {}),
+            around_compile: None,
             stats: Stats::default(),
             is_full: false,
             log: Vec::new(),
@@ -119,7 +120,25 @@ impl Jit {
             self.stats.regions_too_large += 1;
             return None;
         }
-        (self.on_compile)(true);
+        let around = self.around_compile.take();
+        let code = within(around.as_ref(), || self.generate(vm, region, generation, tier));
+        self.around_compile = around;
+        match code {
+            // SAFETY: a back end's code is an `Entry`, as `CodeGen` requires.
+            Ok(code) => Some(unsafe { std::mem::transmute::<*const u8, Entry>(code.entry) }),
+            Err(CompileError::MemoryFull) => {
+                self.is_full = true;
+                None
+            }
+            Err(error) => {
+                self.stats.regions_failed += 1;
+                self.failures.push((region.name(), error));
+                None
+            }
+        }
+    }
+
+    fn generate(&mut self, vm: &Vm, region: &Rc<Region>, generation: u32, tier: usize) -> Result<Code, CompileError> {
         for backend in self.backends.iter_mut().filter(|_| self.regions.is_empty()) {
             let started = Instant::now();
             backend.initialize();
@@ -155,6 +174,9 @@ impl Jit {
         self.stats.backend_ns += backend_ns;
         self.stats.compile_ns += compile_ns;
         if let Ok(code) = &code {
+            self.stats.regions_compiled += 1;
+            self.stats.ops_compiled += instructions as u64;
+            self.stats.code_bytes += code.size as u64;
             self.log.push(Compilation {
                 function: region.function,
                 first: region.first(),
@@ -165,24 +187,6 @@ impl Jit {
                 backend_ns,
             });
         }
-        (self.on_compile)(false);
-        match code {
-            Ok(code) => {
-                self.stats.regions_compiled += 1;
-                self.stats.ops_compiled += instructions as u64;
-                self.stats.code_bytes += code.size as u64;
-                // SAFETY: a back end's code is an `Entry`, as `CodeGen` requires.
-                Some(unsafe { std::mem::transmute::<*const u8, Entry>(code.entry) })
-            }
-            Err(CompileError::MemoryFull) => {
-                self.is_full = true;
-                None
-            }
-            Err(error) => {
-                self.stats.regions_failed += 1;
-                self.failures.push((region.name(), error));
-                None
-            }
-        }
+        code
     }
 }

@@ -20,7 +20,7 @@ fn main() -> std::io::Result<()> {
         libraries: jitlab_stdlib::libraries(),
         stdout: Box::new(std::io::stdout()),
         ini,
-        on_compile: Box::new(|_| {}),
+        around_compile: None,
     });
     let arguments: Vec<&[u8]> = arguments.iter().map(String::as_bytes).collect();
     std::process::exit(with_large_stack(|| vm.run_script(path.as_ref(), &source, &arguments)))

@@ -88,12 +88,11 @@ impl Vm {
         let (handler, last_error, unwinding) =
             (self.error_handler.take(), self.last_error.take(), self.unwinding.take());
         let reporting = std::mem::take(&mut self.error_reporting);
-        let on_compile = std::mem::replace(&mut self.on_compile, Box::new(|_| {}));
 
         let result = self.call(&callable, arguments.iter().map(plain_value)).ok().filter(|_| self.last_error.is_none());
 
         (self.error_handler, self.last_error, self.unwinding) = (handler, last_error, unwinding);
-        (self.error_reporting, self.on_compile) = (reporting, on_compile);
+        self.error_reporting = reporting;
         heap::set_pending(was_pending || heap::is_pending());
         result
     }

@@ -6,6 +6,7 @@
 // `#[builtin]` names this crate, and is used inside it too.
 extern crate self as jitlab_vm;
 
+pub mod around;
 mod audit;
 mod backtrace;
 pub mod builtin;

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use names::lowercase;
 
+use crate::around::within;
 use crate::frame::Frame;
 use crate::function::Body;
 use crate::{Class, Diagnostic, Function, Level, Result, Symbols, Thrown, Vm, leak};
@@ -41,12 +42,15 @@ impl Vm {
         kind: SourceKind,
         is_builtin: bool,
     ) -> std::result::Result<&'static Unit, CompileError> {
-        (self.on_compile)(true);
-        let compiled = jitlab_compiler::compile(source, file, kind).map(|mut program| {
-            self.optimize(&mut program, is_builtin);
-            program
+        // Folding may load more source, which is part of this compilation.
+        let around = self.around_compile.take();
+        let compiled = within(around.as_ref(), || {
+            jitlab_compiler::compile(source, file, kind).map(|mut program| {
+                self.optimize(&mut program, is_builtin);
+                program
+            })
         });
-        (self.on_compile)(false);
+        self.around_compile = around;
         let program = compiled?;
         let classes = program.classes.iter().map(|_| OnceCell::new()).collect();
         Ok(leak(Unit { program, file: file.clone(), is_builtin, functions: RefCell::default(), classes }))

@@ -30,13 +30,8 @@ impl Write for Captured {
 pub fn run(code: &str, libraries: Vec<&'static Library>, prepare: impl FnOnce(&mut Vm)) -> Outcome {
     let captured = Captured::default();
     let stdout = Box::new(captured.clone());
-    let mut vm = Vm::new(Options {
-        pipeline: Default::default(),
-        libraries,
-        stdout,
-        ini: Vec::new(),
-        on_compile: Box::new(|_| {}),
-    });
+    let mut vm =
+        Vm::new(Options { pipeline: Default::default(), libraries, stdout, ini: Vec::new(), around_compile: None });
     prepare(&mut vm);
     let status =
         with_large_stack(|| vm.run_script("test.php".as_ref(), format!("<?php {code}").as_bytes(), &[b"test.php"]));

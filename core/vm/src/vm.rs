@@ -10,6 +10,7 @@ use jitlab_optimizer::Pipeline;
 use jitlab_runtime::{Str, Value};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use crate::around::Around;
 use crate::builtin::{Builtin, BuiltinClass, Library};
 use crate::class::MagicGuard;
 use crate::frame::Frame;
@@ -29,8 +30,8 @@ pub struct Options {
     pub stdout: Box<dyn Write>,
     /// Settings, as from `-d`.
     pub ini: Vec<(String, String)>,
-    /// Told `true` before each file is compiled and optimized, and `false` after.
-    pub on_compile: Box<dyn FnMut(bool)>,
+    /// Is given the work of compiling and optimizing each file.
+    pub around_compile: Option<Around>,
 }
 
 pub struct Vm {
@@ -51,7 +52,7 @@ pub struct Vm {
 
     pub(crate) opcode_hooks: OpcodeHooks,
     pub(crate) pipeline: Pipeline,
-    pub(crate) on_compile: Box<dyn FnMut(bool)>,
+    pub(crate) around_compile: Option<Around>,
     pub(crate) interned: FxHashSet<Str>,
     pub(crate) builtin_functions: FxHashMap<&'static [u8], &'static Builtin>,
     pub(crate) builtin_classes: FxHashMap<Vec<u8>, &'static BuiltinClass>,
@@ -132,7 +133,7 @@ impl Vm {
             recorded_frame: std::ptr::null_mut(),
             opcode_hooks: Vec::new(),
             pipeline: options.pipeline,
-            on_compile: options.on_compile,
+            around_compile: options.around_compile,
             interned: FxHashSet::default(),
             builtin_functions: FxHashMap::default(),
             builtin_classes: FxHashMap::default(),

@@ -69,7 +69,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::engine::{Boundary, Phase};
+    use crate::engine::Boundary;
     use crate::experiment::child;
     use crate::phases;
 
@@ -88,9 +88,9 @@ mod tests {
             work();
             on_phase(phase, Boundary::End);
         };
-        let compile = move || within(Phase::JitCompile, &|| spin(1));
+        let compile = move || phases::jit_compile(on_phase, &mut || spin(1));
         let engine = std::thread::Builder::new().stack_size(1 << 30).spawn(move || {
-            within(phases::SETUP, &|| spin(1));
+            within(phases::SETUP, &|| (spin(1), phases::php_compile(on_phase, &mut || spin(4))).1);
             within(phases::WARMUP, &|| (spin(3), compile()).1);
             within(phases::WARM, &|| (spin(2), compile(), spin(3)).2);
         });
@@ -121,15 +121,16 @@ mod tests {
     fn callgrind_counts_each_phase_apart_and_repeats_itself() {
         let in_millions = |profile: &Profile| {
             let counts = profile.instructions_by_phase();
-            ["setup", "warmup", "jit_compile", "warm"].map(|phase| (*counts.get(phase).unwrap_or(&0) + 5000) / 10_000)
+            ["setup", "php_compile", "warmup", "jit_compile", "warm"]
+                .map(|phase| (*counts.get(phase).unwrap_or(&0) + 5000) / 10_000)
         };
         let full = count("work_counted_in_full", Scope::All, false);
-        assert_eq!(in_millions(&full), [200, 600, 400, 1000]);
+        assert_eq!(in_millions(&full), [200, 800, 600, 400, 1000]);
         let spin = full.instructions_by_function().into_iter().find(|(name, _)| name.ends_with("::spin"));
         assert_eq!(spin.unwrap().1 / 10_000, 1000);
 
         let quick = count("work_counted_quickly", Scope::Quick, false);
-        assert_eq!(in_millions(&quick), [0, 0, 0, 1000]);
+        assert_eq!(in_millions(&quick), [0, 0, 0, 0, 1000]);
         let simulated = count("work_counted_quickly", Scope::Quick, true);
         assert_eq!(simulated.total(&["Ir"]), quick.total(&["Ir"]));
         assert!(SIMULATED_EVENTS.iter().all(|events| (1..10_000).contains(&simulated.total(events))));

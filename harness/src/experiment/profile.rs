@@ -71,12 +71,19 @@ impl Profile {
         let (mut phase, mut has_terminated) = (None::<String>, false);
         // Since the last dump that was wanted, if there has been one.
         let mut interruptions = None;
+        // Of the dump so far.
+        let mut in_frames = 0;
         for line in file.split(b'\n') {
             let line = line?;
             let line = String::from_utf8_lossy(&line);
             let is_wanted = wanted.is_none() || wanted == phase.as_deref();
             if line.starts_with(|first: char| first.is_ascii_digit()) {
                 let call = position.call.take();
+                if let Some(compilation) = call.as_ref().and_then(|(callee, _)| phases::of_frame(&callee.name)) {
+                    let instructions = numbers(&line)?.get(1).copied().unwrap_or(0);
+                    *self.by_phase.entry(compilation.to_owned()).or_default() += instructions;
+                    in_frames += instructions;
+                }
                 if is_wanted {
                     self.add_costs(&position, call, &numbers(&line)?);
                 }
@@ -96,7 +103,8 @@ impl Profile {
                     Some(since) => *since += instructions,
                     None => {}
                 }
-                *self.by_phase.entry(phase).or_default() += instructions;
+                let own = instructions.checked_sub(std::mem::take(&mut in_frames));
+                *self.by_phase.entry(phase).or_default() += own.context("Callgrind's calls exceed its totals")?;
                 add_to(&mut self.totals, if is_wanted { &totals } else { &[] });
             } else if let Some((key, value)) = line.split_once('=') {
                 position.advance(key, value);
@@ -307,6 +315,13 @@ mod tests {
         let expected = [("jit_compile", 7), ("startup", 5), ("warm", 40)].map(|(name, n)| (name.to_owned(), n));
         assert_eq!(*profile.instructions_by_phase(), expected.into());
         assert_eq!(profile.total(&["Bcm", "Bim"]), 1);
+    }
+
+    #[test]
+    fn a_compilation_without_a_dump_is_taken_out_of_the_phase_around_it() {
+        let call = "fn=(1)\ncfn=(9) jitlab::phases::php_compile_frame\ncalls=2 0\n0 3\ntotals: 5\n";
+        let profile = parsed(&DUMPS.replace("totals: 5\n", call)).unwrap();
+        assert_eq!(["php_compile", "startup"].map(|phase| profile.instructions_by_phase()[phase]), [3, 2]);
     }
 
     #[test]

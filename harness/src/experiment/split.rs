@@ -11,7 +11,7 @@ const MAX_DEPTH: usize = 12;
 
 /// The first sign that a name contains decides.
 const SIGNS: [(Part, &[&str]); 6] = [
-    (Part::Compilation, &["jitlab_compiler::", "jitlab_optimizer::", "compile_region"]),
+    (Part::Compilation, &["jitlab_compiler::", "jitlab_optimizer::", "compile_region", "_compile_frame"]),
     (Part::Pcre, &["pcre2_"]),
     (Part::Builtins, &["jitlab_stdlib::"]),
     (
