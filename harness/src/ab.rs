@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::cli::measuring::{AbArgs, Metric};
-use crate::experiment::{self, Tools};
+use crate::experiment::{Destination, Tools};
 use crate::output;
 use crate::results::Results;
 pub(crate) use analysis::Analysis;
@@ -21,8 +21,8 @@ pub(crate) use analysis::{Comparison, Row};
 pub(crate) fn ab(args: &AbArgs) -> Result<ExitCode> {
     let can_gate = args.run.metrics.iter().any(|&metric| metric != Metric::Compile);
     ensure!(can_gate || args.fail_above.is_none(), "--fail-above needs the metric `instructions` or `wall`");
-    let folder = experiment::folder_for(&args.run)?;
-    let failures = plan::plan(args)?.run(&folder, &args.run, Tools::find()?)?;
+    let out = Destination::of(&args.run)?;
+    let (folder, failures) = plan::plan(args)?.run(out, &args.run, Tools::find()?)?;
 
     let results = Results::read(std::slice::from_ref(&folder))?;
     let analysis = Analysis::of(&results).expect("the manifest has sides");

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use crate::cli::measuring::BenchArgs;
 use crate::engine::Backend;
 use crate::experiment::sweep::{self, Engine};
-use crate::experiment::{self, Configuration, Defaults, Experiment, Runner, Selection, Tools, php};
+use crate::experiment::{self, Configuration, Defaults, Destination, Experiment, Runner, Selection, Tools, php};
 use crate::results::peer;
 use crate::text::suggestion;
 
@@ -17,8 +17,8 @@ const QUICK_WORKLOADS: [&str; 5] = ["heapsort", "nbody", "raytracer", "recursion
 
 pub(crate) fn bench(args: &BenchArgs) -> Result<ExitCode> {
     let tools = Tools::find()?;
-    let folder = experiment::folder_for(&args.run)?;
-    let failures = plan(args, &tools)?.run(&folder, &args.run, tools)?;
+    let out = Destination::of(&args.run)?;
+    let (folder, failures) = plan(args, &tools)?.run(out, &args.run, tools)?;
 
     #[cfg(feature = "report")]
     crate::report::after_bench(&folder, args.run.format)?;

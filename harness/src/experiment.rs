@@ -4,6 +4,7 @@
 mod callgrind;
 pub(crate) mod child;
 mod configuration;
+mod destination;
 mod embedded;
 pub(crate) mod host;
 mod launch;
@@ -23,24 +24,22 @@ mod tests;
 mod workload;
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use crate::cli::flag_value;
 use crate::cli::measuring::{Metric, RunFlags};
-use crate::results::{self, AbEntry, Manifest, Precision, Protocol, Shard, Writer};
+use crate::results::{self, AbEntry, Manifest, Precision, Protocol, Writer};
 pub(crate) use configuration::{Configuration, Runner};
+pub(crate) use destination::Destination;
 use launch::Launcher;
 pub(crate) use launch::c_compiler_version;
 use libraries::LibraryCache;
 pub(crate) use selection::Selection;
 pub(crate) use workload::Source;
-
-const DEFAULT_PARENT: &str = "results/local";
 
 /// The outside things that a run depends on, which tests replace.
 pub(crate) struct Tools {
@@ -83,8 +82,8 @@ pub(crate) struct Experiment {
 }
 
 impl Experiment {
-    /// Fills `folder`, and tells how many pairs of workload and configuration failed.
-    pub(crate) fn run(mut self, folder: &Path, flags: &RunFlags, mut tools: Tools) -> Result<usize> {
+    /// Gives the folder that it filled, and how many pairs of workload and configuration failed.
+    pub(crate) fn run(mut self, out: Destination, flags: &RunFlags, mut tools: Tools) -> Result<(PathBuf, usize)> {
         let started = Timestamp::now();
         self.versions.insert("jitlab".to_owned(), host::jitlab_version());
         let metrics = available_metrics(&flags.metrics, &tools.valgrind, &mut self.versions)?;
@@ -116,9 +115,10 @@ impl Experiment {
             ab: self.ab,
             workloads: workloads.iter().map(|workload| workload.entry.clone()).collect(),
         };
-        let writer = Writer::open(folder, manifest, flags.resume)?;
+        let folder = out.claim()?;
+        let writer = Writer::open(&folder, manifest, flags.resume)?;
         tell!("results: {}", folder.display());
-        schedule::run(&launcher, &workloads, &self.configurations, writer, &tools.turns)
+        Ok((folder, schedule::run(&launcher, &workloads, &self.configurations, writer, &tools.turns)?))
     }
 
     fn protocol(&self, flags: &RunFlags, metrics: &[Metric]) -> Protocol {
@@ -143,33 +143,6 @@ impl Experiment {
             seed: flags.seed.unwrap_or_else(|| fastrand::u32(..)),
         }
     }
-}
-
-/// The folder that a run will fill, found free before any work is done.
-pub(crate) fn folder_for(flags: &RunFlags) -> Result<PathBuf> {
-    let suffix = flags.shard.map(|Shard { number, of }| format!("-shard-{number}-of-{of}")).unwrap_or_default();
-    let folder = match &flags.out {
-        Some(folder) => folder.clone(),
-        None if flags.resume => latest_folder(&suffix)?,
-        None => new_folder(&suffix),
-    };
-    if !flags.resume {
-        results::ensure_unused(&folder)?;
-    }
-    Ok(folder)
-}
-
-/// Named after the first second from now that has no folder yet.
-pub(crate) fn new_folder(suffix: &str) -> PathBuf {
-    let named = |time: Timestamp| Path::new(DEFAULT_PARENT).join(format!("{}{suffix}", time.strftime("%FT%H-%M-%SZ")));
-    let mut folders = (0..).map(|delay| named(Timestamp::now() + Duration::from_secs(delay)));
-    folders.find(|folder| !folder.exists()).expect("there is no end of seconds")
-}
-
-fn latest_folder(suffix: &str) -> Result<PathBuf> {
-    let folders = fs::read_dir(DEFAULT_PARENT).into_iter().flatten().flatten().map(|entry| entry.path());
-    let latest = folders.filter(|folder| folder.to_string_lossy().ends_with(&format!("Z{suffix}"))).max();
-    latest.with_context(|| format!("{DEFAULT_PARENT} holds no run to resume; name its folder with --out"))
 }
 
 /// The metrics asked for, less instruction counts when there is no Valgrind.

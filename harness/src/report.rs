@@ -18,8 +18,9 @@ use anyhow::{Context, Result};
 use crate::ab::Analysis;
 use crate::cli::measuring::{Format, ReportArgs};
 use crate::document::{self, Block};
+use crate::experiment::Destination;
+use crate::output;
 use crate::results::Results;
-use crate::{experiment, output};
 use charts::Chart;
 use summary::Summary;
 
@@ -39,16 +40,16 @@ pub(crate) struct Report<'a> {
 
 pub(crate) fn report(args: &ReportArgs) -> Result<ExitCode> {
     let results = Results::read(&args.folders)?;
-    let out = match (&args.out, &args.folders[..]) {
-        (Some(folder), _) | (None, [folder]) => folder.clone(),
-        (None, _) => experiment::new_folder("-report"),
-    };
     let report = match Analysis::of(&results) {
         Some(analysis) => {
             output::print(args.format, &analysis.blocks(), &analysis)?;
             Report::of_ab(&analysis)?
         }
         None => print_bench(&results, args.format)?,
+    };
+    let out = match (&args.out, &args.folders[..]) {
+        (Some(folder), _) | (None, [folder]) => folder.clone(),
+        (None, _) => Destination::New { suffix: "-report".to_owned() }.claim()?,
     };
     let page = report.write(&out)?;
     pdf::write_all(&report.charts, &out)?;

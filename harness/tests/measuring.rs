@@ -60,6 +60,17 @@ fn a_suites_arguments_and_environment_reach_the_workload_as_text() {
     assert_eq!(analysis["comparisons"][1]["rows"][0]["wall"]["b"]["processes"], 2);
 }
 
+#[test]
+fn runs_that_start_together_each_get_a_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.php"), "<?php return fn () => 1;").unwrap();
+    let bench = || run_in(&folder, JITLAB, &["bench", "a.php", "--backend=interp", "--metrics=wall", "--processes=1"]);
+    for output in std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(bench)).map(|run| run.join().unwrap())) {
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+    assert_eq!(folder.path().join("results/local").read_dir().unwrap().count(), 3);
+}
+
 #[cfg(feature = "report")]
 #[test]
 fn shards_run_by_gnu_parallel_merge_into_the_whole_suite() {

@@ -81,7 +81,8 @@ impl Lab {
             libraries,
             turns: self.path("turns"),
         };
-        crate::bench::plan(&args, &tools)?.run(&self.path("out"), &args.run, tools)
+        let out = Destination::Given(self.path("out"));
+        crate::bench::plan(&args, &tools)?.run(out, &args.run, tools).map(|(_, failures)| failures)
     }
 
     /// The lines of a results file that hold `text`, sorted.
