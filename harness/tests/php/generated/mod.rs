@@ -8,6 +8,7 @@ mod shrink;
 
 use std::fs;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -96,7 +97,11 @@ fn for_each_program(name: &str, quick: Range<u64>, check: impl Fn(&Program) + Sy
         for seed in std::iter::from_fn(|| seeds.lock().unwrap().next()) {
             let script = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.php"));
             fs::write(&script, generator::program(seed)).unwrap();
-            check(&Program { script: script.clone(), seed });
+            if let Err(failure) = catch_unwind(AssertUnwindSafe(|| check(&Program { script: script.clone(), seed }))) {
+                // The other threads would otherwise go on for hours.
+                *seeds.lock().unwrap() = 0..0;
+                resume_unwind(failure);
+            }
             fs::remove_file(script).unwrap();
         }
     };
