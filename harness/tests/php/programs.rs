@@ -58,6 +58,8 @@ programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
     a_property_kept_in_registers_may_be_a_float_or_a_string,
     a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,
     a_write_goes_through_a_reference_from_offset_get,
+    a_write_that_changes_nothing_unshares_the_array,
+    adding_to_an_array_in_place_leaves_its_copies_alone,
     an_argument_keeps_its_value_when_its_variable_is_appended_to,
     an_array_that_becomes_shared_on_a_hot_path_is_copied,
     extra_arguments_are_released_before_this,

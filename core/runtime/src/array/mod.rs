@@ -209,9 +209,21 @@ impl Array {
     }
 
     pub fn remove<'k>(&mut self, key: impl Into<Key<'k>>) -> Option<Value> {
-        let position = self.position_of(key.into())?;
         self.separate();
-        Some(self.remove_at(position))
+        self.position_of(key.into()).map(|position| self.remove_at(position))
+    }
+
+    /// PHP's `+=`: adds the elements of `other` whose keys are missing.
+    pub fn unite(&mut self, other: &Array) {
+        if self.0 == other.0 {
+            return;
+        }
+        self.separate();
+        for (key, value) in other.iter() {
+            if self.get(key).is_none() {
+                self.insert(key, value.element_copy());
+            }
+        }
     }
 
     /// Keys and values in order. The values may be references.
@@ -268,10 +280,8 @@ impl Array {
     }
 
     pub fn set_pointer(&mut self, position: usize) {
-        if position != self.pointer() {
-            self.separate();
-            self.header_mut().pointer = position as u32;
-        }
+        self.separate();
+        self.header_mut().pointer = position as u32;
     }
 
     pub fn is_identical(&self, other: &Array) -> bool {
@@ -282,6 +292,9 @@ impl Array {
     }
 
     /// Makes this the only owner of its elements, copying them if need be.
+    ///
+    /// A write does this even if it then changes nothing, because the moment shows: an element that is a reference
+    /// stays one in the copy only if something else holds it too.
     #[inline(always)]
     pub fn separate(&mut self) {
         if self.ref_count() != 1 {

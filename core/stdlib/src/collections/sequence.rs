@@ -26,8 +26,11 @@ pub(super) static LIBRARY: Library = Library {
 
 #[builtin]
 fn array_push(vm: &mut Vm, array: &Ref, values: &[Value]) -> Result<usize> {
-    change_array(vm, array, |array| values.iter().all(|value| array.push(value.clone())).then(|| array.len()))?
-        .ok_or_else(|| no_next_index(vm))
+    let push_all = |array: &mut Array| {
+        array.separate();
+        values.iter().all(|value| array.push(value.clone())).then(|| array.len())
+    };
+    change_array(vm, array, push_all)?.ok_or_else(|| no_next_index(vm))
 }
 
 #[builtin]

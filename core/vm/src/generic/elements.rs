@@ -238,10 +238,17 @@ fn container<'a>(vm: &mut Vm, site: Site, access: Access) -> Result<Container<'a
         Kind::Object(object) => Ok(Container::Object(object.clone())),
         Kind::Str(_) if !site.has(B) => Err(vm.error("[] operator not supported for strings")),
         Kind::Str(_) => Ok(Container::Str(place)),
-        _ => place.dereferenced_mut().as_array_mut().map(Container::Array).ok_or_else(|| {
+        _ => unshared_array(place.dereferenced_mut()).map(Container::Array).ok_or_else(|| {
             vm.error(if access == Access::Unset { UNSET_IN_SCALAR } else { "Cannot use a scalar value as an array" })
         }),
     }
+}
+
+/// PHP unshares an array before it looks at the key, which may be missing or illegal.
+fn unshared_array(place: &mut Value) -> Option<&mut Array> {
+    let array = place.as_array_mut()?;
+    array.separate();
+    Some(array)
 }
 
 /// The element under `key`, or a new last one if the key is absent.
@@ -390,7 +397,7 @@ pub fn unset_dim(vm: &mut Vm, site: Site) -> Result<Status> {
         _ if has_nothing_to_unset(vm, site, place) => {}
         Kind::Object(object) => drop(offset_call(vm, &object.clone(), "offsetunset", [key])?),
         Kind::Str(_) => return Err(vm.error("Cannot unset string offsets")),
-        _ => match place.as_array_mut() {
+        _ => match unshared_array(place) {
             Some(array) => drop(with_key(vm, &key, "in unset", |_, key| array.remove(key))?),
             None => return Err(vm.error(UNSET_IN_SCALAR)),
         },

@@ -1,6 +1,6 @@
 //! Instructions on plain values and variables.
 
-use jitlab_bytecode::{CastKind, Comparison, FunctionFlags, Opcode, TypeSet, UpdateOp, VariableScope};
+use jitlab_bytecode::{BinaryOp, CastKind, Comparison, FunctionFlags, Opcode, TypeSet, UpdateOp, VariableScope};
 use jitlab_runtime::{Array, Ref, Str, Tag, Value};
 
 use super::Site;
@@ -8,7 +8,7 @@ use super::site::{A, B, jump_if};
 use crate::class::Property;
 use crate::closure::slots;
 use crate::op::{Cache, OperandKind};
-use crate::operators::arithmetic::update_quietly;
+use crate::operators::arithmetic::{unite, update_quietly};
 use crate::tier::Status;
 use crate::{Level, Result, Symbols, Vm, type_name};
 
@@ -33,11 +33,23 @@ pub fn load_this(vm: &mut Vm, site: Site) -> Result<Status> {
     }
 }
 
+/// Whether it is `$a = $a op $b`, which may change `$a` in place instead of copying it.
+fn overwrites_its_input(site: Site) -> bool {
+    site.op.dst_kind == OperandKind::Borrowed
+        && site.op.kinds[A] == OperandKind::Borrowed
+        && site.op.dst == site.op.inputs[A]
+}
+
 pub fn binary(vm: &mut Vm, site: Site) -> Result<Status> {
     let (a, b) = site.read_two(vm)?;
     let op = site.op.opcode.binary().expect("the opcode is a binary operator");
     let result = match crate::operators::arithmetic::on_numbers(op, &a, &b) {
         Some(result) => result,
+        None if op == BinaryOp::Add && a.tag() == Tag::Array && b.tag() == Tag::Array && overwrites_its_input(site) => {
+            drop(a);
+            unite(site.slot(A).dereferenced_mut(), &b);
+            return Ok(Status::DONE);
+        }
         None => vm.binary(op, &a, &b)?,
     };
     drop((a, b));
@@ -48,10 +60,7 @@ pub fn concat(vm: &mut Vm, site: Site) -> Result<Status> {
     let (a, b) = site.read_two(vm)?;
     let (mut head, tail) = (vm.to_str(&a)?, vm.to_str(&b)?);
     drop((a, b));
-    let appends = site.op.dst_kind == OperandKind::Borrowed
-        && site.op.kinds[A] == OperandKind::Borrowed
-        && site.op.dst == site.op.inputs[A];
-    if appends
+    if overwrites_its_input(site)
         && let Some(text) = site.slot(A).dereferenced_mut().as_str_mut().filter(|text| text.address() == head.address())
     {
         drop(head);

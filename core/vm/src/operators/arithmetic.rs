@@ -98,12 +98,21 @@ fn append_int(text: &mut Str, int: i64) {
     number::with_int_digits(int, |digits| text.push_bytes(digits));
 }
 
+/// `+=`, if both are arrays.
+#[inline(never)]
+pub(crate) fn unite(target: &mut Value, operand: &Value) -> bool {
+    target.as_array_mut().zip(operand.as_array()).map(|(array, other)| array.unite(other)).is_some()
+}
+
 /// Changes `target` in place, if that keeps its type or `may_retype`, and needs no diagnostic.
 #[inline(always)]
 pub(crate) fn update_quietly(op: UpdateOp, target: &mut Value, operand: &Value, may_retype: bool) -> bool {
     let result = match op.binary() {
         Some(BinaryOp::Concat) => return target.as_str_mut().is_some_and(|text| append(text, operand)),
-        Some(BinaryOp::Add) => on_numbers(BinaryOp::Add, target, operand),
+        Some(BinaryOp::Add) => match on_numbers(BinaryOp::Add, target, operand) {
+            None => return unite(target, operand),
+            sum => sum,
+        },
         Some(op) => on_numbers(op, target, operand),
         None => on_numbers(BinaryOp::Add, target, &if op.is_increment() { 1_i64 } else { -1 }.into()),
     };
@@ -119,9 +128,7 @@ impl Vm {
             (BinaryOp::Concat, ..) => Ok(Str::concat(&[&self.to_str(a)?, &self.to_str(b)?]).into()),
             (BinaryOp::Add, Kind::Array(a), Kind::Array(b)) => {
                 let mut union = a.clone();
-                b.iter()
-                    .filter(|(key, _)| a.get(*key).is_none())
-                    .for_each(|(key, value)| union.insert(key, value.element_copy()));
+                union.unite(b);
                 Ok(union.into())
             }
             (BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor, Kind::Str(a), Kind::Str(b)) => {

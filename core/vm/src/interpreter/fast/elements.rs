@@ -157,6 +157,8 @@ pub fn set_dim(site: Site) -> Option<Status> {
 
 #[inline(always)]
 pub fn update_dim(site: Site) -> Option<Status> {
+    // An array may be the very one that holds the element, and must be counted before that is changed.
+    (!site.has(C) || site.peek(C).dereferenced().tag() != Tag::Array).then_some(())?;
     update_in_place(site, array_to_change(site)?.get_mut(key(site)?)?, C)?;
     site.release(B);
     DONE
