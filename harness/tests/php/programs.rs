@@ -63,6 +63,7 @@ programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
     an_argument_keeps_its_value_when_its_variable_is_appended_to,
     an_array_that_becomes_shared_on_a_hot_path_is_copied,
     extra_arguments_are_released_before_this,
+    operands_are_released_before_the_result_is_stored,
     two_warnings_of_one_instruction_both_reach_the_handler,
 ]}
 

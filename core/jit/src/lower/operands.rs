@@ -2,7 +2,7 @@
 //!
 //! Reading only adds guards. Nothing is consumed until [`Lowerer::finish`].
 
-use jitlab_bytecode::{Operand, Role, TypeSet};
+use jitlab_bytecode::{Opcode, Operand, Role, TypeSet};
 use jitlab_lir::{IntCondition, Value, Width};
 use jitlab_runtime::layout;
 use jitlab_vm::Tag;
@@ -237,7 +237,9 @@ impl Lowerer<'_> {
 
     /// Releases the temporaries that the instruction consumes.
     pub fn consume_operands(&mut self) {
-        for index in [C, B, A] {
+        // Destructors show the order, and PHP's is another for comparisons.
+        let compares = matches!(self.instr().op, Opcode::Compare | Opcode::JumpIfCompare | Opcode::JumpUnlessCompare);
+        for index in if compares { [A, B, C] } else { [C, B, A] } {
             if let Some(slot) = self.input_slot(index).filter(|_| self.is_temp(index)) {
                 self.clear(slot);
             }

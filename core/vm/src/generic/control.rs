@@ -26,7 +26,9 @@ pub fn jump_on_truth(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn jump_on_comparison(vm: &mut Vm, site: Site) -> Result<Status> {
     let (a, b) = site.read_two(vm)?;
-    Ok(jump_if(vm.test(Comparison::decode(site.op.x), &a, &b)? == (site.op.opcode == Opcode::JumpIfCompare)))
+    let holds = vm.test(Comparison::decode(site.op.x), &a, &b)?;
+    drop((a, b));
+    Ok(jump_if(holds == (site.op.opcode == Opcode::JumpIfCompare)))
 }
 
 pub fn jump_if_type(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -91,8 +93,9 @@ pub fn echo(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn include(vm: &mut Vm, site: Site) -> Result<Status> {
     let operand = site.read(vm)?;
-    let operand = vm.to_str(&operand)?;
-    let result = vm.include(IncludeKind::decode(site.op.x), &operand)?;
+    let text = vm.to_str(&operand)?;
+    let result = vm.include(IncludeKind::decode(site.op.x), &text)?;
+    drop(operand);
     site.store(vm, result)
 }
 

@@ -193,6 +193,7 @@ pub fn get_list_item(vm: &mut Vm, site: Site) -> Result<Status> {
         Kind::Null => Value::NULL,
         _ => vm.warn(format!("Cannot use {} as array", type_keyword(&container))).map(|()| Value::NULL)?,
     };
+    drop((key, container));
     site.store(vm, value)
 }
 
@@ -336,18 +337,18 @@ pub fn set_dim(vm: &mut Vm, site: Site) -> Result<Status> {
             unsafe { vm.assign(place, value) }?
         }
         Container::Object(object) => offset_call(vm, &object, "offsetset", [key, value.clone()]).map(|_| value)?,
-        Container::Str(place) => set_byte(vm, place, &key, &value, !site.is_temp(A))?,
+        Container::Str(place) => set_byte(vm, place, &key, value, !site.is_temp(A))?,
     };
     site.store(vm, stored)
 }
 
 /// A stable place survives PHP code running.
-fn set_byte(vm: &mut Vm, place: &mut Value, key: &Value, value: &Value, is_stable: bool) -> Result<Value> {
+fn set_byte(vm: &mut Vm, place: &mut Value, key: &Value, value: Value, is_stable: bool) -> Result<Value> {
     let offset = string_offset(vm, key)?;
     // Converting anything else may run PHP, which may move the string.
     let mut pinned =
         (!is_stable && !matches!(value.tag(), Tag::String | Tag::Int)).then(|| Value::from(place.make_reference()));
-    let bytes = vm.to_str(value)?;
+    let bytes = vm.to_str(&value)?;
     let Some(text) = pinned.as_mut().unwrap_or(place).dereferenced_mut().as_str_mut() else { return Ok(Value::NULL) };
     let Ok(position) = usize::try_from(if offset < 0 { offset + text.len() as i64 } else { offset }) else {
         vm.raise_later(Level::Warning, format!("Illegal string offset {offset}"));
@@ -367,26 +368,28 @@ fn set_byte(vm: &mut Vm, place: &mut Value, key: &Value, value: &Value, is_stabl
 
 pub fn update_dim(vm: &mut Vm, site: Site) -> Result<Status> {
     let (key, operand, op) = (site.read_in_chain(vm, B), site.read_in_chain(vm, C), UpdateOp::decode(site.op.x));
-    let result = match container(vm, site, Access::Update)? {
+    let mut container = container(vm, site, Access::Update)?;
+    let result = match &mut container {
         Container::Array(array) => {
             let place = element_place(vm, site, array, &key, Access::Update)?;
             update_place(vm, site, place, &operand, false)?
         }
         Container::Object(object) if op.binary().is_none() => {
             // SAFETY: the place is parked until the instruction ends.
-            let place = unsafe { &mut *overloaded_place(vm, &object, key)? };
+            let place = unsafe { &mut *overloaded_place(vm, object, key.clone())? };
             update_place(vm, site, place, &operand, false)?
         }
         Container::Object(object) => {
-            let old = offset_call(vm, &object, "offsetget", [key.clone()])?;
+            let old = offset_call(vm, object, "offsetget", [key.clone()])?;
             let new = vm.updated(op, &old, &operand)?;
-            offset_call(vm, &object, "offsetset", [key, new.clone()]).map(|_| new)?
+            offset_call(vm, object, "offsetset", [key.clone(), new.clone()]).map(|_| new)?
         }
         Container::Str(_) if op.binary().is_some() => {
             return Err(vm.error("Cannot use assign-op operators with string offsets"));
         }
         Container::Str(_) => return Err(vm.error("Cannot increment/decrement string offsets")),
     };
+    drop((operand, key, container));
     site.store(vm, result)
 }
 

@@ -35,18 +35,18 @@ fn is_plain_access(site: Site, property: &Property) -> bool {
 }
 
 pub fn get_prop(vm: &mut Vm, site: Site) -> Result<Status> {
-    let (object, name) = site.read_two(vm)?;
+    let (object, given_name) = site.read_two(vm)?;
     if site.is_constant_expression() && object.as_object().is_some_and(|it| Class::of(it).kind != ClassKind::Enum) {
         return Err(vm.error("Fetching properties on non-enums in constant expressions is not allowed"));
     }
-    let name = property_name(vm, site, &object, &name)?;
+    let name = property_name(vm, site, &object, &given_name)?;
     let value = match object.as_object() {
         Some(object) => vm.get_property(object, &name)?,
         None => {
             vm.warn(format!("Attempt to read property \"{name}\" on {}", type_name(&object))).map(|()| Value::NULL)?
         }
     };
-    drop(object);
+    drop((given_name, object));
     site.store(vm, value)
 }
 
@@ -116,15 +116,16 @@ pub fn prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
 pub fn set_prop(vm: &mut Vm, site: Site) -> Result<Status> {
     let value = site.read_in_chain(vm, C);
     let (object, name) = target(vm, site)?;
-    let object = object_to(vm, "assign", &object, &name)?;
-    let stored = vm.set_property(object, &name, value)?;
+    let owner = object_to(vm, "assign", &object, &name)?;
+    let stored = vm.set_property(owner, &name, value)?;
+    drop(object);
     site.store(vm, stored)
 }
 
 pub fn update_prop(vm: &mut Vm, site: Site) -> Result<Status> {
     let (operand, op) = (site.read_in_chain(vm, C), UpdateOp::decode(site.op.x));
-    let (object, name) = target(vm, site)?;
-    let object = object_to(vm, if op.binary().is_some() { "assign" } else { "increment/decrement" }, &object, &name)?;
+    let (held, name) = target(vm, site)?;
+    let object = object_to(vm, if op.binary().is_some() { "assign" } else { "increment/decrement" }, &held, &name)?;
     let old = vm.get_property(object, &name)?;
     site.op.profile.see_result(&old);
     let declared = match vm.lookup_property(Class::of(object), &name, site.function().scope) {
@@ -141,7 +142,9 @@ pub fn update_prop(vm: &mut Vm, site: Site) -> Result<Status> {
         None => {}
     }
     let new = vm.set_property(object, &name, new)?;
-    site.store(vm, if op.is_postfix() { old } else { new })
+    let (result, unwanted) = if op.is_postfix() { (old, new) } else { (new, old) };
+    drop((unwanted, operand, held));
+    site.store(vm, result)
 }
 
 pub fn unset_prop(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -199,8 +202,8 @@ pub(super) fn class_member(
     if let Some(data) = cached_class(site).and_then(|class| site.op.cache.get_for(class)) {
         return Ok(Some(data));
     }
-    let (class, name) = site.read_two(vm)?;
-    let (class, name) = (class_named(vm, &class)?, vm.to_str(&name)?);
+    let operands = site.read_two(vm)?;
+    let (class, name) = (class_named(vm, &operands.0)?, vm.to_str(&operands.1)?);
     let found = find(vm, class, &name)?;
     if let Some(data) = found.filter(|_| site.op.kinds[..2] == [OperandKind::Const; 2] && !class.warns_of(&name)) {
         site.op.cache.fill_for(class, data);
@@ -274,8 +277,9 @@ pub fn get_class_constant(vm: &mut Vm, site: Site) -> Result<Status> {
 
 /// `A::{$name}`.
 fn get_dynamic_class_constant(vm: &mut Vm, site: Site) -> Result<Status> {
-    let (class, name) = site.read_two(vm)?;
-    let class = class_named(vm, &class)?;
+    let (operand, name) = site.read_two(vm)?;
+    let class = class_named(vm, &operand)?;
+    drop(operand);
     let value = match name.dereferenced().as_str() {
         Some(name) if name.eq_ignore_ascii_case(b"class") => class.name.clone().into(),
         Some(name) => vm.class_constant(class, name)?.clone(),
@@ -304,6 +308,7 @@ pub fn get_class_name(vm: &mut Vm, site: Site) -> Result<Status> {
         }
     }
     let class = class_named(vm, &operand)?;
+    drop(operand);
     site.store(vm, &class.name)
 }
 
@@ -323,10 +328,10 @@ pub fn get_constant(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn instance_of(vm: &mut Vm, site: Site) -> Result<Status> {
-    let (value, target) = site.read_two(vm)?;
-    let target = match target.kind() {
+    let (value, given_class) = site.read_two(vm)?;
+    let target = match given_class.kind() {
         Kind::Str(name) if vm.relative_class(name).is_none() => vm.loaded_class(name),
-        _ => Some(class_named(vm, &target)?),
+        _ => Some(class_named(vm, &given_class)?),
     };
     let class = value.as_object().map(Class::of);
     let is_instance = class.zip(target).is_some_and(|(class, target)| class.is_a(target));
@@ -334,7 +339,7 @@ pub fn instance_of(vm: &mut Vm, site: Site) -> Result<Status> {
     if let Some(class) = class.filter(|_| site.op.kinds[B] == OperandKind::Const && !is_late_bound(site, B)) {
         site.op.cache.fill_for(class, if is_instance { 1 } else { 2 });
     }
-    drop(value);
+    drop((given_class, value));
     site.store(vm, is_instance)
 }
 
@@ -353,6 +358,6 @@ pub fn clone(vm: &mut Vm, site: Site) -> Result<Status> {
         )));
     }
     let copy = vm.clone_object(object, changes.as_array())?;
-    drop(original);
+    drop((original, changes));
     site.store(vm, copy)
 }

@@ -157,6 +157,7 @@ impl Site {
         self.borrowed_place().unwrap_or_else(|| unsafe { &mut *vm.park(self.take(A)) })
     }
 
+    /// Writes the result. Drop the operands first: their destructors run before that of the value that it replaces.
     #[inline(always)]
     pub fn store(self, vm: &mut Vm, value: impl Into<Value>) -> Result<Status> {
         let (dst, value) = (self.dst(), value.into());

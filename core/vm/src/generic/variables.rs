@@ -109,12 +109,14 @@ fn string_length(vm: &mut Vm, value: &Value) -> Result<usize> {
 pub fn compare(vm: &mut Vm, site: Site) -> Result<Status> {
     let (a, b) = site.read_two(vm)?;
     let holds = vm.test(Comparison::decode(site.op.x), &a, &b)?;
+    drop((a, b));
     site.store(vm, holds)
 }
 
 pub fn spaceship(vm: &mut Vm, site: Site) -> Result<Status> {
     let (a, b) = site.read_two(vm)?;
     let order = vm.compare(&a, &b)?;
+    drop((a, b));
     site.store(vm, order as i64)
 }
 
@@ -204,6 +206,7 @@ pub fn update(vm: &mut Vm, site: Site) -> Result<Status> {
         }
     }
     let result = update_place(vm, site, place, &operand, !site.is_temp(A))?;
+    drop(operand);
     site.store(vm, result)
 }
 
