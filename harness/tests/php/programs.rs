@@ -57,6 +57,7 @@ programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
     a_loop_releases_a_dead_variable_only_once,
     a_property_kept_in_registers_may_be_a_float_or_a_string,
     a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,
+    a_side_trace_that_loops_back_into_a_call_passes_its_closure,
     a_write_goes_through_a_reference_from_offset_get,
     a_write_that_changes_nothing_unshares_the_array,
     adding_to_an_array_in_place_leaves_its_copies_alone,

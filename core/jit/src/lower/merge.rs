@@ -1,9 +1,10 @@
 //! Where paths part and meet: branches and joins.
 
-use jitlab_bytecode::{Pc, TypeSet};
+use jitlab_bytecode::{OwnedKind, Pc, TypeSet};
 use jitlab_lir::{Block, Edge, Terminator, Type, Value};
 use jitlab_vm::Tag;
 
+use super::calls::CLOSURE_SLOT;
 use super::escape::PassedWord;
 use super::state::{Holder, Known, Slot, State};
 use super::{Lowerer, Path};
@@ -149,6 +150,7 @@ impl Lowerer<'_> {
 
     /// Ends the current path with a jump that brings each of `slots` to its shape in `target`.
     pub fn jump_with(&mut self, block: Block, target: &State, slots: &[u32], words: &[PassedWord]) {
+        self.store_untracked_closures(target);
         let mut args = Vec::new();
         for &slot in slots {
             let shape = target[slot];
@@ -169,6 +171,19 @@ impl Lowerer<'_> {
         }
         self.b.end(Terminator::Jump(Edge { block, args }));
         self.is_open = false;
+    }
+
+    /// A region that starts among a call's arguments does not track that call's closure, and expects it in the frame.
+    fn store_untracked_closures(&mut self, target: &State) {
+        let first_temp = self.scope().base + self.code().first_temp_slot();
+        let alive = self.function().linked().ownership().before(self.scope().pc);
+        for window in alive.iter().filter(|owned| owned.kind == OwnedKind::Window) {
+            let slot = first_temp + window.temp + CLOSURE_SLOT;
+            if target[slot].is_dead() {
+                self.own(slot);
+                self.store(slot);
+            }
+        }
     }
 }
 
