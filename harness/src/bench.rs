@@ -23,7 +23,10 @@ pub(crate) fn bench(args: &BenchArgs) -> Result<ExitCode> {
     #[cfg(feature = "report")]
     crate::report::after_bench(&folder, args.run.format)?;
     #[cfg(not(feature = "report"))]
-    tell!("note: the table and the charts need `jitlab report`, from a build with the cargo feature `report`");
+    tell!(
+        "note: for the table and the charts, give {} to `jitlab report` from a build with the cargo feature `report`",
+        folder.display()
+    );
 
     ensure!(failures == 0, "{failures} of the measurements failed");
     Ok(ExitCode::SUCCESS)
