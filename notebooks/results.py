@@ -45,15 +45,28 @@ class Results:
         )
 
     def iterations(self) -> pl.DataFrame:
-        """The milliseconds of each iteration of each timed process."""
-        timed = self.samples.filter(pl.col("metric") == "wall_ns", pl.col("iteration").is_not_null())
-        return timed.select(*PAIR, "process", "phase", "iteration", ms=pl.col("value") / 1e6)
+        """The milliseconds of each iteration of each timed process, and those spent compiling, where known."""
+        keys = [*PAIR, "process", "phase", "iteration"]
+        rows = self.samples.filter(pl.col("iteration").is_not_null())
+        compiling = rows.filter(pl.col("metric").is_in(["jit_compile_ns", "php_compile_ns"]))
+        return (
+            rows.filter(metric="wall_ns")
+            .select(*keys, ms=pl.col("value") / 1e6)
+            .join(compiling.group_by(keys).agg(compile_ms=pl.col("value").sum() / 1e6), on=keys, how="left")
+        )
 
     def times(self) -> pl.DataFrame:
-        """Each timed process's median milliseconds after the warm-up, or its whole time for a script."""
-        return (
-            self._measured("wall_ns").group_by(*PAIR, "process").agg(ms=pl.col("value").median() / 1e6).sort(pl.all())
-        )
+        """Each timed process's median milliseconds after the warm-up, or its whole time for a script.
+
+        Compiling is left out of an iteration, unless some JIT did not record it: that would favour the others.
+        """
+        keys = [*PAIR, "process"]
+        warm = self.iterations().filter(phase="warm")
+        jits = [each["name"] for each in self.manifest["configurations"] if each["backend"] not in (None, "interp")]
+        if not warm.filter(pl.col("configuration").is_in(jits))["compile_ms"].has_nulls():
+            warm = warm.with_columns(pl.col("ms") - pl.col("compile_ms").fill_null(0))
+        scripts = self._measured("wall_ns").filter(phase="process").select(*keys, ms=pl.col("value") / 1e6)
+        return pl.concat([warm.group_by(keys).agg(pl.col("ms").median()), scripts]).sort(pl.all())
 
     def instructions(self) -> pl.DataFrame:
         """Each counted process's instructions in one warm iteration, or in all for a script."""
@@ -61,6 +74,11 @@ class Results:
             pl.when(pl.col("phase") == "warm").then(self.manifest["protocol"]["counted_iterations"]).otherwise(1)
         )
         return self._measured("instructions").select(*PAIR, "process", instructions=pl.col("value") / iterations)
+
+    def kinds(self) -> pl.DataFrame:
+        """Whether each workload is a `closure` or a `script`. A mean should not mix the two."""
+        rows = [{"workload": each["name"], "kind": each["kind"]} for each in self.manifest["workloads"]]
+        return pl.DataFrame(rows, schema=dict.fromkeys(["workload", "kind"], pl.String))
 
     def comparisons(self) -> pl.DataFrame:
         """The configurations `a` and `b` of each comparison. Of `bench`, each other one against the baseline."""

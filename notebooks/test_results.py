@@ -22,6 +22,18 @@ def test_times_are_those_of_the_report_and_a_failed_pair_has_none():
     assert dict(times.group_by("workload").agg(pl.col("ms").median()).rows()) == {"nbody": 10, SCRIPT: 50}
 
 
+def test_compile_time_is_left_out_of_warm_times(tmp_path: Path) -> None:
+    folder = shutil.copytree(FIXTURES / "results-v1", tmp_path / "copy")
+    (folder / "samples.csv").write_text(
+        "workload,configuration,process,metric,phase,iteration,value\n"
+        "nbody,ir,0,wall_ns,warm,1,9000000\n"
+        "nbody,ir,0,jit_compile_ns,warm,1,4000000\n"
+        "nbody,ir,0,php_compile_ns,warm,1,2000000\n"
+        "nbody,php,0,wall_ns,warm,1,8000000\n"
+    )
+    assert Results.load(folder).times().select("configuration", "ms").rows() == [("ir", 3), ("php", 8)]
+
+
 def test_instructions_are_of_one_iteration_or_of_a_whole_script():
     counts = Results.load(FIXTURES / "results-v1").instructions().filter(configuration="ir")
     assert dict(counts.select("workload", "instructions").rows()) == {"nbody": 1e8, SCRIPT: 3e8}

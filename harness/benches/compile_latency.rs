@@ -50,7 +50,6 @@ fn compile_latency(criterion: &mut Criterion) {
         pipeline: Pipeline::parse("default").expect("there is a default pipeline"),
         libraries: jitlab_stdlib::libraries(),
         stdout: Box::new(std::io::sink()),
-        ini: Vec::new(),
         around_compile: None,
     });
     let mut group = criterion.benchmark_group("compile_latency");

@@ -10,45 +10,28 @@ macro_rules! tell {
     }};
 }
 
-mod ab;
-pub mod backend;
-mod bench;
-mod bisect;
-mod cache;
-mod check;
+mod api;
 mod cli;
-mod doctor;
-mod document;
-mod dump;
+mod commands;
 mod engine;
-mod experiment;
-mod flags;
-pub mod hook;
-mod inputs;
-mod opt_diff;
-mod options;
-mod output;
-pub mod pass;
-mod phases;
+mod measure;
+mod render;
 #[cfg(feature = "report")]
 mod report;
 mod results;
-mod revision;
-mod run;
-mod sides;
 mod statistics;
-mod symbols;
-mod text;
-mod trial;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use jitlab_jit::FromLir;
 use jitlab_optimizer::{Pass, Unit};
-use jitlab_vm::opcode_hooks::{OpcodeHook, OpcodeHooks};
+use jitlab_vm::instrument::opcode_hooks::{OpcodeHook, OpcodeHooks};
 
-use cli::{Cli, Command};
+use cli::{Cli, Command, output};
+
+pub use api::{backend, hook, pass};
+use commands::{ab, bench, bisect, check, doctor, dump, opt_diff, options, run};
 
 /// Runs the `jitlab` command on this process's arguments.
 pub fn main() -> ExitCode {

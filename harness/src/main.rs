@@ -1,11 +1,11 @@
 //! The `jitlab` command.
 
-mod block_cache;
+mod allocator;
 
 #[global_allocator]
-static ALLOCATOR: block_cache::BlockCache = block_cache::BlockCache;
+static ALLOCATOR: allocator::BlockCache = allocator::BlockCache;
 
 fn main() -> std::process::ExitCode {
-    block_cache::keep_freed_pages();
+    allocator::keep_freed_pages();
     jitlab::main()
 }

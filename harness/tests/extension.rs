@@ -99,7 +99,7 @@ fn run_with_wrong_rule(engine: &str) {
     let pipeline =
         Pipeline::default().with_planted_rule(Opcode::Add, || Claim { types: TypeSet::INT, ..Claim::ANYTHING });
     let (libraries, stdout) = (jitlab_stdlib::libraries(), Box::new(std::io::stdout()));
-    let mut vm = Vm::new(Options { pipeline, libraries, stdout, ini: Vec::new(), around_compile: None });
+    let mut vm = Vm::new(Options { pipeline, libraries, stdout, around_compile: None });
     vm.verify_types();
     let backend: Option<Box<dyn CodeGen>> = match engine {
         "template" => Some(Box::new(jitlab_template::Template)),

@@ -58,27 +58,30 @@ nbody     ir               500.00    10.00            2        0.03
 
 One warm iteration, and its speed-up in time over interp
 
-workload             configuration  time ms  speed-up  over PHP  instr M  JIT instr M  compile ms  code KiB  peak MiB
----------------------------------------------------------------------------------------------------------------------
-nbody                interp           80.00      1.00      1.00  500.000            -           -         -      20.0
-                     ir               10.00      8.00      8.00  100.000         7.00        2.00      8.00      22.0
-                     php              80.00      1.00      1.00  550.000            -           -         -         -
+workload   configuration  time ms  speed-up  over PHP  instr M  JIT instr M  compile ms  code KiB  peak MiB
+-----------------------------------------------------------------------------------------------------------
+nbody      interp           80.00      1.00      1.00  500.000            -           -         -      20.0
+           ir               10.00      8.00      8.00  100.000         7.00        2.00      8.00      22.0
+           php              80.00      1.00      1.00  550.000            -           -         -         -
 
-parsedown            interp           60.00      1.00     0.500        -            -           -         -         -
-                     ir              failed
-                     php              30.00      2.00      1.00        -            -           -         -         -
+parsedown  interp           60.00      1.00     0.500        -            -           -         -         -
+           ir              failed
+           php              30.00      2.00      1.00        -            -           -         -         -
 
-=é, <b>| (script)    interp          100.00      1.00     0.250        -            -           -         -         -
-                     ir               50.00      2.00     0.500  300.000         9.00        4.00      1.00         -
-                     php              25.00      4.00      1.00        -            -           -         -         -
+A script's whole process, and its speed-up in time over interp
 
-geometric mean of 2  interp                      1.00     0.500
-                     ir                          4.00      2.00
-                     php                         2.00      1.00
+workload           configuration  time ms  speed-up  over PHP  instr M  JIT instr M  compile ms  code KiB
+---------------------------------------------------------------------------------------------------------
+=é, <b>| (script)  interp          100.00      1.00     0.250        -            -           -         -
+                   ir               50.00      2.00     0.500  300.000         9.00        4.00      1.00
+                   php              25.00      4.00      1.00        -            -           -         -
 
-ir runs at 4.00× the speed of interp, in the geometric mean of 2 workloads.
-Our interpreter runs at 0.500× the speed of PHP with its JIT off.
+ir runs at 8.00× the speed of interp, in the geometric mean of 1 workload.
+Our interpreter runs at 1.00× the speed of PHP with its JIT off.
 Iterations to repay compile time, on the median workload: ir 0.03.
+Whole scripts: ir runs at 2.00× the speed of interp, in the geometric mean of 1 workload.
+Whole scripts: Our interpreter runs at 0.250× the speed of PHP with its JIT off.
+Compile time was not recorded for each iteration, so a JIT's warm time may hold some.
 1 workload failed on some configuration; the notes say why.
 
 PHP has opcache and its optimizer on. "Over PHP" is with its JIT off.
@@ -117,7 +120,7 @@ fn json_has_the_figures_unrounded() {
     }
     assert!((summary["rows"][1]["speedup"].as_f64().unwrap() - 8.0).abs() < 1e-9);
     assert_eq!(summary["rows"][4]["wall_ns"], Value::Null);
-    assert_eq!(summary["geometric_mean"]["workloads"], 2);
+    assert_eq!(summary["geometric_mean"]["workloads"], 1);
 }
 
 #[test]
@@ -142,9 +145,9 @@ fn the_charts_show_the_figures_of_the_table() {
     report(&folder, "table").unwrap();
     let script = format!("{ODD_NAME} (script)");
     let expectations: [(_, &[&str]); 6] = [
-        ("speedup.svg", &[&script, "8.00×", "ir failed", "geometric mean of 2", "4.00×"]),
+        ("speedup.svg", &[&script, "8.00×", "ir failed", "4.00×"]),
         ("instructions.svg", &[&script, "500", "550", "JIT compilation (millions)", "7"]),
-        ("latency.svg", &["ir: 4.00×, 20.0 µs", "php: 2.00×"]),
+        ("latency.svg", &["ir: 8.00×, 10.0 µs", "php: 1.00×"]),
         ("code-size.svg", &["8", "41.0"]),
         ("region-size.svg", &["ir"]),
         ("warm-up.svg", &["nbody"]),
@@ -303,6 +306,135 @@ fn the_error_of_instructions_as_a_guide_to_time_is_stated() {
                     2.08× for half, and within 4.93× for nine in ten.";
     let table = report(&two_suites(), "table").unwrap();
     assert!(table.contains(expected), "{table}");
+}
+
+/// One process of six iterations, in which `ir` compiles during the first and the last three. `more` is added.
+fn with_compile_times(more: &str) -> TempDir {
+    let mut samples = "workload,configuration,process,metric,phase,iteration,value\n".to_owned();
+    for (configuration, own, compile_times) in [("interp", 80, [0; 6]), ("ir", 10, [500, 0, 0, 30, 60, 90])] {
+        for (iteration, compile) in compile_times.into_iter().enumerate() {
+            let phase = if iteration == 0 { "warmup" } else { "warm" };
+            for (metric, ms) in [("wall_ns", own + compile + 2), ("jit_compile_ns", compile), ("php_compile_ns", 2)] {
+                samples += &format!("nbody,{configuration},0,{metric},{phase},{iteration},{}\n", ms * 1_000_000);
+            }
+        }
+    }
+    fixture(|file, text| if file == "samples.csv" { samples.clone() + more } else { text })
+}
+
+fn figures(folder: &TempDir) -> Value {
+    serde_json::from_str(&report(folder, "json").unwrap()).unwrap()
+}
+
+#[test]
+fn compile_time_is_in_the_first_iteration_but_not_in_warm_time_or_the_steady_state() {
+    let folder = with_compile_times("");
+    let row = &figures(&folder)["rows"][1];
+    assert_eq!([&row["wall_ns"], &row["first_iteration_ns"], &row["warm_compile_ns"]], [1e7, 512e6, 36e6]);
+    assert_eq!(row["steady_state"], json!({ "shape": "flat", "start": 0 }));
+    let table = report(&folder, "table").unwrap();
+    assert!(table.contains("ir runs at 8.00× the speed of interp"), "{table}");
+    assert!(table.contains("still compiling, for this share of the warm iterations: nbody on ir (75%)."), "{table}");
+    assert!(table.contains("An outside command's warm figures still hold that work."), "{table}");
+}
+
+#[test]
+fn iterations_that_the_jit_interrupted_are_used_only_if_too_few_others_remain() {
+    let warm_time = |compile_times: [u64; 5]| {
+        let mut samples = "workload,configuration,process,metric,phase,iteration,value\n".to_owned();
+        for (iteration, compile) in (1..).zip(compile_times) {
+            // The program's own part is slower after compiling.
+            let wall = if compile > 0 { 13 + compile } else { 10 };
+            samples += &format!("nbody,ir,0,wall_ns,warm,{iteration},{wall}\n");
+            samples += &format!("nbody,ir,0,jit_compile_ns,warm,{iteration},{compile}\n");
+        }
+        let folder = fixture(|file, text| if file == "samples.csv" { samples.clone() } else { text });
+        figures(&folder)["rows"][1]["wall_ns"].take()
+    };
+    assert_eq!([warm_time([20, 90, 30, 0, 0]), warm_time([20, 90, 30, 40, 0])], [10.0, 13.0]);
+}
+
+/// Makes a folder of `bench` into one of `ab`, between `interp` and `ir`.
+fn as_comparison(folder: &TempDir) {
+    let path = folder.path().join("manifest.json");
+    let mut manifest: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    manifest["ab"] = json!({ "a": "old", "b": "new", "comparisons": [{ "name": "both", "a": "interp", "b": "ir" }] });
+    fs::write(path, manifest.to_string()).unwrap();
+}
+
+#[test]
+fn a_comparison_leaves_compile_time_out_of_both_sides_or_of_neither() {
+    let folder = with_compile_times("");
+    as_comparison(&folder);
+    let time_of_b = || figures(&folder)["comparisons"][0]["rows"][0]["wall"]["b"]["mean"].take();
+    assert_eq!(time_of_b(), 1e7);
+    assert!(report(&folder, "table").unwrap().contains("still compiling"));
+
+    // Side a becomes a JIT from a revision that records no compile times.
+    let [manifest, samples] = ["manifest.json", "samples.csv"].map(|name| folder.path().join(name));
+    let text = fs::read_to_string(&manifest).unwrap();
+    fs::write(manifest, text.replace(r#""backend":"interp""#, r#""backend":"ir""#)).unwrap();
+    let text = fs::read_to_string(&samples).unwrap();
+    let kept = text.split_inclusive('\n').filter(|line| !(line.contains(",interp,") && line.contains("compile_ns")));
+    fs::write(samples, String::from_iter(kept)).unwrap();
+    assert_eq!(time_of_b(), 12e6);
+    assert!(report(&folder, "table").unwrap().contains("the warm times of both may hold some"));
+}
+
+#[test]
+fn a_run_with_a_starved_process_is_called_disturbed_wherever_it_is_shown() {
+    assert_eq!(figures(&with_compile_times("nbody,ir,0,starved,process,,0\n"))["disturbed"], false);
+    let folder = with_compile_times("nbody,ir,0,starved,process,,1\n");
+    for chart in ["speedup.svg", "change.svg"] {
+        assert_eq!(figures(&folder)["disturbed"], true);
+        let markdown = report(&folder, "markdown").unwrap();
+        assert!(markdown.starts_with("### Conclusions\n\n- This run was disturbed"), "{markdown}");
+        assert!(markdown.contains("1 of 2 timed processes from their core: nbody on ir."), "{markdown}");
+        assert!(report(&folder, "table").unwrap().contains("This run was disturbed"));
+        assert!(report(&folder, "latex").unwrap().contains("Disturbed"));
+        assert!(chart_texts(&folder, chart).iter().any(|text| text.starts_with("Disturbed run")));
+        as_comparison(&folder);
+    }
+}
+
+#[test]
+fn scripts_and_warm_iterations_never_share_a_mean() {
+    let folder = two_suites();
+    let path = folder.path().join("manifest.json");
+    let text = fs::read_to_string(&path).unwrap();
+    let mut manifest: Value = serde_json::from_str(&text).unwrap();
+    for application in [2, 3] {
+        manifest["workloads"][application]["kind"] = "script".into();
+    }
+    fs::write(path, manifest.to_string()).unwrap();
+    let is_near = |value: &Value, expected: f64| (value.as_f64().unwrap() - expected).abs() < 1e-9;
+
+    let summary = figures(&folder);
+    assert!(is_near(&summary["geometric_mean"]["speedup"]["ir"], 5.0));
+    assert!(is_near(&summary["script_geometric_mean"]["speedup"]["ir"], 300.0 / 450.0));
+    let texts = chart_texts(&folder, "speedup.svg");
+    assert!(["geometric mean of 2", "geometric mean of 2 scripts"].iter().all(|it| texts.contains(&it.to_string())));
+
+    as_comparison(&folder);
+    let comparison = &figures(&folder)["comparisons"][0];
+    assert!(is_near(&comparison["geometric_mean"]["wall"]["speedup"]["value"], 5.0));
+    assert!(is_near(&comparison["script_geometric_mean"]["wall"]["speedup"]["value"], 300.0 / 450.0));
+}
+
+#[test]
+fn an_older_folder_claims_no_more_than_it_knows() {
+    let summary = figures(&fixture(|_, text| text));
+    assert_eq!([&summary["disturbed"], &summary["rows"][1]["warm_compile_ns"]], [&Value::Null; 2]);
+    assert!(summary["notes"].to_string().contains("a JIT's warm time may hold some"));
+
+    let without_opcache = report(&replacing("with opcache", "without opcache"), "table").unwrap();
+    assert!(without_opcache.contains("PHP ran without opcache") && !without_opcache.contains("PHP has opcache"));
+
+    let simulated = fixture(|file, text| match file {
+        "samples.csv" => text + "nbody,ir,0,l1_misses,warm,,25160\n",
+        _ => text.replace(r#""quick": false"#, r#""quick": true"#),
+    });
+    assert!(report(&simulated, "table").unwrap().contains("The simulated caches were empty"));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 <?php
 // Runs the workload JITLAB_WORKLOAD: a file that does its set-up and returns one iteration as a closure.
 // Calls it JITLAB_WARMUP and then JITLAB_ITERATIONS times, prints its result, and gives each call's
-// nanoseconds on stderr. The settings are in the environment so that the arguments are the workload's own.
+// nanoseconds on stderr, with those that jitlab spent compiling during it. The settings are in the environment
+// so that the arguments are the workload's own.
 
 // The numbers are those of src/phases.rs.
 const JITLAB_SETUP = 1;
@@ -29,13 +30,22 @@ function jitlab_drive(Closure $iteration): int
         JITLAB_WARM => (int) getenv('JITLAB_ITERATIONS'),
     ];
     $first = null;
-    $times = [];
+    $times = $jitTimes = $phpTimes = [];
+    $knowsCompileTime = function_exists('jitlab_jit_compile_ns');
     foreach ($counts as $phase => $count) {
         jitlab_enter($phase);
         for ($i = 0; $i < $count; $i++) {
+            if ($knowsCompileTime) {
+                $jitBefore = jitlab_jit_compile_ns();
+                $phpBefore = jitlab_php_compile_ns();
+            }
             $start = hrtime(true);
             $result = $iteration();
             $times[] = hrtime(true) - $start;
+            if ($knowsCompileTime) {
+                $jitTimes[] = jitlab_jit_compile_ns() - $jitBefore;
+                $phpTimes[] = jitlab_php_compile_ns() - $phpBefore;
+            }
             if (count($times) === 1) {
                 $first = $result;
             } elseif ($result !== $first) {
@@ -48,6 +58,10 @@ function jitlab_drive(Closure $iteration): int
     print_r($first);
     echo "\n";
     fwrite(STDERR, "\njitlab-times " . implode(' ', $times) . "\n");
+    if ($knowsCompileTime) {
+        fwrite(STDERR, 'jitlab-jit-compile-times ' . implode(' ', $jitTimes) . "\n");
+        fwrite(STDERR, 'jitlab-php-compile-times ' . implode(' ', $phpTimes) . "\n");
+    }
     return 0;
 }
 

@@ -113,7 +113,8 @@ pub struct Handler {
 pub struct Facts {
     /// The slots `a`, `b` and `c` themselves: `REF` is not looked through.
     pub inputs: [TypeSet; 3],
-    /// What a variable `dst` holds before it is assigned.
+    /// What a variable `dst` holds before it is assigned. Compiled code may leave a dead variable undefined if it held no
+    /// count, so with any such type comes `UNDEF`, unless the instruction reads the variable too.
     pub overwritten: TypeSet,
     /// The value that the instruction computes. Arithmetic on ints that cannot overflow has `INT` alone.
     pub result: TypeSet,
@@ -198,6 +199,14 @@ impl Function {
 
     pub fn facts_at(&self, pc: Pc) -> Facts {
         self.facts.get(pc as usize).copied().unwrap_or(Facts::UNKNOWN)
+    }
+
+    /// Whether the instruction is a call whose result the very next one frees.
+    pub fn discards_result(&self, pc: Pc) -> bool {
+        match &self.code[pc as usize..] {
+            [call, next, ..] => call.is_call_discarded_by(next),
+            _ => false,
+        }
     }
 
     pub fn handlers_at(&self, pc: Pc) -> impl Iterator<Item = &Handler> {

@@ -46,16 +46,42 @@ pub struct Instr {
     /// Meaningful if the opcode jumps.
     pub target: Pc,
     pub line: u32,
+    /// It is the whole of `$a = $b` or `$a += $b`, which assigns even if an undefined operand's error handler throws.
+    pub is_assignment: bool,
+    /// It calls a built-in for which PHP has opcodes, so a stack trace leaves the callee out.
+    pub hides_callee: bool,
 }
 
 impl Instr {
     pub const fn new(op: Opcode, line: u32) -> Self {
         let none = Operand::None;
-        Self { op, dst: none, a: none, b: none, c: none, x: 0, target: 0, line }
+        Self {
+            op,
+            dst: none,
+            a: none,
+            b: none,
+            c: none,
+            x: 0,
+            target: 0,
+            line,
+            is_assignment: false,
+            hides_callee: false,
+        }
     }
 
     pub fn inputs(&self) -> [Operand; 3] {
         [self.a, self.b, self.c]
+    }
+
+    /// Whether the VM takes the two, side by side, for a call whose result is ignored. The callee may then give null in
+    /// its place, and `#[NoDiscard]` warns.
+    pub fn is_call_discarded_by(&self, next: &Self) -> bool {
+        self.op.is_call() && next.op == Opcode::Free && next.a == self.dst
+    }
+
+    /// Whether it is a call that gives the reference if its callee returns one.
+    pub fn may_give_reference(&self) -> bool {
+        self.op == Opcode::CallForRef || (self.op == Opcode::CallWithArray && self.x == 1)
     }
 
     /// The temporaries that this instruction consumes, a call's arguments included.

@@ -3,6 +3,8 @@
 //! Nothing here refers to a running program, so one compiled file can serve any number of requests.
 //! This crate is internal to jitlab.
 
+#![forbid(unsafe_code)]
+
 mod annotation;
 mod class;
 mod function;
@@ -11,6 +13,7 @@ mod literal;
 mod opcode;
 mod ownership;
 mod print;
+pub mod stand_ins;
 mod types;
 mod verify;
 

@@ -159,8 +159,9 @@ opcodes! {
     AddElement: Nothing [State, Element, Optional] Unused Next;
     AddSpread: Nothing [State, Read] Unused Next;
     GetDim: Value [Read, Read] Unused Next;
-    /// For `??`, `empty` and the inner links of `isset`.
-    GetDimQuiet: Value [Quiet, Read] Unused Next;
+    /// For `??` and the inner links of `isset` and `empty`. With `x` = 1 it is the last link of `empty`, which takes odd
+    /// keys as `isset` does.
+    GetDimQuiet: Value [Quiet, Read] Number Next;
     /// For destructuring: what is not an array or an object gives null.
     GetListItem: Value [Read, Read] Unused Next;
     IssetDim: Value [Quiet, Read] Unused Next;
@@ -225,6 +226,9 @@ opcodes! {
     /// Passes variable `a` as argument `x` of the peeked window `b`, by reference if the callee wants that.
     /// Any other instruction passes a value by writing the argument's temporary.
     SendVar: Temp [Variable, State] Number Next;
+    /// Passes the result `a` of a call or of `=&` as argument `x`, or the one named `c`, of the peeked window `b`. A
+    /// reference stays one if the callee wants that, and a value that it would have wanted to change gets a notice.
+    SendResult: Temp [Element, State, Optional] Number Next;
     /// Jumps if the callee in the peeked window takes by reference argument `x`, or the one named `b`.
     JumpIfByRef: Nothing [State, Optional] Number Branch;
     /// Calls window `a` with `x` arguments. `dst` is the window's first temporary.
@@ -232,8 +236,8 @@ opcodes! {
     /// As `Call`, but gives the reference if the callee returns one.
     CallForRef: Temp [State] Number Next;
     /// For `...` and named arguments: calls window `a` with the array `b`, built just above the window's header by
-    /// `AddElement` (positional) and `AddArguments`.
-    CallWithArray: Temp [State, State] Unused Next;
+    /// `AddElement` (positional) and `AddArguments`. With `x` = 1 it gives the reference if the callee returns one.
+    CallWithArray: Temp [State, State] Number Next;
     /// Adds to the argument array `a` the value `b` under the name `c`, or without `c` all that `b` holds.
     AddArguments: Nothing [State, Element, Optional] Unused Next;
     /// `f(...)`: turns window `a` into a closure, in the window's first temporary.
@@ -308,12 +312,17 @@ impl Opcode {
         matches!(self.info().flow, Flow::Next | Flow::Branch)
     }
 
+    #[inline]
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Call | Self::CallForRef | Self::CallWithArray)
+    }
+
     /// Whether any PHP value can stand in for the instruction. The rest make or move engine state that others rely on.
     pub fn is_replaceable(self) -> bool {
         use Opcode::*;
         let info = self.info();
         match (info.flow, info.output) {
-            _ if matches!(self, Call | CallForRef | CallWithArray | BeginSilence) => true,
+            _ if self.is_call() || self == BeginSilence => true,
             _ if matches!(self, StartGenerator | CheckParam | CheckReturn | JumpIfByRef | JumpIfPassed | LoadThis) => {
                 false
             }

@@ -114,7 +114,7 @@ fn check_operands(function: &Function, instr: &Instr) -> Check {
 }
 
 fn is_call(op: Opcode) -> bool {
-    matches!(op, Opcode::Call | Opcode::CallForRef | Opcode::CallWithArray | Opcode::CallableToClosure)
+    op.is_call() || op == Opcode::CallableToClosure
 }
 
 fn check_opcode_rules(function: &Function, pc: Pc) -> Check {
@@ -191,7 +191,7 @@ fn accepted_kinds(op: Opcode, index: usize) -> &'static [OwnedKind] {
         (Opcode::Free, _) => &[OwnedKind::Value, OwnedKind::Iterator],
         (Opcode::EndSilence, _) => &[OwnedKind::Silence],
         (Opcode::IterNext | Opcode::IterNextRef | Opcode::IterKey, _) => &[OwnedKind::Iterator],
-        (Opcode::SendVar | Opcode::JumpIfByRef, Role::State) => &[OwnedKind::Window],
+        (Opcode::SendVar | Opcode::SendResult | Opcode::JumpIfByRef, Role::State) => &[OwnedKind::Window],
         _ if is_call(op) && index == 0 => &[OwnedKind::Window],
         _ => &[OwnedKind::Value],
     }

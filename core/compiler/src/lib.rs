@@ -1,44 +1,30 @@
 //! Compiles PHP source to bytecode, in one walk over the syntax tree.
 //!
-//! The parser checks most of PHP's rules, and [`rejection`] rewords what it finds. The walk checks the rest: those that
+//! The parser checks most of PHP's rules, and [`diagnostics`] rewords what it finds. The walk checks the rest: those that
 //! need names resolved or constants folded.
 //!
 //! This crate is internal to jitlab.
 
-mod advice;
-mod annotation;
-mod assemble;
-mod assign;
-mod builder;
-mod call;
-mod chain;
-mod class;
-mod condition;
-mod constant;
-mod control;
+#![forbid(unsafe_code)]
+
+mod declarations;
+mod diagnostics;
+mod emit;
 mod export;
-mod expr;
-mod fold;
-mod form;
-mod function;
-mod lines;
+mod expressions;
 mod names;
-mod nesting;
-mod property;
-mod rejection;
-mod respell;
 mod scan;
 mod source;
-mod stmt;
-mod types;
+mod statements;
 
 use jitlab_bytecode::{Bytes, ClassId, Function, FunctionFlags, FunctionId, Literal, Notice, Opcode, Operand, Program};
 use php_ast::{ExprKind, Span};
 use php_rs_parser::bumpalo::Bump;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::builder::Builder;
-use crate::class::ClassContext;
+use crate::declarations::class::ClassContext;
+use crate::diagnostics::rejection;
+use crate::emit::builder::Builder;
 use crate::names::Namespace;
 use crate::scan::Scan;
 use crate::source::Source;
@@ -68,6 +54,7 @@ pub enum ErrorKind {
 #[error("{message} on line {line}")]
 pub struct CompileError {
     pub kind: ErrorKind,
+    /// With [`jitlab_bytecode::stand_ins`] for bytes that are not UTF-8.
     pub message: String,
     pub line: u32,
     /// Those of the lines before the error.
@@ -80,13 +67,35 @@ impl CompileError {
     }
 }
 
+/// What PHP's settings change about compilation.
+#[derive(Default)]
+pub struct Dialect {
+    /// `short_open_tag` is off, so `<?` alone is text.
+    pub forbids_short_tags: bool,
+    /// From `disable_functions`, in lower case. A call to one of these never becomes an opcode.
+    pub disabled_functions: Vec<&'static [u8]>,
+}
+
+impl Dialect {
+    fn is_disabled(&self, function: &str) -> bool {
+        self.disabled_functions.contains(&function.as_bytes())
+    }
+}
+
 /// `file` is what `__FILE__` gives. Deeply nested source needs a large stack.
 pub fn compile(source: &[u8], file: &[u8], kind: SourceKind) -> Result<Program, CompileError> {
-    let source = Source::new(source, kind);
-    compile_source(&source, file, kind).map_err(|error| CompileError {
-        message: String::from_utf8_lossy(&source.original(error.message.as_bytes())).into(),
-        ..error
-    })
+    compile_with(source, file, kind, &Dialect::default())
+}
+
+pub fn compile_with(source: &[u8], file: &[u8], kind: SourceKind, dialect: &Dialect) -> Result<Program, CompileError> {
+    let mut source = Source::new(source, kind, dialect);
+    match compile_source(&source, file, kind) {
+        Err(error) if error.message == rejection::TOO_DEEP => {
+            source.flatten_else_if_chains();
+            compile_source(&source, file, kind)
+        }
+        compiled => compiled,
+    }
 }
 
 fn compile_source(source: &Source, file: &[u8], kind: SourceKind) -> Result<Program, CompileError> {
@@ -214,7 +223,7 @@ impl<'a> Compiler<'a> {
 
 /// A name as messages show it: that of an anonymous class ends at its NUL.
 fn shown(name: &[u8]) -> String {
-    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or(name)).into_owned()
+    jitlab_bytecode::stand_ins::encode(name.split(|&byte| byte == 0).next().unwrap_or(name)).into_owned()
 }
 
 fn unparenthesized<'a>(mut expr: &'a Expr<'a>) -> &'a Expr<'a> {

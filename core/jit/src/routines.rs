@@ -17,7 +17,7 @@ pub extern "C" fn new_object(class: &'static Class) -> Object {
 }
 
 /// # Safety
-/// `keys` are an instruction's [planned keys](jitlab_vm::op::Op::planned_keys).
+/// `keys` are an instruction's [planned keys](jitlab_vm::code::op::Op::planned_keys).
 pub unsafe extern "C" fn copy_of_keys(keys: &Array) -> Array {
     // SAFETY: planned keys are strings, with null for values.
     unsafe { keys.copy_of_keys() }

@@ -145,7 +145,8 @@ impl Evaluator<'_> {
             Callee::Indirect(target) => self.int(target) as u64,
         };
         let of_type = |ty| call.args.iter().copied().filter(move |&arg| self.function.type_of(arg) == ty);
-        let (mut ints, mut floats) = (of_type(Type::I64), of_type(Type::F64));
+        let mut ints = of_type(Type::I64);
+        let mut floats = of_type(Type::F64);
         let ints: [i64; 6] = std::array::from_fn(|_| ints.next().map_or(0, |arg| self.int(arg)));
         let floats: [f64; 8] = std::array::from_fn(|_| floats.next().map_or(0.0, |arg| self.float(arg)));
         let (int, float): (i64, f64);

@@ -61,7 +61,8 @@ mod tests {
 
     /// The groups for exits of 40 values, each of which changes one value of the exit before it.
     fn groups_for(count: u32) -> (Function, Vec<ExitStores>) {
-        let (mut function, mut values) = (Function::default(), Vec::from_iter((0..40).map(Value)));
+        let mut function = Function::default();
+        let mut values = Vec::from_iter((0..40).map(Value));
         let add_exit = |status: u32| {
             values[status as usize * 7 % 40] = Value(40 + status);
             function.add_exit(status, values.clone())

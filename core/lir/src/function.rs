@@ -1,42 +1,18 @@
 //! A LIR function: its blocks, values and exits.
 
+use jitlab_graph::{Graph, id};
+
 use crate::{Inst, Op, Terminator};
 
-macro_rules! entity {
-    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, concat!($prefix, "{}"), self.0)
-            }
-        }
-
-        impl std::fmt::Debug for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                std::fmt::Display::fmt(self, f)
-            }
-        }
-    };
-}
-
-entity!(
+id!(
     /// The result of an instruction, or a block parameter.
     Value, "v"
 );
-entity!(
+id!(
     /// A basic block. Guards may leave it in the middle.
     Block, "b"
 );
-entity!(
+id!(
     /// A way out of the function that hands values back.
     Exit, "exit"
 );
@@ -142,21 +118,22 @@ impl Function {
 
     /// The reachable blocks, each after its dominators.
     pub fn reverse_postorder(&self) -> Vec<Block> {
-        let mut order = Vec::with_capacity(self.blocks.len());
-        let mut seen = vec![false; self.blocks.len()];
-        let mut stack = vec![(Self::ENTRY, self.block(Self::ENTRY).terminator.edges())];
-        seen[Self::ENTRY.index()] = true;
-        while let Some((block, edges)) = stack.last_mut() {
-            match edges.next_back() {
-                Some(edge) if std::mem::replace(&mut seen[edge.block.index()], true) => {}
-                Some(edge) => stack.push((edge.block, self.block(edge.block).terminator.edges())),
-                None => {
-                    order.push(*block);
-                    stack.pop();
-                }
-            }
-        }
-        order.reverse();
-        order
+        jitlab_graph::reverse_postorder(self)
+    }
+}
+
+impl Graph for Function {
+    type Node = Block;
+
+    fn node_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn entry(&self) -> Block {
+        Self::ENTRY
+    }
+
+    fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
+        self.block(block).terminator.edges().map(|edge| edge.block)
     }
 }

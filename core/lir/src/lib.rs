@@ -2,7 +2,6 @@
 //!
 //! This crate is internal to jitlab.
 
-mod dominators;
 mod evaluator;
 mod exit_stores;
 mod function;

@@ -15,8 +15,9 @@
 //! - A call passes at most six `I64` and eight `F64`, and neither passes nor returns a `Bool`.
 //! - A pure call writes nothing.
 
-use crate::dominators::Dominators;
-use crate::{AliasClass, AliasSet, Block, Call, Callee, Edge, Exit, Function, Inst, Memory, Op};
+use jitlab_graph::{Dominators, Rank, Ranking};
+
+use crate::{AliasClass, AliasSet, Call, Callee, Edge, Exit, Function, Inst, Memory, Op};
 use crate::{Terminator, Type, Value};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -41,18 +42,19 @@ pub fn verify(function: &Function) -> Result<(), VerifyError> {
     let error = |place: String, problem| VerifyError { place: format!("`{}`{place}", function.name), problem };
     check_graph(function).map_err(|problem| error(String::new(), problem))?;
 
-    let dominators = Dominators::new(function);
+    let order = function.reverse_postorder();
+    let ranking = Ranking::new(function, &order);
     let mut verifier = Verifier {
         function,
-        dominators: &dominators,
-        block: Function::ENTRY,
+        dominators: Dominators::new(&ranking.predecessors),
+        block: ranking.rank(Function::ENTRY),
         definitions: vec![None; function.value_types.len()],
         defined: 0,
         checked_exits: vec![None; function.exits.len()],
     };
-    for &block in dominators.reverse_postorder() {
+    for block in order {
         let data = function.block(block);
-        verifier.block = block;
+        verifier.block = ranking.rank(block);
         for &param in &data.params {
             verifier.define(param).map_err(|problem| error(format!(", {block}"), problem))?;
         }
@@ -84,15 +86,15 @@ fn check_graph(function: &Function) -> Check {
 
 #[derive(Clone, Copy)]
 struct Definition {
-    block: Block,
+    block: Rank,
     sequence: u32,
 }
 
 /// Walks in reverse postorder, so a definition that has not been seen cannot dominate.
 struct Verifier<'a> {
     function: &'a Function,
-    dominators: &'a Dominators,
-    block: Block,
+    dominators: Dominators<Rank>,
+    block: Rank,
     definitions: Vec<Option<Definition>>,
     defined: u32,
     /// The last-defined value of each exit seen so far. The others dominate it, so it stands for them all.
@@ -174,7 +176,8 @@ impl Verifier<'_> {
         if let Callee::Indirect(target) = call.callee {
             self.read_as(Type::I64, &[target])?;
         }
-        let (mut ints, mut floats) = (0, 0);
+        let mut ints = 0;
+        let mut floats = 0;
         for &arg in &call.args {
             match self.read(arg)? {
                 Type::I64 => ints += 1,

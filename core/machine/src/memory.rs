@@ -2,10 +2,14 @@
 //!
 //! It is one anonymous mapping, flipped with `mprotect`: a dual mapping runs stale code under Valgrind.
 
+use std::ops::Range;
+
+use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
+use rustix::param::page_size;
+
 use crate::{Code, CompileError};
 
-const PAGE: usize = 4096;
-/// How much is made writable at a time. Only that counts against a limit on the process's data.
+/// How much is made writable at a time, in whole pages. Only that counts against a limit on the process's data.
 const STEP: usize = 1 << 20;
 
 pub struct CodeMemory {
@@ -19,16 +23,15 @@ pub struct CodeMemory {
 
 impl CodeMemory {
     pub const FUNCTION_ALIGNMENT: usize = 32;
+    /// No function is as large as this, which bounds how far its calls are from where it starts.
+    pub const FUNCTION_SIZE_LIMIT: usize = 1 << 27;
 
     pub fn new(capacity: usize) -> std::io::Result<Self> {
-        let capacity = capacity.next_multiple_of(PAGE);
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let capacity = capacity.next_multiple_of(page_size());
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         let hint = std::ptr::without_provenance_mut(address_near_helpers(capacity));
         // SAFETY: a fresh anonymous mapping aliases nothing, since the kernel ignores a hint that is taken.
-        let base = unsafe { libc::mmap(hint, capacity.max(PAGE), libc::PROT_NONE, flags, -1, 0) };
-        if base == libc::MAP_FAILED {
-            return Err(std::io::Error::last_os_error());
-        }
+        let base = unsafe { mm::mmap_anonymous(hint, capacity.max(page_size()), ProtFlags::empty(), flags)? };
         Ok(Self { base: base.cast(), capacity, used: 0, sealed: 0, opened: 0 })
     }
 
@@ -38,17 +41,17 @@ impl CodeMemory {
         if start.saturating_add(size) > self.capacity {
             return Err(CompileError::MemoryFull);
         }
+        if size >= Self::FUNCTION_SIZE_LIMIT {
+            return Err(CompileError::Backend(format!("the code would take {size} bytes, which is too many")));
+        }
         if start + size > self.opened {
             let end = (start + size).next_multiple_of(STEP).min(self.capacity);
-            // SAFETY: the range is whole pages of our own mapping, which hold nothing yet.
-            let status = unsafe {
-                libc::mprotect(self.base.add(self.opened).cast(), end - self.opened, libc::PROT_READ | libc::PROT_WRITE)
-            };
-            self.opened = if status == 0 { end } else { return Err(CompileError::MemoryFull) };
+            self.protect(self.opened..end, MprotectFlags::WRITE).map_err(|_| CompileError::MemoryFull)?;
+            self.opened = end;
         }
-        let page = start / PAGE * PAGE;
+        let page = start_of_page(start);
         if page < self.sealed {
-            self.protect(page..self.sealed, libc::PROT_WRITE);
+            self.protect(page..self.sealed, MprotectFlags::WRITE).expect("code memory can be made writable");
             self.sealed = page;
         }
         self.used = start + size;
@@ -57,9 +60,9 @@ impl CodeMemory {
 
     /// Makes everything allocated so far executable.
     pub fn seal(&mut self) {
-        let end = self.used.next_multiple_of(PAGE);
+        let end = self.used.next_multiple_of(page_size());
         if self.sealed < end {
-            self.protect(self.sealed..end, libc::PROT_EXEC);
+            self.protect(self.sealed..end, MprotectFlags::EXEC).expect("code memory can be made executable");
             self.sealed = end;
         }
     }
@@ -78,10 +81,14 @@ impl CodeMemory {
         Ok(Code { entry, size: bytes.len() })
     }
 
-    /// Whether a 32-bit displacement leads to `address` from anywhere in this memory.
+    /// Whether a 32-bit displacement leads to `address` from anywhere in the next function.
     pub fn reaches(&self, address: u64) -> bool {
-        let ends = [self.base as u64, self.base as u64 + self.capacity as u64];
-        ends.iter().all(|end| end.abs_diff(address) <= i32::MAX as u64)
+        Self::function_reaches(self.next_address(), address)
+    }
+
+    /// Whether a 32-bit displacement leads to `address` from anywhere in a function that starts at `start`.
+    pub fn function_reaches(start: usize, address: u64) -> bool {
+        (start as u64).abs_diff(address) <= i32::MAX as u64 - Self::FUNCTION_SIZE_LIMIT as u64
     }
 
     /// The bytes from `address`, which is in this memory, to the end of all that has been allocated.
@@ -95,25 +102,28 @@ impl CodeMemory {
         self.used
     }
 
-    fn protect(&mut self, range: std::ops::Range<usize>, access: libc::c_int) {
+    /// Makes `pages` readable, and gives them `access` besides.
+    fn protect(&mut self, pages: Range<usize>, access: MprotectFlags) -> rustix::io::Result<()> {
         // SAFETY: the range is whole pages of our own mapping.
-        let status =
-            unsafe { libc::mprotect(self.base.add(range.start).cast(), range.len(), libc::PROT_READ | access) };
-        assert_eq!(status, 0, "mprotect of code memory failed: {}", std::io::Error::last_os_error());
+        unsafe { mm::mprotect(self.base.add(pages.start).cast(), pages.len(), MprotectFlags::READ | access) }
     }
+}
+
+fn start_of_page(address: usize) -> usize {
+    address - address % page_size()
 }
 
 /// A place beside this executable, from which generated code reaches the helpers in it with direct calls.
 fn address_near_helpers(capacity: usize) -> usize {
     const ROOM_FOR_EXECUTABLE: usize = 512 << 20;
-    let here = address_near_helpers as *const () as usize / PAGE * PAGE;
-    // The C heap grows above the executable, so below is better. Valgrind loads it too low for that.
+    let here = start_of_page(address_near_helpers as *const () as usize);
+    // The C heap grows above the executable, so below is better. Valgrind may load it too low for that.
     here.checked_sub(ROOM_FOR_EXECUTABLE.saturating_add(capacity)).unwrap_or(here + ROOM_FOR_EXECUTABLE)
 }
 
 impl Drop for CodeMemory {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and its owner outlives every use of the code in it.
-        unsafe { libc::munmap(self.base.cast(), self.capacity.max(PAGE)) };
+        let _ = unsafe { mm::munmap(self.base.cast(), self.capacity.max(page_size())) };
     }
 }

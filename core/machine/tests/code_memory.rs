@@ -1,6 +1,7 @@
 //! Code memory keeps old code runnable, and is never writable and executable at once.
 
 use jitlab_machine::{Code, CodeMemory, CompileError};
+use rustix::param::page_size;
 
 /// `mov eax, number; ret`
 fn returning(number: u32) -> Vec<u8> {
@@ -34,7 +35,7 @@ fn functions_are_packed_and_all_stay_runnable() {
 
 #[test]
 fn code_goes_where_next_address_said() {
-    let mut memory = CodeMemory::new(4096).unwrap();
+    let mut memory = CodeMemory::new(page_size()).unwrap();
     memory.allocate(5, 1).unwrap();
     let promised = memory.next_address();
     assert_eq!(memory.install(&returning(1)).unwrap().entry.addr(), promised);
@@ -43,7 +44,7 @@ fn code_goes_where_next_address_said() {
 #[test]
 fn a_page_is_writable_or_executable_but_never_both() {
     let mut memory = CodeMemory::new(1 << 20).unwrap();
-    let full_page = memory.install(&[0xc3; 4096]).unwrap().entry;
+    let full_page = memory.install(&vec![0xc3; page_size()]).unwrap().entry;
     let shared_page = memory.install(&returning(1)).unwrap().entry;
     assert_eq!(permissions(shared_page), "r-x");
 
@@ -55,20 +56,27 @@ fn a_page_is_writable_or_executable_but_never_both() {
 
 #[test]
 fn a_function_that_does_not_fit_is_refused_and_harms_nothing() {
-    let mut memory = CodeMemory::new(4096).unwrap();
+    let mut memory = CodeMemory::new(page_size()).unwrap();
     let first = memory.install(&returning(7)).unwrap();
-    assert!(matches!(memory.install(&[0xc3; 4096]), Err(CompileError::MemoryFull)));
+    assert!(matches!(memory.install(&vec![0xc3; page_size()]), Err(CompileError::MemoryFull)));
     assert!(matches!(memory.allocate(usize::MAX, 1), Err(CompileError::MemoryFull)));
     assert_eq!(run(first), 7);
     assert_eq!(run(memory.install(&returning(8)).unwrap()), 8);
 }
 
 #[test]
-fn an_address_is_in_reach_only_if_both_ends_reach_it() {
-    let memory = CodeMemory::new(1 << 20).unwrap();
-    let (start, reach) = (memory.next_address() as u64, i32::MAX as u64);
-    assert!(memory.reaches(start) && memory.reaches(start + reach));
-    assert!(!memory.reaches(start + reach + 1) && !memory.reaches(start.wrapping_sub(reach)));
+fn an_address_is_in_reach_if_all_of_the_next_function_reaches_it_however_large_the_memory() {
+    let memory = CodeMemory::new(4 << 30).unwrap();
+    let start = memory.next_address() as u64;
+    let reach = i32::MAX as u64 - CodeMemory::FUNCTION_SIZE_LIMIT as u64;
+    assert!(memory.reaches(start + reach) && memory.reaches(start - reach));
+    assert!(!memory.reaches(start + reach + 1) && !memory.reaches(start - reach - 1));
+}
+
+#[test]
+fn a_function_too_large_for_its_calls_to_reach_is_refused() {
+    let mut memory = CodeMemory::new(1 << 30).unwrap();
+    assert!(matches!(memory.allocate(CodeMemory::FUNCTION_SIZE_LIMIT, 1), Err(CompileError::Backend(_))));
 }
 
 #[test]

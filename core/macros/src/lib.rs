@@ -2,6 +2,8 @@
 //!
 //! `jitlab_vm::builtin` documents them. This crate is internal to jitlab.
 
+#![forbid(unsafe_code)]
+
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;

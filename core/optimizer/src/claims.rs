@@ -108,7 +108,9 @@ impl Pipeline {
 }
 
 fn claims_at(function: &Function, inference: &Inference, pc: Pc) -> Claims {
-    let (instr, names, facts) = (&function.code[pc as usize], inference.ssa.names(pc), function.facts_at(pc));
+    let instr = &function.code[pc as usize];
+    let names = inference.ssa.names(pc);
+    let facts = function.facts_at(pc);
     let claim = |value: Option<_>, published: TypeSet| {
         let claim = value.map_or(Claim::ANYTHING, |value| inference.value(value).claim());
         Claim { types: claim.types & published, ..claim }

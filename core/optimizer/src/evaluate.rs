@@ -71,7 +71,8 @@ fn element<'a>(entries: &'a [(LiteralKey, Literal)], key: &Literal) -> Option<&'
 fn binary(op: BinaryOp, a: &Literal, b: &Literal) -> Option<Literal> {
     match (op, a, b) {
         (BinaryOp::Concat, ..) => {
-            let (a, b) = (text(a)?, text(b)?);
+            let a = text(a)?;
+            let b = text(b)?;
             (a.len() + b.len() <= LONGEST_STRING).then(|| Str([a, b].concat().into()))
         }
         (_, &Int(a), &Int(b)) => integer(op, a, b).map(Int).or_else(|| float(op, a as f64, b as f64)),

@@ -6,6 +6,8 @@
 //!
 //! This crate is internal to jitlab.
 
+#![forbid(unsafe_code)]
+
 mod analysis;
 pub mod claims;
 mod context;

@@ -3,7 +3,6 @@
 use jitlab_bytecode::{Function, Instr, Operand, Output, Pc, Program};
 
 use crate::analysis::{Block, Cfg, EdgeKind, Inference, Value};
-use crate::table::Id;
 use crate::{Builtins, Pipeline};
 
 #[derive(Clone, Debug)]
@@ -68,7 +67,8 @@ impl SsaPrinter<'_> {
     }
 
     fn instruction(&self, pc: Pc) -> String {
-        let (instr, names) = (self.function.code[pc as usize], self.inference.ssa.names(pc));
+        let instr = self.function.code[pc as usize];
+        let names = self.inference.ssa.names(pc);
         let bare = self.function.display_instr(&Instr { x: instr.x, ..Instr::new(instr.op, 0) }).to_string();
         let mut line = format!("{pc:4}  ");
         if instr.dst != Operand::None {

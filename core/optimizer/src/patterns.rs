@@ -51,7 +51,8 @@ pub fn is_test(op: Opcode) -> bool {
 
 /// Makes one branch of the test at `pc` and the branch on its truth at `next`. Nothing else may need the test's result.
 pub fn fuse_test_and_branch(unit: &mut Unit, pc: Pc, next: Pc) {
-    let (test, branch) = (unit.instr(pc), unit.instr(next));
+    let test = unit.instr(pc);
+    let branch = unit.instr(next);
     if !matches!(branch.op, Opcode::JumpIfTrue | Opcode::JumpIfFalse) || branch.a != test.dst {
         return;
     }
@@ -83,7 +84,8 @@ pub fn merge_echoes(unit: &mut Unit, cfg: &Cfg, known: impl Fn(&Unit, Pc) -> Opt
     }
     for first in unit.pcs() {
         let Some(literal) = text_at(unit, first) else { continue };
-        let (mut parts, mut last) = (vec![literal], first);
+        let mut parts = vec![literal];
+        let mut last = first;
         while let Some(next) = follower(unit, cfg, last)
             && let Some(literal) = text_at(unit, next)
         {

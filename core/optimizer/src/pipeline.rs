@@ -160,7 +160,8 @@ fn run_pass(unit: &mut Unit, position: usize, pass: &Pass, watch: &mut Option<Wa
         let before = &unit.function().code.clone();
         let started = Instant::now();
         (pass.run)(unit);
-        let (time, edits) = (started.elapsed(), unit.edits() - earlier_edits);
+        let time = started.elapsed();
+        let edits = unit.edits() - earlier_edits;
         watch(&Step { position, pass: pass.name, id: unit.id(), before, function: unit.function(), edits, time });
     } else {
         (pass.run)(unit);

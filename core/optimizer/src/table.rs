@@ -1,31 +1,9 @@
-//! Typed indices, and the flat tables that they index.
+//! A flat table that is indexed by a typed id.
 
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-pub trait Id: Copy {
-    fn new(index: usize) -> Self;
-    fn index(self) -> usize;
-}
-
-macro_rules! id {
-    ($(#[$doc:meta])* $name:ident) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub struct $name(u32);
-
-        impl $crate::table::Id for $name {
-            fn new(index: usize) -> Self {
-                Self(index as u32)
-            }
-
-            fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-    };
-}
-pub(crate) use id;
+use jitlab_graph::Id;
 
 /// One item for each key.
 pub struct Table<K, T> {
@@ -70,42 +48,5 @@ impl<K: Id, T> Index<K> for Table<K, T> {
 impl<K: Id, T> IndexMut<K> for Table<K, T> {
     fn index_mut(&mut self, key: K) -> &mut T {
         &mut self.items[key.index()]
-    }
-}
-
-/// A list of items for each key, all in one allocation.
-pub struct Groups<K, T> {
-    starts: Vec<u32>,
-    items: Vec<T>,
-    key: PhantomData<K>,
-}
-
-impl<K: Id, T: Copy> Groups<K, T> {
-    /// A counting sort, so each list keeps the order of `pairs`.
-    pub fn new(key_count: usize, pairs: impl Iterator<Item = (K, T)> + Clone) -> Self {
-        // Counting two places to the right lets the same array serve as cursors, and end up as the starts.
-        let mut starts = vec![0; key_count + 2];
-        for (key, _) in pairs.clone() {
-            starts[key.index() + 2] += 1;
-        }
-        for index in 2..starts.len() {
-            starts[index] += starts[index - 1];
-        }
-        let total = starts[key_count + 1] as usize;
-        let mut items = pairs.clone().next().map_or_else(Vec::new, |(_, filler)| vec![filler; total]);
-        for (key, item) in pairs {
-            let cursor = &mut starts[key.index() + 1];
-            items[*cursor as usize] = item;
-            *cursor += 1;
-        }
-        Self { starts, items, key: PhantomData }
-    }
-}
-
-impl<K: Id, T> Index<K> for Groups<K, T> {
-    type Output = [T];
-
-    fn index(&self, key: K) -> &[T] {
-        &self.items[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
     }
 }

@@ -115,7 +115,7 @@ impl<'a> Unit<'a> {
     pub fn release(&self, pc: Pc, temp: Operand) -> (Pc, Instr) {
         let old = self.instr(pc);
         let free = Instr { a: temp, ..Instr::new(Opcode::Free, old.line) };
-        let would_discard = old.op != Opcode::Free && pc > 0 && discards_result(&self.instr(pc - 1), &free);
+        let would_discard = old.op != Opcode::Free && pc > 0 && self.instr(pc - 1).is_call_discarded_by(&free);
         (pc, if would_discard { Instr { op: Opcode::Move, ..free } } else { free })
     }
 
@@ -178,7 +178,8 @@ impl<'a> Unit<'a> {
         }
         let mut kept: Vec<Pc> = Vec::with_capacity(code.len());
         for pc in self.pcs().filter(|&pc| self.instr(pc).op != Opcode::Nop) {
-            if kept.last().is_some_and(|&last| last + 1 < pc && discards_result(&self.instr(last), &self.instr(pc))) {
+            if kept.last().is_some_and(|&last| last + 1 < pc && self.instr(last).is_call_discarded_by(&self.instr(pc)))
+            {
                 kept.push(pc - 1);
             }
             kept.push(pc);
@@ -202,7 +203,8 @@ impl<'a> Unit<'a> {
             instr.target = new_pcs[instr.target as usize];
         }
         for handler in &mut function.handlers {
-            (handler.start, handler.end) = (new_pcs[handler.start as usize], new_end(handler.end));
+            handler.start = new_pcs[handler.start as usize];
+            handler.end = new_end(handler.end);
             handler.target = new_pcs[handler.target as usize];
         }
         function.handlers.retain(|handler| handler.start < handler.end);
@@ -231,11 +233,4 @@ impl<'a> Unit<'a> {
     pub(crate) fn into_returned(self) -> Option<Knowledge> {
         self.returned.into_inner()
     }
-}
-
-/// Whether the VM would take the two, side by side, for a call whose result is ignored. `#[NoDiscard]` warns of those.
-fn discards_result(first: &Instr, second: &Instr) -> bool {
-    matches!(first.op, Opcode::Call | Opcode::CallForRef | Opcode::CallWithArray)
-        && second.op == Opcode::Free
-        && second.a == first.dst
 }

@@ -4,10 +4,10 @@ use std::mem::offset_of;
 
 use crate::Value;
 use crate::array::{ArrayHeader, Entry};
-use crate::heap::heap;
+use crate::memory::heap::heap;
 use crate::object::ObjectHeader;
-use crate::reference::RefData;
-use crate::string::{SmallStr, StrHeader};
+use crate::value::reference::RefData;
+use crate::value::string::{SmallStr, StrHeader};
 
 pub const VALUE_SIZE: i32 = size_of::<Value>() as i32;
 pub const PAYLOAD: i32 = offset_of!(Value, payload) as i32;
@@ -19,7 +19,7 @@ pub const COUNT: i32 = 0;
 /// 32 bits.
 pub const STRING_LEN: i32 = offset_of!(StrHeader, len) as i32;
 /// The first byte can be read even if the string is empty, as long as it is [`Str::empty`](crate::Str::empty).
-pub const STRING_BYTES: i32 = crate::string::HEADER as i32;
+pub const STRING_BYTES: i32 = crate::value::string::HEADER as i32;
 
 /// 32 bits: how many values, holes included, are at [`ARRAY_DATA`]. Zero in a hash table.
 pub const ARRAY_PACKED_LEN: i32 = offset_of!(ArrayHeader, packed_len) as i32;
@@ -43,7 +43,7 @@ pub const BYTE_STRING_SIZE: i32 = size_of::<SmallStr>() as i32;
 
 /// This thread's strings of one byte, in order, each [`BYTE_STRING_SIZE`] after the last.
 pub fn byte_strings() -> usize {
-    crate::string::small_strings() as usize
+    crate::value::string::small_strings() as usize
 }
 
 /// The address of the first free object id: 32 bits, and zero if there is none.

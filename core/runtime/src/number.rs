@@ -115,6 +115,9 @@ pub fn int_to_str(value: i64) -> Str {
     with_int_digits(value, |digits| digits.into())
 }
 
+/// This many digits tell any two floats apart.
+const MAX_SHORTEST_DIGITS: i32 = 17;
+
 /// Writes a float with `precision` significant digits, or with -1 as few as will read back the same.
 ///
 /// `echo` uses the setting `precision` (14), and `var_dump` and `var_export` use `serialize_precision` (-1).
@@ -129,14 +132,15 @@ pub fn format_float(value: f64, precision: i32) -> String {
         }
         .to_owned();
     }
-    let (scientific, widest) = match precision {
-        ..0 => (shortest(value.abs()), 17),
-        _ => (format!("{:.*e}", precision.max(1) as usize - 1, value.abs()), precision.max(1)),
+    let widest = if precision < 0 { MAX_SHORTEST_DIGITS } else { precision.max(1) };
+    let (digits, exponent) = if precision < 0 {
+        // Between two shortest forms that are equally near, PHP and Ryu take the even one. Rust takes the larger.
+        significant_digits(ryu::Buffer::new().format_finite(value.abs()))
+    } else if let Some(rounded) = round_small_integer_tie(value.abs(), widest as usize) {
+        rounded
+    } else {
+        significant_digits(&format!("{:.*e}", widest as usize - 1, value.abs()))
     };
-    let (mantissa, exponent) = scientific.split_once('e').expect("the format has an exponent");
-    let exponent: i32 = exponent.parse().expect("the exponent is an integer");
-    let mut digits = mantissa.replace('.', "");
-    digits.truncate(digits.trim_end_matches('0').len().max(1));
 
     let sign = if value.is_sign_negative() { "-" } else { "" };
     let whole_digits = (exponent + 1).max(0) as usize;
@@ -152,10 +156,33 @@ pub fn format_float(value: f64, precision: i32) -> String {
     }
 }
 
-/// Between two shortest forms that are equally near, PHP takes the even one and Rust the larger.
-fn shortest(value: f64) -> String {
-    let larger = format!("{value:e}");
-    let digits = larger.bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit).count();
-    let even = format!("{value:.*e}", digits - 1);
-    if even.parse() == Ok(value) { even } else { larger }
+/// PHP rounds integers below 10¹⁵ by a path of their own, which keeps the trailing zeros when it rounds a tie down.
+/// Gives those digits, and the first one's power of ten, if `value` is such a tie.
+fn round_small_integer_tie(value: f64, precision: usize) -> Option<(String, i32)> {
+    const SMALL_INTEGER_LIMIT: f64 = 1e15;
+    let integer = value as u64;
+    if value >= SMALL_INTEGER_LIMIT || integer as f64 != value {
+        return None;
+    }
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(integer);
+    let (kept, dropped) = digits.split_at_checked(precision)?;
+    if !kept.ends_with('0') || dropped.trim_end_matches('0') != "5" {
+        return None;
+    }
+    Some((kept.to_owned(), digits.len() as i32 - 1))
+}
+
+/// The digits of a number such as `0.025` or `2.50e-2`, without zeros at either end, and the first one's power of ten.
+fn significant_digits(decimal: &str) -> (String, i32) {
+    let (mantissa, exponent) = decimal.split_once('e').unwrap_or((decimal, "0"));
+    let exponent: i32 = exponent.parse().expect("the exponent is an integer");
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let mut digits = [whole, fraction].concat();
+    let Some(leading_zeros) = digits.find(|digit| digit != '0') else {
+        return ("0".to_owned(), 0);
+    };
+    digits.truncate(digits.trim_end_matches('0').len());
+    digits.drain(..leading_zeros);
+    (digits, exponent + whole.len() as i32 - 1 - leading_zeros as i32)
 }

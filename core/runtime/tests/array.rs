@@ -1,7 +1,12 @@
 //! Arrays, checked against a list of pairs under seeded random changes.
 
+mod seeded;
+
 use jitlab_runtime::array::Cursor;
 use jitlab_runtime::{Array, Key, Str, Value};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
 
 #[derive(Clone, Debug, PartialEq)]
 enum ModelKey {
@@ -24,6 +29,11 @@ impl Model {
             Some(pair) => pair.1 = value,
             None => self.pairs.push((key, value)),
         }
+    }
+
+    fn remove(&mut self, key: &ModelKey) -> Option<i64> {
+        let position = self.pairs.iter().position(|pair| pair.0 == *key)?;
+        Some(self.pairs.remove(position).1)
     }
 
     fn pop(&mut self) -> Option<i64> {
@@ -57,60 +67,121 @@ fn with_key<R>(key: &ModelKey, use_key: impl FnOnce(Key) -> R) -> R {
     }
 }
 
-fn assert_matches(array: &Array, model: &Model, seed: u64) {
+fn assert_matches(array: &Array, model: &Model) {
     let pairs = array.iter().map(|(key, value)| match key {
         Key::Int(index) => (ModelKey::Int(index), int(value)),
         Key::Str(name) => (ModelKey::Name(name.to_string()), int(value)),
     });
-    assert_eq!(pairs.collect::<Vec<_>>(), model.pairs, "seed {seed}");
-    assert_eq!(array.len(), model.pairs.len(), "seed {seed}");
+    assert_eq!(pairs.collect::<Vec<_>>(), model.pairs);
+    assert_eq!(array.len(), model.pairs.len());
     for (key, value) in &model.pairs {
-        assert_eq!(with_key(key, |key| array.get(key).map(int)), Some(*value), "seed {seed}");
+        assert_eq!(with_key(key, |key| array.get(key).map(int)), Some(*value));
     }
 }
 
-#[test]
-fn random_changes_agree_with_the_model_and_leave_copies_alone() {
-    for seed in 0..200_u64 {
-        let mut state = seed;
-        let mut below = |limit: usize| {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            (state >> 33) as usize % limit
-        };
-        let (mut array, mut model) = (Array::new(), Model::default());
-        let mut copy = (array.clone(), model.clone());
-        for value in 0..150 {
-            // Even seeds use no names, and so stay packed for longer.
-            let key = match below(3) {
-                0 if seed % 2 == 1 => ModelKey::Name(format!("k{}", below(12))),
-                _ => ModelKey::Int(below(model.pairs.len() + 4) as i64),
-            };
-            match below(16) {
-                0..=4 => {
-                    array.push(value);
-                    model.insert(ModelKey::Int(model.next_index), value);
-                }
-                5..=8 => {
-                    with_key(&key, |key| array.insert(key, value));
-                    model.insert(key, value);
-                }
-                9..=11 => {
-                    let expected = model.pairs.iter().position(|pair| pair.0 == key).map(|at| model.pairs.remove(at).1);
-                    assert_eq!(with_key(&key, |key| array.remove(key)).as_ref().map(int), expected);
-                }
-                12 => assert_eq!(array.pop().as_ref().map(int), model.pop()),
-                13 if !array.is_empty() => assert_eq!(array.shift().as_ref().map(int), model.splice(0, 1, &[]).pop()),
-                14 => {
-                    let start = below(array.len() + 1);
-                    let (end, added) = (array.len().min(start + below(3)), vec![value; below(3)]);
-                    let removed = array.splice(start..end, added.iter().map(|&value| value.into()));
-                    assert_eq!(removed.values().map(int).collect::<Vec<_>>(), model.splice(start, end, &added));
-                }
-                _ => copy = (array.clone(), model.clone()),
-            }
-            assert_matches(&array, &model, seed);
-            assert_matches(&copy.0, &copy.1, seed);
+/// An index is chosen near the array's keys, whatever its length has come to be.
+#[derive(Clone, Debug)]
+enum KeyChoice {
+    Near(Index),
+    Name(u8),
+}
+
+impl KeyChoice {
+    fn resolve(&self, model: &Model) -> ModelKey {
+        match self {
+            Self::Near(index) => ModelKey::Int(index.index(model.pairs.len() + 4) as i64),
+            Self::Name(number) => ModelKey::Name(format!("k{number}")),
         }
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Change {
+    Push,
+    Insert(KeyChoice),
+    Remove(KeyChoice),
+    Pop,
+    Shift,
+    Splice { start: Index, removed: usize, added: usize },
+    Share,
+}
+
+fn changes(keys: BoxedStrategy<KeyChoice>) -> impl Strategy<Value = Vec<Change>> {
+    let splice = (any::<Index>(), 0..3_usize, 0..3_usize);
+    let change = prop_oneof![
+        5 => Just(Change::Push),
+        4 => keys.clone().prop_map(Change::Insert),
+        3 => keys.prop_map(Change::Remove),
+        1 => Just(Change::Pop),
+        1 => Just(Change::Shift),
+        1 => splice.prop_map(|(start, removed, added)| Change::Splice { start, removed, added }),
+        1 => Just(Change::Share),
+    ];
+    vec(change, 0..150)
+}
+
+fn indices() -> BoxedStrategy<KeyChoice> {
+    any::<Index>().prop_map(KeyChoice::Near).boxed()
+}
+
+fn indices_and_names() -> BoxedStrategy<KeyChoice> {
+    prop_oneof![2 => indices(), 1 => (0..12_u8).prop_map(KeyChoice::Name)].boxed()
+}
+
+/// Makes each change to an array and to the model. A copy that shared the array before must stay as it was.
+fn assert_changes_agree(changes: &[Change]) {
+    let mut array = Array::new();
+    let mut model = Model::default();
+    let mut copy = (array.clone(), model.clone());
+    for (value, change) in (0..).zip(changes) {
+        match change {
+            Change::Push => {
+                array.push(value);
+                model.insert(ModelKey::Int(model.next_index), value);
+            }
+            Change::Insert(key) => {
+                let key = key.resolve(&model);
+                let is_new = with_key(&key, |key| array.get(key).is_none());
+                with_key(&key, |key| array.insert(key, value));
+                // As in PHP, a packed array counts on from its last element, even if it once had later ones.
+                if is_new && array.is_packed() {
+                    model.next_index = 0;
+                }
+                model.insert(key, value);
+            }
+            Change::Remove(key) => {
+                let key = key.resolve(&model);
+                let removed = with_key(&key, |key| array.remove(key));
+                assert_eq!(removed.as_ref().map(int), model.remove(&key));
+            }
+            Change::Pop => assert_eq!(array.pop().as_ref().map(int), model.pop()),
+            Change::Shift if array.is_empty() => {}
+            Change::Shift => assert_eq!(array.shift().as_ref().map(int), model.splice(0, 1, &[]).pop()),
+            Change::Splice { start, removed, added } => {
+                let start = start.index(array.len() + 1);
+                let end = array.len().min(start + removed);
+                let added = vec![value; *added];
+                let removed = array.splice(start..end, added.iter().map(|&value| value.into()));
+                assert_eq!(removed.values().map(int).collect::<Vec<_>>(), model.splice(start, end, &added));
+            }
+            Change::Share => copy = (array.clone(), model.clone()),
+        }
+        assert_matches(&array, &model);
+        assert_matches(&copy.0, &copy.1);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded::config())]
+
+    #[test]
+    fn an_array_that_starts_packed_agrees_with_the_model(changes in changes(indices())) {
+        assert_changes_agree(&changes);
+    }
+
+    #[test]
+    fn an_array_with_names_agrees_with_the_model(changes in changes(indices_and_names())) {
+        assert_changes_agree(&changes);
     }
 }
 

@@ -1,7 +1,8 @@
 //! Freeing values, by their counts and by the collector.
 
-use jitlab_runtime::collector::{self, Outcome};
-use jitlab_runtime::{Array, Object, ObjectFlags, Ref, Shape, Value, heap};
+use jitlab_runtime::memory::collector::{self, Outcome};
+use jitlab_runtime::memory::{heap, release};
+use jitlab_runtime::{Array, Object, ObjectFlags, Ref, Shape, Value};
 
 fn shape(flags: u16) -> &'static Shape {
     Box::leak(Box::new(Shape { defaults: vec![Value::NULL; 2].into(), constraints: vec![None; 2], flags }))
@@ -24,7 +25,35 @@ fn a_very_long_chain_is_freed_without_overflowing_the_stack() {
 fn an_object_with_a_destructor_is_queued_rather_than_freed() {
     let id = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR)).id();
     assert!(heap::is_pending());
-    assert_eq!(heap::take_doomed().iter().map(Object::id).collect::<Vec<_>>(), [id]);
+    assert_eq!(queued_ids(), [id]);
+}
+
+fn queued_ids() -> Vec<u32> {
+    release::take_queue().iter().filter_map(Value::as_object).map(Object::id).collect()
+}
+
+#[test]
+fn what_is_released_after_a_queued_object_waits_its_turn() {
+    let [before, after, holder] = [(); 3].map(|()| Object::new(shape(0)));
+    let queued = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR));
+    let expected = [queued.id(), after.id(), holder.id()];
+    holder.replace_slot(0, Array::from_iter([before, queued, after]).into());
+    drop(holder);
+    assert_eq!(queued_ids(), expected);
+}
+
+#[test]
+fn a_long_chain_frees_its_last_link_first() {
+    let shape = shape(0);
+    let mut chain = Value::NULL;
+    for _ in 0..1000 {
+        let link = Object::new(shape);
+        link.replace_slot(0, chain);
+        chain = link.into();
+    }
+    drop(chain);
+    let reused: Vec<Object> = (0..1000).map(|_| Object::new(shape)).collect();
+    assert!(reused.iter().map(Object::id).eq((1..=1000).rev()));
 }
 
 #[test]

@@ -47,6 +47,32 @@ fn floats_are_written_as_php_writes_them() {
 }
 
 #[test]
+fn of_two_shortest_forms_that_are_equally_near_the_even_one_is_written() {
+    for (exact, shortest) in [
+        ("1743535450596859.25", "1743535450596859.2"),
+        ("-809667717128152.75", "-809667717128152.8"),
+        ("-123405642040565.625", "-123405642040565.62"),
+    ] {
+        assert_eq!(number::format_float(exact.parse().unwrap(), -1), shortest);
+    }
+}
+
+#[test]
+fn a_small_integer_that_is_rounded_down_from_a_tie_keeps_its_zeros() {
+    for (value, precision, expected) in [
+        (126668523208605.0, 14, "1.2666852320860E+14"),
+        (-428602193128005.0, 14, "-4.2860219312800E+14"),
+        (1000500.0, 4, "1.000E+6"),
+        (126668523208604.0, 14, "1.266685232086E+14"),
+        (126668523208595.0, 14, "1.266685232086E+14"),
+        (1266685232086050.0, 14, "1.266685232086E+15"),
+        (1000.5, 4, "1000"),
+    ] {
+        assert_eq!(number::format_float(value, precision), expected);
+    }
+}
+
+#[test]
 fn floats_out_of_range_wrap_round() {
     assert_eq!(
         [-1.9, 1e19, -1e19, f64::NAN].map(number::float_to_int),

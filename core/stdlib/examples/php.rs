@@ -1,6 +1,6 @@
 //! Runs a PHP file on the interpreter. It builds much faster than `jitlab`, for work on the built-ins.
 
-use jitlab_vm::{Options, Vm, with_large_stack};
+use jitlab_vm::{Options, Stdout, Vm, with_large_stack};
 
 fn main() -> std::io::Result<()> {
     let all: Vec<String> = std::env::args().skip(1).collect();
@@ -18,10 +18,10 @@ fn main() -> std::io::Result<()> {
     let mut vm = Vm::new(Options {
         pipeline: jitlab_optimizer::Pipeline::default(),
         libraries: jitlab_stdlib::libraries(),
-        stdout: Box::new(std::io::stdout()),
-        ini,
+        stdout: Box::new(Stdout::open()?),
         around_compile: None,
     });
+    jitlab_stdlib::configure(&mut vm, &ini).map_err(std::io::Error::other)?;
     let arguments: Vec<&[u8]> = arguments.iter().map(String::as_bytes).collect();
     std::process::exit(with_large_stack(|| vm.run_script(path.as_ref(), &source, &arguments)))
 }

@@ -1,4 +1,4 @@
-//! PHP's built-in functions and classes, a module a family.
+//! PHP's built-in functions and classes, with a folder for each family.
 //!
 //! A built-in that is not here is undefined, as in a PHP built without it. This crate is internal to jitlab.
 
@@ -9,30 +9,51 @@ macro_rules! php_class {
     };
 }
 
-mod collections;
+mod array;
 mod date;
+mod file;
+mod hash;
+mod html;
+mod json;
+mod language;
+mod math;
+mod multibyte;
+mod pcre;
+mod process;
+mod random;
 mod reflection;
 mod running;
-mod settings;
-mod system;
+mod serialize;
+mod spl;
+mod string;
 #[cfg(test)]
 mod testing;
-mod text;
 mod tokenizer;
 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Value, Vm};
 
+pub use process::settings::configure;
+
 pub fn libraries() -> Vec<&'static Library> {
     [
-        collections::LIBRARIES,
-        system::LIBRARIES,
-        text::LIBRARIES,
-        text::multibyte::LIBRARIES,
-        reflection::LIBRARIES,
+        array::LIBRARIES,
         date::LIBRARIES,
+        file::LIBRARIES,
+        hash::LIBRARIES,
+        html::LIBRARIES,
+        json::LIBRARIES,
+        language::LIBRARIES,
+        math::LIBRARIES,
+        multibyte::LIBRARIES,
+        pcre::LIBRARIES,
+        process::LIBRARIES,
+        random::LIBRARIES,
+        reflection::LIBRARIES,
+        serialize::LIBRARIES,
+        spl::LIBRARIES,
+        string::LIBRARIES,
         tokenizer::LIBRARIES,
-        &[&settings::LIBRARY],
     ]
     .concat()
 }

@@ -4,3 +4,8 @@
 pub(crate) fn php(code: &str) -> String {
     jitlab_vm::testing::run(code, crate::libraries(), |_| {}).output
 }
+
+/// The values of a list of PHP expressions.
+pub(crate) fn json_of(expressions: &str) -> String {
+    php(&format!("echo json_encode([{expressions}]);"))
+}

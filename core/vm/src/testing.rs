@@ -30,8 +30,9 @@ impl Write for Captured {
 pub fn run(code: &str, libraries: Vec<&'static Library>, prepare: impl FnOnce(&mut Vm)) -> Outcome {
     let captured = Captured::default();
     let stdout = Box::new(captured.clone());
-    let mut vm =
-        Vm::new(Options { pipeline: Default::default(), libraries, stdout, ini: Vec::new(), around_compile: None });
+    let mut vm = Vm::new(Options { pipeline: Default::default(), libraries, stdout, around_compile: None });
+    // As in PHP's own tests.
+    vm.set_ini("fatal_error_backtraces", Some(b"0"));
     prepare(&mut vm);
     let status =
         with_large_stack(|| vm.run_script("test.php".as_ref(), format!("<?php {code}").as_bytes(), &[b"test.php"]));

@@ -7,18 +7,19 @@ use std::ptr::NonNull;
 
 use indexmap::{IndexMap, IndexSet};
 use jitlab_optimizer::Pipeline;
-use jitlab_runtime::{Str, Value};
+use jitlab_runtime::{Array, Str, Value};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::around::Around;
 use crate::builtin::{Builtin, BuiltinClass, Library};
+use crate::call::frame::Frame;
+use crate::call::stack::{MAIN_STACK_BYTES, Stack};
 use crate::class::MagicGuard;
-use crate::frame::Frame;
-use crate::generator::Generator;
-use crate::lookups::Lookups;
-use crate::opcode_hooks::OpcodeHooks;
-use crate::stack::{MAIN_STACK_BYTES, Stack};
-use crate::throwable::Unwinding;
+use crate::code::name_cache::Lookups;
+use crate::coroutine::generator::Generator;
+use crate::errors::throwable::Unwinding;
+use crate::instrument::around::Around;
+use crate::instrument::opcode_hooks::OpcodeHooks;
+use crate::request::settings::Settings;
 use crate::tier::{Thresholds, Tier};
 use crate::{Callable, Class, Diagnostic, Function, Level, Output, Symbols};
 
@@ -27,9 +28,8 @@ pub(crate) type Table<V> = IndexMap<Str, V, FxBuildHasher>;
 pub struct Options {
     pub pipeline: Pipeline,
     pub libraries: Vec<&'static Library>,
+    /// Gets each `echo` as it happens, so it should have a buffer, as [`crate::Stdout`] does.
     pub stdout: Box<dyn Write>,
-    /// Settings, as from `-d`.
-    pub ini: Vec<(String, String)>,
     /// Is given the work of compiling and optimizing each file.
     pub around_compile: Option<Around>,
 }
@@ -51,12 +51,17 @@ pub struct Vm {
     pub(crate) recorded_frame: *mut Frame,
 
     pub(crate) opcode_hooks: OpcodeHooks,
+    /// Without them every instruction runs its complete implementation alone. It applies to code that has yet to run.
+    pub has_fast_paths: bool,
     pub(crate) pipeline: Pipeline,
     pub(crate) around_compile: Option<Around>,
     pub(crate) interned: FxHashSet<Str>,
     pub(crate) builtin_functions: FxHashMap<&'static [u8], &'static Builtin>,
+    /// Those that `disable_functions` has taken out of `builtin_functions`.
+    pub(crate) disabled_functions: FxHashMap<&'static [u8], &'static Function>,
     pub(crate) builtin_classes: FxHashMap<Vec<u8>, &'static BuiltinClass>,
     pub(crate) closure_class: Option<&'static Class>,
+    pub(crate) standard_class: Option<&'static Class>,
     pub(crate) generator_class: Option<&'static Class>,
     pub(crate) no_constructor: Option<&'static Function>,
     /// By lower-case name. Built-ins join when they are first asked for.
@@ -67,7 +72,7 @@ pub struct Vm {
     pub(crate) properties: Lookups<crate::class::Lookup>,
     pub(crate) class_names: Lookups<Option<&'static Class>>,
     pub(crate) function_names: Lookups<&'static Function>,
-    pub(crate) engine_methods: crate::lookups::EngineMethods,
+    pub(crate) engine_methods: crate::code::name_cache::EngineMethods,
     /// Every PHP function that has been made ready to run.
     pub(crate) linked: Vec<&'static Function>,
     pub(crate) autoloading: Vec<Vec<u8>>,
@@ -75,6 +80,8 @@ pub struct Vm {
     pub(crate) generator: *const Generator,
     /// Diagnostics raised in the middle of a chain of places, where no handler may run.
     pub(crate) deferred: Vec<(Level, String)>,
+    /// While a file's declarations are being hoisted, the diagnostics that wait for the end of that.
+    pub(crate) held_diagnostics: Option<Vec<Diagnostic>>,
     /// Temporary values that a chain of places points into.
     pub(crate) parked: Vec<Value>,
     /// The typed property whose place has just been made for `=&`.
@@ -95,6 +102,10 @@ pub struct Vm {
     pub error_handler: Option<(Callable, i64)>,
     pub exception_handler: Option<Callable>,
     pub last_error: Option<Diagnostic>,
+    /// Where the program was at its fatal error.
+    pub fatal_backtrace: Option<Array>,
+    /// Writes a line to the error log. The library knows the date, and so can write to a file.
+    pub error_logger: fn(&mut Vm, &[u8]),
     pub collector_enabled: bool,
     pub collector_runs: i64,
     pub collected: i64,
@@ -103,19 +114,8 @@ pub struct Vm {
     pub(crate) precision: i32,
     /// Lets a library keep what it has read from the settings until they change.
     pub ini_changes: u64,
-    ini: IndexMap<String, String, FxBuildHasher>,
+    pub(crate) settings: Settings,
 }
-
-const DEFAULT_SETTINGS: [(&str, &str); 8] = [
-    ("display_errors", "1"),
-    ("include_path", "."),
-    ("memory_limit", "128M"),
-    ("precision", "14"),
-    ("serialize_precision", "-1"),
-    ("zend.enable_gc", "1"),
-    ("zend.exception_ignore_args", "0"),
-    ("zend.exception_string_param_max_len", "15"),
-];
 
 impl Vm {
     /// Boxed, because generated code keeps the VM's address. A thread can have one VM at a time.
@@ -132,12 +132,15 @@ impl Vm {
             thresholds: Thresholds::default(),
             recorded_frame: std::ptr::null_mut(),
             opcode_hooks: Vec::new(),
+            has_fast_paths: true,
             pipeline: options.pipeline,
             around_compile: options.around_compile,
             interned: FxHashSet::default(),
             builtin_functions: FxHashMap::default(),
+            disabled_functions: FxHashMap::default(),
             builtin_classes: FxHashMap::default(),
             closure_class: None,
+            standard_class: None,
             generator_class: None,
             no_constructor: None,
             functions: Table::default(),
@@ -153,6 +156,7 @@ impl Vm {
             magic_guards: Vec::new(),
             generator: std::ptr::null(),
             deferred: Vec::new(),
+            held_diagnostics: None,
             parked: Vec::new(),
             rebinding: None,
             extensions: FxHashMap::default(),
@@ -167,32 +171,29 @@ impl Vm {
             error_handler: None,
             exception_handler: None,
             last_error: None,
+            fatal_backtrace: None,
+            error_logger: Self::log_to_stderr,
             collector_enabled: true,
             collector_runs: 0,
             collected: 0,
             is_collecting: false,
             precision: 14,
             ini_changes: 0,
-            ini: IndexMap::default(),
+            settings: Settings::default(),
         });
         vm.make_current();
-        for (name, value) in DEFAULT_SETTINGS {
-            vm.set_ini(name, value);
-        }
+        vm.apply_settings();
         let own = [
-            &crate::throwable::LIBRARY,
-            &crate::closure::LIBRARY,
-            &crate::generator::LIBRARY,
-            &crate::exit::LIBRARY,
-            &crate::fiber::LIBRARY,
-            &crate::weak::LIBRARY,
+            &crate::errors::throwable::LIBRARY,
+            &crate::builtin::closure::LIBRARY,
+            &crate::coroutine::generator::LIBRARY,
+            &crate::builtin::exit::LIBRARY,
+            &crate::coroutine::fiber::LIBRARY,
+            &crate::builtin::weak::LIBRARY,
             &crate::class::LIBRARY,
         ];
         for library in own.into_iter().chain(options.libraries) {
             vm.install(library);
-        }
-        for (name, value) in &options.ini {
-            vm.set_ini(name, value);
         }
         vm
     }
@@ -202,27 +203,6 @@ impl Vm {
         self.builtin_classes
             .extend(library.classes.iter().map(|class| (class.name.to_ascii_lowercase().into(), class)));
         (library.start)(self);
-    }
-
-    pub fn ini(&self, name: &str) -> Option<&str> {
-        self.ini.get(name).map(String::as_str)
-    }
-
-    pub fn ini_is_on(&self, name: &str) -> bool {
-        self.ini(name).is_some_and(is_on)
-    }
-
-    pub fn set_ini(&mut self, name: &str, value: &str) {
-        match name {
-            "precision" => self.precision = value.parse().unwrap_or(0),
-            "error_reporting" => self.error_reporting = value.parse().unwrap_or(Level::ALL),
-            "zend.enable_gc" => self.collector_enabled = is_on(value),
-            "memory_limit" => crate::request::set_memory_limit(value),
-            "max_execution_time" => self.set_time_limit(value.trim().parse().unwrap_or(0)),
-            _ => {}
-        }
-        self.ini.insert(name.to_owned(), value.to_owned());
-        self.ini_changes += 1;
     }
 
     /// The request's one value of a library's own type.
@@ -257,9 +237,4 @@ impl Vm {
         self.interned.insert(text.clone());
         text
     }
-}
-
-fn is_on(setting: &str) -> bool {
-    ["on", "yes", "true"].iter().any(|word| setting.eq_ignore_ascii_case(word))
-        || setting.parse().is_ok_and(|n: i64| n != 0)
 }

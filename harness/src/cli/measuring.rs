@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
 
-use super::setting;
+use super::{ini_setting, setting};
+use crate::cli::sides::SideArgs;
 use crate::results::Shard;
-use crate::sides::SideArgs;
 
 const MAX_ITERATIONS: i64 = 100_000;
 pub(crate) const MAX_PROCESSES: u32 = 1000;
@@ -99,6 +99,9 @@ pub(crate) struct RunFlags {
     /// How to print the tables
     #[arg(long, value_enum, default_value_t)]
     pub(crate) format: Format,
+    /// Change a php.ini setting, for every workload on every configuration
+    #[arg(short = 'd', value_name = "KEY=VALUE", value_parser = ini_setting)]
+    pub(crate) ini: Vec<(String, String)>,
     #[command(flatten)]
     pub(crate) sweep: SweepFlags,
 }
@@ -107,7 +110,7 @@ pub(crate) struct RunFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Engine")]
 pub(crate) struct SweepFlags {
-    /// The back ends to measure, separated by commas [default in bench: all]
+    /// The back ends to measure, separated by commas [default in bench and check: each, and template+ir]
     #[arg(long = "backend", value_name = "LIST", value_delimiter = ',')]
     pub(crate) backends: Vec<String>,
     /// How hot code is divided into regions; a list compares them

@@ -59,6 +59,17 @@ impl Default for Tiers {
 }
 
 impl Tiers {
+    pub(crate) fn interpreter() -> Self {
+        Self(vec![Backend::Interp])
+    }
+
+    /// What `bench` and `check` run unless told otherwise: each back end alone, and what `run` uses.
+    pub(crate) fn usual_names() -> Vec<String> {
+        let mut names = Backend::names();
+        names.push(Self::default().to_string());
+        names
+    }
+
     pub(crate) fn last_of_default() -> Self {
         Self(Vec::from_iter(Self::default().0.pop()))
     }

@@ -5,7 +5,7 @@ use jitlab_machine::Choice;
 use jitlab_vm::TypeCheckCache;
 
 use super::backends::BackendOptions;
-use crate::symbols::Perf;
+use crate::engine::debugger::Perf;
 
 /// All that `--set` can change.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +19,7 @@ pub(super) struct Tuning {
 /// The tunables that help to find a fault, and do not change what is computed.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Debugging {
+    pub(super) has_fast_paths: bool,
     pub(super) checks_heap: bool,
     pub(super) perf: Perf,
     pub(super) tells_gdb: bool,
@@ -28,7 +29,14 @@ pub(super) struct Debugging {
 
 impl Default for Debugging {
     fn default() -> Self {
-        Self { checks_heap: false, perf: Perf::Off, tells_gdb: false, max_pass_runs: u32::MAX, shows_last: false }
+        Self {
+            has_fast_paths: true,
+            checks_heap: false,
+            perf: Perf::Off,
+            tells_gdb: false,
+            max_pass_runs: u32::MAX,
+            shows_last: false,
+        }
     }
 }
 
@@ -43,7 +51,9 @@ const fn switch(name: &'static str, field: fn(&mut Tuning) -> &mut bool, help: &
 }
 
 #[rustfmt::skip]
-const SWITCHES: [Switch; 4] = [
+const SWITCHES: [Switch; 5] = [
+    switch("fast-paths", |it| &mut it.debugging.has_fast_paths,
+        "Off, the interpreter alone runs only each opcode's complete implementation: the oracle"),
     switch("count-slow-paths", |it| &mut it.jit.counts_slow_paths,
         "List the generic operations and exits of compiled code in --stats"),
     switch("check-heap", |it| &mut it.debugging.checks_heap, "Let Memcheck see each value, and count leaks in --stats"),
@@ -152,7 +162,9 @@ pub(crate) fn tunables() -> Vec<Tunable> {
     let mut all = Vec::from_iter(NUMBERS.iter().map(|&Number { name, help, largest, field }| {
         choice(name, help, format!("0 to {largest}"), &field(&mut defaults).to_string())
     }));
-    all.extend(SWITCHES.map(|Switch { name, help, .. }| choice(name, help, listed(bool::NAMES), "off")));
+    all.extend(SWITCHES.map(|Switch { name, help, field }| {
+        choice(name, help, listed(bool::NAMES), if *field(&mut defaults) { "on" } else { "off" })
+    }));
     all.extend([
         choice(CACHE, "Where a type check keeps the classes that it names", listed(&TypeCheckCache::ALL), cache),
         choice(PERF, "How to give perf the names of generated code", listed(&Perf::ALL), "off"),

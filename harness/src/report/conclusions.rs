@@ -1,14 +1,23 @@
 //! What a benchmark showed, in a few sentences.
 
-use super::summary::Summary;
-use crate::document;
-use crate::results::peer;
+use super::summary::{Summary, first_warm};
+use crate::render::document;
+use crate::render::text::{counted, listed, number};
+use crate::results::{Kind, peer};
 use crate::statistics::{self, Ratio, Shape};
-use crate::text::{counted, number};
+
+type Sentence = fn(&Summary) -> Option<String>;
 
 pub(super) fn all(summary: &Summary) -> Vec<String> {
-    let sentences = [emptiness, fastest, against_php, against_c, front, break_even, prediction, unsettled, failures];
-    sentences.into_iter().filter_map(|sentence: fn(&Summary) -> Option<String>| sentence(summary)).collect()
+    const OF_EACH_KIND: [Sentence; 5] = [fastest, against_php, against_c, front, break_even];
+    const OF_THE_RUN: [Sentence; 4] = [compiling, prediction, unsettled, failures];
+    let mut sentences = Vec::from_iter(summary.results.disturbance());
+    sentences.extend(emptiness(summary));
+    for kind in summary.by_kind() {
+        sentences.extend(OF_EACH_KIND.iter().filter_map(|sentence| Some(kind.labelled(&sentence(&kind)?))));
+    }
+    sentences.extend(OF_THE_RUN.iter().filter_map(|sentence| sentence(summary)));
+    sentences
 }
 
 /// "2.50× [2.41–2.60]".
@@ -46,8 +55,14 @@ fn fastest(summary: &Summary) -> Option<String> {
     if let Some(&next) = next.filter(|&&next| next != over) {
         let lead = summary.mean_speedup(best, next)?.ratio;
         let is_clear = lead.interval().is_some_and(|[low, _]| low > 1.0);
-        let finding = if is_clear { "It is the fastest, ahead of" } else { "It cannot be told apart from" };
-        sentence += &format!(" {finding} {}: {}.", summary.name(next), with_interval(lead));
+        let (name, lead) = (summary.name(next), with_interval(lead));
+        sentence += &if !is_clear {
+            format!(" It cannot be told apart from {name}: {lead}.")
+        } else if summary.kind == Kind::Closure && summary.results.may_hold_compile_time(next) {
+            format!(" Its lead over {name} is {lead}, which may be compile time.")
+        } else {
+            format!(" It is the fastest, ahead of {name}: {lead}.")
+        };
     }
     Some(sentence)
 }
@@ -102,6 +117,17 @@ fn break_even(summary: &Summary) -> Option<String> {
         .then(|| format!("Iterations to repay compile time, on the median workload: {}.", medians.join(", ")))
 }
 
+/// Whether a JIT was at work during the warm iterations, or that this is not known.
+pub(super) fn compiling(summary: &Summary) -> Option<String> {
+    let results = summary.results;
+    if summary.configurations().any(|each| results.may_hold_compile_time(each)) {
+        let sentence = "Compile time was not recorded for each iteration, so a JIT's warm time may hold some.";
+        return Some(sentence.to_owned());
+    }
+    let sentence = results.still_compiling(|cell| first_warm(results.protocol(), cell))?;
+    Some(format!("{sentence} Warm times leave that out, but the code may not have been final."))
+}
+
 /// How well the ratio of two instruction counts stands in for that of the times.
 fn prediction(summary: &Summary) -> Option<String> {
     const FEWEST_PAIRS: usize = 10;
@@ -125,12 +151,10 @@ fn prediction(summary: &Summary) -> Option<String> {
 }
 
 fn unsettled(summary: &Summary) -> Option<String> {
-    const MOST_NAMED: usize = 4;
     let rows =
         summary.rows.iter().flatten().filter(|row| row.steady_state.is_some_and(|it| it.shape == Shape::NoSteadyState));
-    let pairs = Vec::from_iter(rows.map(|row| format!("{} on {}", row.workload, row.configuration)));
-    let more = if pairs.len() > MOST_NAMED { format!(" and {} more", pairs.len() - MOST_NAMED) } else { String::new() };
-    (!pairs.is_empty()).then(|| format!("No steady state: {}{more}.", pairs[..pairs.len().min(MOST_NAMED)].join(", ")))
+    let pairs = listed(rows.map(|row| format!("{} on {}", row.workload, row.configuration)))?;
+    Some(format!("No steady state: {pairs}."))
 }
 
 fn failures(summary: &Summary) -> Option<String> {

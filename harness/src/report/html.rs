@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use html_escape::encode_text as text;
 
 use super::Report;
-use crate::document::{Align, Block, Table};
+use crate::render::document::{Align, Block, Table};
+use crate::render::text::printable;
 use crate::results::Results;
-use crate::text::printable;
 
 const STYLE: &str = include_str!("page.css");
 

@@ -3,15 +3,15 @@
 use super::conclusions::with_interval;
 use super::summary::{Figure, LATENCY_US, Row, Summary};
 use super::tables::{cell, iterations};
-use crate::document::{Line, NO_FIGURE, Table};
-use crate::results::run_lengths;
+use crate::render::document::{Line, NO_FIGURE, Table};
+use crate::results::{Kind, run_lengths};
 use crate::statistics;
-use crate::text::printable;
 
 pub(super) fn all(summary: &Summary) -> Vec<Option<Table>> {
     let suites = summary.by_suite();
     let by_suite = suites.iter().map(overview).chain(suites.iter().map(whole_runs));
-    by_suite.chain([instructions_of_variants(summary), speed_of_variants(summary)]).collect()
+    let kinds = summary.by_kind();
+    by_suite.chain(kinds.iter().map(instructions_of_variants)).chain(kinds.iter().map(speed_of_variants)).collect()
 }
 
 /// "+1.250%" for a ratio of 1.0125.
@@ -20,7 +20,7 @@ fn change(ratio: f64) -> String {
 }
 
 fn table(summary: &Summary, caption: &str, names: &[&str], figures: &[String], lines: Vec<Line>) -> Option<Table> {
-    let caption = summary.suite.map_or(caption.to_owned(), |suite| format!("{}: {caption}", printable(suite)));
+    let caption = summary.labelled(caption);
     Table::new(&caption, names, &Vec::from_iter(figures.iter().map(String::as_str)), vec![lines])
 }
 
@@ -82,7 +82,10 @@ fn variants(
     caption: &str,
     figure: impl Fn(usize, usize, Option<usize>) -> Option<String>,
 ) -> Option<Table> {
-    let columns = Vec::from_iter((0..summary.rows.len()).map(Some).chain((summary.rows.len() > 1).then_some(None)));
+    let mut columns = Vec::from_iter(summary.workloads().into_iter().map(Some));
+    if columns.len() > 1 {
+        columns.push(None);
+    }
     let line = |(each, first)| {
         let cells = columns.iter().map(|&workload| or_none(figure(each, first, workload)));
         [summary.name(each), summary.name(first)].into_iter().chain(cells).collect()
@@ -93,8 +96,9 @@ fn variants(
 }
 
 fn instructions_of_variants(summary: &Summary) -> Option<Table> {
-    let caption = "Change in warm instructions, against the first configuration on the same back end";
-    variants(summary, caption, |each, first, workload| {
+    let counted = if summary.kind == Kind::Script { "instructions" } else { "warm instructions" };
+    let caption = format!("Change in {counted}, against the first configuration on the same back end");
+    variants(summary, &caption, |each, first, workload| {
         Some(change(match workload.map(|workload| &summary.rows[workload]) {
             Some(across) => across[each].instructions? / across[first].instructions?,
             None => summary.mean_ratio(|row| row.instructions, each, first)?,
@@ -103,8 +107,9 @@ fn instructions_of_variants(summary: &Summary) -> Option<Table> {
 }
 
 fn speed_of_variants(summary: &Summary) -> Option<Table> {
-    let caption = "Warm speed-up over the first configuration on the same back end, with 95% intervals";
-    variants(summary, caption, |each, first, workload| {
+    let speedup = if summary.kind == Kind::Script { "Speed-up" } else { "Warm speed-up" };
+    let caption = format!("{speedup} over the first configuration on the same back end, with 95% intervals");
+    variants(summary, &caption, |each, first, workload| {
         Some(with_interval(match workload {
             Some(workload) => summary.speedup(workload, each, first)?,
             None => summary.mean_speedup(each, first)?.ratio,

@@ -7,18 +7,21 @@ use serde::Serialize;
 
 use super::medians;
 use crate::engine::SlowPath;
-use crate::results::{Cell, FORMAT_VERSION, Kind, Measured, Part, Results, metric, peer, phase};
+use crate::render::text::printable;
+use crate::results::{Cell, Compiling, FORMAT_VERSION, Kind, Measured, Part, Protocol, Results, metric, peer, phase};
 use crate::statistics::{self, Ratio, Spread, SteadyState};
-use crate::text::printable;
 
 /// One workload on one configuration. A failed one has no figures. Its fields are those of `--format json`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct Row {
     pub(super) workload: String,
     pub(super) configuration: String,
+    pub(super) kind: Kind,
     pub(super) failure: Option<String>,
-    /// Of one warm iteration, or of a plain script's whole process.
+    /// Of one warm iteration without its compiling, or of a plain script's whole process.
     pub(super) wall_ns: Option<f64>,
+    /// The JIT's time in the mean warm iteration. Absent where it was not recorded.
+    pub(super) warm_compile_ns: Option<f64>,
     pub(super) wall_spread: Option<Spread>,
     pub(super) speedup: Option<f64>,
     pub(super) speedup_interval: Option<[f64; 2]>,
@@ -39,31 +42,48 @@ pub(super) struct Row {
     /// What `--simulate` counts, for the same work.
     pub(super) misses: BTreeMap<String, f64>,
     pub(super) peak_rss_bytes: Option<f64>,
+    /// These two are of a whole process.
+    pub(super) cpu_ns: Option<f64>,
+    pub(super) involuntary_switches: Option<f64>,
+    pub(super) starved_processes: Option<usize>,
     /// The fields of `--stats`.
     pub(super) stats: BTreeMap<String, f64>,
     /// The warm time of each process.
     #[serde(skip)]
     times: Vec<f64>,
+    /// The time of each iteration, with its compiling.
     #[serde(skip)]
     pub(super) curve: Vec<f64>,
     #[serde(skip)]
     pub(super) run_times: Vec<f64>,
 }
 
+fn steady_state(cell: &Cell) -> Option<SteadyState> {
+    SteadyState::find(&cell.curve(Compiling::LeftOut))
+}
+
+/// The iteration at which warm time starts.
+pub(super) fn first_warm(protocol: &Protocol, cell: &Cell) -> usize {
+    let steady = if protocol.finds_steady_state { steady_state(cell) } else { None };
+    steady.and_then(|steady| steady.start).unwrap_or(protocol.warmup as usize)
+}
+
 impl Row {
     fn new(results: &Results, workload: &Measured, configuration: &str, cell: &Cell) -> Result<Self> {
-        let (protocol, kind, curve) = (results.protocol(), workload.kind, cell.curve());
-        let steady_state = SteadyState::find(&curve);
-        let found_start = steady_state.and_then(|it| it.start).filter(|_| protocol.finds_steady_state);
-        let times =
-            cell.times(kind, found_start.unwrap_or(protocol.warmup as usize), results.manifest().process_quantile());
+        let kind = workload.kind;
+        let curve = cell.curve(Compiling::Included);
+        let first_warm = first_warm(results.protocol(), cell);
+        let times = cell.times(kind, first_warm, results.manifest().process_quantile(), Compiling::Avoided);
 
         let mut medians = medians::of(cell)?;
         let mut take = |metric: &str| medians.remove(metric).unwrap_or_default();
         let of_one_iteration = |by_phase: &BTreeMap<String, f64>| {
             Some(by_phase.get(kind.measured_phase())? / results.counted_iterations(kind))
         };
-        take(metric::WALL_NS);
+        // What is not taken out is a field of `--stats`.
+        for summed_up_elsewhere in [metric::WALL_NS, metric::WAITING_NS, metric::STARVED] {
+            take(summed_up_elsewhere);
+        }
         let instructions_by_phase = take(metric::INSTRUCTIONS);
         let misses = metric::SIMULATED.map(|name| Some((name.to_owned(), of_one_iteration(&take(name))?)));
         let parts = Part::ALL.map(|part| Some((part.name(), of_one_iteration(&take(&part.metric()))?)));
@@ -72,15 +92,20 @@ impl Row {
             slow_paths: cell.slow_paths.clone(),
             workload: workload.name.clone(),
             configuration: printable(configuration),
+            kind,
             failure: cell.failure.clone(),
             wall_ns: statistics::median(times.iter().copied()),
+            warm_compile_ns: cell.per_iteration(metric::JIT_COMPILE_NS, first_warm),
             wall_spread: Spread::of(&times),
             first_iteration_ns: cell.first_iteration(),
-            steady_state,
+            steady_state: steady_state(cell),
             instructions: of_one_iteration(&instructions_by_phase),
             instructions_by_phase,
             misses: misses.into_iter().flatten().collect(),
             peak_rss_bytes: take(metric::PEAK_RSS_BYTES).remove(phase::PROCESS),
+            cpu_ns: take(metric::CPU_NS).remove(phase::PROCESS),
+            involuntary_switches: take(metric::INVOLUNTARY_SWITCHES).remove(phase::PROCESS),
+            starved_processes: cell.starved_processes(),
             stats: medians
                 .into_iter()
                 .filter_map(|(name, phases)| Some((name, *phases.get(phase::PROCESS)?)))
@@ -129,6 +154,8 @@ pub(super) struct Mean {
 #[derive(Clone)]
 pub(super) struct Summary<'a> {
     pub(super) results: &'a Results,
+    /// The kind of workload that means are taken over.
+    pub(super) kind: Kind,
     /// The one suite that means are taken over, if not all workloads.
     pub(super) suite: Option<&'a str>,
     /// These three are places of configurations.
@@ -149,7 +176,8 @@ impl<'a> Summary<'a> {
         let baseline = results.place_of(&results.manifest().baseline);
         let is_interpreter = |&place: &usize| results.configurations[place].backend.as_deref() == Some("interp");
         let interpreter = [baseline].into_iter().chain(0..results.configurations.len()).find(is_interpreter);
-        let mut summary = Self { results, suite: None, baseline, interpreter, php: None, rows };
+        let kind = results.kinds()[0];
+        let mut summary = Self { results, kind, suite: None, baseline, interpreter, php: None, rows };
         summary.php = summary.peer(peer::PHP);
         for workload in 0..summary.rows.len() {
             summary.configurations().for_each(|configuration| summary.add_ratios(workload, configuration));
@@ -169,14 +197,44 @@ impl<'a> Summary<'a> {
         (row.speedup_over_php, row.break_even_iterations) = (over_php.map(Ratio::value), break_even);
     }
 
-    /// A summary for each suite, if there are several, since a mean over kernels and applications describes neither.
+    /// A summary for each kind of workload, since a whole process and a warm iteration share no mean.
+    pub(super) fn by_kind(&self) -> Vec<Self> {
+        self.results.kinds().into_iter().map(|kind| Self { kind, ..self.clone() }).collect()
+    }
+
+    /// As [`Self::by_kind`], and for each suite if there are several, since a mean over kernels and applications
+    /// describes neither.
     pub(super) fn by_suite(&self) -> Vec<Self> {
+        self.by_kind().into_iter().flat_map(Self::split_into_suites).collect()
+    }
+
+    fn split_into_suites(self) -> Vec<Self> {
         let mut sizes = BTreeMap::<&str, usize>::new();
-        self.results.workloads.iter().for_each(|workload| *sizes.entry(workload.source()).or_default() += 1);
-        if sizes.len() == 1 || sizes.values().any(|&size| size == 1) {
-            return vec![self.clone()];
+        for workload in self.workloads() {
+            *sizes.entry(self.results.workloads[workload].source()).or_default() += 1;
+        }
+        if sizes.len() <= 1 || sizes.values().any(|&size| size == 1) {
+            return vec![self];
         }
         sizes.into_keys().map(|suite| Self { suite: Some(suite), ..self.clone() }).collect()
+    }
+
+    /// Those of this summary's kind and suite.
+    pub(super) fn workloads(&self) -> Vec<usize> {
+        let is_covered = |&place: &usize| {
+            let workload = &self.results.workloads[place];
+            workload.kind == self.kind && self.suite.is_none_or(|suite| suite == workload.source())
+        };
+        (0..self.rows.len()).filter(is_covered).collect()
+    }
+
+    /// `text`, after the name of the workloads that this summary covers, unless that needs no saying.
+    pub(super) fn labelled(&self, text: &str) -> String {
+        match (self.suite, self.kind) {
+            (Some(suite), _) => format!("{}: {text}", printable(suite)),
+            (None, Kind::Script) => format!("Whole scripts: {text}"),
+            (None, Kind::Closure) => text.to_owned(),
+        }
     }
 
     /// Each configuration that is not the first on its back end, with that first one.
@@ -214,12 +272,15 @@ impl<'a> Summary<'a> {
     /// The workloads that all means of `figure` cover, or failing a hard one would flatter a configuration. Most
     /// workloads have no twin in C, so that narrows no mean but its own.
     pub(super) fn common_workloads(&self, figure: Figure) -> Vec<usize> {
-        let mut contenders = self.configurations_with(figure);
+        let mut contenders = Vec::from_iter(self.configurations());
+        contenders.retain(|&each| {
+            let mut rows = self.rows.iter().map(|across| &across[each]);
+            rows.any(|row| row.kind == self.kind && figure(row).is_some())
+        });
         contenders.retain(|&each| Some(each) != self.peer(peer::C));
         let is_complete =
             |&workload: &usize| contenders.iter().all(|&each| figure(&self.rows[workload][each]).is_some());
-        let is_in_suite = |&each: &usize| self.suite.is_none_or(|it| it == self.results.workloads[each].source());
-        (0..self.rows.len()).filter(is_in_suite).filter(is_complete).collect()
+        self.workloads().into_iter().filter(is_complete).collect()
     }
 
     pub(super) fn mean(&self, figure: Figure, configuration: usize) -> Option<f64> {
@@ -270,22 +331,30 @@ impl<'a> Summary<'a> {
     }
 
     pub(super) fn json(&self) -> serde_json::Value {
+        let scripts = self.by_kind().into_iter().find(|each| each.kind == Kind::Script);
+        serde_json::json!({
+            "format_version": FORMAT_VERSION,
+            "baseline": self.name(self.baseline),
+            "disturbed": self.results.is_disturbed(),
+            "geometric_mean": self.means_json(),
+            "script_geometric_mean": scripts.filter(|_| self.kind != Kind::Script).map(|each| each.means_json()),
+            "rows": Vec::from_iter(self.rows.iter().flatten()),
+            "notes": Vec::from_iter(super::conclusions::compiling(self).into_iter().chain(self.results.notes())),
+        })
+    }
+
+    fn means_json(&self) -> serde_json::Value {
         let by_name = |figure: &dyn Fn(usize) -> serde_json::Value| {
             BTreeMap::from_iter(self.configurations().map(|each| (self.name(each), figure(each))))
         };
         let mean = |each, over: Option<usize>| Some(self.mean_speedup(each, over?)?.ratio);
         let interval = |each| mean(each, Some(self.baseline)).and_then(Ratio::interval).map(Vec::from);
         serde_json::json!({
-            "format_version": FORMAT_VERSION,
-            "baseline": self.name(self.baseline),
-            "geometric_mean": {
-                "workloads": self.common_workloads(|row| row.wall_ns).len(),
-                "speedup": by_name(&|each| mean(each, Some(self.baseline)).map(Ratio::value).into()),
-                "speedup_interval": by_name(&|each| interval(each).into()),
-                "speedup_over_php": by_name(&|each| mean(each, self.php).map(Ratio::value).into()),
-            },
-            "rows": Vec::from_iter(self.rows.iter().flatten()),
-            "notes": self.results.notes(),
+            "kind": self.kind,
+            "workloads": self.common_workloads(|row| row.wall_ns).len(),
+            "speedup": by_name(&|each| mean(each, Some(self.baseline)).map(Ratio::value).into()),
+            "speedup_interval": by_name(&|each| interval(each).into()),
+            "speedup_over_php": by_name(&|each| mean(each, self.php).map(Ratio::value).into()),
         })
     }
 }

@@ -3,15 +3,15 @@
 use super::conclusions::{self, with_interval};
 use super::rankings;
 use super::summary::{Row, Summary};
-use crate::document::{self, Block, Line, NO_FIGURE, Table};
-use crate::results::{Part, metric, peer};
+use crate::render::document::{self, Block, Line, NO_FIGURE, Table};
+use crate::render::text::{number, printable};
+use crate::results::{Kind, Part, WITHOUT_OPCACHE, metric, peer};
 use crate::statistics::Shape;
-use crate::text::{number, printable};
 
 /// What a terminal shows last is what is read, so the conclusions follow the main table.
 pub(super) fn for_terminal(summary: &Summary) -> Vec<Block> {
-    let mut blocks =
-        tables([slow_paths(summary, 1), split(summary), warm_up(summary), misses(summary), measurements(summary)]);
+    let mut blocks = tables([slow_paths(summary, 1)]);
+    blocks.extend(of_each_kind(summary, &[split, warm_up, misses, measurements]));
     blocks.extend(Block::titled_list("Conclusions", conclusions::all(summary)));
     blocks.extend(Block::titled_list("Notes", notes(summary)));
     blocks
@@ -19,16 +19,23 @@ pub(super) fn for_terminal(summary: &Summary) -> Vec<Block> {
 
 pub(super) fn in_full(summary: &Summary) -> Vec<Block> {
     let mut all = tables(rankings::all(summary));
-    all.extend(tables([speedups(summary), measurements(summary), warm_up(summary)]));
-    all.extend(tables([misses(summary), split(summary), slow_paths(summary, 3)]));
+    all.extend(of_each_kind(summary, &[speedups, measurements, warm_up, misses, split]));
+    all.extend(tables([slow_paths(summary, 3)]));
     [Block::titled_list("Conclusions", conclusions::all(summary)), all, Block::titled_list("Notes", notes(summary))]
         .concat()
 }
 
-/// Those that fit on a page.
+/// The means and the speed-ups.
 pub(super) fn for_paper(summary: &Summary) -> Vec<Block> {
-    let all = tables(summary.by_suite().iter().map(rankings::overview).chain([speedups(summary)]));
-    [all, Block::titled_list("Notes", notes(summary))].concat()
+    let means = tables(summary.by_suite().iter().map(rankings::overview));
+    let notes = Vec::from_iter(conclusions::compiling(summary).into_iter().chain(notes(summary)));
+    [means, of_each_kind(summary, &[speedups]), Block::titled_list("Notes", notes)].concat()
+}
+
+/// Each of these tables for warm iterations, and again for scripts.
+fn of_each_kind(summary: &Summary, makers: &[fn(&Summary) -> Option<Table>]) -> Vec<Block> {
+    let kinds = summary.by_kind();
+    tables(makers.iter().flat_map(|make| kinds.iter().map(make)))
 }
 
 fn tables(tables: impl IntoIterator<Item = Option<Table>>) -> Vec<Block> {
@@ -51,13 +58,13 @@ pub(super) fn iterations(count: f64) -> String {
 
 /// A group for each workload, with a line for each configuration that `figures` gives one for.
 fn by_workload(summary: &Summary, figures: impl Fn(&Row) -> Option<Line>) -> Vec<Vec<Line>> {
-    let group = |(workload, across): (usize, &Vec<Row>)| {
+    let group = |workload: usize| {
         let line = |row: &Row| {
             Some([vec![summary.workload_name(workload), row.configuration.clone()], figures(row)?].concat())
         };
-        across.iter().filter_map(line).collect()
+        summary.rows[workload].iter().filter_map(line).collect()
     };
-    summary.rows.iter().enumerate().map(group).collect()
+    summary.workloads().into_iter().map(group).collect()
 }
 
 const NAMES: [&str; 2] = ["workload", "configuration"];
@@ -84,7 +91,7 @@ fn measurements(summary: &Summary) -> Option<Table> {
     let mean = |each| {
         let mean = summary.mean_speedup(each, summary.baseline).filter(|mean| mean.workloads > 1)?;
         let over_php = summary.php.and_then(|php| Some(summary.mean_speedup(each, php)?.ratio.value()));
-        let (title, speedup) = (format!("geometric mean of {}", mean.workloads), number(mean.ratio.value(), 2));
+        let (title, speedup) = (summary.kind.mean_title(mean.workloads), number(mean.ratio.value(), 2));
         Some(vec![
             title,
             summary.name(each),
@@ -95,7 +102,11 @@ fn measurements(summary: &Summary) -> Option<Table> {
         ])
     };
     groups.push(summary.configurations().filter_map(mean).collect());
-    let caption = format!("One warm iteration, and its speed-up in time over {}", summary.name(summary.baseline));
+    let work = match summary.kind {
+        Kind::Closure => "One warm iteration",
+        Kind::Script => "A script's whole process",
+    };
+    let caption = format!("{work}, and its speed-up in time over {}", summary.name(summary.baseline));
     let figures = [
         "time ms",
         "speed-up",
@@ -118,17 +129,18 @@ fn warm_up(summary: &Summary) -> Option<Table> {
             (_, None) => "never".to_owned(),
         });
         let break_even = row.break_even_iterations.map_or(NO_FIGURE.to_owned(), iterations);
-        Some(vec![number(row.first_iteration_ns? / 1e6, 2), cell(row.wall_ns, 1e6, 2), steady, break_even])
+        let compiling = cell(row.warm_compile_ns.filter(|&time| time > 0.0), 1e6, 2);
+        Some(vec![number(row.first_iteration_ns? / 1e6, 2), cell(row.wall_ns, 1e6, 2), compiling, steady, break_even])
     });
     let caption = "Warm-up, and the iterations after which a JIT has saved as much time as it took";
-    Table::new(caption, &NAMES, &["first ms", "warm ms", "steady from", "break-even"], groups)
+    Table::new(caption, &NAMES, &["first ms", "warm ms", "still compiling ms", "steady from", "break-even"], groups)
 }
 
 fn misses(summary: &Summary) -> Option<Table> {
     let counts =
         |row: &Row| metric::SIMULATED.iter().map(|&name| Some(format!("{:.0}", row.misses.get(name)?))).collect();
     Table::new(
-        "Simulated misses in one warm iteration",
+        &format!("Simulated misses in {}", summary.kind.measured_work()),
         &NAMES,
         &["L1", "last level", "branches"],
         by_workload(summary, counts),
@@ -143,9 +155,12 @@ fn split(summary: &Summary) -> Option<Table> {
         let ceiling = if rest < 0.01 { ">100".to_owned() } else { number(1.0 / rest, 1) };
         Some(Part::ALL.iter().map(|&part| format!("{:.1}", 100.0 * share(part))).chain([ceiling]).collect())
     });
-    let caption = "Where warm instructions go, in percent. The ceiling is the speed-up if generated code and the \
-                   interpreter cost nothing";
-    Table::new(caption, &NAMES, &[&Part::ALL.map(Part::name)[..], &["ceiling"]].concat(), groups)
+    let whose = if summary.kind == Kind::Script { "a script's" } else { "warm" };
+    let caption = format!(
+        "Where {whose} instructions go, in percent. The ceiling is the speed-up if generated code and the interpreter \
+         cost nothing"
+    );
+    Table::new(&caption, &NAMES, &[&Part::ALL.map(Part::name)[..], &["ceiling"]].concat(), groups)
 }
 
 /// So many generic operations, and as many exits, for each workload and configuration.
@@ -180,13 +195,13 @@ fn speedups(summary: &Summary) -> Option<Table> {
     };
     let count = summary.common_workloads(|row| row.wall_ns).len();
     let mean = |&each: &usize| summary.comparable_speedup(each).map_or(NO_FIGURE.to_owned(), with_interval);
-    let means = (count > 1)
-        .then(|| std::iter::once(format!("geometric mean of {count}")).chain(others.iter().map(mean)).collect());
+    let means =
+        (count > 1).then(|| std::iter::once(summary.kind.mean_title(count)).chain(others.iter().map(mean)).collect());
     let against_php = conclusions::interpreter_against_php(summary).map(|it| format!(" {it}")).unwrap_or_default();
     let caption = format!("Speed-up over {}, with 95% intervals.{against_php}", summary.name(summary.baseline));
     let names = Vec::from_iter(others.iter().map(|&each| summary.name(each)));
-    let groups = vec![(0..summary.rows.len()).map(line).collect(), Vec::from_iter(means)];
-    Table::new(&caption, &["workload"], &Vec::from_iter(names.iter().map(String::as_str)), groups)
+    let groups = vec![summary.workloads().into_iter().map(line).collect(), Vec::from_iter(means)];
+    Table::new(&summary.labelled(&caption), &["workload"], &Vec::from_iter(names.iter().map(String::as_str)), groups)
 }
 
 /// What a reader needs to know to trust the tables.
@@ -197,7 +212,16 @@ fn notes(summary: &Summary) -> Vec<String> {
         notes.push("The template back end lowers bytecode itself; the other JITs share one lowering.".to_owned());
     }
     if summary.peer(peer::PHP).is_some() {
-        notes.push("PHP has opcache and its optimizer on. \"Over PHP\" is with its JIT off.".to_owned());
+        let mut versions = summary.results.manifests.iter().filter_map(|manifest| manifest.tools.get("php"));
+        let opcache = if versions.any(|version| version.ends_with(WITHOUT_OPCACHE)) {
+            "PHP ran without opcache and its optimizer, which flatters every speed-up over it."
+        } else {
+            "PHP has opcache and its optimizer on."
+        };
+        notes.push(format!("{opcache} \"Over PHP\" is with its JIT off."));
+    }
+    if [peer::PHP_FUNCTION, peer::PHP_TRACING].iter().any(|name| summary.peer(name).is_some()) {
+        notes.push("PHP does not tell how long its JIT compiles, so its warm times may hold some of that.".to_owned());
     }
     notes.extend(summary.results.notes());
     notes

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::{Cell, ConfigurationEntry, Folder, Kind, Machine, Manifest, Protocol, WorkloadEntry};
-use crate::text::printable;
+use crate::render::text::printable;
 
 pub(crate) struct Results {
     /// Never empty. They agree on how they measured.
@@ -77,9 +77,24 @@ impl Results {
         if kind == Kind::Script { 1.0 } else { self.protocol().counted_iterations.max(1).into() }
     }
 
+    /// The kinds of workload that there are, which no mean may mix. Closures come first, unless all have failed.
+    pub(crate) fn kinds(&self) -> Vec<Kind> {
+        let of_kind = |kind| self.workloads.iter().filter(move |workload| workload.kind == kind);
+        let has_passed = |workload: &Measured| workload.cells.iter().any(|cell| cell.failure.is_none());
+        if of_kind(Kind::Script).next().is_none() {
+            vec![Kind::Closure]
+        } else if of_kind(Kind::Closure).next().is_none() {
+            vec![Kind::Script]
+        } else if of_kind(Kind::Closure).any(has_passed) {
+            vec![Kind::Closure, Kind::Script]
+        } else {
+            vec![Kind::Script, Kind::Closure]
+        }
+    }
+
     /// What a reader should know about where the figures come from, and what is missing from them.
     pub(crate) fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+        let mut notes = self.caveats();
         if self.manifests.iter().any(|each| each.tools.get("jitlab").is_some_and(|it| it.contains("debug"))) {
             notes.push("This jitlab was a debug build, whose own figures say little.".to_owned());
         }

@@ -17,7 +17,7 @@ use super::{
     REGIONS_FILE, SAMPLES_FILE, SLOW_PATHS_FILE, Sample, file_name, short_function,
 };
 
-use crate::text::printable;
+use crate::render::text::printable;
 
 const PARTIAL_MANIFEST_FILE: &str = "manifest.partial";
 

@@ -1,8 +1,10 @@
 //! The ratio of two sets of times, with its uncertainty.
 //!
 //! Processes that ran one after the other are paired, which cancels a machine's slow drift. The estimate is the trimmed
-//! mean of the pairs' log ratios, which ignores its short bursts. The standard error comes from a bootstrap over pairs
-//! and is widened by Student's t, since plain percentile intervals are too narrow for a handful of processes.
+//! mean of the pairs' log ratios, which ignores its short bursts. The interval is Yuen's: Student's t, with a standard
+//! error from the winsorized pairs.
+
+use std::ops::Range;
 
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
@@ -11,7 +13,6 @@ use statrs::statistics::Statistics;
 const CONFIDENCE: f64 = 0.95;
 /// One in this many pairs is left out at each end.
 const TRIM_ONE_IN: usize = 5;
-const RESAMPLES: usize = 1000;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ratio {
@@ -28,8 +29,21 @@ struct Error {
 }
 
 impl Error {
+    /// Of the trimmed mean of two or more values.
+    fn of(sorted: &[f64]) -> Self {
+        let kept = &sorted[kept_ranks(sorted.len())];
+        let winsorized = sorted.iter().map(|value| value.clamp(kept[0], kept[kept.len() - 1]));
+        let sum_of_squares = winsorized.population_variance().max(0.0) * sorted.len() as f64;
+        let degrees_of_freedom = degrees_of_freedom(sorted.len());
+        Self { variance: sum_of_squares / (kept.len() as f64 * degrees_of_freedom), degrees_of_freedom }
+    }
+
     fn distribution(self) -> StudentsT {
         StudentsT::new(0.0, 1.0, self.degrees_of_freedom).expect("there is at least one degree of freedom")
+    }
+
+    fn margin(self) -> f64 {
+        self.distribution().inverse_cdf((1.0 + CONFIDENCE) / 2.0) * self.variance.sqrt()
     }
 }
 
@@ -41,14 +55,8 @@ impl Ratio {
     pub(crate) fn of_pairs(numerators: &[f64], denominators: &[f64]) -> Option<Self> {
         let logarithms = numerators.iter().zip(denominators).map(|(above, below)| (above / below).ln());
         let logarithms = super::sorted(logarithms.filter(|logarithm| logarithm.is_finite()));
-        let count = logarithms.len();
-        (count > 0).then(|| Self {
-            logarithm: trimmed_mean(&logarithms, &vec![1; count]),
-            error: (count > 1).then(|| Error {
-                variance: bootstrap_variance(&logarithms) * count as f64 / (count - 1) as f64,
-                degrees_of_freedom: (count - 2 * (count / TRIM_ONE_IN) - 1) as f64,
-            }),
-        })
+        let logarithm = super::mean(logarithms[kept_ranks(logarithms.len())].iter().copied())?;
+        Some(Self { logarithm, error: (logarithms.len() > 1).then(|| Error::of(&logarithms)) })
     }
 
     /// The uncertainty is that of measuring these very workloads, not of having chosen them.
@@ -71,8 +79,14 @@ impl Ratio {
 
     /// Half the width of the interval, as a share of the value.
     pub(crate) fn margin(self) -> Option<f64> {
-        let error = self.error?;
-        Some(error.distribution().inverse_cdf((1.0 + CONFIDENCE) / 2.0) * error.variance.sqrt())
+        self.error.map(Error::margin)
+    }
+
+    /// The margin to expect if this ratio of `measured` pairs had `planned` pairs. More pairs shrink both the standard
+    /// error and Student's t, which is large for a small pilot.
+    pub(crate) fn expected_margin(self, measured: usize, planned: usize) -> Option<f64> {
+        let variance = self.error?.variance * measured as f64 / planned as f64;
+        Some(Error { variance, degrees_of_freedom: degrees_of_freedom(planned) }.margin())
     }
 
     pub(crate) fn interval(self) -> Option<[f64; 2]> {
@@ -96,30 +110,14 @@ impl Serialize for Ratio {
     }
 }
 
-/// Of a sample that holds each of `sorted` as often as `copies` says.
-fn trimmed_mean(sorted: &[f64], copies: &[usize]) -> f64 {
-    let trimmed = sorted.len() / TRIM_ONE_IN;
-    let kept = trimmed..sorted.len() - trimmed;
-    let (mut rank, mut sum) = (0, 0.0);
-    for (value, copies) in sorted.iter().zip(copies) {
-        sum += value * (rank + copies).min(kept.end).saturating_sub(rank.max(kept.start)) as f64;
-        rank += copies;
-    }
-    sum / kept.len() as f64
+/// The places, among so many sorted values, that trimming keeps.
+fn kept_ranks(count: usize) -> Range<usize> {
+    let trimmed = count / TRIM_ONE_IN;
+    trimmed..count - trimmed
 }
 
-/// The seed is fixed, so that a folder always gives the same report.
-fn bootstrap_variance(sorted: &[f64]) -> f64 {
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut copies = vec![0; sorted.len()];
-    let resample = |_| {
-        copies.fill(0);
-        for _ in sorted {
-            copies[random.usize(..sorted.len())] += 1;
-        }
-        trimmed_mean(sorted, &copies)
-    };
-    (0..RESAMPLES).map(resample).variance().max(0.0)
+fn degrees_of_freedom(pairs: usize) -> f64 {
+    (kept_ranks(pairs).len() - 1) as f64
 }
 
 #[cfg(test)]
@@ -130,13 +128,13 @@ mod tests {
     const A: [f64; 6] = [110.0, 104.0, 131.0, 108.0, 112.0, 107.0];
     const B: [f64; 6] = [100.0, 101.0, 99.0, 103.0, 98.0, 120.0];
 
-    // The expected values are from SciPy, with the bootstrap taken over all 46,656 resamples.
+    // The expected values are from Yuen's formula, worked with NumPy and SciPy.
     #[test]
-    fn a_ratio_agrees_with_an_exact_bootstrap() {
+    fn a_ratio_agrees_with_another_implementation() {
         let ratio = Ratio::of_pairs(&A, &B).unwrap();
         assert!((ratio.value() - 1.079371).abs() < 1e-6);
-        assert!((ratio.margin().unwrap() / 0.18571 - 1.0).abs() < 0.05, "{:?}", ratio.margin());
-        assert!((ratio.p_value() - 0.2818).abs() < 0.025, "{}", ratio.p_value());
+        assert!((ratio.margin().unwrap() - 0.101275).abs() < 1e-5, "{:?}", ratio.margin());
+        assert!((ratio.p_value() - 0.095866).abs() < 1e-5, "{}", ratio.p_value());
     }
 
     // From SciPy too.
@@ -166,25 +164,39 @@ mod tests {
         Ratio::of_pairs(&times(truth), &times(1.0)).unwrap()
     }
 
-    fn covers(ratio: Ratio, truth: f64) -> bool {
-        ratio.interval().is_some_and(|[low, high]| (low..=high).contains(&truth))
+    /// How often, in percent, the interval of a simulated ratio holds the truth.
+    fn coverage(trials: usize, truth: f64, mut trial: impl FnMut() -> Ratio) -> f64 {
+        let covers = |ratio: Ratio| ratio.interval().is_some_and(|[low, high]| (low..=high).contains(&truth));
+        100.0 * (0..trials).filter(|_| covers(trial())).count() as f64 / trials as f64
     }
 
     #[test]
-    fn intervals_hold_a_known_effect_about_19_times_in_20() {
+    fn intervals_hold_a_known_effect_19_times_in_20_at_every_size() {
         let mut random = fastrand::Rng::with_seed(7);
-        // Under bursts they err on the wide side.
-        for (noise, pairs, most) in [(gaussian as fn(&mut _) -> _, 3, 294), (gaussian, 20, 294), (bursty, 10, 300)] {
-            let covered = (0..300).filter(|_| covers(simulate(&mut random, noise, pairs, 1.1), 1.1)).count();
-            assert!((276..=most).contains(&covered), "{covered} of 300 with {pairs} pairs");
+        for pairs in 3..=20 {
+            let percent = coverage(5000, 1.1, || simulate(&mut random, gaussian, pairs, 1.1));
+            assert!((93.0..=97.0).contains(&percent), "{percent}% with {pairs} pairs");
         }
     }
 
     #[test]
-    fn so_do_the_intervals_of_geometric_means() {
+    fn under_bursts_they_err_on_the_wide_side() {
+        let mut random = fastrand::Rng::with_seed(9);
+        for pairs in [3, 5, 10, 20] {
+            let percent = coverage(2000, 1.1, || simulate(&mut random, bursty, pairs, 1.1));
+            assert!((95.0..=99.5).contains(&percent), "{percent}% with {pairs} pairs");
+        }
+    }
+
+    #[test]
+    fn the_intervals_of_geometric_means_hold_it_as_often() {
         let mut random = fastrand::Rng::with_seed(8);
-        let mut trial = || Ratio::geometric_mean(&[1.0, 2.0, 4.0].map(|truth| simulate(&mut random, bursty, 5, truth)));
-        let covered = (0..200).filter(|_| covers(trial().unwrap(), 2.0)).count();
-        assert!(covered >= 186, "{covered} of 200");
+        for pairs in [3, 5, 10, 20] {
+            let percent = coverage(4000, 2.0, || {
+                let ratios = [1.0, 2.0, 4.0].map(|truth| simulate(&mut random, gaussian, pairs, truth));
+                Ratio::geometric_mean(&ratios).unwrap()
+            });
+            assert!((93.0..=97.5).contains(&percent), "{percent}% with {pairs} pairs");
+        }
     }
 }

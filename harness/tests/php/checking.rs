@@ -63,6 +63,46 @@ fn check_follows_the_sections_of_a_phpt_file_and_an_out_file() {
 }
 
 #[test]
+fn check_passes_the_tests_that_phps_own_runner_passes() {
+    let test = |sections: &str| format!("--TEST--\nname\n{sections}");
+    let files = [
+        ("up.inc", "<?php echo 'above';".to_owned()),
+        ("tests/up.phpt", test("--FILE--\n<?php require __DIR__ . '/../up.inc';\n--EXPECT--\nabove")),
+        ("tests/has.phpt", test("--EXTENSIONS--\njson\n--FILE--\n<?php echo 1;\n--EXPECT--\n1")),
+        ("tests/lacks.phpt", test("--EXTENSIONS--\njson\nnowhere\n--FILE--\n--EXPECT--\nx")),
+        ("tests/shouts.phpt", test("--SKIPIF--\n<?php echo 'SKIP loudly';\n--FILE--\n--EXPECT--\nx")),
+        ("tests/done.phpt", test("--FILE--\n===DONE===\n<?php echo 'more';\n--EXPECT--\n===DONE===")),
+        ("tests/stderr.phpt", test("--FILE--\n<?php echo 1; fwrite(STDERR, '2'); echo 3;\n--EXPECT--\n123")),
+        ("tests/stdin.phpt", test("--STDIN--\ntyped\n--FILE--\n<?php echo fgets(STDIN);\n--EXPECT--\ntyped")),
+        (
+            "tests/folder.phpt",
+            test(
+                "--INI--\ninclude_path={PWD}\n--ENV--\nHERE={PWD}\n--FILE--\n\
+                 <?php echo get_include_path() == __DIR__, getenv('HERE') == __DIR__;\n--EXPECT--\n11",
+            ),
+        ),
+    ];
+    let folder = crate::commands::folder_with(&files.each_ref().map(|(name, text)| (*name, text.as_str())));
+    let checked = Outcome::of(jitlab("check --backend interp tests").current_dir(&folder)).stdout;
+    assert_says(&checked, &["needs the extension nowhere", "shouts.phpt: loudly", "8 files", "0 wrong, 2 skipped"]);
+    assert_eq!(folder.path().join("tests").read_dir().unwrap().count(), 8);
+}
+
+#[test]
+fn check_gives_a_script_its_settings_and_arguments() {
+    let files = [("a.php", "<?php echo 1 / 3, ' ', $argv[1], ' ', $argv[2];"), ("a.out", "0.33 one --two")];
+    assert_says(&run("check --backend interp,ir -d precision=2 a.php -- one --two", &files).stdout, &["0 wrong"]);
+    let against_reference = run("check --backend ir --ignore-expected -d precision=2 a.php -- one --two", &files);
+    assert_says(&against_reference.stdout, &["0 wrong, 0 skipped"]);
+}
+
+#[test]
+fn check_runs_the_default_engine_unless_told_otherwise() {
+    let checked = run("check --mode function --set promotion-threshold=1 a.php", &[("a.php", SEES_A_REGION)]);
+    assert_says(&checked.stdout, &["    with --backend=template+ir "]);
+}
+
+#[test]
 fn a_script_that_does_not_repeat_is_not_blamed_on_the_engine() {
     let files = [("a.php", "<?php echo getmypid();")];
     assert_says(&run("check --backend interp a.php", &files).stdout, &["skipped a.php: it does not do the same twice"]);

@@ -4,7 +4,12 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
 
+/// What runs when no back end is named.
+pub const TWO_TIERS: &str = "template+ir";
+
+/// Every value of `--backend` that compiles.
 pub const BACK_ENDS: &[&str] = &[
+    TWO_TIERS,
     "template",
     "cranelift",
     #[cfg(feature = "llvm")]
@@ -13,19 +18,21 @@ pub const BACK_ENDS: &[&str] = &[
 ];
 
 /// The engine with the least in it, which the others must agree with.
-pub const REFERENCE: &str = "--backend interp --passes none";
+pub const REFERENCE: &str = "--backend interp --passes none --set fast-paths=off";
 pub const INTERPRETER: &str = "--backend interp";
 
 /// Compiles with no profile.
-pub const EAGER: &str = "--eager";
+pub const EAGER: &str = "--eager --set promotion-threshold=3";
 /// Compiles on a thin profile, inlines much, and compiles again when a guess is wrong.
-pub const HASTY: &str = "--set call-threshold=3 --set loop-threshold=4 --set exit-threshold=2 --set inline-size=300";
+pub const HASTY: &str = "--set call-threshold=3 --set loop-threshold=4 --set promotion-threshold=2 \
+                         --set exit-threshold=2 --set inline-size=300";
 /// Keeps its first guesses, so that their exits are taken again and again.
-pub const STUBBORN: &str =
-    "--passes none --set call-threshold=2 --set loop-threshold=2 --set exit-threshold=1000 --set inline-size=300";
+pub const STUBBORN: &str = "--passes none --set call-threshold=2 --set loop-threshold=2 --set promotion-threshold=2 \
+                            --set exit-threshold=1000 --set inline-size=300";
 
 /// Records traces after a few turns.
-pub const TRACING: &str = "--mode tracing --set call-threshold=3 --set loop-threshold=4 --set exit-threshold=2";
+pub const TRACING: &str =
+    "--mode tracing --set call-threshold=3 --set loop-threshold=4 --set promotion-threshold=2 --set exit-threshold=2";
 /// Makes guards fail at random, and checks the optimizer's claims in compiled code.
 pub const STRESSED: &str = "--set guard-stress=7 --verify-types";
 
@@ -72,8 +79,7 @@ pub fn counter(stats: &Path, name: &str) -> u64 {
     serde_json::from_slice::<serde_json::Value>(&fs::read(stats).unwrap()).unwrap()[name].as_u64().unwrap()
 }
 
-/// Gives the output of a script that must end normally. A back end must have compiled something, and never failed.
-pub fn output_of(script: &Path, flags: &str) -> String {
+fn output_and_regions(script: &Path, flags: &str) -> (String, u64) {
     let stats = tempfile::NamedTempFile::new().unwrap();
     let run = Outcome::of(jitlab("run").args(flags.split_whitespace()).arg("--stats").arg(stats.path()).arg(script));
     let command = format!("jitlab run {flags} {}", script.display());
@@ -84,14 +90,28 @@ pub fn output_of(script: &Path, flags: &str) -> String {
         run.stdout.lines().last()
     );
     assert_eq!(counter(stats.path(), "regions_failed"), 0, "`{command}` failed to compile a region");
-    let has_compiled = counter(stats.path(), "regions_compiled") > 0;
-    assert_eq!(has_compiled, !flags.contains(INTERPRETER), "whether `{command}` compiled anything");
-    run.stdout
+    (run.stdout, counter(stats.path(), "regions_compiled"))
+}
+
+/// Gives the output of a script that must end normally. A back end must have compiled something, and never failed.
+pub fn output_of(script: &Path, flags: &str) -> String {
+    let (output, regions) = output_and_regions(script, flags);
+    assert_eq!(regions > 0, !flags.contains(INTERPRETER), "whether {} compiled with `{flags}`", script.display());
+    output
+}
+
+pub fn assert_prints(script: &Path, flags: &str, expected: &str) {
+    assert_same_lines(&output_of(script, flags), expected, script, flags);
+}
+
+/// As [`assert_prints`], for a script that need not get hot.
+pub fn assert_prints_hot_or_cold(script: &Path, flags: &str, expected: &str) {
+    assert_same_lines(&output_and_regions(script, flags).0, expected, script, flags);
 }
 
 /// Names the first line that differs.
-pub fn assert_prints(script: &Path, flags: &str, expected: &str) {
-    let (actual, command) = (output_of(script, flags), format!("jitlab run {flags} {}", script.display()));
+fn assert_same_lines(actual: &str, expected: &str, script: &Path, flags: &str) {
+    let command = format!("jitlab run {flags} {}", script.display());
     for (number, (actual, expected)) in (1..).zip(actual.lines().zip(expected.lines())) {
         assert_eq!(actual, expected, "line {number} of `{command}`");
     }

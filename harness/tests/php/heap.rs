@@ -42,7 +42,7 @@ fn an_object_that_only_the_engine_holds_is_counted() {
 fn memcheck_finds_nothing_in_compiled_code() {
     let mut memcheck = Command::new("valgrind");
     memcheck.args(["--quiet", "--error-exitcode=99", "--undef-value-errors=no", "--smc-check=all-non-file", &binary()]);
-    memcheck.args(format!("run --set check-heap=on --backend template {HASTY}").split(' '));
+    memcheck.args(format!("run --set check-heap=on {HASTY}").split(' '));
     let run = Outcome::of(memcheck.arg(folder("rules").join("a-loop-releases-a-dead-variable-only-once.php")));
     assert_eq!(run.status, Some(0), "{}", run.stderr);
 }

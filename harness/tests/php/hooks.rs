@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jitlab_bytecode::Opcode;
 
-use crate::engines::{EAGER, HASTY, INTERPRETER, Outcome, TRACING, compilers, counter, jitlab};
+use crate::engines::{EAGER, HASTY, INTERPRETER, Outcome, TRACING, TWO_TIERS, compilers, counter, jitlab};
 
 const TOUR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/php/tour.php");
 
@@ -42,7 +42,10 @@ fn one_hooked_opcode_is_seen_alike_among_others_that_are_not() {
     let reached = Vec::from_iter(reached);
     assert!(reached.len() > Opcode::ALL.len() / 2, "the tour reaches only {reached:?}");
     for name in reached {
-        assert_same_calls(&format!("{name}=trace"), &["template", "ir"].map(|it| format!("--backend {it} {HASTY}")));
+        assert_same_calls(
+            &format!("{name}=trace"),
+            &[TWO_TIERS, "template", "ir"].map(|it| format!("--backend {it} {HASTY}")),
+        );
     }
 }
 

@@ -64,7 +64,7 @@ fn brackets_nested_past_the_limit_are_refused() {
         &source,
         "script.php",
         "Fatal error: Code cannot be nested more than 512 levels deep",
-        "in script.php on line 1",
+        "in script.php on line 1\nStack trace:\n#0 {main}",
     );
 }
 

@@ -3,11 +3,15 @@
 //! Each of `hazards/` gets hot and then does what a JIT is likely to get wrong. Each of `rules/` is the smallest
 //! program that breaks if the engine forgets the rule that it is named for. Each of `features/` takes one
 //! part of the language through hot code. Each of `miscompiles/` is of a kind that users of PHP's JIT have reported.
+//! Those of `language/` and `library/` pin down what PHP does, and need not get hot.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::engines::{EAGER, HASTY, INTERPRETER, REFERENCE, STRESSED, STUBBORN, TRACING, assert_prints, compilers};
+use crate::engines::{
+    EAGER, HASTY, INTERPRETER, REFERENCE, STRESSED, STUBBORN, TRACING, TWO_TIERS, assert_prints,
+    assert_prints_hot_or_cold, compilers,
+};
 
 pub fn folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/php").join(name)
@@ -58,6 +62,7 @@ programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
     a_property_kept_in_registers_may_be_a_float_or_a_string,
     a_result_that_is_only_sometimes_a_variable_does_not_take_its_count,
     a_side_trace_that_loops_back_into_a_call_passes_its_closure,
+    a_variable_that_one_tier_left_undefined_is_assigned_by_the_other,
     a_write_goes_through_a_reference_from_offset_get,
     a_write_that_changes_nothing_unshares_the_array,
     adding_to_an_array_in_place_leaves_its_copies_alone,
@@ -87,9 +92,31 @@ pub fn scripts(name: &str) -> Vec<PathBuf> {
     files.filter(|path| path.extension().is_some_and(|it| it == "php")).collect()
 }
 
+fn check_hot_or_cold(name: &str) {
+    let scripts = scripts(name);
+    assert!(!scripts.is_empty());
+    let compiled = ["template", "ir"].map(|backend| format!("--backend {backend} {EAGER}"));
+    for script in scripts {
+        let expected = fs::read(script.with_extension("out")).unwrap();
+        for flags in [REFERENCE, INTERPRETER, "", "--mode tracing", &compiled[0], &compiled[1]] {
+            assert_prints_hot_or_cold(&script, flags, &String::from_utf8_lossy(&expected));
+        }
+    }
+}
+
+#[test]
+fn the_language_does_what_php_does() {
+    check_hot_or_cold("language");
+}
+
+#[test]
+fn the_library_does_what_php_does() {
+    check_hot_or_cold("library");
+}
+
 #[test]
 fn the_hazards_survive_two_tiers_failing_guards_and_verification() {
-    let tiers = "--backend template+ir --set promotion-threshold=50";
+    let tiers = format!("--backend {TWO_TIERS} --set promotion-threshold=50");
     for script in scripts("hazards") {
         let expected = fs::read(script.with_extension("out")).unwrap();
         for flags in [format!("{tiers} {STRESSED}"), format!("{tiers} --mode tracing")] {
@@ -103,7 +130,7 @@ fn every_type_check_cache_gives_the_same_answers() {
     let script = folder("hazards").join("type-checks-unions.php");
     let expected = fs::read_to_string(script.with_extension("out")).unwrap();
     for cache in ["none", "slot", "name", "slot+name", "last-class"] {
-        for backend in ["interp", "template", "ir"] {
+        for backend in ["interp", "template", "ir", TWO_TIERS] {
             assert_prints(&script, &format!("--backend {backend} --set type-check-cache={cache}"), &expected);
         }
     }

@@ -1,28 +1,17 @@
 //! Estimates how deep in loops each block is. It only guides layout, so it need not be exact for irreducible loops.
 
+use jitlab_graph::{Ranking, for_each_loop};
 use jitlab_lir::{Block, Function};
 
-/// `order` is the reverse postorder, in which an edge that leads backwards closes a loop.
+/// `order` is the reverse postorder.
 pub fn depths(lir: &Function, order: &[Block]) -> Vec<u32> {
-    let predecessors = lir.predecessors(order);
-    let mut rank = vec![0; lir.blocks.len()];
-    for (position, block) in order.iter().enumerate() {
-        rank[block.index()] = position;
-    }
-
     let mut depths = vec![0; lir.blocks.len()];
-    let mut last_header = vec![None; lir.blocks.len()];
-    let mut pending: Vec<Block> = Vec::new();
-    for &header in order {
-        pending.extend(&predecessors[header.index()]);
-        while let Some(block) = pending.pop() {
-            let is_inside = rank[block.index()] >= rank[header.index()];
-            if is_inside && last_header[block.index()].replace(header) != Some(header) {
-                depths[block.index()] += 1;
-                pending.extend(&predecessors[block.index()]);
-            }
+    for_each_loop(&Ranking::new(lir, order).predecessors, |found| {
+        for rank in found.body {
+            let block = order[rank.index()];
+            depths[block.index()] += 1;
         }
-    }
+    });
     depths
 }
 

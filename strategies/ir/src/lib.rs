@@ -2,35 +2,24 @@
 //!
 //! This crate is internal to jitlab.
 
-mod build;
+#![forbid(unsafe_code)]
+
 mod cfg;
-mod dead_code;
-mod dead_stores;
-mod fold;
-mod gcm;
 mod graph;
 mod id;
-mod layout;
-mod linear_scan;
+mod input;
 mod options;
-mod parallel_move;
-mod phis;
+mod passes;
 mod pipeline;
-mod program;
-mod redundancy;
-mod sccp;
+mod regalloc;
 mod schedule;
-mod text;
-mod threading;
-mod traversal;
-mod verifier;
-mod x64;
+mod target;
 
 use jitlab_lir::Function;
 use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 
+pub use input::Input;
 pub use options::Options;
-pub use text::Input;
 
 #[derive(Debug, Default)]
 pub struct Ir {

@@ -1,9 +1,11 @@
 //! The phases, in order.
 
 use crate::cfg::Cfg;
-use crate::graph::Graph;
-use crate::schedule::{self, Schedule};
-use crate::{dead_code, dead_stores, gcm, layout, linear_scan, phis, redundancy, sccp, threading, verifier, x64};
+use crate::graph::{Graph, verifier};
+use crate::passes::{dead_code, dead_stores, phis, redundancy, sccp, threading};
+use crate::regalloc;
+use crate::schedule::{Schedule, gcm, layout, local};
+use crate::target::x64;
 use jitlab_machine::{Code, CodeMemory, CompileError};
 
 /// A round follows only if the one before has removed a phi or a join, which may have hidden more to remove.
@@ -16,10 +18,9 @@ pub fn compile(graph: Graph, exit_buffer: u64, memory: &mut CodeMemory) -> Resul
     let (graph, cfg, schedule) = optimize(graph, &mut |_, _| {})?;
     let options = &graph.options;
     let code = x64::select(&graph, &cfg, &schedule);
-    let allocation = linear_scan::allocate(&code.program, &cfg, &x64::TARGET, options);
+    let allocation = regalloc::allocate(&code.program, &cfg, &x64::TARGET, options);
     if options.verify {
-        linear_scan::check(&code.program, &x64::TARGET, &allocation)
-            .map_err(|problem| invalid("linear-scan", problem))?;
+        regalloc::check(&code.program, &x64::TARGET, &allocation).map_err(|problem| invalid("linear-scan", problem))?;
     }
     let layout = layout::arrange(&code.program, &cfg, &allocation, options);
     let bytes = x64::emit(&code, &cfg, &allocation, &layout, memory.next_address(), exit_buffer, options)?;
@@ -66,7 +67,7 @@ pub fn optimize(mut graph: Graph, observer: Observer) -> Result<(Graph, Cfg, Sch
     after("dead-code", &graph, &cfg)?;
     let floating = graph.computed_floating_nodes(&uses);
     let blocks = gcm::place(&graph, &cfg, &floating, &uses);
-    let schedule = schedule::order(&graph, &floating, blocks, uses);
+    let schedule = local::order(&graph, &floating, blocks, uses);
     Ok((graph, cfg, schedule))
 }
 

@@ -17,14 +17,15 @@ use dynasmrt::x64::{Rq, X64Relocation};
 use dynasmrt::{DynasmApi, VecAssembler};
 use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Output, Pc};
 use jitlab_jit::{CodeMemory, Region, Unit};
+use jitlab_runtime::Tag;
 use jitlab_runtime::layout::VALUE_SIZE;
-use jitlab_runtime::{Tag, heap};
+use jitlab_runtime::memory::heap;
 use jitlab_vm::Vm;
-use jitlab_vm::frame::Frame;
-use jitlab_vm::op::Op;
-use jitlab_vm::profile::profiled;
+use jitlab_vm::call::frame::Frame;
+use jitlab_vm::code::op::Op;
+use jitlab_vm::code::profile::profiled;
+use jitlab_vm::instrument::verification::{self, Claims};
 use jitlab_vm::tier::{Start, Status};
-use jitlab_vm::verification::{self, Claims};
 
 use crate::operands::Address;
 

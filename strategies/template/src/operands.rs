@@ -5,8 +5,8 @@ use jitlab_bytecode::{Operand, Output, Role, TypeSet};
 use jitlab_jit::tags::{set_of, sole_tag};
 use jitlab_runtime::layout::{PAYLOAD, REF_VALUE, TAG};
 use jitlab_runtime::{Tag, Value};
-use jitlab_vm::frame::Frame;
-use jitlab_vm::profile::Seen;
+use jitlab_vm::call::frame::Frame;
+use jitlab_vm::code::profile::Seen;
 
 use crate::emitter::{Emitter, Label};
 

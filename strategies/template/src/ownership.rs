@@ -9,7 +9,7 @@ use jitlab_bytecode::{Opcode, Operand, TypeSet};
 use jitlab_jit::tags::sole_tag;
 use jitlab_runtime::layout::{COUNT, REF_CONSTRAINT, REF_VALUE, TAG};
 use jitlab_runtime::{Tag, destroy};
-use jitlab_vm::profile::Seen;
+use jitlab_vm::code::profile::Seen;
 
 use crate::emitter::{Emitter, Label};
 use crate::operands::{Address, Input};

@@ -7,8 +7,8 @@ use php_ast::{
 };
 
 use super::Printer;
-use crate::annotation::Attributes;
-use crate::property::Hooks;
+use crate::declarations::annotation::Attributes;
+use crate::declarations::property::Hooks;
 use crate::{Param, Stmt};
 
 fn keyword(visibility: Visibility) -> &'static str {

@@ -12,8 +12,8 @@ use php_ast::{
     NewExpr, TernaryExpr, UnaryPostfixOp, UnaryPrefixOp, YieldExpr,
 };
 
-use crate::fold::concatenated;
-use crate::form::without_dollar;
+use crate::expressions::fold::concatenated;
+use crate::expressions::form::without_dollar;
 use crate::names::is_relative_class;
 use crate::scan::mentions_constant;
 use crate::{Compiler, Expr, unparenthesized};

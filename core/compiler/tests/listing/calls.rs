@@ -8,15 +8,19 @@ use crate::listing;
 fn a_nested_call_opens_at_its_argument() {
     let code = "$x = f($a, g(1), $b + 1);";
     assert_snapshot!(listing(code), @r#"
-    0  t0 = InitFunction "f"
-    1  t4 = SendVar.0 $a, ^t0
-    2  t5 = InitFunction "g"
-    3  t9 = Move 1
-    4  t5 = Call.1 t5
-    5  t6 = Add $b, 1
-    6  t0 = Call.3 t0
-    7  $x = Move t0
-    8  Return 1
+     0  t0 = InitFunction "f"
+     1  t4 = SendVar.0 $a, ^t0
+     2  t5 = InitFunction "g"
+     3  t9 = Move 1
+     4  JumpIfByRef.1 ^t0 -> 10
+     5  t5 = Call.1 t5
+     6  t6 = Add $b, 1
+     7  t0 = Call.3 t0
+     8  $x = Move t0
+     9  Return 1
+    10  t5 = CallForRef.1 t5
+    11  t5 = SendResult.1 t5, ^t0
+    12  Jump -> 6
     "#);
 }
 
@@ -77,7 +81,7 @@ fn named_and_spread_arguments_travel_in_an_array() {
      4  JumpIfByRef.2 ^t0, "name" -> 10
      5  t5 = Move $b
      6  AddArguments ^t4, t5, "name"
-     7  t0 = CallWithArray t0, t4
+     7  t0 = CallWithArray.0 t0, t4
      8  Free t0
      9  Return 1
     10  t5 = MakeRef $b

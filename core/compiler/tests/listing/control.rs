@@ -22,21 +22,24 @@ fn a_loop_tests_at_its_bottom() {
 #[test]
 fn foreach_assigns_the_value_before_the_key() {
     let code = "foreach ($a as $k => $v) {} foreach ($a as $k => &$v) {}";
-    assert_snapshot!(listing(code), @r"
+    assert_snapshot!(listing(code), @"
      0  t0 = IterInit $a
      1  $v = IterNext ^t0 -> 4
      2  $k = IterKey ^t0
      3  Jump -> 1
      4  Free t0
-     5  t0 = MakeRef $a
-     6  t0 = IterInitRef t0
-     7  t2 = IterNextRef ^t0 -> 12
-     8  t3 = IterKey ^t0
-     9  BindRef $v, t2
-    10  $k = Move t3
-    11  Jump -> 7
-    12  Free t0
-    13  Return 1
+     5  JumpIfType.null|false|true|int|float|string|resource $a -> 15
+     6  t0 = MakeRef $a
+     7  t0 = IterInitRef t0
+     8  t2 = IterNextRef ^t0 -> 13
+     9  t3 = IterKey ^t0
+    10  BindRef $v, t2
+    11  $k = Move t3
+    12  Jump -> 8
+    13  Free t0
+    14  Return 1
+    15  t0 = MoveQuiet $a
+    16  Jump -> 7
     ");
 }
 

@@ -55,9 +55,9 @@ fn only_the_last_link_becomes_a_reference() {
 #[test]
 fn coalescing_assignment_evaluates_keys_once() {
     let code = "$a[$i + 1] ??= 2; $x = $b ??= 3;";
-    assert_snapshot!(listing(code), @r"
+    assert_snapshot!(listing(code), @"
      0  t0 = Add $i, 1
-     1  t1 = GetDimQuiet $a, ^t0
+     1  t1 = GetDimQuiet.0 $a, ^t0
      2  JumpIfType.!null t1 -> 5
      3  SetDim $a, t0, 2
      4  Jump -> 6

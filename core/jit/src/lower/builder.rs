@@ -6,8 +6,8 @@ use jitlab_lir::{
 };
 use rustc_hash::FxHashMap;
 
+use super::escape::scalars::Scalars;
 use super::helpers::Helper;
-use super::scalars::Scalars;
 
 /// The kinds of memory that cannot overlap.
 pub mod memory {
@@ -207,7 +207,7 @@ impl Builder {
 
     /// One if the VM has work to do, and otherwise zero.
     pub fn pending_flag(&mut self) -> Value {
-        let flag = self.address(jitlab_runtime::heap::pending_flag() as usize);
+        let flag = self.address(jitlab_runtime::memory::heap::pending_flag() as usize);
         self.load(Width::U8, flag, 0, memory::PENDING)
     }
 

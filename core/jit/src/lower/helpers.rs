@@ -6,8 +6,7 @@ use std::mem::ManuallyDrop;
 
 use jitlab_lir::AliasSet;
 use jitlab_runtime::number::{self, with_int_digits};
-use jitlab_vm::op::Cache;
-use jitlab_vm::op::Op;
+use jitlab_vm::code::op::{Cache, Op};
 use jitlab_vm::{Array, Class, ClassCheck, Key, Kind, Object, Str, Type, Value, Vm, tier};
 
 use super::builder::memory::{ARRAY, COUNT, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
@@ -33,6 +32,9 @@ macro_rules! helpers {
 
 helpers! {
     DESTROY: jitlab_runtime::destroy, FREES;
+    RELEASE_IN_ORDER: release_in_order, FREES;
+    FINISH_RELEASE: finish_release, FREES;
+    RELEASE_ID: release_id, FREES;
     RELEASE_EXTRAS: tier::release_extras, FREES.with(FRAME);
     RELEASE_ATTACHMENTS: tier::release_attachments, FREES.with(FRAME);
     RESUME: tier::resume, RUNS_PHP;
@@ -56,7 +58,7 @@ helpers! {
     REMOVE_KEY: remove_key, CHANGES_ARRAY.with(PENDING).with(IDS);
     COPY_OF_KEYS: copy_of_keys, READS.with(COUNT);
     FIND_LITERAL_NAME: find_literal_name, READS;
-    MAY_GO_ON: crate::stress::may_go_on, READS;
+    MAY_GO_ON: crate::deopt::stress::may_go_on, READS;
     NEW_OBJECT: new_object, FREES;
     ADMITS_CLASS: admits_class, READS;
     PASSES_CHECK: passes_check, READS;
@@ -83,6 +85,21 @@ pub fn missing() -> usize {
 }
 
 type Borrowed<T> = ManuallyDrop<T>;
+
+extern "C" fn release_in_order(value: Value) {
+    value.release_in_order();
+}
+
+/// The caller has already taken one from the count, which may have to wait in the queue instead.
+extern "C" fn finish_release(value: Borrowed<Value>) {
+    Value::clone(&value).release_in_order();
+}
+
+/// Frees the id of an object that never had memory, after any that are queued.
+extern "C" fn release_id(class: &'static Class, id: u32) {
+    // SAFETY: the id was taken for this object, which has no slots to write.
+    Value::from(unsafe { Object::allocate_with_id(class.shape(), 0, id) }).release_in_order();
+}
 
 /// The caller writes every slot.
 extern "C" fn allocate_object(class: &'static Class, slot_count: usize) -> Object {

@@ -7,52 +7,31 @@
 //! A loop is lowered on the hope that its back edge brings nothing new. If it does, the whole region is lowered again.
 //! The same happens when an object that was kept out of memory turns out to escape.
 
-mod arithmetic;
-mod arrays;
 mod builder;
-mod builtins;
 mod calls;
-mod comparisons;
-mod declared_types;
+mod control;
 mod escape;
-mod flow;
-mod generic;
-mod guards;
 mod helpers;
-mod inlining;
-mod intrinsics;
-mod iteration;
-mod loops;
-mod merge;
-mod objects;
-mod operands;
-mod ownership;
-mod references;
-mod returns;
-mod scalars;
+mod ops;
 mod state;
-mod strings;
-mod switches;
-mod variables;
-mod verification;
 
 use std::cell::Cell;
 use std::rc::Rc;
 
 use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, OwnedKind, Pc, THIS_SLOT, TypeSet};
 use jitlab_lir::{Block, Exit, Value};
-use jitlab_vm::op::Op;
+use jitlab_vm::code::op::Op;
 use jitlab_vm::tier::Start;
 use jitlab_vm::{Function, Modifiers, Vm};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::builder::Builder;
-use self::flow::Flow;
-use self::loops::{LoopHeader, LoopSummary};
-use self::scalars::Replaced;
+use self::control::loops::{LoopHeader, LoopSummary};
+use self::escape::scalars::Replaced;
 use self::state::{Known, Slot, State};
-use crate::exit::{ExitTable, Resume};
-use crate::snapshot::InlinedCall;
+use crate::deopt::exit::{ExitTable, Resume};
+use crate::deopt::snapshot::InlinedCall;
+use crate::region::flow::Flow;
 use crate::{Optimizations, Region, Settings};
 
 /// After this many recompilations for its sake, an instruction is no longer specialised.

@@ -89,7 +89,7 @@ impl<'a> Parser<'a> {
             let block = self.open_block.ok_or_else(|| format!("expected a block or an exit, found `{first}`"))?;
             self.instruction(block)?;
         }
-        self.token("the end of the line", |token| token.is_empty().then_some(()))
+        if self.peek().is_empty() { Ok(()) } else { self.unexpected("the end of the line") }
     }
 
     fn block_header(&mut self) -> Parsed<()> {
@@ -171,7 +171,9 @@ impl<'a> Parser<'a> {
     }
 
     fn suffixed_op(&mut self, name: &str, suffix: &str) -> Parsed<Option<Op>> {
-        let (op, ty, width) = (CheckedOp::named(suffix), Type::named(suffix), Width::named(suffix));
+        let op = CheckedOp::named(suffix);
+        let ty = Type::named(suffix);
+        let width = Width::named(suffix);
         Ok(Some(match name {
             "checked" if let Some(op) = op => {
                 Op::Checked(op, self.value_and_comma()?, self.value_and_comma()?, self.exit()?)
@@ -286,8 +288,8 @@ impl<'a> Parser<'a> {
         self.expect(open)?;
         let mut items = Vec::new();
         while !self.accept(close) {
-            if !items.is_empty() {
-                self.token(&format!("`,` or `{close}`"), |token| (token == ",").then_some(()))?;
+            if !items.is_empty() && !self.accept(",") {
+                return self.unexpected(&format!("`,` or `{close}`"));
             }
             items.push(item(self)?);
         }
@@ -300,7 +302,12 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, text: &str) -> Parsed<()> {
-        if self.accept(text) { Ok(()) } else { self.token(&format!("`{text}`"), |_| None) }
+        if self.accept(text) { Ok(()) } else { self.unexpected(&format!("`{text}`")) }
+    }
+
+    /// Always an error, which names the next token.
+    fn unexpected<T>(&mut self, expected: &str) -> Parsed<T> {
+        self.token(expected, |_| None)
     }
 
     fn accept(&mut self, text: &str) -> bool {

@@ -9,7 +9,8 @@ pub fn damaged(valid: &[u8], seed: u64) -> impl Iterator<Item = Vec<u8>> {
     std::iter::repeat_with(move || {
         let mut text = valid.to_vec();
         for _ in 0..random.usize(1..4) {
-            let (start, source) = (random.usize(..=text.len()), random.usize(..valid.len()));
+            let start = random.usize(..=text.len());
+            let source = random.usize(..valid.len());
             let end = text.len().min(start + random.usize(..3));
             let piece = match random.u8(..10) {
                 0 => {

@@ -181,7 +181,8 @@ mod tests {
 
     #[test]
     fn damaged_text_is_refused_or_read_but_never_panics() {
-        let (sandbox, mut refused) = (Sandbox::new(), 0);
+        let sandbox = Sandbox::new();
+        let mut refused = 0;
         for seed in seeds(0..20) {
             let text = generator::generate(seed, &sandbox).function.to_string();
             refused += damaged(text.as_bytes(), seed).take(20).fold(0, |refused, text| {

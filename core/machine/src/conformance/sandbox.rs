@@ -33,7 +33,8 @@ impl Observation {
             (actual != expected).then(|| format!("{what} is {actual:#x}, but should be {expected:#x}"))
         };
         let exit_value = |slot: usize| {
-            let (actual, expected) = (self.exit_values[slot], expected.exit_values[slot]);
+            let actual = self.exit_values[slot];
+            let expected = expected.exit_values[slot];
             let both_nan = is_float(slot) && is_nan(actual) && is_nan(expected);
             if both_nan { None } else { describe(format!("exit value {slot}"), actual, expected) }
         };

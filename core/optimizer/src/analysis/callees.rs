@@ -82,7 +82,8 @@ impl Callees {
             let function = program.function(id);
             (lowercase(&function.name), Callee::new(&function.signature, Returns::Like(id)))
         });
-        let (mut classes, mut owners) = (Vec::new(), vec![None; program.functions.len()]);
+        let mut classes = Vec::new();
+        let mut owners = vec![None; program.functions.len()];
         for class in program.classes.iter().filter(|class| class.kind != ClassKind::Trait) {
             for method in &class.methods {
                 owners[method.function.0 as usize] = Some(classes.len());
@@ -151,7 +152,8 @@ impl Callees {
         for root in (0..program.functions.len() as u32).map(FunctionId) {
             path.extend(is_new(&root).then(|| (root, program.function(root).code.iter())));
             while let Some((id, code)) = path.last_mut() {
-                let (id, openings) = (*id, code.filter(|instr| instr.op.info().output == Output::Window));
+                let id = *id;
+                let openings = code.filter(|instr| instr.op.info().output == Output::Window);
                 if let Some(callee) = openings.filter_map(|instr| callee_of(id, instr)).find(&mut is_new) {
                     path.push((callee, program.function(callee).code.iter()));
                 } else {

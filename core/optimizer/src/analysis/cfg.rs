@@ -6,11 +6,12 @@
 use std::ops::Range;
 
 use jitlab_bytecode::{Flow, Function, HandlerKind, Pc};
+use jitlab_graph::{Graph, Id, Lists, id, reverse_postorder};
 
-use crate::table::{Groups, Id, Table, id};
+use crate::table::Table;
 
-id!(Block);
-id!(EdgeId);
+id!(Block, "b");
+id!(EdgeId, "e");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EdgeKind {
@@ -40,7 +41,7 @@ pub struct Cfg {
     ranges: Table<Block, Range<Pc>>,
     block_at: Vec<Block>,
     pub edges: Table<EdgeId, Edge>,
-    outgoing: Groups<Block, EdgeId>,
+    outgoing: Lists<Block, EdgeId>,
     /// The reachable blocks in reverse postorder, so each comes after all that dominate it.
     pub order: Vec<Block>,
 }
@@ -54,9 +55,9 @@ impl Cfg {
     pub fn of(function: &Function) -> Self {
         let (ranges, block_at) = split(function);
         let edges = connect(function, &ranges, &block_at);
-        let outgoing = Groups::new(ranges.len(), edges.iter().map(|(id, edge)| (edge.from, id)));
+        let outgoing = Lists::group(ranges.len(), edges.iter().map(|(id, edge)| (edge.from, id)));
         let mut cfg = Self { ranges, block_at, edges, outgoing, order: Vec::new() };
-        cfg.order = cfg.reverse_postorder();
+        cfg.order = reverse_postorder(&cfg);
         cfg
     }
 
@@ -76,7 +77,7 @@ impl Cfg {
         self.ranges[self.block_at(pc)].start == pc
     }
 
-    pub fn outgoing(&self, block: Block) -> impl Iterator<Item = (EdgeId, Edge)> + Clone {
+    pub fn outgoing(&self, block: Block) -> impl DoubleEndedIterator<Item = (EdgeId, Edge)> + Clone {
         self.outgoing[block].iter().map(|&id| (id, self.edges[id]))
     }
 
@@ -84,22 +85,22 @@ impl Cfg {
     pub fn reachable_pcs(&self) -> impl Iterator<Item = Pc> {
         self.order.iter().flat_map(|&block| self.pcs(block))
     }
+}
 
-    fn reverse_postorder(&self) -> Vec<Block> {
-        let mut order = Vec::with_capacity(self.block_count());
-        let mut seen = Table::filled(self.block_count(), false);
-        let mut path = vec![(Self::entry(), self.outgoing(Self::entry()))];
-        while let Some((block, edges)) = path.last_mut() {
-            if let Some((_, edge)) = edges.find(|(_, edge)| !seen[edge.to]) {
-                seen[edge.to] = true;
-                path.push((edge.to, self.outgoing(edge.to)));
-            } else {
-                order.push(*block);
-                path.pop();
-            }
-        }
-        order.reverse();
-        order
+impl Graph for Cfg {
+    type Node = Block;
+
+    fn node_count(&self) -> usize {
+        self.block_count()
+    }
+
+    fn entry(&self) -> Block {
+        Cfg::entry()
+    }
+
+    /// Handlers, then the jump's target, then the next block.
+    fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
+        self.outgoing(block).rev().map(|(_, edge)| edge.to)
     }
 }
 

@@ -9,7 +9,8 @@ use crate::Unit;
 /// run PHP.
 pub fn is_silent(unit: &Unit, inference: &Inference, pc: Pc) -> bool {
     let instr = unit.instr(pc);
-    let (a, b) = (inference.input(pc, 0).types, inference.input(pc, 1));
+    let a = inference.input(pc, 0).types;
+    let b = inference.input(pc, 1);
     let both = |types: TypeSet| types.contains(a | b.types);
     // NaN warns when it is coerced to a boolean.
     let has_quiet_truth = || (TypeSet::MIXED - TypeSet::FLOAT - TypeSet::OBJECT).contains(a);

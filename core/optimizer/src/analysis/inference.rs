@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 use std::rc::Rc;
 
 use jitlab_bytecode::{Function, FunctionId, HandlerKind, Opcode, Operand, Pc, TypeSet};
+use jitlab_graph::{Id, Lists};
 
 use super::cfg::{Block, Cfg, EdgeId, EdgeKind};
 use super::knowledge::Knowledge;
@@ -16,7 +17,7 @@ use super::range::Range;
 use super::rules::{self, Rules, branches};
 use super::ssa::{Definition, PhiInput, PhiInputId, Ssa, User, Value};
 use crate::context::Context;
-use crate::table::{Groups, Id, Table};
+use crate::table::Table;
 
 /// A range may grow this often round a loop before it is widened, which lets a masked or wrapped value settle.
 const EXACT_GROWTH: u8 = 2;
@@ -48,7 +49,7 @@ impl Inference {
             rules: Rules { id, function, context },
             ssa: &ssa,
             operands: &operands,
-            phi_inputs_on: &Groups::new(edge_count, ssa.phi_inputs.iter().map(|(id, input)| (input.edge, id))),
+            phi_inputs_on: &Lists::group(edge_count, ssa.phi_inputs.iter().map(|(id, input)| (input.edge, id))),
             growth: Table::filled(values.len(), 0),
             values,
             is_taken: Table::filled(edge_count, false),
@@ -109,7 +110,8 @@ fn starting_values(function: &Function, ssa: &Ssa) -> (Table<Value, Knowledge>, 
     for literal in &function.literals {
         values.push(literal.clone().into());
     }
-    let (unknown, mut this) = (values.push(TypeSet::all().into()), None);
+    let unknown = values.push(TypeSet::all().into());
+    let mut this = None;
     let operands = (0..).zip(&function.code).map(|(pc, instr)| {
         let mut value_of = |name, operand| match (name, operand) {
             (Some(value), _) => value,
@@ -128,7 +130,7 @@ struct Solver<'a> {
     rules: Rules<'a>,
     ssa: &'a Ssa,
     operands: &'a [[Value; 3]],
-    phi_inputs_on: &'a Groups<EdgeId, PhiInputId>,
+    phi_inputs_on: &'a Lists<EdgeId, PhiInputId>,
     values: Table<Value, Knowledge>,
     /// How often each value's range has grown after something has read it.
     growth: Table<Value, u8>,
@@ -178,7 +180,8 @@ impl Solver<'_> {
     }
 
     fn merge(&mut self, input: PhiInput) {
-        let (value, edge) = (&self.values[input.value], self.ssa.cfg.edges[input.edge]);
+        let value = &self.values[input.value];
+        let edge = self.ssa.cfg.edges[input.edge];
         let (arriving, limit) = match (edge.kind, self.ssa.cfg.pcs(edge.from).next_back()) {
             (EdgeKind::Exception { .. }, _) => (rules::interrupted(value), Range::FULL),
             (_, Some(last))
@@ -203,7 +206,9 @@ impl Solver<'_> {
     }
 
     fn evaluate(&mut self, pc: Pc) {
-        let (instr, names, inputs) = (&self.rules.function.code[pc as usize], self.ssa.names(pc), self.inputs(pc));
+        let instr = &self.rules.function.code[pc as usize];
+        let names = self.ssa.names(pc);
+        let inputs = self.inputs(pc);
         if inputs.iter().any(|input| input.types.is_empty()) {
             return;
         }
@@ -212,7 +217,10 @@ impl Solver<'_> {
         let is_decidable = instr.op.jumps() && !self.rules.context.hooked.contains(instr.op);
         let jumps = if is_decidable { branches::jumps(instr, inputs) } else { None };
         let changed = names.changed.map(|value| (value, self.rules.changed(instr, inputs)));
-        let result = names.result.map(|value| (value, self.rules.result(instr, inputs)));
+        let mut result = names.result.map(|value| (value, self.rules.result(instr, inputs)));
+        if self.rules.function.discards_result(pc) {
+            result = result.map(|(value, known)| (value, known.or(TypeSet::NULL)));
+        }
         if instr.op == Opcode::Return {
             self.returned.join(&inputs[0].read());
         }

@@ -246,7 +246,8 @@ impl Knowledge {
     pub fn claim(&self) -> Claim {
         let mut claim = Claim { types: self.types, class: self.class().cloned(), ..Claim::ANYTHING };
         if self.types.contains(TypeSet::ARRAY) {
-            (claim.keys, claim.elements) = (self.keys, self.elements);
+            claim.keys = self.keys;
+            claim.elements = self.elements;
         }
         if self.types.contains(TypeSet::INT) {
             claim.range = self.range;

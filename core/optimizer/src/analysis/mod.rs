@@ -1,9 +1,9 @@
 //! What can be learnt about a function without changing it. Each analysis builds on the one before:
-//! `cfg`, `dominators`, `ssa`, `inference`, `effects`. Only `callees` looks at the rest of the file.
+//! `cfg`, `dominance`, `ssa`, `inference`, `effects`. Only `callees` looks at the rest of the file.
 
 mod callees;
 mod cfg;
-mod dominators;
+mod dominance;
 mod effects;
 mod inference;
 mod knowledge;

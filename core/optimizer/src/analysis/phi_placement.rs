@@ -7,16 +7,17 @@
 //! - both ways out of a test of a type or of an order, where the phi gives the narrower value a name.
 
 use jitlab_bytecode::{Function, FunctionFlags, Instr, Opcode, Operand, Role};
+use jitlab_graph::{Id, Lists, id};
 use smallvec::SmallVec;
 
 use super::cfg::{Block, Cfg, EdgeKind};
-use super::dominators::Dominators;
+use super::dominance::Dominance;
 use super::rules::branches;
-use crate::table::{Groups, Id, Table, id};
+use crate::table::Table;
 
 id!(
     /// A variable or a temporary that SSA follows.
-    Slot
+    Slot, "s"
 );
 
 /// Many slots alive across many edges would cost quadratic time and memory, so such a function is not analysed.
@@ -77,10 +78,10 @@ impl Slots {
 }
 
 /// In rising order of slots. `None` if there would be too many.
-pub fn place(function: &Function, cfg: &Cfg, dominators: &Dominators, slots: Slots) -> Option<Vec<(Block, Slot)>> {
+pub fn place(function: &Function, cfg: &Cfg, dominance: &Dominance, slots: Slots) -> Option<Vec<(Block, Slot)>> {
     let mut budget = ENTRIES_PER_INSTRUCTION * function.code.len();
     let alive = temporaries_at_entry(function, cfg, slots, &mut budget)?;
-    let sites = Groups::new(slots.count, sites(function, cfg, slots).iter().copied());
+    let sites = Lists::group(slots.count, sites(function, cfg, slots).iter().copied());
     let mut phis = Vec::new();
     let mut has_phi = Table::filled(cfg.block_count(), None);
     let mut spread_from = Table::filled(cfg.block_count(), None);
@@ -91,13 +92,13 @@ pub fn place(function: &Function, cfg: &Cfg, dominators: &Dominators, slots: Slo
             match site {
                 Site::Definition(block) => {
                     if spread_from[block].replace(slot) != Some(slot) {
-                        work.extend(dominators.frontier[block].iter().copied().map(Site::Phi));
+                        work.extend(dominance.frontier[block].iter().copied().map(Site::Phi));
                     }
                 }
                 Site::Phi(block) => {
                     let is_alive = || slot.index() < slots.variables || alive[block].contains(&slot);
                     if has_phi[block].replace(slot) != Some(slot) && is_alive() {
-                        budget = budget.checked_sub(dominators.predecessors[block].len())?;
+                        budget = budget.checked_sub(dominance.predecessor_count(block))?;
                         phis.push((block, slot));
                         work.push(Site::Definition(block));
                     }

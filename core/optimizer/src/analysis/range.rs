@@ -57,7 +57,8 @@ impl Range {
         }
         let corners = [(self.min, other.min), (self.min, other.max), (self.max, other.min), (self.max, other.max)];
         let [a, b, c, d] = corners.map(|(x, y)| operator(x.into(), y.into()));
-        let (min, max) = (a.min(b).min(c).min(d), a.max(b).max(c).max(d));
+        let min = a.min(b).min(c).min(d);
+        let max = a.max(b).max(c).max(d);
         let fitted = |bound: i128| bound.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
         (Self::new(fitted(min), fitted(max)), min < i64::MIN.into() || max > i64::MAX.into())
     }
@@ -122,7 +123,8 @@ mod tests {
             _ => i64::MIN + random.i64(0..3),
         };
         for _ in 0..20_000 {
-            let (x, y) = (int(), int());
+            let x = int();
+            let y = int();
             let [a, b] = [x, y].map(|value| Range::only(value).union(Range::only(int())));
             let (products, may_overflow) = a.combine(b, |x, y| x * y);
             assert!(x.checked_mul(y).map_or(may_overflow, |product| products.contains(product)), "{x} * {y}");

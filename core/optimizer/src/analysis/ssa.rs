@@ -5,17 +5,18 @@
 use std::rc::Rc;
 
 use jitlab_bytecode::{Function, HandlerKind, Opcode, Operand, Output, Pc};
+use jitlab_graph::{Id, Lists, id};
 
 use super::cfg::{Block, Cfg, EdgeId, EdgeKind};
-use super::dominators::Dominators;
+use super::dominance::Dominance;
 use super::phi_placement::{self, Slot, Slots};
-use crate::table::{Groups, Id, Table, id};
+use crate::table::Table;
 
 /// Longer functions are not analysed.
 const MOST_INSTRUCTIONS: usize = 50_000;
 
-id!(Value);
-id!(PhiInputId);
+id!(Value, "v");
+id!(PhiInputId, "i");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Definition {
@@ -66,11 +67,11 @@ pub struct Ssa {
     pub cfg: Rc<Cfg>,
     pub definitions: Table<Value, Definition>,
     pub phi_inputs: Table<PhiInputId, PhiInput>,
-    pub users: Groups<Value, User>,
+    pub users: Lists<Value, User>,
     /// The dominator tree.
-    pub children: Groups<Block, Block>,
+    pub children: Lists<Block, Block>,
     slots: Slots,
-    phis: Groups<Block, (Slot, Value)>,
+    phis: Lists<Block, (Slot, Value)>,
     names: Vec<Names>,
 }
 
@@ -81,12 +82,12 @@ impl Ssa {
             return None;
         }
         let slots = Slots::of(function);
-        let dominators = Dominators::of(&cfg);
-        let placed = phi_placement::place(function, &cfg, &dominators, slots)?;
+        let dominance = Dominance::of(&cfg);
+        let placed = phi_placement::place(function, &cfg, &dominance, slots)?;
         let mut definitions = Table::with_capacity(placed.len() + slots.variables + 2 * function.code.len());
         let phis: Vec<_> =
             placed.iter().map(|&(block, slot)| (block, (slot, definitions.push(Definition::Phi)))).collect();
-        let phis = Groups::new(cfg.block_count(), phis.iter().copied());
+        let phis = Lists::group(cfg.block_count(), phis.iter().copied());
         let mut renamer = Renamer {
             function,
             cfg: &cfg,
@@ -99,10 +100,10 @@ impl Ssa {
             uses: Vec::with_capacity(2 * (function.code.len() + placed.len())),
             names: vec![Names::default(); function.code.len()],
         };
-        renamer.walk(&dominators);
+        renamer.walk(&dominance);
         let Renamer { definitions, phi_inputs, uses, names, .. } = renamer;
-        let users = Groups::new(definitions.len(), uses.iter().copied());
-        Some(Self { cfg, definitions, phi_inputs, users, children: dominators.children, slots, phis, names })
+        let users = Lists::group(definitions.len(), uses.iter().copied());
+        Some(Self { cfg, definitions, phi_inputs, users, children: dominance.children, slots, phis, names })
     }
 
     /// The slots that get a new name where the block starts.
@@ -111,8 +112,8 @@ impl Ssa {
     }
 
     /// For each phi, the values that it merges.
-    pub fn merged_values(&self) -> Groups<Value, Value> {
-        Groups::new(self.definitions.len(), self.phi_inputs.iter().map(|(_, input)| (input.phi, input.value)))
+    pub fn merged_values(&self) -> Lists<Value, Value> {
+        Lists::group(self.definitions.len(), self.phi_inputs.iter().map(|(_, input)| (input.phi, input.value)))
     }
 
     /// Empty for unreachable code. Variables have no names if other code can reach them by name.
@@ -126,7 +127,7 @@ struct Renamer<'a> {
     cfg: &'a Cfg,
     slots: Slots,
     /// Sorted by slot.
-    phis: &'a Groups<Block, (Slot, Value)>,
+    phis: &'a Lists<Block, (Slot, Value)>,
     current: Table<Slot, Option<Value>>,
     /// What to put back in `current` on leaving a subtree of the dominator tree.
     shadowed: Vec<(Slot, Option<Value>)>,
@@ -137,7 +138,7 @@ struct Renamer<'a> {
 }
 
 impl Renamer<'_> {
-    fn walk(&mut self, dominators: &Dominators) {
+    fn walk(&mut self, dominance: &Dominance) {
         for index in 0..self.slots.variables {
             self.current[Slot::new(index)] = Some(self.definitions.push(Definition::Entry(index as u32)));
         }
@@ -147,7 +148,7 @@ impl Renamer<'_> {
                 self.current[slot] = value;
             }
             self.block(block);
-            work.extend(dominators.children[block].iter().map(|&child| (child, self.shadowed.len())));
+            work.extend(dominance.children[block].iter().map(|&child| (child, self.shadowed.len())));
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{Unit, patterns};
 
 /// A call whose arguments are being evaluated.
 struct Window {
+    temp: Operand,
     callee: Option<Callee>,
     outer: Option<usize>,
 }
@@ -28,12 +29,17 @@ pub fn run(unit: &mut Unit) {
             let instr = unit.instr(pc);
             let open = innermost.map(|index: usize| &windows[index]);
             match instr.op {
-                Opcode::SendVar | Opcode::JumpIfByRef => settle(unit, pc, open.and_then(|window| window.callee)),
-                Opcode::Call | Opcode::CallForRef | Opcode::CallWithArray | Opcode::CallableToClosure => {
+                Opcode::SendVar | Opcode::JumpIfByRef => {
+                    // A call that is itself an argument asks about the window outside its own.
+                    let is_asked = |window: &&Window| matches!(window.temp, Operand::Temp(temp) if instr.inputs().contains(&Operand::Peek(temp)));
+                    let mut enclosing = std::iter::successors(open, |window| window.outer.map(|index| &windows[index]));
+                    settle(unit, pc, enclosing.find(is_asked).and_then(|window| window.callee));
+                }
+                op if op.is_call() || op == Opcode::CallableToClosure => {
                     innermost = open.and_then(|window| window.outer);
                 }
                 op if op.info().output == Output::Window => {
-                    windows.push(Window { callee: unit.callee(&instr), outer: innermost });
+                    windows.push(Window { temp: instr.dst, callee: unit.callee(&instr), outer: innermost });
                     innermost = Some(windows.len() - 1);
                 }
                 _ => {}

@@ -34,7 +34,8 @@ pub fn run(unit: &mut Unit) {
 
 fn settle_constant_branches(unit: &mut Unit) {
     for pc in unit.pcs() {
-        let (instr, function) = (unit.instr(pc), unit.function());
+        let instr = unit.instr(pc);
+        let function = unit.function();
         if let Some(a) = function.literal(instr.a)
             && let Some(jumps) = evaluate::jumps(&instr, a, function.literal(instr.b))
         {
@@ -117,7 +118,8 @@ fn remove_unreachable(unit: &mut Unit, cfg: &Cfg) {
 fn shorten_jumps(unit: &mut Unit) {
     let ways_in = count_ways_in(unit);
     // The next two instructions that are not `Nop`.
-    let (mut next, mut after_next) = (unit.pcs().end, unit.pcs().end);
+    let mut next = unit.pcs().end;
+    let mut after_next = unit.pcs().end;
     for pc in unit.pcs().rev() {
         let instr = unit.instr(pc);
         if instr.op == Opcode::Jump && (pc + 1..=next).contains(&instr.target) && unit.remove(pc) {
@@ -129,9 +131,10 @@ fn shorten_jumps(unit: &mut Unit) {
             && (pc + 1..=next).all(|between| ways_in[between as usize] == 0)
             && unit.replace_all(&[(pc, Instr { op, target: unit.instr(next).target, ..instr }), unit.removal(next)])
         {
-            (next, after_next) = (pc, after_next);
+            next = pc;
         } else if instr.op != Opcode::Nop {
-            (next, after_next) = (pc, next);
+            after_next = next;
+            next = pc;
         }
     }
 }
@@ -148,7 +151,8 @@ fn merge_blocks(unit: &mut Unit) -> bool {
         return false;
     }
     let run = |start: Pc| start..(start + 1..unit.pcs().end).find(|&pc| starts_run(pc)).unwrap_or(unit.pcs().end);
-    let (ways_in, mut is_in_try) = (count_ways_in(unit), vec![false; function.code.len()]);
+    let ways_in = count_ways_in(unit);
+    let mut is_in_try = vec![false; function.code.len()];
     for handler in &function.handlers {
         is_in_try[handler.start as usize..handler.end as usize].fill(true);
     }
@@ -161,7 +165,8 @@ fn merge_blocks(unit: &mut Unit) -> bool {
         is_moved[unit.instr(pc).target as usize] = true;
     }
 
-    let (mut order, mut new_pcs) = (Vec::new(), vec![0; function.code.len()]);
+    let mut order = Vec::new();
+    let mut new_pcs = vec![0; function.code.len()];
     for start in unit.pcs().filter(|&pc| (pc == 0 || starts_run(pc)) && !is_moved[pc as usize]) {
         order.extend(run(start));
         while let Some(&last) = order.last().filter(|last| jumps.binary_search(last).is_ok()) {

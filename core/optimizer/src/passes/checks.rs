@@ -8,7 +8,9 @@ use crate::{Unit, patterns};
 pub fn run(unit: &mut Unit) {
     let Some(inference) = unit.inference() else { return };
     for pc in unit.pcs().filter(|&pc| inference.is_reached(pc)) {
-        let (instr, function, subject) = (unit.instr(pc), unit.function(), inference.input(pc, 0));
+        let instr = unit.instr(pc);
+        let function = unit.function();
+        let subject = inference.input(pc, 0);
         // Reading an undefined variable warns, and the warning must stay.
         let is_defined = !subject.types.contains(TypeSet::UNDEF);
         let satisfies = |declared: &Option<TypeDecl>| {
@@ -58,7 +60,8 @@ fn give_outcome(unit: &mut Unit, inference: &Inference, pc: Pc) {
 
 /// Replaces an instruction whose result is its operand, without even a `Move` where that is possible.
 fn pass_through(unit: &mut Unit, inference: &Inference, pc: Pc) {
-    let (Instr { dst, a, .. }, next) = (unit.instr(pc), unit.instr(pc + 1));
+    let Instr { dst, a, .. } = unit.instr(pc);
+    let next = unit.instr(pc + 1);
     // A `Move` from a reference is what takes the value out of it.
     let is_plain = inference.input(pc, 0).is(TypeSet::MIXED) && matches!(dst, Operand::Temp(_));
     let is_returned = next.op == Opcode::Return

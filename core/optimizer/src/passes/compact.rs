@@ -52,7 +52,8 @@ fn compact_literals(unit: &mut Unit) {
     if !may_repeat && !is_used.contains(&false) {
         return;
     }
-    let (mut kept, mut known) = (Vec::new(), FxHashMap::default());
+    let mut kept = Vec::new();
+    let mut known = FxHashMap::default();
     let mut new_indices = vec![0; function.literals.len()];
     for (index, literal) in function.literals.iter().enumerate().filter(|&(index, _)| is_used[index]) {
         let fresh = kept.len() as u32;

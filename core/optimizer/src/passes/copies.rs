@@ -74,7 +74,8 @@ fn propagate_variables(unit: &mut Unit, inference: &Inference) {
 
 /// Joins the instruction that writes a temporary to the next one, which consumes it, if either is only a copy.
 fn bypass_temporary(unit: &mut Unit, inference: &Inference, pc: Pc, next: Pc) {
-    let (first, second) = (unit.instr(pc), unit.instr(next));
+    let first = unit.instr(pc);
+    let second = unit.instr(next);
     let Some(position) = second.inputs().iter().position(|&input| input == first.dst) else { return };
     if first.op == Opcode::Move && matches!(first.a, Operand::Var(_)) && inference.input(pc, 0).is(TypeSet::MIXED) {
         let is_peeked_too = matches!(first.dst, Operand::Temp(temp) if second.inputs().contains(&Operand::Peek(temp)));

@@ -17,7 +17,8 @@ pub fn run(unit: &mut Unit) {
     let needed = Needed::find(unit, &inference);
     let mut replacements = Vec::new();
     for pc in inference.ssa.cfg.reachable_pcs() {
-        let (instr, names) = (unit.instr(pc), inference.ssa.names(pc));
+        let instr = unit.instr(pc);
+        let names = inference.ssa.names(pc);
         let without_result = Instr { dst: Operand::None, ..instr };
         if needed.instrs[pc as usize] {
             if names.stored_in(instr.dst).is_some_and(|value| !needed.values[value]) {
@@ -45,7 +46,8 @@ struct Needed {
 
 impl Needed {
     fn find(unit: &Unit, inference: &Inference) -> Self {
-        let (function, ssa) = (unit.function(), &inference.ssa);
+        let function = unit.function();
+        let ssa = &inference.ssa;
         let mut instrs = vec![false; function.code.len()];
         let mut work = Vec::new();
         for pc in ssa.cfg.reachable_pcs() {
@@ -84,7 +86,8 @@ impl Needed {
 
 /// Whether `dst` must be written even if no operand reads it.
 fn must_be_stored(unit: &Unit, inference: &Inference, pc: Pc, value: Value) -> bool {
-    let (instr, names) = (unit.instr(pc), inference.ssa.names(pc));
+    let instr = unit.instr(pc);
+    let names = inference.ssa.names(pc);
     let is_counted = |value| inference.types(value).intersects(TypeSet::COUNTED);
     let is_literal = instr.op == Opcode::Move && matches!(instr.a, Operand::Const(_));
     if instr.op.info().output != Output::Value || unit.is_hooked(instr.op) || (is_counted(names.result) && !is_literal)

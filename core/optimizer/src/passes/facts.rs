@@ -1,6 +1,6 @@
 //! `facts`: publishes the inferred types and ranges, for the interpreter and the JIT.
 
-use jitlab_bytecode::{Bounds, Facts, TypeSet};
+use jitlab_bytecode::{Bounds, Facts, Opcode, TypeSet};
 
 use crate::{Knowledge, Unit};
 
@@ -19,8 +19,16 @@ pub fn run(unit: &mut Unit) {
         if unit.instr(pc).dst == unit.instr(pc).a {
             overwritten |= inputs[0].types;
         }
+        let instr = unit.instr(pc);
+        if !instr.inputs().contains(&instr.dst) {
+            overwritten = when_dead(overwritten);
+        }
+        let mut types = inputs.map(|input| or_unknown(input.types));
+        if instr.op == Opcode::Unset {
+            types[0] = when_dead(types[0]);
+        }
         Facts {
-            inputs: inputs.map(|input| or_unknown(input.types)),
+            inputs: types,
             overwritten: or_unknown(overwritten),
             result: or_unknown(inference.types(names.result)),
             bounds: inputs.map(bounds),
@@ -28,6 +36,11 @@ pub fn run(unit: &mut Unit) {
     });
     let facts = facts.collect();
     unit.publish(facts);
+}
+
+/// What a variable of these types may hold if nothing will read it: compiled code keeps only what it must release.
+fn when_dead(types: TypeSet) -> TypeSet {
+    if TypeSet::COUNTED.contains(types) { types } else { types | TypeSet::UNDEF }
 }
 
 fn bounds(slot: &Knowledge) -> Bounds {

@@ -2,7 +2,7 @@
 //!
 //! It needs no SSA, so it works in top-level code and in functions of any size. `sccp` brings it more literals.
 
-use jitlab_bytecode::{HEADER_SLOTS, Instr, Literal, Opcode, Operand, Output, Pc};
+use jitlab_bytecode::{HEADER_SLOTS, Instr, Literal, Opcode, Operand, Pc};
 
 use crate::{Unit, evaluate, patterns};
 
@@ -45,7 +45,8 @@ fn forward_literal(unit: &mut Unit, last: Pc, pc: Pc) -> bool {
 }
 
 fn fold_operator(unit: &mut Unit, pc: Pc) {
-    let (instr, function) = (unit.instr(pc), unit.function());
+    let instr = unit.instr(pc);
+    let function = unit.function();
     if instr.op != Opcode::Move
         && let Some(a) = function.literal(instr.a)
         && let Some(result) = evaluate::result(&instr, a, function.literal(instr.b))
@@ -57,9 +58,7 @@ fn fold_operator(unit: &mut Unit, pc: Pc) {
 
 fn fold_call(unit: &mut Unit, earlier: &mut Vec<Pc>, pc: Pc) {
     let Some(start) = earlier.len().checked_sub(unit.instr(pc).x as usize + 1) else { return };
-    let Some(result) = result_of_call(unit, &earlier[start..], pc).filter(|_| is_read_at_once(unit, pc)) else {
-        return;
-    };
+    let Some(result) = result_of_call(unit, &earlier[start..], pc) else { return };
     let Instr { dst, line, .. } = unit.instr(pc);
     let result = Instr { dst, a: unit.add_literal(result), ..Instr::new(Opcode::Move, line) };
     let replacements: Vec<_> = earlier[start..].iter().map(|&pc| unit.removal(pc)).chain([(pc, result)]).collect();
@@ -70,7 +69,8 @@ fn fold_call(unit: &mut Unit, earlier: &mut Vec<Pc>, pc: Pc) {
 
 /// `setup` must open the window for a built-in, and write a literal for each argument.
 fn result_of_call(unit: &Unit, setup: &[Pc], pc: Pc) -> Option<Literal> {
-    let (open, call) = (unit.instr(setup[0]), unit.instr(pc));
+    let open = unit.instr(setup[0]);
+    let call = unit.instr(pc);
     let (Opcode::InitFunction, Operand::Temp(window)) = (open.op, open.dst) else { return None };
     let Literal::Str(name) = unit.function().literal(open.a).filter(|_| call.a == open.dst)? else { return None };
     let arguments = (window + HEADER_SLOTS..).zip(&setup[1..]).map(|(argument, &pc)| {
@@ -78,27 +78,4 @@ fn result_of_call(unit: &Unit, setup: &[Pc], pc: Pc) -> Option<Literal> {
     });
     let arguments: Vec<_> = arguments.collect::<Option<_>>()?;
     unit.builtins().fold(&name.to_ascii_lowercase(), &arguments)
-}
-
-/// Whether the result of the call at `pc` is certain not to be passed by reference.
-///
-/// Passing a call's result that way is a notice, but passing a literal is an error.
-fn is_read_at_once(unit: &Unit, pc: Pc) -> bool {
-    /// Bounds the search, so that the pass stays linear.
-    const REACH: usize = 32;
-    let Operand::Temp(result) = unit.instr(pc).dst else { return false };
-    let code = &unit.function().code;
-    let mut later = code[pc as usize + 1..].iter().take(REACH).take_while(|instr| instr.op.falls_through());
-    let Some(user) = later.find(|instr| instr.consumed().any(|temp| temp == result)).or(code.get(pc as usize + 1))
-    else {
-        return false;
-    };
-    if user.inputs().contains(&Operand::Temp(result)) {
-        return true;
-    }
-    let (Opcode::Call, Operand::Temp(window)) = (user.op, user.a) else { return false };
-    let mut before = code[..pc as usize].iter().rev().take(REACH).take_while(|instr| instr.op.falls_through());
-    let callee = before.find(|instr| instr.dst == user.a).filter(|open| open.op.info().output == Output::Window);
-    let position = result.checked_sub(window + HEADER_SLOTS);
-    callee.zip(position).and_then(|(open, position)| unit.callee(open)?.takes_by_ref(position)) == Some(false)
 }

@@ -59,7 +59,8 @@ fn identity(unit: &Unit, inference: &Inference, pc: Pc) -> Option<Operand> {
 
 /// Whether the result need not be stored if its one reader gets it some other way.
 fn is_read_once(unit: &Unit, inference: &Inference, pc: Pc) -> bool {
-    let (dst, names) = (unit.instr(pc).dst, inference.ssa.names(pc));
+    let dst = unit.instr(pc).dst;
+    let names = inference.ssa.names(pc);
     matches!(dst, Operand::Temp(_))
         || (names.assigned.is_some_and(|value| inference.ssa.users[value].len() == 1)
             && !unit.is_exposed(dst)

@@ -57,7 +57,8 @@ impl Rewriter<'_, '_> {
     }
 
     fn fold(&mut self, pc: Pc) {
-        let (instr, names) = (self.unit.instr(pc), self.inference.ssa.names(pc));
+        let instr = self.unit.instr(pc);
+        let names = self.inference.ssa.names(pc);
         if instr.op == Opcode::Update {
             return self.fold_update(pc);
         }

@@ -19,9 +19,10 @@ fn a_call_stays_unless_its_name_and_its_arguments_are_certain() {
 
 #[test]
 fn a_result_that_may_be_passed_by_reference_stays_a_call() {
-    assert_all_unchanged("fold", &[("", "sort(ord('a'));"), ("", "g(ord('a'));")]);
-    assert_rewrites(
-        "fold",
-        &[("", "return ord(ord('a'));", r#"t0 = InitFunction "ord"; t4 = Move 97; t0 = Call.1 t0; Return t0"#)],
-    );
+    for code in ["sort(ord('a'));", "g(ord('a'));"] {
+        let listing = function("calls,cfg,fold", &format!("function f() {{ {code} }}")).to_string();
+        assert!(listing.contains("CallForRef"), "{listing}");
+    }
+    let folded = r#"t0 = InitFunction "ord"; t4 = Move 97; t0 = Call.1 t0; Return t0"#;
+    assert_rewrites("calls,cfg,fold", &[("", "return ord(ord('a'));", folded)]);
 }

@@ -70,7 +70,11 @@ fn facts_hold_the_types_of_all_paths_and_no_others() {
             let (instr, facts) = (function.code[pc], function.facts[pc]);
             for (operand, inferred) in [(instr.a, facts.inputs[0]), (instr.dst, facts.overwritten)] {
                 let Operand::Var(variable) = operand else { continue };
-                let expected = expected[variable as usize];
+                let mut expected = expected[variable as usize];
+                // Compiled code may have left a dead variable undefined.
+                if (operand == instr.dst || instr.op == Opcode::Unset) && !TypeSet::COUNTED.contains(expected) {
+                    expected |= TypeSet::UNDEF;
+                }
                 // Only a variable that the `try` changes can have been left null half way.
                 let is_right = expected.contains(inferred) && inferred.contains(expected - TypeSet::NULL);
                 assert!(is_right, "seed {seed}, instruction {pc}: {inferred} for {expected}\n{function}");

@@ -4,7 +4,8 @@
 //! passes over other keys without touching their entries.
 
 use super::{Array, Key, MAX_CAPACITY, cursor, row_size};
-use crate::{Str, Tag, Value, heap};
+use crate::memory::heap;
+use crate::{Str, Tag, Value};
 
 /// A removed entry's value and key are undefined.
 #[repr(C)]
@@ -263,7 +264,9 @@ impl Array {
         unsafe {
             self.index().0.copy_from_nonoverlapping(original.index().0, 2 * capacity);
             for (position, entry) in original.entries().iter().enumerate() {
-                entries.add(position).write(Entry { value: entry.value.element_copy(), key: entry.key.clone() });
+                entries
+                    .add(position)
+                    .write(Entry { value: original.copy_for_duplicate(&entry.value), key: entry.key.clone() });
             }
         }
         let header = self.header_mut();

@@ -5,6 +5,7 @@
 
 mod cursor;
 mod hash;
+mod identity;
 mod key;
 mod sequence;
 
@@ -14,7 +15,8 @@ pub use cursor::Cursor;
 pub(crate) use hash::Entry;
 pub use key::Key;
 
-use crate::{Str, Value, heap};
+use crate::memory::heap;
+use crate::{Str, Value};
 
 #[repr(C)]
 pub(crate) struct ArrayHeader {
@@ -271,6 +273,12 @@ impl Array {
     #[inline(always)]
     pub fn value_at_mut(&mut self, position: usize) -> &mut Value {
         self.separate();
+        self.shared_value_at_mut(position)
+    }
+
+    /// A change through this shows in every copy that shares the array.
+    #[inline(always)]
+    fn shared_value_at_mut(&mut self, position: usize) -> &mut Value {
         if self.is_packed() { &mut self.row_mut()[position] } else { &mut self.entries_mut()[position].value }
     }
 
@@ -284,13 +292,6 @@ impl Array {
         self.header_mut().pointer = position as u32;
     }
 
-    pub fn is_identical(&self, other: &Array) -> bool {
-        let same = |((key, value), (other_key, other_value)): ((Key, &Value), (Key, &Value))| {
-            key == other_key && value.is_identical(other_value)
-        };
-        self.0 == other.0 || (self.len() == other.len() && self.iter().zip(other.iter()).all(same))
-    }
-
     /// Makes this the only owner of its elements, copying them if need be.
     ///
     /// A write does this even if it then changes nothing, because the moment shows: an element that is a reference
@@ -302,18 +303,32 @@ impl Array {
         }
     }
 
+    /// As [`Value::element_copy`], but a reference to this very array stays one.
+    #[inline(always)]
+    fn copy_for_duplicate(&self, element: &Value) -> Value {
+        let is_self = |value: &Value| value.as_array().is_some_and(|array| array.0 == self.0);
+        if element.as_reference().is_some() && is_self(element.dereferenced()) {
+            element.clone()
+        } else {
+            element.element_copy()
+        }
+    }
+
     #[inline(never)]
     fn duplicate(&self) -> Self {
         let mut copy = Self::with_capacity(self.row().len());
         for (index, value) in self.row().iter().enumerate() {
             // SAFETY: the copy has room for the whole row.
-            unsafe { copy.header().data.cast::<Value>().add(index).write(value.element_copy()) };
+            unsafe { copy.header().data.cast::<Value>().add(index).write(self.copy_for_duplicate(value)) };
         }
         if !self.is_packed() {
             copy.copy_table_of(self);
         }
         let (header, original) = (copy.header_mut(), self.header());
-        (header.packed_len, header.len, header.pointer) = (original.packed_len, original.len, original.pointer);
+        header.packed_len = original.packed_len;
+        header.len = original.len;
+        // As in PHP, a pointer that has run off the end starts again in the copy.
+        header.pointer = if self.pointer() < self.end() { original.pointer } else { 0 };
         if original.has_cursors {
             cursor::follow_copy(self, &mut copy);
         }
@@ -344,12 +359,28 @@ impl Array {
     #[inline(never)]
     fn add(&mut self, key: Key) -> *mut Value {
         if self.is_packed() {
+            if let Key::Int(index) = key {
+                self.drop_trailing_holes_from(index as usize);
+            }
             match key {
                 Key::Int(index) if self.stays_packed_with(index) => return self.extend_row(index as usize),
                 _ => self.convert_to_hash(),
             }
         }
         self.add_entry(key)
+    }
+
+    /// Shortens the row to `start` if only holes follow. As in PHP, an element that is then put there also brings the
+    /// next index back.
+    fn drop_trailing_holes_from(&mut self, start: usize) {
+        let row = self.row();
+        if start >= row.len() || !row[start..].iter().all(Value::is_undef) {
+            return;
+        }
+        cursor::reposition(self, |position| position.min(start));
+        let header = self.header_mut();
+        header.packed_len = start as u32;
+        header.pointer = header.pointer.min(start as u32);
     }
 
     /// A key inside the row would be out of order, and one far beyond it would make the row mostly holes.

@@ -19,6 +19,7 @@ class DatePeriod implements IteratorAggregate {
             $options = $interval;
             $end = (int) $parts[1];
             [$start, $interval] = [new DateTimeImmutable($parts[2]), new DateInterval($parts[3])];
+            if (str_ends_with($parts[2], 'Z')) $start = $start->setTimezone(new DateTimeZone('+00:00'));
         }
         $hasEnd = $end instanceof DateTimeInterface;
         if (!$start instanceof DateTimeInterface || !$interval instanceof DateInterval || !($hasEnd || is_int($end))) {
@@ -52,12 +53,19 @@ class DatePeriod implements IteratorAggregate {
         return $this->recurrences - $this->include_start_date - $this->include_end_date ?: null;
     }
 
-    function getIterator(): Iterator {
+    function getIterator(): Iterator { return new InternalIterator($this->walk(...)); }
+
+    // `foreach` calls this.
+    private function walk() {
         $class = $this->start instanceof DateTime ? DateTime::class : DateTimeImmutable::class;
         $date = DateTimeImmutable::createFromInterface($this->start);
         $end = $this->end ? DateTimeImmutable::createFromInterface($this->end) : null;
         $skipped = (int) !$this->include_start_date;
-        for ($index = 0; ; $index++, $date = $date->add($this->interval)) {
+        // A period ignores the sign, and steps by the clock on the wall, as an interval that has `days` does.
+        $step = clone $this->interval;
+        $step->invert = 0;
+        $step->days = 0;
+        for ($index = 0; ; $index++, $date = $date->add($step)) {
             $isPast = $end && ($this->include_end_date ? $date > $end : $date >= $end);
             if ($end ? $isPast : $index >= $this->recurrences + $skipped) return;
             if ($index >= $skipped) yield $class::createFromInterface($date);

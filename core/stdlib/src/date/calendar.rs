@@ -130,10 +130,13 @@ impl Moment {
         Civil::from_seconds(self.seconds.saturating_add(self.offset()))
     }
 
+    pub fn is_summer(&self) -> bool {
+        self.zone.is_summer_at(self.seconds)
+    }
+
+    /// Sets the clock on the wall. A time that it shows twice stays in this moment's season.
     pub fn with_civil(&self, civil: Civil) -> Self {
-        // A time that the clocks show twice stays the one that it is.
-        let is_same = civil.seconds() == self.seconds.saturating_add(self.offset());
-        Self { seconds: if is_same { self.seconds } else { self.zone.instant_of(civil.seconds()) }, ..self.clone() }
+        Self { seconds: self.zone.instant_of(civil.seconds(), Some(self.is_summer())), ..self.clone() }
     }
 
     pub fn later_by(mut self, seconds: i64, micros: i64) -> Self {

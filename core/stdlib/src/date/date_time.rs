@@ -141,15 +141,16 @@ fn change(vm: &mut Vm, this: &Object, to: impl FnOnce(Moment) -> Moment) -> Resu
 /// What follows "Failed to parse", if the text was wrong.
 pub(super) fn describe_failure(text: &Str, parsed: &Parsed) -> Option<String> {
     let &(offset, message) = parsed.complaints.errors.first()?;
-    let character = text.trim_ascii().get(offset).map_or(' ', |&byte| byte.into());
+    let character = Str::byte(text.trim_ascii().get(offset).copied().unwrap_or(b' '));
     Some(format!("({text}) at position {offset} ({character}): {message}"))
 }
 
 fn resolve(vm: &mut Vm, parsed: &Parsed, timezone: Option<&Object>) -> Result<Option<Moment>> {
     *vm.state() = parsed.complaints.clone();
-    let zone = match timezone {
-        Some(timezone) => time_zone::zone_of(vm, timezone)?,
-        None => default_zone(vm),
+    let zone = match (timezone, &parsed.zone) {
+        (Some(timezone), _) => time_zone::zone_of(vm, timezone)?,
+        (None, Some(named @ Zone::Named(_))) => named.clone(),
+        (None, _) => default_zone(vm),
     };
     Ok(parsed.complaints.errors.is_empty().then(|| parsed.resolve(Moment::now(zone))))
 }
@@ -242,7 +243,10 @@ fn date_get_last_errors(vm: &mut Vm) -> OrFalse<Array> {
 
 /// The error is a message.
 fn modified(vm: &mut Vm, object: &Object, modifier: &Str) -> Result<std::result::Result<Object, String>> {
-    let parsed = free_text::parse(modifier);
+    let mut parsed = free_text::parse(modifier);
+    if modifier.is_empty() {
+        parsed.complaints.errors.push((0, "Empty string"));
+    }
     *vm.state() = parsed.complaints.clone();
     if let Some(failure) = describe_failure(modifier, &parsed) {
         return Ok(Err(format!("Failed to parse time string {failure}")));
@@ -263,6 +267,17 @@ fn date_modify(vm: &mut Vm, #[php("DateTime")] object: &Object, modifier: &Str) 
         Ok(object) => Ok(OrFalse(Some(object))),
         Err(message) => warn(vm, message).map(|()| OrFalse(None)),
     }
+}
+
+/// The method throws. The function warns, and leaves the date as it is.
+fn refuse_subtraction(vm: &mut Vm, date: &Object) -> Result<Object> {
+    let name = running_name(vm);
+    let message = format!("{name}(): Only non-special relative time specifications are supported for subtraction");
+    if name.contains("::") {
+        return Err(vm.throw_new("DateInvalidOperationException", message));
+    }
+    vm.warn(message)?;
+    Ok(date.clone())
 }
 
 /// Declares a method, and a function that takes the object first.
@@ -297,18 +312,10 @@ twins! {
     #[method("sub"), function(date_sub, "DateTime")]
     fn sub(vm, this, #[php("DateInterval")] interval: &Object) -> Result<Object> {
         let interval = Interval::of(vm, interval)?;
+        if interval.names_weekdays() {
+            return refuse_subtraction(vm, this);
+        }
         change(vm, this, |moment| interval.add_to(&moment, true))
-    }
-
-    #[method("diff"), function(date_diff, "DateTimeInterface")]
-    fn diff(
-        vm, this,
-        #[php("DateTimeInterface")] #[named("targetObject")] target_object: &Object,
-        #[default(false)] absolute: bool
-    ) -> Result<Object> {
-        let mut interval = Interval::between(&moment_of(vm, this)?, &moment_of(vm, target_object)?);
-        interval.is_inverted &= !absolute;
-        interval.into_object(vm)
     }
 
     #[method("getTimezone"), function(date_timezone_get, "DateTimeInterface")]
@@ -359,6 +366,34 @@ twins! {
     fn set_timestamp(vm, this, timestamp: i64) -> Result<Object> {
         change(vm, this, |moment| Moment { seconds: timestamp, micros: 0, ..moment })
     }
+}
+
+#[builtin]
+fn date_diff(
+    vm: &mut Vm,
+    #[php("DateTimeInterface")]
+    #[named("baseObject")]
+    base_object: &Object,
+    #[php("DateTimeInterface")]
+    #[named("targetObject")]
+    target_object: &Object,
+    #[default(false)] absolute: bool,
+) -> Result<Object> {
+    let mut interval = Interval::between(&moment_of(vm, base_object)?, &moment_of(vm, target_object)?);
+    interval.is_inverted &= !absolute;
+    interval.into_object(vm)
+}
+
+#[builtin]
+fn diff(
+    vm: &mut Vm,
+    this: &Object,
+    #[php("DateTimeInterface")]
+    #[named("targetObject")]
+    target_object: &Object,
+    #[default(false)] absolute: bool,
+) -> Result<Object> {
+    date_diff(vm, this, target_object, absolute)
 }
 
 #[builtin("getMicrosecond")]

@@ -3,15 +3,16 @@
 use jitlab_vm::Str;
 
 use super::calendar::{Civil, DAY, MONTHS, Moment, WEEKDAYS, days_in_month};
-use super::zone::format_offset;
+use super::zone::{Zone, format_offset};
 
 pub(super) fn format(pattern: &[u8], moment: &Moment) -> Str {
     let (civil, mut text, mut letters) = (moment.civil(), Str::empty(), pattern.iter());
     while let Some(&letter) = letters.next() {
         match (letter, field(letter, moment, civil)) {
             (b'\\', _) => text.push(letters.next().copied().unwrap_or(0)),
-            (b'c', _) => text.push_bytes(&format(b"Y-m-d\\TH:i:sP", moment)),
-            (b'r', _) => text.push_bytes(&format(b"D, d M Y H:i:s O", moment)),
+            // In these two, a minus sign takes the place of one of the year's four digits.
+            (b'c', _) => text.push_bytes(&format(format!("{:04}-m-d\\TH:i:sP", civil.year).as_bytes(), moment)),
+            (b'r', _) => text.push_bytes(&format(format!("D, d M {:04} H:i:s O", civil.year).as_bytes(), moment)),
             (_, Some(field)) => text.push_bytes(field.as_bytes()),
             (_, None) => text.push(letter),
         }
@@ -61,6 +62,7 @@ fn field(letter: u8, moment: &Moment, civil: Civil) -> Option<String> {
         b'p' if matches!(&*moment.zone.abbreviation_at(moment.seconds), "UTC" | "Z" | "+00:00") => "Z".into(),
         b'P' | b'p' => format_offset(moment.offset(), ":", false),
         b'O' => format_offset(moment.offset(), "", false),
+        b'T' if let Zone::Offset(offset) = moment.zone => format!("GMT{}", format_offset(offset, "", false)),
         b'T' => moment.zone.abbreviation_at(moment.seconds),
         b'e' => moment.zone.name(),
         b'Z' => moment.offset().to_string(),

@@ -10,7 +10,7 @@ use super::zone::Zone;
 
 /// What `{name}` stands for in a phrase. Later ones may be used by earlier ones.
 const PARTS: &[(&str, &str)] = &[
-    ("clock", r"{H}[:.]{i}(?:[:.]{s}(?:[.,]{f})?)?"),
+    ("clock", r"{H}[:.]{i}(?:[:.]{s}(?:\.{f})?)?"),
     ("Y", r"(?<year>\d{4})"),
     ("y", r"(?<year>\d{1,4})"),
     ("m", r"(?<month>1[0-2]|0?\d)"),
@@ -33,7 +33,7 @@ const PARTS: &[(&str, &str)] = &[
     ("ss", r"(?<second>60|[0-5]\d)"),
     ("f", r"(?<fraction>\d+)"),
     ("meridian", r"[ \t]*(?<meridian>[ap])\.?m\.?(?:[ \t]|$)"),
-    ("offset", r"(?:GMT)?[+-](?:\d{6}|\d\d?(?::?\d\d?(?::\d\d)?)?)"),
+    ("offset", r"(?-i:GMT)?[+-](?:\d{6}|\d\d?(?::?\d\d?(?::\d\d)?)?)"),
     (
         "ordinal",
         concat!(
@@ -48,8 +48,10 @@ const PARTS: &[(&str, &str)] = &[
             r"day|weekday|week|fortnight|forthnight|month|year)s?|ms|µs|{weekday})"
         ),
     ),
-    ("weekday", r"(?:sun|mon|tues|wednes|thurs|fri|satur)days?|tues|wednes|thurs?|sun|mon|tue|wed|thu|fri|sat"),
+    ("weekday", r"(?:sun|mon|tues|wednes|thurs|fri|satur)days?|sun|mon|tue|wed|thu|fri|sat"),
 ];
+
+const ROMAN_MONTHS: [&str; 12] = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"];
 
 #[derive(Clone, Copy)]
 enum Meaning {
@@ -57,6 +59,8 @@ enum Meaning {
     Fields,
     /// A time if there is none yet, and otherwise a year.
     FourDigits,
+    /// A quarter past the hour, or a quarter to it.
+    Quarter,
     Word,
     Timestamp,
     Amount,
@@ -70,6 +74,7 @@ const PHRASES: &[(&str, Meaning)] = &[
     (r"(?<word>now|noon|midnight|today|yesterday|tomorrow|ago|(?:first|last) day of)", Meaning::Word),
     (r"@(?<amount>-?\d+)(?:\.(?<fraction>\d{0,6}))?", Meaning::Timestamp),
     (r"{h}(?:[:.]{i}(?:[:.]{ss}(?:[:.]{f})?)?)?{meridian}", Meaning::Fields),
+    (r"(?<word>back|front) of {H}(?:{meridian})?", Meaning::Quarter),
     (r"t?{clock}", Meaning::Fields),
     (r"t{H}", Meaning::Fields),
     (r"t?{HH}{ii}", Meaning::FourDigits),
@@ -79,6 +84,7 @@ const PHRASES: &[(&str, Meaning)] = &[
     (r"{Y}-{m}", Meaning::Fields),
     (r"{y}-{m}-{d}", Meaning::Fields),
     (r"{d}[ \t.-]*{M}[ .-]*{y}", Meaning::Fields),
+    (r"{d}[ \t.-]*(?<roman>(?-i:XI{0,2}|IX|IV|VI{0,3}|I{1,3}))[ .-]*{y}", Meaning::Fields),
     (r"{d}[.\t-]{m}[.-]{Y}", Meaning::Fields),
     (r"{d}[.\t]{m}\.(?<year>\d\d)", Meaning::Fields),
     (r"{M}[ .\t-]*{Y}", Meaning::Fields),
@@ -96,11 +102,11 @@ const PHRASES: &[(&str, Meaning)] = &[
     (r"{y}-{M}-{dd}", Meaning::Fields),
     (r"{d}/{M}/{Y}:{HH}:{ii}:{ss}", Meaning::Fields),
     (r"{Y}", Meaning::Fields),
-    (r"(?<unit>{weekday})", Meaning::Weekday),
+    (r"(?<unit>weekdays?|{weekday})", Meaning::Weekday),
     (r"{ordinal}[ \t]+(?<unit>{weekday})[ \t]+of", Meaning::WeekdayOfMonth),
     (r"{ordinal}[ \t]+{unit}", Meaning::Amount),
     (r"{M}", Meaning::Fields),
-    (r"(?<zone>{offset}|[a-z]+(?:/[a-z_]+(?:-[a-z_]+)*)+(?:[+-]\d+)?|\(?[a-z]{1,6}\)?)", Meaning::Fields),
+    (r"(?<zone>{offset}|(?-i:[A-Z][a-z]+)(?:/[a-z_]+(?:-[a-z_]+)*)+(?:[+-]\d+)?|\(?[a-z]{1,6}\)?)", Meaning::Fields),
     (r"(?<signs>[+-]*)[ \t]*(?<amount>\d{1,13})[ \t]*{unit}", Meaning::Amount),
 ];
 
@@ -169,6 +175,7 @@ pub(super) fn parse(text: &[u8]) -> Parsed {
         reader.parsed.complaints.errors.extend(outcome.err().map(|message| (text.len() - rest.len(), message)));
         rest = &rest[len..];
     }
+    reader.parsed.is_absolute = reader.has_date || reader.has_time || reader.parsed.zone.is_some();
     reader.parsed.warn_if_impossible(text.len() + 1);
     reader.parsed
 }
@@ -179,13 +186,26 @@ impl Reader {
     fn phrase(&mut self, groups: &Captures, meaning: Meaning) -> Outcome {
         match meaning {
             Meaning::FourDigits if self.has_time => self.parsed.fields[YEAR] = groups[0].parse().ok(),
-            Meaning::Fields | Meaning::FourDigits => {
+            Meaning::FourDigits => {
+                // Unlike other times, it keeps the microseconds.
+                let micros = self.parsed.fields[MICRO];
+                self.time(groups)?;
+                self.parsed.fields[MICRO] = micros;
+            }
+            Meaning::Fields => {
                 self.date(groups)?;
                 self.time(groups)?;
                 if let Some(name) = groups.name("zone") {
                     let zone = Zone::parse(name.as_str()).ok_or("The timezone could not be found in the database")?;
                     self.parsed.zone.get_or_insert(zone);
                 }
+            }
+            Meaning::Quarter => {
+                self.start_of_day();
+                self.time(groups)?;
+                let is_past = groups["word"].eq_ignore_ascii_case("back");
+                self.parsed.fields[MINUTE] = Some(if is_past { 15 } else { 45 });
+                self.parsed.fields[HOUR] = self.parsed.fields[HOUR].map(|hour| hour - i64::from(!is_past));
             }
             Meaning::Word => self.word(&groups["word"].to_ascii_lowercase()),
             Meaning::Timestamp => {
@@ -197,7 +217,8 @@ impl Reader {
             Meaning::Weekday => {
                 self.start_of_day();
                 let relative = &mut self.parsed.relative;
-                relative.weekday = position_of_name(&WEEKDAYS, &groups["unit"]);
+                // "Weekday" by itself is Monday.
+                relative.weekday = position_of_name(&WEEKDAYS, &groups["unit"]).or(Some(1));
                 if relative.search != WeekdaySearch::WithinWeek {
                     relative.search = WeekdaySearch::FromToday;
                 }
@@ -217,7 +238,10 @@ impl Reader {
         let year = year.map(|(len, year)| if len < 4 { full_year(year) } else { year });
         self.parsed.fields[YEAR] = year.or(self.parsed.fields[YEAR]);
         let named_month = || Some(position_of_name(&MONTHS, groups.name("month")?.as_str())? + 1);
-        let (month, day) = match (number(groups, "month").or_else(named_month), number(groups, "week")) {
+        let roman_month =
+            || (1..).zip(ROMAN_MONTHS).find(|&(_, name)| groups.name("roman").is_some_and(|it| it.as_str() == name));
+        let month = number(groups, "month").or_else(named_month).or_else(|| roman_month().map(|(month, _)| month));
+        let (month, day) = match (month, number(groups, "week")) {
             (Some(month), _) => (month, number(groups, "day").or(year.map(|_| 1))),
             (None, Some(week)) => {
                 let day = number(groups, "week_day").unwrap_or(1);
@@ -259,6 +283,7 @@ impl Reader {
             "ago" => {
                 relative.amounts = relative.amounts.map(i64::saturating_neg);
                 relative.working_days = relative.working_days.map(|count| -count);
+                relative.weekday = relative.weekday.map(|day| if day == 0 { -7 } else { -day });
             }
             "first day of" => relative.anchor = Some(MonthAnchor::FirstDay),
             "last day of" => relative.anchor = Some(MonthAnchor::LastDay),
@@ -295,7 +320,13 @@ impl Reader {
             "second" | "sec" => (SECOND, 1),
             "millisecond" | "msec" | "m" => (MICRO, 1000),
             "microsecond" | "usec" | "µsec" | "µ" => (MICRO, 1),
-            "weekday" => return relative.working_days = Some(count),
+            "weekday" => {
+                relative.working_days = Some(count);
+                if is_in_words {
+                    self.start_of_day();
+                }
+                return;
+            }
             weekday => {
                 relative.weekday = position_of_name(&WEEKDAYS, weekday);
                 relative.search =

@@ -1,21 +1,25 @@
 //! The class `DateInterval`, whose state is its public properties.
 
+use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
-use jitlab_vm::{Array, Object, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Class, Key, Object, Result, Str, Value, Vm, builtin, builtins};
 use regex_lite::Regex;
 
-use super::calendar::{Civil, DAY as SECONDS_IN_DAY, MICROS, Moment, bounded, days_in_month};
+use super::calendar::{Moment, bounded};
 use super::date_time::describe_failure;
-use super::parsed::{DAY, HOUR, MICRO, MINUTE, MONTH, Relative, SECOND};
+use super::difference::Difference;
+use super::parsed::{MICRO, Relative};
 use super::{free_text, text_of, uninitialized};
 use crate::running::warn;
+use crate::serialize::restore;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![date_interval_create_from_date_string, date_interval_format],
     classes: &[BuiltinClass {
-        methods: builtins![construct, from_date_string, format_method, set_state, debug_info],
+        methods: builtins![construct, from_date_string, format_method, set_state, debug_info, serialize, unserialize],
+        hidden_slots: 1,
         ..BuiltinClass::new("DateInterval", "#[AllowDynamicProperties] class DateInterval {}")
     }],
     ..Library::EMPTY
@@ -40,7 +44,9 @@ impl Interval {
         for (amount, name) in relative.amounts.iter_mut().zip(NAMES).filter(|(_, name)| !property(name).is_null()) {
             *amount = vm.to_int(&property(name))?;
         }
-        relative.amounts[MICRO] = (vm.to_float(&property("f"))? * 1e6).round() as i64;
+        if !property("f").is_null() {
+            relative.amounts[MICRO] = (vm.to_float(&property("f"))? * 1e6).round() as i64;
+        }
         Ok(Self { relative, is_inverted: property("invert").is_truthy(), days: property("days").as_int(), phrase })
     }
 
@@ -68,47 +74,30 @@ impl Interval {
         vm.instantiate(class).inspect(|object| self.store(object))
     }
 
+    /// Whether it names days of the week, as "next monday" and "3 weekdays" do. Such a step cannot be taken backwards.
+    pub fn names_weekdays(&self) -> bool {
+        self.relative.weekday.is_some() || self.relative.working_days.is_some()
+    }
+
+    /// The hours of a duration such as `PT3H` really pass. Those of a phrase or a difference are the clock's.
     pub fn add_to(&self, moment: &Moment, subtracts: bool) -> Moment {
         let mut relative = self.relative;
         if subtracts != self.is_inverted {
             relative.amounts = relative.amounts.map(i64::saturating_neg);
         }
-        relative.apply(moment, moment.civil())
+        if self.phrase.is_none() && self.days.is_none() {
+            return relative.elapse(moment);
+        }
+        // "First day of" and "last day of" count only for the steps of a period, which have `days`.
+        if self.days.is_none() && !self.names_weekdays() {
+            relative.anchor = None;
+        }
+        let (civil, micros) = relative.move_clock(moment.civil(), moment.micros);
+        Moment { micros, ..moment.with_civil(civil) }
     }
 
     pub fn between(from: &Moment, to: &Moment) -> Self {
-        let is_inverted = (to.seconds, to.micros) < (from.seconds, from.micros);
-        let (early, late) = if is_inverted { (to, from) } else { (from, to) };
-        // In one place, whole days go by the clocks on the wall.
-        let on_wall = |moment: &Moment| moment.seconds.saturating_add(moment.offset());
-        let is_local =
-            early.zone.name() == late.zone.name() && on_wall(late).saturating_sub(on_wall(early)) >= SECONDS_IN_DAY;
-        let shift = if is_local { 0 } else { late.offset() - early.offset() };
-        let (a, b) = (early.civil(), late.civil());
-        let fields =
-            |civil: Civil, micros| [civil.year, civil.month, civil.day, civil.hour, civil.minute, civil.second, micros];
-        let (start, mut amounts) = (fields(a, early.micros), fields(b, late.micros));
-        amounts.iter_mut().zip(start).for_each(|(amount, start)| *amount -= start);
-        amounts[SECOND] -= shift;
-        let carry = |amounts: &mut [i64; 7], field: usize, size: i64| {
-            amounts[field - 1] += amounts[field].div_euclid(size);
-            amounts[field] = amounts[field].rem_euclid(size);
-        };
-        for (field, size) in [(MICRO, MICROS), (SECOND, 60), (MINUTE, 60), (HOUR, 24)] {
-            carry(&mut amounts, field, size);
-        }
-        let days = b.day_number() - a.day_number() + amounts[DAY] - (b.day - a.day);
-        let mut borrowed = 0;
-        while amounts[DAY] < 0 {
-            amounts[DAY] += if is_inverted {
-                days_in_month(a.year, a.month + borrowed)
-            } else {
-                days_in_month(b.year, b.month - 1 - borrowed)
-            };
-            borrowed += 1;
-        }
-        amounts[MONTH] -= borrowed;
-        carry(&mut amounts, MONTH, 12);
+        let Difference { amounts, is_inverted, days } = Difference::between(from, to);
         Self { relative: Relative { amounts, ..Relative::default() }, is_inverted, days: Some(days), phrase: None }
     }
 }
@@ -140,6 +129,7 @@ fn from_phrase(phrase: &Str) -> std::result::Result<Interval, String> {
     let parsed = free_text::parse(phrase);
     match describe_failure(phrase, &parsed) {
         Some(failure) => Err(format!("Unknown or bad format {failure}")),
+        None if parsed.is_absolute => Err(format!("String '{phrase}' contains non-relative elements")),
         None => Ok(Interval { relative: parsed.relative, phrase: Some(phrase.clone()), ..Interval::default() }),
     }
 }
@@ -166,6 +156,22 @@ fn set_state(vm: &mut Vm, array: &Array) -> Result<Object> {
     Interval::from_properties(vm, array)?.into_object(vm)
 }
 
+fn is_interval(object: &Object) -> bool {
+    Class::of(object).is_named(b"DateInterval")
+}
+
+pub(super) fn order(vm: &mut Vm, a: &Object, b: &Object) -> Result<Option<Ordering>> {
+    if !is_interval(a) || !is_interval(b) {
+        return Ok(None);
+    }
+    vm.warn("Cannot compare DateInterval objects")?;
+    Ok(Some(Ordering::Greater))
+}
+
+pub(super) fn shown(vm: &mut Vm, object: &Object) -> Option<Array> {
+    is_interval(object).then(|| debug_info(vm, object))
+}
+
 /// An interval made from a phrase shows only the phrase.
 #[builtin("__debugInfo")]
 fn debug_info(vm: &mut Vm, this: &Object) -> Array {
@@ -176,6 +182,33 @@ fn debug_info(vm: &mut Vm, this: &Object) -> Array {
     properties
 }
 
+fn is_state(name: Key) -> bool {
+    let name = name.to_str();
+    NAMES.iter().chain(&["f", "invert", "days", "from_string", "date_string"]).any(|own| own.as_bytes() == &name[..])
+}
+
+/// The state comes before the properties of a subclass.
+#[builtin("__serialize")]
+fn serialize(vm: &mut Vm, this: &Object) -> Result<Array> {
+    Interval::of(vm, this)?;
+    let properties = debug_info(vm, this);
+    let (state, added): (Vec<_>, Vec<_>) = properties.iter().partition(|&(name, _)| is_state(name));
+    let mut data = Array::new();
+    for (name, value) in state.into_iter().chain(added) {
+        data.insert(name, value.clone());
+    }
+    Ok(data)
+}
+
+#[builtin("__unserialize")]
+fn unserialize(vm: &mut Vm, this: &Object, data: &Array) -> Result<()> {
+    Interval::from_properties(vm, data)?.store(this);
+    for (name, value) in data.iter().filter(|&(name, _)| !is_state(name)) {
+        restore(vm, this, &name.to_str(), value.clone())?;
+    }
+    Ok(())
+}
+
 #[builtin("format")]
 fn format_method(vm: &mut Vm, this: &Object, format: &Str) -> Result<Str> {
     date_interval_format(vm, this, format)
@@ -184,7 +217,7 @@ fn format_method(vm: &mut Vm, this: &Object, format: &Str) -> Result<Str> {
 #[builtin]
 fn date_interval_format(vm: &mut Vm, #[php("DateInterval")] object: &Object, format: &Str) -> Result<Str> {
     let Interval { relative, is_inverted, days, .. } = Interval::of(vm, object)?;
-    Ok(crate::text::escapes::unescape(format, b'%', |rest, out| {
+    Ok(crate::string::escapes::unescape(format, b'%', |rest, out| {
         let letter = *rest.first()?;
         let text = match (letter, memchr::memchr(letter.to_ascii_lowercase(), b"ymdhisf")) {
             (b'a', _) => days.map_or("(unknown)".into(), |days| days.to_string()),

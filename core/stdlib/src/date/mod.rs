@@ -1,7 +1,9 @@
 //! Dates and times. The calendar and the time zones are jiff's; the formats and the arithmetic are PHP's.
 
+mod abbreviations;
 mod calendar;
 mod date_time;
+mod difference;
 mod format;
 mod free_text;
 mod from_format;
@@ -10,6 +12,8 @@ mod parsed;
 mod time_zone;
 mod timestamps;
 mod zone;
+
+pub(crate) use timestamps::{date, is_zone_name};
 
 use jitlab_vm::builtin::{BuiltinClass, Library};
 use jitlab_vm::{Array, Class, Object, ObjectHooks, Result, Thrown, Value, Vm};
@@ -39,7 +43,10 @@ static LIBRARY: Library = Library {
     ],
     start: |vm| {
         let hooks = vm.state::<ObjectHooks>();
-        hooks.orders.push(date_time::order);
+        hooks.orders.push(|_, a, b| Ok(date_time::order(a, b)));
+        hooks.orders.push(time_zone::order);
+        hooks.orders.push(interval::order);
+        hooks.arrays.push(interval::shown);
         hooks.arrays.push(|vm, object| Some(with_own_properties(vm, object, shown_properties(object)?, false)));
         for (names, format) in FORMATS {
             names.iter().for_each(|name| _ = vm.define(format!("DATE_{name}"), format));
@@ -61,7 +68,7 @@ const FORMATS: [(&[&str], &str); 9] = [
 ];
 
 /// The properties that a date or a zone shows when it is dumped, encoded or serialized.
-pub(crate) fn shown_properties(object: &Object) -> Option<Array> {
+fn shown_properties(object: &Object) -> Option<Array> {
     date_time::shown(object).or_else(|| time_zone::shown(object))
 }
 
@@ -73,7 +80,7 @@ pub(crate) fn present_offset(vm: &mut Vm) -> (i64, bool) {
 
 fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {
     let class = Class::of(object);
-    let base = std::iter::successors(Some(class), |class| class.parent).last().unwrap_or(class);
+    let base = class.root();
     let inheritance = if class.is_builtin { String::new() } else { format!(" (inheriting {})", base.name) };
     let message = format!(
         "Object of type {}{inheritance} has not been correctly initialized by calling \
@@ -85,7 +92,7 @@ fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {
 
 /// Joins the properties that a subclass has added with those that stand for the object's state.
 fn with_own_properties(vm: &mut Vm, object: &Object, state: Array, state_first: bool) -> Array {
-    let own = crate::collections::spl::added_properties::added_properties(vm, object);
+    let own = crate::spl::added_properties::added_properties(vm, object);
     let (mut first, second) = if state_first { (state, own) } else { (own, state) };
     second.iter().for_each(|(key, value)| first.insert(key, value.clone()));
     first
@@ -93,7 +100,7 @@ fn with_own_properties(vm: &mut Vm, object: &Object, state: Array, state_first: 
 
 fn restore_own_properties(vm: &mut Vm, object: &Object, data: &Array) -> Result<()> {
     let mut own = data.iter().filter(|(key, _)| !matches!(&key.to_str()[..], b"date" | b"timezone_type" | b"timezone"));
-    own.try_for_each(|(key, value)| crate::system::serialization::restore(vm, object, &key.to_str(), value.clone()))
+    own.try_for_each(|(key, value)| crate::serialize::restore(vm, object, &key.to_str(), value.clone()))
 }
 
 fn text_of(data: &Array, name: &str) -> Option<String> {

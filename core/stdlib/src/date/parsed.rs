@@ -31,6 +31,7 @@ pub(super) enum MonthAnchor {
 pub(super) struct Relative {
     /// Years, months, days, hours, minutes, seconds and microseconds.
     pub amounts: [i64; 7],
+    /// From 0 for Sunday. "Ago" makes it negative, and Sunday -7.
     pub weekday: Option<i64>,
     pub search: WeekdaySearch,
     pub working_days: Option<i64>,
@@ -51,9 +52,11 @@ pub(super) const EPOCH: [i64; 7] = [1970, 1, 1, 0, 0, 0, 0];
 
 impl Relative {
     fn days_to_weekday(&self, wanted: i64, today: i64) -> i64 {
+        let sunday_last = |day| if day == 0 { 7 } else { day };
         let ahead = (wanted - today).rem_euclid(7);
         match self.search {
-            WeekdaySearch::WithinWeek => (wanted + 6) % 7 - (today + 6) % 7,
+            WeekdaySearch::WithinWeek => sunday_last(wanted) - sunday_last(today),
+            _ if wanted < 0 => -wanted - today - 7,
             WeekdaySearch::AfterToday if ahead == 0 && self.amounts[DAY] >= 0 => 7,
             _ => ahead,
         }
@@ -81,10 +84,26 @@ impl Relative {
         civil
     }
 
-    pub fn apply(&self, base: &Moment, civil: Civil) -> Moment {
-        let [.., hours, minutes, seconds, micros] = self.amounts;
-        let elapsed = (bounded(hours) * 3600 + bounded(minutes) * 60).saturating_add(seconds);
-        base.with_civil(self.move_date(civil)).later_by(elapsed, micros)
+    fn seconds(&self) -> i64 {
+        let [.., hours, minutes, seconds, _] = self.amounts;
+        (bounded(hours) * 3600 + bounded(minutes) * 60).saturating_add(seconds)
+    }
+
+    /// The whole change, with hours that are those of the clock on the wall. Gives the microseconds too.
+    pub fn move_clock(&self, civil: Civil, micros: i64) -> (Civil, i64) {
+        let wall = Moment { seconds: self.move_date(civil).seconds(), micros, zone: Zone::Offset(0) };
+        let moved = wall.later_by(self.seconds(), self.amounts[MICRO]);
+        (moved.civil(), moved.micros)
+    }
+
+    /// The whole change, with hours that really pass.
+    pub fn elapse(&self, start: &Moment) -> Moment {
+        let moment = if self.amounts[..HOUR] == [0; 3] {
+            start.clone()
+        } else {
+            start.with_civil(self.move_date(start.civil()))
+        };
+        moment.later_by(self.seconds(), self.amounts[MICRO])
     }
 }
 
@@ -129,6 +148,8 @@ pub(super) struct Parsed {
     pub fields: [Option<i64>; 7],
     pub zone: Option<Zone>,
     pub relative: Relative,
+    /// Whether a phrase gave a date, a time or a zone. "Tomorrow" sets fields, and gives none.
+    pub is_absolute: bool,
     pub complaints: Complaints,
 }
 
@@ -165,6 +186,10 @@ impl Parsed {
 
     /// Takes what the text leaves open from `base`, in whose zone the fields are read.
     pub fn modify(&self, base: &Moment) -> Moment {
+        self.place(base, &base.zone, Some(base.is_summer()))
+    }
+
+    fn place(&self, base: &Moment, zone: &Zone, was_summer: Option<bool>) -> Moment {
         let (now, [year, month, day, hour, minute, second, micros]) = (base.civil(), self.fields);
         let civil = Civil {
             year: year.unwrap_or(now.year),
@@ -174,19 +199,23 @@ impl Parsed {
             minute: minute.unwrap_or(now.minute),
             second: second.unwrap_or(now.second),
         };
-        // Unlike an interval's, the hours in a phrase are those of the clock on the wall.
-        let wall = Moment { seconds: civil.seconds(), micros: micros.unwrap_or(base.micros), zone: Zone::Offset(0) };
-        let moved = self.relative.apply(&wall, civil);
-        Moment { micros: moved.micros, ..base.with_civil(moved.civil()) }
+        let (civil, micros) = self.relative.move_clock(civil, micros.unwrap_or(base.micros));
+        Moment { seconds: zone.instant_of(civil.seconds(), was_summer), micros, zone: zone.clone() }
     }
 
-    /// A new moment, in the text's own zone if it names one.
+    /// A new moment, in the text's own zone if it names one. What the text leaves open is read off the clock of `now`,
+    /// even if that is in another zone.
     pub fn resolve(&self, mut now: Moment) -> Moment {
-        if self.fields.iter().any(Option::is_some) {
+        let has_fields = self.fields.iter().any(Option::is_some);
+        if has_fields {
             now.micros = 0;
         }
-        now.zone = self.zone.clone().unwrap_or(now.zone);
-        self.modify(&now)
+        let zone = self.zone.as_ref().unwrap_or(&now.zone);
+        if !has_fields && self.relative == Relative::default() && zone.offset_at(now.seconds) == now.offset() {
+            return Moment { zone: zone.clone(), ..now };
+        }
+        // A text that names its zone means the first of two times that the clocks repeat.
+        self.place(&now, zone, self.zone.as_ref().map(|_| true))
     }
 
     /// As `date_parse` gives it.

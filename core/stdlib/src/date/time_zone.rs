@@ -1,11 +1,14 @@
 //! The class `DateTimeZone`.
 
+use std::cmp::Ordering;
+
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
 use jitlab_vm::{Array, Native, Object, Result, Str, Value, Vm, builtin, builtins};
 
+use super::abbreviations::{ABBREVIATIONS, PLACES};
 use super::calendar::Moment;
 use super::date_time::moment_of;
-use super::zone::{ABBREVIATIONS, Zone, timestamp};
+use super::zone::{Zone, timestamp};
 use super::{format, restore_own_properties, text_of, uninitialized, with_own_properties};
 use crate::record;
 use crate::running::{value_error, warn};
@@ -52,10 +55,17 @@ impl Native for State {
     }
 }
 
-/// The name is also in a private property, so that zones compare by it.
 fn store(object: &Object, zone: Zone) {
-    object.replace_slot(1, Str::from(zone.name()).into());
     object.set_native(Box::new(State(zone)));
+}
+
+/// Zones are the same or not, and have no order.
+pub(super) fn order(vm: &mut Vm, a: &Object, b: &Object) -> Result<Option<Ordering>> {
+    let (Some(State(a)), Some(State(b))) = (a.native::<State>(), b.native::<State>()) else { return Ok(None) };
+    if a.kind() != b.kind() {
+        return Err(vm.throw_new("DateException", "Cannot compare two different kinds of DateTimeZone objects"));
+    }
+    Ok(Some(if a.name() == b.name() { Ordering::Equal } else { Ordering::Greater }))
 }
 
 pub(super) fn zone_of(vm: &mut Vm, object: &Object) -> Result<Zone> {
@@ -180,8 +190,8 @@ fn timezone_name_from_abbr(
     is_dst: i64,
 ) -> OrFalse<Str> {
     let by_name = ABBREVIATIONS.iter().find(|known| known.0.as_bytes().eq_ignore_ascii_case(abbr));
-    let by_offset = || ABBREVIATIONS.iter().find(|known| known.1 * 60 == utc_offset && i64::from(known.2) == is_dst);
-    let place = by_name.or_else(by_offset).map(|known| known.3);
+    let by_offset = || PLACES.iter().find(|known| known.0 * 60 == utc_offset && i64::from(known.1) == is_dst);
+    let place = by_name.map(|known| known.3).or_else(|| by_offset().map(|known| known.2));
     OrFalse(if abbr.eq_ignore_ascii_case(b"UTC") { Some("UTC") } else { place }.map(Str::from))
 }
 

@@ -34,7 +34,11 @@ struct ChosenZone(Option<Zone>);
 
 pub(super) fn default_zone(vm: &mut Vm) -> Zone {
     let chosen = vm.state::<ChosenZone>().0.clone();
-    chosen.or_else(|| Zone::named(vm.ini("date.timezone")?)).unwrap_or(Zone::UTC)
+    chosen.or_else(|| Zone::named(&String::from_utf8_lossy(vm.ini("date.timezone")))).unwrap_or(Zone::UTC)
+}
+
+pub(crate) fn is_zone_name(name: &[u8]) -> bool {
+    Zone::named(&String::from_utf8_lossy(name)).is_some()
 }
 
 fn at(timestamp: Option<i64>, zone: Zone) -> Moment {
@@ -57,14 +61,14 @@ fn date_default_timezone_set(vm: &mut Vm, #[named("timezoneId")] timezone_id: &S
 }
 
 #[builtin]
-fn date(vm: &mut Vm, format: &Str, timestamp: Option<i64>) -> Str {
+pub(crate) fn date(vm: &mut Vm, format: &Str, timestamp: Option<i64>) -> Str {
     format_moment(format, &at(timestamp, default_zone(vm)))
 }
 
 #[builtin]
 fn gmdate(format: &Str, timestamp: Option<i64>) -> Str {
     // It calls its zone UTC, but abbreviates that to GMT.
-    let format = crate::text::escapes::unescape(format, b'T', |rest, out| {
+    let format = crate::string::escapes::unescape(format, b'T', |rest, out| {
         (!format[..format.len() - rest.len()].ends_with(b"\\T")).then(|| out.push_bytes(br"\G\M\T")).map(|()| 0)
     });
     format_moment(&format, &at(timestamp, Zone::UTC))
@@ -82,7 +86,8 @@ fn idate(vm: &mut Vm, format: &Str, timestamp: Option<i64>) -> Result<OrFalse<i6
 }
 
 fn make_time(zone: Zone, hour: i64, [minute, second, month, day, year]: [Option<i64>; 5]) -> i64 {
-    let now = at(None, zone.clone()).civil();
+    let present = at(None, zone);
+    let now = present.civil();
     let civil = Civil {
         year: year.map_or(now.year, |year| if year == 100 { 2000 } else { free_text::full_year(year) }),
         month: month.unwrap_or(now.month),
@@ -91,7 +96,7 @@ fn make_time(zone: Zone, hour: i64, [minute, second, month, day, year]: [Option<
         minute: minute.unwrap_or(now.minute),
         second: second.unwrap_or(now.second),
     };
-    zone.instant_of(civil.seconds())
+    present.with_civil(civil).seconds
 }
 
 #[builtin]

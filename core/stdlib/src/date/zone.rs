@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
+use super::abbreviations::{self, ABBREVIATIONS};
+
 #[derive(Clone)]
 pub(super) enum Zone {
     Offset(i64),
@@ -10,43 +12,23 @@ pub(super) enum Zone {
     Named(TimeZone),
 }
 
-/// With minutes east of Greenwich, whether it is summer time, and a place that uses it.
-pub(super) const ABBREVIATIONS: &[(&str, i64, bool, &str)] = &[
-    ("GMT", 0, false, "UTC"),
-    ("Z", 0, false, "UTC"),
-    ("UCT", 0, false, "Etc/UTC"),
-    ("WET", 0, false, "Atlantic/Azores"),
-    ("WEST", 60, true, "Europe/Lisbon"),
-    ("BST", 60, true, "Europe/London"),
-    ("CET", 60, false, "Europe/Berlin"),
-    ("CEST", 120, true, "Europe/Berlin"),
-    ("EET", 120, false, "Europe/Helsinki"),
-    ("EEST", 180, true, "Europe/Helsinki"),
-    ("MSK", 180, false, "Europe/Moscow"),
-    ("SAST", 120, false, "Africa/Johannesburg"),
-    ("PKT", 300, false, "Asia/Karachi"),
-    ("HKT", 480, false, "Asia/Hong_Kong"),
-    ("JST", 540, false, "Asia/Tokyo"),
-    ("KST", 510, false, "Asia/Seoul"),
-    ("AWST", 480, false, "Australia/Perth"),
-    ("AEST", 600, false, "Australia/Sydney"),
-    ("AEDT", 660, true, "Australia/Sydney"),
-    ("NZST", 720, false, "Pacific/Auckland"),
-    ("NZDT", 780, true, "Pacific/Auckland"),
-    ("AST", -240, false, "America/Halifax"),
-    ("ADT", -180, true, "America/Halifax"),
-    ("EST", -300, false, "America/New_York"),
-    ("EDT", -240, true, "America/New_York"),
-    ("CST", -360, false, "America/Chicago"),
-    ("CDT", -300, true, "America/Chicago"),
-    ("MST", -420, false, "America/Denver"),
-    ("MDT", -360, true, "America/Denver"),
-    ("PST", -480, false, "America/Los_Angeles"),
-    ("PDT", -420, true, "America/Los_Angeles"),
-    ("AKST", -540, false, "America/Anchorage"),
-    ("AKDT", -480, true, "America/Anchorage"),
-    ("HST", -600, false, "Pacific/Honolulu"),
+/// Where the law calls the season with the earlier clocks daylight saving time, and since which Unix time. PHP's zone
+/// data follows the law. Ours is the variant for systems that cannot take a negative saving, and flags the other season.
+const NEGATIVE_SAVING: [(&str, i64); 5] = [
+    ("Africa/Casablanca", 1_540_692_000),
+    ("Africa/El_Aaiun", 1_540_692_000),
+    ("Africa/Windhoek", 764_200_800),
+    ("Eire", 57_722_400),
+    ("Europe/Dublin", 57_722_400),
 ];
+
+fn is_daylight_saving(zone: &TimeZone, seconds: i64) -> bool {
+    let is_flagged = zone.to_offset_info(timestamp(seconds)).dst().is_dst();
+    let has_begun = |&(name, since): &(&str, i64)| zone.iana_name() == Some(name) && seconds >= since;
+    // A zone whose clocks never change again is on standard time.
+    let is_inverted = NEGATIVE_SAVING.iter().any(has_begun) && zone.following(timestamp(seconds)).next().is_some();
+    is_flagged != is_inverted
+}
 
 pub(super) fn timestamp(seconds: i64) -> Timestamp {
     Timestamp::from_second(seconds).unwrap_or(if seconds < 0 { Timestamp::MIN } else { Timestamp::MAX })
@@ -90,7 +72,7 @@ impl Zone {
                 Some(&(name, minutes, is_summer, _)) => {
                     Some(Self::Abbreviation { name, offset: minutes * 60, is_summer })
                 }
-                None => Self::named(text),
+                None => abbreviations::military(text).or_else(|| Self::named(text)),
             },
         }
     }
@@ -123,7 +105,7 @@ impl Zone {
         match self {
             Self::Offset(_) => false,
             Self::Abbreviation { is_summer, .. } => *is_summer,
-            Self::Named(zone) => zone.to_offset_info(timestamp(seconds)).dst().is_dst(),
+            Self::Named(zone) => is_daylight_saving(zone, seconds),
         }
     }
 
@@ -135,14 +117,30 @@ impl Zone {
     }
 
     /// When clocks show this time. A time that they skip is read with the offset from before.
-    pub fn instant_of(&self, wall_seconds: i64) -> i64 {
+    ///
+    /// Of the two instants of a time that the clocks repeat, PHP takes the later east of Greenwich and the earlier west
+    /// of it, unless `was_summer` says that the time was reached from the other's season.
+    pub fn instant_of(&self, wall_seconds: i64, was_summer: Option<bool>) -> i64 {
         let Self::Named(zone) = self else { return wall_seconds.saturating_sub(self.offset_at(0)) };
         let offset = match zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(timestamp(wall_seconds))).offset() {
             AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => {
                 offset.seconds().into()
             }
-            AmbiguousOffset::Fold { .. } => self.offset_at(wall_seconds),
+            AmbiguousOffset::Fold { before, after } => {
+                let usual = self.offset_at(wall_seconds);
+                match (was_summer, self.is_summer_at(wall_seconds)) {
+                    (Some(true), false) if usual >= 0 => before.seconds().into(),
+                    (Some(false), true) if usual < 0 => after.seconds().into(),
+                    _ => usual,
+                }
+            }
         };
         wall_seconds.saturating_sub(offset)
+    }
+
+    /// The last change of the clocks at or before an instant.
+    pub fn last_transition(&self, seconds: i64) -> Option<i64> {
+        let Self::Named(zone) = self else { return None };
+        zone.preceding(timestamp(seconds.saturating_add(1))).next().map(|change| change.timestamp().as_second())
     }
 }

@@ -3,7 +3,7 @@
 use jitlab_bytecode::TraitRule;
 use jitlab_runtime::ObjectFlags;
 use jitlab_vm::builtin::{Library, OrFalse, Receiver, methods};
-use jitlab_vm::class::lazy;
+use jitlab_vm::class::members::lazy;
 use jitlab_vm::{Array, Callable, Class, ClassKind, Modifiers, Native, Object, Result, Str, Value, Visibility, Vm};
 
 use super::attribute::{self, Target};

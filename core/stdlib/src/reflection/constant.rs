@@ -6,7 +6,7 @@ use jitlab_vm::{Array, Native, Object, Result, Str, Value, Vm};
 
 use super::attribute::{self, Target};
 use super::{Reflected, exception, extension_name, is_marked_deprecated, receiver, reflector, split_name, text};
-use crate::system::symbols::{global_constant, user_constants};
+use crate::language::symbols::{global_constant, user_constants};
 
 #[derive(Clone)]
 pub(super) struct ReflectedGlobalConstant {

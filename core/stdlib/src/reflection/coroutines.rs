@@ -1,12 +1,12 @@
 //! `ReflectionGenerator` and `ReflectionFiber`: where suspended code has got to.
 
 use jitlab_vm::builtin::{Library, methods};
-use jitlab_vm::frame::Frame;
+use jitlab_vm::call::frame::Frame;
 use jitlab_vm::{Array, Fiber, Generator, Native, Object, Result, Str, Value, Vm};
 
 use super::function::ReflectedFunction;
 use super::{exception, receiver, reflector};
-use crate::system::errors::{PROVIDE_OBJECT, trace_options};
+use crate::language::errors::{PROVIDE_OBJECT, trace_options};
 
 /// The generator or the fiber.
 #[derive(Clone)]

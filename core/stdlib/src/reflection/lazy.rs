@@ -1,7 +1,7 @@
 //! The checks that Reflection makes before it hands a request about lazy objects to the VM.
 
 use jitlab_runtime::ObjectFlags;
-use jitlab_vm::class::lazy::LazyOptions;
+use jitlab_vm::class::members::lazy::LazyOptions;
 use jitlab_vm::{Callable, Class, Object, Result, Value, Vm, type_name};
 
 use super::exception;

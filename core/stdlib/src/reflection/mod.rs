@@ -23,7 +23,7 @@ mod types;
 
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse, methods};
 use jitlab_vm::class::introspection::Annotated;
-use jitlab_vm::{Array, Class, Modifiers, Native, Object, Result, Str, Thrown, Value, Visibility, Vm};
+use jitlab_vm::{Array, Class, Message, Modifiers, Native, Object, Result, Str, Thrown, Value, Visibility, Vm};
 
 use crate::running::running_name;
 
@@ -127,14 +127,15 @@ fn list_of(vm: &mut Vm, states: impl IntoIterator<Item = impl Reflected>) -> Res
     states.into_iter().map(|state| state.into_object(vm)).collect()
 }
 
-fn exception(vm: &mut Vm, message: impl Into<Str>) -> Thrown {
+fn exception(vm: &mut Vm, message: impl Into<Message>) -> Thrown {
     vm.throw_new("ReflectionException", message)
 }
 
 /// PHP gives some of its exceptions about missing classes the code -1.
 fn exception_with_code(vm: &mut Vm, message: String, code: i64) -> Thrown {
     let class = vm.builtin_class("ReflectionException");
-    vm.construct(class, [Str::from(message).into(), code.into()]).map_or_else(|thrown| thrown, |error| vm.throw(error))
+    vm.construct(class, [Str::from_formatted(&message).into(), code.into()])
+        .map_or_else(|thrown| thrown, |error| vm.throw(error))
 }
 
 /// The class of an object, or the class that a string names. `code` is for the exception.

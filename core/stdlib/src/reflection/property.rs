@@ -2,7 +2,8 @@
 
 use jitlab_bytecode::Hook;
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse, methods};
-use jitlab_vm::class::{Property, lazy};
+use jitlab_vm::class::Property;
+use jitlab_vm::class::members::lazy;
 use jitlab_vm::{Array, Class, Function, Key, Modifiers, Native, Object, Result, Str, Thrown, Value, Visibility, Vm};
 
 use super::attribute::{self, Target};

@@ -52,7 +52,7 @@ fn names(classes: &[&'static Class]) -> String {
 
 impl Writer<'_> {
     fn put(&mut self, text: impl AsRef<[u8]>) {
-        self.text.push_bytes(text.as_ref());
+        self.text.push_bytes(&jitlab_bytecode::stand_ins::decode(text.as_ref()));
     }
 
     /// Starts a line.

@@ -69,7 +69,7 @@ impl ReflectedType {
 impl ReflectedType {
     #[php("__toString")]
     fn describe(&self) -> Str {
-        self.shown().into()
+        Str::from_formatted(self.shown())
     }
 
     fn allows_null(&self) -> bool {
@@ -80,7 +80,7 @@ impl ReflectedType {
 #[methods(NAMED_METHODS)]
 impl ReflectedType {
     fn get_name(&self) -> Str {
-        self.name().into()
+        Str::from_formatted(self.name())
     }
 
     fn is_builtin(&self) -> bool {

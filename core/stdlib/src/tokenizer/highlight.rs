@@ -5,9 +5,8 @@ use jitlab_vm::{Result, Str, Value, Vm, builtin};
 
 use super::kinds::*;
 use super::tokens;
+use crate::file::streams::read_file;
 use crate::running::warn;
-use crate::settings;
-use crate::system::files::streams::read_file;
 
 pub(super) static LIBRARY: Library = Library {
     functions: &[highlight_string::BUILTIN, highlight_file::BUILTIN, SHOW_SOURCE, php_strip_whitespace::BUILTIN],
@@ -30,7 +29,7 @@ fn colour_setting(kind: u16) -> &'static str {
 
 #[builtin]
 fn highlight_string(vm: &mut Vm, string: &Str, #[default(false)] r#return: bool) -> Result<Value> {
-    let colour = |vm: &Vm, setting| format!(" style=\"color: {}\">", settings::get(vm, setting).unwrap_or_default());
+    let colour = |vm: &Vm, setting| format!(" style=\"color: {}\">", Str::from(vm.ini(setting)));
     let (mut html, mut current) = (Str::from(format!("<pre><code{}", colour(vm, PLAIN))), PLAIN);
     for token in tokens(vm, string, 0)? {
         let wanted = if token.kind == T_WHITESPACE { current } else { colour_setting(token.kind) };

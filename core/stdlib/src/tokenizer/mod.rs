@@ -11,7 +11,6 @@ use kinds::*;
 use scanner::Token;
 
 use crate::running::called_class;
-use crate::settings;
 
 pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &highlight::LIBRARY];
 
@@ -30,7 +29,7 @@ static LIBRARY: Library = Library {
 const PARSE: i64 = 1;
 
 fn tokens<'a>(vm: &mut Vm, code: &'a [u8], flags: i64) -> Result<Vec<Token<'a>>> {
-    let mut tokens = scanner::scan(code, settings::is_on(vm, "short_open_tag"));
+    let mut tokens = scanner::scan(code, vm.ini_is_on("short_open_tag"));
     if flags & PARSE != 0 {
         if let Err(error) = jitlab_compiler::compile(code, b"", SourceKind::File)
             && error.kind == ErrorKind::Parse

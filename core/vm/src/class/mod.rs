@@ -1,37 +1,26 @@
 //! Classes, linked to their parents, interfaces and traits.
 
-mod compatibility;
-mod constants;
-mod constraints;
-mod declare;
-mod deprecation;
 mod enumeration;
-mod hooks;
-mod interfaces;
 pub mod introspection;
-pub mod lazy;
 mod link;
-mod lookup;
-mod members;
-mod properties;
-mod rules;
-mod signature;
-mod traits;
-mod variance;
+pub mod members;
+pub(crate) mod object_hooks;
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 
-use jitlab_bytecode::{ClassDecl, ClassKind, ConstantDecl, Initializer, Modifiers, PropertyDecl, Visibility};
+use jitlab_bytecode::{
+    ClassDecl, ClassKind, ConstantDecl, Initializer, Modifiers, PropertyDecl, Visibility, stand_ins,
+};
 use jitlab_runtime::{Array, Object, Shape, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
-pub(crate) use interfaces::LIBRARY;
-pub(crate) use lookup::Lookup;
-pub use lookup::PropertyValue;
-pub(crate) use properties::{MagicGuard, Write};
+pub(crate) use self::link::interfaces::LIBRARY;
+pub(crate) use self::members::lookup::Lookup;
+pub use self::members::lookup::{PropertyReader, PropertyValue};
+pub(crate) use self::members::properties::{MagicGuard, Write};
 
-use crate::loader::Unit;
+use crate::load::Unit;
 use crate::vm::Table;
 use crate::{Function, Type};
 
@@ -261,6 +250,11 @@ impl Class {
     }
 
     /// For messages: an anonymous class's name stops at its NUL.
+    pub fn shown_name(&self) -> &[u8] {
+        before_nul(&self.name)
+    }
+
+    /// [`Self::shown_name`], for `format!`.
     pub fn display_name(&self) -> Cow<'_, str> {
         shown_name(&self.name)
     }
@@ -271,5 +265,9 @@ fn kind_keyword(kind: ClassKind) -> &'static str {
 }
 
 fn shown_name(name: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default())
+    stand_ins::encode(before_nul(name))
+}
+
+fn before_nul(name: &[u8]) -> &[u8] {
+    name.split(|&byte| byte == 0).next().unwrap_or_default()
 }

@@ -1,19 +1,20 @@
 //! Instructions that build, make and end calls, and that make closures.
 
 use jitlab_bytecode::{ClassKind, FunctionFlags, FunctionId, HEADER_SLOTS, Hook, Opcode};
-use jitlab_runtime::{Array, Key, ObjectFlags, Str, Tag, Value};
+use jitlab_runtime::{Array, Key, ObjectFlags, Tag, Value};
 
 use super::Site;
 use super::elements::{array_being_built, spread_traversable};
 use super::members::{class_named, forwards_called_class};
 use super::site::{A, B, C, jump_if, key_of};
 use crate::builtin::Builtin;
-use crate::callable::Uncallable;
-use crate::closure::{self, slots};
-use crate::frame::Frame;
-use crate::function::Body;
+use crate::builtin::closure::{self, slots};
+use crate::call::ONLY_VARIABLES;
+use crate::call::callable::Uncallable;
+use crate::call::frame::Frame;
+use crate::code::function::Body;
+use crate::code::op::{Cache, OperandKind};
 use crate::interpreter::fast;
-use crate::op::{Cache, OperandKind};
 use crate::tier::Status;
 use crate::{Callable, Class, Function, Level, Result, Vm, type_name};
 
@@ -92,7 +93,7 @@ pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {
         site.op.cache.fill(callable.function.address(), 1);
         return open(site, callable);
     }
-    site.op.profile.mark(crate::profile::Profile::MISSING);
+    site.op.profile.mark(crate::code::profile::Profile::MISSING);
     let callable = vm.resolve_dynamic_call(&callee)?.map_err(|reason| vm.cannot_call(reason, &callee))?;
     open(site, callable)
 }
@@ -135,32 +136,44 @@ pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn send_var(vm: &mut Vm, site: Site) -> Result<Status> {
-    fast::send_var(site).map_or_else(|| Ok(site.define(site.read(vm)?)), Ok)
+    if window(site, B).function.takes_by_ref(site.op.x) {
+        return Ok(site.define(site.slot(A).make_reference()));
+    }
+    Ok(site.define(site.read(vm)?))
+}
+
+/// The position of the argument that is named by this operand, or else numbered by `x`.
+fn argument_position(site: Site, callee: &Function, name: usize) -> u32 {
+    site.op.literal(name).and_then(Value::as_str).map_or(site.op.x, |name| callee.position_of(name))
+}
+
+pub fn send_result(vm: &mut Vm, site: Site) -> Result<Status> {
+    let callee = window(site, B).function;
+    let position = argument_position(site, callee, C);
+    let mut result = site.take(A);
+    if !callee.takes_by_ref(position) {
+        return Ok(site.define(result.into_dereferenced()));
+    }
+    if result.tag() != Tag::Ref && !callee.takes_value_too(position) {
+        vm.raise(Level::Notice, ONLY_VARIABLES)?;
+    }
+    Ok(site.define(result.make_reference()))
 }
 
 pub fn jump_if_by_ref(_: &mut Vm, site: Site) -> Result<Status> {
-    let function = window(site, A).function;
-    let index = site.op.literal(B).and_then(Value::as_str).map_or(site.op.x, |name| {
-        function
-            .signature
-            .params
-            .iter()
-            .position(|param| *param.name == **name)
-            .map_or(function.param_count, |index| index as u32)
-    });
-    Ok(jump_if(function.takes_by_ref(index)))
+    let callee = window(site, A).function;
+    Ok(jump_if(callee.takes_by_ref(argument_position(site, callee, B))))
 }
 
 pub fn call(vm: &mut Vm, site: Site) -> Result<Status> {
-    if site.op.opcode == Opcode::CallForRef {
-        window(site, A).flags |= Frame::WANTS_REF;
-    }
+    window(site, A).flags |= u32::from(site.op.callee_flags);
     // SAFETY: the window is open, and holds this many arguments.
     unsafe { vm.call_window(window(site, A), site.op.x) }.map(|()| Status::DONE)
 }
 
 pub fn call_with_array(vm: &mut Vm, site: Site) -> Result<Status> {
     let arguments = site.take(B).into_array().unwrap_or_default();
+    window(site, A).flags |= u32::from(site.op.callee_flags);
     // SAFETY: the window is open, and the array that lay above it has been taken.
     unsafe {
         let count = vm.spread_arguments(window(site, A), arguments, false)?;
@@ -172,12 +185,11 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
     // SAFETY: the array lies just above the header of the window that it is for.
     let callee = unsafe { (*std::ptr::from_mut(site.slot(A)).cast::<Frame>().sub(1)).function };
     let wants_reference = |key: Key| {
-        let by_name = |name: &Str| callee.signature.params.iter().position(|param| *param.name == **name);
         let index = match key {
-            Key::Int(_) => array_being_built(site).len(),
-            Key::Str(name) => by_name(name).unwrap_or(callee.param_count as usize),
+            Key::Int(_) => array_being_built(site).len() as u32,
+            Key::Str(name) => callee.position_of(name),
         };
-        callee.takes_by_ref(index as u32).then_some(index)
+        callee.takes_by_ref(index).then_some(index)
     };
     let add = |vm: &mut Vm, key: Key, value: Value| {
         let arguments = array_being_built(site);
@@ -215,7 +227,12 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
     let (source, name) = (site.take(B), site.take(C));
     let source = site.checked(vm, B, source)?;
     match (name.as_str(), source.dereferenced().as_array().cloned()) {
-        (Some(name), _) => add(vm, Key::Str(name), source)?,
+        (Some(name), _) => match wants_reference(Key::Str(name)) {
+            Some(index) if source.tag() != Tag::Ref && !callee.takes_value_too(index) => {
+                return Err(vm.not_passed_by_reference(callee, index));
+            }
+            _ => add(vm, Key::Str(name), source)?,
+        },
         (_, Some(array)) => array.iter().try_for_each(|(key, value)| add(vm, key, value.element_copy()))?,
         _ => spread_traversable(vm, &source, ("TypeError", "argument"), |vm, key, value| {
             if let Some(index) = wants_reference(key) {
@@ -283,13 +300,19 @@ pub fn jump_if_passed(_: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
-    if let Some(status) = fast::check_in_place(vm, site) {
+    if vm.has_fast_paths
+        && let Some(status) = fast::check_in_place(vm, site)
+    {
         return Ok(status);
     }
     let (function, index) = (site.function(), site.op.inputs[A] as usize / size_of::<Value>() - HEADER_SLOTS as usize);
     let mut check = |place: &mut Value, index: usize| {
         let mut value = place.copied();
-        vm.check_argument(&mut value, index)?;
+        // A function with no file is a built-in that is written in PHP.
+        match function.file() {
+            Some(_) => vm.check_argument(&mut value, index)?,
+            None => vm.check_builtin_argument(&mut value, index)?,
+        }
         *place.dereferenced_mut() = value;
         Ok(())
     };
@@ -303,7 +326,9 @@ pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn check_return(vm: &mut Vm, site: Site) -> Result<Status> {
-    if let Some(status) = fast::check_return(vm, site) {
+    if vm.has_fast_paths
+        && let Some(status) = fast::check_return(vm, site)
+    {
         return Ok(status);
     }
     let function = site.function();
@@ -311,6 +336,13 @@ pub fn check_return(vm: &mut Vm, site: Site) -> Result<Status> {
     let mut result = site.read(vm)?;
     let mut value = result.copied();
     if site.has(A) && vm.conform(ty, &mut value, vm.is_strict())? {
+        // A function that returns by reference coerces the variable itself.
+        if function.flags.contains(FunctionFlags::RETURNS_REF)
+            && value.tag() != result.dereferenced().tag()
+            && let Some(reference) = site.peek(A).as_reference().cloned()
+        {
+            vm.assign_reference(&reference, value.clone())?;
+        }
         *result.dereferenced_mut() = value;
         return site.store(vm, result);
     }
@@ -338,7 +370,7 @@ pub fn r#return(vm: &mut Vm, site: Site) -> Result<Status> {
         vm.raise(Level::Notice, "Only variable references should be returned by reference")?;
     }
     if site.header().flags & Frame::WANTS_REF == 0 {
-        result = result.into_dereferenced();
+        result = site.unless_discarded(result).into_dereferenced();
     }
     // SAFETY: no temporary is alive, and the caller takes the result from the first slot.
     unsafe {

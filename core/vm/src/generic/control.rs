@@ -5,9 +5,9 @@ use jitlab_runtime::{Kind, Value};
 
 use super::Site;
 use super::site::{A, B, jump_if};
-use crate::loader::Unit;
+use crate::errors::throwable::{Unwinding, chain_previous};
+use crate::load::Unit;
 use crate::operators::convert::type_keyword;
-use crate::throwable::{Unwinding, chain_previous};
 use crate::tier::Status;
 use crate::{Class, Level, Result, Vm};
 
@@ -44,7 +44,7 @@ pub fn match_error(vm: &mut Vm, site: Site) -> Result<Status> {
         Kind::Object(object) if Class::of(object).kind != crate::ClassKind::Enum => {
             format!("of type {}", crate::type_name(&subject))
         }
-        _ => crate::backtrace::abbreviate(&subject, vm.shown_bytes()),
+        _ => crate::errors::backtrace::abbreviate(&subject, vm.shown_bytes()),
     };
     Err(vm.throw_new("UnhandledMatchError", format!("Unhandled match case {shown}")))
 }

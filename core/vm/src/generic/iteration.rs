@@ -1,7 +1,10 @@
 //! `foreach`, and iteration over objects from Rust.
 //!
-//! An iterator is a subject and an integer position. The subject is an array, a `Traversable` object, or, by reference,
+//! An iterator is a subject and an integer position. The subject is an array, an [`ObjectIterator`]'s holder, or, by reference,
 //! a resource that holds the reference and a [`Cursor`]. Over an object's properties it is a resource too.
+
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use jitlab_runtime::array::Cursor;
 use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Value};
@@ -9,13 +12,37 @@ use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Value};
 use super::Site;
 use super::property_walk::PropertyWalk;
 use super::site::A;
-use crate::generator::Generator;
+use crate::coroutine::generator::Generator;
 use crate::tier::Status;
 use crate::{Class, Function, Result, Vm, type_name};
 
 /// An `Iterator`, reached through any `IteratorAggregate`s.
+///
+/// It is held by an object that PHP code never sees. PHP has such an object too, and the ids of those that a loop makes
+/// show it. The generator of [`own_walk`] is never seen either, and is its own holder.
 #[derive(Clone)]
-pub struct ObjectIterator(Object);
+pub struct ObjectIterator {
+    holder: Object,
+}
+
+/// The slots of a holder. As in PHP, the current value stays alive until the iterator moves.
+const ITERATOR: usize = 0;
+const CURRENT: usize = 1;
+const HOLDER_SLOTS: usize = 2;
+
+/// The private generator `walk` of a built-in container, which gives each loop a position of its own. A subclass that
+/// overrides a method of iteration does without.
+fn own_walk(object: &Object) -> Option<&'static Function> {
+    const METHODS: [&[u8]; 6] = [b"getiterator", b"rewind", b"valid", b"current", b"key", b"next"];
+    let class = Class::of(object);
+    let root = class.root();
+    if !root.is_builtin {
+        return None;
+    }
+    let walk = root.methods.get(&b"walk"[..])?;
+    let is_overridden = |name: &&[u8]| root.methods.contains_key(*name) && class.methods[*name].scope != Some(root);
+    if METHODS.iter().any(is_overridden) { None } else { Some(walk) }
+}
 
 impl ObjectIterator {
     /// `object` is `Traversable`.
@@ -24,8 +51,15 @@ impl ObjectIterator {
         if Generator::of(object).is_some_and(Generator::is_finished) {
             return Err(vm.throw_new("Exception", "Cannot traverse an already closed generator"));
         }
-        if Generator::of(object).is_some() || class.interfaces.iter().any(|it| *it.name == *b"Iterator") {
-            return Ok(Self(object.clone()));
+        if Generator::of(object).is_some() {
+            return Ok(Self::hold(vm, object));
+        }
+        if let Some(walk) = own_walk(object) {
+            let holder = vm.call_on(object, walk, [])?.into_object().expect("`walk` is a generator");
+            return Ok(Self { holder });
+        }
+        if class.interfaces.iter().any(|it| *it.name == *b"Iterator") {
+            return Ok(Self::hold(vm, object));
         }
         match vm.call_method(object, "getiterator", [])?.as_object().filter(|inner| Class::of(inner).is_traversable) {
             Some(inner) => Self::new(vm, inner),
@@ -39,45 +73,76 @@ impl ObjectIterator {
         }
     }
 
-    pub(crate) fn over_generator(generator: &Object) -> Self {
-        Self(generator.clone())
+    fn hold(vm: &mut Vm, iterator: &Object) -> Self {
+        let class = vm.standard_class();
+        // SAFETY: the slots are written at once.
+        unsafe {
+            let holder = class.allocate_object(HOLDER_SLOTS);
+            holder.slot_ptr(ITERATOR).write(iterator.into());
+            holder.slot_ptr(CURRENT).write(Value::NULL);
+            Self { holder }
+        }
+    }
+
+    pub(crate) fn holder(&self) -> &Object {
+        &self.holder
     }
 
     pub fn object(&self) -> &Object {
-        &self.0
+        held_by(&self.holder)
     }
 
     pub fn rewind(&self, vm: &mut Vm) -> Result<()> {
-        match Generator::of(&self.0) {
+        match Generator::of(self.object()) {
             Some(generator) => vm.rewind_generator(generator),
-            None => vm.call_method(&self.0, "rewind", []).map(drop),
+            None => self.call_to_move(vm, "rewind"),
         }
     }
 
     pub fn valid(&self, vm: &mut Vm) -> Result<bool> {
-        match Generator::of(&self.0) {
+        match Generator::of(self.object()) {
             Some(generator) => vm.prime(generator).map(|()| !generator.is_finished()),
-            None => vm.call_method(&self.0, "valid", []).map(|valid| valid.is_truthy()),
+            None => vm.call_method(self.object(), "valid", []).map(|valid| valid.is_truthy()),
         }
     }
 
     pub fn current(&self, vm: &mut Vm) -> Result<Value> {
-        Generator::of(&self.0).map_or_else(
-            || vm.call_method(&self.0, "current", []),
-            |generator| Ok(generator.current().into_dereferenced()),
-        )
+        if let Some(generator) = Generator::of(self.object()) {
+            return Ok(generator.current().into_dereferenced());
+        }
+        let value = vm.call_method(self.object(), "current", [])?;
+        // Only an object can show how long it lives. To keep an array would make the next write to it copy it.
+        if value.as_object().is_some() {
+            self.holder.replace_slot(CURRENT, value.clone());
+        }
+        Ok(value)
     }
 
     pub fn key(&self, vm: &mut Vm) -> Result<Value> {
-        Generator::of(&self.0).map_or_else(|| vm.call_method(&self.0, "key", []), |generator| Ok(generator.key()))
+        Generator::of(self.object())
+            .map_or_else(|| vm.call_method(self.object(), "key", []), |generator| Ok(generator.key()))
     }
 
     pub fn next(&self, vm: &mut Vm) -> Result<()> {
-        match Generator::of(&self.0) {
+        match Generator::of(self.object()) {
             Some(generator) => vm.advance(generator),
-            None => vm.call_method(&self.0, "next", []).map(drop),
+            None => self.call_to_move(vm, "next"),
         }
     }
+
+    fn call_to_move(&self, vm: &mut Vm, method: &'static str) -> Result<()> {
+        self.holder.replace_slot(CURRENT, Value::NULL);
+        vm.call_method(self.object(), method, []).map(drop)
+    }
+}
+
+#[inline]
+fn held_by(holder: &Object) -> &Object {
+    if Generator::of(holder).is_some() {
+        return holder;
+    }
+    // SAFETY: any other holder is what `ObjectIterator::hold` made, and nothing writes this slot again.
+    unsafe { (*holder.slot_ptr(ITERATOR)).as_object().unwrap_unchecked() }
 }
 
 impl Vm {
@@ -98,10 +163,55 @@ impl Vm {
     }
 }
 
+/// `foreach` by reference follows its variable, which the loop may give another array or object.
 struct ByReference {
-    array: Ref,
-    cursor: Cursor,
-    key: std::cell::RefCell<Value>,
+    subject: Ref,
+    progress: RefCell<Progress>,
+    key: RefCell<Value>,
+}
+
+enum Progress {
+    Array(Cursor),
+    Properties(Object, Rc<PropertyWalk>),
+}
+
+impl ByReference {
+    fn next(&self, vm: &mut Vm) -> Result<Option<Value>> {
+        // SAFETY: the iterator holds the reference, and the borrow ends before any PHP runs.
+        let subject = unsafe { &mut *self.subject.value_ptr() };
+        if let Some(array) = subject.as_array_mut() {
+            return Ok(self.next_element(array));
+        }
+        match self.subject.get().into_object() {
+            Ok(object) => self.next_property(vm, &object),
+            Err(other) => not_iterable(vm, &other).map(|()| None),
+        }
+    }
+
+    fn next_element(&self, array: &mut Array) -> Option<Value> {
+        if matches!(*self.progress.borrow(), Progress::Properties(..)) {
+            self.progress.replace(Progress::Array(Cursor::new(array)));
+        }
+        let Progress::Array(cursor) = &*self.progress.borrow() else { unreachable!("it has just been set") };
+        let (found, element) = cursor.bind_next(array)?;
+        self.key.replace(array.key_at(found).into());
+        Some(element.into())
+    }
+
+    fn next_property(&self, vm: &mut Vm, object: &Object) -> Result<Option<Value>> {
+        let unfinished = match &*self.progress.borrow() {
+            Progress::Properties(walked, walk) if walked.address() == object.address() => Some(walk.clone()),
+            _ => None,
+        };
+        let walk = match unfinished {
+            Some(walk) => walk,
+            None => Rc::new(PropertyWalk::new(vm, object)?),
+        };
+        self.progress.replace(Progress::Properties(object.clone(), walk.clone()));
+        let value = walk.next(vm, true)?;
+        self.key.replace(walk.key());
+        Ok(value)
+    }
 }
 
 fn start(site: Site, subject: Value) -> Result<Status> {
@@ -131,17 +241,18 @@ fn iterator_over(vm: &mut Vm, subject: Value, by_reference: bool) -> Result<Valu
         return PropertyWalk::new(vm, &object).map(|walk| Resource::new(0, "iterator", walk).into());
     }
     let iterator = ObjectIterator::new(vm, &object)?;
-    match Generator::of(&iterator.0) {
+    let is_own_walk = Generator::of(&iterator.holder).is_some();
+    match Generator::of(iterator.object()).filter(|_| !is_own_walk) {
         Some(generator) if by_reference && !generator.yields_references() => {
             let message = "You can only iterate a generator by-reference if it declared that it yields by-reference";
             return Err(vm.throw_new("Exception", message));
         }
-        None if by_reference && !method(&iterator.0, "current").scope.is_some_and(|class| class.is_builtin) => {
+        None if by_reference && (is_own_walk || !method(iterator.object(), "current").is_builtin()) => {
             return Err(vm.error("An iterator cannot be used with foreach by reference"));
         }
         _ => {}
     }
-    iterator.rewind(vm).map(|()| iterator.0.into())
+    iterator.rewind(vm).map(|()| iterator.holder.into())
 }
 
 fn method(iterator: &Object, name: &str) -> &'static Function {
@@ -155,13 +266,16 @@ pub fn iter_init(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn iter_init_ref(vm: &mut Vm, site: Site) -> Result<Status> {
     let mut subject = site.read(vm)?;
-    let array = subject.make_reference().clone();
-    match subject.dereferenced_mut().as_array_mut().map(Cursor::new) {
-        Some(cursor) => {
-            start(site, Resource::new(0, "iterator", ByReference { array, cursor, key: Default::default() }).into())
-        }
-        None => start(site, iterator_over(vm, subject, true)?),
-    }
+    let reference = subject.make_reference().clone();
+    let progress = if let Some(array) = subject.dereferenced_mut().as_array_mut() {
+        Progress::Array(Cursor::new(array))
+    } else if let Some(object) = reference.get().as_object().filter(|object| !Class::of(object).is_traversable) {
+        Progress::Properties(object.clone(), PropertyWalk::new(vm, object)?.into())
+    } else {
+        return start(site, iterator_over(vm, subject, true)?);
+    };
+    let state = ByReference { subject: reference, progress: progress.into(), key: RefCell::default() };
+    start(site, Resource::new(0, "iterator", state).into())
 }
 
 fn state<'a, T: 'static>(site: Site) -> Option<&'a T> {
@@ -172,7 +286,7 @@ fn next_value(vm: &mut Vm, site: Site, by_reference: bool) -> Result<Option<Valu
     if let Some(walk) = state::<PropertyWalk>(site) {
         return walk.next(vm, by_reference);
     }
-    let Some(object) = site.peek(A).as_object() else {
+    let Some(holder) = site.peek(A).as_object() else {
         let next = site.peek(A).as_array().and_then(|array| array.next_from(*position(site)));
         return Ok(next.map(|(found, value)| {
             *position(site) = found + 1;
@@ -180,18 +294,20 @@ fn next_value(vm: &mut Vm, site: Site, by_reference: bool) -> Result<Option<Valu
         }));
     };
     let is_first = std::mem::replace(position(site), 1) == 0;
-    if let Some(generator) = Generator::of(object) {
+    if let Some(generator) = Generator::of(held_by(holder)) {
         if !is_first {
             vm.advance(generator)?;
         }
         return Ok((!generator.is_finished()).then(|| generator.current()));
     }
-    let iterator = ObjectIterator(object.clone());
+    let iterator = ObjectIterator { holder: holder.clone() };
     if !is_first {
         iterator.next(vm)?;
     }
     match iterator.valid(vm)? {
-        true if by_reference => vm.call_for_reference(&iterator.0, method(&iterator.0, "current"), []).map(Some),
+        true if by_reference => {
+            vm.call_for_reference(iterator.object(), method(iterator.object(), "current"), []).map(Some)
+        }
         true => iterator.current(vm).map(Some),
         false => Ok(None),
     }
@@ -202,23 +318,18 @@ pub fn iter_next(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn iter_next_ref(vm: &mut Vm, site: Site) -> Result<Status> {
-    let Some(state) = state::<ByReference>(site) else {
-        return Ok(next_value(vm, site, true)?.map_or(Status::JUMP, |mut value| site.define(value.make_reference())));
+    let value = match state::<ByReference>(site) {
+        Some(state) => state.next(vm)?,
+        None => next_value(vm, site, true)?,
     };
-    // SAFETY: the iterator holds the reference, and no PHP runs here.
-    let Some(array) = unsafe { &mut *state.array.value_ptr() }.as_array_mut() else {
-        return not_iterable(vm, &state.array.get()).map(|()| Status::JUMP);
-    };
-    let Some((found, _)) = array.next_from(state.cursor.position(array)) else { return Ok(Status::JUMP) };
-    state.cursor.set(array, found + 1);
-    state.key.replace(array.key_at(found).into());
-    Ok(site.define(array.value_at_mut(found).make_reference()))
+    Ok(value.map_or(Status::JUMP, |mut value| site.define(value.make_reference())))
 }
 
 pub fn iter_key(vm: &mut Vm, site: Site) -> Result<Status> {
     let key = match site.peek(A).kind() {
         Kind::Array(array) => array.key_at(*position(site) - 1).into(),
-        Kind::Object(object) => ObjectIterator(object.clone()).key(vm)?,
+        Kind::Object(holder) if let Some(generator) = Generator::of(held_by(holder)) => generator.key(),
+        Kind::Object(holder) => ObjectIterator { holder: holder.clone() }.key(vm)?,
         _ if let Some(walk) = state::<PropertyWalk>(site) => walk.key(),
         _ => state::<ByReference>(site).map(|state| state.key.take()).unwrap_or_default(),
     };

@@ -6,11 +6,10 @@ use jitlab_runtime::{Kind, Object, Str, Value};
 use super::Site;
 use super::site::{A, B, C};
 use super::variables::{reject_overflow, reject_overflow_in_reference};
-use crate::class::Write;
-use crate::class::{Lookup, Property};
-use crate::frame::Frame;
-use crate::op::{Cache, OperandKind};
-use crate::profile::Profile;
+use crate::call::frame::Frame;
+use crate::class::{Lookup, Property, Write};
+use crate::code::op::{Cache, OperandKind};
+use crate::code::profile::Profile;
 use crate::tier::Status;
 use crate::{Class, Result, Vm, type_name};
 
@@ -101,7 +100,12 @@ pub fn prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
     {
         return Ok(site.define(Value::place(place)));
     }
-    let ((object, name), access) = (target(vm, site)?, Access::decode(site.op.x));
+    let access = Access::decode(site.op.x);
+    if matches!(access, Access::Update | Access::Unset) {
+        site.check_place_later(vm);
+    }
+    let (object, name) = target(vm, site)?;
+    vm.report_deferred()?;
     if access == Access::Unset && object.as_object().is_none() {
         return Ok(site.define(Value::place(vm.park(Value::NULL))));
     }
@@ -124,9 +128,10 @@ pub fn set_prop(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn update_prop(vm: &mut Vm, site: Site) -> Result<Status> {
     let (operand, op) = (site.read_in_chain(vm, C), UpdateOp::decode(site.op.x));
+    site.check_place_later(vm);
     let (held, name) = target(vm, site)?;
     let object = object_to(vm, if op.binary().is_some() { "assign" } else { "increment/decrement" }, &held, &name)?;
-    let old = vm.get_property(object, &name)?;
+    let old = if vm.create_for_update(object, &name)? { Value::NULL } else { vm.get_property(object, &name)? };
     site.op.profile.see_result(&old);
     let declared = match vm.lookup_property(Class::of(object), &name, site.function().scope) {
         Lookup::Declared(property) if !object.slots()[property.slot].is_undef() => Some(property),

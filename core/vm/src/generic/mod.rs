@@ -4,6 +4,7 @@
 
 mod calls;
 mod control;
+mod element_writes;
 pub(crate) mod elements;
 pub(crate) mod iteration;
 pub(crate) mod members;
@@ -12,15 +13,17 @@ pub(crate) mod site;
 pub(crate) mod variables;
 
 use jitlab_bytecode::{Opcode, Output, Ownership};
-use jitlab_runtime::heap;
+use jitlab_runtime::memory::heap;
 
 pub(crate) use site::Site;
 
-use crate::frame::Frame;
+use crate::call::frame::Frame;
+use crate::code::op::Op;
+use crate::coroutine::generator;
+use crate::instrument::verification;
 use crate::interpreter::fast;
-use crate::op::Op;
 use crate::tier::Status;
-use crate::{Result, Vm, generator, verification};
+use crate::{Result, Vm};
 
 /// Runs one instruction, and then any pending work.
 ///
@@ -28,15 +31,25 @@ use crate::{Result, Vm, generator, verification};
 /// and the whole frame if the instruction returns or yields, or if the function has dynamic variables.
 pub type Generic = unsafe extern "C" fn(*mut Vm, *mut Frame, *const Op) -> Status;
 
-macro_rules! fast_then_slow {
-    ($slow:path) => {
-        $slow
+macro_rules! fast_then_complete {
+    ($complete:path) => {
+        $complete
     };
-    ($fast:path, $slow:path) => {
-        |vm: &mut Vm, site| $fast(site).map_or_else(|| $slow(vm, site), Ok)
+    ($fast:path, $complete:path) => {
+        |vm: &mut Vm, site| $fast(site).map_or_else(|| $complete(vm, site), Ok)
     };
 }
 
+macro_rules! only_complete {
+    ($complete:path) => {
+        $complete
+    };
+    ($fast:path, $complete:path) => {
+        $complete
+    };
+}
+
+/// Each line has a complete implementation, and before it any fast path that is worth trying first.
 macro_rules! implementations {
     ($($($opcode:ident)|+ => $($steps:path),+;)*) => {
         const fn choose_implementation(opcode: Opcode) -> Generic {
@@ -44,10 +57,16 @@ macro_rules! implementations {
                 $($(Opcode::$opcode)|+ => {
                     unsafe extern "C" fn run(vm: *mut Vm, frame: *mut Frame, op: *const Op) -> Status {
                         // SAFETY: callers pass a running frame and one of its instructions, as `Generic` asks.
-                        unsafe { execute(&mut *vm, frame, &*op, fast_then_slow!($($steps),+)) }
+                        unsafe { execute(&mut *vm, frame, &*op, fast_then_complete!($($steps),+)) }
                     }
                     run
                 })*
+            }
+        }
+
+        fn complete_implementation(opcode: Opcode) -> fn(&mut Vm, Site) -> Result<Status> {
+            match opcode {
+                $($(Opcode::$opcode)|+ => only_complete!($($steps),+),)*
             }
         }
     };
@@ -76,17 +95,17 @@ implementations! {
     JumpIfCompare | JumpUnlessCompare => control::jump_on_comparison;
     JumpIfType => control::jump_if_type;
     MatchError => control::match_error;
-    NewArray => elements::new_array;
+    NewArray => fast::new_planned_array, elements::new_array;
     AddElement => fast::add_element, elements::add_element;
     AddSpread => elements::add_spread;
     GetDim => fast::get_dim, elements::get_dim;
     GetDimQuiet => fast::get_dim_quiet, elements::get_dim_quiet;
     GetListItem => elements::get_list_item;
     IssetDim => fast::isset_dim, elements::isset_dim;
-    DimPlace => fast::dim_place, elements::dim_place;
-    SetDim => fast::set_dim, elements::set_dim;
-    UpdateDim => fast::update_dim, elements::update_dim;
-    UnsetDim => elements::unset_dim;
+    DimPlace => fast::dim_place, element_writes::dim_place;
+    SetDim => fast::set_dim, element_writes::set_dim;
+    UpdateDim => fast::update_dim, element_writes::update_dim;
+    UnsetDim => element_writes::unset_dim;
     GetProp => fast::get_prop, members::get_prop;
     GetPropQuiet => fast::get_prop, members::get_prop_quiet;
     IssetProp => members::isset_prop;
@@ -117,7 +136,8 @@ implementations! {
     InitCallable => calls::init_callable;
     New => fast::new, calls::new;
     InitConstructor => fast::init_constructor, calls::init_constructor;
-    SendVar => calls::send_var;
+    SendVar => fast::send_var, calls::send_var;
+    SendResult => calls::send_result;
     JumpIfByRef => calls::jump_if_by_ref;
     Call | CallForRef => calls::call;
     CallWithArray => calls::call_with_array;
@@ -171,6 +191,23 @@ pub fn implementation(opcode: Opcode) -> Generic {
 /// As for [`Generic`]. If the instruction is hooked, all of the function's variables must be in the frame.
 pub unsafe extern "C" fn watched(vm: *mut Vm, frame: *mut Frame, op: *const Op) -> Status {
     // SAFETY: as the caller promises.
+    unsafe { watch(vm, frame, op, || implementation((*op).opcode)(vm, frame, op)) }
+}
+
+/// What runs every instruction when the VM has no fast paths.
+///
+/// # Safety
+/// As for [`watched`].
+pub(crate) unsafe extern "C" fn watched_without_fast_path(vm: *mut Vm, frame: *mut Frame, op: *const Op) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe { watch(vm, frame, op, || execute(&mut *vm, frame, &*op, complete_implementation((*op).opcode))) }
+}
+
+/// # Safety
+/// As for [`watched`].
+#[inline(always)]
+unsafe fn watch(vm: *mut Vm, frame: *mut Frame, op: *const Op, run: impl FnOnce() -> Status) -> Status {
+    // SAFETY: as the caller promises.
     unsafe {
         let claims = (*frame).function.linked().claims_at(op);
         claims.inspect(|claims| verification::check_operands(vm, frame, claims));
@@ -184,7 +221,7 @@ pub unsafe extern "C" fn watched(vm: *mut Vm, frame: *mut Frame, op: *const Op) 
             }
         }
         if !is_replaced {
-            status = implementation((*op).opcode)(vm, frame, op);
+            status = run();
         }
         claims.filter(|_| status == Status::DONE).inspect(|claims| verification::check_results(vm, frame, claims));
         status

@@ -1,9 +1,12 @@
 //! An instruction in a running frame: safe access to its operands and its result.
 
-use jitlab_runtime::{Key, Ref, Tag, Value, heap};
+use jitlab_bytecode::Instr;
+use jitlab_runtime::memory::heap;
+use jitlab_runtime::{Key, Ref, Tag, Value};
 
-use crate::frame::Frame;
-use crate::op::{Op, OperandKind};
+use crate::call::frame::Frame;
+use crate::code::op::{Op, OperandKind};
+use crate::code::profile::Profile;
 use crate::tier::Status;
 use crate::{Function, Level, Result, Vm};
 
@@ -35,6 +38,11 @@ impl Site {
     #[inline(always)]
     pub fn function(self) -> &'static Function {
         self.header().function
+    }
+
+    pub fn instr(self) -> &'static Instr {
+        let linked = self.function().linked();
+        &linked.bytecode.code[linked.pc_of(self.op) as usize]
     }
 
     pub fn is_constant_expression(self) -> bool {
@@ -128,15 +136,37 @@ impl Site {
         Ok((self.checked(vm, A, a)?, self.checked(vm, B, b)?))
     }
 
-    /// Reads an operand of an instruction that holds a place, so any warning must wait.
+    /// As [`Self::checked`], for an instruction that holds a place, or that goes on even if the handler throws.
     #[inline(always)]
-    pub fn read_in_chain(self, vm: &mut Vm, index: usize) -> Value {
-        let value = self.take(index);
+    pub fn checked_later(self, vm: &mut Vm, index: usize, value: Value) -> Value {
         if value.is_undef() && self.has(index) {
             vm.raise_later(Level::Warning, self.undefined_variable(index));
             return Value::NULL;
         }
         value
+    }
+
+    /// Reads an operand as [`Self::checked_later`] checks it.
+    #[inline(always)]
+    pub fn read_in_chain(self, vm: &mut Vm, index: usize) -> Value {
+        self.checked_later(vm, index, self.take(index))
+    }
+
+    /// Warns, later, if operand `a` is an undefined variable.
+    pub fn check_place_later(self, vm: &mut Vm) {
+        if !self.is_temp(A) && self.peek(A).is_undef() {
+            vm.raise_later(Level::Warning, self.undefined_variable(A));
+        }
+    }
+
+    /// What a `Return` gives its caller. PHP releases an unwanted result before the frame's variables.
+    #[inline(always)]
+    pub fn unless_discarded(self, result: Value) -> Value {
+        if self.header().flags & Frame::DISCARDS_RESULT == 0 {
+            return result;
+        }
+        self.op.profile.mark(Profile::DISCARDED);
+        Value::NULL
     }
 
     /// What operand `a` points at, if it is a variable or a place. Nothing is consumed.
@@ -161,6 +191,10 @@ impl Site {
     #[inline(always)]
     pub fn store(self, vm: &mut Vm, value: impl Into<Value>) -> Result<Status> {
         let (dst, value) = (self.dst(), value.into());
+        // In PHP another instruction would assign the result, and a handler that throws keeps that from running.
+        if self.op.dst_kind == OperandKind::Borrowed && !vm.deferred.is_empty() && !self.instr().is_assignment {
+            vm.report_deferred()?;
+        }
         // SAFETY: a temporary is dead until it is written, and a variable always holds a value.
         unsafe {
             match self.op.dst_kind {

@@ -5,15 +5,38 @@ use jitlab_runtime::{Array, Ref, Str, Tag, Value};
 
 use super::Site;
 use super::site::{A, B, jump_if};
+use crate::builtin::closure::slots;
 use crate::class::Property;
-use crate::closure::slots;
-use crate::op::{Cache, OperandKind};
+use crate::code::op::{Cache, OperandKind};
 use crate::operators::arithmetic::{unite, update_quietly};
 use crate::tier::Status;
 use crate::{Level, Result, Symbols, Vm, type_name};
 
+const NOT_A_VARIABLE: &str = "Only variables should be assigned by reference";
+
+/// PHP finishes such an instruction even if the handler of its warning throws.
+#[inline(always)]
+fn is_assignment_of_undefined(site: Site) -> bool {
+    let has_undefined = site.peek(A).is_undef() || (site.has(B) && site.peek(B).is_undef());
+    has_undefined && site.instr().is_assignment
+}
+
+/// The operands of a binary operator.
+#[inline(always)]
+fn operands(vm: &mut Vm, site: Site) -> Result<(Value, Value)> {
+    if !is_assignment_of_undefined(site) {
+        return site.read_two(vm);
+    }
+    let b = site.read_in_chain(vm, B);
+    let a = site.read_in_chain(vm, A);
+    if overwrites_its_input(site) && site.peek(A).is_undef() {
+        *site.slot(A) = Value::NULL;
+    }
+    Ok((a, b))
+}
+
 pub fn r#move(vm: &mut Vm, site: Site) -> Result<Status> {
-    let value = site.read(vm)?;
+    let value = if is_assignment_of_undefined(site) { site.read_in_chain(vm, A) } else { site.read(vm)? };
     site.store(vm, value.into_dereferenced())
 }
 
@@ -41,7 +64,7 @@ fn overwrites_its_input(site: Site) -> bool {
 }
 
 pub fn binary(vm: &mut Vm, site: Site) -> Result<Status> {
-    let (a, b) = site.read_two(vm)?;
+    let (a, b) = operands(vm, site)?;
     let op = site.op.opcode.binary().expect("the opcode is a binary operator");
     let result = match crate::operators::arithmetic::on_numbers(op, &a, &b) {
         Some(result) => result,
@@ -57,7 +80,7 @@ pub fn binary(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn concat(vm: &mut Vm, site: Site) -> Result<Status> {
-    let (a, b) = site.read_two(vm)?;
+    let (a, b) = operands(vm, site)?;
     let (mut head, tail) = (vm.to_str(&a)?, vm.to_str(&b)?);
     drop((a, b));
     if overwrites_its_input(site)
@@ -170,8 +193,8 @@ pub fn variable_place(vm: &mut Vm, site: Site) -> Result<Status> {
             (_, this) => Ok(site.define(Value::place(vm.park(this.into())))),
         };
     }
-    if vm.next_link() == Some(Opcode::Update) && symbols.get(&name).is_none() {
-        vm.raise_later(Level::Warning, undefined_variable(site, &name));
+    if vm.is_about_to_update() && symbols.get(&name).is_none() {
+        vm.warn(undefined_variable(site, &name))?;
     }
     Ok(site.define(Value::place(symbols.place(&name))))
 }
@@ -196,14 +219,10 @@ pub fn assign(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn update(vm: &mut Vm, site: Site) -> Result<Status> {
     let operand = site.read_in_chain(vm, B);
+    site.check_place_later(vm);
     let place = site.place(vm);
     if place.is_undef() {
-        if !site.is_temp(A) {
-            vm.warn(site.undefined_variable(A))?;
-        }
-        if place.is_undef() {
-            *place = Value::NULL;
-        }
+        *place = Value::NULL;
     }
     let result = update_place(vm, site, place, &operand, !site.is_temp(A))?;
     drop(operand);
@@ -291,13 +310,19 @@ pub fn bind_ref(vm: &mut Vm, site: Site) -> Result<Status> {
     match (source.as_reference(), property) {
         (Some(reference), Some(property)) => vm.bind_property(property, place, reference)?,
         (Some(_), None) => *place = source,
-        (None, _) => {
-            vm.raise_later(Level::Notice, "Only variables should be assigned by reference".to_owned());
-            let strict = vm.is_strict() || source.as_object().is_some();
-            let value =
-                property.map_or(Ok(source.clone()), |it| vm.conform_to_property(it, source, strict, "property"))?;
+        (None, Some(property)) => {
+            vm.raise_later(Level::Notice, NOT_A_VARIABLE.to_owned());
+            let is_strict = vm.is_strict() || source.as_object().is_some();
+            let value = vm.conform_to_property(property, source, is_strict, "property")?;
             // SAFETY: the place has just been consumed.
             unsafe { vm.assign(place, value) }?;
+        }
+        (None, None) => {
+            // A reference keeps an element within reach if the handler moves it.
+            let mut pinned = site.is_temp(A).then(|| Value::from(place.make_reference()));
+            vm.raise(Level::Notice, NOT_A_VARIABLE)?;
+            // SAFETY: the place is a variable, or the reference that is held here.
+            unsafe { vm.assign(pinned.as_mut().unwrap_or(place), source) }?;
         }
     }
     Ok(Status::DONE)

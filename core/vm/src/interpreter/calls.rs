@@ -2,11 +2,12 @@
 
 use std::mem::ManuallyDrop;
 
-use jitlab_runtime::{Tag, Value, heap};
+use jitlab_runtime::memory::heap;
+use jitlab_runtime::{Tag, Value};
 
 use super::dispatch::{Stop, dispatch, dispatch_with_fuel, following, generic, next, stop_in};
 use super::observer::Observer;
-use crate::frame::Frame;
+use crate::call::frame::Frame;
 use crate::generic::Site;
 use crate::generic::site::A;
 use crate::tier::{self, Status};
@@ -19,6 +20,7 @@ pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     // SAFETY: the window is open.
     let function = unsafe {
         ((*callee).caller, (*callee).argument_count) = (site.frame, count);
+        (*callee).flags |= u32::from(site.op.callee_flags);
         (*callee).function
     };
     let (fewest, most) = function.plain_arity.get();
@@ -94,7 +96,8 @@ fn enter<O: Observer>(vm: &mut Vm, site: Site, callee: *mut Frame, function: &'s
 /// Returns a variable or a temporary.
 #[inline(always)]
 pub fn return_slot<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
-    if matches!(site.slot(A).tag(), Tag::Undef | Tag::Ref) || !is_plain_frame(vm, site) {
+    let is_discarded = site.header().flags & Frame::DISCARDS_RESULT != 0;
+    if matches!(site.slot(A).tag(), Tag::Undef | Tag::Ref) || is_discarded || !is_plain_frame(vm, site) {
         return return_with_care::<O>(vm, site);
     }
     return_value::<O>(vm, site.frame, site.slot(A).take())
@@ -141,7 +144,7 @@ fn return_with_care<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     }
     // SAFETY: the instruction is a return.
     unsafe {
-        let result = ManuallyDrop::new(site.take(A));
+        let result = ManuallyDrop::new(site.unless_discarded(site.take(A)));
         Frame::release(site.frame, site.function().variable_count);
         leave::<O>(vm, site.frame, result)
     }

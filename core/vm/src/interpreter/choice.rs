@@ -132,6 +132,7 @@ impl Handler {
             }
             Opcode::JumpIfByRef if instr.b != Operand::None => Self::Generic,
             Opcode::Return if function.flags.contains(FunctionFlags::RETURNS_REF) => Self::Generic,
+            Opcode::CallForRef => Self::Call,
             Opcode::Return if is_literal(instr.a) => Self::ReturnLiteral,
             _ => same_name!(
                 Move Free Concat Compare Count Strlen Jump JumpIfPassed JumpIfByRef NewArray MakeRef BindRef

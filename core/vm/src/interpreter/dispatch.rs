@@ -4,12 +4,12 @@
 //! the instruction in registers. Rust does not promise that, so every so often the handlers return, which bounds the
 //! stack in any build.
 
-use jitlab_runtime::heap;
+use jitlab_runtime::memory::heap;
 
 use super::handlers;
 use super::observer::Observer;
 use crate::Vm;
-use crate::frame::Frame;
+use crate::call::frame::Frame;
 use crate::generic::{Generic, Site, implementation};
 use crate::tier::Status;
 
@@ -103,6 +103,11 @@ pub fn generic<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
 #[inline(always)]
 pub fn watched<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     run_with::<O>(vm, site, crate::generic::watched)
+}
+
+#[inline(always)]
+pub fn complete<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
+    run_with::<O>(vm, site, crate::generic::watched_without_fast_path)
 }
 
 #[inline(always)]

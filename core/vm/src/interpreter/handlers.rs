@@ -4,7 +4,7 @@ use jitlab_bytecode::{BinaryOp, Comparison};
 use jitlab_runtime::{Array, Value};
 
 use super::calls::{call, return_literal, return_slot};
-use super::dispatch::{Stop, Then, dispatch, generic, jump_if, jump_unless, plain, settled, watched};
+use super::dispatch::{Stop, Then, complete, dispatch, generic, jump_if, jump_unless, plain, settled, watched};
 use super::leaf::{ANY, SLOT_AND_LITERAL, SLOTS};
 use super::observer::{Observer, Plain};
 use super::{fast, leaf};
@@ -100,6 +100,7 @@ macro_rules! handlers {
 handlers! {
     Generic: generic;
     Watched: watched;
+    Complete: complete;
     Call: call;
     Return: return_slot;
     ReturnLiteral: return_literal;
@@ -185,7 +186,7 @@ handlers! {
     UnlessIdentical: jump_unless(leaf::identical::<ANY>(site)) else Branch;
     Branch: jump_if(fast::branch(site)) else Generic;
 
-    NewArray: plain(Some(site.define(fast::new_array(site)))) else Generic;
+    NewArray: plain(Some(fast::new_array(site))) else Generic;
     AddItem: plain(leaf::push(site, site.slot(A), B)) else AddElement;
     Push: plain(site.borrowed_place().and_then(|array| leaf::push(site, array, C))) else SetDim;
     AddElement: settled(fast::add_element(site)) else Generic;

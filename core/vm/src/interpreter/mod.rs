@@ -11,15 +11,15 @@ mod leaf;
 mod observer;
 
 use jitlab_bytecode::Opcode;
-use jitlab_runtime::heap;
+use jitlab_runtime::memory::heap;
 
 pub(crate) use self::handlers::Handler;
 use self::observer::Plain;
 pub(crate) use self::observer::{Observer, Profiler};
 use crate::Vm;
-use crate::frame::Frame;
+use crate::call::frame::Frame;
 use crate::generic::Site;
-use crate::tier::{Status, Step};
+use crate::tier::{Status, Step, handover};
 
 /// Goes on from `status` until `frame` has been left, and gives `DONE`, `LEFT` or `LEFT_THROWING` as an entry would.
 ///
@@ -42,7 +42,7 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
     unsafe {
         loop {
             status = match status {
-                Status::INTERPRET if crate::time_limit::is_due() => {
+                Status::INTERPRET if crate::request::time_limit::is_due() => {
                     vm.frame = frame;
                     drop(vm.time_out());
                     Status::THREW
@@ -90,6 +90,9 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                     let departure = vm.with_tier(|tier, vm| tier.leave(vm, exit, frame));
                     let departure = departure.expect("only a tier's code exits");
                     frame = departure.frame;
+                    if cfg!(debug_assertions) && departure.status == Status::INTERPRET {
+                        handover::check_frame(Site::new(frame, &*(*frame).pc));
+                    }
                     departure.linked.map_or(departure.status, |entry| entry(vm, frame))
                 }
             };

@@ -2,11 +2,11 @@
 
 use jitlab_bytecode::{Opcode, Output, Role};
 
+use crate::code::op::OperandKind;
+use crate::code::profile::{Profile, Seen};
 use crate::generic::Site;
 use crate::generic::site::A;
-use crate::op::OperandKind;
-use crate::profile::{Profile, Seen};
-use crate::tier::Step;
+use crate::tier::{Step, handover};
 use crate::{Class, Vm};
 
 pub(crate) trait Observer {
@@ -48,6 +48,9 @@ impl Observer for Profiler {
     fn before(vm: &mut Vm, site: Site) {
         if site.frame == vm.recorded_frame {
             vm.report_step(site.frame, Step::Run(site.op));
+        }
+        if cfg!(debug_assertions) {
+            handover::check_facts(site);
         }
         Self::see_operands(site);
     }

@@ -128,6 +128,8 @@ impl Vm {
             (BinaryOp::Concat, ..) => Ok(Str::concat(&[&self.to_str(a)?, &self.to_str(b)?]).into()),
             (BinaryOp::Add, Kind::Array(a), Kind::Array(b)) => {
                 let mut union = a.clone();
+                // Even `$a + $a` is a copy.
+                union.separate();
                 union.unite(b);
                 Ok(union.into())
             }

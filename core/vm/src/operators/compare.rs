@@ -6,11 +6,19 @@ use jitlab_bytecode::{ClassKind, Comparison, FunctionFlags};
 use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Array, Kind, Object, Str, Value};
 
-use crate::{Class, Level, Result, Vm, closure};
+use crate::builtin::closure;
+use crate::{Class, Level, Result, Vm};
 
 /// PHP calls values that have no order "greater", whichever way round they are.
 const UNORDERED: Ordering = Ordering::Greater;
-const MAX_NESTING: u32 = 10_000;
+
+/// How far a comparison has gone into its left operand. It finds a cycle by Brent's method, which needs no list.
+#[derive(Clone, Copy, Default)]
+struct Nesting {
+    depth: usize,
+    /// The address of the container that was entered at the last power of two.
+    checkpoint: usize,
+}
 
 #[inline]
 fn compare_numbers(a: Number, b: Number) -> Ordering {
@@ -59,7 +67,7 @@ impl Vm {
         let number = |value: &Value| value.as_int().map(Number::Int).or(value.as_float().map(Number::Float));
         match (number(a), number(b)) {
             (Some(a), Some(b)) => Ok(compare_numbers(a, b)),
-            _ => self.compare_nested(a, b, 0),
+            _ => self.compare_nested(a, b, Nesting::default()),
         }
     }
 
@@ -83,23 +91,31 @@ impl Vm {
         })
     }
 
-    fn compare_nested(&mut self, a: &Value, b: &Value, depth: u32) -> Result<Ordering> {
-        if depth > MAX_NESTING {
+    fn enter(&mut self, outer: Nesting, address: usize, kind: &str) -> Result<Nesting> {
+        if address == outer.checkpoint {
             return Err(self.error("Nesting level too deep - recursive dependency?"));
         }
+        if !self.can_recurse(outer.depth) {
+            return Err(self.error(format!("Maximum call stack size reached during {kind} comparison")));
+        }
+        let depth = outer.depth + 1;
+        Ok(Nesting { depth, checkpoint: if depth.is_power_of_two() { address } else { outer.checkpoint } })
+    }
+
+    fn compare_nested(&mut self, a: &Value, b: &Value, nesting: Nesting) -> Result<Ordering> {
         Ok(match (a.kind(), b.kind()) {
             (Kind::Str(a), Kind::Str(b)) => compare_strings(a, b),
             (Kind::Null, Kind::Str(text)) => 0.cmp(&text.len()),
             (Kind::Str(text), Kind::Null) => text.len().cmp(&0),
             (Kind::Null | Kind::Bool(_), _) | (_, Kind::Null | Kind::Bool(_)) => a.is_truthy().cmp(&b.is_truthy()),
-            (Kind::Array(a), Kind::Array(b)) => self.compare_arrays(&a.clone(), &b.clone(), depth)?,
-            (Kind::Object(a), Kind::Object(b)) => self.compare_objects(a, b, depth)?,
+            (Kind::Array(a), Kind::Array(b)) => self.compare_arrays(&a.clone(), &b.clone(), nesting)?,
+            (Kind::Object(a), Kind::Object(b)) => self.compare_objects(a, b, nesting)?,
             (Kind::Object(object), _) => match self.stand_in(&object.clone(), b)? {
-                Some(a) => self.compare_nested(&a, b, depth)?,
+                Some(a) => self.compare_nested(&a, b, nesting)?,
                 None => UNORDERED,
             },
             (_, Kind::Object(object)) => match self.stand_in(&object.clone(), a)? {
-                Some(b) => self.compare_nested(a, &b, depth)?,
+                Some(b) => self.compare_nested(a, &b, nesting)?,
                 None if Class::of(object).kind == ClassKind::Enum => UNORDERED,
                 None => Ordering::Less,
             },
@@ -136,13 +152,21 @@ impl Vm {
         }
     }
 
-    fn compare_arrays(&mut self, a: &Array, b: &Array, depth: u32) -> Result<Ordering> {
+    fn compare_arrays(&mut self, a: &Array, b: &Array, nesting: Nesting) -> Result<Ordering> {
         if a.len() != b.len() || a.address() == b.address() {
+            return Ok(a.len().cmp(&b.len()));
+        }
+        let inner = self.enter(nesting, a.address(), "array")?;
+        self.compare_entries(a, b, inner)
+    }
+
+    fn compare_entries(&mut self, a: &Array, b: &Array, nesting: Nesting) -> Result<Ordering> {
+        if a.len() != b.len() {
             return Ok(a.len().cmp(&b.len()));
         }
         for (key, value) in a.iter() {
             let Some(other) = b.get(key) else { return Ok(UNORDERED) };
-            let order = self.compare_nested(&value.copied(), &other.copied(), depth + 1)?;
+            let order = self.compare_nested(&value.copied(), &other.copied(), nesting)?;
             if order.is_ne() {
                 return Ok(order);
             }
@@ -150,11 +174,11 @@ impl Vm {
         Ok(Ordering::Equal)
     }
 
-    fn compare_objects(&mut self, a: &Object, b: &Object, depth: u32) -> Result<Ordering> {
+    fn compare_objects(&mut self, a: &Object, b: &Object, nesting: Nesting) -> Result<Ordering> {
         if a.address() == b.address() {
             return Ok(Ordering::Equal);
         }
-        if let Some(order) = self.own_order(a, b) {
+        if let Some(order) = self.own_order(a, b)? {
             return Ok(order);
         }
         if Class::of(a) != Class::of(b) || Class::of(a).kind == ClassKind::Enum {
@@ -166,8 +190,17 @@ impl Vm {
             let is_named = !a.function.flags.contains(FunctionFlags::CLOSURE);
             return Ok(if is_same && is_named { Ordering::Equal } else { UNORDERED });
         }
+        let inner = self.enter(nesting, a.address(), "object")?;
+        if let Some(left) = self.own_contents(a)
+            && let Some(right) = self.own_contents(b)
+        {
+            let order = self.compare_entries(&left, &right, inner)?;
+            if order.is_ne() {
+                return Ok(order);
+            }
+        }
         let (a, b) = (self.initialize_lazy(a)?, self.initialize_lazy(b)?);
         let (a, b) = (self.to_array(&a.into()), self.to_array(&b.into()));
-        self.compare_arrays(&a, &b, depth)
+        self.compare_entries(&a, &b, inner)
     }
 }

@@ -136,16 +136,24 @@ impl Vm {
     }
 
     /// `(array) $value`.
+    pub fn cast_to_array(&mut self, value: &Value) -> Array {
+        let own = value.dereferenced().as_object().and_then(|object| self.own_array(object));
+        own.unwrap_or_else(|| self.to_array(value))
+    }
+
+    /// As [`Self::cast_to_array`], but an object gives its properties even if its class has a form of its own.
     pub fn to_array(&self, value: &Value) -> Array {
         match value.kind() {
             Kind::Null => Array::new(),
             Kind::Array(array) => array.clone(),
             Kind::Object(object) if !self.is_closure(object) => {
-                let object = crate::class::lazy::real_instance(object).unwrap_or(object);
+                let object = crate::class::members::lazy::real_instance(object).unwrap_or(object);
                 let (class, dynamic) = (Class::of(object), object.dynamic_properties());
                 let mut array = Array::with_capacity(class.slots.len() + dynamic.map_or(0, Array::len));
                 for (property, value) in class.slots.iter().zip(object.slots()).filter(|(_, value)| !value.is_undef()) {
-                    property.inspect(|property| array.insert(property.key_in_array(), value.element_copy()));
+                    if let Some(property) = property.filter(|property| !property.is_internal()) {
+                        array.insert(property.key_in_array(), value.element_copy());
+                    }
                 }
                 // A lazy object keeps its own state among them, under integer keys.
                 for (key, value) in dynamic.into_iter().flat_map(Array::iter) {
@@ -164,7 +172,7 @@ impl Vm {
         if let Kind::Object(object) = value.kind() {
             return object.clone();
         }
-        let object = self.builtin_class("stdClass").new_object();
+        let object = self.standard_class().new_object();
         object.with_dynamic_properties(|properties| match value.kind() {
             Kind::Null => {}
             Kind::Array(array) => {
@@ -185,10 +193,7 @@ impl Vm {
             CastKind::Int => self.to_int(value)?.into(),
             CastKind::Float => self.to_float(value)?.into(),
             CastKind::String => self.to_str(value)?.into(),
-            CastKind::Array => {
-                let own = value.dereferenced().as_object().and_then(|object| self.own_array(object));
-                own.unwrap_or_else(|| self.to_array(value)).into()
-            }
+            CastKind::Array => self.cast_to_array(value).into(),
             CastKind::Object => self.to_object(value).into(),
         })
     }

@@ -1,8 +1,11 @@
 //! What compiled code calls to make a call that it cannot make natively, to finish one, or to return.
 
+use jitlab_runtime::Value;
+use jitlab_runtime::memory::release;
+
 use super::Status;
 use crate::builtin::Builtin;
-use crate::frame::Frame;
+use crate::call::frame::Frame;
 use crate::{Result, Thrown, Vm, interpreter};
 
 /// Finishes a call whose [`super::Entry`] gave anything but [`Status::DONE`]. Gives `DONE`, or `THREW` for the caller's
@@ -82,6 +85,27 @@ pub unsafe extern "C" fn call_any(vm: *mut Vm, frame: *mut Frame) -> Status {
     }
 }
 
+/// Frees a returning frame's variable, whose count has reached zero. If that queues a destructor, all that the frame has
+/// yet to release gets another count in the queue, so the caller can go on releasing it without a test.
+///
+/// # Safety
+/// The frame has `count` variables, and those from `index` on, its `this` and any closure have yet to be released.
+pub unsafe extern "C" fn destroy_variable(frame: *mut Frame, index: u32, count: u32, has_closure: bool) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let variable = &*Frame::variable(frame, index);
+        jitlab_runtime::destroy(variable.payload() as *mut u8, variable.tag());
+        if !release::is_queueing() {
+            return;
+        }
+        (index + 1..count).for_each(|later| (*Frame::variable(frame, later)).clone().release_in_order());
+        Value::clone(&(*frame).this).release_in_order();
+        if has_closure {
+            Value::from(&*(*frame).closure).release_in_order();
+        }
+    }
+}
+
 /// Releases a returning frame's extra arguments.
 ///
 /// # Safety
@@ -90,7 +114,7 @@ pub unsafe extern "C" fn release_extras(frame: *mut Frame) {
     // SAFETY: the flag says that `extras` is a box, and without the flag nothing looks at it again.
     unsafe {
         (*frame).flags &= !Frame::HAS_EXTRAS;
-        drop(Box::from_raw((*frame).extras));
+        Box::from_raw((*frame).extras).release();
     }
 }
 
@@ -101,8 +125,10 @@ pub unsafe extern "C" fn release_extras(frame: *mut Frame) {
 pub unsafe extern "C" fn release_attachments(frame: *mut Frame) {
     // SAFETY: as the caller promises.
     unsafe {
-        (*frame).this = std::mem::ManuallyDrop::new(jitlab_runtime::Value::UNDEF);
-        Frame::release(frame, 0);
+        if (*frame).flags & Frame::HAS_EXTRAS != 0 {
+            release_extras(frame);
+        }
+        Frame::release_closure(frame);
     }
 }
 
@@ -120,7 +146,7 @@ impl Vm {
             if status == Status::LEFT_THROWING {
                 return self.settle().and(Err(Thrown::already()));
             }
-            if jitlab_runtime::heap::is_pending() {
+            if jitlab_runtime::memory::heap::is_pending() {
                 // Destructors run on the stack where the result lies.
                 let result = Frame::slot(frame, 0).read();
                 self.run_pending()?;

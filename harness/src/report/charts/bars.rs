@@ -9,9 +9,9 @@ use plotters::style::text_anchor::HPos;
 use super::axis::Axis;
 use super::canvas::{self, BODY, Canvas, Font, Heading, INK, MARGIN, SMALL, WIDTH};
 use super::palette::Series;
+use crate::render::text::shortened;
 use crate::results::Results;
 use crate::statistics::Ratio;
-use crate::text::shortened;
 
 const GROUP_PADDING: i32 = 5;
 /// Room past the longest bar, for its label.
@@ -87,8 +87,8 @@ pub(super) struct BarChart {
     pub(super) subtitle: String,
     pub(super) bars: Bars,
     pub(super) groups: Vec<String>,
-    /// Whether the last group sums up the others.
-    pub(super) has_mean: bool,
+    /// How many groups at the end sum up the others.
+    pub(super) means: usize,
     /// Side by side. Those without a figure are left out.
     pub(super) panels: Vec<Panel>,
 }
@@ -111,7 +111,7 @@ impl BarChart {
                 if index % 2 == 0 {
                     canvas.rectangle(MARGIN..WIDTH - MARGIN, top..top + self.group_height(), STRIPE)?;
                 }
-                if self.has_mean && index + 1 == names.len() {
+                if index + self.means == names.len() {
                     canvas.line((MARGIN, top), (WIDTH - MARGIN, top), INK)?;
                 }
                 canvas.text(name, (left - 8, top + self.group_height() / 2), BODY, HPos::Right)?;

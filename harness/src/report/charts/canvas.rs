@@ -11,8 +11,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::axis::Axis;
 use super::palette::Series;
+use crate::render::text::{printable, shortened};
 use crate::results::Results;
-use crate::text::{printable, shortened};
 
 pub(super) const WIDTH: i32 = 760;
 pub(super) const MARGIN: i32 = 20;
@@ -118,6 +118,7 @@ pub(in crate::report) fn provenance(results: &Results) -> String {
     let version = |tool: &str, name: &str| manifest.tools.get(tool).map(|version| format!("{name} {version}"));
     let machines = results.machines().len();
     let parts = [
+        (results.is_disturbed() == Some(true)).then(|| "Disturbed run".to_owned()),
         version("jitlab", "jitlab"),
         manifest.revision.clone(),
         version("php", "PHP"),

@@ -2,8 +2,8 @@
 
 use plotters::style::RGBColor;
 
+use crate::render::text::printable;
 use crate::results::{ConfigurationEntry, Results, peer};
-use crate::text::printable;
 
 /// A configuration, as a chart shows it.
 #[derive(Clone)]

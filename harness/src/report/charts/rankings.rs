@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::bars::{Bar, BarChart, Bars, Origin, Panel};
-use super::{palette, ratio};
+use super::{palette, ratio, what_is_timed};
+use crate::render::text::counted;
 use crate::report::conclusions;
 use crate::report::summary::Summary;
-use crate::text::{counted, printable};
 
 pub(super) fn means(summary: &Summary) -> Result<Option<String>> {
     let suites = summary.by_suite();
@@ -14,17 +14,15 @@ pub(super) fn means(summary: &Summary) -> Result<Option<String>> {
     let all = Vec::from_iter(summary.configurations().filter(has_bar));
     let panel = |suite: &Summary| {
         let count = suite.common_workloads(|row| row.wall_ns).len();
-        let name = suite.suite.map(|name| printable(name) + ": ").unwrap_or_default();
         Panel {
-            title: format!("{name}{} (log scale)", counted(count, "workload")),
+            title: suite.labelled(&format!("{} (log scale)", counted(count, "workload"))),
             origin: Origin::One,
             label: ratio,
             bars: all.iter().map(|&each| vec![suite.comparable_speedup(each).map(Bar::of_ratio)]).collect(),
         }
     };
     let title = format!("Mean speed-up over {}", summary.name(summary.baseline));
-    let subtitle = "Warm wall time, with 95% intervals. ".to_owned()
-        + &conclusions::interpreter_against_php(summary).unwrap_or_default();
+    let subtitle = what_is_timed(summary) + &conclusions::interpreter_against_php(summary).unwrap_or_default();
     draw(summary, &all, title, subtitle, suites.iter().map(panel).collect())
 }
 
@@ -49,7 +47,8 @@ pub(super) fn variants(summary: &Summary) -> Result<Option<String>> {
         },
     ];
     let title = "Against the first configuration on the same back end".to_owned();
-    let subtitle = "Geometric means over the workloads, of one warm iteration. Whiskers are 95% intervals.".to_owned();
+    let subtitle =
+        format!("Geometric means over the workloads, of {}. Whiskers are 95% intervals.", summary.kind.measured_work());
     draw(summary, &Vec::from_iter(pairs.iter().map(|&(each, _)| each)), title, subtitle, panels)
 }
 
@@ -62,5 +61,5 @@ fn draw(
 ) -> Result<Option<String>> {
     let groups = shown.iter().map(|&each| summary.name(each)).collect();
     let colours = shown.iter().map(|&each| palette::colour(&summary.results.configurations[each])).collect();
-    BarChart { title, subtitle, bars: Bars::One(colours), groups, has_mean: false, panels }.draw(summary.results)
+    BarChart { title, subtitle, bars: Bars::One(colours), groups, means: 0, panels }.draw(summary.results)
 }

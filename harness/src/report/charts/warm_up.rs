@@ -9,8 +9,8 @@ use plotters::style::text_anchor::HPos;
 use super::axis::Axis;
 use super::canvas::{self, BODY, Canvas, Heading, MARGIN, WIDTH};
 use super::palette::Series;
+use crate::render::text::shortened;
 use crate::report::summary::{Row, Summary};
-use crate::text::shortened;
 
 const MOST_COLUMNS: usize = 3;
 const PLOT_HEIGHT: i32 = 150;
@@ -27,7 +27,7 @@ pub(super) fn draw(summary: &Summary) -> Result<Option<String>> {
     }
     let series = Vec::from_iter(summary.configurations().map(|each| Series::of(summary.results, each)));
     let subtitle =
-        "Milliseconds for each iteration (log scale). A dot marks the start of the steady state, if there is one.";
+        "Milliseconds for each iteration, with its compiling (log scale). A dot marks where a steady state starts.";
     let heading = Heading::new("Warm-up", subtitle, series.iter().cloned());
     let columns = workloads.len().min(MOST_COLUMNS);
     let (width, height) = ((WIDTH - 2 * MARGIN) / columns as i32, ROOM_ABOVE + PLOT_HEIGHT + ROOM_BELOW);

@@ -1,10 +1,12 @@
 //! Random programs print the same on every engine: values, warnings, the order of destructors, and the memory that they
 //! leave behind.
 //!
-//! `JITLAB_SEEDS=100..2000` tries other seeds, as `make fuzz` does.
+//! `JITLAB_SEEDS=100..2000` tries other seeds, as `make fuzz` does. The oracle is the interpreter with no passes and no fast
+//! paths, and is itself compared with stock PHP if that is at hand.
 
 mod generator;
 mod shrink;
+mod stock_php;
 
 use std::fs;
 use std::ops::Range;
@@ -15,10 +17,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use jitlab_machine::conformance::seeds;
 
-use crate::engines::{BACK_ENDS, EAGER, HASTY, INTERPRETER, Outcome, REFERENCE, STUBBORN, TRACING, jitlab};
+use crate::engines::{BACK_ENDS, EAGER, HASTY, INTERPRETER, Outcome, REFERENCE, STUBBORN, TRACING, TWO_TIERS, jitlab};
 
 /// A line that has been taken out may have been what ended a loop.
 const TIME_LIMIT: &str = "-d max_execution_time=5";
+
+const UNOPTIMIZED: &str = "--backend interp --passes none";
 
 struct Program {
     script: PathBuf,
@@ -32,15 +36,26 @@ struct Run {
     stats: serde_json::Value,
 }
 
+/// Stands for stock PHP where engine flags are expected.
+const STOCK_PHP: &str = "php";
+
 fn run(script: &Path, flags: &str) -> Run {
+    if flags.starts_with(STOCK_PHP) {
+        let mut php = stock_php::command().expect("it is asked for only if it is at hand");
+        return Run::new(Outcome::of(php.args(flags.split_whitespace().skip(1)).arg(script)), Default::default());
+    }
     let stats = script.with_extension("json");
     let outcome = Outcome::of(jitlab(&format!("run {flags} --stats")).arg(&stats).arg(script));
     let counters = serde_json::from_slice(&fs::read(&stats).unwrap()).unwrap_or_default();
     fs::remove_file(stats).unwrap();
-    Run { text: format!("{:?} {} {}", outcome.status, outcome.stderr, outcome.stdout), stats: counters }
+    Run::new(outcome, counters)
 }
 
 impl Run {
+    fn new(outcome: Outcome, stats: serde_json::Value) -> Self {
+        Self { text: format!("{:?} {} {}", outcome.status, outcome.stderr, outcome.stdout), stats }
+    }
+
     fn count(&self, name: &str) -> u64 {
         self.stats[name].as_u64().unwrap_or(0)
     }
@@ -71,20 +86,22 @@ impl Program {
         };
         let text = shrink::shrink(&fs::read_to_string(&self.script).unwrap(), still_differs);
         fs::write(&shrunk, &text).unwrap();
-        panic!("seed {} differs. Try `jitlab bisect {flags} {}`:\n{text}", self.seed, shrunk.display());
+        panic!("seed {} differs from `{right}`. Try `jitlab bisect {flags} {}`:\n{text}", self.seed, shrunk.display());
     }
 
-    /// The runs with no passes, and with the default ones.
+    /// The interpreter's runs with no passes and with the default ones, both checked against the oracle.
     fn interpret(&self) -> [Run; 2] {
-        let plain = run(&self.script, REFERENCE);
-        assert!(plain.text.starts_with("Some(0)"), "{} does not end well: {}", self.script.display(), plain.text);
-        let optimized = self.compare(INTERPRETER, REFERENCE, &plain);
-        [plain, optimized]
+        let oracle = match stock_php::command() {
+            Some(_) => self.compare(REFERENCE, STOCK_PHP, &run(&self.script, STOCK_PHP)),
+            None => run(&self.script, REFERENCE),
+        };
+        assert!(oracle.text.starts_with("Some(0)"), "{} does not end well: {}", self.script.display(), oracle.text);
+        [UNOPTIMIZED, INTERPRETER].map(|flags| self.compare(flags, REFERENCE, &oracle))
     }
 
     fn compile(&self, backend: &str, manner: &str, [plain, optimized]: &[Run; 2]) -> Run {
         let flags = format!("--backend {backend} {manner}");
-        let (right, expected) = if manner == STUBBORN { (REFERENCE, plain) } else { (INTERPRETER, optimized) };
+        let (right, expected) = if manner == STUBBORN { (UNOPTIMIZED, plain) } else { (INTERPRETER, optimized) };
         let actual = self.compare(&flags, right, expected);
         assert!(actual.count("regions_compiled") > 0, "{} did not get hot with {flags}", self.script.display());
         actual
@@ -136,13 +153,41 @@ fn compare(backends: &[&str], quick: Range<u64>) {
         exited.fetch_add((runs.map(|run| run.count("side_exits")).sum::<u64>() > 0).into(), Relaxed);
         programs.fetch_add(1, Relaxed);
     });
-    println!("On {backends:?}, all {programs:?} programs reached compiled code, and {exited:?} took an exit.");
+    let [programs, exited] = [programs, exited].map(AtomicUsize::into_inner);
+    println!("On {backends:?}, all {programs} programs reached compiled code, and {exited} took an exit.");
+    assert!(exited * 2 >= programs, "too few programs change once they are compiled");
 }
 
 #[test]
 fn every_back_end_agrees_with_the_interpreter() {
     let chosen = std::env::var("JITLAB_BACK_ENDS").unwrap_or_else(|_| BACK_ENDS.join(","));
     compare(&Vec::from_iter(chosen.split(',')), 200..205);
+}
+
+/// Code must reach the second tier, and then meet what it did not expect.
+#[test]
+fn the_default_engine_agrees_in_both_modes_and_under_stress() {
+    let [programs, promoted, exited] = [const { AtomicUsize::new(0) }; 3];
+    for_each_program("default", 600..616, |program| {
+        let interpreted = program.interpret();
+        // With a higher threshold some regions stay in the first tier, and frames pass between the two.
+        let promotion = format!("--set promotion-threshold={}", [1, 2, 4, 9][program.seed as usize % 4]);
+        let stress = format!("--set guard-stress={}", program.seed % 1000 + 1);
+        let mut runs = Vec::new();
+        for mode in [HASTY, TRACING] {
+            for manner in [format!("{mode} {promotion}"), format!("{mode} {promotion} {stress}")] {
+                runs.push(program.compile(TWO_TIERS, &manner, &interpreted));
+            }
+        }
+        let unstressed = || runs.iter().step_by(2);
+        programs.fetch_add(1, Relaxed);
+        promoted.fetch_add(unstressed().any(|run| run.count("second_tier_regions") > 0).into(), Relaxed);
+        exited.fetch_add(unstressed().any(|run| run.count("second_tier_exits") > 0).into(), Relaxed);
+    });
+    let [programs, promoted, exited] = [programs, promoted, exited].map(AtomicUsize::into_inner);
+    let oracle = if stock_php::command().is_some() { "stock PHP" } else { "the oracle" };
+    println!("{programs} programs agree with {oracle}. {promoted} reached the second tier, and {exited} left it.");
+    assert!(exited * 10 >= programs * 9, "too few programs change once they are in the second tier");
 }
 
 #[test]

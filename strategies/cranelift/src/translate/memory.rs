@@ -23,13 +23,16 @@ impl Translator<'_, '_, '_> {
 
     /// Extends in a step of its own, since Cranelift forwards a store only to a load of the same type.
     pub(super) fn load(&mut self, memory: Memory) -> ir::Value {
-        let (flags, base) = (self.flags(memory.class), self.value(memory.base));
+        let flags = self.flags(memory.class);
+        let base = self.value(memory.base);
         let loaded = self.builder.ins().load(memory_type(memory.width), flags, base, memory.offset);
         if memory.width.bytes() < 8 { self.builder.ins().uextend(types::I64, loaded) } else { loaded }
     }
 
     pub(super) fn store(&mut self, memory: Memory, value: Value) {
-        let (flags, base, mut value) = (self.flags(memory.class), self.value(memory.base), self.value(value));
+        let flags = self.flags(memory.class);
+        let base = self.value(memory.base);
+        let mut value = self.value(value);
         if memory.width.bytes() < 8 {
             value = self.builder.ins().ireduce(memory_type(memory.width), value);
         }

@@ -55,7 +55,8 @@ fn value_type(ty: Type) -> ir::Type {
 
 fn signature(params: impl Iterator<Item = Type>, returns: Option<Type>) -> ir::Signature {
     let param = |ty| AbiParam::new(value_type(ty));
-    let (params, returns) = (params.map(param).collect(), returns.into_iter().map(param).collect());
+    let params = params.map(param).collect();
+    let returns = returns.into_iter().map(param).collect();
     ir::Signature { params, returns, call_conv: CallConv::SystemV }
 }
 
@@ -127,7 +128,8 @@ impl Translator<'_, '_, '_> {
     }
 
     fn body(&mut self, block: Block) {
-        let (data, start) = (self.lir.block(block), self.block(block));
+        let data = self.lir.block(block);
+        let start = self.block(block);
         self.cold = data.cold && block != Function::ENTRY;
         self.start(start);
         for (index, &param) in data.params.iter().enumerate() {
@@ -191,7 +193,8 @@ impl Translator<'_, '_, '_> {
         a: Value,
         b: Value,
     ) -> R {
-        let (a, b) = (self.value(a), self.value(b));
+        let a = self.value(a);
+        let b = self.value(b);
         build(self.builder, op, a, b)
     }
 }

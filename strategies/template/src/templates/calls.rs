@@ -3,10 +3,11 @@
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{FunctionFlags, Opcode, TypeSet};
 use jitlab_runtime::layout::{ARRAY_PACKED_LEN, COUNT, OBJECT_SLOTS, VALUE_SIZE};
-use jitlab_runtime::{Tag, destroy, heap};
+use jitlab_runtime::memory::heap;
+use jitlab_runtime::{Tag, destroy};
 use jitlab_vm::builtin::Builtin;
-use jitlab_vm::frame::Frame;
-use jitlab_vm::profile::Seen;
+use jitlab_vm::call::frame::Frame;
+use jitlab_vm::code::profile::Seen;
 use jitlab_vm::tier::{self, Status};
 use jitlab_vm::{Function, closure_slots};
 
@@ -171,6 +172,9 @@ impl Emitter<'_> {
     fn complete_header(&mut self) {
         let count = self.instr().x as i32;
         emit!(self; mov [rsi + Frame::CALLER], rbx; mov DWORD [rsi + Frame::ARGUMENT_COUNT], count);
+        if self.op().callee_flags != 0 {
+            emit!(self; or DWORD [rsi + Frame::FLAGS], self.op().callee_flags.into());
+        }
         self.store_pc();
         self.load_vm();
     }
@@ -221,29 +225,49 @@ impl Emitter<'_> {
             emit!(self; test BYTE [rbx + Frame::FLAGS], optional);
         }
         emit!(self; jne =>self.slow());
+        let is_first = self.epilogue.is_none();
+        let epilogue = self.epilogue.unwrap_or_else(|| self.label());
+        self.epilogue = Some(epilogue);
         // Releasing runs no PHP, so nothing misses the part of the header that the result overwrites.
-        self.copy(self.stored(A), Destination::vacant(Address::in_frame(0)))?;
-        match self.epilogue {
-            Some(epilogue) => emit!(self; jmp =>epilogue),
-            None => self.release_frame(),
+        let destination = Destination::vacant(Address::in_frame(0));
+        let result = self.stored(A);
+        if result.may_be(TypeSet::COUNTED - TypeSet::STRING) && result.constant.is_none() {
+            let discarded = self.cold(move |emitter| {
+                let result = emitter.require(result, !TypeSet::UNDEF);
+                emitter.require_shared(result);
+                emitter.release_shared(result);
+                emitter.store_tag(destination.at, Tag::Null);
+                emit!(emitter; jmp =>epilogue);
+            });
+            emit!(self; test BYTE [rbx + Frame::FLAGS], Frame::DISCARDS_RESULT as i8; jnz =>discarded);
+        }
+        self.copy(result, destination)?;
+        if is_first {
+            self.bind(epilogue);
+            self.release_frame();
+        } else {
+            emit!(self; jmp =>epilogue);
         }
         Some(())
     }
 
     /// The variables, then the object, then the closure: PHP's order.
     fn release_frame(&mut self) {
-        let (function, epilogue) = (self.region.function, self.label());
+        let function = self.region.function;
         let is_closure = function.flags.contains(FunctionFlags::CLOSURE);
-        self.epilogue = Some(epilogue);
-        self.bind(epilogue);
         for index in 0..function.variable_count {
-            self.release_from_frame(Input::borrowed(variable(0, index), TypeSet::VARIABLE, Seen::default()));
+            let value = Input::borrowed(variable(0, index), TypeSet::VARIABLE, Seen::default());
+            self.release_from_frame(value, move |emitter| {
+                let count = function.variable_count as i32;
+                emit!(emitter; mov rdi, rbx; mov esi, index as i32; mov edx, count; mov ecx, is_closure.into());
+                emitter.call(tier::destroy_variable as *const ());
+            });
         }
         if is_closure || function.scope.is_some() {
-            self.release_from_frame(Input::this());
+            self.release_from_header(Input::this());
         }
         if is_closure {
-            self.release_from_frame(Input::borrowed(
+            self.release_from_header(Input::borrowed(
                 Address::in_frame(Frame::CLOSURE),
                 TypeSet::OBJECT,
                 Seen::default(),
@@ -254,12 +278,19 @@ impl Emitter<'_> {
         emit!(self; movzx eax, BYTE [rax]; lea eax, [rax + rax * 2]; pop rbx; ret);
     }
 
-    fn release_from_frame(&mut self, value: Input) {
+    fn release_from_header(&mut self, value: Input) {
+        self.release_from_frame(value, move |emitter| {
+            emit!(emitter; mov rdi, r10);
+            emitter.load_tag(Rq::RSI, value);
+            emitter.call(destroy as *const ());
+        });
+    }
+
+    /// `destroy` emits what frees the value, whose payload is in `r10`, when that was its last count.
+    fn release_from_frame(&mut self, value: Input, destroy: impl FnOnce(&mut Self) + 'static) {
         self.if_counted(value, |emitter, done| {
             let free = emitter.cold(move |emitter| {
-                emit!(emitter; mov rdi, r10);
-                emitter.load_tag(Rq::RSI, value);
-                emitter.call(destroy as *const ());
+                destroy(emitter);
                 emit!(emitter; jmp =>done);
             });
             emit!(emitter; dec DWORD [r10 + COUNT]; jz =>free);

@@ -5,8 +5,8 @@ use jitlab_bytecode::{Access, Opcode, TypeSet};
 use jitlab_runtime::Value;
 use jitlab_runtime::layout::OBJECT_CLASS;
 use jitlab_vm::Class;
-use jitlab_vm::op::{Op, PropertyCache};
-use jitlab_vm::profile::Profile;
+use jitlab_vm::code::op::{Op, PropertyCache};
+use jitlab_vm::code::profile::Profile;
 
 use super::conditions::{Branch, Flags};
 use crate::emitter::Emitter;

@@ -78,7 +78,7 @@ impl Emitter<'_> {
             Opcode::LoadCapture => self.load_capture(),
             Opcode::SendVar => self.send_var(),
             Opcode::JumpIfByRef => self.jump_if_by_ref(),
-            Opcode::Call => self.call_directly(),
+            Opcode::Call | Opcode::CallForRef => self.call_directly(),
             Opcode::Return => self.return_value(),
 
             opcode => self.arithmetic(opcode.binary().filter(|&op| op != BinaryOp::Pow)?),

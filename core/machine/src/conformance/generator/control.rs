@@ -48,11 +48,14 @@ impl Generator<'_> {
 
     /// Writes `block` and what follows it, then forgets the values defined there.
     fn aside(&mut self, block: Block, write: impl FnOnce(&mut Self)) {
-        let (outer_block, outer_scope, outer_exit) = (self.block, self.scope.len(), self.open_exit);
+        let outer_block = self.block;
+        let outer_scope = self.scope.len();
+        let outer_exit = self.open_exit;
         self.enter(block);
         write(self);
         self.scope.truncate(outer_scope);
-        (self.block, self.open_exit) = (outer_block, outer_exit);
+        self.block = outer_block;
+        self.open_exit = outer_exit;
     }
 
     /// An edge that leads to `join`: through statements of its own, or directly and so critical.
@@ -111,7 +114,8 @@ impl Generator<'_> {
     }
 
     fn counted_loop(&mut self, depth: u32) {
-        let ((header, count), after) = (self.loop_header(), self.new_block(&[]));
+        let (header, count) = self.loop_header();
+        let after = self.new_block(&[]);
         let trips = self.masked(7);
         let entry = self.counting_edge(header, trips);
         self.terminate(Terminator::Jump(entry));
@@ -123,8 +127,11 @@ impl Generator<'_> {
 
     /// Two headers that lead to each other, and can each be entered first.
     fn irreducible_loop(&mut self, depth: u32) {
-        let (headers, types) = ([self.loop_header(), self.loop_header()], self.some_types());
-        let (after, trips, condition) = (self.new_block(&types), self.masked(7), self.condition());
+        let headers = [self.loop_header(), self.loop_header()];
+        let types = self.some_types();
+        let after = self.new_block(&types);
+        let trips = self.masked(7);
+        let condition = self.condition();
         let edges = headers.map(|(header, _)| self.counting_edge(header, trips));
         self.terminate(Terminator::Branch(condition, edges));
         for (side, (header, count)) in headers.into_iter().enumerate() {
@@ -144,7 +151,8 @@ impl Generator<'_> {
         self.effect(Op::Store(location, left));
         let tested = if self.rng.bool() { left } else { self.with_constant(IntOp::And, left, 1) };
         let is_last = self.compare_with(IntCondition::Equal, tested, 0);
-        let (slow, join) = (self.function.add_block(true), self.function.add_block(false));
+        let slow = self.function.add_block(true);
+        let join = self.function.add_block(false);
         self.terminate(Terminator::Branch(is_last, [slow.into(), join.into()]));
         self.aside(slow, |this| {
             let call = this.call();
@@ -155,7 +163,8 @@ impl Generator<'_> {
     }
 
     fn early_return(&mut self) {
-        let (next, out) = (self.new_block(&[]), self.new_block(&[]));
+        let next = self.new_block(&[]);
+        let out = self.new_block(&[]);
         let (condition, usually) = self.likely_condition();
         let edges = if usually { [next, out] } else { [out, next] };
         self.terminate(Terminator::Branch(condition, edges.map(Edge::from)));

@@ -29,7 +29,8 @@ pub fn generate(seed: u64, sandbox: &Sandbox) -> Program {
     let block = function.add_block(false);
     let memory = function.add_param(block, Type::I64);
     let scope = (0..3).map(|_| function.add_param(block, Type::I64)).collect();
-    let (budget, reach) = (rng.u32(5..120), [4, 12, 60][rng.usize(..3)]);
+    let budget = rng.u32(5..120);
+    let reach = [4, 12, 60][rng.usize(..3)];
     let mut generator = Generator { rng, sandbox, function, block, memory, scope, open_exit: None, budget, reach };
     while generator.budget > 0 {
         generator.statement(0);

@@ -55,7 +55,9 @@ impl Generator<'_> {
     }
 
     fn int_arithmetic(&mut self) -> Op {
-        let (op, a, mut b) = (self.one_of(IntOp::ALL), self.pick(I64), self.pick(I64));
+        let op = self.one_of(IntOp::ALL);
+        let a = self.pick(I64);
+        let mut b = self.pick(I64);
         if matches!(op, IntOp::Div | IntOp::Rem) {
             // Neither 0 nor -1.
             b = if self.rng.bool() {
@@ -107,7 +109,9 @@ impl Generator<'_> {
         if self.chance(12) {
             return (self.condition(), self.rng.bool());
         }
-        let (bits, constant, expected) = (self.masked(31), self.rng.i64(..) & 31, self.rng.bool());
+        let bits = self.masked(31);
+        let constant = self.rng.i64(..) & 31;
+        let expected = self.rng.bool();
         let condition = if expected { IntCondition::NotEqual } else { IntCondition::Equal };
         (self.compare_with(condition, bits, constant), expected)
     }
@@ -128,7 +132,8 @@ impl Generator<'_> {
                 self.with_constant(IntOp::Add, self.memory, 1000)
             }
             2 => {
-                let (index, shift) = (self.masked(1), self.rng.i64(bytes.ilog2().into()..=4));
+                let index = self.masked(1);
+                let shift = self.rng.i64(bytes.ilog2().into()..=4);
                 let scaled = self.with_constant(IntOp::Shl, index, shift);
                 self.emit(Op::IntBinary(IntOp::Add, self.memory, scaled))
             }
@@ -141,7 +146,8 @@ impl Generator<'_> {
         const MIXED: &[Type] = &[F64, I64, F64, I64, F64, I64, F64, I64, F64, I64, F64, I64, F64, F64];
         let name =
             self.one_of(&["digits", "float_digits", "mixed_digits", "clobber", "successor", "read", "increment"]);
-        let (mut writes, mut pure) = (AliasSet::NONE, self.rng.bool());
+        let mut writes = AliasSet::NONE;
+        let mut pure = self.rng.bool();
         let args = match name {
             "digits" => self.pick_all(&[I64; 6]),
             "float_digits" => self.pick_all(&[F64; 8]),

@@ -69,8 +69,9 @@ impl Rules<'_> {
     fn any_result(self, instr: &Instr) -> TypeSet {
         match instr.op {
             Opcode::CheckReturn if self.function.flags.contains(FunctionFlags::RETURNS_REF) => MAYBE_REF,
+            _ if instr.may_give_reference() => MAYBE_REF,
             Opcode::Call | Opcode::CallWithArray => TypeSet::MIXED,
-            Opcode::SendVar | Opcode::CallForRef | Opcode::MakeRef | Opcode::IterNextRef => MAYBE_REF,
+            Opcode::SendVar | Opcode::SendResult | Opcode::MakeRef | Opcode::IterNextRef => MAYBE_REF,
             op if op.info().output == Output::Value => TypeSet::MIXED,
             _ => TypeSet::all(),
         }
@@ -100,6 +101,7 @@ impl Rules<'_> {
             {
                 callee.into()
             }
+            _ if instr.may_give_reference() => MAYBE_REF.into(),
             Opcode::Call | Opcode::CallWithArray if let Some(callee) = a.callee() => {
                 self.context.callees.returns(callee)
             }

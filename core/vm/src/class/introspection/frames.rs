@@ -2,7 +2,7 @@
 
 use jitlab_runtime::{Array, Object, Str};
 
-use crate::frame::Frame;
+use crate::call::frame::Frame;
 use crate::{TraceOptions, Vm};
 
 impl Frame {

@@ -12,8 +12,8 @@ use jitlab_runtime::{Str, Value};
 use rustc_hash::FxHashMap;
 
 use super::Context;
-use crate::frame::Frame;
-use crate::function::Body;
+use crate::call::frame::Frame;
+use crate::code::function::Body;
 use crate::{Callable, Class, Function, Result, Vm, leak};
 
 #[derive(Default)]

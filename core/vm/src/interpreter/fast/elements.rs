@@ -3,12 +3,14 @@
 use super::*;
 
 #[inline(always)]
-pub fn new_array(site: Site) -> Array {
-    match site.op.planned_keys() {
-        // SAFETY: planned keys are strings, with null for values.
-        Some(keys) => unsafe { keys.copy_of_keys() },
-        None => Array::with_capacity(site.op.x as usize),
-    }
+pub fn new_planned_array(site: Site) -> Option<Status> {
+    // SAFETY: planned keys are strings, with null for values.
+    Some(site.define(unsafe { site.op.planned_keys()?.copy_of_keys() }))
+}
+
+#[inline(always)]
+pub fn new_array(site: Site) -> Status {
+    new_planned_array(site).unwrap_or_else(|| site.define(Array::with_capacity(site.op.x as usize)))
 }
 
 #[inline(always)]

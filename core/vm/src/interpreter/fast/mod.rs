@@ -17,17 +17,17 @@ use jitlab_bytecode::{Access, BinaryOp, Comparison, Opcode, UpdateOp};
 use jitlab_runtime::{Array, Key, Kind, Object, Str, Tag, Value, number};
 
 use super::leaf::holds;
-use crate::callable::static_call_this;
-use crate::frame::Frame;
+use crate::call::callable::static_call_this;
+use crate::call::frame::Frame;
+use crate::code::op::{OperandKind, PropertyCache};
+use crate::code::profile::Profile;
 use crate::generic::Site;
 use crate::generic::elements::byte_at;
 use crate::generic::iteration::position;
 use crate::generic::members::{cached_class, forwards_called_class};
 use crate::generic::site::{A, B, C, key_of};
 use crate::generic::variables::named_global;
-use crate::op::{OperandKind, PropertyCache};
 use crate::operators::arithmetic::{append, on_numbers, update_quietly};
-use crate::profile::Profile;
 use crate::tier::Status;
 use crate::{Class, ClassCheck, Function, Vm};
 

@@ -1,7 +1,7 @@
 //! Properties, methods and classes.
 
 use super::*;
-use crate::op::Cache;
+use crate::code::op::Cache;
 
 /// Once the cache has an entry, the name is known to raise no error.
 #[inline(always)]

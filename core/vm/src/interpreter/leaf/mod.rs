@@ -15,12 +15,12 @@ use jitlab_runtime::{Str, Tag, Value};
 
 use super::fast::{callee, open};
 use crate::Class;
+use crate::code::op::{OperandKind, PropertyCache};
+use crate::code::profile::Profile;
 use crate::generic::Site;
 use crate::generic::iteration::position;
 use crate::generic::site::{A, B, C};
-use crate::op::{OperandKind, PropertyCache};
 use crate::operators::arithmetic::on_floats;
-use crate::profile::Profile;
 use crate::tier::Status;
 
 // Where operands `a` and `b` are, when that is known before the program runs.

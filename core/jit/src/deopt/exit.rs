@@ -1,0 +1,113 @@
+//! Exits from compiled code.
+//!
+//! An exit only stores its values in a buffer and returns its number, so a back end needs no stack maps or patching.
+
+use jitlab_vm::call::frame::Frame;
+use jitlab_vm::code::op::Op;
+use jitlab_vm::tier::Status;
+
+use crate::deopt::snapshot::{self, Snapshot};
+
+/// What happens once the frame is whole again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Resume {
+    /// A guess about the instruction was wrong, and the interpreter runs it.
+    Retry,
+    /// The instruction is not in the region.
+    Unreached,
+    /// The instruction is done, and has left work pending.
+    Settle,
+    /// As `Settle`, and the instruction takes its jump.
+    SettleJump,
+    /// The frame's variables do not have the types that the region was entered with before.
+    Entry,
+    /// The region is hot enough for the next tier, or it is time to look at the time limit.
+    CountedOut,
+    /// The instruction has thrown.
+    Unwind,
+}
+
+pub(crate) struct ExitRecord {
+    /// Where the innermost frame goes on.
+    pub op: &'static Op,
+    pub resume: Resume,
+    /// How many inlined calls lead to that frame.
+    pub depth: u8,
+    /// Where its snapshot starts among the table's bytes.
+    snapshot: u32,
+    /// The index of the compiled region.
+    pub region: u32,
+    /// The times that count against the code, and all times.
+    pub taken: u32,
+    pub total: u64,
+    /// Whether it leads to a side region, once it is hot.
+    pub is_linked: bool,
+    /// The instruction's count of failures when this code was compiled.
+    pub earlier_failures: u8,
+}
+
+/// Lowering keeps fewer values than this out of the frame.
+pub(crate) const MAX_EXIT_VALUES: usize = 4096;
+
+#[derive(Default)]
+pub(crate) struct ExitTable {
+    pub records: Vec<ExitRecord>,
+    /// The region that is being compiled.
+    pub current_region: usize,
+    pub generic_counts: crate::driver::slow_paths::GenericCounts,
+    snapshots: Vec<u8>,
+    buffer: Box<[std::cell::Cell<u64>]>,
+}
+
+impl ExitTable {
+    pub fn new() -> Self {
+        Self { buffer: vec![0.into(); MAX_EXIT_VALUES].into(), ..Self::default() }
+    }
+
+    pub fn buffer_address(&self) -> u64 {
+        self.buffer.as_ptr() as u64
+    }
+
+    /// Gives the status that stands for the exit.
+    pub fn add(&mut self, snapshot: Snapshot) -> u32 {
+        self.records.push(ExitRecord {
+            earlier_failures: snapshot.op.profile.failures.get(),
+            op: snapshot.op,
+            resume: snapshot.resume,
+            depth: snapshot.depth.try_into().expect("calls are inlined only a few deep"),
+            snapshot: self.snapshots.len().try_into().expect("snapshots are smaller than their code"),
+            region: self.current_region as u32,
+            taken: 0,
+            total: 0,
+            is_linked: false,
+        });
+        snapshot.encode(&mut self.snapshots);
+        Status::FIRST_EXIT + self.records.len() as u32 - 1
+    }
+
+    /// Forgets the exits from this one on.
+    pub fn truncate(&mut self, first: usize) {
+        self.snapshots.truncate(self.records.get(first).map_or(usize::MAX, |record| record.snapshot as usize));
+        self.records.truncate(first);
+    }
+
+    /// That of the exit's innermost frame.
+    pub fn function_of(&self, record: &ExitRecord) -> &'static jitlab_vm::Function {
+        // SAFETY: the record's snapshot starts there.
+        unsafe { snapshot::function_of(&self.snapshots[record.snapshot as usize..]) }
+    }
+
+    /// Writes back what the code kept out of the frames, and gives the innermost one.
+    ///
+    /// # Safety
+    /// Code for `frame` has only just taken this exit.
+    pub unsafe fn restore(&mut self, exit: usize, frame: *mut Frame) -> *mut Frame {
+        let record = &self.records[exit];
+        // SAFETY: as the caller promises.
+        unsafe {
+            let innermost = snapshot::restore(&self.snapshots[record.snapshot as usize..], &self.buffer, frame);
+            (*innermost).pc = record.op;
+            innermost
+        }
+    }
+}

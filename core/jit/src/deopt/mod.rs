@@ -1,0 +1,5 @@
+//! Deoptimization: leaves compiled code when a guard fails, and rebuilds the frames for the interpreter.
+
+pub(crate) mod exit;
+pub(crate) mod snapshot;
+pub(crate) mod stress;

@@ -1,0 +1,166 @@
+//! What a back end is given, and what it must give back.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use jitlab_bytecode::Pc;
+use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
+use jitlab_vm::Vm;
+use jitlab_vm::code::op::Op;
+use jitlab_vm::tier::Status;
+
+use crate::deopt::exit::{ExitTable, Resume};
+use crate::deopt::snapshot::Snapshot;
+use crate::{Region, Settings};
+
+/// A back end.
+///
+/// Its code is a [`jitlab_vm::tier::Entry`]: it runs the frame from the region's start, and returns a [`Status`].
+pub trait CodeGen {
+    /// One-time set-up, called before the first `compile` so that it can be timed apart.
+    fn initialize(&mut self) {}
+
+    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError>;
+
+    /// The back end's own IR, optimized, as text, if it has one. `unit` is the last that it has compiled.
+    fn own_ir(&mut self, _unit: &Unit) -> Option<String> {
+        None
+    }
+}
+
+/// Makes a back end of one that reads only LIR.
+#[derive(Default)]
+pub struct FromLir<B>(pub B);
+
+impl<B: LirCodeGen> CodeGen for FromLir<B> {
+    fn initialize(&mut self) {
+        self.0.initialize();
+    }
+
+    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+        self.0.compile(unit.lir(), memory)
+    }
+
+    fn own_ir(&mut self, unit: &Unit) -> Option<String> {
+        self.0.own_ir(unit.lir())
+    }
+}
+
+/// A back end that shows each region to some watchers once it has compiled it.
+pub struct Watched {
+    pub backend: Box<dyn CodeGen>,
+    /// Two tiers share them.
+    pub watchers: Rc<RefCell<Vec<Watcher>>>,
+}
+
+pub type Watcher = Box<dyn FnMut(Compiled)>;
+
+pub struct Compiled<'a, 'unit> {
+    pub unit: &'a Unit<'unit>,
+    pub backend: &'a mut dyn CodeGen,
+    /// From the entry on, in the place where it runs.
+    pub code: &'a [u8],
+}
+
+impl CodeGen for Watched {
+    fn initialize(&mut self) {
+        self.backend.initialize();
+    }
+
+    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+        let code = self.backend.compile(unit, memory)?;
+        for watcher in self.watchers.borrow_mut().iter_mut() {
+            watcher(Compiled { unit, backend: &mut *self.backend, code: memory.bytes_from(code.entry) });
+        }
+        Ok(code)
+    }
+}
+
+/// One region to compile.
+pub struct Unit<'a> {
+    pub(crate) region: &'a Rc<Region>,
+    pub(crate) vm: &'a Vm,
+    pub(crate) settings: &'a Settings,
+    pub(crate) exits: &'a RefCell<ExitTable>,
+    /// Runs down to promotion in the first of two tiers, and otherwise to a look at the time limit, if there is one.
+    pub(crate) counter: Option<&'static Cell<i64>>,
+    pub(crate) is_first_tier: bool,
+    pub(crate) lir: OnceCell<jitlab_lir::Function>,
+    pub(crate) inlined_instructions: Cell<usize>,
+    pub(crate) lowering_time: Cell<Duration>,
+}
+
+impl Unit<'_> {
+    pub fn region(&self) -> &Region {
+        self.region
+    }
+
+    /// The VM that will run the code.
+    pub fn vm(&self) -> &Vm {
+        self.vm
+    }
+
+    /// Whether the back end has asked for [`Self::lir`].
+    pub fn is_lowered(&self) -> bool {
+        self.lir.get().is_some()
+    }
+
+    /// The region, lowered. That is done on first use, and is not counted as the back end's time.
+    pub fn lir(&self) -> &jitlab_lir::Function {
+        self.lir.get_or_init(|| {
+            let started = Instant::now();
+            let (lir, inlined) =
+                crate::lower::lower(self.region, self.vm, self.settings, self.counter, &mut self.exits.borrow_mut());
+            self.inlined_instructions.set(inlined);
+            self.lowering_time.set(started.elapsed());
+            lir
+        })
+    }
+
+    /// The instruction at which the interpreter takes over, if `status` is one of this region's exits.
+    pub fn exit_instruction(&self, status: u64) -> Option<&'static Op> {
+        let exits = self.exits.borrow();
+        let record = exits.records.get(status.checked_sub(Status::FIRST_EXIT.into())? as usize)?;
+        (record.region as usize == exits.current_region).then_some(record.op)
+    }
+
+    /// What code that keeps its values in the frame returns to leave before `pc`, in this region or in a callee's.
+    pub fn exit_at(&self, region: &Region, pc: Pc) -> Status {
+        self.exit(region, pc, Resume::Unreached)
+    }
+
+    /// Whether a costlier back end follows. If so, slow paths should keep the profile up to date.
+    pub fn is_first_tier(&self) -> bool {
+        self.is_first_tier
+    }
+
+    /// A counter to decrement before `pc`, if there is one, and what to return when that makes it negative.
+    pub fn counter_at(&self, region: &Region, pc: Pc) -> Option<(*mut i64, Status)> {
+        let counter = self.counter.filter(|_| region.is_counted_at(pc))?;
+        Some((counter.as_ptr(), self.exit(region, pc, Resume::CountedOut)))
+    }
+
+    fn exit(&self, region: &Region, pc: Pc, resume: Resume) -> Status {
+        let (op, depth) = (region.op(pc), region.depth);
+        let (calls, writes, unallocated) = Default::default();
+        let snapshot = Snapshot { calls, depth, function: region.function, op, resume, writes, unallocated };
+        Status(self.exits.borrow_mut().add(snapshot).into())
+    }
+
+    /// Under `guard-stress`, a function to call wherever the code could exit. It must do so if that gives zero.
+    pub fn stress(&self) -> Option<extern "C" fn() -> u64> {
+        (self.settings.guard_stress != 0).then_some(crate::deopt::stress::may_go_on)
+    }
+
+    /// If slow paths are being counted, what to increment before calling the instruction's generic implementation.
+    pub fn generic_counter(&self, region: &Region, pc: Pc) -> Option<*mut u64> {
+        let counts = || self.exits.borrow_mut().generic_counts.counter(region.function, region.op(pc));
+        self.settings.counts_slow_paths.then(counts)
+    }
+
+    /// Counts the instructions of a callee that a back end has taken in without [`Self::lir`].
+    pub fn count_inlined(&self, callee: &Region) {
+        self.inlined_instructions.update(|count| count + callee.instructions().count());
+    }
+}

@@ -1,0 +1,13 @@
+//! The specialised form of each instruction, by subject, and the call of its generic implementation.
+
+mod arithmetic;
+mod arrays;
+mod comparisons;
+mod declared_types;
+mod generic;
+mod iteration;
+mod objects;
+mod references;
+mod strings;
+mod variables;
+mod verification;

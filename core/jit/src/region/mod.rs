@@ -1,0 +1,128 @@
+//! A region: the part of a function that is compiled as one piece of code.
+
+pub(crate) mod flow;
+pub(crate) mod trace;
+
+use std::rc::Rc;
+
+use jitlab_bytecode::{Pc, TypeSet};
+use jitlab_vm::code::op::Op;
+use jitlab_vm::code::profile::Profile;
+use jitlab_vm::tier::Start;
+use jitlab_vm::{Function, Linked};
+
+use self::trace::Trace;
+
+/// All that can be reached from the start without an exception, less what has not run or has not been recorded.
+pub struct Region {
+    pub function: &'static Function,
+    pub start: Start,
+    /// What each variable has held on entering the region midway. Empty if nothing is to be guessed.
+    pub(crate) entry_types: Vec<TypeSet>,
+    pub(crate) origin: Origin,
+    /// How many calls lead to it from the region that it is part of.
+    pub(crate) depth: usize,
+    included: Vec<bool>,
+    predecessors: Vec<u32>,
+    /// The calls that a trace goes through.
+    callees: Vec<(Pc, Rc<Region>)>,
+}
+
+/// How a region's instructions were chosen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Everything,
+    Profile,
+    Trace,
+}
+
+impl Region {
+    pub(crate) fn of_function(function: &'static Function, start: Start, has_profile: bool) -> Self {
+        let origin = if has_profile { Origin::Profile } else { Origin::Everything };
+        let ops = function.linked().ops;
+        Self::reachable(function, start, origin, |pc| !has_profile || ops[pc as usize].profile.has(Profile::RAN))
+    }
+
+    pub(crate) fn of_trace(trace: &Trace, start: Start) -> Self {
+        Self::of_context(trace, start, 0)
+    }
+
+    fn of_context(trace: &Trace, start: Start, depth: usize) -> Self {
+        let region = Self::reachable(trace.function, start, Origin::Trace, |pc| trace.included[pc as usize]);
+        let calls = trace.calls.iter().filter(|(pc, callee)| region.includes(*pc) && callee.included[0]);
+        let callees =
+            calls.map(|(pc, callee)| (*pc, Rc::new(Self::of_context(callee, Start::Entry, depth + 1)))).collect();
+        Self { depth, callees, ..region }
+    }
+
+    fn reachable(function: &'static Function, start: Start, origin: Origin, is_wanted: impl Fn(Pc) -> bool) -> Self {
+        let linked = function.linked();
+        let length = linked.ops.len();
+        let mut region = Self {
+            function,
+            start,
+            entry_types: Vec::new(),
+            origin,
+            depth: 0,
+            included: vec![false; length],
+            predecessors: vec![0; length],
+            callees: Vec::new(),
+        };
+        let mut work = vec![region.first()];
+        while let Some(pc) = work.pop() {
+            region.predecessors[pc as usize] += 1;
+            if (pc == region.first() || is_wanted(pc)) && !std::mem::replace(&mut region.included[pc as usize], true) {
+                work.extend(linked.bytecode.successors(pc));
+            }
+        }
+        region
+    }
+
+    /// What a trace has recorded of the functions called at `pc`.
+    pub fn callees_at(&self, pc: Pc) -> impl Iterator<Item = &Rc<Region>> {
+        self.callees.iter().filter(move |(at, _)| *at == pc).map(|(_, callee)| callee)
+    }
+
+    pub fn linked(&self) -> &'static Linked {
+        self.function.linked()
+    }
+
+    pub fn op(&self, pc: Pc) -> &'static Op {
+        &self.linked().ops[pc as usize]
+    }
+
+    /// The instruction at which the code starts.
+    pub fn first(&self) -> Pc {
+        match self.start {
+            Start::Entry => 0,
+            Start::Midway { pc, .. } | Start::Side { pc } => pc,
+        }
+    }
+
+    pub fn includes(&self, pc: Pc) -> bool {
+        self.included[pc as usize]
+    }
+
+    /// The included instructions, in order.
+    pub fn instructions(&self) -> impl Iterator<Item = Pc> {
+        (0..self.included.len() as Pc).filter(|&pc| self.includes(pc))
+    }
+
+    /// Whether passing here runs a counter down: it is the entry of the function, or a jump back.
+    pub(crate) fn is_counted_at(&self, pc: Pc) -> bool {
+        let op = self.op(pc);
+        (self.depth == 0 && self.start == Start::Entry && pc == 0) || (op.opcode.jumps() && op.target <= 0)
+    }
+
+    /// Whether more than one edge leads here, counting the way into the region.
+    pub fn is_join(&self, pc: Pc) -> bool {
+        self.predecessors[pc as usize] > 1
+    }
+
+    /// For profilers and listings.
+    pub fn name(&self) -> String {
+        let line = self.linked().bytecode.code[self.first() as usize].line;
+        let name = if self.function.name.is_empty() { "{main}".to_owned() } else { self.function.full_name() };
+        format!("{name}:{line}")
+    }
+}

@@ -1,0 +1,157 @@
+//! Tracing: records the paths that the interpreter takes from a hot place, through calls.
+//!
+//! Paths join where they meet at the same instruction under the same calls, so all that has been recorded from one
+//! start is a tree of functions, each with the instructions that ran in it there.
+
+use jitlab_bytecode::{FunctionFlags, Opcode, Pc};
+use jitlab_vm::call::frame::Frame;
+use jitlab_vm::code::op::Op;
+use jitlab_vm::tier::{Start, Step};
+use jitlab_vm::{Function, Vm};
+
+use crate::Settings;
+
+const MAX_DEPTH: usize = 8;
+/// How many frames of one function a trace goes through. Deeper recursion is called.
+pub(crate) const MAX_RECURSION: usize = 2;
+const MAX_CALLEES: usize = 4;
+/// A recording that has not closed by then is in a long inner loop, whose exit can add the rest.
+const MAX_STEPS: u32 = 4000;
+
+pub(crate) struct Trace {
+    pub function: &'static Function,
+    pub included: Vec<bool>,
+    pub calls: Vec<(Pc, Trace)>,
+}
+
+impl Trace {
+    pub fn new(function: &'static Function) -> Self {
+        Self { function, included: vec![false; function.linked().ops.len()], calls: Vec::new() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.included.iter().filter(|&&ran| ran).count() + self.calls.iter().map(|(_, it)| it.size()).sum::<usize>()
+    }
+
+    fn descend(&mut self, path: &[usize]) -> &mut Self {
+        path.iter().fold(self, |trace, &index| &mut trace.calls[index].1)
+    }
+
+    fn position_of(&self, pc: Pc, callee: &Function) -> Option<usize> {
+        self.calls.iter().position(|(at, trace)| *at == pc && trace.function.address() == callee.address())
+    }
+}
+
+/// Whether a function can run without a frame of its own.
+pub(crate) fn can_be_inlined(callee: &Function) -> bool {
+    let needs_frame = FunctionFlags::GENERATOR | FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::RETURNS_REF;
+    !callee.is_builtin() && !callee.flags.intersects(needs_frame) && callee.takes_directly(callee.param_count)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Continues,
+    Ended,
+    /// An exception cut it short.
+    Aborted,
+}
+
+/// One recording, while it is being made.
+pub(crate) struct Recorder {
+    pub function: &'static Function,
+    pub start: Start,
+    /// The calls that lead to the frame being recorded, as indices into [`Trace::calls`].
+    path: Vec<usize>,
+    steps: u32,
+    size: usize,
+}
+
+impl Recorder {
+    /// Starts in `frame`, which is `depth` inlined calls inside the trace's own.
+    ///
+    /// # Safety
+    /// The frame is running.
+    pub unsafe fn start(vm: &mut Vm, trace: &Trace, start: Start, frame: *mut Frame, depth: usize) -> Option<Self> {
+        // SAFETY: a running frame's callers are running.
+        let callers = std::iter::successors(Some(unsafe { &*frame }), |frame| unsafe { frame.caller.as_ref() });
+        let frames: Vec<&Frame> = callers.take(depth + 1).collect();
+        let (mut path, mut context) = (Vec::new(), trace);
+        for pair in frames.windows(2).rev() {
+            let index = context.position_of(pair[1].pc_index(), pair[0].function)?;
+            path.push(index);
+            context = &context.calls[index].1;
+        }
+        vm.record(frame);
+        Some(Self { function: trace.function, start, path, steps: 0, size: trace.size() })
+    }
+
+    /// # Safety
+    /// The frame is running.
+    pub unsafe fn step(
+        &mut self,
+        vm: &mut Vm,
+        trace: &mut Trace,
+        frame: *mut Frame,
+        step: Step,
+        settings: &Settings,
+    ) -> Progress {
+        // SAFETY: as the caller promises.
+        let (function, caller) = unsafe { ((*frame).function, (*frame).caller) };
+        // The frame may have ended in compiled code, and another have taken its place.
+        if trace.descend(&self.path).function.address() != function.address() {
+            return Progress::Ended;
+        }
+        match step {
+            Step::Throw => Progress::Aborted,
+            Step::Call(callee) => {
+                // SAFETY: the caller is at its call, and the callee has its header.
+                let (pc, function) = unsafe { ((*frame).pc_index(), (*callee).function) };
+                if self.follow_call(trace, pc, function, settings) {
+                    vm.record(callee);
+                }
+                Progress::Continues
+            }
+            Step::Run(op) if self.has_closed(function, op) || self.size >= settings.trace_size as usize => {
+                Progress::Ended
+            }
+            Step::Run(op) => {
+                let ran = &mut trace.descend(&self.path).included[function.linked().pc_of(op) as usize];
+                self.size += usize::from(!std::mem::replace(ran, true));
+                self.steps += 1;
+                match op.opcode {
+                    Opcode::Return if vm.returns_to_interpreter(frame) && self.path.pop().is_some() => {
+                        vm.record(caller)
+                    }
+                    Opcode::Return | Opcode::Yield | Opcode::YieldFrom | Opcode::StartGenerator => {
+                        return Progress::Ended;
+                    }
+                    _ => {}
+                }
+                if self.steps < MAX_STEPS { Progress::Continues } else { Progress::Ended }
+            }
+        }
+    }
+
+    /// Whether the path has come round to where the trace starts.
+    fn has_closed(&self, function: &Function, op: &Op) -> bool {
+        let is_at = |pc| self.steps > 0 && self.path.is_empty() && function.linked().pc_of(op) == pc;
+        matches!(self.start, Start::Midway { pc, .. } | Start::Side { pc } if is_at(pc))
+    }
+
+    fn follow_call(&mut self, trace: &mut Trace, pc: Pc, callee: &'static Function, settings: &Settings) -> bool {
+        let is_callee = |trace: &Trace| trace.function.address() == callee.address();
+        let recursion = (0..=self.path.len()).filter(|&depth| is_callee(trace.descend(&self.path[..depth]))).count();
+        let context = trace.descend(&self.path);
+        let has_room = self.path.len() < MAX_DEPTH
+            && recursion < MAX_RECURSION
+            && context.calls.iter().filter(|(at, _)| *at == pc).count() < MAX_CALLEES
+            // What is left is for the paths of the functions that are already in.
+            && self.size < settings.trace_size as usize / 2;
+        let index = context.position_of(pc, callee).or_else(|| {
+            let is_wanted = has_room && settings.has(crate::Optimizations::INLINING) && can_be_inlined(callee);
+            is_wanted.then(|| context.calls.push((pc, Trace::new(callee)))).map(|()| context.calls.len() - 1)
+        });
+        self.path.extend(index);
+        index.is_some()
+    }
+}

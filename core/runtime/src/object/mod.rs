@@ -1,0 +1,318 @@
+//! Objects: a header, then a slot for each declared property.
+
+pub(crate) mod weak;
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use crate::memory::heap::{self, heap};
+use crate::{Array, Tag, Value};
+
+/// All that the runtime knows of a class. The VM's class starts with one.
+#[derive(Debug, Default)]
+pub struct Shape {
+    /// What the slots of a new object hold.
+    pub defaults: RefCell<Vec<Value>>,
+    /// The constraint that each slot puts on a reference that it holds, if any.
+    pub constraints: Vec<Option<*const ()>>,
+    /// The flags of a new object.
+    pub flags: u16,
+}
+
+pub struct ObjectFlags;
+
+impl ObjectFlags {
+    /// The VM must see the object before it is freed.
+    pub const NEEDS_DESTRUCTOR: u16 = 1 << 0;
+    pub(crate) const HAS_NATIVE: u16 = 1 << 1;
+    pub(crate) const WEAKLY_HELD: u16 = 1 << 2;
+    /// `__clone` is running, and may set readonly properties again.
+    pub const BEING_CLONED: u16 = 1 << 3;
+    /// Slot 0 holds the entries of a [`crate::WeakMap`].
+    pub(crate) const WEAK_MAP: u16 = 1 << 4;
+    /// A lazy object whose initializer has yet to run.
+    pub const LAZY: u16 = 1 << 5;
+    /// A lazy object that stands for another, which it has once it is no longer [`Self::LAZY`].
+    pub const PROXY: u16 = 1 << 6;
+    /// Its native state is the VM's generator, which is asked for too often to be told by its type.
+    pub const GENERATOR: u16 = 1 << 7;
+}
+
+/// The Rust state of an object of a built-in class. It lives in slot 0, which such a class reserves.
+pub trait Native: Any {
+    /// Shows the collector each value that this state owns. Leaving one out only keeps it alive.
+    fn trace(&self, _visit: &mut dyn FnMut(&Value)) {}
+
+    /// The state for a clone of the object.
+    fn duplicate(&self) -> Option<Box<dyn Native>> {
+        None
+    }
+}
+
+#[repr(C)]
+pub(crate) struct ObjectHeader {
+    pub count: u32,
+    pub marks: u16,
+    pub flags: u16,
+    pub shape: *const Shape,
+    /// Properties that the class does not declare.
+    pub dynamic: Option<Array>,
+    id: u32,
+    slot_count: u32,
+}
+
+pub(crate) const HEADER: usize = size_of::<ObjectHeader>();
+
+#[repr(transparent)]
+pub struct Object(pub(crate) NonNull<ObjectHeader>);
+
+/// Every live object by its id. As in PHP, the id freed last is reused first.
+pub(crate) struct ObjectTable {
+    /// An object's address, or the next free id doubled plus one.
+    cells: Vec<usize>,
+    /// Where `cells` starts, for generated code.
+    pub start: *mut usize,
+    /// Zero if there is none.
+    pub first_free: u32,
+}
+
+impl ObjectTable {
+    pub const fn new() -> Self {
+        Self { cells: Vec::new(), start: std::ptr::null_mut(), first_free: 0 }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, address: usize) -> u32 {
+        let id = self.first_free;
+        if let Some(cell) = self.cells.get_mut((id as usize).wrapping_sub(1)) {
+            self.first_free = (std::mem::replace(cell, address) >> 1) as u32;
+            return id;
+        }
+        self.extend(address)
+    }
+
+    #[inline(never)]
+    fn extend(&mut self, cell: usize) -> u32 {
+        self.cells.push(cell);
+        self.start = self.cells.as_mut_ptr();
+        self.cells.len() as u32
+    }
+
+    #[inline(always)]
+    fn remove(&mut self, id: u32) {
+        self.cells[id as usize - 1] = (std::mem::replace(&mut self.first_free, id) as usize) << 1 | 1;
+    }
+
+    /// The object with this id, which is alive.
+    pub fn get(&self, id: u32) -> *mut ObjectHeader {
+        self.cells[id as usize - 1] as *mut ObjectHeader
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = *mut ObjectHeader> {
+        self.cells.iter().filter(|&&cell| cell & 1 == 0).map(|&cell| cell as *mut ObjectHeader)
+    }
+}
+
+impl Object {
+    #[inline(always)]
+    pub fn new(shape: &'static Shape) -> Self {
+        // SAFETY: the defaults change only while no object is being made.
+        let defaults = unsafe { &*shape.defaults.as_ptr() };
+        // SAFETY: each slot is written at once.
+        unsafe {
+            let object = Self::allocate(shape, defaults.len());
+            for (index, default) in defaults.iter().enumerate() {
+                object.slot_ptr(index).write(default.clone());
+            }
+            object
+        }
+    }
+
+    /// # Safety
+    /// The shape has this many slots, and the caller writes each of them before the object is used or dropped.
+    #[inline(always)]
+    pub unsafe fn allocate(shape: &'static Shape, slot_count: usize) -> Self {
+        let header = heap::allocate(HEADER + slot_count * size_of::<Value>()).cast::<ObjectHeader>();
+        heap::spend_collector_budget();
+        let (id, slot_count) = (heap().objects.add(header as usize), slot_count as u32);
+        // SAFETY: the block is fresh, with room for the header.
+        unsafe {
+            header.write(ObjectHeader { count: 1, marks: 0, flags: shape.flags, shape, dynamic: None, id, slot_count });
+            Self(NonNull::new_unchecked(header))
+        }
+    }
+
+    /// An id that has never been used, for generated code that finds none free.
+    pub extern "C" fn fresh_id() -> u64 {
+        heap().objects.extend(1).into()
+    }
+
+    /// As [`Self::allocate`], for an object whose id has been taken already.
+    ///
+    /// # Safety
+    /// As for that, and the id is neither free nor any object's.
+    pub unsafe fn allocate_with_id(shape: &'static Shape, slot_count: usize, id: u32) -> Self {
+        heap().objects.remove(id);
+        // SAFETY: as the caller promises.
+        unsafe { Self::allocate(shape, slot_count) }
+    }
+
+    /// Every live object, by rising id.
+    pub fn all() -> Vec<Object> {
+        // SAFETY: the table lists live objects only.
+        heap().objects.live().map(|header| unsafe { Self::retained(header) }).collect()
+    }
+
+    /// # Safety
+    /// `address` came from [`Self::address`], and that object is alive.
+    pub unsafe fn at(address: usize) -> Self {
+        // SAFETY: as the caller promises.
+        unsafe { Self::retained(address as *mut ObjectHeader) }
+    }
+
+    /// # Safety
+    /// The object is alive.
+    pub(crate) unsafe fn retained(header: *mut ObjectHeader) -> Self {
+        // SAFETY: the caller passes a live object.
+        unsafe {
+            (*header).count += 1;
+            Self(NonNull::new_unchecked(header))
+        }
+    }
+
+    #[inline(always)]
+    pub fn shape_ptr(&self) -> *const Shape {
+        self.header().shape
+    }
+
+    /// The object as a value, without a count of its own: for showing to the collector.
+    pub fn as_value(&self) -> ManuallyDrop<Value> {
+        ManuallyDrop::new(Value { payload: self.0.as_ptr().cast(), tag: Tag::Object })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.header().id
+    }
+
+    #[inline(always)]
+    pub fn has_flag(&self, flag: u16) -> bool {
+        self.header().flags & flag != 0
+    }
+
+    pub fn set_flag(&self, flag: u16, on: bool) {
+        // SAFETY: the object is alive, and its flags are never borrowed.
+        let flags = unsafe { &mut (*self.0.as_ptr()).flags };
+        *flags = if on { *flags | flag } else { *flags & !flag };
+    }
+
+    #[inline(always)]
+    pub fn slot_ptr(&self, index: usize) -> *mut Value {
+        self.0.as_ptr().wrapping_byte_add(HEADER).cast::<Value>().wrapping_add(index)
+    }
+
+    /// The slots as they are. Clone what is needed before anything that may run PHP.
+    #[inline(always)]
+    pub fn slots(&self) -> &[Value] {
+        // SAFETY: the slots follow the header, and are all written.
+        unsafe { std::slice::from_raw_parts(self.slot_ptr(0), self.header().slot_count as usize) }
+    }
+
+    /// Stores a value without regard to the property's type, and gives the old one.
+    #[inline]
+    pub fn replace_slot(&self, index: usize, value: Value) -> Value {
+        assert!(index < self.slots().len());
+        // SAFETY: the slot exists, and nothing runs while it is written.
+        unsafe { self.slot_ptr(index).replace(value) }
+    }
+
+    /// The properties that the class does not declare, all under string keys.
+    pub fn dynamic_properties(&self) -> Option<&Array> {
+        self.header().dynamic.as_ref()
+    }
+
+    /// Changes the undeclared properties. `change` must not run PHP.
+    pub fn with_dynamic_properties<R>(&self, change: impl FnOnce(&mut Array) -> R) -> R {
+        // SAFETY: the object is alive, and `change` cannot reach it again without running PHP.
+        change(unsafe { (*self.0.as_ptr()).dynamic.get_or_insert_default() })
+    }
+
+    pub fn set_native(&self, state: Box<dyn Native>) {
+        drop(self.take_native());
+        self.replace_slot(0, Value::opaque(Box::into_raw(Box::new(state))));
+        self.set_flag(ObjectFlags::HAS_NATIVE, true);
+    }
+
+    #[inline]
+    pub fn native_state(&self) -> Option<&dyn Native> {
+        // SAFETY: with this flag, slot 0 holds the pointer that `set_native` made.
+        self.has_flag(ObjectFlags::HAS_NATIVE)
+            .then(|| unsafe { &**(*self.slot_ptr(0)).payload.cast::<Box<dyn Native>>() })
+    }
+
+    #[inline]
+    pub fn native<T: Native>(&self) -> Option<&T> {
+        (self.native_state()? as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn take_native(&self) -> Option<Box<dyn Native>> {
+        self.native_state()?;
+        self.set_flag(ObjectFlags::HAS_NATIVE | ObjectFlags::GENERATOR, false);
+        // SAFETY: slot 0 held the pointer that `set_native` made, and no longer does.
+        Some(*unsafe { Box::from_raw(self.replace_slot(0, Value::UNDEF).payload.cast::<Box<dyn Native>>()) })
+    }
+
+    /// Empties the object, handing each value that it owned to `release`.
+    #[inline(always)]
+    pub(crate) fn clear(&self, mut release: impl FnMut(Value)) {
+        if self.has_flag(ObjectFlags::WEAKLY_HELD | ObjectFlags::HAS_NATIVE | ObjectFlags::WEAK_MAP) {
+            self.clear_attachments();
+        }
+        // SAFETY: the object is unreachable, so nothing else reads these fields; its shape outlives it.
+        unsafe {
+            if let Some(properties) = (*self.0.as_ptr()).dynamic.take() {
+                release(properties.into());
+            }
+            for index in 0..self.header().slot_count as usize {
+                let slot = &mut *self.slot_ptr(index);
+                if slot.tag.is_counted() {
+                    if let Some(reference) = slot.as_reference()
+                        && let Some(property) = (&(*self.shape_ptr()).constraints)[index]
+                    {
+                        reference.remove_constraint(property);
+                    }
+                    release(slot.take());
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn clear_attachments(&self) {
+        weak::forget(self);
+        drop(self.take_native());
+    }
+
+    /// # Safety
+    /// Nothing refers to the object any more, and it has been cleared.
+    #[inline(always)]
+    pub(crate) unsafe fn free_block(&self) {
+        heap().objects.remove(self.id());
+        heap().collector_budget += 1;
+        // SAFETY: the block was allocated with this size.
+        unsafe { heap::free(self.0.as_ptr().cast(), HEADER + size_of_val(self.slots())) };
+    }
+
+    #[inline(always)]
+    fn header(&self) -> &ObjectHeader {
+        // SAFETY: the handle keeps the block alive.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl std::fmt::Debug for Object {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "object #{}", self.id())
+    }
+}

@@ -1,0 +1,271 @@
+//! An open stream, whatever is behind it.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Cursor, ErrorKind, Seek, SeekFrom, Write};
+use std::os::fd::{AsFd, OwnedFd};
+
+use jitlab_runtime::memory::heap;
+use jitlab_vm::{Array, Str, Vm};
+
+use super::as_path;
+use crate::string::escapes::{base64_decode, urldecode};
+
+mod reading;
+
+pub(crate) use reading::{Amount, LineEnding};
+
+const BAD_DESCRIPTOR: i32 = 9;
+const DEFAULT_CHUNK_SIZE: usize = 8192;
+
+enum Backing {
+    File(File),
+    Memory {
+        bytes: Cursor<Vec<u8>>,
+        kind: MemoryKind,
+        writable: bool,
+        appends: bool,
+    },
+    Stdin,
+    Stdout,
+    Stderr,
+    /// Where `echo` writes, so through output buffers.
+    Output,
+}
+
+/// These hold the same, but differ in when they notice their end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MemoryKind {
+    Memory,
+    Temp,
+    Data,
+}
+
+impl Backing {
+    fn read_only(bytes: Vec<u8>, kind: MemoryKind) -> Self {
+        Self::Memory { bytes: Cursor::new(bytes), kind, writable: false, appends: false }
+    }
+
+    fn seekable(&mut self) -> Option<&mut dyn Seek> {
+        match self {
+            Self::File(file) => Some(file),
+            Self::Memory { bytes, .. } => Some(bytes),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn is_remote(name: &[u8]) -> bool {
+    let scheme = memchr::memmem::find(name, b"://").map(|end| name[..end].to_ascii_lowercase());
+    scheme.is_some_and(|scheme| scheme != b"file")
+}
+
+/// What a `data:` URL holds.
+fn data_of(url: &[u8]) -> Option<Str> {
+    let (kind, data) = url.split_at(memchr::memchr(b',', url)? + 1);
+    if kind.ends_with(b";base64,") { base64_decode(&data.into(), true).0 } else { Some(urldecode(&data.into())) }
+}
+
+pub(super) struct Stream {
+    backing: Backing,
+    name: Str,
+    mode: Str,
+    /// Deletes the file when the stream is closed.
+    _temporary: Option<tempfile::TempPath>,
+    /// Bytes that have been read ahead. The program has had those before `consumed`.
+    buffer: Vec<u8>,
+    consumed: usize,
+    /// As `ftell` gives it. It counts what is read and written, even if a write is appended elsewhere.
+    position: u64,
+    /// Whether reading, ahead or not, has met the end.
+    has_met_end: bool,
+    line_ending: LineEnding,
+    pub chunk_size: usize,
+}
+
+impl Stream {
+    pub fn open(name: &[u8], mode: &[u8]) -> io::Result<Self> {
+        let backing = match &name.to_ascii_lowercase()[..] {
+            b"php://stdin" => Backing::Stdin,
+            b"php://stdout" => Backing::Stdout,
+            b"php://stderr" => Backing::Stderr,
+            b"php://output" => Backing::Output,
+            lower if lower == b"php://memory" || lower.starts_with(b"php://temp") => Backing::Memory {
+                bytes: Cursor::default(),
+                kind: if lower == b"php://memory" { MemoryKind::Memory } else { MemoryKind::Temp },
+                writable: mode.iter().any(|letter| b"wa+".contains(letter)),
+                appends: mode.contains(&b'a'),
+            },
+            b"php://input" => Backing::read_only(Vec::new(), MemoryKind::Memory),
+            lower if lower.starts_with(b"data:") => Backing::read_only(
+                data_of(name).ok_or(io::Error::other("rfc2397: illegal URL"))?.to_vec(),
+                MemoryKind::Data,
+            ),
+            _ if is_remote(name) => {
+                return Err(io::Error::other("jitlab opens only local files"));
+            }
+            _ => Backing::File(open_options(mode)?.open(as_path(name))?),
+        };
+        Ok(Self {
+            backing,
+            name: name.into(),
+            mode: mode.into(),
+            _temporary: None,
+            buffer: Vec::new(),
+            consumed: 0,
+            position: 0,
+            has_met_end: false,
+            line_ending: LineEnding::Lf,
+            chunk_size: DEFAULT_CHUNK_SIZE,
+        })
+    }
+
+    pub fn temporary() -> io::Result<Self> {
+        let path = tempfile::Builder::new().prefix("php").tempfile()?.into_temp_path();
+        let stream = Self::open(&super::path_text(&path), b"r+b")?;
+        Ok(Self { _temporary: Some(path), ..stream })
+    }
+
+    pub fn memory_size(&self) -> Option<usize> {
+        if let Backing::Memory { bytes, .. } = &self.backing { Some(bytes.get_ref().len()) } else { None }
+    }
+
+    pub fn descriptor(&self) -> Option<OwnedFd> {
+        match &self.backing {
+            Backing::File(file) => file.as_fd().try_clone_to_owned().ok(),
+            Backing::Stdin => io::stdin().as_fd().try_clone_to_owned().ok(),
+            Backing::Stdout => io::stdout().as_fd().try_clone_to_owned().ok(),
+            Backing::Stderr => io::stderr().as_fd().try_clone_to_owned().ok(),
+            Backing::Memory { .. } | Backing::Output => None,
+        }
+    }
+
+    /// As `stream_get_meta_data` gives it.
+    pub fn describe(&mut self) -> Array {
+        let (wrapper, kind, mode) = match &self.backing {
+            Backing::File(_) => ("plainfile", "STDIO", &self.mode[..]),
+            Backing::Memory { kind, writable, appends, .. } => {
+                let kind = if *kind == MemoryKind::Memory { "MEMORY" } else { "TEMP" };
+                (
+                    "PHP",
+                    kind,
+                    if *appends {
+                        "a+b"
+                    } else if *writable {
+                        "w+b"
+                    } else {
+                        "rb"
+                    }
+                    .as_bytes(),
+                )
+            }
+            Backing::Output => ("PHP", "Output", &b"wb"[..]),
+            _ => ("PHP", "STDIO", &self.mode[..]),
+        };
+        let state = [("timed_out", false.into()), ("blocked", true.into()), ("eof", self.is_at_end().into())];
+        let description = [
+            ("wrapper_type", wrapper.into()),
+            ("stream_type", kind.into()),
+            ("mode", mode.into()),
+            ("unread_bytes", self.unread().len().into()),
+            ("seekable", self.backing.seekable().is_some().into()),
+            ("uri", (&self.name).into()),
+        ];
+        crate::record(state.into_iter().filter(|_| kind != "TEMP").chain(description))
+    }
+
+    pub fn file(&self) -> Option<&File> {
+        if let Backing::File(file) = &self.backing { Some(file) } else { None }
+    }
+
+    pub fn write(&mut self, vm: &mut Vm, data: &[u8]) -> io::Result<()> {
+        if !data.is_empty() {
+            self.forget_read_ahead();
+        }
+        self.write_to_backing(vm, data)?;
+        self.position += data.len() as u64;
+        Ok(())
+    }
+
+    fn write_to_backing(&mut self, vm: &mut Vm, data: &[u8]) -> io::Result<()> {
+        match &mut self.backing {
+            Backing::File(file) => {
+                // The file may be our own standard output under another name.
+                vm.output.flush();
+                file.write_all(data)
+            }
+            Backing::Memory { bytes, writable: true, appends, .. } => {
+                if *appends {
+                    bytes.seek(SeekFrom::End(0))?;
+                }
+                heap::require((bytes.position() as usize).saturating_add(data.len()));
+                bytes.write_all(data)
+            }
+            Backing::Stdout => {
+                vm.output.write_past_buffers(data);
+                Ok(())
+            }
+            Backing::Output => {
+                vm.output.write(data);
+                Ok(())
+            }
+            Backing::Stderr => vm.output.write_to_stderr(data),
+            Backing::Stdin | Backing::Memory { .. } => Err(io::Error::from_raw_os_error(BAD_DESCRIPTOR)),
+        }
+    }
+
+    pub fn position(&mut self) -> Option<u64> {
+        self.backing.seekable().is_some().then_some(self.position)
+    }
+
+    /// Tells whether it moved.
+    pub fn seek(&mut self, target: SeekFrom) -> bool {
+        let target = match target {
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset).map(SeekFrom::Start),
+            absolute => Some(absolute),
+        };
+        let Some(position) = target.and_then(|target| self.backing.seekable()?.seek(target).ok()) else { return false };
+        self.position = position;
+        self.consumed = self.buffer.len();
+        self.has_met_end = false;
+        true
+    }
+
+    /// Moves the backing's own position back to where the program believes it is.
+    fn forget_read_ahead(&mut self) {
+        if !self.unread().is_empty() {
+            self.seek(SeekFrom::Current(0));
+        }
+    }
+
+    pub fn truncate(&mut self, size: usize) -> io::Result<()> {
+        match &mut self.backing {
+            Backing::File(file) => file.set_len(size as u64),
+            Backing::Memory { bytes, writable: true, .. } => {
+                heap::require(size);
+                if size <= bytes.get_ref().len() {
+                    bytes.set_position(bytes.position().min(size as u64));
+                }
+                bytes.get_mut().resize(size, 0);
+                Ok(())
+            }
+            _ => Err(ErrorKind::Unsupported.into()),
+        }
+    }
+}
+
+fn open_options(mode: &[u8]) -> io::Result<OpenOptions> {
+    let mut options = OpenOptions::new();
+    let both_ways = mode.contains(&b'+');
+    options.read(both_ways).write(true);
+    match mode.first() {
+        Some(b'r') => options.read(true).write(both_ways),
+        Some(b'w') => options.create(true).truncate(true),
+        Some(b'a') => options.create(true).append(true),
+        Some(b'x') => options.create_new(true),
+        Some(b'c') => options.create(true),
+        _ => {
+            return Err(io::Error::other(format!("`{}' is not a valid mode for fopen", String::from_utf8_lossy(mode))));
+        }
+    };
+    Ok(options)
+}

@@ -1,0 +1,318 @@
+//! The running process: its settings, clocks and output, and in this file its version, environment and memory.
+
+mod clocks;
+mod error_log;
+mod headers;
+mod options;
+mod output;
+pub(crate) mod settings;
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+
+use jitlab_runtime::memory::heap;
+use jitlab_vm::builtin::{Library, OrFalse};
+use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
+
+use crate::define_all;
+use crate::running::value_error;
+
+const VERSION: &str = "8.5.0";
+const SERVER_API: &str = "cli";
+/// Those whose functions are here in the main. Libraries take this as leave to call any of them.
+const EXTENSIONS: &[&str] = &[
+    "Core",
+    "ctype",
+    "date",
+    "filter",
+    "hash",
+    "iconv",
+    "json",
+    "mbstring",
+    "pcre",
+    "random",
+    "Reflection",
+    "SPL",
+    "standard",
+    "tokenizer",
+];
+
+#[builtin]
+pub(crate) fn extension_loaded(extension: &Str) -> bool {
+    EXTENSIONS.iter().any(|name| extension.eq_ignore_ascii_case(name.as_bytes()))
+}
+
+#[builtin]
+fn get_loaded_extensions(#[default(false)] zend_extensions: bool) -> Array {
+    EXTENSIONS.iter().copied().filter(|_| !zend_extensions).collect()
+}
+
+#[builtin]
+fn phpversion(extension: Option<&Str>) -> OrFalse<Str> {
+    OrFalse(extension.is_none_or(extension_loaded).then(|| VERSION.into()))
+}
+
+#[builtin]
+fn php_sapi_name() -> Str {
+    SERVER_API.into()
+}
+
+#[builtin]
+fn zend_version() -> Str {
+    "4.5.0".into()
+}
+
+#[builtin]
+fn php_uname(vm: &mut Vm, #[default("a")] mode: &Str) -> Result<Str> {
+    let system = rustix::system::uname();
+    let parts = [system.sysname(), system.nodename(), system.release(), system.version(), system.machine()]
+        .map(|part| part.to_bytes());
+    match mode[..] {
+        [b'a'] => Ok(parts.join(&b' ').into()),
+        [letter] if let Some(at) = memchr::memchr(letter, b"snrvm") => Ok(parts[at].into()),
+        [_] => Err(value_error(vm, 1, r#"must be one of "a", "m", "n", "r", "s", or "v""#)),
+        _ => Err(value_error(vm, 1, "must be a single character")),
+    }
+}
+
+#[builtin]
+fn gethostname() -> Str {
+    rustix::system::uname().nodename().to_bytes().into()
+}
+
+fn script_status(vm: &Vm) -> Option<std::fs::Metadata> {
+    std::fs::metadata(std::ffi::OsStr::from_bytes(vm.included_files.first()?)).ok()
+}
+
+#[builtin]
+fn getmyuid(vm: &mut Vm) -> OrFalse<i64> {
+    OrFalse(script_status(vm).map(|status| status.uid().into()))
+}
+
+#[builtin]
+fn getmygid(vm: &mut Vm) -> OrFalse<i64> {
+    OrFalse(script_status(vm).map(|status| status.gid().into()))
+}
+
+/// The command line has no connection to lose.
+#[builtin]
+fn connection_status() -> i64 {
+    0
+}
+
+#[builtin]
+fn connection_aborted() -> i64 {
+    0
+}
+
+#[builtin]
+fn ignore_user_abort(vm: &mut Vm, enable: Option<bool>) -> i64 {
+    let previous = vm.ini_is_on("ignore_user_abort");
+    if let Some(enable) = enable {
+        vm.set_ini("ignore_user_abort", Some(if enable { b"1" } else { b"0" }));
+    }
+    previous.into()
+}
+
+#[builtin]
+fn getmypid() -> i64 {
+    std::process::id().into()
+}
+
+#[builtin]
+fn get_included_files(vm: &mut Vm) -> Array {
+    vm.included_files.iter().collect()
+}
+
+/// A copy of the environment: nothing here starts a process, so only PHP needs to see changes.
+struct Environment(Array);
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self(jitlab_vm::environment())
+    }
+}
+
+/// On the command line every variable is local.
+#[builtin]
+pub(crate) fn getenv(vm: &mut Vm, name: Option<&Str>, #[default(false)] _local_only: bool) -> Value {
+    let variables = &vm.state::<Environment>().0;
+    name.map_or_else(|| variables.into(), |name| variables.get(name).cloned().unwrap_or(Value::FALSE))
+}
+
+#[builtin]
+fn putenv(vm: &mut Vm, assignment: &Str) -> Result<bool> {
+    let mut parts = assignment.splitn(2, |&byte| byte == b'=');
+    let name = Str::from(parts.next().unwrap_or_default());
+    if name.is_empty() {
+        return Err(value_error(vm, 1, "must have a valid syntax"));
+    }
+    let variables = &mut vm.state::<Environment>().0;
+    match parts.next() {
+        Some(value) => variables.insert(&name, value),
+        None => drop(variables.remove(&name)),
+    }
+    Ok(true)
+}
+
+#[builtin]
+fn set_time_limit(vm: &mut Vm, seconds: i64) -> bool {
+    vm.set_ini("max_execution_time", Some(seconds.to_string().as_bytes()));
+    true
+}
+
+/// The heap keeps one figure, which stands for both of PHP's.
+#[builtin]
+fn memory_get_usage(#[default(false)] _real_usage: bool) -> usize {
+    heap::used_bytes()
+}
+
+#[builtin]
+fn memory_get_peak_usage(#[default(false)] _real_usage: bool) -> usize {
+    heap::peak_bytes()
+}
+
+#[builtin]
+fn gc_collect_cycles(vm: &mut Vm) -> Result<usize> {
+    vm.collect_cycles()
+}
+
+#[builtin]
+fn gc_enable(vm: &mut Vm) {
+    vm.set_ini("zend.enable_gc", Some(b"1"));
+}
+
+#[builtin]
+fn gc_disable(vm: &mut Vm) {
+    vm.set_ini("zend.enable_gc", Some(b"0"));
+}
+
+#[builtin]
+fn gc_enabled(vm: &mut Vm) -> bool {
+    vm.collector_enabled
+}
+
+/// PHP's other fields describe a buffer of roots, which this collector does not have.
+#[builtin]
+fn gc_status(vm: &mut Vm) -> Array {
+    let mut status = Array::new();
+    status.insert_named("runs", vm.collector_runs);
+    status.insert_named("collected", vm.collected);
+    status
+}
+
+fn start(vm: &mut Vm) {
+    let texts = [
+        ("PHP_VERSION", VERSION),
+        ("PHP_EXTRA_VERSION", ""),
+        ("PHP_SAPI", SERVER_API),
+        ("PHP_OS", "Linux"),
+        ("PHP_OS_FAMILY", "Linux"),
+        ("PHP_EOL", "\n"),
+        ("PHP_SHLIB_SUFFIX", "so"),
+        ("DEFAULT_INCLUDE_PATH", "."),
+        ("DIRECTORY_SEPARATOR", "/"),
+        ("PATH_SEPARATOR", ":"),
+    ];
+    for (name, text) in texts {
+        vm.define(name, text);
+    }
+    for name in ["PHP_DEBUG", "PHP_ZTS", "ZEND_THREAD_SAFE", "ZEND_DEBUG_BUILD"] {
+        vm.define(name, false);
+    }
+    define_all(
+        vm,
+        &[
+            ("PHP_MAJOR_VERSION", 8),
+            ("PHP_MINOR_VERSION", 5),
+            ("PHP_RELEASE_VERSION", 0),
+            ("PHP_VERSION_ID", 80500),
+            ("PHP_MAXPATHLEN", 4096),
+            ("PHP_FD_SETSIZE", 1024),
+            ("CONNECTION_NORMAL", 0),
+            ("CONNECTION_ABORTED", 1),
+            ("CONNECTION_TIMEOUT", 2),
+            ("UPLOAD_ERR_OK", 0),
+            ("UPLOAD_ERR_INI_SIZE", 1),
+            ("UPLOAD_ERR_FORM_SIZE", 2),
+            ("UPLOAD_ERR_PARTIAL", 3),
+            ("UPLOAD_ERR_NO_FILE", 4),
+            ("UPLOAD_ERR_NO_TMP_DIR", 6),
+            ("UPLOAD_ERR_CANT_WRITE", 7),
+            ("UPLOAD_ERR_EXTENSION", 8),
+        ],
+    );
+}
+
+pub(crate) static LIBRARIES: &[&Library] = &[
+    &LIBRARY,
+    &clocks::LIBRARY,
+    &error_log::LIBRARY,
+    &headers::LIBRARY,
+    &options::LIBRARY,
+    &output::LIBRARY,
+    &settings::LIBRARY,
+];
+
+static LIBRARY: Library = Library {
+    functions: builtins![
+        extension_loaded,
+        get_loaded_extensions,
+        phpversion,
+        php_sapi_name,
+        getmypid,
+        get_included_files,
+        getenv,
+        putenv,
+        zend_version,
+        php_uname,
+        gethostname,
+        getmyuid,
+        getmygid,
+        connection_status,
+        connection_aborted,
+        ignore_user_abort,
+        set_time_limit,
+        memory_get_usage,
+        memory_get_peak_usage,
+        gc_collect_cycles,
+        gc_enable,
+        gc_disable,
+        gc_enabled,
+        gc_status,
+    ],
+    classes: &[],
+    start,
+};
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::php;
+
+    #[test]
+    fn settings_and_the_environment_can_change() {
+        let code = r#"
+            echo ini_set("precision", 3), " ", 1 / 3, " ", json_encode(ini_set("no.such", "1"));
+            putenv("JITLAB_TEST=a=b");
+            echo getenv("JITLAB_TEST");
+            putenv("JITLAB_TEST");
+            echo json_encode(getenv("JITLAB_TEST"));
+        "#;
+        assert_eq!(php(code), "14 0.333 falsea=bfalse");
+    }
+
+    #[test]
+    fn switching_the_collector_changes_its_setting() {
+        let code = r#"gc_disable(); echo ini_get("zend.enable_gc"); gc_enable(); echo ini_get("zend.enable_gc");"#;
+        assert_eq!(php(code), "01");
+    }
+
+    #[test]
+    fn exit_skips_finally_but_not_shutdown_functions() {
+        let code = r#"
+            register_shutdown_function(fn ($word) => print $word, " shutdown");
+            try { exit("bye"); } finally { echo "never"; }
+        "#;
+        assert_eq!(php(code), "bye shutdown");
+    }
+}

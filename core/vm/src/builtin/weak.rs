@@ -1,0 +1,208 @@
+//! The `WeakReference` and `WeakMap` classes.
+
+use std::cell::RefCell;
+
+use jitlab_bytecode::TypeSet;
+use jitlab_runtime::array::Cursor;
+use jitlab_runtime::{Array, Native, Object, Value, WeakMap, WeakObject};
+use rustc_hash::FxHashMap;
+
+use crate::builtin::{BuiltinClass, Library, Returned};
+use crate::call::frame::Frame;
+use crate::{Class, Result, Vm, builtin, builtins};
+
+/// An object has one `WeakReference` at a time. By the object's id, which a later object may take over.
+#[derive(Default)]
+struct References(FxHashMap<u32, WeakObject>);
+
+struct Target(WeakObject);
+
+impl Native for Target {}
+
+#[builtin("__construct")]
+fn refuse_reference(vm: &mut Vm) -> Result<()> {
+    Err(vm.error("Direct instantiation of WeakReference is not allowed, use WeakReference::create instead"))
+}
+
+#[builtin("static create")]
+fn create(vm: &mut Vm, object: &Object) -> Result<Object> {
+    let known = vm.state::<References>().0.get(&object.id()).and_then(WeakObject::upgrade);
+    if let Some(reference) = known.filter(|reference| get(reference).is_some()) {
+        return Ok(reference);
+    }
+    let class = vm.builtin_class("WeakReference");
+    let reference = vm.instantiate(class)?;
+    reference.set_native(Box::new(Target(object.downgrade())));
+    vm.state::<References>().0.insert(object.id(), reference.downgrade());
+    Ok(reference)
+}
+
+#[builtin]
+fn get(this: &Object) -> Option<Object> {
+    this.native::<Target>()?.0.upgrade()
+}
+
+#[builtin("__debugInfo")]
+fn describe_reference(this: &Object) -> Array {
+    let mut fields = Array::new();
+    fields.insert_named("object", get(this));
+    fields
+}
+
+/// A result that stays a reference if it is one.
+struct Entry(Value);
+
+impl Returned for Entry {
+    const TYPES: TypeSet = TypeSet::MIXED;
+
+    fn into_result(self) -> Result<Value> {
+        Ok(self.0)
+    }
+}
+
+fn entry(vm: &Vm, map: WeakMap, key: &Object) -> Option<Entry> {
+    let wants_reference = vm.frames().next().is_some_and(|frame| frame.flags & Frame::WANTS_REF != 0);
+    if wants_reference { map.reference(key) } else { map.get(key).map(Value::into_dereferenced) }.map(Entry)
+}
+
+fn key_of<'a>(vm: &mut Vm, offset: &'a Value) -> Result<&'a Object> {
+    offset.as_object().ok_or_else(|| vm.type_error("WeakMap key must be an object"))
+}
+
+/// Refuses `$map[]`, which otherwise arrives as a null key.
+pub(crate) fn refuse_append(vm: &mut Vm, object: &Object) -> Result<()> {
+    let class = Class::of(object);
+    if class.is_builtin && *class.name == *b"WeakMap" { Err(vm.error("Cannot append to WeakMap")) } else { Ok(()) }
+}
+
+#[builtin("offsetGet")]
+fn offset_get(vm: &mut Vm, this: &Object, object: &Value) -> Result<Entry> {
+    let key = key_of(vm, object)?;
+    let missing = || format!("Object {}#{} not contained in WeakMap", Class::of(key).display_name(), key.id());
+    entry(vm, WeakMap::of(this), key).ok_or_else(|| vm.error(missing()))
+}
+
+#[builtin("offsetSet")]
+fn offset_set(vm: &mut Vm, this: &Object, object: &Value, value: &Value) -> Result<()> {
+    key_of(vm, object).map(|key| WeakMap::of(this).insert(key, value.clone()))
+}
+
+#[builtin("offsetExists")]
+fn offset_exists(vm: &mut Vm, this: &Object, object: &Value) -> Result<bool> {
+    key_of(vm, object).map(|key| WeakMap::of(this).get(key).is_some_and(|value| !value.dereferenced().is_null()))
+}
+
+#[builtin("offsetUnset")]
+fn offset_unset(vm: &mut Vm, this: &Object, object: &Value) -> Result<()> {
+    key_of(vm, object).map(|key| WeakMap::of(this).remove(key))
+}
+
+#[builtin]
+fn count(this: &Object) -> usize {
+    WeakMap::of(this).count()
+}
+
+/// The clone has a copy of the entries, and must start watching their keys before any goes.
+#[builtin("__clone")]
+fn adopt_entries(this: &Object) {
+    WeakMap::of(this);
+}
+
+#[builtin("__debugInfo")]
+fn describe_map(this: &Object) -> Array {
+    let (map, mut entries) = (WeakMap::of(this), Array::new());
+    let cursor = map.cursor();
+    while let Some(key) = map.key_at(&cursor) {
+        let mut entry = Array::new();
+        entry.insert_named("key", &key);
+        entry.insert_named("value", map.get(&key));
+        entries.push(entry);
+        map.advance(&cursor);
+    }
+    entries
+}
+
+struct Walk {
+    map: Value,
+    cursor: RefCell<Cursor>,
+}
+
+impl Native for Walk {
+    fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+        visit(&self.map);
+    }
+}
+
+fn walk<R>(iterator: &Object, work: impl FnOnce(WeakMap, &mut Cursor) -> Option<R>) -> Option<R> {
+    let walk = iterator.native::<Walk>()?;
+    work(WeakMap::of(walk.map.as_object()?), &mut walk.cursor.borrow_mut())
+}
+
+#[builtin("getIterator")]
+fn get_iterator(vm: &mut Vm, this: &Object) -> Result<Object> {
+    let class = vm.builtin_class("WeakMapIterator");
+    let iterator = vm.instantiate(class)?;
+    iterator.set_native(Box::new(Walk { map: this.into(), cursor: WeakMap::of(this).cursor().into() }));
+    Ok(iterator)
+}
+
+#[builtin]
+fn rewind(this: &Object) {
+    walk(this, |map, cursor| Some(std::mem::replace(cursor, map.cursor())));
+}
+
+#[builtin]
+fn valid(this: &Object) -> bool {
+    key(this).is_some()
+}
+
+#[builtin]
+fn key(this: &Object) -> Option<Object> {
+    walk(this, |map, cursor| map.key_at(cursor))
+}
+
+#[builtin]
+fn current(vm: &mut Vm, this: &Object) -> Option<Entry> {
+    walk(this, |map, cursor| entry(vm, map, &map.key_at(cursor)?))
+}
+
+#[builtin]
+fn next(this: &Object) {
+    walk(this, |map, cursor| {
+        map.advance(cursor);
+        None::<()>
+    });
+}
+
+pub(crate) static LIBRARY: Library = Library {
+    classes: &[
+        BuiltinClass {
+            methods: builtins![refuse_reference, create, get, describe_reference],
+            hidden_slots: 1,
+            ..BuiltinClass::new("WeakReference", "final class WeakReference {}")
+        },
+        BuiltinClass {
+            methods: builtins![
+                offset_get,
+                offset_set,
+                offset_exists,
+                offset_unset,
+                count,
+                get_iterator,
+                adopt_entries,
+                describe_map
+            ],
+            hidden_slots: 1,
+            ..BuiltinClass::new(
+                "WeakMap",
+                "final class WeakMap implements ArrayAccess, IteratorAggregate, Countable {}",
+            )
+        },
+        BuiltinClass {
+            methods: builtins![rewind, valid, key, current, next],
+            hidden_slots: 1,
+            ..BuiltinClass::new("WeakMapIterator", "final class WeakMapIterator implements Iterator {}")
+        },
+    ],
+    ..Library::EMPTY
+};

@@ -1,0 +1,308 @@
+//! Resolves a call in the program, such as `$object->f()` or `A::f()`, to its function.
+
+use jitlab_bytecode::{Modifiers, Visibility};
+use jitlab_runtime::{Kind, Object, Str, Value};
+
+use crate::builtin::closure;
+use crate::call::frame::Frame;
+use crate::code::function::Body;
+use crate::{Class, Function, Result, Vm, leak};
+
+/// A function, with what it is bound to.
+#[derive(Clone)]
+pub struct Callable {
+    pub function: &'static Function,
+    /// As in a frame: the object, or the called class, or undefined.
+    pub(crate) this: Value,
+    pub closure: Option<Object>,
+}
+
+/// Why a value cannot be called.
+pub enum Uncallable {
+    NoFunction(Str),
+    NoClass(Str),
+    NoMethod(&'static Class, Str),
+    Hidden(&'static Function),
+    NotStatic(&'static Function),
+    Abstract(&'static Function),
+    /// `self`, `parent` or `static`, and why it means nothing here.
+    NoScope(Str, &'static str),
+    NotSubclass(&'static Class, &'static Class),
+    BadArray,
+    BadIndices,
+    BadHolder,
+    BadMethodName,
+    BadType,
+}
+
+pub(crate) type Resolved = std::result::Result<Callable, Uncallable>;
+
+impl std::fmt::Display for Uncallable {
+    /// As it follows "must be a valid callback, ".
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NoFunction(name) => write!(f, "function \"{name}\" not found or invalid function name"),
+            Self::NoClass(name) => write!(f, "class \"{name}\" not found"),
+            Self::NoMethod(class, name) => {
+                write!(f, "class {} does not have a method \"{name}\"", class.display_name())
+            }
+            Self::Hidden(method) => {
+                write!(f, "cannot access {} method {}()", keyword(method.visibility), method.full_name())
+            }
+            Self::NotStatic(method) => {
+                write!(f, "non-static method {}() cannot be called statically", method.full_name())
+            }
+            Self::Abstract(method) => write!(f, "cannot call abstract method {}()", method.full_name()),
+            Self::BadArray => f.write_str("array callback must have exactly two members"),
+            Self::NoScope(name, why) => write!(f, "cannot access \"{name}\" when {why}"),
+            Self::NotSubclass(class, other) => {
+                write!(f, "class {} is not a subclass of {}", class.display_name(), other.display_name())
+            }
+            Self::BadIndices => f.write_str("array callback has to contain indices 0 and 1"),
+            Self::BadHolder => f.write_str("first array member is not a valid class name or object"),
+            Self::BadMethodName => f.write_str("second array member is not a valid method"),
+            Self::BadType => f.write_str("no array or string given"),
+        }
+    }
+}
+
+pub(crate) fn keyword(visibility: Visibility) -> &'static str {
+    ["public", "protected", "private"][visibility as usize]
+}
+
+impl Callable {
+    #[inline]
+    pub(crate) fn new(function: &'static Function, this: Value) -> Self {
+        Self { function, this, closure: None }
+    }
+
+    pub fn object(&self) -> Option<&Object> {
+        self.this.as_object()
+    }
+
+    /// Shows the collector what this holds.
+    pub fn trace(&self, visit: &mut dyn FnMut(&Value)) {
+        visit(&self.this);
+        self.closure.iter().for_each(|closure| visit(&closure.as_value()));
+    }
+
+    /// Makes `static` mean `called` in a static method, if that class inherits it.
+    pub fn forward_called_class(&mut self, called: &'static Class) {
+        if self.object().is_none() && Class::of_this(&self.this).is_some_and(|class| called.is_a(class)) {
+            self.this = called.as_this();
+        }
+    }
+
+    /// Whether both call the same thing on the same object or class.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let identity = |callable: &Self| {
+            (callable.function.address(), callable.this.payload(), callable.closure.as_ref().map(Object::address))
+        };
+        identity(self) == identity(other)
+    }
+
+    /// A value that resolves to this again.
+    pub fn to_value(&self) -> Value {
+        let name = Value::from(&self.function.name);
+        match (&self.closure, self.object(), Class::of_this(&self.this)) {
+            (Some(closure), ..) => closure.into(),
+            (_, Some(object), _) => crate::Array::from_iter([object.into(), name]).into(),
+            (_, _, Some(class)) => crate::Array::from_iter([(&class.name).into(), name]).into(),
+            _ => name,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Frame::open`].
+    #[inline(always)]
+    pub(crate) unsafe fn open(self, window: *mut Frame) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            Frame::open(window, self.function, self.this, 0);
+            if let Some(closure) = self.closure {
+                Frame::attach_closure(window, closure);
+            }
+        }
+    }
+}
+
+impl Vm {
+    /// What `$value(…)` calls. The outer error is an autoloader's exception.
+    pub(crate) fn resolve_dynamic_call(&mut self, value: &Value) -> Result<Resolved> {
+        let (class_name, name) = match (value.kind(), method_pair(value)) {
+            (Kind::Str(name), _) => match split_method_name(name) {
+                Some(parts) => parts,
+                None => return Ok(self.resolve_function(name)),
+            },
+            (Kind::Object(object), _) => return Ok(self.resolve_invocation(object)),
+            (_, Ok((holder, name))) => match holder.as_object() {
+                Some(object) => return Ok(self.resolve_method(object, &name)),
+                None => (holder.into_str().unwrap_or_default(), name),
+            },
+            (_, Err(reason)) => return Ok(Err(reason)),
+        };
+        let Some(class) = self.find_class(&class_name, true)? else { return Ok(Err(Uncallable::NoClass(class_name))) };
+        let callable = self.resolve_static_method(class, &name, false);
+        Ok(callable
+            .and_then(|it| if it.function.is_static() { Ok(it) } else { Err(Uncallable::NotStatic(it.function)) }))
+    }
+
+    pub(crate) fn resolve_function(&mut self, name: &Str) -> Resolved {
+        let function = self.loaded_function(name).or_else(|| self.find_function(name));
+        Ok(Callable::new(function.ok_or_else(|| Uncallable::NoFunction(name.clone()))?, Value::UNDEF))
+    }
+
+    pub(crate) fn resolve_invocation(&self, object: &Object) -> Resolved {
+        if self.is_closure(object) {
+            return Ok(closure::callable(object));
+        }
+        let invoke = Class::of(object).magic.invoke.ok_or(Uncallable::BadType)?;
+        Ok(Callable::new(invoke, object.into()))
+    }
+
+    /// `$object->name(…)`.
+    pub(crate) fn resolve_method(&mut self, object: &Object, name: &Str) -> Resolved {
+        let class = Class::of(object);
+        if self.is_closure(object) && name.eq_ignore_ascii_case(b"__invoke") {
+            return Ok(closure::callable(object));
+        }
+        let method = self
+            .lookup_method(class, name, self.scope())
+            .or_else(|reason| Ok(trampoline(class, class.magic.call.ok_or(reason)?, name)))?;
+        Ok(Callable::new(method, if method.is_static() { class.as_this() } else { object.into() }))
+    }
+
+    /// `Class::name(…)`. Through `self` and `parent`, `forwards` keeps the called class.
+    pub(crate) fn resolve_static_method(&mut self, class: &'static Class, name: &Str, forwards: bool) -> Resolved {
+        let this = self.user_frame().map_or(Value::UNDEF, |frame| (*frame.this).clone());
+        let own_class = this.as_object().map(Class::of).filter(|own| own.is_a(class));
+        let method = named_method(class, name, self.scope()).or_else(|reason| {
+            let on_object = class.magic.call.and(own_class).and_then(|own| own.magic.call);
+            Ok(trampoline(class, on_object.or(class.magic.call_static).ok_or(reason)?, name))
+        })?;
+        if method.modifiers.contains(Modifiers::ABSTRACT) {
+            return Err(Uncallable::Abstract(method));
+        }
+        static_call_this(class, method, &this, forwards)
+            .map(|this| Callable::new(method, this))
+            .ok_or(Uncallable::NotStatic(method))
+    }
+
+    /// The error for a call, in the program, of something that cannot be called.
+    #[cold]
+    pub(crate) fn cannot_call(&mut self, reason: Uncallable, callee: &Value) -> crate::Thrown {
+        let message = match reason {
+            Uncallable::NoFunction(name) => format!("Call to undefined function {name}()"),
+            Uncallable::NoClass(name) => format!("Class \"{name}\" not found"),
+            Uncallable::NoMethod(class, name) => format!("Call to undefined method {}::{name}()", class.display_name()),
+            Uncallable::Hidden(method) => {
+                let kind = if method.name.eq_ignore_ascii_case(b"__construct") { "" } else { " method" };
+                format!(
+                    "Call to {}{kind} {}() from {}",
+                    keyword(method.visibility),
+                    method.full_name(),
+                    self.describe_scope()
+                )
+            }
+            Uncallable::NotStatic(method) => {
+                format!("Non-static method {}() cannot be called statically", method.full_name())
+            }
+            Uncallable::Abstract(method) => format!("Cannot call abstract method {}()", method.full_name()),
+            Uncallable::BadArray => "Array callback must have exactly two elements".to_owned(),
+            Uncallable::BadIndices => "Array callback has to contain indices 0 and 1".to_owned(),
+            Uncallable::BadHolder => "First array member is not a valid class name or object".to_owned(),
+            Uncallable::BadMethodName => "Second array member is not a valid method".to_owned(),
+            Uncallable::NoScope(..) | Uncallable::NotSubclass(..) => reason.to_string(),
+            Uncallable::BadType if callee.as_object().is_some() => {
+                format!("Object of type {} is not callable", crate::type_name(callee))
+            }
+            Uncallable::BadType => {
+                format!("Value of type {} is not callable", crate::operators::convert::type_keyword(callee))
+            }
+        };
+        self.error(message)
+    }
+
+    pub(crate) fn describe_scope(&self) -> String {
+        self.scope().map_or_else(|| "global scope".to_owned(), |scope| format!("scope {}", scope.display_name()))
+    }
+}
+
+/// What `Class::method(…)` is bound to, when the caller is bound to `current`.
+#[inline(always)]
+pub(crate) fn static_call_this(
+    class: &'static Class,
+    method: &Function,
+    current: &Value,
+    forwards: bool,
+) -> Option<Value> {
+    if method.is_static() {
+        return Some(Class::of_this(current).filter(|_| forwards).unwrap_or(class).as_this());
+    }
+    current.as_object().filter(|object| Class::of(object).is_a(class)).map(Value::from)
+}
+
+/// The two halves of `Class::method`.
+pub(crate) fn split_method_name(name: &Str) -> Option<(Str, Str)> {
+    let at = memchr::memrchr_iter(b':', name).find(|&at| name[at..].starts_with(b"::"))?;
+    Some((name[..at].into(), name[at + 2..].into()))
+}
+
+/// The object or class name, and the method name, of `[$holder, $name]`.
+pub(crate) fn method_pair(value: &Value) -> std::result::Result<(Value, Str), Uncallable> {
+    let Kind::Array(pair) = value.kind() else { return Err(Uncallable::BadType) };
+    match (pair.get(0).map(Value::copied), pair.get(1).map(Value::kind)) {
+        _ if pair.len() != 2 => Err(Uncallable::BadArray),
+        (None, _) | (_, None) => Err(Uncallable::BadIndices),
+        (Some(holder), _) if holder.as_object().is_none() && holder.as_str().is_none() => Err(Uncallable::BadHolder),
+        (Some(holder), Some(Kind::Str(name))) => Ok((holder, name.clone())),
+        _ => Err(Uncallable::BadMethodName),
+    }
+}
+
+pub(crate) fn visible_method(
+    class: &'static Class,
+    name: &Str,
+    scope: Option<&'static Class>,
+) -> std::result::Result<&'static Function, Uncallable> {
+    let key = crate::load::lowercase(name);
+    // A class's own private method is never overridden, as far as that class can see.
+    if let Some(scope) = scope
+        && let Some(&own) = scope.methods.get(&key[..])
+        && own.visibility == Visibility::Private
+        && own.scope == Some(scope)
+        && class.is_a(scope)
+    {
+        return Ok(own);
+    }
+    named_method(class, name, scope)
+}
+
+/// The class's own idea of the method, which a static call takes even from inside a parent that has a private one.
+pub(crate) fn named_method(
+    class: &'static Class,
+    name: &Str,
+    scope: Option<&'static Class>,
+) -> std::result::Result<&'static Function, Uncallable> {
+    let method = *class
+        .methods
+        .get(&crate::load::lowercase(name)[..])
+        .ok_or_else(|| Uncallable::NoMethod(class, name.clone()))?;
+    if method.is_visible_from(scope) { Ok(method) } else { Err(Uncallable::Hidden(method)) }
+}
+
+impl Function {
+    pub fn is_visible_from(&self, scope: Option<&Class>) -> bool {
+        let owner = if self.visibility == Visibility::Private { self.scope } else { self.root.get() };
+        owner.is_none_or(|owner| owner.shows(self.visibility, scope))
+    }
+}
+
+pub(crate) fn trampoline(class: &'static Class, magic: &'static Function, name: &Str) -> &'static Function {
+    let class = magic.scope.unwrap_or(class);
+    class.trampolines.borrow_mut().entry((name.clone(), magic.is_static())).or_insert_with(|| {
+        let function = leak(Function::new(name.clone(), Body::Magic(magic), Some(class)));
+        function.modifiers = magic.modifiers;
+        function
+    })
+}

@@ -1,0 +1,116 @@
+//! Resolves a value of the type `callable`, such as `'A::f'` or `[$object, 'f']`, to its function.
+//!
+//! It takes more than `$value()` does: `self`, `parent` and `static`, and a method of the running object by class name.
+
+use jitlab_bytecode::Modifiers;
+use jitlab_runtime::{Kind, Object, Str, Value};
+
+use crate::call::callable::{
+    Resolved, Uncallable, method_pair, named_method, split_method_name, trampoline, visible_method,
+};
+use crate::{Callable, Class, Result, Vm};
+
+/// Where a callback's method is looked for, and what it will be bound to.
+struct Target {
+    class: &'static Class,
+    called: &'static Class,
+    object: Option<Object>,
+}
+
+type Found = std::result::Result<Target, Uncallable>;
+
+impl Vm {
+    /// Resolves as the innermost PHP code would. The outer error comes from an autoloader or an error handler.
+    #[inline]
+    pub fn resolve_callable(&mut self, value: &Value) -> Result<Resolved> {
+        match value.kind() {
+            Kind::Object(object) => Ok(self.resolve_invocation(object)),
+            _ => self.resolve_by_name(value, true),
+        }
+    }
+
+    /// As [`Self::resolve_callable`], for a check of type, which raises no deprecation.
+    pub(crate) fn is_callable(&mut self, value: &Value) -> Result<bool> {
+        match value.kind() {
+            Kind::Object(object) => Ok(self.resolve_invocation(object).is_ok()),
+            _ => Ok(self.resolve_by_name(value, false)?.is_ok()),
+        }
+    }
+
+    fn resolve_by_name(&mut self, value: &Value, warns: bool) -> Result<Resolved> {
+        let (holder, name) = match (value.kind(), method_pair(value)) {
+            (Kind::Str(name), _) => match split_method_name(name) {
+                Some((class, method)) => (class.into(), method),
+                None => return Ok(self.resolve_function(name)),
+            },
+            (_, Ok(pair)) => pair,
+            (_, Err(reason)) => return Ok(Err(reason)),
+        };
+        let target = match holder.into_object() {
+            Ok(object) if split_method_name(&name).is_none() => return Ok(self.resolve_method(&object, &name)),
+            Ok(object) => Ok(Target { class: Class::of(&object), called: Class::of(&object), object: Some(object) }),
+            Err(class) => self.target_named(&class.into_str().unwrap_or_default(), self.scope(), None, warns)?,
+        };
+        let (outer, (class_name, method)) = match (target, split_method_name(&name)) {
+            (Ok(outer), Some(parts)) => (outer, parts),
+            (target, _) => return Ok(target.and_then(|target| self.method_of(target, &name))),
+        };
+        let target = match self.target_named(&class_name, Some(outer.class), outer.object, false)? {
+            Ok(inner) if !outer.class.is_a(inner.class) => Err(Uncallable::NotSubclass(outer.class, inner.class)),
+            inner => inner,
+        };
+        if warns && target.is_ok() {
+            self.deprecated(format!("Callables of the form [\"{}\", \"{name}\"] are deprecated", outer.class.name))?;
+        }
+        Ok(target.and_then(|target| self.method_of(target, &method)))
+    }
+
+    /// `scope` is what `self` means, and `object` is the one that the callback has named already.
+    fn target_named(
+        &mut self,
+        name: &Str,
+        scope: Option<&'static Class>,
+        object: Option<Object>,
+        warns: bool,
+    ) -> Result<Found> {
+        let this = self.user_frame().map_or(Value::UNDEF, |frame| (*frame.this).clone());
+        let keyword = Str::from(name.to_ascii_lowercase());
+        let class = match &keyword[..] {
+            b"self" => scope,
+            b"parent" => scope.and_then(|scope| scope.parent),
+            b"static" => Class::of_this(&this),
+            _ => {
+                let Some(class) = self.find_class(name, true)? else {
+                    return Ok(Err(Uncallable::NoClass(name.clone())));
+                };
+                let is_own = |_: &Object| self.scope().is_some_and(|scope| scope.is_a(class));
+                let object = object.or_else(|| this.into_object().ok().filter(is_own));
+                return Ok(Ok(Target { class, called: object.as_ref().map_or(class, Class::of), object }));
+            }
+        };
+        let Some(class) = class else {
+            let why = if scope.is_some() { "current class scope has no parent" } else { "no class scope is active" };
+            return Ok(Err(Uncallable::NoScope(keyword, why)));
+        };
+        if warns {
+            self.deprecated(format!("Use of \"{keyword}\" in callables is deprecated"))?;
+        }
+        let called = Class::of_this(&this).filter(|called| called.is_a(class)).unwrap_or(class);
+        Ok(Ok(Target { class, called, object: object.or_else(|| this.into_object().ok()) }))
+    }
+
+    fn method_of(&mut self, Target { class, called, object }: Target, name: &Str) -> Resolved {
+        let object = object.filter(|object| Class::of(object).is_a(class));
+        let find = if object.as_ref().is_some_and(|it| Class::of(it) == class) { visible_method } else { named_method };
+        let method = find(class, name, self.scope()).or_else(|reason| {
+            let on_object = class.magic.call.filter(|_| object.is_some());
+            Ok(trampoline(class, on_object.or(class.magic.call_static).ok_or(reason)?, name))
+        })?;
+        match object {
+            _ if method.modifiers.contains(Modifiers::ABSTRACT) => Err(Uncallable::Abstract(method)),
+            _ if method.is_static() => Ok(Callable::new(method, object.as_ref().map_or(called, Class::of).as_this())),
+            Some(object) => Ok(Callable::new(method, object.into())),
+            None => Err(Uncallable::NotStatic(method)),
+        }
+    }
+}

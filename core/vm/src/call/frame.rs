@@ -1,0 +1,256 @@
+//! Call frames.
+//!
+//! A frame is a header of [`HEADER_SLOTS`] values' size, then its variables and temporaries. A callee's frame overlaps
+//! its caller's temporaries, and its result overwrites the start of its header.
+
+use std::mem::{ManuallyDrop, offset_of};
+
+use jitlab_bytecode::{HEADER_SLOTS, Instr, Output, Pc};
+use jitlab_runtime::{Array, Object, Tag, Value};
+
+use crate::code::op::Op;
+use crate::{Class, Function, Symbols, Vm};
+
+#[repr(C)]
+pub struct Frame {
+    pub function: &'static Function,
+    pub argument_count: u32,
+    pub flags: u32,
+    /// The object, or the called class as an opaque value, or undefined.
+    pub this: ManuallyDrop<Value>,
+    pub caller: *mut Frame,
+    /// The running instruction. It is stored before anything that may look at it.
+    pub pc: *const Op,
+    /// Meaningful with [`Frame::HAS_CLOSURE`].
+    pub closure: ManuallyDrop<Object>,
+    /// Meaningful with [`Frame::HAS_EXTRAS`].
+    pub(crate) extras: *mut Extras,
+}
+
+const _: () = assert!(size_of::<Frame>() == HEADER_SLOTS as usize * size_of::<Value>());
+
+/// What few frames need.
+#[derive(Default)]
+pub(crate) struct Extras {
+    /// Arguments beyond the declared parameters.
+    pub arguments: Vec<Value>,
+    /// Named arguments that match no parameter, for a variadic function or `__call`.
+    pub named: Option<Array>,
+    pub symbols: Option<Symbols>,
+}
+
+impl Extras {
+    pub fn release(self) {
+        drop(self.symbols);
+        self.arguments.into_iter().for_each(Value::release_in_order);
+    }
+}
+
+impl Frame {
+    pub const HAS_CLOSURE: u32 = 1 << 0;
+    pub const HAS_EXTRAS: u32 = 1 << 1;
+    /// The caller can take a reference as the result.
+    pub const WANTS_REF: u32 = 1 << 2;
+    /// Called by `new`: if it throws, the object is never destructed.
+    pub const CONSTRUCTING: u32 = 1 << 3;
+    /// The caller has no use for the result. A temporary is then released before the variables, and null is returned.
+    pub const DISCARDS_RESULT: u32 = 1 << 4;
+
+    pub const FUNCTION: i32 = offset_of!(Self, function) as i32;
+    /// 32 bits, directly followed by the 32 of [`Self::FLAGS`].
+    pub const ARGUMENT_COUNT: i32 = offset_of!(Self, argument_count) as i32;
+    pub const FLAGS: i32 = offset_of!(Self, flags) as i32;
+    pub const THIS: i32 = offset_of!(Self, this) as i32;
+    pub const CALLER: i32 = offset_of!(Self, caller) as i32;
+    pub const PC: i32 = offset_of!(Self, pc) as i32;
+    pub const CLOSURE: i32 = offset_of!(Self, closure) as i32;
+
+    /// Opens a call window at `window`.
+    ///
+    /// # Safety
+    /// `window` is room for a header, and holds nothing that needs releasing.
+    #[inline(always)]
+    pub(crate) unsafe fn open(window: *mut Frame, function: &'static Function, this: Value, flags: u32) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            (&raw mut (*window).function).write(function);
+            // Volatile, or it is merged with its neighbour into stores that later loads cannot be served from.
+            (&raw mut (*window).flags).write_volatile(flags);
+            (&raw mut (*window).this).write(ManuallyDrop::new(this));
+        }
+    }
+
+    /// # Safety
+    /// `window` has just been opened.
+    #[inline(always)]
+    pub(crate) unsafe fn attach_closure(window: *mut Frame, closure: Object) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            (*window).flags |= Self::HAS_CLOSURE;
+            (&raw mut (*window).closure).write(ManuallyDrop::new(closure));
+        }
+    }
+
+    #[inline(always)]
+    pub fn slot(frame: *mut Frame, slot: u32) -> *mut Value {
+        frame.cast::<Value>().wrapping_add(slot as usize)
+    }
+
+    #[inline(always)]
+    pub fn variable(frame: *mut Frame, index: u32) -> *mut Value {
+        Self::slot(frame, HEADER_SLOTS + index)
+    }
+
+    #[inline(always)]
+    pub fn called_class(&self) -> Option<&'static Class> {
+        Class::of_this(&self.this)
+    }
+
+    pub fn closure(&self) -> Option<&Object> {
+        (self.flags & Self::HAS_CLOSURE != 0).then(|| &*self.closure)
+    }
+
+    /// The index of the running instruction, in a frame of PHP code.
+    pub fn pc_index(&self) -> Pc {
+        self.function.linked().pc_of(self.pc)
+    }
+
+    pub(crate) fn existing_extras(&self) -> Option<&Extras> {
+        // SAFETY: with the flag, `extras` is the box that `Self::extras` made.
+        (self.flags & Self::HAS_EXTRAS != 0).then(|| unsafe { &*self.extras })
+    }
+
+    pub(crate) fn extras(&mut self) -> &mut Extras {
+        if self.flags & Self::HAS_EXTRAS == 0 {
+            self.flags |= Self::HAS_EXTRAS;
+            self.extras = Box::into_raw(Box::default());
+        }
+        // SAFETY: as in `existing_extras`.
+        unsafe { &mut *self.extras }
+    }
+
+    /// Releases the first `count` variables, then what the header holds: PHP's order.
+    ///
+    /// # Safety
+    /// The frame is complete up to those variables, and is not used again.
+    #[inline(always)]
+    pub(crate) unsafe fn release(frame: *mut Frame, count: u32) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            if (*frame).flags & Self::HAS_EXTRAS != 0 {
+                return Self::release_with_extras(frame, count);
+            }
+            Self::release_between(frame, Self::variable(frame, 0), Self::variable(frame, count));
+        }
+    }
+
+    /// Releases these variables and the header.
+    ///
+    /// # Safety
+    /// As for [`Self::release`], and the frame has no extras.
+    #[inline(always)]
+    pub(crate) unsafe fn release_between(frame: *mut Frame, mut variable: *mut Value, end: *mut Value) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            while variable < end {
+                variable.read().release_in_order();
+                variable = variable.add(1);
+            }
+            Self::release_header(frame);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn release_header(frame: *mut Frame) {
+        // SAFETY: the caller is done with the frame.
+        unsafe {
+            ManuallyDrop::take(&mut (*frame).this).release_in_order();
+            Self::release_closure(frame);
+        }
+    }
+
+    /// # Safety
+    /// The frame's closure, if it has one, is not used again.
+    #[inline(always)]
+    pub(crate) unsafe fn release_closure(frame: *mut Frame) {
+        // SAFETY: with the flag, the field holds a count.
+        unsafe {
+            if (*frame).flags & Self::HAS_CLOSURE != 0 {
+                Value::from(ManuallyDrop::take(&mut (*frame).closure)).release_in_order();
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn release_with_extras(frame: *mut Frame, count: u32) {
+        // SAFETY: as for `release`, and the flag says that `extras` is a box.
+        unsafe {
+            let extras = Box::from_raw((*frame).extras);
+            if let Some(symbols) = extras.symbols.as_ref().filter(|symbols| symbols.is_shared()) {
+                symbols.detach(frame);
+            }
+            (0..count).for_each(|index| Self::variable(frame, index).read().release_in_order());
+            extras.release();
+            Self::release_header(frame);
+        }
+    }
+
+    /// The arguments as they are now, as `func_get_args` gives them.
+    pub fn arguments(&self) -> Array {
+        let frame = std::ptr::from_ref(self).cast_mut();
+        let in_place =
+            self.argument_count.min(if self.function.is_builtin() { u32::MAX } else { self.function.param_count });
+        // SAFETY: passed parameters are always stored in the frame while anything may look.
+        let declared = (0..in_place).map(|index| unsafe { &*Self::variable(frame, index) });
+        let extra = self.existing_extras().into_iter().flat_map(|extras| &extras.arguments);
+        declared
+            .chain(extra)
+            .map(|value| if value.tag() == Tag::Undef { Value::NULL } else { value.copied() })
+            .collect()
+    }
+
+    /// The instruction that opened this frame's window, if PHP code made the call itself.
+    pub fn opened_by(&self) -> Option<&'static Instr> {
+        let (call, earlier) = self.called_by()?;
+        earlier.iter().rfind(|instr| instr.dst == call.a && instr.op.info().output == Output::Window)
+    }
+
+    /// Whether this is a built-in's frame where PHP has none, because it compiles the call to opcodes.
+    pub fn stands_for_opcode(&self) -> bool {
+        self.function.is_builtin() && self.called_by().is_some_and(|(call, _)| call.hides_callee)
+    }
+
+    /// The instruction that made this call, if PHP code made it, and the instructions before that one.
+    fn called_by(&self) -> Option<(&'static Instr, &'static [Instr])> {
+        // SAFETY: a running frame's caller is running.
+        let caller = unsafe { self.caller.as_ref() }.filter(|caller| !caller.pc.is_null())?;
+        let code = caller.function.bytecode()?;
+        let (call, earlier) = code.code[..=caller.pc_index() as usize].split_last()?;
+        if !call.op.is_call() || !std::ptr::eq(Self::slot(self.caller, code.slot(call.a)?).cast(), self) {
+            return None;
+        }
+        Some((call, earlier))
+    }
+}
+
+impl Vm {
+    /// The running frames, innermost first.
+    #[inline]
+    pub fn frames(&self) -> impl Iterator<Item = &Frame> + Clone {
+        // SAFETY: `self.frame` and its callers are running, so their headers are complete.
+        std::iter::successors(unsafe { self.frame.as_ref() }, |frame| unsafe { frame.caller.as_ref() })
+    }
+
+    /// The innermost frame of PHP code: for a built-in, its caller.
+    #[inline]
+    pub fn user_frame(&self) -> Option<&Frame> {
+        self.frames().find(|frame| !frame.function.is_builtin())
+    }
+
+    /// The class whose private members the running code can see.
+    #[inline]
+    pub fn scope(&self) -> Option<&'static Class> {
+        self.user_frame()?.function.scope
+    }
+}

@@ -1,0 +1,259 @@
+//! What Reflection may ask about declarations, and the few things it may do that a program may not.
+
+mod frames;
+mod stand_in;
+
+use indexmap::IndexSet;
+use jitlab_bytecode::{
+    Annotations, ClassDecl, FunctionFlags, Initializer, Literal, Modifiers, Opcode, PropertyDecl, TypeDecl, Visibility,
+};
+use jitlab_runtime::{Array, Object, Str, Value};
+use rustc_hash::FxBuildHasher;
+
+use super::{Class, Constant, Property};
+use crate::builtin::closure;
+use crate::load::{Unit, lowercase};
+use crate::{Callable, Function, Result, Vm, closure_slots};
+
+/// The file and the class in which something was declared, which its constant expressions need.
+#[derive(Clone, Copy)]
+pub struct Context {
+    unit: &'static Unit,
+    pub scope: Option<&'static Class>,
+}
+
+impl Context {
+    /// The file of code that the user wrote.
+    pub fn file(self) -> Option<&'static Str> {
+        (!self.unit.is_builtin).then_some(&self.unit.file)
+    }
+}
+
+/// A declaration's doc comment and attributes.
+#[derive(Clone, Copy)]
+pub struct Annotated {
+    pub annotations: &'static Annotations,
+    pub context: Context,
+}
+
+impl Annotated {
+    fn new(annotations: &'static Annotations, unit: &'static Unit, scope: Option<&'static Class>) -> Self {
+        Self { annotations, context: Context { unit, scope } }
+    }
+}
+
+/// A `const` statement in code that has run.
+pub struct ConstantStatement {
+    pub name: &'static [u8],
+    pub context: Context,
+    pub annotated: Option<Annotated>,
+}
+
+impl Class {
+    pub fn declaration(&self) -> &'static ClassDecl {
+        self.origin.expect("a linked class has a declaration").1
+    }
+
+    pub fn annotated(&'static self) -> Annotated {
+        let (unit, decl) = self.origin.expect("a linked class has a declaration");
+        Annotated::new(&decl.annotations, unit, Some(self))
+    }
+
+    /// By its name in any case, whatever its visibility.
+    pub fn method_named(&self, name: &[u8]) -> Option<&'static Function> {
+        self.methods.get(&lowercase(name)[..]).copied().filter(|_| !name.starts_with(b"\\"))
+    }
+
+    /// Leaves out the private properties of ancestors.
+    pub fn property_named(&self, name: &[u8]) -> Option<&'static Property> {
+        self.properties
+            .get(name)
+            .copied()
+            .filter(|found| found.visibility != Visibility::Private || found.class == self && !found.is_internal())
+    }
+
+    /// In the order that PHP lists them: the class's own, those of its traits, and then the inherited ones.
+    pub fn listed_properties(&self) -> impl Iterator<Item = &'static Property> {
+        self.lineage.iter().rev().chain(&self.interfaces).flat_map(|&ancestor| {
+            let written = ancestor.declaration().properties.iter().map(|decl| &decl.name[..]);
+            let names: IndexSet<_, FxBuildHasher> =
+                written.chain(ancestor.properties.keys().map(|name| &name[..])).collect();
+            names
+                .into_iter()
+                .filter_map(|name| self.properties.get(name).copied())
+                .filter(move |it| it.class == ancestor)
+        })
+    }
+
+    /// As [`Self::listed_properties`], without the private properties of ancestors.
+    pub fn reflected_properties(&self) -> impl Iterator<Item = &'static Property> {
+        self.listed_properties().filter(|property| self.property_named(&property.name).is_some())
+    }
+}
+
+impl Property {
+    /// An enum's `name` and `value` have none.
+    pub fn declaration(&self) -> Option<&'static PropertyDecl> {
+        Some(self.origin?.1)
+    }
+
+    pub fn annotated(&self) -> Option<Annotated> {
+        self.origin.map(|(unit, decl)| Annotated::new(&decl.annotations, unit, Some(self.class)))
+    }
+
+    /// An untyped property that is given none has the default null.
+    pub fn has_default(&self) -> bool {
+        let is_implied = self.ty.is_none() && !self.modifiers.intersects(Modifiers::PROMOTED | Modifiers::VIRTUAL);
+        is_implied || self.declaration().is_some_and(|decl| decl.default.is_some())
+    }
+}
+
+impl Constant {
+    pub fn annotated(&self) -> Annotated {
+        Annotated::new(&self.origin.1.annotations, self.origin.0, Some(self.class))
+    }
+
+    pub fn declared_type(&self) -> Option<&'static TypeDecl> {
+        self.origin.1.ty.as_ref()
+    }
+}
+
+impl Function {
+    /// Only a function in PHP has them.
+    pub fn annotated(&self) -> Option<Annotated> {
+        Some(Annotated::new(&self.bytecode()?.annotations, self.unit()?, self.scope))
+    }
+}
+
+impl Callable {
+    pub fn of_function(function: &'static Function) -> Self {
+        Self::new(function, Value::UNDEF)
+    }
+
+    /// The caller has checked that the object is of the method's class.
+    pub fn of_method(method: &'static Function, object: &Object) -> Self {
+        Self::new(method, object.into())
+    }
+
+    pub fn of_static_method(method: &'static Function, called: &'static Class) -> Self {
+        Self::new(method, called.as_this())
+    }
+
+    pub fn called_class(&self) -> Option<&'static Class> {
+        Class::of_this(&self.this)
+    }
+
+    /// What a closure took from the function that made it, by name.
+    pub fn captured_variables(&self) -> Array {
+        let captures = self.closure.as_ref().and_then(|closure| closure.slots()[closure_slots::CAPTURES].as_array());
+        let mut variables = Array::new();
+        for (number, name) in self.function.bytecode().iter().flat_map(|code| &code.captures).enumerate() {
+            if let Some(value) = captures.and_then(|captures| captures.get(number as i64)) {
+                variables.insert(&Str::from(&name[..]), value.element_copy());
+            }
+        }
+        variables
+    }
+}
+
+impl Vm {
+    /// What the object calls, if it is a closure.
+    pub fn closure_target(&self, object: &Object) -> Option<Callable> {
+        self.is_closure(object).then(|| closure::callable(object))
+    }
+
+    /// A built-in has no context, and its expressions are literals.
+    pub fn evaluate_in(&mut self, context: Option<Context>, initializer: &Initializer) -> Result<Value> {
+        match (context, initializer) {
+            (Some(Context { unit, scope }), _) => self.evaluate(unit, initializer, scope),
+            (None, Initializer::Literal(literal)) => Ok(self.literal_value(literal)),
+            (None, Initializer::Code(_)) => unreachable!("only a function in PHP has code"),
+        }
+    }
+
+    /// As it was declared, whatever a static property holds now.
+    pub fn declared_default(&mut self, property: &Property) -> Result<Option<Value>> {
+        match property.default_initializer() {
+            Some((unit, default)) => self.evaluate(unit, default, Some(property.class)).map(Some),
+            None => Ok(property.has_default().then_some(Value::NULL)),
+        }
+    }
+
+    /// Nothing if it has no value yet.
+    pub fn static_value_of(&mut self, property: &Property) -> Result<Option<Value>> {
+        self.initialize_class(property.class)?;
+        // SAFETY: the value is copied before anything else runs.
+        let value = unsafe { &*property.static_value.get() }.dereferenced();
+        Ok((!value.is_undef()).then(|| value.clone()))
+    }
+
+    pub fn assign_static(&mut self, property: &Property, value: Value) -> Result<()> {
+        self.initialize_class(property.class)?;
+        let value = self.conform_to_property(property, value, false, "property")?;
+        // SAFETY: a static property's value never moves.
+        unsafe { self.assign(property.static_value.get(), value) }.map(drop)
+    }
+
+    /// By name, with a closure's captures first. One that has not been reached yet shows its literal first value.
+    pub fn static_variables(&mut self, callable: &Callable) -> Array {
+        let function = callable.function;
+        let current = match callable.closure.as_ref().filter(|_| function.flags.contains(FunctionFlags::CLOSURE)) {
+            Some(closure) => closure.slots()[closure_slots::STATICS].as_array().cloned().unwrap_or_default(),
+            None => function.statics.borrow().clone(),
+        };
+        let mut variables = callable.captured_variables();
+        for (number, (name, first_value)) in function.bytecode().iter().flat_map(|code| &code.statics).enumerate() {
+            let value = match current.get(number as i64) {
+                Some(value) => value.copied(),
+                None => self.literal_value(first_value.as_ref().unwrap_or(&Literal::Null)),
+            };
+            variables.insert(&Str::from(&name[..]), value);
+        }
+        variables
+    }
+
+    /// Found by reading the code, so that running it need record nothing.
+    pub fn constant_statements(&self) -> Vec<ConstantStatement> {
+        let mut statements = Vec::new();
+        for function in self.linked.iter().filter(|function| function.flags.contains(FunctionFlags::TOP_LEVEL)) {
+            let Some((unit, code)) = function.unit().zip(function.bytecode()) else { continue };
+            for instr in code.code.iter().filter(|instr| instr.op == Opcode::DeclareConstant) {
+                let Some(Literal::Str(name)) = code.literal(instr.a) else { continue };
+                let annotations = instr.x.checked_sub(1).map(|at| &unit.program.constant_annotations[at as usize]);
+                let annotated = annotations.map(|annotations| Annotated::new(annotations, unit, None));
+                statements.push(ConstantStatement { name, context: Context { unit, scope: None }, annotated });
+            }
+        }
+        statements
+    }
+
+    pub fn defined_constants(&self) -> impl Iterator<Item = (&Str, &'static Value)> {
+        self.constants.iter().map(|(name, &value)| (name, value))
+    }
+
+    /// In lower case.
+    pub fn user_function_names(&self) -> impl Iterator<Item = &Str> {
+        self.functions.iter().filter(|(_, function)| function.file().is_some()).map(|(name, _)| name)
+    }
+
+    pub fn builtin_function_names(&self) -> Vec<&'static [u8]> {
+        let mut names: Vec<_> = self.builtin_functions.keys().copied().collect();
+        names.sort_unstable();
+        names
+    }
+
+    /// Every built-in class and then the user's, each with the name that it was declared by: an alias is in lower case.
+    pub fn all_classes(&mut self) -> Vec<(Str, &'static Class)> {
+        let mut builtin_names: Vec<_> = self.builtin_classes.values().map(|class| class.name).collect();
+        builtin_names.sort_unstable();
+        let mut all: Vec<_> = builtin_names.into_iter().map(|name| (name.into(), self.builtin_class(name))).collect();
+        for (key, &class) in &self.classes {
+            if !key.eq_ignore_ascii_case(&class.name) {
+                all.push((key.clone(), class));
+            } else if !class.is_builtin {
+                all.push((class.name.clone(), class));
+            }
+        }
+        all
+    }
+}

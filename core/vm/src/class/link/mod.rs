@@ -1,0 +1,429 @@
+//! Builds a class from its declaration, its traits, its parent and its interfaces, in that order.
+//!
+//! No PHP runs here. Wherever one member meets another, a [`Check`] is noted, to be made once the class is whole.
+
+mod compatibility;
+mod declare;
+pub(crate) mod interfaces;
+mod rules;
+mod signature;
+mod traits;
+mod variance;
+
+use jitlab_bytecode::{
+    ClassDecl, ClassKind, ConstantDecl, Hook, MethodDecl, Modifiers, PropertyDecl, TypeDecl, TypeSet, Visibility,
+};
+use jitlab_runtime::{ObjectFlags, Str, Value};
+
+use self::compatibility::Check;
+use self::signature::Method;
+use self::traits::Composition;
+use super::{Class, Constant, Magic, Property, enumeration};
+use crate::builtin::{Builtin, BuiltinClass};
+use crate::code::function::Body;
+use crate::load::{Unit, lowercase};
+use crate::{Function, Type, Vm, leak};
+
+/// The classes that a declaration names.
+#[derive(Default)]
+struct Relatives {
+    pub parent: Option<&'static Class>,
+    pub traits: Vec<&'static Class>,
+    pub interfaces: Vec<&'static Class>,
+}
+
+/// Why a class cannot be put together.
+type Refusal = String;
+
+/// A class while it is being filled in. Its members refer to `this`, which nothing reads until linking is over.
+struct Linker<'a> {
+    pub vm: &'a mut Vm,
+    pub class: Class,
+    pub this: &'static Class,
+    pub checks: Vec<Check>,
+}
+
+/// A property before it has a place in a class.
+struct PropertyDraft {
+    pub name: Str,
+    pub visibility: Visibility,
+    pub set_visibility: Option<Visibility>,
+    pub modifiers: Modifiers,
+    pub ty: Option<&'static TypeDecl>,
+    pub origin: Option<(&'static Unit, &'static PropertyDecl)>,
+}
+
+impl PropertyDraft {
+    pub fn of(name: Str, unit: &'static Unit, decl: &'static PropertyDecl) -> Self {
+        let PropertyDecl { visibility, set_visibility, modifiers, .. } = *decl;
+        Self { name, visibility, set_visibility, modifiers, ty: decl.ty.as_ref(), origin: Some((unit, decl)) }
+    }
+}
+
+impl Vm {
+    fn link_class(
+        &mut self,
+        (unit, decl): (&'static Unit, &'static ClassDecl),
+        relatives: Relatives,
+        builtin: Option<&'static BuiltinClass>,
+    ) -> Result<(&'static Class, Vec<Check>), Refusal> {
+        let Relatives { parent, traits, interfaces } = relatives;
+        let composition = Composition::new(self, decl, &traits)?;
+        let name = self.intern(&decl.name);
+        let class = Class {
+            name_hash: name.hash_code(),
+            name,
+            kind: decl.kind,
+            modifiers: decl.modifiers,
+            is_builtin: builtin.is_some(),
+            origin: Some((unit, decl)),
+            parent,
+            traits,
+            ..Class::default()
+        };
+        let home = Box::into_raw(Box::<Class>::default());
+        // SAFETY: the box is never freed.
+        let mut linker = Linker { vm: self, class, this: unsafe { &*home }, checks: Vec::new() };
+        linker.inherit_layout(builtin.map_or(0, |builtin| builtin.hidden_slots));
+        linker.add_own_members(unit, decl, builtin.map_or(&[], |builtin| builtin.methods));
+        linker.add_enum_members(decl)?;
+        linker.add_trait_members(&composition)?;
+        linker.inherit_members();
+        linker.require_trait_methods(&composition);
+        linker.implement(interfaces, decl)?;
+        linker.summarise();
+        let Linker { class, checks, .. } = linker;
+        // SAFETY: so far the class's address has only been stored, and not read through.
+        let class = unsafe {
+            *home = class;
+            &*home
+        };
+        Ok((class, checks))
+    }
+}
+
+/// The key of a method in [`Class::methods`].
+fn method_key(name: &Str) -> Str {
+    if name.iter().any(u8::is_ascii_uppercase) { Str::from(&lowercase(name)[..]) } else { name.clone() }
+}
+
+impl Linker<'_> {
+    fn inherit_layout(&mut self, hidden_slots: usize) {
+        if let Some(parent) = self.class.parent {
+            self.class.lineage.clone_from(&parent.lineage);
+            self.class.slots.clone_from(&parent.slots);
+            self.class.constructor_contract = parent.constructor_contract;
+            self.class.modifiers |= parent.modifiers & Modifiers::ALLOW_DYNAMIC_PROPERTIES;
+        }
+        self.class.lineage.push(self.this);
+        self.class.slots.resize(self.class.slots.len().max(hidden_slots), None);
+    }
+
+    fn add_own_members(&mut self, unit: &'static Unit, decl: &'static ClassDecl, builtins: &'static [Builtin]) {
+        for constant in &decl.constants {
+            self.add_constant(unit, constant);
+        }
+        for property in &decl.properties {
+            let name = self.vm.intern(&property.name);
+            self.add_property(PropertyDraft::of(name, unit, property));
+        }
+        let inherited = self.class.parent.map_or(0, |parent| parent.methods.len());
+        self.class.methods.reserve(decl.methods.len() + builtins.len() + inherited);
+        for method in &decl.methods {
+            let method = self.own_function(unit, method);
+            self.class.methods.insert(method_key(&method.name), method);
+        }
+        for builtin in builtins {
+            self.add_builtin_method(builtin);
+        }
+    }
+
+    fn add_enum_members(&mut self, decl: &'static ClassDecl) -> Result<(), Refusal> {
+        if decl.kind != ClassKind::Enum {
+            return Ok(());
+        }
+        let string = leak(TypeDecl { types: TypeSet::STRING, text: "string".to_owned(), ..TypeDecl::default() });
+        for (name, ty) in [("name", Some(&*string)), ("value", decl.backing_type.as_ref())] {
+            if ty.is_some() {
+                let (name, visibility, modifiers) = (name.into(), Visibility::Public, Modifiers::READONLY);
+                self.add_property(PropertyDraft {
+                    name,
+                    visibility,
+                    set_visibility: None,
+                    modifiers,
+                    ty,
+                    origin: None,
+                });
+            }
+        }
+        for builtin in enumeration::methods(decl.backing_type.is_some()) {
+            if let Some(own) = self.add_builtin_method(builtin) {
+                return Err(format!("Cannot redeclare {}::{}()", self.class.name, method_key(&own.name)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the method that it has replaced.
+    fn add_builtin_method(&mut self, builtin: &'static Builtin) -> Option<&'static Function> {
+        let (name, modifiers) = match builtin.name.strip_prefix("static ") {
+            Some(name) => (name, Modifiers::STATIC),
+            None => (builtin.name, Modifiers::empty()),
+        };
+        let method = self.new_method(name.into(), Body::Builtin(builtin), Visibility::Public, modifiers);
+        self.class.methods.insert(method_key(&method.name), method)
+    }
+
+    fn own_function(&mut self, unit: &'static Unit, decl: &MethodDecl) -> &'static Function {
+        let name = self.vm.intern(&unit.program.function(decl.function).name);
+        self.new_method(name, Body::Php(unit, decl.function), decl.visibility, decl.modifiers)
+    }
+
+    fn new_method(&self, name: Str, body: Body, visibility: Visibility, modifiers: Modifiers) -> &'static Function {
+        let method = leak(Function::new(name, body, Some(self.this)));
+        (method.visibility, method.modifiers) = (visibility, modifiers);
+        method
+    }
+
+    fn new_constant(&mut self, unit: &'static Unit, decl: &'static ConstantDecl) -> &'static Constant {
+        leak(Constant {
+            name: self.vm.intern(&decl.name),
+            class: self.this,
+            visibility: decl.visibility,
+            modifiers: decl.modifiers,
+            origin: (unit, decl),
+            value: Default::default(),
+            evaluating: false.into(),
+            explaining: false.into(),
+        })
+    }
+
+    fn add_constant(&mut self, unit: &'static Unit, decl: &'static ConstantDecl) {
+        let constant = self.new_constant(unit, decl);
+        self.class.constants.insert(constant.name.clone(), constant);
+    }
+
+    /// A property that the parent lets this class see keeps the parent's slot.
+    fn add_property(&mut self, draft: PropertyDraft) {
+        let PropertyDraft { name, visibility, set_visibility, mut modifiers, ty, origin } = draft;
+        let inherited = (self.class.parent)
+            .and_then(|parent| parent.properties.get(&name).copied())
+            .filter(|inherited| inherited.visibility != Visibility::Private);
+        if inherited.is_some_and(|inherited| !inherited.is_virtual()) {
+            modifiers -= Modifiers::VIRTUAL;
+        }
+        let is_readonly = modifiers.contains(Modifiers::READONLY);
+        let implied = if is_readonly { visibility.max(Visibility::Protected) } else { visibility };
+        let set_visibility = set_visibility.unwrap_or(implied);
+        if set_visibility == Visibility::Private && visibility != Visibility::Private {
+            modifiers |= Modifiers::FINAL;
+        }
+        let hooks = origin.map_or([None, None], |(unit, decl)| {
+            decl.hooks.each_ref().map(|hook| Some(self.own_function(unit, hook.as_ref()?)))
+        });
+        let mut property = Property {
+            name,
+            class: self.this,
+            root: inherited.map_or(self.this, |inherited| inherited.root),
+            visibility,
+            set_visibility,
+            modifiers,
+            ty: ty.map(|ty| Type::new(ty, Some(self.this))),
+            slot: inherited.filter(|it| !it.is_static()).map_or(self.class.slots.len(), |inherited| inherited.slot),
+            hooks,
+            origin,
+            key_in_array: Default::default(),
+            static_value: Value::UNDEF.into(),
+        };
+        if let Some(inherited) = inherited {
+            property.hooks = property.hooks_with(inherited);
+            for (own, theirs) in hooks.iter().zip(inherited.hooks) {
+                own.zip(theirs).inspect(|(own, theirs)| own.root.set(theirs.root.get()));
+            }
+        }
+        self.place_property(property);
+    }
+
+    fn place_property(&mut self, property: Property) {
+        let property = &*leak(property);
+        if !property.is_static() {
+            self.class.slots.resize(self.class.slots.len().max(property.slot + 1), None);
+            self.class.slots[property.slot] = Some(property);
+        }
+        self.class.properties.insert(property.name.clone(), property);
+    }
+
+    fn inherit_members(&mut self) {
+        let Some(parent) = self.class.parent else { return };
+        for (name, &inherited) in &parent.properties {
+            let own = *self.class.properties.entry(name.clone()).or_insert(inherited);
+            if !std::ptr::eq(own, inherited) && inherited.visibility != Visibility::Private {
+                self.checks.push(Check::Property { own, inherited });
+            }
+        }
+        self.inherit_constants(parent);
+        self.inherit_methods(parent);
+    }
+
+    fn inherit_constants(&mut self, ancestor: &'static Class) {
+        for (name, &inherited) in ancestor.constants.iter().filter(|(_, it)| it.visibility != Visibility::Private) {
+            let own = *self.class.constants.entry(name.clone()).or_insert(inherited);
+            if own.class != inherited.class {
+                self.checks.push(Check::Constant { own, inherited });
+            }
+        }
+    }
+
+    fn inherit_methods(&mut self, ancestor: &'static Class) {
+        for (key, &inherited) in &ancestor.methods {
+            let own = *self.class.methods.entry(key.clone()).or_insert(inherited);
+            if own.address() == inherited.address() {
+                continue;
+            }
+            // A constructor owes nothing to the one that it replaces, unless an abstract one stands behind that.
+            let contract = if **key == *b"__construct" {
+                let contract = ancestor.constructor_contract.or(inherited.is_abstract().then_some(inherited));
+                if self.class.kind != ClassKind::Interface {
+                    self.class.constructor_contract = contract.or(self.class.constructor_contract);
+                }
+                contract
+            } else if inherited.visibility == Visibility::Private && !inherited.is_abstract() {
+                continue;
+            } else {
+                Some(inherited)
+            };
+            if let Some(contract) = contract.filter(|_| own.scope == Some(self.this)) {
+                own.root.set(contract.root.get());
+            }
+            self.checks.push(Check::Method { own, inherited, contract: contract.map(Method::of) });
+        }
+    }
+
+    fn implement(&mut self, mut declared: Vec<&'static Class>, decl: &ClassDecl) -> Result<(), Refusal> {
+        self.add_implied_interfaces(&mut declared, decl);
+        let inherited = self.class.parent.map_or(&[][..], |parent| &parent.interfaces);
+        self.class.interfaces = inherited.to_vec();
+        // The order is PHP's, which `class_implements` shows.
+        if declared.is_empty() {
+            self.class.interfaces.reverse();
+        }
+        for (index, &interface) in declared.iter().enumerate() {
+            let (name, other) = (self.class.display_name(), &interface.name);
+            if interface.kind != ClassKind::Interface {
+                return Err(format!("{name} cannot implement {other} - it is not an interface"));
+            }
+            if inherited.contains(&interface) {
+                continue;
+            }
+            if declared[..index].contains(&interface) {
+                let kind = self.class.kind_title();
+                return Err(format!("{kind} {name} cannot implement previously implemented interface {other}"));
+            }
+            self.class.interfaces.push(interface);
+        }
+        for interface in declared {
+            self.inherit_constants(interface);
+            if inherited.contains(&interface) {
+                continue;
+            }
+            self.inherit_methods(interface);
+            for property in interface.properties.values() {
+                self.require_property(property);
+            }
+            for &extended in interface.interfaces.iter().rev() {
+                if !self.class.interfaces.contains(&extended) {
+                    self.class.interfaces.push(extended);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_implied_interfaces(&mut self, declared: &mut Vec<&'static Class>, decl: &ClassDecl) {
+        let to_string = self.class.methods.get(&b"__tostring"[..]);
+        if to_string.is_some_and(|method| method.scope == Some(self.this))
+            && decl.kind != ClassKind::Trait
+            && *decl.name != *b"Stringable"
+        {
+            let stringable = self.vm.builtin_class("Stringable");
+            if !declared.contains(&stringable) {
+                declared.push(stringable);
+            }
+        }
+        if decl.kind == ClassKind::Enum {
+            declared.push(self.vm.builtin_class("UnitEnum"));
+        }
+        if decl.backing_type.is_some() {
+            declared.push(self.vm.builtin_class("BackedEnum"));
+        }
+    }
+
+    /// What an interface's property asks for, and the class lacks, becomes an abstract hook of the class.
+    fn require_property(&mut self, required: &'static Property) {
+        let visible = |own: &&Property| own.visibility != Visibility::Private || own.class == self.this;
+        let Some(own) = self.class.properties.get(&required.name).copied().filter(visible) else {
+            return self.place_property(Property { slot: self.class.slots.len(), ..required.duplicate() });
+        };
+        if own.class == required.class {
+            return;
+        }
+        self.checks.push(Check::Property { own, inherited: required });
+        let hooks = own.hooks_with(required);
+        if hooks.iter().flatten().count() > own.hooks.iter().flatten().count() {
+            self.place_property(Property { hooks, ..own.duplicate() });
+        }
+    }
+
+    /// Works out what running code would otherwise look up by name.
+    fn summarise(&mut self) {
+        let class = &mut self.class;
+        let method = |name: &str| class.methods.get(name.as_bytes()).copied();
+        class.magic = Magic {
+            construct: method("__construct"),
+            destruct: method("__destruct"),
+            get: method("__get"),
+            set: method("__set"),
+            isset: method("__isset"),
+            unset: method("__unset"),
+            call: method("__call"),
+            call_static: method("__callstatic"),
+            to_string: method("__tostring"),
+            invoke: method("__invoke"),
+            clone: method("__clone"),
+            debug_info: method("__debuginfo"),
+        };
+        class.has_hooks = class.slots.iter().flatten().any(|property| property.has_hooks());
+        let implements = |name: &str| class.interfaces.iter().any(|interface| *interface.name == *name.as_bytes());
+        (class.is_throwable, class.is_traversable, class.is_array_access) =
+            (implements("Throwable"), implements("Traversable"), implements("ArrayAccess"));
+        class.shape.flags = if class.magic.destruct.is_some() { ObjectFlags::NEEDS_DESTRUCTOR } else { 0 };
+        let typed = class.slots.iter().map(|slot| slot.filter(|property| property.ty.is_some()));
+        class.shape.constraints = typed.map(|slot| slot.map(|property| std::ptr::from_ref(property).cast())).collect();
+        *class.shape.defaults.get_mut() = vec![Value::UNDEF; class.slots.len()];
+    }
+}
+
+impl Property {
+    /// Whether it can be read or written, by a hook or because it is stored.
+    fn supports(&self, hook: Hook) -> bool {
+        self.hooks[hook as usize].is_some() || !self.is_virtual() && (hook == Hook::Get || !self.is_readonly())
+    }
+
+    /// Its own hooks, and those of `inherited` that it does not replace. Storage does what an abstract hook asks for.
+    fn hooks_with(&self, inherited: &Property) -> [Option<&'static Function>; 2] {
+        [Hook::Get, Hook::Set].map(|hook| {
+            let theirs = inherited.hooks[hook as usize].filter(|it| !(it.is_abstract() && self.supports(hook)));
+            self.hooks[hook as usize].or(theirs)
+        })
+    }
+
+    fn duplicate(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            ty: self.ty.as_ref().map(|ty| Type::new(ty.decl, Some(self.class))),
+            key_in_array: Default::default(),
+            static_value: Value::UNDEF.into(),
+            ..*self
+        }
+    }
+}

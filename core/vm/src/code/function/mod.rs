@@ -1,0 +1,263 @@
+//! Functions as the VM calls them.
+//!
+//! There is one for each pair of bytecode and class scope, since traits and bound closures share bytecode but must not
+//! share caches, profiles or machine code.
+
+mod link;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::mem::offset_of;
+
+use jitlab_bytecode as bytecode;
+use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Output, Ownership, Pc, Signature, Visibility, stand_ins};
+use jitlab_runtime::{Array, Str};
+
+pub(crate) use self::link::plain_value;
+use crate::builtin::Builtin;
+use crate::code::op::Op;
+use crate::instrument::verification::Claims;
+use crate::load::Unit;
+use crate::tier::{Entry, interpret};
+use crate::{Class, Type, leak};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Body {
+    Php(&'static Unit, FunctionId),
+    Builtin(&'static Builtin),
+    /// Stands for a missing method, and hands its name and arguments to this `__call` or `__callStatic`.
+    Magic(&'static Function),
+}
+
+/// What a call reads comes first, to share a cache line.
+#[repr(C, align(64))]
+pub struct Function {
+    /// Runs a frame whose header and parameters are written: compiled code, or the way into the interpreter.
+    pub entry: Cell<Entry>,
+    pub(crate) code: Cell<*const Op>,
+    /// With this many arguments, a call needs nothing but to leave the rest undefined. Empty until the code is linked.
+    pub(crate) plain_arity: Cell<(u32, u32)>,
+    /// With this many arguments, a built-in takes them as they are. Empty for any other function.
+    pub(crate) builtin_arity: (u32, u32),
+    /// Not counting a variadic one.
+    pub param_count: u32,
+    pub required_count: u32,
+    pub variable_count: u32,
+    pub slot_count: u32,
+    /// Bit `n` for argument `n`; the last bit stands for all from there on.
+    pub by_ref_mask: u64,
+    pub(crate) body: Body,
+    /// How often it has been called while it had no compiled code.
+    pub calls: Cell<u32>,
+    pub flags: FunctionFlags,
+    /// It is `#[Deprecated]` or `#[NoDiscard]`.
+    pub(crate) announces_calls: bool,
+    pub name: Str,
+    pub scope: Option<&'static Class>,
+    pub visibility: Visibility,
+    pub modifiers: Modifiers,
+    /// The class that first declared the method, which decides who may call it if it is protected.
+    pub(crate) root: Cell<Option<&'static Class>>,
+    pub signature: &'static Signature,
+    pub param_types: Vec<Option<Type>>,
+    pub return_type: Option<Type>,
+    pub(crate) statics: RefCell<Array>,
+    linked: OnceCell<Linked>,
+}
+
+/// A function's code in the form that runs.
+pub struct Linked {
+    pub bytecode: &'static bytecode::Function,
+    /// One for each instruction of the bytecode.
+    pub ops: &'static [Op],
+    pub(crate) variable_names: Vec<Str>,
+    /// One for each instruction if types are being verified, and otherwise none.
+    claims: Vec<Claims>,
+    ownership: OnceCell<Ownership>,
+}
+
+impl Linked {
+    pub fn pc_of(&self, op: *const Op) -> Pc {
+        ((op as usize - self.ops.as_ptr() as usize) / size_of::<Op>()) as Pc
+    }
+
+    pub fn claims_at(&self, op: *const Op) -> Option<&Claims> {
+        self.claims.get(self.pc_of(op) as usize)
+    }
+
+    /// The functions that the call at `pc` has opened its window for.
+    pub fn likely_callees(&self, pc: Pc) -> impl Iterator<Item = &'static Function> + use<> {
+        let code = &self.bytecode.code;
+        let opens =
+            |instr: &bytecode::Instr| instr.dst == code[pc as usize].a && instr.op.info().output == Output::Window;
+        let opener = code[..pc as usize].iter().rposition(opens).map(|pc| &self.ops[pc]);
+        opener.into_iter().flat_map(|opener| {
+            let is_keyed_by_function = opener.opcode == bytecode::Opcode::InitCallable;
+            // SAFETY: the cache of an instruction that opens a window holds functions.
+            opener
+                .cache
+                .entries()
+                .map(move |(key, data)| unsafe { Function::at(if is_keyed_by_function { key } else { data }) })
+        })
+    }
+
+    pub fn has_hooked_instruction(&self) -> bool {
+        self.ops.iter().any(|op| op.is_hooked)
+    }
+
+    pub fn ownership(&self) -> &Ownership {
+        self.ownership.get_or_init(|| Ownership::of(self.bytecode))
+    }
+}
+
+impl Function {
+    pub const ENTRY: i32 = offset_of!(Self, entry) as i32;
+    pub const BY_REF_MASK: i32 = offset_of!(Self, by_ref_mask) as i32;
+
+    pub(crate) fn new(name: Str, body: Body, scope: Option<&'static Class>) -> Self {
+        let (signature, code) = match body {
+            Body::Php(unit, id) => (&unit.program.function(id).signature, Some(unit.program.function(id))),
+            Body::Builtin(builtin) => (builtin.signature(), None),
+            Body::Magic(_) => (&*leak(Signature::default()), None),
+        };
+        let params = &signature.params;
+        let by_ref =
+            |index: usize| params.get(index).or(params.last().filter(|last| last.variadic)).is_some_and(|p| p.by_ref);
+        let param_count = params.iter().filter(|param| !param.variadic).count() as u32;
+        let required_count =
+            params.iter().rposition(|param| !param.optional && !param.variadic).map_or(0, |last| last as u32 + 1);
+        let takes_values = matches!(body, Body::Builtin(_)) && !params.iter().any(|param| param.by_ref);
+        let most = if param_count as usize == params.len() { param_count } else { u32::MAX };
+        Self {
+            entry: Cell::new(interpret),
+            code: Cell::new(std::ptr::null()),
+            plain_arity: Cell::new((1, 0)),
+            builtin_arity: if takes_values { (required_count, most) } else { (1, 0) },
+            param_count,
+            required_count,
+            variable_count: code.map_or(0, |code| code.variables.len() as u32),
+            slot_count: code.map_or(0, bytecode::Function::slot_count),
+            by_ref_mask: if params.iter().any(|param| param.by_ref) {
+                (0..64).map(|index| u64::from(by_ref(index)) << index).sum()
+            } else {
+                0
+            },
+            calls: Cell::new(0),
+            flags: code.map_or(FunctionFlags::empty(), |code| code.flags),
+            announces_calls: crate::call::attributes::announces_calls(body),
+            name,
+            scope,
+            visibility: Visibility::Public,
+            modifiers: Modifiers::empty(),
+            root: Cell::new(scope),
+            signature,
+            param_types: params.iter().map(|param| param.ty.as_ref().map(|ty| Type::new(ty, scope))).collect(),
+            return_type: signature.returns.as_ref().map(|ty| Type::new(ty, scope)),
+            body,
+            statics: RefCell::default(),
+            linked: OnceCell::new(),
+        }
+    }
+
+    /// A built-in that belongs to no class. It is never freed, so callers keep it.
+    pub(crate) fn of_builtin(builtin: &'static Builtin) -> &'static Self {
+        leak(Self::new(builtin.name.into(), Body::Builtin(builtin), None))
+    }
+
+    #[inline(always)]
+    pub fn is_builtin(&self) -> bool {
+        matches!(self.body, Body::Builtin(_))
+    }
+
+    pub fn builtin(&self) -> Option<&'static Builtin> {
+        match self.body {
+            Body::Builtin(builtin) => Some(builtin),
+            _ => None,
+        }
+    }
+
+    pub fn bytecode(&self) -> Option<&'static bytecode::Function> {
+        match self.body {
+            Body::Php(unit, id) => Some(unit.program.function(id)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn unit(&self) -> Option<&'static Unit> {
+        match self.body {
+            Body::Php(unit, _) => Some(unit),
+            _ => None,
+        }
+    }
+
+    /// The file of code that the user wrote.
+    pub fn file(&self) -> Option<&'static Str> {
+        self.unit().filter(|unit| !unit.is_builtin).map(|unit| &unit.file)
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.modifiers.contains(Modifiers::STATIC)
+    }
+
+    pub fn is_variadic(&self) -> bool {
+        self.signature.params.len() > self.param_count as usize
+    }
+
+    /// Whether a call with this many arguments, references where they are wanted, can go straight to [`Self::entry`]
+    /// once the missing parameters are undefined.
+    pub fn takes_directly(&self, argument_count: u32) -> bool {
+        self.linked.get().is_some()
+            && !self.is_variadic()
+            && !self.announces_calls
+            && (self.required_count..=self.param_count).contains(&argument_count)
+    }
+
+    #[inline(always)]
+    pub fn takes_by_ref(&self, index: u32) -> bool {
+        self.by_ref_mask >> index.min(63) & 1 != 0
+    }
+
+    /// Whether a parameter that takes a reference also takes a plain value, without a complaint.
+    pub(crate) fn takes_value_too(&self, index: u32) -> bool {
+        self.builtin().is_some_and(|builtin| builtin.merely_prefers_reference(index))
+    }
+
+    /// Where an argument of this name goes. One that names no parameter goes after them all.
+    pub(crate) fn position_of(&self, name: &[u8]) -> u32 {
+        let position = self.signature.params.iter().position(|param| *param.name == *name);
+        position.map_or(self.param_count, |index| index as u32)
+    }
+
+    /// `Class::method`, or the function's name.
+    pub fn full_name(&self) -> String {
+        match self.scope {
+            Some(class) => format!("{}::{}", class.display_name(), self.name),
+            None => self.name.to_string(),
+        }
+    }
+
+    /// `f(): Argument #1 ($name)`. `number` counts from 1.
+    pub(crate) fn describe_argument(&self, number: usize) -> String {
+        let param = self.signature.params.get(number - 1).filter(|param| !param.variadic);
+        let name = param.map_or_else(String::new, |param| format!(" (${})", stand_ins::encode(&param.name)));
+        format!("{}(): Argument #{number}{name}", self.full_name())
+    }
+
+    #[inline(always)]
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self) as usize
+    }
+
+    /// # Safety
+    /// `address` came from [`Self::address`].
+    #[inline(always)]
+    pub unsafe fn at(address: usize) -> &'static Self {
+        // SAFETY: functions are never freed.
+        unsafe { &*(address as *const Self) }
+    }
+
+    /// The code of a function that has been called, or given to [`crate::Vm::link`].
+    #[inline]
+    pub fn linked(&self) -> &Linked {
+        self.linked.get().expect("a function is linked before it runs")
+    }
+}

@@ -1,0 +1,209 @@
+//! Where the program is, and how it got there.
+
+use jitlab_bytecode::{ClassKind, FunctionFlags, IncludeKind, Opcode};
+use jitlab_runtime::{Array, Key, Kind, Str, Value, number};
+
+use crate::call::frame::Frame;
+use crate::{Class, Function, Vm};
+
+#[derive(Clone, Copy, Default)]
+pub struct TraceOptions {
+    /// How many of the innermost frames to leave out.
+    pub skip: usize,
+    /// Zero for all.
+    pub limit: usize,
+    pub with_objects: bool,
+    pub without_arguments: bool,
+}
+
+impl Frame {
+    /// The file and line that a frame of the user's code has reached.
+    pub(crate) fn location(&self) -> Option<(Str, u32)> {
+        let file = self.function.file()?.clone();
+        let code = self.function.bytecode()?;
+        Some((file, if self.pc.is_null() { code.line } else { code.code[self.pc_index() as usize].line }))
+    }
+
+    fn include_kind(&self) -> Option<IncludeKind> {
+        let instr = self.function.bytecode()?.code[self.pc_index() as usize];
+        (instr.op == Opcode::Include).then(|| IncludeKind::decode(instr.x))
+    }
+}
+
+pub(crate) fn include_keyword(kind: IncludeKind) -> &'static str {
+    ["include", "include_once", "require", "require_once", "eval"][kind as usize]
+}
+
+impl Vm {
+    /// The innermost file and line of the user's code.
+    pub fn location(&self) -> (Str, u32) {
+        self.frames().find_map(Frame::location).unwrap_or_else(|| ("Unknown".into(), 0))
+    }
+
+    /// As [`Self::location`], from the middle of a fast path. The last frame that was recorded may have returned since,
+    /// so nothing in it is believed until it has been checked.
+    pub(crate) fn last_known_location(&self) -> (Str, u32) {
+        let (mut frame, mut above) = (self.frame, self.stack.limit);
+        while (self.stack.base..above).contains(&frame) && frame.is_aligned() {
+            // SAFETY: the header is in the stack's mapping, and is read as plain words.
+            let (function, pc, caller) = unsafe { (frame.cast::<usize>().read(), (*frame).pc, (*frame).caller) };
+            let function = self
+                .linked
+                .iter()
+                .find(|known| known.address() == function && known.linked().ops.as_ptr_range().contains(&pc));
+            if let Some((file, linked)) = function.and_then(|function| Some((function.file()?, function.linked()))) {
+                return (file.clone(), linked.bytecode.code[linked.pc_of(pc) as usize].line);
+            }
+            (frame, above) = (caller, frame);
+        }
+        (self.included_files.first().cloned().unwrap_or_default(), 0)
+    }
+
+    /// As `debug_backtrace` gives it.
+    pub fn backtrace(&mut self, options: TraceOptions) -> Array {
+        // SAFETY: the frames are running, and making the trace runs no PHP.
+        self.backtrace_from(unsafe { self.frame.as_ref() }, options)
+    }
+
+    /// The trace of a running or suspended frame and its callers.
+    pub fn backtrace_from(&mut self, innermost: Option<&Frame>, options: TraceOptions) -> Array {
+        // SAFETY: such a frame's callers are complete.
+        let frames = std::iter::successors(innermost, |frame| unsafe { frame.caller.as_ref() }).skip(options.skip);
+        let frames = frames.filter(|frame| !frame.stands_for_opcode());
+        let is_shown = |frame: &&Frame| !frame.function.flags.contains(FunctionFlags::CONSTANT_EXPRESSION);
+        let mut trace = Array::new();
+        let evaluating = frames.clone().next().filter(|frame| !is_shown(frame));
+        let reader = frames.clone().filter(is_shown).find_map(Frame::location);
+        if let Some((file, line)) =
+            reader.filter(|place| evaluating.is_some_and(|it| it.location().as_ref() != Some(place)))
+        {
+            let mut entry = Array::new();
+            entry.insert_named("file", file);
+            entry.insert_named("line", i64::from(line));
+            entry.insert_named("function", "[constant expression]");
+            trace.push(entry);
+        }
+        let callers = frames.clone().skip(1).map(Some).chain([None]);
+        for (frame, caller) in frames.zip(callers).filter(|(frame, _)| is_shown(frame) && !is_hidden(frame)) {
+            if options.limit != 0 && trace.len() >= options.limit {
+                break;
+            }
+            self.entry(frame, caller, options).map(|entry| trace.push(entry));
+        }
+        trace
+    }
+
+    fn entry(&mut self, frame: &Frame, caller: Option<&Frame>, options: TraceOptions) -> Option<Array> {
+        let function = frame.function;
+        let mut entry = Array::new();
+        if let Some((file, line)) = caller.and_then(Frame::location) {
+            entry.insert_named("file", file);
+            entry.insert_named("line", i64::from(line));
+        }
+        if function.flags.contains(FunctionFlags::TOP_LEVEL) {
+            let kind = caller?.include_kind()?;
+            if kind != IncludeKind::Eval && !options.without_arguments {
+                entry.insert_named("args", Array::from_iter(function.file()));
+            }
+            entry.insert_named("function", include_keyword(kind));
+            return Some(entry);
+        }
+        entry.insert_named("function", &function.name);
+        if let Some(class) = function.scope {
+            entry.insert_named("class", &class.name);
+            if let Some(object) = frame.this.as_object().filter(|_| options.with_objects) {
+                entry.insert_named("object", object);
+            }
+            entry.insert_named("type", if frame.this.as_object().is_some() { "->" } else { "::" });
+        }
+        if !options.without_arguments {
+            entry.insert_named("args", self.shown_arguments(frame));
+        }
+        Some(entry)
+    }
+
+    /// With those passed by name to a variadic parameter, and with `#[SensitiveParameter]` ones wrapped.
+    fn shown_arguments(&mut self, frame: &Frame) -> Array {
+        let (mut arguments, params) = (frame.arguments(), &frame.function.signature.params);
+        let named = frame.existing_extras().and_then(|extras| extras.named.as_ref());
+        named.into_iter().flat_map(Array::iter).for_each(|(name, value)| arguments.insert(name, value.copied()));
+        if params.iter().all(|param| param.annotations.attributes.is_empty()) {
+            return arguments;
+        }
+        for position in 0..arguments.end() {
+            let declared = if position < frame.argument_count as usize { params.get(position) } else { None };
+            let param = declared.or(params.last().filter(|last| last.variadic));
+            if param.is_some_and(|param| param.annotations.attribute("SensitiveParameter").is_some()) {
+                let class = self.builtin_class("SensitiveParameterValue");
+                let wrapper = self.instantiate(class).expect("the class has no initializer that can fail");
+                let argument = arguments.value_at_mut(position);
+                wrapper.replace_slot(wrapper.slots().len() - 1, argument.take());
+                *argument = wrapper.into();
+            }
+        }
+        arguments
+    }
+
+    /// How much of a string a trace shows.
+    pub(crate) fn shown_bytes(&self) -> usize {
+        self.ini_number("zend.exception_string_param_max_len") as usize
+    }
+
+    /// The numbered lines of `debug_print_backtrace`.
+    pub fn format_backtrace(&self, trace: &Array) -> Str {
+        let mut text = Vec::new();
+        for (number, entry) in trace.values().filter_map(Value::as_array).enumerate() {
+            let field = |name: &str| entry.get_named(name.as_bytes());
+            let place = match (field("file").and_then(Value::as_str), field("line").and_then(Value::as_int)) {
+                (Some(file), Some(line)) => format!("{file}({line})"),
+                _ => "[internal function]".to_owned(),
+            };
+            text.extend(&*Str::from_formatted(&format!("#{number} {place}: ")));
+            for name in ["class", "type", "function"].into_iter().filter_map(|name| field(name)?.as_str()) {
+                text.extend(name.iter().take_while(|&&byte| byte != 0));
+            }
+            let show = |(key, value): (Key, &Value)| match key {
+                Key::Str(name) => format!("{name}: {}", abbreviate(value, self.shown_bytes())),
+                Key::Int(_) => abbreviate(value, self.shown_bytes()),
+            };
+            let arguments = field("args").and_then(Value::as_array).into_iter().flat_map(Array::iter);
+            let arguments = arguments.map(show).collect::<Vec<_>>().join(", ");
+            text.extend(&*Str::from_formatted(&format!("({arguments})\n")));
+        }
+        text.into()
+    }
+}
+
+/// A fiber's root, and whatever a built-in written in PHP calls of its own kind.
+fn is_hidden(frame: &Frame) -> bool {
+    // SAFETY: a frame's caller is complete.
+    let caller = unsafe { frame.caller.as_ref() }.map(|caller| caller.function);
+    let is_ours = |function: &Function| function.file().is_none();
+    frame.is_fiber_root() || (is_ours(frame.function) && caller.is_some_and(|it| is_ours(it) && !it.is_builtin()))
+}
+
+/// A value as a trace shows it.
+pub(crate) fn abbreviate(value: &Value, shown_bytes: usize) -> String {
+    match value.kind() {
+        Kind::Null => "NULL".to_owned(),
+        Kind::Bool(truth) => truth.to_string(),
+        Kind::Int(int) => int.to_string(),
+        Kind::Float(float) if float.fract() == 0.0 && float.abs() < 1e14 => format!("{float:.1}"),
+        Kind::Float(float) => number::format_float(float, 14),
+        Kind::Str(text) => {
+            let escape = |&byte: &u8| match byte {
+                b'\\' | b'\n' | b'\r' | b'\t' => byte.escape_ascii().to_string(),
+                b' '..=b'~' => char::from(byte).to_string(),
+                _ => format!("\\x{byte:02X}"),
+            };
+            let shown: String = text.iter().take(shown_bytes).map(escape).collect();
+            format!("'{shown}{}'", if text.len() > shown_bytes { "..." } else { "" })
+        }
+        Kind::Array(_) => "Array".to_owned(),
+        Kind::Object(object) => match (Class::of(object), object.slots().first().and_then(Value::as_str)) {
+            (class, Some(case)) if class.kind == ClassKind::Enum => format!("{}::{case}", class.name),
+            (class, _) => format!("Object({})", class.display_name()),
+        },
+        Kind::Resource(resource) => format!("Resource id #{}", resource.id()),
+    }
+}

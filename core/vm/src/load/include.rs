@@ -1,0 +1,102 @@
+//! `include`, `require` and `eval`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use jitlab_bytecode::IncludeKind;
+use jitlab_compiler::SourceKind;
+use jitlab_runtime::{Str, Value};
+
+use crate::errors::backtrace::include_keyword;
+use crate::{Result, Vm};
+
+impl Vm {
+    pub(crate) fn include(&mut self, kind: IncludeKind, operand: &Str) -> Result<Value> {
+        let unit = if kind == IncludeKind::Eval {
+            if operand.is_empty() {
+                return Ok(Value::FALSE);
+            }
+            let (file, line) = self.location();
+            self.load(operand, &Str::from_formatted(&format!("{file}({line}) : eval()'d code")), SourceKind::Eval)?
+        } else if operand.is_empty() {
+            return Err(self.throw_new("ValueError", "Path must not be empty"));
+        } else {
+            let (file, source) = match self.resolve_include_path(operand) {
+                Ok(path) => (Str::from(path.as_os_str().as_bytes()), std::fs::read(path)),
+                Err(error) => (operand.clone(), Err(error)),
+            };
+            if matches!(kind, IncludeKind::IncludeOnce | IncludeKind::RequireOnce)
+                && self.included_files.contains(&file)
+            {
+                return Ok(Value::TRUE);
+            }
+            match source {
+                Ok(source) => {
+                    self.included_files.insert(file.clone());
+                    self.load(&source, &file, SourceKind::File)?
+                }
+                Err(error) => return self.include_failed(kind, operand, &error),
+            }
+        };
+        let symbols = self.local_symbols().expect("a function that includes has dynamic variables");
+        self.run_top_level(unit, symbols)
+    }
+
+    /// Runs the file that `auto_prepend_file` or `auto_append_file` names, if any.
+    pub(crate) fn run_automatic_file(&mut self, setting: &str) -> Result<()> {
+        let name = Str::from(self.ini(setting));
+        if name.is_empty() {
+            return Ok(());
+        }
+        match self.resolve_include_path(&name).and_then(|path| Ok((std::fs::read(&path)?, path))) {
+            Ok((source, path)) => {
+                let file = self.note_included(&path);
+                self.run_main(&file, &source)
+            }
+            Err(error) => {
+                self.warn(format!("Unknown: Failed to open stream: {}", system_reason(&error)))?;
+                Err(self.fatal(format!("Failed opening required '{name}' {}", self.describe_include_path())))
+            }
+        }
+    }
+
+    fn describe_include_path(&self) -> String {
+        format!("(include_path='{}')", Str::from(self.ini("include_path")))
+    }
+
+    /// Looks along `include_path`, then beside the running file.
+    pub fn resolve_include_path(&self, name: &[u8]) -> std::io::Result<PathBuf> {
+        let path = Path::new(OsStr::from_bytes(name.strip_prefix(b"file://").unwrap_or(name)));
+        if path.is_relative() && !name.starts_with(b"./") && !name.starts_with(b"../") {
+            let running = self.location().0;
+            let folders = self.ini("include_path").split(|&byte| byte == b':').map(OsStr::from_bytes).map(Path::new);
+            let mut folders = folders.chain(Path::new(OsStr::from_bytes(&running)).parent());
+            if let Some(found) = folders.find_map(|folder| folder.join(path).canonicalize().ok()) {
+                return Ok(found);
+            }
+        }
+        path.canonicalize()
+    }
+
+    fn include_failed(&mut self, kind: IncludeKind, name: &Str, error: &std::io::Error) -> Result<Value> {
+        let keyword = include_keyword(kind);
+        let search = self.describe_include_path();
+        let name = match memchr::memchr(0, name) {
+            Some(end) => Str::from(&name[..end]),
+            None => {
+                let reason = system_reason(error);
+                self.warn(format!("{keyword}({name}): Failed to open stream: {reason}")).map(|()| name.clone())?
+            }
+        };
+        if matches!(kind, IncludeKind::Require | IncludeKind::RequireOnce) {
+            return Err(self.error(format!("Failed opening required '{name}' {search}")));
+        }
+        self.warn(format!("{keyword}(): Failed opening '{name}' for inclusion {search}")).map(|()| Value::FALSE)
+    }
+}
+
+/// The system's own words for an error.
+pub fn system_reason(error: &std::io::Error) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,141 @@
+//! Answers the optimizer's questions about built-ins: their signatures, and what a pure one gives for literals.
+//!
+//! A call is folded by making it, so the optimizer needs no second implementation of any built-in.
+
+use std::cell::RefCell;
+use std::sync::LazyLock;
+
+use jitlab_bytecode::{Literal, LiteralKey, Program, Signature, TypeSet};
+use jitlab_optimizer::{Builtins, Claims};
+use jitlab_runtime::memory::heap;
+use jitlab_runtime::{Key, Kind, Value};
+use rustc_hash::FxHashSet;
+
+use crate::code::function::plain_value;
+use crate::{Callable, Vm};
+
+/// The built-ins that read no setting, locale, clock or file, and whose result is never much larger than their
+/// arguments. They take no floats here, since the text of a float depends on `precision`.
+const PURE: &str = "addslashes array_flip array_is_list array_key_exists array_key_first array_key_last array_keys \
+    array_merge array_reverse array_search array_slice array_values base64_decode base64_encode bin2hex bindec chr \
+    crc32 decbin dechex decoct dirname explode hex2bin hexdec implode in_array join lcfirst ltrim md5 octdec ord \
+    preg_quote rawurldecode rawurlencode rtrim sha1 str_contains str_ends_with str_replace str_split str_starts_with \
+    strcasecmp strcmp strcspn stripos stripslashes strncasecmp strncmp strpos strrev strrpos strspn strstr \
+    strtolower strtoupper strtr substr substr_count trim ucfirst ucwords urldecode urlencode version_compare";
+
+/// Likewise, but these never turn a float into text.
+const PURE_ON_NUMBERS: &str = "abs acos asin atan atan2 ceil cos deg2rad exp fdiv floor fmod hypot intdiv is_finite \
+    is_infinite is_nan log log10 max min pi pow rad2deg round sin sqrt tan";
+
+/// Of an argument or a result: one for each value, and one for each byte of a string.
+const LARGEST: usize = 1024;
+
+struct Oracle<'a> {
+    vm: RefCell<&'a mut Vm>,
+    may_call: bool,
+}
+
+impl Builtins for Oracle<'_> {
+    fn signature(&self, lowercase_name: &[u8]) -> Option<&Signature> {
+        self.vm.borrow().builtin_functions.get(lowercase_name).map(|builtin| builtin.signature())
+    }
+
+    fn fold(&self, lowercase_name: &[u8], arguments: &[Literal]) -> Option<Literal> {
+        let params = &self.signature(lowercase_name).filter(|_| self.may_call)?.params;
+        static NAMES: LazyLock<[FxHashSet<&[u8]>; 2]> =
+            LazyLock::new(|| [PURE, PURE_ON_NUMBERS].map(|names| names.split(' ').map(str::as_bytes).collect()));
+        let [pure, pure_on_numbers] = &*NAMES;
+        let is_pure = if pure_on_numbers.contains(lowercase_name) {
+            arguments.iter().all(|argument| TypeSet::NUMBER.contains(TypeSet::of(argument)))
+        } else {
+            pure.contains(lowercase_name) && !arguments.iter().any(holds_float)
+        };
+        // What is coerced depends on `strict_types`, but an int always passes for a float.
+        let is_taken_as_it_is = |(index, argument): (usize, &Literal)| {
+            params.get(index).or(params.last()).is_some_and(|param| {
+                let mut types = param.ty.as_ref().map_or(TypeSet::MIXED, |ty| ty.types);
+                types.set(TypeSet::INT, types.intersects(TypeSet::NUMBER));
+                !param.by_ref && types.contains(TypeSet::of(argument))
+            })
+        };
+        if !is_pure || total_size(arguments) > LARGEST || !arguments.iter().enumerate().all(is_taken_as_it_is) {
+            return None;
+        }
+        literal_of(&self.vm.borrow_mut().call_unobserved(lowercase_name, arguments)?, &mut { LARGEST })
+    }
+}
+
+impl Vm {
+    /// Lends the optimizer's view of this VM's built-ins.
+    pub fn with_builtins<R>(&mut self, work: impl FnOnce(&dyn Builtins) -> R) -> R {
+        work(&Oracle { vm: RefCell::new(self), may_call: true })
+    }
+
+    /// A built-in class may be compiled in the middle of any instruction, where no call can be made.
+    pub(crate) fn optimize(&mut self, program: &mut Program, is_builtin: bool) {
+        self.pipeline.clone().run(program, &Oracle { vm: RefCell::new(self), may_call: !is_builtin });
+    }
+
+    /// What inference claims about each instruction of each function of a program that this VM has optimized.
+    pub fn claims(&mut self, program: &Program) -> Vec<Vec<Claims>> {
+        self.pipeline.clone().claims(program, &Oracle { vm: RefCell::new(self), may_call: false })
+    }
+
+    /// Gives nothing if the call raises or throws anything, and the program learns of neither.
+    fn call_unobserved(&mut self, name: &[u8], arguments: &[Literal]) -> Option<Value> {
+        let callable = Callable::new(self.find_function(name)?, Value::UNDEF);
+        let was_pending = heap::is_pending();
+        heap::set_pending(false);
+        let (handler, last_error, unwinding) =
+            (self.error_handler.take(), self.last_error.take(), self.unwinding.take());
+        let reporting = std::mem::take(&mut self.error_reporting);
+
+        let result = self.call(&callable, arguments.iter().map(plain_value)).ok().filter(|_| self.last_error.is_none());
+
+        (self.error_handler, self.last_error, self.unwinding) = (handler, last_error, unwinding);
+        self.error_reporting = reporting;
+        heap::set_pending(was_pending || heap::is_pending());
+        result
+    }
+}
+
+fn holds_float(literal: &Literal) -> bool {
+    match literal {
+        Literal::Array(entries) => entries.iter().any(|(_, element)| holds_float(element)),
+        _ => matches!(literal, Literal::Float(_)),
+    }
+}
+
+fn total_size<'a>(literals: impl IntoIterator<Item = &'a Literal>) -> usize {
+    fn size(literal: &Literal) -> usize {
+        1 + match literal {
+            Literal::Str(bytes) => bytes.len(),
+            Literal::Array(entries) => total_size(entries.iter().map(|(_, element)| element)),
+            _ => 0,
+        }
+    }
+    literals.into_iter().map(size).sum()
+}
+
+/// Gives nothing for a value that no literal can stand for, or that is larger than `room`.
+fn literal_of(value: &Value, room: &mut usize) -> Option<Literal> {
+    *room = room.checked_sub(1 + value.as_str().map_or(0, |text| text.len()))?;
+    Some(match value.kind() {
+        Kind::Null => Literal::Null,
+        Kind::Bool(value) => Literal::Bool(value),
+        Kind::Int(value) => Literal::Int(value),
+        Kind::Float(value) => Literal::Float(value),
+        Kind::Str(text) => Literal::Str(text[..].into()),
+        Kind::Array(array) => {
+            let entries = array.iter().map(|(key, element)| {
+                let key = match key {
+                    Key::Int(index) => LiteralKey::Int(index),
+                    Key::Str(name) => LiteralKey::Str(name[..].into()),
+                };
+                Some((key, literal_of(element, room)?))
+            });
+            Literal::Array(entries.collect::<Option<_>>()?)
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,70 @@
+//! `$_SERVER`, `$argv` and their kin, as PHP's command line fills them.
+
+use std::time::SystemTime;
+
+use jitlab_runtime::{Array, Str};
+use memchr::memmem;
+
+use crate::Vm;
+
+/// Which of the two superglobals that are made on demand have been.
+#[derive(Default)]
+struct Defined {
+    env: bool,
+    request: bool,
+}
+
+impl Vm {
+    pub(crate) fn define_superglobals(&mut self, arguments: &[&[u8]]) {
+        let argv: Array = arguments.iter().copied().collect();
+        let server = if self.variables_order_has(b'S') { server_variables(arguments, &argv) } else { Array::new() };
+        self.globals.replace(&"argv".into(), (&argv).into());
+        self.globals.replace(&"argc".into(), argv.len().into());
+        for name in ["_GET", "_POST", "_COOKIE", "_FILES"] {
+            self.globals.replace(&name.into(), Array::new().into());
+        }
+        self.globals.replace(&"_SERVER".into(), server.into());
+    }
+
+    /// As in PHP, `$GLOBALS` has `$_ENV` and `$_REQUEST` only once code that names them has been loaded.
+    pub(crate) fn define_superglobals_named_in(&mut self, source: &[u8]) {
+        let is_eager = !self.ini_is_on("auto_globals_jit");
+        let is_wanted = |name: &str| is_eager || memmem::find(source, name.as_bytes()).is_some();
+        if !self.state::<Defined>().env && is_wanted("$_ENV") {
+            self.state::<Defined>().env = true;
+            let variables = if self.variables_order_has(b'E') { environment() } else { Array::new() };
+            self.globals.replace(&"_ENV".into(), variables.into());
+        }
+        if !self.state::<Defined>().request && is_wanted("$_REQUEST") {
+            self.state::<Defined>().request = true;
+            self.globals.replace(&"_REQUEST".into(), Array::new().into());
+        }
+    }
+
+    fn variables_order_has(&self, letter: u8) -> bool {
+        self.ini("variables_order").iter().any(|byte| byte.eq_ignore_ascii_case(&letter))
+    }
+}
+
+/// The process's environment variables, by name.
+pub fn environment() -> Array {
+    let mut variables = Array::new();
+    for (name, value) in std::env::vars_os() {
+        variables.insert(&Str::from(name.as_encoded_bytes()), value.as_encoded_bytes());
+    }
+    variables
+}
+
+fn server_variables(arguments: &[&[u8]], argv: &Array) -> Array {
+    let mut server = environment();
+    for name in ["PHP_SELF", "SCRIPT_NAME", "SCRIPT_FILENAME", "PATH_TRANSLATED"] {
+        server.insert_named(name, arguments.first().copied());
+    }
+    server.insert_named("DOCUMENT_ROOT", "");
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    server.insert_named("REQUEST_TIME", now.as_secs() as i64);
+    server.insert_named("REQUEST_TIME_FLOAT", now.as_micros() as f64 / 1e6);
+    server.insert_named("argv", argv);
+    server.insert_named("argc", argv.len());
+    server
+}

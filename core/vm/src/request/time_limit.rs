@@ -1,0 +1,74 @@
+//! `max_execution_time`. As in PHP it counts processor time, and what does not stop is ended `hard_timeout` later.
+//!
+//! A signal raises a flag, which the interpreter tests between stretches of instructions. Compiled code comes back to
+//! the interpreter every so often, but only while there is a limit, so that having none costs nothing.
+
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+use jitlab_runtime::memory::heap;
+
+use crate::{Thrown, Vm};
+
+pub(crate) const SIGNAL: i32 = libc::SIGPROF;
+/// PHP's status when it has to end itself.
+const TERMINATED: i32 = 124;
+
+static IS_DUE: AtomicBool = AtomicBool::new(false);
+static HAS_EXPIRED: AtomicBool = AtomicBool::new(false);
+static PENDING_FLAG: AtomicPtr<bool> = AtomicPtr::new(std::ptr::null_mut());
+
+extern "C" fn on_timer(signal: i32) {
+    if HAS_EXPIRED.swap(true, Ordering::Relaxed) {
+        return crate::request::stdout::flush_and_end(signal);
+    }
+    IS_DUE.store(true, Ordering::Relaxed);
+    // SAFETY: the flag was stored before the timer was set.
+    unsafe { PENDING_FLAG.load(Ordering::Relaxed).write_volatile(true) };
+}
+
+/// Ends a process that did not stop at the limit.
+pub(crate) fn terminate() -> ! {
+    const LAST_WORDS: &[u8] = b"\nFatal error: Maximum execution time exceeded (terminated)\n";
+    // SAFETY: both calls are safe in a signal handler.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, LAST_WORDS.as_ptr().cast(), LAST_WORDS.len());
+        libc::_exit(TERMINATED)
+    }
+}
+
+#[inline(always)]
+pub(crate) fn is_due() -> bool {
+    IS_DUE.load(Ordering::Relaxed)
+}
+
+impl Vm {
+    pub fn has_time_limit(&self) -> bool {
+        self.time_limit != 0
+    }
+
+    /// Starts the count again. Zero means no limit.
+    pub(crate) fn set_time_limit(&mut self, seconds: u32) {
+        match (std::mem::replace(&mut self.time_limit, seconds), seconds) {
+            (0, 0) => return,
+            (0, _) => _ = self.with_tier(|tier, _| tier.discard_all()),
+            _ => {}
+        }
+        PENDING_FLAG.store(heap::pending_flag().cast_mut(), Ordering::Relaxed);
+        HAS_EXPIRED.store(false, Ordering::Relaxed);
+        let whole = |tv_sec| libc::timeval { tv_sec, tv_usec: 0 };
+        let grace = self.ini_number("hard_timeout").max(0);
+        let timer = libc::itimerval { it_value: whole(seconds.into()), it_interval: whole(grace) };
+        // SAFETY: the handler does only what a handler may.
+        unsafe {
+            libc::signal(SIGNAL, on_timer as *const () as libc::sighandler_t);
+            libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut());
+        }
+    }
+
+    #[cold]
+    pub(crate) fn time_out(&mut self) -> Thrown {
+        IS_DUE.store(false, Ordering::Relaxed);
+        let (seconds, plural) = (self.time_limit, if self.time_limit == 1 { "" } else { "s" });
+        self.fatal(format!("Maximum execution time of {seconds} second{plural} exceeded"))
+    }
+}

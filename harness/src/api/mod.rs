@@ -1,0 +1,5 @@
+//! What a program of your own may add to the command line. The crate exports these modules, and no others.
+
+pub mod backend;
+pub mod hook;
+pub mod pass;

@@ -1,0 +1,270 @@
+//! The seam between the command line and the PHP engine.
+
+mod additions;
+mod backends;
+pub(crate) mod callgrind_marks;
+mod debugger;
+pub(crate) mod inspect;
+mod phases;
+pub(crate) mod processor;
+mod settings;
+mod stats;
+
+use std::cell::RefCell;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use clap::ValueEnum;
+use jitlab_jit::{CodeGen, Jit, Settings, Watched, Watcher};
+use jitlab_optimizer::Pipeline;
+use jitlab_runtime::memory::heap;
+use jitlab_vm::instrument::around::Around;
+use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
+use jitlab_vm::{Stdout, Vm, with_large_stack};
+
+pub(crate) use additions::Additions;
+pub(crate) use backends::{Backend, Tiers};
+pub(crate) use settings::tunables;
+use settings::{Debugging, Tuning};
+pub(crate) use stats::{CompiledRegion, SlowPath, Stats, file_of, name_of};
+
+use self::callgrind_marks::{jit_compile, php_compile};
+use crate::api::hook;
+use crate::commands::bisect;
+
+/// How hot code is divided into regions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Mode {
+    /// A region is a whole function, and what it inlines
+    #[default]
+    Function,
+    /// A region is the paths recorded from a hot loop, call or exit
+    Tracing,
+}
+
+/// The engine flags of one run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct EngineOptions {
+    pub(crate) backend: Tiers,
+    pub(crate) mode: Mode,
+    /// Compile each function at its first execution.
+    pub(crate) eager: bool,
+    /// The `--passes` list, as typed.
+    pub(crate) passes: String,
+    pub(crate) verify_types: bool,
+    /// The `--hook` pairs.
+    pub(crate) hooks: Vec<(String, String)>,
+    /// The `--set` pairs, in the order typed.
+    pub(crate) settings: Vec<(String, String)>,
+}
+
+impl EngineOptions {
+    /// Refuses an unknown pass, hook, opcode or setting.
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        self.pipeline()?;
+        hook::shipped::named(&self.hooks)?;
+        if !Tuning::parse(&self.settings)?.debugging.has_fast_paths && self.backend != Tiers::interpreter() {
+            let backend = &self.backend;
+            return Err(format!(
+                "`fast-paths=off` runs the interpreter alone, and not `{backend}`; use `--backend interp`"
+            ));
+        }
+        Ok(())
+    }
+
+    /// What runs when no back end is named. A mistake among the settings is left for [`Self::validate`] to name.
+    pub(crate) fn default_backend(settings: &[(String, String)]) -> Tiers {
+        match Tuning::parse(settings) {
+            Ok(tuning) if !tuning.debugging.has_fast_paths => Tiers::interpreter(),
+            _ => Tiers::default(),
+        }
+    }
+
+    /// None for the interpreter. Each region is shown to `watchers`, and to those that the settings ask for.
+    fn jit(&self, mut watchers: Vec<Watcher>) -> Result<Option<Jit>, String> {
+        let tuning = Tuning::parse(&self.settings)?;
+        watchers.extend(tuning.debugging.perf.watcher().map_err(|error| format!("{error:#}"))?);
+        watchers.extend(tuning.debugging.tells_gdb.then(debugger::gdb::watcher));
+        watchers.extend(tuning.debugging.shows_last.then(|| bisect::region_watcher(tuning.jit.max_regions)));
+        let watchers = Rc::new(RefCell::new(watchers));
+        let wrap = |backend| -> Box<dyn CodeGen> {
+            if watchers.borrow().is_empty() {
+                backend
+            } else {
+                Box::new(Watched { backend, watchers: watchers.clone() })
+            }
+        };
+        let mode = if self.mode == Mode::Tracing { jitlab_jit::Mode::Tracing } else { jitlab_jit::Mode::Function };
+        let settings = Settings { mode, eager: self.eager, ..tuning.jit };
+        let tiers = Vec::from_iter(tuning.backends.code_generators(&self.backend).into_iter().map(wrap));
+        if tiers.is_empty() {
+            return Ok(None);
+        }
+        processor::check()?;
+        let jit = Jit::with_tiers(tiers, settings).map(Some);
+        jit.map_err(|error| format!("cannot reserve memory for generated code: {error}"))
+    }
+
+    fn pipeline(&self) -> Result<Pipeline, String> {
+        let pipeline =
+            Pipeline::parse_with(&self.passes, &Additions::installed().passes).map_err(|error| error.to_string())?;
+        Ok(match Tuning::parse(&self.settings)?.debugging {
+            Debugging { max_pass_runs: u32::MAX, .. } => pipeline,
+            Debugging { max_pass_runs, shows_last: true, .. } => pipeline.with_limit(max_pass_runs, bisect::show_pass),
+            Debugging { max_pass_runs, .. } => pipeline.with_limit(max_pass_runs, |_, _, _| {}),
+        })
+    }
+}
+
+/// The complaint about a name that is not one of `known`.
+pub(crate) fn unknown(what: &str, name: &str, known: impl Iterator<Item = String>) -> String {
+    let distance = |known: &String| strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase());
+    let known = Vec::from_iter(known);
+    let advice = match known.iter().min_by_key(|known| distance(known)) {
+        Some(nearest) if distance(nearest) <= nearest.len() / 3 => format!("did you mean `{nearest}`?"),
+        _ if known.len() < 8 => format!("there are {}", known.join(", ")),
+        _ => "`jitlab options` lists them".to_owned(),
+    };
+    format!("no {what} is named `{name}`; {advice}")
+}
+
+/// A stretch of a run that is counted apart. Phases nest, and all are raised on the thread that runs PHP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    PhpCompile,
+    /// Includes starting the back end.
+    JitCompile,
+    /// Raised by PHP code, with `jitlab_phase_begin(int $n)` and `jitlab_phase_end(int $n)`.
+    Marked(i64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Boundary {
+    Begin,
+    End,
+}
+
+/// Runs a script as `php -n` would, and gives its exit status.
+pub(crate) fn run(
+    options: &EngineOptions,
+    script: &Path,
+    args: &[OsString],
+    ini: &[(String, String)],
+    on_phase: fn(Phase, Boundary),
+    hooks: OpcodeHooks,
+) -> Result<(i32, Stats), String> {
+    let source = read_source(script)?;
+    let arguments = std::iter::once(script.as_os_str()).chain(args.iter().map(OsString::as_os_str));
+    let arguments: Vec<&[u8]> = arguments.map(OsStr::as_encoded_bytes).collect();
+    with_large_stack(|| {
+        let mut engine = Engine::start(options, ini, on_phase, hooks, Vec::new())?;
+        if let Some(jit) = engine.jit.take() {
+            jit.install(&mut engine.vm);
+        }
+        let status = engine.vm.run_script(script, &source, &arguments);
+        engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
+        Ok((status, engine.finish()))
+    })
+}
+
+/// JIT-compiles every function of `files`, and runs nothing.
+pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stats, String> {
+    with_large_stack(|| {
+        let mut engine = Engine::without_limits(options, Vec::new())?;
+        for file in files {
+            let source = read_source(file)?;
+            let functions = engine.vm.load_functions(file, &source);
+            for function in
+                functions.map_err(|error| format!("{}:{}: {}", file.display(), error.line, error.message))?
+            {
+                if let Some(jit) = &mut engine.jit {
+                    jit.compile_unrun(&mut engine.vm, function);
+                }
+            }
+        }
+        Ok(engine.finish())
+    })
+}
+
+/// Under Valgrind nothing may depend on the clock, or instruction counts would not repeat.
+fn open_stdout() -> Result<Stdout, String> {
+    if valgrind_requests::valgrind::running_on_valgrind() != 0 {
+        return Ok(Stdout::without_timer());
+    }
+    Stdout::open().map_err(|error| format!("cannot create the timer that flushes output: {error}"))
+}
+
+fn read_source(file: &Path) -> Result<Vec<u8>, String> {
+    std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
+}
+
+struct Engine {
+    vm: Box<Vm>,
+    jit: Option<Jit>,
+    compile_times: phases::CompileTimes,
+}
+
+impl Engine {
+    fn without_limits(options: &EngineOptions, watchers: Vec<Watcher>) -> Result<Self, String> {
+        Self::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}, Vec::new(), watchers)
+    }
+
+    fn start(
+        options: &EngineOptions,
+        ini: &[(String, String)],
+        on_phase: fn(Phase, Boundary),
+        mut hooks: OpcodeHooks,
+        watchers: Vec<Watcher>,
+    ) -> Result<Self, String> {
+        let tuning = Tuning::parse(&options.settings)?;
+        if tuning.debugging.checks_heap {
+            heap::use_system_blocks();
+        }
+        let compile_times = phases::CompileTimes::default();
+        let stopwatch = compile_times.php.clone();
+        let around_compile: Option<Around> =
+            Some(Box::new(move |work| php_compile(on_phase, &mut || stopwatch.time(work))));
+        let libraries = [jitlab_stdlib::libraries(), vec![&phases::LIBRARY]].concat();
+        let pipeline = options.pipeline()?;
+        let stdout = Box::new(open_stdout()?);
+        let mut vm = Vm::new(jitlab_vm::Options { pipeline, libraries, stdout, around_compile });
+        jitlab_stdlib::configure(&mut vm, ini)?;
+        vm.state::<phases::Listener>().0 = Some(on_phase);
+        vm.has_fast_paths = tuning.debugging.has_fast_paths;
+        *vm.state::<phases::CompileTimes>() = compile_times.clone();
+        vm.set_type_check_cache(tuning.type_check_cache);
+        hooks.extend(hook::shipped::named(&options.hooks)?);
+        vm.set_opcode_hooks(hooks);
+        if options.verify_types {
+            vm.verify_types();
+        }
+
+        let mut jit = options.jit(watchers)?;
+        if let Some(jit) = &mut jit {
+            let stopwatch = compile_times.jit.clone();
+            jit.around_compile = Some(Box::new(move |work| jit_compile(on_phase, &mut || stopwatch.time(work))));
+        }
+        Ok(Self { vm, jit, compile_times })
+    }
+
+    fn finish(mut self) -> Stats {
+        for (region, error) in self.jit.iter().flat_map(|jit| &jit.failures) {
+            tell!("warning: {region} could not be compiled, and was interpreted: {error}");
+        }
+        if self.jit.as_ref().is_some_and(|jit| jit.is_full) {
+            tell!("warning: the room for generated code ran out, and nothing was compiled after that");
+        }
+        let stats = Stats {
+            php_compile_ns: self.compile_times.php.nanoseconds(),
+            peak_heap_bytes: heap::peak_bytes() as u64,
+            type_check_cache_bytes: self.vm.type_check_cache_bytes() as u64,
+            leaked_objects: heap::uses_system_blocks().then(|| self.vm.count_leaked_objects() as u64),
+            heap_bytes_left: heap::uses_system_blocks().then(|| heap::used_bytes() as u64),
+            ..self.jit.as_ref().map(Stats::of).unwrap_or_default()
+        };
+        // The process is about to end, and freeing the heap value by value would only be measured.
+        std::mem::forget(self);
+        stats
+    }
+}

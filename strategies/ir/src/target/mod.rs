@@ -1,0 +1,3 @@
+//! The processors that code is made for. Each selects instructions, describes its registers and emits the bytes.
+
+pub mod x64;
