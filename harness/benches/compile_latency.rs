@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use criterion::{BenchmarkId, Criterion, Throughput};
 use jitlab_jit::{CodeGen, FromLir, Jit, Settings};
 use jitlab_optimizer::Pipeline;
-use jitlab_vm::{Function, Options, Vm, with_large_stack};
+use jitlab_vm::{Context, Function, Options, Vm};
 
 const KERNELS: [&str; 4] = ["sieve", "nbody", "lexer", "raytracer"];
 
@@ -46,7 +46,7 @@ fn time_rounds(backend: NewBackEnd, vm: &mut Vm, functions: &[&'static Function]
 }
 
 fn compile_latency(criterion: &mut Criterion) {
-    let mut vm = Vm::new(Options {
+    let mut vm = Context::new(Options {
         pipeline: Pipeline::parse("default").expect("there is a default pipeline"),
         libraries: jitlab_stdlib::libraries(),
         stdout: Box::new(std::io::sink()),
@@ -68,9 +68,7 @@ fn compile_latency(criterion: &mut Criterion) {
 }
 
 fn main() {
-    with_large_stack(|| {
-        let mut criterion = Criterion::default().sample_size(20).configure_from_args();
-        compile_latency(&mut criterion);
-        criterion.final_summary();
-    });
+    let mut criterion = Criterion::default().sample_size(20).configure_from_args();
+    compile_latency(&mut criterion);
+    criterion.final_summary();
 }

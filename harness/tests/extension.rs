@@ -9,7 +9,7 @@ use jitlab::hook::{Action, Instruction, Value};
 use jitlab_bytecode::{Opcode, TypeSet};
 use jitlab_jit::{CodeGen, FromLir, Jit, Settings};
 use jitlab_optimizer::{Claim, Pipeline};
-use jitlab_vm::{Options, Vm};
+use jitlab_vm::{Context, Options};
 use libtest_mimic::{Arguments, Trial};
 
 #[path = "../examples/coroutine_runtime.rs"]
@@ -99,8 +99,8 @@ fn run_with_wrong_rule(engine: &str) {
     let pipeline =
         Pipeline::default().with_planted_rule(Opcode::Add, || Claim { types: TypeSet::INT, ..Claim::ANYTHING });
     let (libraries, stdout) = (jitlab_stdlib::libraries(), Box::new(std::io::stdout()));
-    let mut vm = Vm::new(Options { pipeline, libraries, stdout, around_compile: None });
-    vm.verify_types();
+    let mut vm = Context::new(Options { pipeline, libraries, stdout, around_compile: None });
+    vm.engine.verifies_types = true;
     let backend: Option<Box<dyn CodeGen>> = match engine {
         "template" => Some(Box::new(jitlab_template::Template)),
         "cranelift" => Some(Box::<FromLir<jitlab_cranelift::Cranelift>>::default()),
@@ -136,7 +136,7 @@ fn main() -> ExitCode {
         Ok("namesake") => Jitlab::new().pass("dce", "", |_| {}).main(),
         Ok("saturate") => Jitlab::new().hook(&["Mul"], saturate).main(),
         Ok(_) => {
-            jitlab_vm::with_large_stack(|| run_with_wrong_rule(&std::env::args().nth(1).unwrap()));
+            run_with_wrong_rule(&std::env::args().nth(1).unwrap());
             ExitCode::SUCCESS
         }
         Err(_) => {

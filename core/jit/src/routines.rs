@@ -1,6 +1,6 @@
 //! The functions that both lowered code and the template back end call. None of them runs PHP.
 
-use jitlab_vm::{Array, Class, Key, Object, Value};
+use jitlab_vm::{Array, Class, Key, Object, Value, Vm};
 
 /// `key` is an integer or a string.
 #[inline]
@@ -12,8 +12,8 @@ pub extern "C" fn new_array(capacity: usize) -> Array {
     Array::with_capacity(capacity)
 }
 
-pub extern "C" fn new_object(class: &'static Class) -> Object {
-    class.new_object()
+pub extern "C" fn new_object(vm: &mut Vm, class: &'static Class) -> Object {
+    vm.new_object(class)
 }
 
 /// # Safety

@@ -58,6 +58,16 @@ impl CodeMemory {
         Ok(self.base.wrapping_add(start))
     }
 
+    /// Frees all the code, none of which may run again.
+    pub fn clear(&mut self) {
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::FIXED;
+        // SAFETY: the range is this mapping's own, and fresh pages take the place of its code.
+        let fresh =
+            unsafe { mm::mmap_anonymous(self.base.cast(), self.opened.max(page_size()), ProtFlags::empty(), flags) };
+        fresh.expect("code memory can be mapped again");
+        (self.used, self.sealed, self.opened) = (0, 0, 0);
+    }
+
     /// Makes everything allocated so far executable.
     pub fn seal(&mut self) {
         let end = self.used.next_multiple_of(page_size());

@@ -43,7 +43,7 @@ pub const BYTE_STRING_SIZE: i32 = size_of::<SmallStr>() as i32;
 
 /// This thread's strings of one byte, in order, each [`BYTE_STRING_SIZE`] after the last.
 pub fn byte_strings() -> usize {
-    crate::value::string::small_strings() as usize
+    &raw const heap().small_strings as usize
 }
 
 /// The address of the first free object id: 32 bits, and zero if there is none.

@@ -5,7 +5,7 @@ use jitlab_runtime::memory::{heap, release};
 use jitlab_runtime::{Array, Object, ObjectFlags, Ref, Shape, Value};
 
 fn shape(flags: u16) -> &'static Shape {
-    Box::leak(Box::new(Shape { defaults: vec![Value::NULL; 2].into(), constraints: vec![None; 2], flags }))
+    Box::leak(Box::new(Shape { constraints: vec![None; 2], flags }))
 }
 
 #[test]
@@ -13,7 +13,7 @@ fn a_very_long_chain_is_freed_without_overflowing_the_stack() {
     let (shape, before) = (shape(0), heap::used_bytes());
     let mut chain = Value::NULL;
     for _ in 0..200_000 {
-        let link = Object::new(shape);
+        let link = Object::new(shape, &[Value::NULL; 2]);
         link.replace_slot(0, Array::from_iter([chain]).into());
         chain = link.into();
     }
@@ -23,7 +23,7 @@ fn a_very_long_chain_is_freed_without_overflowing_the_stack() {
 
 #[test]
 fn an_object_with_a_destructor_is_queued_rather_than_freed() {
-    let id = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR)).id();
+    let id = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR), &[Value::NULL; 2]).id();
     assert!(heap::is_pending());
     assert_eq!(queued_ids(), [id]);
 }
@@ -34,8 +34,8 @@ fn queued_ids() -> Vec<u32> {
 
 #[test]
 fn what_is_released_after_a_queued_object_waits_its_turn() {
-    let [before, after, holder] = [(); 3].map(|()| Object::new(shape(0)));
-    let queued = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR));
+    let [before, after, holder] = [(); 3].map(|()| Object::new(shape(0), &[Value::NULL; 2]));
+    let queued = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR), &[Value::NULL; 2]);
     let expected = [queued.id(), after.id(), holder.id()];
     holder.replace_slot(0, Array::from_iter([before, queued, after]).into());
     drop(holder);
@@ -47,12 +47,12 @@ fn a_long_chain_frees_its_last_link_first() {
     let shape = shape(0);
     let mut chain = Value::NULL;
     for _ in 0..1000 {
-        let link = Object::new(shape);
+        let link = Object::new(shape, &[Value::NULL; 2]);
         link.replace_slot(0, chain);
         chain = link.into();
     }
     drop(chain);
-    let reused: Vec<Object> = (0..1000).map(|_| Object::new(shape)).collect();
+    let reused: Vec<Object> = (0..1000).map(|_| Object::new(shape, &[Value::NULL; 2])).collect();
     assert!(reused.iter().map(Object::id).eq((1..=1000).rev()));
 }
 
@@ -67,7 +67,7 @@ fn an_array_that_holds_itself_is_collected() {
 
 #[test]
 fn a_cycle_with_a_destructor_waits_for_it() {
-    let object = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR));
+    let object = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR), &[Value::NULL; 2]);
     object.replace_slot(0, (&object).into());
     drop(object);
     assert!(matches!(collector::collect(), Outcome::NeedDestructors(doomed) if doomed.len() == 1));
@@ -82,7 +82,7 @@ fn the_collector_keeps_exactly_what_is_reachable() {
             let edge = seed * 100 + (node * 2 + slot) as u64;
             ((edge * edge).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % NODES
         };
-        let mut objects: Vec<Object> = (0..NODES).map(|_| Object::new(shape)).collect();
+        let mut objects: Vec<Object> = (0..NODES).map(|_| Object::new(shape, &[Value::NULL; 2])).collect();
         for (node, object) in objects.iter().enumerate() {
             object.replace_slot(0, (&objects[target(node, 0)]).into());
             object.replace_slot(1, Array::from_iter([Ref::new((&objects[target(node, 1)]).into())]).into());

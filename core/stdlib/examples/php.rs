@@ -1,6 +1,6 @@
 //! Runs a PHP file on the interpreter. It builds much faster than `jitlab`, for work on the built-ins.
 
-use jitlab_vm::{Options, Stdout, Vm, with_large_stack};
+use jitlab_vm::{Context, Options, Stdout};
 
 fn main() -> std::io::Result<()> {
     let all: Vec<String> = std::env::args().skip(1).collect();
@@ -15,7 +15,7 @@ fn main() -> std::io::Result<()> {
     let usage = || std::io::Error::other("usage: php [-d KEY=VALUE]... FILE [ARGUMENT]...");
     let path = arguments.first().ok_or_else(usage)?;
     let source = std::fs::read(path)?;
-    let mut vm = Vm::new(Options {
+    let mut vm = Context::new(Options {
         pipeline: jitlab_optimizer::Pipeline::default(),
         libraries: jitlab_stdlib::libraries(),
         stdout: Box::new(Stdout::open()?),
@@ -23,5 +23,5 @@ fn main() -> std::io::Result<()> {
     });
     jitlab_stdlib::configure(&mut vm, &ini).map_err(std::io::Error::other)?;
     let arguments: Vec<&[u8]> = arguments.iter().map(String::as_bytes).collect();
-    std::process::exit(with_large_stack(|| vm.run_script(path.as_ref(), &source, &arguments)))
+    std::process::exit(vm.run_script(path.as_ref(), &source, &arguments))
 }

@@ -31,7 +31,7 @@ mod testing;
 mod tokenizer;
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Array, Value, Vm};
+use jitlab_vm::{Array, Engine, Value};
 
 pub use process::settings::configure;
 
@@ -58,9 +58,9 @@ pub fn libraries() -> Vec<&'static Library> {
     .concat()
 }
 
-fn define_all(vm: &mut Vm, constants: &[(&str, i64)]) {
+fn define_all(engine: &mut Engine, constants: &[(&str, i64)]) {
     for &(name, value) in constants {
-        vm.define(name, value);
+        engine.define(name, value);
     }
 }
 

@@ -1,7 +1,10 @@
 //! The PHP virtual machine: the interpreter, calls, classes, exceptions and generators.
 //!
-//! Functions, classes and code are never moved or freed, so they are `&'static` and generated code may embed their
-//! addresses. Their statics, constants and caches change, in cells. This crate is internal to jitlab.
+//! A [`Vm`] is an [`Engine`], which lasts, and a [`Request`], which does not. Functions, classes and code are the
+//! engine's. They never move, and outlive all that can reach them, so they are `&'static` and generated code may embed
+//! their addresses. What a request declares or computes is in its [slots](RequestSlot).
+//!
+//! This crate is internal to jitlab.
 
 // `#[builtin]` names this crate, and is used inside it too.
 extern crate self as jitlab_vm;
@@ -11,26 +14,32 @@ pub mod call;
 pub mod class;
 pub mod code;
 mod coroutine;
+mod engine;
 mod errors;
 pub mod generic;
 pub mod instrument;
 mod interpreter;
 mod load;
+mod mapping;
 mod operators;
 pub mod request;
+mod states;
 pub mod testing;
 pub mod tier;
 mod types;
 mod vm;
 
-pub use builtin::closure::{closure_variables, slots as closure_slots};
+pub use builtin::closure::slots as closure_slots;
 pub use call::Arguments;
 pub use call::callable::Callable;
+pub use call::stack::SMALL_FRAME_SLOTS;
 pub use class::Class;
 pub use class::object_hooks::ObjectHooks;
 pub use code::function::{Function, Linked};
 pub use coroutine::fiber::Fiber;
 pub use coroutine::generator::Generator;
+pub use engine::Engine;
+pub use engine::slots::RequestSlot;
 pub use errors::backtrace::TraceOptions;
 pub use errors::diagnostics::{Diagnostic, Level, Message};
 pub use errors::throwable::{Result, Thrown};
@@ -38,19 +47,16 @@ pub use generic::iteration::ObjectIterator;
 pub use jitlab_bytecode::{BinaryOp, ClassKind, Modifiers, TypeSet, Visibility};
 pub use jitlab_macros::builtin;
 pub use jitlab_runtime::number::Number;
-pub use jitlab_runtime::{Array, Key, Kind, Native, Object, Ref, Resource, Str, Tag, Value};
+pub use jitlab_runtime::{Array, Interned, Key, Kind, Native, Object, Ref, Resource, Str, Tag, Value};
+pub use load::constants::GlobalConstant;
 pub use load::system_reason;
 pub use operators::compare::compare_strings;
 pub use operators::convert::type_name;
+pub use request::Request;
 pub use request::output::{Output, OutputBuffer};
 pub use request::stdout::Stdout;
 pub use request::superglobals::environment;
 pub use request::symbols::Symbols;
-pub use request::with_large_stack;
 pub use types::Type;
 pub use types::class_check::{ClassCheck, TypeCheckCache};
-pub use vm::{Options, Vm};
-
-pub(crate) fn leak<T>(value: T) -> &'static mut T {
-    Box::leak(Box::new(value))
-}
+pub use vm::{Context, Options, Vm};

@@ -5,12 +5,12 @@ use std::io::Write;
 use std::rc::Rc;
 
 use crate::builtin::Library;
-use crate::{Options, Vm, with_large_stack};
+use crate::{Context, Options, Vm};
 
 pub struct Outcome {
     pub output: String,
     pub status: i32,
-    pub vm: Box<Vm>,
+    pub vm: Context,
 }
 
 #[derive(Clone, Default)]
@@ -30,11 +30,10 @@ impl Write for Captured {
 pub fn run(code: &str, libraries: Vec<&'static Library>, prepare: impl FnOnce(&mut Vm)) -> Outcome {
     let captured = Captured::default();
     let stdout = Box::new(captured.clone());
-    let mut vm = Vm::new(Options { pipeline: Default::default(), libraries, stdout, around_compile: None });
+    let mut vm = Context::new(Options { pipeline: Default::default(), libraries, stdout, around_compile: None });
     // As in PHP's own tests.
     vm.set_ini("fatal_error_backtraces", Some(b"0"));
     prepare(&mut vm);
-    let status =
-        with_large_stack(|| vm.run_script("test.php".as_ref(), format!("<?php {code}").as_bytes(), &[b"test.php"]));
+    let status = vm.run_script("test.php".as_ref(), format!("<?php {code}").as_bytes(), &[b"test.php"]);
     Outcome { output: String::from_utf8_lossy(&captured.0.take()).into_owned(), status, vm }
 }

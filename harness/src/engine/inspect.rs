@@ -7,7 +7,6 @@ use jitlab_bytecode::Program;
 use jitlab_compiler::{CompileError, SourceKind};
 use jitlab_jit::{Jit, Watcher};
 use jitlab_optimizer::{Builtins, Pipeline};
-use jitlab_vm::with_large_stack;
 
 use super::{Engine, EngineOptions};
 
@@ -16,11 +15,9 @@ pub(crate) fn with_optimizer<R>(
     options: &EngineOptions,
     work: impl FnOnce(&Pipeline, &dyn Builtins) -> Result<R>,
 ) -> Result<R> {
-    with_large_stack(|| {
-        let mut engine = Engine::without_limits(options, Vec::new()).map_err(Error::msg)?;
-        let pipeline = engine.vm.pipeline().clone();
-        engine.vm.with_builtins(|builtins| work(&pipeline, builtins))
-    })
+    let mut engine = Engine::without_limits(options, Vec::new()).map_err(Error::msg)?;
+    let pipeline = engine.vm.pipeline().clone();
+    engine.vm.with_room_for_any_source(|vm| vm.with_builtins(|builtins| work(&pipeline, builtins)))
 }
 
 /// The compiler's own output for a file. It needs the stack that [`with_optimizer`] gives.
@@ -34,25 +31,23 @@ pub(crate) fn unoptimized(file: &Path) -> Result<Program> {
 /// What the script prints goes to stderr.
 pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, watcher: Watcher) -> Result<()> {
     let source = read(file)?;
-    with_large_stack(|| {
-        let mut engine = Engine::without_limits(options, vec![watcher]).map_err(Error::msg)?;
-        let Some(mut jit) = engine.jit.take() else {
-            bail!("the interpreter compiles nothing; choose another --backend for this stage");
-        };
-        if runs {
-            engine.vm.redirect_output(Box::new(std::io::stderr()));
-            jit.install(&mut engine.vm);
-            engine.vm.run_script(file, &source, &[file.as_os_str().as_encoded_bytes()]);
-            engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
-        } else {
-            for function in engine.vm.load_functions(file, &source).map_err(|error| located(file, &error))? {
-                jit.compile_unrun(&mut engine.vm, function);
-            }
-            engine.jit = Some(jit);
+    let mut engine = Engine::without_limits(options, vec![watcher]).map_err(Error::msg)?;
+    let Some(mut jit) = engine.jit.take() else {
+        bail!("the interpreter compiles nothing; choose another --backend for this stage");
+    };
+    if runs {
+        engine.vm.redirect_output(Box::new(std::io::stderr()));
+        jit.install(&mut engine.vm);
+        engine.vm.run_script(file, &source, &[file.as_os_str().as_encoded_bytes()]);
+        engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
+    } else {
+        for function in engine.vm.load_functions(file, &source).map_err(|error| located(file, &error))? {
+            jit.compile_unrun(&mut engine.vm, function);
         }
-        engine.finish();
-        Ok(())
-    })
+        engine.jit = Some(jit);
+    }
+    engine.finish();
+    Ok(())
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {

@@ -21,7 +21,7 @@ use jitlab_optimizer::Pipeline;
 use jitlab_runtime::memory::heap;
 use jitlab_vm::instrument::around::Around;
 use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
-use jitlab_vm::{Stdout, Vm, with_large_stack};
+use jitlab_vm::{Context, Stdout};
 
 pub(crate) use additions::Additions;
 pub(crate) use backends::{Backend, Tiers};
@@ -157,34 +157,28 @@ pub(crate) fn run(
     let source = read_source(script)?;
     let arguments = std::iter::once(script.as_os_str()).chain(args.iter().map(OsString::as_os_str));
     let arguments: Vec<&[u8]> = arguments.map(OsStr::as_encoded_bytes).collect();
-    with_large_stack(|| {
-        let mut engine = Engine::start(options, ini, on_phase, hooks, Vec::new())?;
-        if let Some(jit) = engine.jit.take() {
-            jit.install(&mut engine.vm);
-        }
-        let status = engine.vm.run_script(script, &source, &arguments);
-        engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
-        Ok((status, engine.finish()))
-    })
+    let mut engine = Engine::start(options, ini, on_phase, hooks, Vec::new())?;
+    if let Some(jit) = engine.jit.take() {
+        jit.install(&mut engine.vm);
+    }
+    let status = engine.vm.run_script(script, &source, &arguments);
+    engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
+    Ok((status, engine.finish()))
 }
 
 /// JIT-compiles every function of `files`, and runs nothing.
 pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stats, String> {
-    with_large_stack(|| {
-        let mut engine = Engine::without_limits(options, Vec::new())?;
-        for file in files {
-            let source = read_source(file)?;
-            let functions = engine.vm.load_functions(file, &source);
-            for function in
-                functions.map_err(|error| format!("{}:{}: {}", file.display(), error.line, error.message))?
-            {
-                if let Some(jit) = &mut engine.jit {
-                    jit.compile_unrun(&mut engine.vm, function);
-                }
+    let mut engine = Engine::without_limits(options, Vec::new())?;
+    for file in files {
+        let source = read_source(file)?;
+        let functions = engine.vm.load_functions(file, &source);
+        for function in functions.map_err(|error| format!("{}:{}: {}", file.display(), error.line, error.message))? {
+            if let Some(jit) = &mut engine.jit {
+                jit.compile_unrun(&mut engine.vm, function);
             }
         }
-        Ok(engine.finish())
-    })
+    }
+    Ok(engine.finish())
 }
 
 /// Under Valgrind nothing may depend on the clock, or instruction counts would not repeat.
@@ -200,7 +194,7 @@ fn read_source(file: &Path) -> Result<Vec<u8>, String> {
 }
 
 struct Engine {
-    vm: Box<Vm>,
+    vm: Context,
     jit: Option<Jit>,
     compile_times: phases::CompileTimes,
 }
@@ -228,17 +222,15 @@ impl Engine {
         let libraries = [jitlab_stdlib::libraries(), vec![&phases::LIBRARY]].concat();
         let pipeline = options.pipeline()?;
         let stdout = Box::new(open_stdout()?);
-        let mut vm = Vm::new(jitlab_vm::Options { pipeline, libraries, stdout, around_compile });
+        let mut vm = Context::new(jitlab_vm::Options { pipeline, libraries, stdout, around_compile });
         jitlab_stdlib::configure(&mut vm, ini)?;
-        vm.state::<phases::Listener>().0 = Some(on_phase);
-        vm.has_fast_paths = tuning.debugging.has_fast_paths;
-        *vm.state::<phases::CompileTimes>() = compile_times.clone();
-        vm.set_type_check_cache(tuning.type_check_cache);
+        vm.engine.state::<phases::Listener>().0 = Some(on_phase);
+        vm.engine.has_fast_paths = tuning.debugging.has_fast_paths;
+        *vm.engine.state::<phases::CompileTimes>() = compile_times.clone();
+        vm.engine.type_check_cache = tuning.type_check_cache;
         hooks.extend(hook::shipped::named(&options.hooks)?);
         vm.set_opcode_hooks(hooks);
-        if options.verify_types {
-            vm.verify_types();
-        }
+        vm.engine.verifies_types = options.verify_types;
 
         let mut jit = options.jit(watchers)?;
         if let Some(jit) = &mut jit {

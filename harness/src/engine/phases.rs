@@ -36,7 +36,7 @@ pub(super) struct CompileTimes {
 }
 
 fn mark(vm: &mut Vm, phase: i64, boundary: Boundary) {
-    if let Some(listener) = vm.state::<Listener>().0 {
+    if let Some(listener) = vm.engine.state::<Listener>().0 {
         listener(Phase::Marked(phase), boundary);
     }
 }
@@ -53,12 +53,12 @@ fn jitlab_phase_end(vm: &mut Vm, phase: i64) {
 
 #[builtin]
 fn jitlab_php_compile_ns(vm: &mut Vm) -> i64 {
-    vm.state::<CompileTimes>().php.nanoseconds() as i64
+    vm.engine.state::<CompileTimes>().php.nanoseconds() as i64
 }
 
 #[builtin]
 fn jitlab_jit_compile_ns(vm: &mut Vm) -> i64 {
-    vm.state::<CompileTimes>().jit.nanoseconds() as i64
+    vm.engine.state::<CompileTimes>().jit.nanoseconds() as i64
 }
 
 pub(super) static LIBRARY: Library = Library {

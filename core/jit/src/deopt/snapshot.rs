@@ -157,7 +157,7 @@ impl Reader<'_> {
             let first = list.packed_row().as_ptr().cast_mut();
             (list.into(), first)
         } else {
-            // SAFETY: as the caller promises, and classes are never freed.
+            // SAFETY: as the caller promises, and a class outlives the code.
             let object = unsafe { Object::allocate_with_id(Class::at(class).shape(), capacity, self.word(&[]) as u32) };
             let first = object.slot_ptr(0);
             (object.into(), first)
@@ -173,7 +173,7 @@ impl Reader<'_> {
 /// # Safety
 /// `bytes` starts with a snapshot.
 pub(crate) unsafe fn function_of(bytes: &[u8]) -> &'static Function {
-    // SAFETY: a snapshot starts with its function, which is never freed.
+    // SAFETY: a snapshot starts with its function, which outlives the code.
     unsafe { Function::at(Reader { bytes, saved: &[] }.number() as usize) }
 }
 

@@ -84,7 +84,7 @@ pub struct Unit<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) exits: &'a RefCell<ExitTable>,
     /// Runs down to promotion in the first of two tiers, and otherwise to a look at the time limit, if there is one.
-    pub(crate) counter: Option<&'static Cell<i64>>,
+    pub(crate) counter: Option<*mut i64>,
     pub(crate) is_first_tier: bool,
     pub(crate) lir: OnceCell<jitlab_lir::Function>,
     pub(crate) inlined_instructions: Cell<usize>,
@@ -138,7 +138,7 @@ impl Unit<'_> {
     /// A counter to decrement before `pc`, if there is one, and what to return when that makes it negative.
     pub fn counter_at(&self, region: &Region, pc: Pc) -> Option<(*mut i64, Status)> {
         let counter = self.counter.filter(|_| region.is_counted_at(pc))?;
-        Some((counter.as_ptr(), self.exit(region, pc, Resume::CountedOut)))
+        Some((counter, self.exit(region, pc, Resume::CountedOut)))
     }
 
     fn exit(&self, region: &Region, pc: Pc, resume: Resume) -> Status {

@@ -53,13 +53,14 @@ pub struct Jit {
     pub(crate) histories: FxHashMap<(usize, Start), History>,
     pub(crate) recording: Option<Recording>,
     /// Under a time limit, runs down to the next visit of the last tier's code to the interpreter.
-    pub(crate) turns_left: &'static Cell<i64>,
+    pub(crate) turns_left: Rc<Cell<i64>>,
+    are_backends_ready: bool,
     /// Is given the work of each compilation.
     pub around_compile: Option<Around>,
     pub stats: Stats,
     /// The code memory has run out, and nothing more is compiled.
     pub is_full: bool,
-    /// Each region that was compiled, in order.
+    /// Each region that was compiled since the engine last renewed its code, in order.
     pub log: Vec<Compilation>,
     /// The name of each region that could not be compiled, and why.
     pub failures: Vec<(String, CompileError)>,
@@ -81,7 +82,8 @@ impl Jit {
             promoted_instructions: 0,
             histories: FxHashMap::default(),
             recording: None,
-            turns_left: Box::leak(Box::default()),
+            turns_left: Rc::default(),
+            are_backends_ready: false,
             around_compile: None,
             stats: Stats::default(),
             is_full: false,
@@ -110,9 +112,21 @@ impl Jit {
         self.compile_region(vm, &Region::of_function(function, Start::Entry, false).into(), 0, self.backends.len() - 1);
     }
 
+    /// Frees all the code, and forgets the functions that it was for.
+    pub(crate) fn start_afresh(&mut self) {
+        self.memory.clear();
+        self.is_full = false;
+        self.exits = ExitTable::new();
+        self.regions.clear();
+        self.promoted_instructions = 0;
+        self.histories.clear();
+        self.recording = None;
+        self.log.clear();
+    }
+
     pub(crate) fn compile_region(
         &mut self,
-        vm: &Vm,
+        vm: &mut Vm,
         region: &Rc<Region>,
         generation: u32,
         tier: usize,
@@ -125,7 +139,8 @@ impl Jit {
             return None;
         }
         let around = self.around_compile.take();
-        let code = within(around.as_ref(), || self.generate(vm, region, generation, tier));
+        let code =
+            vm.with_room_to_compile(|vm| within(around.as_ref(), || self.generate(vm, region, generation, tier)));
         self.around_compile = around;
         match code {
             // SAFETY: a back end's code is an `Entry`, as `CodeGen` requires.
@@ -143,17 +158,19 @@ impl Jit {
     }
 
     fn generate(&mut self, vm: &Vm, region: &Rc<Region>, generation: u32, tier: usize) -> Result<Code, CompileError> {
-        for backend in self.backends.iter_mut().filter(|_| self.regions.is_empty()) {
+        for backend in self.backends.iter_mut().filter(|_| !self.are_backends_ready) {
             let started = Instant::now();
             backend.initialize();
             self.stats.backend_init_ns += started.elapsed().as_nanos() as u64;
         }
+        self.are_backends_ready = true;
         let started = Instant::now();
         self.exits.current_region = self.regions.len();
         let (function, start, is_first_tier) = (region.function, region.start, tier + 1 < self.backends.len());
-        let counter = is_first_tier.then(|| &*Box::leak(Box::new(Cell::new(self.settings.promotion_threshold.into()))));
-        self.regions.push(Compiled { function, start, generation, size: 0, counter, is_discarded: false });
-        let counter = counter.or(vm.has_time_limit().then_some(self.turns_left));
+        let own_counter = is_first_tier.then(|| Rc::new(Cell::new(self.settings.promotion_threshold.into())));
+        // The code has the counter's address, and the JIT keeps the counter for as long as the code.
+        let counter = own_counter.as_ref().or(vm.watches_time().then_some(&self.turns_left)).map(|it| it.as_ptr());
+        self.regions.push(Compiled { function, start, generation, size: 0, counter: own_counter, is_discarded: false });
         let first_address = self.memory.next_address();
         let exits = RefCell::new(std::mem::take(&mut self.exits));
         let unit = Unit {

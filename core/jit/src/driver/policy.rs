@@ -42,7 +42,7 @@ pub(crate) struct Compiled {
     /// In instructions, with those that it inlines.
     pub size: u32,
     /// In a first tier, the calls and turns that are left until it is next considered for promotion.
-    pub counter: Option<&'static Cell<i64>>,
+    pub counter: Option<Rc<Cell<i64>>>,
     pub is_discarded: bool,
 }
 
@@ -187,13 +187,16 @@ impl Jit {
 
     /// The region's counter has run out.
     fn consider_promotion(&mut self, region: usize) {
-        let Compiled { function, start, counter, .. } = self.regions[region];
+        let Compiled { function, start, .. } = self.regions[region];
         let doublings =
             self.promoted_instructions.saturating_sub(FREE_PROMOTED_INSTRUCTIONS) / INSTRUCTIONS_PER_DOUBLING;
         let history = self.history(function, start);
         history.rounds += 1;
         if history.rounds < 1 << doublings.min(MAX_DOUBLINGS) {
-            counter.inspect(|counter| counter.set(self.settings.promotion_threshold.into()));
+            self.regions[region]
+                .counter
+                .as_ref()
+                .inspect(|counter| counter.set(self.settings.promotion_threshold.into()));
         } else {
             (history.tier, history.compilations) = (history.tier + 1, 0);
             self.discard_region(region);
@@ -208,8 +211,8 @@ impl Jit {
         let record = &mut self.exits.records[exit];
         record.taken = record.taken.saturating_add(1);
         let (index, resume, depth, taken) = (record.region as usize, record.resume, record.depth.into(), record.taken);
-        let Compiled { function, start, generation, size, counter, is_discarded } = self.regions[index];
-        let is_first_tier = counter.is_some();
+        let Compiled { function, start, generation, size, is_discarded, .. } = self.regions[index];
+        let is_first_tier = self.regions[index].counter.is_some();
         if resume == Resume::CountedOut && !is_first_tier {
             self.turns_left.set(TURNS_BETWEEN_LOOKS);
             return None;
@@ -289,9 +292,14 @@ impl Tier for Jit {
         self.stats.side_exits += 1;
         let region = &self.regions[self.exits.records[exit].region as usize];
         self.stats.second_tier_exits += u64::from(self.backends.len() > 1 && region.counter.is_none());
-        // Leaving to run the collector shows nothing wrong with the code.
-        let is_innocent =
-            stress::take_forced() || (status != Status::INTERPRET && jitlab_runtime::memory::collector::is_due());
+        // Leaving to run the collector shows nothing wrong with the code. Nor does what each request must do once.
+        let is_innocent = stress::take_forced()
+            || match self.exits.records[exit].resume {
+                Resume::Settle | Resume::SettleJump => jitlab_runtime::memory::collector::is_due(),
+                // SAFETY: the frame has just been made complete.
+                Resume::Retry => unsafe { vm.is_unprepared_for(frame) },
+                _ => false,
+            };
         // SAFETY: the frame has just been made complete.
         let linked = if is_innocent { None } else { unsafe { self.count_exit(vm, exit, frame) } };
         Departure { frame, status, linked }
@@ -299,6 +307,10 @@ impl Tier for Jit {
 
     fn discard_all(&mut self) {
         (0..self.regions.len()).for_each(|region| self.discard_region(region));
+    }
+
+    fn forget_everything(&mut self) {
+        self.start_afresh();
     }
 
     unsafe fn record(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step) {

@@ -106,7 +106,7 @@ impl Default for Settings {
             optimizations: Optimizations::all(),
             guard_stress: 0,
             counts_slow_paths: false,
-            code_kilobytes: 1 << 20,
+            code_kilobytes: 256 << 10,
         }
     }
 }

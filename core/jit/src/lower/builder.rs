@@ -25,6 +25,8 @@ pub mod memory {
     pub const ENGINE: AliasClass = AliasClass(7);
     /// The list of free object ids.
     pub const IDS: AliasClass = AliasClass(8);
+    /// The slots that say whether a name has fallen back to the global one.
+    pub const FALLBACKS: AliasClass = AliasClass(9);
 }
 
 pub struct Builder {

@@ -6,8 +6,8 @@ use std::mem::ManuallyDrop;
 
 use jitlab_lir::AliasSet;
 use jitlab_runtime::number::{self, with_int_digits};
-use jitlab_vm::code::op::{Cache, Op};
-use jitlab_vm::{Array, Class, ClassCheck, Key, Kind, Object, Str, Type, Value, Vm, tier};
+use jitlab_vm::code::cache::{ClassCache, TypeCheck};
+use jitlab_vm::{Array, Class, Function, Key, Kind, Object, Str, Type, Value, Vm, tier};
 
 use super::builder::memory::{ARRAY, COUNT, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
 use crate::routines::{copy_of_keys, key_of, new_array, new_object};
@@ -47,7 +47,6 @@ helpers! {
     FIND_GLOBAL: find_global, READS;
     MAKE_REFERENCE: make_reference, READS.with(FRAME).with(PAYLOAD).with(TAG).with(PENDING);
     IS_INSTANCE: is_instance, READS;
-    IS_INSTANCE_BY_NAME: is_instance_by_name, READS.with(COUNT);
     IS_TRUTHY: is_truthy, READS;
     ARE_IDENTICAL: are_identical, READS;
     ALLOCATE_OBJECT: allocate_object, FREES;
@@ -113,10 +112,10 @@ extern "C" fn find_method(
     class: &'static Class,
     name: Borrowed<Str>,
     scope: Option<&'static Class>,
-    cache: &Cache,
-) -> usize {
-    let mut look_up = || vm.lookup_method(class, &name, scope).ok().filter(|method| !method.is_static());
-    cache.get_for(class).or_else(|| Some(look_up()?.address())).unwrap_or(0)
+    cache: &ClassCache<&'static Function>,
+) -> Option<&'static Function> {
+    let look_up = || vm.lookup_method(class, &name, scope).ok().filter(|method| !method.is_static());
+    cache.get(class).or_else(look_up)
 }
 
 extern "C" fn find_property(
@@ -129,19 +128,15 @@ extern "C" fn find_property(
 }
 
 extern "C" fn find_global(vm: &Vm, name: Borrowed<Str>) -> usize {
-    vm.globals.find_defined(&name).map_or_else(missing, |place| place as usize)
+    vm.request.globals.find_defined(&name).map_or_else(missing, |place| place as usize)
 }
 
 extern "C" fn make_reference(place: &mut Value) -> usize {
     place.make_reference().address()
 }
 
-extern "C" fn is_instance(class: &Class, target: &Class) -> u64 {
-    class.is_a(target).into()
-}
-
-extern "C" fn is_instance_by_name(vm: &mut Vm, class: &Class, name: Borrowed<Str>) -> u64 {
-    vm.loaded_class(&name).is_some_and(|target| class.is_a(target)).into()
+extern "C" fn is_instance(class: &Class, target: Option<&Class>) -> u64 {
+    target.is_some_and(|target| class.is_a(target)).into()
 }
 
 extern "C" fn is_truthy(value: Borrowed<Value>) -> u64 {
@@ -162,8 +157,8 @@ extern "C" fn admits_class(ty: &Type, class: &Class) -> u64 {
 }
 
 /// The type does not say `static`, so no frame is needed.
-extern "C" fn passes_check(vm: &Vm, op: &Op, class: &'static Class) -> u64 {
-    ClassCheck::admits(vm, op, class, std::ptr::null()).into()
+extern "C" fn passes_check(vm: &mut Vm, check: &TypeCheck, class: &'static Class) -> u64 {
+    check.admits(vm, class, None).into()
 }
 
 extern "C" fn separate(mut array: Array) -> Array {
@@ -200,7 +195,7 @@ extern "C" fn find_anywhere(container: Borrowed<Value>, key: Borrowed<Value>) ->
 }
 
 extern "C" fn echo(vm: &mut Vm, text: Borrowed<Str>) -> u64 {
-    vm.output.write_unless_first(&text).into()
+    vm.request.output.write_unless_first(&text).into()
 }
 
 // The arrays of the next five are not shared, so they stay where they are.

@@ -15,7 +15,6 @@ mod helpers;
 mod ops;
 mod state;
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, OwnedKind, Pc, THIS_SLOT, TypeSet};
@@ -77,7 +76,7 @@ struct Lowerer<'a> {
     b: Builder,
     vm: &'a Vm,
     settings: &'a Settings,
-    counter: Option<&'static Cell<i64>>,
+    counter: Option<*mut i64>,
     exits: &'a mut ExitTable,
     lessons: &'a mut Lessons,
     must_retry: bool,
@@ -105,7 +104,7 @@ pub(crate) fn lower(
     region: &Rc<Region>,
     vm: &Vm,
     settings: &Settings,
-    counter: Option<&'static Cell<i64>>,
+    counter: Option<*mut i64>,
     exits: &mut ExitTable,
 ) -> (jitlab_lir::Function, usize) {
     let (mut lessons, first_exit) = (Lessons::default(), exits.records.len());
@@ -288,7 +287,8 @@ impl Lowerer<'_> {
             IterKey => self.iter_key(),
             GetProp | GetPropQuiet | IssetProp => self.get_prop(),
             PropPlace | SetProp | UpdateProp => self.change_prop(),
-            GetConstant | GetClassConstant => self.constant(),
+            GetConstant => self.global_constant(),
+            GetClassConstant => self.class_constant(),
             GetStaticProp | GetStaticPropQuiet | StaticPropPlace => self.static_prop(),
             New => self.new_object(),
             MakeRef => self.make_reference(),
@@ -396,8 +396,7 @@ fn this_of(function: &Function) -> Slot {
         None if !function.flags.contains(FunctionFlags::TOP_LEVEL) => Slot::in_frame(TypeSet::UNDEF),
         Some(_) if function.is_static() => Slot::in_frame(TypeSet::OPAQUE),
         Some(class) if !is_bound_freely => {
-            let known =
-                if class.modifiers.contains(Modifiers::FINAL) { Known::Class(class.address()) } else { Known::Nothing };
+            let known = if class.modifiers.contains(Modifiers::FINAL) { Known::Class(class) } else { Known::Nothing };
             Slot { known, ..Slot::in_frame(TypeSet::OBJECT) }
         }
         _ => Slot::in_frame(TypeSet::UNDEF | TypeSet::OPAQUE | TypeSet::OBJECT),

@@ -109,3 +109,9 @@ pub(super) fn reposition(array: &Array, moved: impl Fn(usize) -> usize) {
 pub(super) fn forget_array(array: &Array) {
     for_each_cursor(|positions| positions.retain(|(address, _)| *address != array.address()));
 }
+
+/// Those that are left belong to loops that the end of a request has cut short.
+pub(crate) fn forget_all_cursors() {
+    CURSORS.take();
+    VACANCIES.set(0);
+}

@@ -3,7 +3,7 @@
 //! A cell of the index holds an entry's position in its low bits and the rest of the key's hash above them, so a probe
 //! passes over other keys without touching their entries.
 
-use super::{Array, Key, MAX_CAPACITY, cursor, row_size};
+use super::{Array, Key, MAX_CAPACITY, cursor};
 use crate::memory::heap;
 use crate::{Str, Tag, Value};
 
@@ -225,7 +225,7 @@ impl Array {
         }
         let header = self.header();
         let (data, row_len, entries_used) = (header.data, header.packed_len as usize, header.entries_used as usize);
-        let size = row_size(header.packed_capacity as usize) + table_size(header.entries_capacity as usize);
+        let size = self.data_bytes();
         self.install_table(capacity);
         // SAFETY: each old element is read once, and then the old block, of this size, is freed.
         unsafe {

@@ -7,11 +7,13 @@ mod cursor;
 mod hash;
 mod identity;
 mod key;
+mod lasting;
 mod sequence;
 
 use std::ptr::NonNull;
 
 pub use cursor::Cursor;
+pub(crate) use cursor::forget_all_cursors;
 pub(crate) use hash::Entry;
 pub use key::Key;
 
@@ -445,6 +447,13 @@ impl Array {
         unsafe { self.0.as_mut() }
     }
 
+    /// The size of the row or the table. Only one of the two capacities is not zero.
+    #[inline(always)]
+    fn data_bytes(&self) -> usize {
+        let header = self.header();
+        row_size(header.packed_capacity as usize) + hash::table_size(header.entries_capacity as usize)
+    }
+
     /// Frees the array's own blocks.
     ///
     /// # Safety
@@ -455,8 +464,8 @@ impl Array {
         if header.has_cursors {
             cursor::forget_array(self);
         }
-        let size = row_size(header.packed_capacity as usize) + hash::table_size(header.entries_capacity as usize);
-        // SAFETY: each block was allocated with this size; only one of the two capacities is not zero.
+        let size = self.data_bytes();
+        // SAFETY: each block was allocated with this size.
         unsafe {
             if size != 0 {
                 heap::free(header.data, size);

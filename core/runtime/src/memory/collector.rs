@@ -8,12 +8,15 @@ use std::mem::ManuallyDrop;
 
 use crate::memory::heap::heap;
 use crate::object::weak;
+use crate::value::reference;
 use crate::{Kind, Object, ObjectFlags, Tag, Value, WeakMap};
 
 pub(crate) const MINIMUM_BUDGET: isize = 10_000;
 
 const SEEN: u16 = 1;
 const ALIVE: u16 = 2;
+/// The marks of an array in an arena, which holds no object or reference, and so is never looked into.
+pub(crate) const ALWAYS_ALIVE: u16 = SEEN | ALIVE | 4;
 
 pub enum Outcome {
     /// This many objects and arrays were freed.
@@ -27,12 +30,12 @@ type Node = ManuallyDrop<Value>;
 
 /// Whether enough objects and references have piled up for a collection to be worth its cost.
 pub fn is_due() -> bool {
-    heap().collector_budget < 0
+    heap().collector_budget.get() < 0
 }
 
 /// Puts off the next collection.
 pub fn postpone() {
-    heap().collector_budget = heap().collector_budget.max(MINIMUM_BUDGET);
+    heap().collector_budget.update(|left| left.max(MINIMUM_BUDGET));
 }
 
 pub fn collect() -> Outcome {
@@ -42,7 +45,8 @@ pub fn collect() -> Outcome {
     let garbage: Vec<&Node> = nodes.iter().filter(|node| std::mem::take(marks(node)) & ALIVE == 0).collect();
     // The next run waits for growth in proportion to the work of this one, which keeps the total cost linear.
     let surviving = nodes.len() - garbage.len();
-    heap().collector_budget = MINIMUM_BUDGET.max((surviving + edges * surviving / nodes.len().max(1)) as isize);
+    let budget = MINIMUM_BUDGET.max((surviving + edges * surviving / nodes.len().max(1)) as isize);
+    heap().collector_budget.set(budget);
 
     let objects = garbage.iter().filter_map(|node| node.as_object());
     let doomed: Vec<Object> =
@@ -53,16 +57,15 @@ pub fn collect() -> Outcome {
     // A table of properties is part of its object.
     let tables = garbage.iter().filter_map(|node| node.as_object()?.dynamic_properties()).count();
     let freed = garbage.iter().filter(|node| node.tag != Tag::Ref).count().saturating_sub(tables);
-    let budget = heap().collector_budget;
     break_cycles(garbage.into_iter().filter(|node| node.tag != Tag::Array).map(|node| (**node).clone()).collect());
-    heap().collector_budget = budget;
+    heap().collector_budget.set(budget);
     Outcome::Freed(freed)
 }
 
 fn subtract_internal_counts() -> (Vec<Node>, usize) {
     let objects = heap().objects.live().map(|header| Value { payload: header.cast(), tag: Tag::Object });
-    let refs = heap().refs.live().map(|cell| Value { payload: cell.cast(), tag: Tag::Ref });
-    let mut nodes: Vec<Node> = objects.chain(refs).map(ManuallyDrop::new).collect();
+    let mut nodes: Vec<Node> = objects.map(ManuallyDrop::new).collect();
+    reference::for_each_live(|cell| nodes.push(ManuallyDrop::new(Value { payload: cell.cast(), tag: Tag::Ref })));
     nodes.iter().for_each(|node| *marks(node) = SEEN);
     let (mut next, mut edges) = (0, 0);
     while let Some(node) = nodes.get(next).map(|node| alias(node)) {
@@ -108,7 +111,7 @@ fn reach_through_weak_maps(node: &Value, object: &Object, mut reach: impl FnMut(
 }
 
 fn is_node(value: &Value) -> bool {
-    matches!(value.tag, Tag::Array | Tag::Object | Tag::Ref)
+    matches!(value.tag, Tag::Array | Tag::Object | Tag::Ref) && *marks(value) != ALWAYS_ALIVE
 }
 
 fn break_cycles(garbage: Vec<Value>) {

@@ -1,5 +1,8 @@
-//! Where values live, and how they are freed: by their counts, or by the cycle collector.
+//! Where values live, and how they are freed: by their counts, by the cycle collector, or with their request.
 
+pub(crate) mod arena;
 pub mod collector;
 pub mod heap;
+mod large;
+pub(crate) mod pages;
 pub mod release;

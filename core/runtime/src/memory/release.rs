@@ -6,23 +6,54 @@
 //!
 //! The same queue bounds recursion, so that a list of any length can be freed.
 
+use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-use crate::memory::heap::heap;
-use crate::{Array, Object, ObjectFlags, Ref, Str, Tag, Value};
+use crate::memory::heap::{self, heap};
+use crate::{Array, Object, ObjectFlags, Ref, Resource, Str, Tag, Value};
 
 const MAX_DEPTH: u32 = 200;
+
+/// Counts that are still to be released, oldest first.
+pub(crate) struct ReleaseQueue {
+    is_active: Cell<bool>,
+    values: Cell<Vec<Value>>,
+}
+
+impl ReleaseQueue {
+    pub const fn new() -> Self {
+        Self { is_active: Cell::new(false), values: Cell::new(Vec::new()) }
+    }
+
+    /// From now on no array, object, reference or resource is freed.
+    pub fn hold_everything(&self) {
+        self.is_active.set(true);
+    }
+
+    pub fn forget_everything(&self) {
+        self.values.take().into_iter().for_each(std::mem::forget);
+        self.is_active.set(false);
+    }
+
+    fn starts_with_destructor(&self) -> bool {
+        let values = self.values.take();
+        let awaits_destructor = values.first().is_some_and(Value::awaits_destructor);
+        self.values.set(values);
+        awaits_destructor
+    }
+}
 
 /// Whether releases are being queued.
 #[inline(always)]
 pub fn is_queueing() -> bool {
-    !heap().release_queue.is_empty()
+    heap().release_queue.is_active.get()
 }
 
 /// The queued releases, oldest first. Each value owns one count.
 pub fn take_queue() -> Vec<Value> {
-    std::mem::take(&mut heap().release_queue)
+    heap().release_queue.is_active.set(false);
+    heap().release_queue.values.take()
 }
 
 impl Value {
@@ -64,9 +95,11 @@ pub unsafe extern "C" fn destroy(payload: *mut u8, tag: Tag) {
 #[cold]
 #[inline(never)]
 fn enqueue(value: Value) {
-    let mut queue = take_queue();
-    queue.push(value);
-    heap().release_queue = queue;
+    let queue = &heap().release_queue;
+    let mut values = queue.values.take();
+    values.push(value);
+    queue.values.set(values);
+    queue.is_active.set(true);
 }
 
 /// # Safety
@@ -83,7 +116,7 @@ unsafe fn enqueue_unowned(payload: *mut u8, tag: Tag) {
 #[inline(never)]
 fn drain_until_destructor() {
     let mut stack = Vec::new();
-    while !heap().release_queue.first().is_some_and(Value::awaits_destructor) {
+    while !heap().release_queue.starts_with_destructor() {
         stack.extend(take_queue().into_iter().rev());
         let Some(value) = stack.pop() else { return };
         release(value, 0);
@@ -122,7 +155,7 @@ unsafe fn destroy_container(payload: *mut u8, tag: Tag, depth: u32) {
             Tag::Object => {
                 let object = ManuallyDrop::new(Object(block.cast()));
                 if object.has_flag(ObjectFlags::NEEDS_DESTRUCTOR) {
-                    heap().pending = true;
+                    heap::set_pending(true);
                     return enqueue_unowned(payload, tag);
                 }
                 if depth > MAX_DEPTH {
@@ -143,7 +176,7 @@ unsafe fn destroy_container(payload: *mut u8, tag: Tag, depth: u32) {
                 array.free_blocks();
             }
             Tag::Ref => release(Ref::free(payload.cast()), depth),
-            _ => drop(Box::from_raw(payload.cast::<crate::value::resource::ResourceData>())),
+            _ => Resource::free(payload.cast()),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Objects: a header, then a slot for each declared property.
 
+pub(crate) mod table;
 pub(crate) mod weak;
 
 use std::any::Any;
-use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
@@ -13,8 +13,6 @@ use crate::{Array, Tag, Value};
 /// All that the runtime knows of a class. The VM's class starts with one.
 #[derive(Debug, Default)]
 pub struct Shape {
-    /// What the slots of a new object hold.
-    pub defaults: RefCell<Vec<Value>>,
     /// The constraint that each slot puts on a reference that it holds, if any.
     pub constraints: Vec<Option<*const ()>>,
     /// The flags of a new object.
@@ -68,58 +66,10 @@ pub(crate) const HEADER: usize = size_of::<ObjectHeader>();
 #[repr(transparent)]
 pub struct Object(pub(crate) NonNull<ObjectHeader>);
 
-/// Every live object by its id. As in PHP, the id freed last is reused first.
-pub(crate) struct ObjectTable {
-    /// An object's address, or the next free id doubled plus one.
-    cells: Vec<usize>,
-    /// Where `cells` starts, for generated code.
-    pub start: *mut usize,
-    /// Zero if there is none.
-    pub first_free: u32,
-}
-
-impl ObjectTable {
-    pub const fn new() -> Self {
-        Self { cells: Vec::new(), start: std::ptr::null_mut(), first_free: 0 }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, address: usize) -> u32 {
-        let id = self.first_free;
-        if let Some(cell) = self.cells.get_mut((id as usize).wrapping_sub(1)) {
-            self.first_free = (std::mem::replace(cell, address) >> 1) as u32;
-            return id;
-        }
-        self.extend(address)
-    }
-
-    #[inline(never)]
-    fn extend(&mut self, cell: usize) -> u32 {
-        self.cells.push(cell);
-        self.start = self.cells.as_mut_ptr();
-        self.cells.len() as u32
-    }
-
-    #[inline(always)]
-    fn remove(&mut self, id: u32) {
-        self.cells[id as usize - 1] = (std::mem::replace(&mut self.first_free, id) as usize) << 1 | 1;
-    }
-
-    /// The object with this id, which is alive.
-    pub fn get(&self, id: u32) -> *mut ObjectHeader {
-        self.cells[id as usize - 1] as *mut ObjectHeader
-    }
-
-    pub fn live(&self) -> impl Iterator<Item = *mut ObjectHeader> {
-        self.cells.iter().filter(|&&cell| cell & 1 == 0).map(|&cell| cell as *mut ObjectHeader)
-    }
-}
-
 impl Object {
+    /// There is a default for each slot.
     #[inline(always)]
-    pub fn new(shape: &'static Shape) -> Self {
-        // SAFETY: the defaults change only while no object is being made.
-        let defaults = unsafe { &*shape.defaults.as_ptr() };
+    pub fn new(shape: &'static Shape, defaults: &[Value]) -> Self {
         // SAFETY: each slot is written at once.
         unsafe {
             let object = Self::allocate(shape, defaults.len());
@@ -163,6 +113,11 @@ impl Object {
     pub fn all() -> Vec<Object> {
         // SAFETY: the table lists live objects only.
         heap().objects.live().map(|header| unsafe { Self::retained(header) }).collect()
+    }
+
+    /// How many ids have been used, which is what [`Self::all`] costs.
+    pub fn ids_used() -> usize {
+        heap().objects.last_id()
     }
 
     /// # Safety
@@ -223,6 +178,7 @@ impl Object {
     #[inline]
     pub fn replace_slot(&self, index: usize, value: Value) -> Value {
         assert!(index < self.slots().len());
+        assert!(index != 0 || !self.has_flag(ObjectFlags::HAS_NATIVE), "slot 0 holds the object's native state");
         // SAFETY: the slot exists, and nothing runs while it is written.
         unsafe { self.slot_ptr(index).replace(value) }
     }
@@ -299,7 +255,7 @@ impl Object {
     #[inline(always)]
     pub(crate) unsafe fn free_block(&self) {
         heap().objects.remove(self.id());
-        heap().collector_budget += 1;
+        heap::refund_collector_budget();
         // SAFETY: the block was allocated with this size.
         unsafe { heap::free(self.0.as_ptr().cast(), HEADER + size_of_val(self.slots())) };
     }
@@ -308,6 +264,14 @@ impl Object {
     fn header(&self) -> &ObjectHeader {
         // SAFETY: the handle keeps the block alive.
         unsafe { self.0.as_ref() }
+    }
+}
+
+/// Drops what each object owns outside the heap. Releases are being held, so no object is freed meanwhile.
+pub(crate) fn drop_native_states() {
+    for header in heap().objects.live() {
+        let object = ManuallyDrop::new(Object(NonNull::new(header).expect("an object has an address")));
+        drop(object.take_native());
     }
 }
 

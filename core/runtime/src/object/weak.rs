@@ -52,6 +52,11 @@ pub(crate) fn forget(object: &Object) {
     drop(watchers.maps.iter().map(take).collect::<Vec<_>>());
 }
 
+/// Every object is going at once.
+pub(crate) fn forget_all() {
+    WATCHERS.take().into_values().for_each(|watchers| watchers.target.set(None));
+}
+
 /// Refers to an object without keeping it alive.
 #[derive(Clone)]
 pub struct WeakObject(Rc<Cell<Option<NonNull<ObjectHeader>>>>);

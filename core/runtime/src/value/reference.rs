@@ -1,7 +1,8 @@
 //! PHP references: shared, counted cells.
 //!
-//! They come from a pool of their own, so that the collector can list them.
+//! They have pages of their own, so that the collector can list them.
 
+use std::cell::RefMut;
 use std::collections::BTreeSet;
 use std::ptr::{NonNull, null_mut};
 
@@ -9,13 +10,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Value;
 use crate::memory::heap::{self, heap};
+use crate::memory::pages::REFERENCE_CLASS;
 
 #[repr(C)]
 pub(crate) struct RefData {
     count: u32,
     pub marks: u16,
     has_further_holders: bool,
-    /// The first typed property that holds this reference. In a free cell, the next free cell.
+    /// The first typed property that holds this reference, or [`FREE`].
     pub constraint: *const (),
     pub value: Value,
 }
@@ -23,13 +25,23 @@ pub(crate) struct RefData {
 #[repr(transparent)]
 pub struct Ref(pub(crate) NonNull<RefData>);
 
-const CELLS_PER_PAGE: usize = 64;
+/// The constraint of a cell that is not in use.
+const FREE: *const () = std::ptr::without_provenance(usize::MAX);
 
-pub(crate) struct RefPool {
-    pages: Vec<*mut RefData>,
-    /// In place of pages, while the heap uses the system's blocks.
+impl RefData {
+    /// # Safety
+    /// `cell` is a block for a reference, and is not in use.
+    #[inline(always)]
+    pub unsafe fn mark_free(cell: *mut Self) {
+        // SAFETY: as the caller promises.
+        unsafe { (&raw mut (*cell).constraint).write(FREE) };
+    }
+}
+
+/// What few references need.
+pub(crate) struct RefTables {
+    /// Every live cell, while the heap uses the system's blocks and so has no pages.
     singles: BTreeSet<*mut RefData>,
-    free: *mut RefData,
     /// For the rare cell that several typed properties hold, all but the first.
     further_holders: FxHashMap<*mut RefData, Holders>,
 }
@@ -37,67 +49,42 @@ pub(crate) struct RefPool {
 /// Properties, each with the number of objects in which it holds the reference.
 type Holders = Vec<(*const (), usize)>;
 
-impl RefPool {
+impl RefTables {
     pub const fn new() -> Self {
-        Self {
-            pages: Vec::new(),
-            singles: BTreeSet::new(),
-            free: null_mut(),
-            further_holders: FxHashMap::with_hasher(FxBuildHasher),
+        Self { singles: BTreeSet::new(), further_holders: FxHashMap::with_hasher(FxBuildHasher) }
+    }
+}
+
+pub(crate) fn for_each_live(mut visit: impl FnMut(*mut RefData)) {
+    heap().refs.borrow().singles.iter().copied().for_each(&mut visit);
+    heap::for_each_reference_cell(|cell| {
+        // SAFETY: each cell of those pages is a reference or is marked as free.
+        if unsafe { (*cell).constraint } != FREE {
+            visit(cell);
         }
-    }
-
-    pub fn live(&self) -> impl Iterator<Item = *mut RefData> {
-        let cells = self.pages.iter().flat_map(|page| (0..CELLS_PER_PAGE).map(|index| page.wrapping_add(index)));
-        // SAFETY: pages are never freed, and a free cell's count is zero.
-        cells.chain(self.singles.iter().copied()).filter(|&cell| unsafe { (*cell).count } != 0)
-    }
+    });
 }
 
 #[cold]
-fn add_page() {
-    let cells = if heap::uses_system_blocks() { 1 } else { CELLS_PER_PAGE };
-    let page = heap::allocate(cells * size_of::<RefData>()).cast::<RefData>();
-    if cells == 1 {
-        heap().refs.singles.insert(page);
+fn list_single(cell: *mut RefData, is_live: bool) {
+    let singles = &mut heap().refs.borrow_mut().singles;
+    if is_live {
+        singles.insert(cell);
     } else {
-        heap().refs.pages.push(page);
+        singles.remove(&cell);
     }
-    for index in (0..cells).rev() {
-        let constraint = std::mem::replace(&mut heap().refs.free, page.wrapping_add(index)).cast();
-        // SAFETY: the cell is in the fresh page.
-        unsafe {
-            page.add(index).write(RefData {
-                count: 0,
-                marks: 0,
-                has_further_holders: false,
-                constraint,
-                value: Value::UNDEF,
-            })
-        };
-    }
-}
-
-/// # Safety
-/// Nothing refers to the cell, which is among the pool's singles.
-#[cold]
-unsafe fn free_single(cell: *mut RefData) {
-    heap().refs.singles.remove(&cell);
-    // SAFETY: the cell was allocated alone.
-    unsafe { heap::free(cell.cast(), size_of::<RefData>()) };
 }
 
 impl Ref {
     #[inline]
     pub fn new(value: Value) -> Self {
-        if heap().refs.free.is_null() {
-            add_page();
+        let cell = heap::allocate_in_class(REFERENCE_CLASS, size_of::<RefData>()).cast::<RefData>();
+        if heap::uses_system_blocks() {
+            list_single(cell, true);
         }
         heap::spend_collector_budget();
-        let cell = heap().refs.free;
-        // SAFETY: the cell is free, so it links to the next and holds no value.
+        // SAFETY: the block is fresh, and of a cell's size.
         unsafe {
-            heap().refs.free = (*cell).constraint.cast_mut().cast();
             cell.write(RefData { count: 1, marks: 0, has_further_holders: false, constraint: null_mut(), value });
             Self(NonNull::new_unchecked(cell))
         }
@@ -140,8 +127,8 @@ impl Ref {
             .chain(further.into_iter().map(|(property, _)| property))
     }
 
-    fn further_holders(&self) -> &'static mut Holders {
-        heap().refs.further_holders.entry(self.0.as_ptr()).or_default()
+    fn further_holders(&self) -> RefMut<'static, Holders> {
+        RefMut::map(heap().refs.borrow_mut(), |tables| tables.further_holders.entry(self.0.as_ptr()).or_default())
     }
 
     pub fn add_constraint(&self, property: *const ()) {
@@ -152,7 +139,7 @@ impl Ref {
             return;
         }
         cell.has_further_holders = true;
-        let further = self.further_holders();
+        let mut further = self.further_holders();
         match further.iter_mut().find(|(known, _)| *known == property) {
             Some((_, times)) => *times += 1,
             None => further.push((property, 1)),
@@ -166,7 +153,7 @@ impl Ref {
             cell.constraint = null_mut();
             return;
         }
-        let further = self.further_holders();
+        let mut further = self.further_holders();
         let at = further.iter().position(|&(known, _)| known == property).unwrap_or_else(|| {
             cell.constraint = further[0].0;
             0
@@ -175,25 +162,26 @@ impl Ref {
         further.retain(|&(_, times)| times > 0);
         if further.is_empty() {
             cell.has_further_holders = false;
-            heap().refs.further_holders.remove(&self.0.as_ptr());
+            drop(further);
+            heap().refs.borrow_mut().further_holders.remove(&self.0.as_ptr());
         }
     }
 
-    /// Returns the cell to the pool, and gives what it held.
+    /// Frees the cell, and gives what it held.
     ///
     /// # Safety
     /// Its count is zero.
     #[inline]
     pub(crate) unsafe fn free(cell: *mut RefData) -> Value {
-        heap().collector_budget += 1;
+        heap::refund_collector_budget();
+        if heap::uses_system_blocks() {
+            list_single(cell, false);
+        }
         // SAFETY: nothing else refers to the cell.
         unsafe {
             let value = (*cell).value.take();
-            if heap::uses_system_blocks() {
-                free_single(cell);
-            } else {
-                (*cell).constraint = std::mem::replace(&mut heap().refs.free, cell).cast();
-            }
+            RefData::mark_free(cell);
+            heap::free_in_class(cell.cast(), REFERENCE_CLASS, size_of::<RefData>());
             value
         }
     }

@@ -1,20 +1,30 @@
 //! Strings of bytes, with a cached hash and room to append in place.
 
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ptr::NonNull;
 
 use jitlab_bytecode::stand_ins;
 
-use crate::memory::heap;
+use crate::memory::arena::IMMORTAL_COUNT;
+use crate::memory::heap::{self, heap};
 
-#[repr(C)]
+#[repr(C, align(16))]
 pub(crate) struct StrHeader {
     count: u32,
     /// Zero until it is asked for.
     hash: Cell<u32>,
     pub len: u32,
+    /// [`IMMORTAL`] in a string that is not on the request's heap.
     capacity: u32,
+}
+
+const IMMORTAL: u32 = u32::MAX;
+
+impl StrHeader {
+    const fn immortal(len: u32) -> Self {
+        Self { count: IMMORTAL_COUNT, hash: Cell::new(0), len, capacity: IMMORTAL }
+    }
 }
 
 pub(crate) const HEADER: usize = size_of::<StrHeader>();
@@ -29,24 +39,31 @@ pub(crate) struct SmallStr(StrHeader, [u8; 16]);
 
 const EMPTY: usize = 256;
 
-pub(crate) type SmallStrings = [SmallStr; EMPTY + 1];
+#[repr(transparent)]
+pub(crate) struct SmallStrings(UnsafeCell<[SmallStr; EMPTY + 1]>);
 
-pub(crate) const fn fresh_small_strings() -> SmallStrings {
-    let mut table =
-        [const { SmallStr(StrHeader { count: 1, hash: Cell::new(0), len: 1, capacity: 1 }, [0; 16]) }; EMPTY + 1];
-    let mut byte = 0;
-    while byte < EMPTY {
-        table[byte].1[0] = byte as u8;
-        byte += 1;
+impl SmallStrings {
+    pub const fn new() -> Self {
+        let mut table = [const { SmallStr(StrHeader::immortal(1), [0; 16]) }; EMPTY + 1];
+        let mut byte = 0;
+        while byte < EMPTY {
+            table[byte].1[0] = byte as u8;
+            byte += 1;
+        }
+        table[EMPTY].0.len = 0;
+        Self(UnsafeCell::new(table))
     }
-    table[EMPTY].0.len = 0;
-    table
-}
 
-#[inline(always)]
-pub(crate) fn small_strings() -> *mut SmallStr {
-    // SAFETY: the pointer is to this thread's heap.
-    unsafe { (&raw mut (*heap::heap_pointer()).small_strings).cast() }
+    #[inline(always)]
+    fn header(&self, index: usize) -> *mut StrHeader {
+        self.0.get().cast::<SmallStr>().wrapping_add(index).cast()
+    }
+
+    /// Forgets the counts that a request has left behind.
+    pub fn restore_counts(&self) {
+        // SAFETY: each index is in the table, and counts are never borrowed.
+        (0..=EMPTY).for_each(|index| unsafe { (*self.header(index)).count = IMMORTAL_COUNT });
+    }
 }
 
 impl Str {
@@ -63,9 +80,25 @@ impl Str {
     #[inline]
     fn small(index: usize) -> Self {
         // SAFETY: the index is in the table, which lives as long as the thread.
-        let borrowed =
-            std::mem::ManuallyDrop::new(Self(unsafe { NonNull::new_unchecked(small_strings().add(index).cast()) }));
-        (*borrowed).clone()
+        let header = unsafe { NonNull::new_unchecked(heap().small_strings.header(index)) };
+        (*std::mem::ManuallyDrop::new(Self(header))).clone()
+    }
+
+    /// # Safety
+    /// The block has room for a header and the bytes.
+    pub(crate) unsafe fn write_immortal(block: NonNull<StrHeader>, bytes: &[u8]) -> NonNull<StrHeader> {
+        let len = bytes.len().try_into().expect("a name or a literal is shorter than 4 GiB");
+        // SAFETY: as the caller promises.
+        unsafe {
+            block.write(StrHeader::immortal(len));
+            block.add(1).cast::<u8>().as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        }
+        block
+    }
+
+    #[inline]
+    pub(crate) fn is_immortal(&self) -> bool {
+        self.header().capacity == IMMORTAL
     }
 
     #[inline]
@@ -114,7 +147,7 @@ impl Str {
         /// Less than this is not worth a copy.
         const MIN_SPARE: usize = 64;
         let spare = self.header().capacity as usize - self.len();
-        if spare > MIN_SPARE.max(self.len()) { Self::from(&self[..]) } else { self }
+        if spare > MIN_SPARE.max(self.len()) && !self.is_immortal() { Self::from(&self[..]) } else { self }
     }
 
     /// Appends a few bytes if that takes no call, and tells whether it did.
@@ -311,13 +344,20 @@ impl From<&str> for Str {
 
 impl From<Vec<u8>> for Str {
     fn from(bytes: Vec<u8>) -> Self {
+        /// Running out of memory drops nothing, so a vector that is longer than this is dropped first.
+        const WORTH_DROPPING: usize = 4096;
+        let length = bytes.len();
+        if length > WORTH_DROPPING && !heap::has_room_for(block_size(length)) {
+            drop(bytes);
+            heap::exhausted(length);
+        }
         bytes.as_slice().into()
     }
 }
 
 impl From<String> for Str {
     fn from(text: String) -> Self {
-        text.as_bytes().into()
+        text.into_bytes().into()
     }
 }
 

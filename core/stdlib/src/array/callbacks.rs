@@ -23,9 +23,9 @@ pub(super) static LIBRARY: Library = Library {
         array_walk,
         array_walk_recursive
     ],
-    start: |vm| {
-        vm.define("ARRAY_FILTER_USE_BOTH", ARRAY_FILTER_USE_BOTH);
-        vm.define("ARRAY_FILTER_USE_KEY", ARRAY_FILTER_USE_KEY);
+    start: |engine| {
+        engine.define("ARRAY_FILTER_USE_BOTH", ARRAY_FILTER_USE_BOTH);
+        engine.define("ARRAY_FILTER_USE_KEY", ARRAY_FILTER_USE_KEY);
     },
     ..Library::EMPTY
 };

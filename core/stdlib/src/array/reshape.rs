@@ -10,9 +10,9 @@ const CASE_UPPER: i64 = 1;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![array_values, array_reverse, array_flip, array_change_key_case, array_chunk, array_column],
-    start: |vm| {
-        vm.define("CASE_LOWER", CASE_LOWER);
-        vm.define("CASE_UPPER", CASE_UPPER);
+    start: |engine| {
+        engine.define("CASE_LOWER", CASE_LOWER);
+        engine.define("CASE_UPPER", CASE_UPPER);
     },
     ..Library::EMPTY
 };

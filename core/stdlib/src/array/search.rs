@@ -27,9 +27,9 @@ pub(super) static LIBRARY: Library = Library {
         array_sum,
         array_product
     ],
-    start: |vm| {
-        vm.define("COUNT_NORMAL", COUNT_NORMAL);
-        vm.define("COUNT_RECURSIVE", COUNT_RECURSIVE);
+    start: |engine| {
+        engine.define("COUNT_NORMAL", COUNT_NORMAL);
+        engine.define("COUNT_RECURSIVE", COUNT_RECURSIVE);
     },
     ..Library::EMPTY
 };

@@ -34,7 +34,7 @@ pub(super) static LIBRARY: Library = Library {
         natcasesort,
         array_multisort
     ],
-    start: |vm| {
+    start: |engine| {
         for (name, value) in [
             ("SORT_REGULAR", SORT_REGULAR),
             ("SORT_NUMERIC", SORT_NUMERIC),
@@ -45,7 +45,7 @@ pub(super) static LIBRARY: Library = Library {
             ("SORT_NATURAL", SORT_NATURAL),
             ("SORT_FLAG_CASE", SORT_FLAG_CASE),
         ] {
-            vm.define(name, value);
+            engine.define(name, value);
         }
     },
     ..Library::EMPTY

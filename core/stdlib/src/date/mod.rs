@@ -16,7 +16,7 @@ mod zone;
 pub(crate) use timestamps::{date, is_zone_name};
 
 use jitlab_vm::builtin::{BuiltinClass, Library};
-use jitlab_vm::{Array, Class, Object, ObjectHooks, Result, Thrown, Value, Vm};
+use jitlab_vm::{Array, Class, Object, Result, Thrown, Value, Vm};
 
 pub(crate) static LIBRARIES: &[&Library] =
     &[&LIBRARY, &date_time::LIBRARY, &interval::LIBRARY, &time_zone::LIBRARY, &timestamps::LIBRARY];
@@ -41,15 +41,15 @@ static LIBRARY: Library = Library {
         subclass!("DateMalformedIntervalStringException", "DateException"),
         subclass!("DateMalformedPeriodStringException", "DateException"),
     ],
-    start: |vm| {
-        let hooks = vm.state::<ObjectHooks>();
+    start: |engine| {
+        let hooks = &mut engine.object_hooks;
         hooks.orders.push(|_, a, b| Ok(date_time::order(a, b)));
         hooks.orders.push(time_zone::order);
         hooks.orders.push(interval::order);
         hooks.arrays.push(interval::shown);
         hooks.arrays.push(|vm, object| Some(with_own_properties(vm, object, shown_properties(object)?, false)));
         for (names, format) in FORMATS {
-            names.iter().for_each(|name| _ = vm.define(format!("DATE_{name}"), format));
+            names.iter().for_each(|name| engine.define(format!("DATE_{name}"), format));
         }
     },
     ..Library::EMPTY

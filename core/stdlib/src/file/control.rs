@@ -32,7 +32,7 @@ pub(super) static LIBRARY: Library = Library {
         stream_context_set_option,
         stream_context_set_options,
     ],
-    start: |vm| define_all(vm, &[("LOCK_SH", SHARED), ("LOCK_UN", UNLOCK), ("LOCK_NB", NOT_BLOCKING)]),
+    start: |engine| define_all(engine, &[("LOCK_SH", SHARED), ("LOCK_UN", UNLOCK), ("LOCK_NB", NOT_BLOCKING)]),
     ..Library::EMPTY
 };
 

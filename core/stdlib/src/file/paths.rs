@@ -64,10 +64,9 @@ fn pathinfo(path: &Str, #[default(ALL_PARTS)] flags: i64) -> Value {
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![basename, dirname, pathinfo],
-    classes: &[],
-    start: |vm| {
+    start: |engine| {
         define_all(
-            vm,
+            engine,
             &[
                 ("PATHINFO_DIRNAME", DIRNAME),
                 ("PATHINFO_BASENAME", BASENAME),
@@ -77,6 +76,7 @@ pub(super) static LIBRARY: Library = Library {
             ],
         );
     },
+    ..Library::EMPTY
 };
 
 #[cfg(test)]

@@ -9,9 +9,9 @@ use crate::running::unsupported;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![find_paths, fnmatch],
-    start: |vm| {
+    start: |engine| {
         define_all(
-            vm,
+            engine,
             &[
                 ("GLOB_MARK", MARK),
                 ("GLOB_NOCHECK", KEEP_PATTERN),
@@ -21,7 +21,7 @@ pub(super) static LIBRARY: Library = Library {
             ],
         );
         define_all(
-            vm,
+            engine,
             &[
                 ("FNM_PATHNAME", PATH_NAME),
                 ("FNM_NOESCAPE", NO_ESCAPE),

@@ -58,7 +58,7 @@ fn fscanf(vm: &mut Vm, stream: &Resource, format: &Str, #[php("&")] vars: &[Valu
 #[builtin]
 fn fpassthru(vm: &mut Vm, stream: &Resource) -> Result<usize> {
     let rest = read(vm, stream, Amount::Mapped(usize::MAX))?.unwrap_or_default();
-    vm.output.write(&rest);
+    vm.request.output.write(&rest);
     Ok(rest.len())
 }
 

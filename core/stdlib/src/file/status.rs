@@ -10,6 +10,7 @@ use rustix::fs::{Access, AtFlags, CWD, Mode, Timespec, Timestamps, access};
 
 use super::streams::with_stream;
 use super::{as_path, checked_path, or_warn, path_text};
+use crate::process::inherited::Inherited;
 use crate::running::{value_error, warn};
 
 pub(super) static LIBRARY: Library = Library {
@@ -159,9 +160,10 @@ fn touch(vm: &mut Vm, filename: &Str, mtime: Option<i64>, atime: Option<i64>) ->
 }
 
 #[builtin]
-fn umask(mask: Option<i64>) -> i64 {
+fn umask(vm: &mut Vm, mask: Option<i64>) -> i64 {
     let previous = rustix::process::umask(Mode::all());
     rustix::process::umask(mask.map_or(previous, |mask| Mode::from_bits_truncate(mask as u32 & 0o777)));
+    vm.state::<Inherited>().umask.get_or_insert(previous);
     previous.bits().into()
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::{self, SeekFrom};
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Kind, Level, Resource, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Engine, Kind, Level, Resource, Result, Str, Value, Vm, builtin, builtins};
 
 pub(crate) use super::stream::Amount;
 use super::stream::{LineEnding, Stream};
@@ -33,7 +33,9 @@ pub(super) fn with_stream<T>(
     resource: &Resource,
     work: impl FnOnce(&mut Vm, &mut Stream) -> T,
 ) -> Result<T> {
-    let outcome = resource.state::<Slot>().and_then(|slot| slot.borrow_mut().as_mut().map(|stream| work(vm, stream)));
+    // A stream stays borrowed for good if memory has run out in the middle of work on it.
+    let slot = resource.state::<Slot>().and_then(|slot| slot.try_borrow_mut().ok());
+    let outcome = slot.and_then(|mut slot| slot.as_mut().map(|stream| work(vm, stream)));
     outcome.ok_or_else(|| vm.argument_error("TypeError", 1, "must be an open stream resource"))
 }
 
@@ -134,7 +136,7 @@ fn vfprintf(vm: &mut Vm, stream: &Resource, format: &Str, values: &Array) -> Res
 /// Of all streams, only standard output holds writes back.
 #[builtin]
 fn fflush(vm: &mut Vm, stream: &Resource) -> Result<bool> {
-    with_stream(vm, stream, |vm, _| vm.output.flush()).map(|()| true)
+    with_stream(vm, stream, |vm, _| vm.request.output.flush()).map(|()| true)
 }
 
 #[builtin]
@@ -236,7 +238,7 @@ fn readfile(
     _context: Option<&Resource>,
 ) -> Result<OrFalse<usize>> {
     let contents = file_get_contents(vm, filename, use_include_path, None, 0, None)?.0;
-    Ok(OrFalse(contents.inspect(|contents| vm.output.write(contents)).map(|contents| contents.len())))
+    Ok(OrFalse(contents.inspect(|contents| vm.request.output.write(contents)).map(|contents| contents.len())))
 }
 
 #[builtin]
@@ -295,21 +297,16 @@ pub(crate) fn file_put_contents(
     Ok(OrFalse(or_notice(vm, outcome, "Write", text.len())?.map(|()| text.len())))
 }
 
-fn start(vm: &mut Vm) {
-    for (id, (name, url)) in
-        (1..).zip([("STDIN", "php://stdin"), ("STDOUT", "php://stdout"), ("STDERR", "php://stderr")])
-    {
-        vm.define(
-            name,
-            Resource::new(
-                id,
-                "stream",
-                Slot::new(Stream::open(url.as_bytes(), if id == 1 { b"r" } else { b"w" }).ok()),
-            ),
-        );
+fn open_standard_streams(vm: &mut Vm) {
+    let streams = [("STDIN", "php://stdin", b"r"), ("STDOUT", "php://stdout", b"w"), ("STDERR", "php://stderr", b"w")];
+    for (id, (name, url, mode)) in (1..).zip(streams) {
+        vm.define(name, Resource::new(id, "stream", Slot::new(Stream::open(url.as_bytes(), mode).ok())));
     }
+}
+
+fn start(engine: &mut Engine) {
     define_all(
-        vm,
+        engine,
         &[
             ("SEEK_SET", 0),
             ("SEEK_CUR", 1),
@@ -347,8 +344,9 @@ pub(super) static LIBRARY: Library = Library {
         file,
         file_put_contents,
     ],
-    classes: &[],
     start,
+    begin_request: open_standard_streams,
+    ..Library::EMPTY
 };
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use super::streams::{file_put_contents, read_file};
 use super::{as_path, checked_path, or_warn, path_text, reason};
 use crate::define_all;
 use crate::process::getenv;
+use crate::process::inherited::Inherited;
 use crate::running::value_error;
 
 const SORT_ASCENDING: i64 = 0;
@@ -69,6 +70,8 @@ fn clearstatcache(#[default(false)] _clear_realpath_cache: bool, #[default("")] 
 
 #[builtin]
 fn chdir(vm: &mut Vm, directory: &Str) -> Result<bool> {
+    let inherited = &mut vm.state::<Inherited>().folder;
+    *inherited = inherited.take().or_else(|| std::env::current_dir().ok());
     let Err(error) = std::env::set_current_dir(checked_path(vm, directory, 1)?) else { return Ok(true) };
     vm.warn(format!("chdir(): {} (errno {})", reason(&error), error.raw_os_error().unwrap_or(0))).map(|()| false)
 }
@@ -200,10 +203,9 @@ pub(super) static LIBRARY: Library = Library {
         sys_get_temp_dir,
         scandir
     ],
-    classes: &[],
-    start: |vm| {
+    start: |engine| {
         define_all(
-            vm,
+            engine,
             &[
                 ("SCANDIR_SORT_ASCENDING", SORT_ASCENDING),
                 ("SCANDIR_SORT_DESCENDING", 1),
@@ -211,6 +213,7 @@ pub(super) static LIBRARY: Library = Library {
             ],
         );
     },
+    ..Library::EMPTY
 };
 
 #[cfg(test)]

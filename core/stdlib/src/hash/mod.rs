@@ -41,7 +41,8 @@ static LIBRARY: Library = Library {
         hidden_slots: 1,
         ..BuiltinClass::new("HashContext", "final class HashContext { private function __construct() {} }")
     }],
-    start: |vm| _ = vm.define("HASH_HMAC", KEYED),
+    start: |engine| engine.define("HASH_HMAC", KEYED),
+    ..Library::EMPTY
 };
 
 const KEYED: i64 = 1;

@@ -24,9 +24,9 @@ static LIBRARY: Library = Library {
         get_html_translation_table,
         tags::strip_tags
     ],
-    start: |vm| {
+    start: |engine| {
         crate::define_all(
-            vm,
+            engine,
             &[
                 ("ENT_NOQUOTES", 0),
                 ("ENT_COMPAT", DOUBLE_QUOTES),

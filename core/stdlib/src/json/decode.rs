@@ -1,6 +1,6 @@
 //! Reads JSON into values. It is our own because PHP tells its errors apart, keeps big integers and takes bad UTF-8.
 
-use jitlab_vm::{Array, Class, Key, Str, Value};
+use jitlab_vm::{Array, Class, Key, Object, Str, Value};
 
 use super::{BIGINT_AS_STRING, Fault, INVALID_UTF8_IGNORE, INVALID_UTF8_SUBSTITUTE};
 
@@ -102,14 +102,14 @@ impl<'a> Decoder<'a> {
                 Some(_) if name.starts_with(b"\0") => return Err(Fault::InvalidPropertyName),
                 Some(class) => {
                     // PHP makes the object after its first member, which shows in object ids.
-                    object.get_or_insert_with(|| class.new_object());
+                    object.get_or_insert_with(|| Object::new(class.shape(), &[]));
                     members.insert(Key::Str(&name), value);
                 }
             }
             Ok(())
         })?;
         let Some(class) = self.object_class else { return Ok(members.into()) };
-        let object = object.unwrap_or_else(|| class.new_object());
+        let object = object.unwrap_or_else(|| Object::new(class.shape(), &[]));
         object.with_dynamic_properties(|properties| *properties = members);
         Ok(object.into())
     }

@@ -145,10 +145,11 @@ pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY];
 static LIBRARY: Library = Library {
     functions: builtins![json_encode, json_decode, json_validate, json_last_error, json_last_error_msg],
     classes: &[BuiltinClass::new("JsonSerializable", "interface JsonSerializable { function jsonSerialize(); }")],
-    start: |vm| {
-        define_all(vm, FLAGS);
+    start: |engine| {
+        define_all(engine, FLAGS);
         for (number, (name, _)) in FAULTS.iter().enumerate() {
-            vm.define(name, number);
+            engine.define(name, number);
         }
     },
+    ..Library::EMPTY
 };

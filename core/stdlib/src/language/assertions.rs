@@ -1,7 +1,7 @@
 //! `assert`, and its old settings.
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Diagnostic, Level, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Diagnostic, Engine, Level, Result, Str, Value, Vm, builtin, builtins};
 
 use crate::running::value_error;
 
@@ -95,13 +95,13 @@ fn assert_options(vm: &mut Vm, option: i64, value: &[Value]) -> Result<Value> {
     Ok(old.into())
 }
 
-fn start(vm: &mut Vm) {
+fn start(engine: &mut Engine) {
     for (number, (constant, _)) in (1_i64..).zip(OPTIONS) {
-        vm.define(constant, number);
+        engine.define(constant, number);
     }
 }
 
-pub(super) static LIBRARY: Library = Library { functions: builtins![assert, assert_options], classes: &[], start };
+pub(super) static LIBRARY: Library = Library { functions: builtins![assert, assert_options], start, ..Library::EMPTY };
 
 #[cfg(test)]
 mod tests {

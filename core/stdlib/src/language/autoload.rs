@@ -20,14 +20,14 @@ fn spl_autoload_register(
     if is_autoload_call(&callback) {
         return Err(vm.argument_error("ValueError", 1, "must not be the spl_autoload_call() function"));
     }
-    if !vm.autoloaders.iter().any(|known| known.is_same(&callback)) {
-        vm.autoloaders.insert(if prepend { 0 } else { vm.autoloaders.len() }, callback);
+    if !vm.request.autoloaders.iter().any(|known| known.is_same(&callback)) {
+        vm.request.autoloaders.insert(if prepend { 0 } else { vm.request.autoloaders.len() }, callback);
     }
     Ok(true)
 }
 
 fn is_autoload_call(callback: &Callable) -> bool {
-    callback.function.scope.is_none() && *callback.function.name == *b"spl_autoload_call"
+    callback.function.scope.is_none() && callback.function.name[..] == *b"spl_autoload_call"
 }
 
 #[builtin]
@@ -38,11 +38,11 @@ fn spl_autoload_unregister(vm: &mut Vm, callback: Callable) -> Result<bool> {
              deprecated, to remove all registered autoloaders, call spl_autoload_unregister() for all values returned \
              from spl_autoload_functions()",
         )?;
-        vm.autoloaders.clear();
+        vm.request.autoloaders.clear();
         return Ok(true);
     }
-    let position = vm.autoloaders.iter().position(|known| known.is_same(&callback));
-    Ok(position.map(|position| vm.autoloaders.remove(position)).is_some())
+    let position = vm.request.autoloaders.iter().position(|known| known.is_same(&callback));
+    Ok(position.map(|position| vm.request.autoloaders.remove(position)).is_some())
 }
 
 /// Separated by commas.
@@ -82,7 +82,7 @@ fn spl_autoload(vm: &mut Vm, class: &Str, file_extensions: Option<&Str>) -> Resu
 
 #[builtin]
 fn spl_autoload_functions(vm: &mut Vm) -> Array {
-    vm.autoloaders.iter().map(Callable::to_value).collect()
+    vm.request.autoloaders.iter().map(Callable::to_value).collect()
 }
 
 #[builtin]

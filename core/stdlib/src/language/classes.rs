@@ -34,7 +34,7 @@ fn required_class_of(vm: &mut Vm, value: &Value) -> Result<&'static Class> {
 #[builtin]
 fn get_class(vm: &mut Vm, #[default(Value::NULL)] object: &Value) -> Result<Str> {
     if let Some(object) = object.as_object() {
-        return Ok(Class::of(object).name.clone());
+        return Ok(Class::of(object).name.to_str());
     }
     if has_arguments(vm) {
         return Err(vm.argument_error("TypeError", 1, format!("must be of type object, {} given", type_name(object))));
@@ -42,13 +42,13 @@ fn get_class(vm: &mut Vm, #[default(Value::NULL)] object: &Value) -> Result<Str>
     let scope =
         vm.scope().ok_or_else(|| vm.error("get_class() without arguments must be called from within a class"))?;
     vm.deprecated("Calling get_class() without arguments is deprecated")?;
-    Ok(scope.name.clone())
+    Ok(scope.name.to_str())
 }
 
 #[builtin]
 fn get_called_class(vm: &mut Vm) -> Result<Str> {
     let class = vm.relative_class(b"static");
-    Ok(class.ok_or_else(|| vm.error("get_called_class() must be called from within a class"))?.name.clone())
+    Ok(class.ok_or_else(|| vm.error("get_called_class() must be called from within a class"))?.name.to_str())
 }
 
 #[builtin]
@@ -58,7 +58,7 @@ fn get_parent_class(vm: &mut Vm, #[default(Value::NULL)] object_or_class: &Value
     } else {
         vm.deprecated("Calling get_parent_class() without arguments is deprecated").map(|()| vm.scope())?
     };
-    Ok(OrFalse(class.and_then(|class| class.parent).map(|parent| parent.name.clone())))
+    Ok(OrFalse(class.and_then(|class| class.parent).map(|parent| parent.name.to_str())))
 }
 
 macro_rules! existence_tests {

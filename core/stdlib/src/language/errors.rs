@@ -1,7 +1,7 @@
 //! Error and exception handlers, and backtraces.
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Array, Callable, Level, Result, Str, TraceOptions, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Callable, Engine, Level, Result, Str, TraceOptions, Value, Vm, builtin, builtins};
 
 use crate::define_all;
 use crate::running::value_error;
@@ -52,42 +52,42 @@ fn resolve_handler(vm: &mut Vm, callback: &Value) -> Result<Option<Callable>> {
 #[builtin]
 fn set_error_handler(vm: &mut Vm, callback: &Value, #[default(Level::ALL)] error_levels: i64) -> Result<Value> {
     let handler = resolve_handler(vm, callback)?.map(|handler| (handler, error_levels));
-    let replaced = std::mem::replace(&mut vm.error_handler, handler);
+    let replaced = std::mem::replace(&mut vm.request.error_handler, handler);
     Ok(vm.state::<ErrorHandlers>().push(callback.clone(), replaced))
 }
 
 #[builtin]
 fn restore_error_handler(vm: &mut Vm) -> bool {
-    vm.error_handler = vm.state::<ErrorHandlers>().pop();
+    vm.request.error_handler = vm.state::<ErrorHandlers>().pop();
     true
 }
 
 #[builtin]
 fn get_error_handler(vm: &mut Vm) -> Value {
-    vm.error_handler.is_some().then(|| vm.state::<ErrorHandlers>().spelling.clone()).into()
+    vm.request.error_handler.is_some().then(|| vm.state::<ErrorHandlers>().spelling.clone()).into()
 }
 
 #[builtin]
 fn set_exception_handler(vm: &mut Vm, callback: &Value) -> Result<Value> {
     let handler = resolve_handler(vm, callback)?;
-    let replaced = std::mem::replace(&mut vm.exception_handler, handler);
+    let replaced = std::mem::replace(&mut vm.request.exception_handler, handler);
     Ok(vm.state::<ExceptionHandlers>().push(callback.clone(), replaced))
 }
 
 #[builtin]
 fn restore_exception_handler(vm: &mut Vm) -> bool {
-    vm.exception_handler = vm.state::<ExceptionHandlers>().pop();
+    vm.request.exception_handler = vm.state::<ExceptionHandlers>().pop();
     true
 }
 
 #[builtin]
 fn get_exception_handler(vm: &mut Vm) -> Value {
-    vm.exception_handler.is_some().then(|| vm.state::<ExceptionHandlers>().spelling.clone()).into()
+    vm.request.exception_handler.is_some().then(|| vm.state::<ExceptionHandlers>().spelling.clone()).into()
 }
 
 #[builtin]
 fn error_reporting(vm: &mut Vm, error_level: Option<i64>) -> i64 {
-    let previous = vm.error_reporting;
+    let previous = vm.request.error_reporting;
     if let Some(level) = error_level {
         vm.set_ini("error_reporting", Some(level.to_string().as_bytes()));
     }
@@ -116,13 +116,13 @@ fn user_error(vm: &mut Vm, message: &Str, #[default(Level::UserNotice as i64)] e
 
 #[builtin]
 fn error_get_last(vm: &mut Vm) -> Option<Array> {
-    let error = vm.last_error.as_ref()?;
+    let error = vm.request.last_error.as_ref()?;
     let mut fields = Array::new();
     fields.insert_named("type", error.level as i64);
     fields.insert_named("message", &error.message);
     fields.insert_named("file", &error.file);
     fields.insert_named("line", i64::from(error.line));
-    if let Some(backtrace) = &vm.fatal_backtrace {
+    if let Some(backtrace) = &vm.request.fatal_backtrace {
         fields.insert_named("trace", backtrace);
     }
     Some(fields)
@@ -130,7 +130,7 @@ fn error_get_last(vm: &mut Vm) -> Option<Array> {
 
 #[builtin]
 fn error_clear_last(vm: &mut Vm) {
-    vm.last_error = None;
+    vm.request.last_error = None;
 }
 
 /// Reads the `DEBUG_BACKTRACE_*` flags.
@@ -149,12 +149,12 @@ fn debug_backtrace(vm: &mut Vm, #[default(PROVIDE_OBJECT)] options: i64, #[defau
 fn debug_print_backtrace(vm: &mut Vm, #[default(0_i64)] options: i64, #[default(0_i64)] limit: i64) {
     let trace = debug_backtrace(vm, options, limit);
     let text = vm.format_backtrace(&trace);
-    vm.output.write(&text);
+    vm.request.output.write(&text);
 }
 
-fn start(vm: &mut Vm) {
+fn start(engine: &mut Engine) {
     define_all(
-        vm,
+        engine,
         &[
             ("E_ERROR", Level::Error as i64),
             ("E_WARNING", Level::Warning as i64),
@@ -176,7 +176,7 @@ fn start(vm: &mut Vm) {
             ("DEBUG_BACKTRACE_IGNORE_ARGS", IGNORE_ARGUMENTS),
         ],
     );
-    vm.deprecate_constant("E_STRICT", "since 8.4, the error level was removed");
+    engine.deprecate_constant("E_STRICT", "since 8.4, the error level was removed");
 }
 
 pub(super) static LIBRARY: Library = Library {
@@ -195,8 +195,8 @@ pub(super) static LIBRARY: Library = Library {
         debug_backtrace,
         debug_print_backtrace,
     ],
-    classes: &[],
     start,
+    ..Library::EMPTY
 };
 
 #[cfg(test)]

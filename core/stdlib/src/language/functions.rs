@@ -23,7 +23,7 @@ pub(super) fn name_of_callable(vm: &mut Vm, value: &Value) -> Result<Option<Str>
             _ => None,
         },
         Kind::Object(object) => vm.resolve_callable(value)?.ok().map(|callable| match callable.closure {
-            Some(_) if callable.function.name.starts_with(b"{closure") => callable.function.name.clone(),
+            Some(_) if callable.function.name.starts_with(b"{closure") => callable.function.name.to_str(),
             Some(_) => Str::from_formatted(&callable.function.full_name()),
             None => method(&Class::of(object).name, b"__invoke"),
         }),
@@ -115,7 +115,7 @@ fn func_get_arg(vm: &mut Vm, position: i64) -> Result<Value> {
 
 #[builtin]
 fn register_shutdown_function(vm: &mut Vm, callback: Callable, args: &[Value]) {
-    vm.shutdown_functions.push((callback, args.to_vec()));
+    vm.request.shutdown_functions.push((callback, args.to_vec()));
 }
 
 pub(super) static LIBRARY: Library = Library {

@@ -143,9 +143,9 @@ fn class_and_member(name: &[u8]) -> Option<(&[u8], &[u8])> {
 /// The constants that the compiler treats as literals, in any case.
 const LITERALS: [(&str, Value); 3] = [("TRUE", Value::TRUE), ("FALSE", Value::FALSE), ("NULL", Value::NULL)];
 
-pub(crate) fn global_constant(vm: &Vm, name: &[u8]) -> Option<Value> {
+pub(crate) fn global_constant(vm: &mut Vm, name: &[u8]) -> Option<Value> {
     let literal = || LITERALS.into_iter().find(|(word, _)| name.eq_ignore_ascii_case(word.as_bytes()));
-    vm.constant(name).cloned().or_else(|| Some(literal()?.1))
+    vm.constant(name).map(|constant| constant.value().clone()).or_else(|| Some(literal()?.1))
 }
 
 #[builtin]
@@ -188,8 +188,8 @@ pub(crate) fn user_constants(vm: &mut Vm) -> FxHashMap<*const Value, UserConstan
     });
     let mut constants = FxHashMap::default();
     for constant in vm.state::<DefinedByCall>().0.clone().into_iter().chain(declared) {
-        if let Some(value) = vm.constant(&constant.name) {
-            constants.entry(std::ptr::from_ref(value)).or_insert(constant);
+        if let Some(defined) = vm.constant(&constant.name) {
+            constants.entry(std::ptr::from_ref(defined.value())).or_insert(constant);
         }
     }
     constants
@@ -203,7 +203,7 @@ fn get_defined_constants(vm: &mut Vm, #[default(false)] categorize: bool) -> Arr
     for (name, value) in vm.defined_constants() {
         match written.get(&std::ptr::from_ref(value)) {
             Some(constant) if categorize => user.insert(&constant.name, value.clone()),
-            own => builtin.insert(own.map_or(name, |constant| &constant.name), value.clone()),
+            own => builtin.insert(own.map_or(&name, |constant| &constant.name), value.clone()),
         }
     }
     if !categorize {
@@ -260,7 +260,7 @@ fn defined(vm: &mut Vm, constant_name: &Str) -> Result<bool> {
 #[builtin]
 fn constant(vm: &mut Vm, name: &Str) -> Result<Value> {
     let Some((class, member)) = class_and_member(name) else {
-        vm.constant(name).map(|value| vm.warn_if_deprecated(value)).transpose()?;
+        vm.constant(name).map(|constant| vm.read_constant(constant)).transpose()?;
         return global_constant(vm, name).ok_or_else(|| vm.error(format!("Undefined constant \"{name}\"")));
     };
     let class = vm.relative_class(class).map_or_else(|| vm.class(class), Ok)?;
@@ -278,10 +278,9 @@ pub(super) static LIBRARY: Library = Library {
         get_defined_constants,
         get_defined_functions
     ],
-    classes: &[],
-    start: |vm| {
+    start: |engine| {
         define_all(
-            vm,
+            engine,
             &[
                 ("EXTR_OVERWRITE", OVERWRITE),
                 ("EXTR_SKIP", SKIP),
@@ -294,6 +293,7 @@ pub(super) static LIBRARY: Library = Library {
             ],
         );
     },
+    ..Library::EMPTY
 };
 
 #[cfg(test)]

@@ -55,7 +55,7 @@ fn is_countable(value: &Value) -> bool {
 
 #[builtin]
 fn gettype(vm: &mut Vm, value: &Value) -> Str {
-    vm.intern(match value.kind() {
+    let name: &[u8] = match value.kind() {
         Kind::Null => b"NULL",
         Kind::Bool(_) => b"boolean",
         Kind::Int(_) => b"integer",
@@ -65,7 +65,8 @@ fn gettype(vm: &mut Vm, value: &Value) -> Str {
         Kind::Object(_) => b"object",
         Kind::Resource(_) if is_resource(value) => b"resource",
         Kind::Resource(_) => b"resource (closed)",
-    })
+    };
+    vm.engine.intern(name).to_str()
 }
 
 #[builtin]

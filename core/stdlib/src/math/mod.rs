@@ -6,7 +6,7 @@ pub(crate) mod rounding;
 use std::f64::consts;
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{BinaryOp, Number, Result, Value, Vm, builtin, builtins};
+use jitlab_vm::{BinaryOp, Engine, Number, Result, Value, Vm, builtin, builtins};
 
 pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &bases::LIBRARY, &rounding::LIBRARY];
 
@@ -49,7 +49,7 @@ static LIBRARY: Library = Library {
     ..Library::EMPTY
 };
 
-fn define_constants(vm: &mut Vm) {
+fn define_constants(engine: &mut Engine) {
     let integers = [
         ("PHP_INT_MAX", i64::MAX),
         ("PHP_INT_MIN", i64::MIN),
@@ -57,7 +57,7 @@ fn define_constants(vm: &mut Vm) {
         ("PHP_FLOAT_DIG", f64::DIGITS.into()),
     ];
     for (name, value) in integers {
-        vm.define(name, value);
+        engine.define(name, value);
     }
     for (name, value) in [
         ("PHP_FLOAT_EPSILON", f64::EPSILON),
@@ -83,7 +83,7 @@ fn define_constants(vm: &mut Vm) {
         ("M_EULER", consts::EULER_GAMMA),
         ("M_LNPI", 1.144_729_885_849_400_2),
     ] {
-        vm.define(name, value);
+        engine.define(name, value);
     }
 }
 

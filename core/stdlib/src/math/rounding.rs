@@ -12,13 +12,14 @@ pub(super) static LIBRARY: Library = Library {
             case TowardsZero; case AwayFromZero; case NegativeInfinity; case PositiveInfinity;
         }",
     )],
-    start: |vm| {
+    start: |engine| {
         for (number, name) in
             (1_i64..).zip(["PHP_ROUND_HALF_UP", "PHP_ROUND_HALF_DOWN", "PHP_ROUND_HALF_EVEN", "PHP_ROUND_HALF_ODD"])
         {
-            vm.define(name, number);
+            engine.define(name, number);
         }
     },
+    ..Library::EMPTY
 };
 
 #[derive(Clone, Copy)]

@@ -9,10 +9,10 @@ use crate::string::bytes::{lowercase, map_bytes};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![mb_strtolower, mb_strtoupper, mb_convert_case, mb_ucfirst, mb_lcfirst],
-    start: |vm| {
+    start: |engine| {
         for (mode, name) in (0..).zip(["UPPER", "LOWER", "TITLE", "FOLD"]) {
-            vm.define(format!("MB_CASE_{name}"), mode);
-            vm.define(format!("MB_CASE_{name}_SIMPLE"), mode | SIMPLE);
+            engine.define(format!("MB_CASE_{name}"), mode);
+            engine.define(format!("MB_CASE_{name}_SIMPLE"), mode | SIMPLE);
         }
     },
     ..Library::EMPTY

@@ -38,12 +38,13 @@ pub(super) static LIBRARY: Library = Library {
             }",
         )
     }],
-    start: |vm| {
+    start: |engine| {
         crate::define_all(
-            vm,
+            engine,
             &[("GRAPHEME_EXTR_COUNT", 0), ("GRAPHEME_EXTR_MAXBYTES", 1), ("GRAPHEME_EXTR_MAXCHARS", 2)],
         )
     },
+    ..Library::EMPTY
 };
 
 const NFD: i64 = 4;

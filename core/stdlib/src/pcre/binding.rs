@@ -134,6 +134,11 @@ impl Code {
         }
     }
 
+    /// False for good if memory has run out while its last match was being read.
+    pub fn is_usable(&self) -> bool {
+        self.data.try_borrow_mut().is_ok()
+    }
+
     /// The named groups and their numbers.
     pub fn names(&self) -> impl Iterator<Item = (usize, &[u8])> {
         // SAFETY: the types are as documented, and the table, of so many entries of that size, lives with the code.
@@ -189,7 +194,7 @@ impl<'a> Search<'a> {
     /// Gives the next match, which must be dropped before the pattern is used again, or PCRE2's error number.
     #[inline(always)]
     pub fn next_match(&mut self) -> Result<Option<Captures<'a>>, i32> {
-        let data = self.code.data.borrow_mut();
+        let data = self.code.data.try_borrow_mut().map_err(|_| sys::PCRE2_ERROR_INTERNAL)?;
         let mut count = sys::PCRE2_ERROR_NOMATCH;
         if self.after_empty_match {
             count = self.run(*data, sys::PCRE2_NOTEMPTY_ATSTART | sys::PCRE2_ANCHORED);

@@ -12,15 +12,15 @@ use crate::string::bytes::slice;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![preg_match, preg_match_all, preg_split, preg_grep],
-    start: |vm| {
-        vm.define("PREG_PATTERN_ORDER", PATTERN_ORDER);
-        vm.define("PREG_SET_ORDER", SET_ORDER);
-        vm.define("PREG_OFFSET_CAPTURE", OFFSET_CAPTURE);
-        vm.define("PREG_UNMATCHED_AS_NULL", UNMATCHED_AS_NULL);
-        vm.define("PREG_SPLIT_NO_EMPTY", SPLIT_NO_EMPTY);
-        vm.define("PREG_SPLIT_DELIM_CAPTURE", SPLIT_DELIM_CAPTURE);
-        vm.define("PREG_SPLIT_OFFSET_CAPTURE", SPLIT_OFFSET_CAPTURE);
-        vm.define("PREG_GREP_INVERT", GREP_INVERT);
+    start: |engine| {
+        engine.define("PREG_PATTERN_ORDER", PATTERN_ORDER);
+        engine.define("PREG_SET_ORDER", SET_ORDER);
+        engine.define("PREG_OFFSET_CAPTURE", OFFSET_CAPTURE);
+        engine.define("PREG_UNMATCHED_AS_NULL", UNMATCHED_AS_NULL);
+        engine.define("PREG_SPLIT_NO_EMPTY", SPLIT_NO_EMPTY);
+        engine.define("PREG_SPLIT_DELIM_CAPTURE", SPLIT_DELIM_CAPTURE);
+        engine.define("PREG_SPLIT_OFFSET_CAPTURE", SPLIT_OFFSET_CAPTURE);
+        engine.define("PREG_GREP_INVERT", GREP_INVERT);
     },
     ..Library::EMPTY
 };

@@ -6,7 +6,7 @@ mod pattern;
 mod replacing;
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Str, Vm, builtin, builtins};
+use jitlab_vm::{Engine, Str, Vm, builtin, builtins};
 
 use crate::string::bytes::{ByteSet, escape_bytes};
 
@@ -26,14 +26,14 @@ const FAILURES: [(&str, &str); 7] = [
     ("PREG_JIT_STACKLIMIT_ERROR", "JIT stack limit exhausted"),
 ];
 
-fn start(vm: &mut Vm) {
+fn start(engine: &mut Engine) {
     for (number, (name, _)) in FAILURES.iter().enumerate() {
-        vm.define(name, number);
+        engine.define(name, number);
     }
-    vm.define("PCRE_VERSION_MAJOR", i64::from(pcre2_sys::PCRE2_MAJOR));
-    vm.define("PCRE_VERSION_MINOR", i64::from(pcre2_sys::PCRE2_MINOR));
-    vm.define("PCRE_VERSION", Str::from(binding::version()));
-    vm.define("PCRE_JIT_SUPPORT", true);
+    engine.define("PCRE_VERSION_MAJOR", i64::from(pcre2_sys::PCRE2_MAJOR));
+    engine.define("PCRE_VERSION_MINOR", i64::from(pcre2_sys::PCRE2_MINOR));
+    engine.define("PCRE_VERSION", Str::from(binding::version()));
+    engine.define("PCRE_JIT_SUPPORT", true);
 }
 
 #[builtin]

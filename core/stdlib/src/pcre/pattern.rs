@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use jitlab_vm::{Result, Str, Vm};
+use jitlab_vm::{Interned, Result, Str, Vm};
 use pcre2_sys as sys;
 use rustc_hash::FxHashMap;
 
@@ -58,6 +58,19 @@ impl Hash for Source {
     }
 }
 
+/// What the engine keeps from one request to the next, by the patterns' text.
+#[derive(Default)]
+struct CompiledPatterns(FxHashMap<Box<[u8]>, Rc<Compiled>>);
+
+struct Compiled {
+    code: Code,
+    /// The name of each group, or nothing at all if none has one.
+    names: Vec<Option<Interned>>,
+    /// The setting `pcre.jit` when it was compiled.
+    wanted_jit: bool,
+}
+
+/// The patterns that this request has used.
 #[derive(Default)]
 struct Cache {
     patterns: FxHashMap<Source, Rc<Pattern>>,
@@ -87,9 +100,7 @@ pub(super) fn last_failure(vm: &mut Vm) -> Failure {
 }
 
 pub(super) struct Pattern {
-    code: Code,
-    /// The name of each group, or nothing at all if none has one.
-    names: Vec<Option<Str>>,
+    compiled: Rc<Compiled>,
     shared: Rc<Shared>,
 }
 
@@ -97,7 +108,7 @@ impl Pattern {
     /// Gives the pattern ready to match, or warns of what is wrong with it.
     #[inline(always)]
     pub fn get(vm: &mut Vm, source: &Str) -> Result<Option<Rc<Self>>> {
-        let settings = Some(vm.ini_changes);
+        let settings = Some(vm.request.ini_changes);
         match vm.state::<Cache>().recent.place_of(source) {
             Some((known, pattern)) if known == source && pattern.shared.limits_read_at.get() == settings => {
                 pattern.shared.last_failure.set(Failure::None);
@@ -112,7 +123,7 @@ impl Pattern {
         let source = Source(text.clone());
         let pattern = match vm.state::<Cache>().patterns.get(&source) {
             Some(known) => known.clone(),
-            None => match Self::compile(vm, source) {
+            None => match Self::for_request(vm, source) {
                 Ok(compiled) => compiled,
                 Err(complaint) => {
                     warn(vm, complaint)?;
@@ -121,7 +132,7 @@ impl Pattern {
                 }
             },
         };
-        if pattern.shared.limits_read_at.replace(Some(vm.ini_changes)) != Some(vm.ini_changes) {
+        if pattern.shared.limits_read_at.replace(Some(vm.request.ini_changes)) != Some(vm.request.ini_changes) {
             let limit = |name| vm.ini_number(name) as u32;
             pattern.shared.context.set_backtrack_limit(limit("pcre.backtrack_limit"));
             // Even compiled patterns are interpreted when they retry after an empty match.
@@ -133,10 +144,25 @@ impl Pattern {
     }
 
     #[cold]
-    fn compile(vm: &mut Vm, source: Source) -> std::result::Result<Rc<Self>, String> {
-        let (body, modifiers) = split_at_delimiters(&source.0)?;
-        let (options, extra_options) = options_of(modifiers)?;
+    fn for_request(vm: &mut Vm, source: Source) -> std::result::Result<Rc<Self>, String> {
         let jit = vm.ini_is_on("pcre.jit");
+        let known = vm.engine.cached::<CompiledPatterns>().0.get(&source.0[..]);
+        let compiled = match known.filter(|known| known.wanted_jit == jit && known.code.is_usable()) {
+            Some(known) => known.clone(),
+            None => Self::compile(vm, &source.0, jit)?,
+        };
+        let cache = vm.state::<Cache>();
+        if cache.patterns.len() >= CACHE_CAPACITY {
+            cache.patterns.clear();
+        }
+        let pattern = Rc::new(Self { compiled, shared: cache.shared.clone() });
+        cache.patterns.insert(source, pattern.clone());
+        Ok(pattern)
+    }
+
+    fn compile(vm: &mut Vm, source: &Str, jit: bool) -> std::result::Result<Rc<Compiled>, String> {
+        let (body, modifiers) = split_at_delimiters(source)?;
+        let (options, extra_options) = options_of(modifiers)?;
         let code = Code::compile(body, options, extra_options, jit).map_err(|error| {
             let message = match error.code as u32 {
                 sys::PCRE2_ERROR_BACKSLASH_C_CALLER_DISABLED => {
@@ -149,32 +175,32 @@ impl Pattern {
         let mut names = Vec::new();
         for (group, name) in code.names() {
             names.resize(code.group_count, None);
-            names[group] = Some(vm.intern(name));
+            names[group] = Some(vm.engine.intern(name));
         }
-        let cache = vm.state::<Cache>();
-        if cache.patterns.len() >= CACHE_CAPACITY {
-            cache.patterns.clear();
+        let all = &mut vm.engine.cached::<CompiledPatterns>().0;
+        if all.len() >= CACHE_CAPACITY {
+            all.clear();
         }
-        let pattern = Rc::new(Self { code, names, shared: cache.shared.clone() });
-        cache.patterns.insert(source, pattern.clone());
-        Ok(pattern)
+        let compiled = Rc::new(Compiled { code, names, wanted_jit: jit });
+        all.insert(source[..].into(), compiled.clone());
+        Ok(compiled)
     }
 
     pub fn group_count(&self) -> usize {
-        self.code.group_count
+        self.compiled.code.group_count
     }
 
     pub fn has_names(&self) -> bool {
-        !self.names.is_empty()
+        !self.compiled.names.is_empty()
     }
 
     pub fn name(&self, group: usize) -> Option<&Str> {
-        self.names.get(group)?.as_ref()
+        self.compiled.names.get(group)?.as_deref()
     }
 
     #[inline]
     pub fn matches<'a>(&'a self, subject: &'a Str, offset: usize) -> Matches<'a> {
-        let search = self.code.search(&self.shared.context, subject, offset);
+        let search = self.compiled.code.search(&self.shared.context, subject, offset);
         Matches { search, last_failure: &self.shared.last_failure, has_failed: false }
     }
 }

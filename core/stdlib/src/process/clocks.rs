@@ -55,7 +55,7 @@ fn hrtime(#[default(false)] as_number: bool) -> Value {
 
 fn pause(vm: &mut Vm, amount: i64, in_unit: fn(u64) -> Duration) -> Result<()> {
     let amount = u64::try_from(amount).map_err(|_| value_error(vm, 1, "must be greater than or equal to 0"))?;
-    vm.output.flush();
+    vm.request.output.flush();
     std::thread::sleep(in_unit(amount));
     Ok(())
 }

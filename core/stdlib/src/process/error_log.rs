@@ -13,7 +13,7 @@ use crate::file::streams::{APPEND, file_put_contents};
 use crate::running::unsupported;
 
 pub(super) static LIBRARY: Library =
-    Library { functions: builtins![error_log], start: |vm| vm.error_logger = log, ..Library::EMPTY };
+    Library { functions: builtins![error_log], start: |engine| engine.error_logger = log, ..Library::EMPTY };
 
 // The values of `error_log`'s `$message_type`. Any other means the log.
 const TO_MAIL: i64 = 1;
@@ -33,7 +33,7 @@ fn log_to_file(vm: &mut Vm, message: &[u8]) -> io::Result<()> {
     let mut file = File::options().append(true).create(true).mode(mode).open(OsStr::from_bytes(vm.ini("error_log")))?;
     let time = crate::date::date(vm, &"[d-M-Y H:i:s e] ".into(), None);
     // The file may be our own standard output under another name.
-    vm.output.flush();
+    vm.request.output.flush();
     file.write_all(&[&time[..], message, b"\n"].concat())
 }
 

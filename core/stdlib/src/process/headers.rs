@@ -13,7 +13,7 @@ struct ResponseCode(Option<i64>);
 
 /// Warns, and tells, if output has begun.
 fn is_too_late(vm: &mut Vm, complaint: &str) -> Result<bool> {
-    let Some((file, line)) = vm.output.began_at.clone() else { return Ok(false) };
+    let Some((file, line)) = vm.request.output.began_at.clone() else { return Ok(false) };
     let place = if file.is_empty() { String::new() } else { format!(" by (output started at {file}:{line})") };
     vm.warn(format!("{complaint} - headers already sent{place}")).map(|()| true)
 }
@@ -54,10 +54,10 @@ fn headers_list() -> Array {
 
 #[builtin]
 fn headers_sent(vm: &mut Vm, filename: Option<&Ref>, line: Option<&Ref>) -> Result<bool> {
-    let (file, number) = vm.output.began_at.clone().unwrap_or_default();
+    let (file, number) = vm.request.output.began_at.clone().unwrap_or_default();
     filename.map(|filename| vm.assign_reference(filename, file.into())).transpose()?;
     line.map(|line| vm.assign_reference(line, i64::from(number).into())).transpose()?;
-    Ok(vm.output.began_at.is_some())
+    Ok(vm.request.output.began_at.is_some())
 }
 
 #[builtin]

@@ -3,6 +3,7 @@
 mod clocks;
 mod error_log;
 mod headers;
+pub(crate) mod inherited;
 mod options;
 mod output;
 pub(crate) mod settings;
@@ -12,7 +13,7 @@ use std::os::unix::fs::MetadataExt;
 
 use jitlab_runtime::memory::heap;
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Engine, Result, Str, Value, Vm, builtin, builtins};
 
 use crate::define_all;
 use crate::running::value_error;
@@ -81,7 +82,7 @@ fn gethostname() -> Str {
 }
 
 fn script_status(vm: &Vm) -> Option<std::fs::Metadata> {
-    std::fs::metadata(std::ffi::OsStr::from_bytes(vm.included_files.first()?)).ok()
+    std::fs::metadata(std::ffi::OsStr::from_bytes(vm.request.included_files.first()?)).ok()
 }
 
 #[builtin]
@@ -121,7 +122,7 @@ fn getmypid() -> i64 {
 
 #[builtin]
 fn get_included_files(vm: &mut Vm) -> Array {
-    vm.included_files.iter().collect()
+    vm.request.included_files.iter().collect()
 }
 
 /// A copy of the environment: nothing here starts a process, so only PHP needs to see changes.
@@ -189,19 +190,19 @@ fn gc_disable(vm: &mut Vm) {
 
 #[builtin]
 fn gc_enabled(vm: &mut Vm) -> bool {
-    vm.collector_enabled
+    vm.request.collector_enabled
 }
 
 /// PHP's other fields describe a buffer of roots, which this collector does not have.
 #[builtin]
 fn gc_status(vm: &mut Vm) -> Array {
     let mut status = Array::new();
-    status.insert_named("runs", vm.collector_runs);
-    status.insert_named("collected", vm.collected);
+    status.insert_named("runs", vm.request.collector_runs);
+    status.insert_named("collected", vm.request.collected);
     status
 }
 
-fn start(vm: &mut Vm) {
+fn start(engine: &mut Engine) {
     let texts = [
         ("PHP_VERSION", VERSION),
         ("PHP_EXTRA_VERSION", ""),
@@ -215,13 +216,13 @@ fn start(vm: &mut Vm) {
         ("PATH_SEPARATOR", ":"),
     ];
     for (name, text) in texts {
-        vm.define(name, text);
+        engine.define(name, text);
     }
     for name in ["PHP_DEBUG", "PHP_ZTS", "ZEND_THREAD_SAFE", "ZEND_DEBUG_BUILD"] {
-        vm.define(name, false);
+        engine.define(name, false);
     }
     define_all(
-        vm,
+        engine,
         &[
             ("PHP_MAJOR_VERSION", 8),
             ("PHP_MINOR_VERSION", 5),
@@ -281,8 +282,8 @@ static LIBRARY: Library = Library {
         gc_enabled,
         gc_status,
     ],
-    classes: &[],
     start,
+    ..Library::EMPTY
 };
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ fn getopt(
     #[default(Array::new())] long_options: &Array,
     rest_index: Option<&Ref>,
 ) -> Result<Array> {
-    let global = |name: &str| vm.globals.get(&name.into())?.into_dereferenced().into_array().ok();
+    let global = |name: &str| vm.request.globals.get(&name.into())?.into_dereferenced().into_array().ok();
     let arguments =
         global("_SERVER").and_then(|server| server.get_named(b"argv")?.copied().into_array().ok()).or(global("argv"));
     let mut texts = |array: &Array| array.values().map(|value| vm.to_str(value)).collect::<Result<Vec<_>>>();

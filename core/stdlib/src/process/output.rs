@@ -20,13 +20,13 @@ fn ob_start(
     if chunk_size > 0 || flags != STANDARD_FLAGS {
         return Err(unsupported(vm, if chunk_size > 0 { 2 } else { 3 }));
     }
-    vm.output.buffers.push(OutputBuffer { bytes: Vec::new(), handler: callback, started: false });
+    vm.request.output.buffers.push(OutputBuffer { bytes: Vec::new(), handler: callback, started: false });
     Ok(true)
 }
 
 /// Drains the innermost buffer, or complains that there is none.
 fn drain(vm: &mut Vm, mode: i64, attempted: &str, wanted: &str) -> Result<bool> {
-    if vm.output.buffers.is_empty() {
+    if vm.request.output.buffers.is_empty() {
         let message = format!("{}(): Failed to {attempted} buffer. No buffer to {wanted}", running_name(vm));
         return vm.raise(Level::Notice, message).map(|()| false);
     }
@@ -55,7 +55,7 @@ fn ob_end_clean(vm: &mut Vm) -> Result<bool> {
 
 #[builtin]
 fn ob_get_contents(vm: &mut Vm) -> OrFalse<Str> {
-    OrFalse(vm.output.buffers.last().map(|buffer| buffer.bytes[..].into()))
+    OrFalse(vm.request.output.buffers.last().map(|buffer| buffer.bytes[..].into()))
 }
 
 #[builtin]
@@ -72,30 +72,30 @@ fn ob_get_flush(vm: &mut Vm) -> Result<OrFalse<Str>> {
 
 #[builtin]
 fn ob_get_length(vm: &mut Vm) -> OrFalse<usize> {
-    OrFalse(vm.output.buffers.last().map(|buffer| buffer.bytes.len()))
+    OrFalse(vm.request.output.buffers.last().map(|buffer| buffer.bytes.len()))
 }
 
 #[builtin]
 fn ob_get_level(vm: &mut Vm) -> usize {
-    vm.output.buffers.len()
+    vm.request.output.buffers.len()
 }
 
 fn handler_name(buffer: &OutputBuffer) -> Str {
     match &buffer.handler {
         None => "default output handler".into(),
-        Some(handler) if handler.closure.is_some() => handler.function.name.clone(),
+        Some(handler) if handler.closure.is_some() => handler.function.name.to_str(),
         Some(handler) => Str::from_formatted(&handler.function.full_name()),
     }
 }
 
 #[builtin]
 fn ob_list_handlers(vm: &mut Vm) -> Array {
-    vm.output.buffers.iter().map(handler_name).collect()
+    vm.request.output.buffers.iter().map(handler_name).collect()
 }
 
 #[builtin]
 fn ob_get_status(vm: &mut Vm, #[default(false)] full_status: bool) -> Array {
-    let mut all = vm.output.buffers.iter().enumerate().map(|(level, buffer)| {
+    let mut all = vm.request.output.buffers.iter().enumerate().map(|(level, buffer)| {
         let (is_users, used) = (i64::from(buffer.handler.is_some()), buffer.bytes.len());
         crate::record([
             ("name", handler_name(buffer).into()),
@@ -112,7 +112,7 @@ fn ob_get_status(vm: &mut Vm, #[default(false)] full_status: bool) -> Array {
 
 #[builtin]
 fn flush(vm: &mut Vm) {
-    vm.output.flush();
+    vm.request.output.flush();
 }
 
 pub(super) static LIBRARY: Library = Library {
@@ -131,10 +131,9 @@ pub(super) static LIBRARY: Library = Library {
         ob_get_status,
         flush,
     ],
-    classes: &[],
-    start: |vm| {
+    start: |engine| {
         define_all(
-            vm,
+            engine,
             &[
                 ("PHP_OUTPUT_HANDLER_WRITE", 0),
                 ("PHP_OUTPUT_HANDLER_CONT", 0),
@@ -150,6 +149,7 @@ pub(super) static LIBRARY: Library = Library {
             ],
         );
     },
+    ..Library::EMPTY
 };
 
 #[cfg(test)]

@@ -33,9 +33,10 @@ static LIBRARY: Library = Library {
         "Random\\RandomException",
         "namespace Random; class RandomException extends \\Exception {}",
     )],
-    start: |vm| {
-        vm.define("MT_RAND_MT19937", MT_RAND_MT19937);
+    start: |engine| {
+        engine.define("MT_RAND_MT19937", MT_RAND_MT19937);
     },
+    ..Library::EMPTY
 };
 
 struct Twister(Mt);

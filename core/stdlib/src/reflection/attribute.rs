@@ -116,13 +116,13 @@ impl ReflectedAttribute {
     /// What the compiler would have said, but for `#[DelayedTargetValidation]`.
     fn misuse_of_builtin(&self, attribute_class: &Class) -> Option<String> {
         let holder = self.holder.context.scope?;
-        if self.target == Target::Method && *attribute_class.name == *b"NoDiscard" {
+        if self.target == Target::Method && attribute_class.name[..] == *b"NoDiscard" {
             let hooks = holder.properties.values().flat_map(|property| property.hooks).flatten();
             let mut hooks = hooks.filter_map(|hook| hook.annotated());
             let is_on_hook = hooks.any(|hook| std::ptr::eq(hook.annotations, self.holder.annotations));
             return is_on_hook.then(|| "#[\\NoDiscard] is not supported for property hooks".to_owned());
         }
-        let kind = match (&*attribute_class.name, holder.kind) {
+        let kind = match (&attribute_class.name[..], holder.kind) {
             _ if self.target != Target::Class => return None,
             (b"Deprecated", ClassKind::Trait) => return None,
             (b"Deprecated", ClassKind::Class) => "class",

@@ -37,7 +37,7 @@ impl Reflected for ReflectedClass {
     }
 
     fn public_properties(&self) -> [Option<Str>; 2] {
-        [Some(self.class.name.clone()), None]
+        [Some(self.class.name.to_str()), None]
     }
 }
 
@@ -125,7 +125,7 @@ impl ReflectedClass {
     }
 
     fn get_name(&self) -> Str {
-        self.class.name.clone()
+        self.class.name.to_str()
     }
 
     fn in_namespace(&self) -> bool {
@@ -216,7 +216,7 @@ impl ReflectedClass {
     fn is_cloneable(&self) -> bool {
         let has_unique_state = || match self.subject().and_then(Object::native_state) {
             Some(state) => state.duplicate().is_none(),
-            None => self.class.is_builtin && matches!(&*self.class.name, b"Generator" | b"WeakReference" | b"Fiber"),
+            None => self.class.is_builtin && matches!(&self.class.name[..], b"Generator" | b"WeakReference" | b"Fiber"),
         };
         self.is_concrete()
             && !self.class.is_throwable
@@ -287,7 +287,7 @@ impl ReflectedClass {
         let mut aliases = Array::new();
         for rule in &self.class.declaration().trait_rules {
             let TraitRule::Alias { from, method, alias: Some(alias), .. } = rule else { continue };
-            let owner = || Some(&*self.class.traits.iter().find(|used| used.method_named(method).is_some())?.name);
+            let owner = || Some(&self.class.traits.iter().find(|used| used.method_named(method).is_some())?.name[..]);
             let owner = from.as_deref().or_else(owner).unwrap_or_default();
             aliases.insert(&Str::from(&alias[..]), Str::concat(&[owner, b"::", method]));
         }

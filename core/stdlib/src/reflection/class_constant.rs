@@ -24,7 +24,7 @@ impl Reflected for ReflectedConstant {
     }
 
     fn public_properties(&self) -> [Option<Str>; 2] {
-        [Some(self.0.name.clone()), Some(self.0.class.name.clone())]
+        [Some(self.0.name.to_str()), Some(self.0.class.name.to_str())]
     }
 }
 
@@ -49,7 +49,7 @@ impl ReflectedConstant {
     }
 
     fn get_name(&self) -> Str {
-        self.0.name.clone()
+        self.0.name.to_str()
     }
 
     pub fn get_value(&self, vm: &mut Vm) -> Result<Value> {

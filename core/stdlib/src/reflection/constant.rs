@@ -38,7 +38,9 @@ impl ReflectedGlobalConstant {
         let Some(value) = global_constant(vm, name) else {
             return Err(exception(vm, format!("Constant \"{name}\" does not exist")));
         };
-        let reflected = match vm.constant(name).and_then(|found| user_constants(vm).remove(&std::ptr::from_ref(found)))
+        let reflected = match vm
+            .constant(name)
+            .and_then(|found| user_constants(vm).remove(&std::ptr::from_ref(found.value())))
         {
             Some(own) => Self { name: own.name, value, file: Some(own.file), annotated: own.annotated },
             None => Self { name: name.strip_prefix(b"\\").unwrap_or(name).into(), value, file: None, annotated: None },

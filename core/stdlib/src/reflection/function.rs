@@ -45,7 +45,7 @@ impl Reflected for ReflectedFunction {
 
     fn public_properties(&self) -> [Option<Str>; 2] {
         let class = self.declaring_class().filter(|_| self.role != Role::Function);
-        [Some(self.get_name()), class.map(|class| class.name.clone())]
+        [Some(self.get_name()), class.map(|class| class.name.to_str())]
     }
 }
 
@@ -56,12 +56,13 @@ impl ReflectedFunction {
 
     /// A method if it is one, and otherwise a function.
     pub fn of(function: &'static Function, closure: Option<&Object>) -> Self {
+        function.pin();
         let class = function.scope.filter(|_| !function.flags.contains(FunctionFlags::CLOSURE));
         Self { function, role: class.map_or(Role::Function, Role::Method), closure: closure.into() }
     }
 
     pub fn of_closure(vm: &Vm, object: &Object) -> Option<Self> {
-        Some(Self { function: vm.closure_target(object)?.function, role: Role::Function, closure: object.into() })
+        Some(Self { role: Role::Function, ..Self::of(vm.closure_target(object)?.function, Some(object)) })
     }
 
     pub fn invoke_method_of(vm: &Vm, object: &Object) -> Option<Self> {
@@ -107,8 +108,8 @@ impl ReflectedFunction {
     /// The declared type, and whether it is tentative: that of a built-in method which a subclass need not repeat.
     pub fn result_type(&self) -> Option<(&'static TypeDecl, bool)> {
         let function = self.function;
-        let decl = function.signature.returns.as_ref().filter(|_| *function.name != *b"__construct")?;
-        Some((decl, function.has_tentative_return_type() && *function.name != *b"__clone"))
+        let decl = function.signature.returns.as_ref().filter(|_| function.name[..] != *b"__construct")?;
+        Some((decl, function.has_tentative_return_type() && function.name[..] != *b"__clone"))
     }
 
     fn result_type_if(&self, tentative: bool) -> Option<&'static TypeDecl> {
@@ -126,7 +127,7 @@ impl ReflectedFunction {
 #[methods(SHARED_METHODS)]
 impl ReflectedFunction {
     pub fn get_name(&self) -> Str {
-        if self.is_invoke() { "__invoke".into() } else { self.function.name.clone() }
+        if self.is_invoke() { "__invoke".into() } else { self.function.name.to_str() }
     }
 
     fn in_namespace(&self) -> bool {

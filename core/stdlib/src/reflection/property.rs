@@ -37,13 +37,13 @@ impl Reflected for ReflectedProperty {
     }
 
     fn public_properties(&self) -> [Option<Str>; 2] {
-        [Some(self.name.clone()), Some(self.class.name.clone())]
+        [Some(self.name.clone()), Some(self.class.name.to_str())]
     }
 }
 
 impl ReflectedProperty {
     pub fn declared(property: &'static Property) -> Self {
-        Self { class: property.class, name: property.name.clone(), declared: Some(property) }
+        Self { class: property.class, name: property.name.to_str(), declared: Some(property) }
     }
 
     pub fn dynamic(class: &'static Class, name: Str) -> Self {

@@ -320,8 +320,8 @@ pub(crate) fn restore(vm: &mut Vm, object: &Object, key: &Str, mut value: Value)
     let marked = key.strip_prefix(b"\0").and_then(|rest| Some(rest.split_at(memchr::memchr(0, rest)?)));
     let (owner, name) = marked.map_or((&b"*"[..], &key[..]), |(owner, name)| (owner, &name[1..]));
     let private =
-        class.slots.iter().flatten().find(|property| *property.name == *name && *property.class.name == *owner);
-    let inherited = || class.properties.get(name).filter(|_| owner == b"*" || *class.name == *owner);
+        class.slots.iter().flatten().find(|property| property.name[..] == *name && property.class.name[..] == *owner);
+    let inherited = || class.properties.get(name).filter(|_| owner == b"*" || class.name[..] == *owner);
     let Some(&property) = private.or_else(inherited).filter(|property| !property.is_static()) else {
         let name = format!("{}::${}", class.name, Str::from(name));
         if class.modifiers.contains(Modifiers::READONLY) {

@@ -112,7 +112,7 @@ impl Writer<'_> {
             return Ok(());
         }
         require_serializable(self.vm, class, "__serialize", "Serialization")?;
-        let mut name = class.name.clone();
+        let mut name = class.name.to_str();
         let state = if let Some(own) = method(class, "__serialize") {
             let state = self.vm.call_on(object, own, [])?.into_array();
             state.map_err(|_| self.vm.type_error(format!("{name}::__serialize() must return an array")))?

@@ -238,7 +238,7 @@ impl Returned for Element {
 
 /// Whether the caller will write through the result.
 fn wants_reference(vm: &Vm) -> bool {
-    vm.frames().next().is_some_and(|frame| frame.flags & Frame::WANTS_REF != 0)
+    vm.frames().next().is_some_and(|frame| frame.has_flag(Frame::WANTS_REF))
 }
 
 /// Adds the element if an array lacks it.

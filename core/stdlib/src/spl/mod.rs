@@ -6,7 +6,7 @@ mod iterators;
 
 use added_properties::with_added_properties;
 use jitlab_vm::builtin::{BuiltinClass, Library};
-use jitlab_vm::{Array, Class, Object, ObjectHooks, Vm};
+use jitlab_vm::{Array, Class, Object, Vm};
 
 pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &iterators::LIBRARY];
 
@@ -110,8 +110,8 @@ static LIBRARY: Library = Library {
         with_added_properties(php_class!("SplObjectStorage")),
         php_class!("SplTempFileObject"),
     ],
-    start: |vm| {
-        let hooks = vm.state::<ObjectHooks>();
+    start: |engine| {
+        let hooks = &mut engine.object_hooks;
         hooks.contents.push(array_object::contents);
         hooks.contents.push(|object| array_in_first_slot(object, b"SplObjectStorage"));
         hooks.arrays.push(|_, object| array_object::as_array(object));

@@ -33,8 +33,11 @@ constants! {
     NULL_ON_FAILURE = 1 << 27,
 }
 
-pub(super) static LIBRARY: Library =
-    Library { functions: builtins![filter_var], start: |vm| crate::define_all(vm, CONSTANTS), ..Library::EMPTY };
+pub(super) static LIBRARY: Library = Library {
+    functions: builtins![filter_var],
+    start: |engine| crate::define_all(engine, CONSTANTS),
+    ..Library::EMPTY
+};
 
 struct Filter {
     id: i64,

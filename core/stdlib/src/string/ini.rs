@@ -10,8 +10,11 @@ use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![parse_ini_string, parse_ini_file],
-    start: |vm| {
-        crate::define_all(vm, &[("INI_SCANNER_NORMAL", NORMAL), ("INI_SCANNER_RAW", RAW), ("INI_SCANNER_TYPED", TYPED)])
+    start: |engine| {
+        crate::define_all(
+            engine,
+            &[("INI_SCANNER_NORMAL", NORMAL), ("INI_SCANNER_RAW", RAW), ("INI_SCANNER_TYPED", TYPED)],
+        )
     },
     ..Library::EMPTY
 };
@@ -105,7 +108,7 @@ impl<'a> Reader<'a> {
     fn with_constants(&mut self, words: &[u8]) -> Str {
         let mut text = Str::empty();
         for piece in words.chunk_by(|a, b| a.is_ascii_whitespace() == b.is_ascii_whitespace()) {
-            text.push_bytes(&match self.vm.constant(piece).map(Value::kind) {
+            text.push_bytes(&match self.vm.constant(piece).map(|constant| constant.value().kind()) {
                 Some(Kind::Str(constant)) => constant.clone(),
                 Some(Kind::Int(constant)) => number::int_to_str(constant),
                 Some(Kind::Float(constant)) => number::format_float(constant, 14).into(),

@@ -5,10 +5,10 @@ use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![setlocale, localeconv],
-    start: |vm| {
-        vm.define("CHAR_MAX", UNSPECIFIED);
+    start: |engine| {
+        engine.define("CHAR_MAX", UNSPECIFIED);
         for (number, name) in CATEGORIES.iter().enumerate() {
-            vm.define(name, number);
+            engine.define(name, number);
         }
     },
     ..Library::EMPTY

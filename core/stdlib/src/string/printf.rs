@@ -26,14 +26,14 @@ fn vsprintf(vm: &mut Vm, format: &Str, values: &Array) -> Result<Str> {
 #[builtin]
 fn printf(vm: &mut Vm, format: &Str, values: &[Value]) -> Result<usize> {
     let text = self::format(vm, format, values)?;
-    vm.output.write(&text);
+    vm.request.output.write(&text);
     Ok(text.len())
 }
 
 #[builtin]
 fn vprintf(vm: &mut Vm, format: &Str, values: &Array) -> Result<usize> {
     let text = format_array(vm, format, values)?;
-    vm.output.write(&text);
+    vm.request.output.write(&text);
     Ok(text.len())
 }
 

@@ -25,10 +25,10 @@ pub(super) static LIBRARY: Library = Library {
         str_increment,
         str_decrement,
     ],
-    start: |vm| {
-        vm.define("STR_PAD_LEFT", PAD_LEFT);
-        vm.define("STR_PAD_RIGHT", PAD_RIGHT);
-        vm.define("STR_PAD_BOTH", PAD_BOTH);
+    start: |engine| {
+        engine.define("STR_PAD_LEFT", PAD_LEFT);
+        engine.define("STR_PAD_RIGHT", PAD_RIGHT);
+        engine.define("STR_PAD_BOTH", PAD_BOTH);
     },
     ..Library::EMPTY
 };

@@ -10,12 +10,12 @@ use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![parse_url, parse_str, http_build_query],
-    start: |vm| {
+    start: |engine| {
         for (number, name) in COMPONENTS.iter().enumerate() {
-            vm.define(format!("PHP_URL_{}", name.to_ascii_uppercase()), number);
+            engine.define(format!("PHP_URL_{}", name.to_ascii_uppercase()), number);
         }
-        vm.define("PHP_QUERY_RFC1738", RFC1738);
-        vm.define("PHP_QUERY_RFC3986", RFC3986);
+        engine.define("PHP_QUERY_RFC1738", RFC1738);
+        engine.define("PHP_QUERY_RFC3986", RFC3986);
     },
     ..Library::EMPTY
 };

@@ -54,7 +54,7 @@ fn highlight_string(vm: &mut Vm, string: &Str, #[default(false)] r#return: bool)
     if r#return {
         return Ok(html.into());
     }
-    vm.output.write(&html);
+    vm.request.output.write(&html);
     Ok(Value::TRUE)
 }
 

@@ -17,13 +17,14 @@ pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &highlight::LIBRARY];
 static LIBRARY: Library = Library {
     functions: builtins![token_get_all, token_name],
     classes: &[BuiltinClass { methods: builtins![tokenize], ..php_class!("PhpToken") }],
-    start: |vm| {
+    start: |engine| {
         for (kind, name) in (i64::from(FIRST)..).zip(NAMES) {
-            vm.define(name, kind);
+            engine.define(name, kind);
         }
-        vm.define("T_DOUBLE_COLON", i64::from(T_PAAMAYIM_NEKUDOTAYIM));
-        vm.define("TOKEN_PARSE", PARSE);
+        engine.define("T_DOUBLE_COLON", i64::from(T_PAAMAYIM_NEKUDOTAYIM));
+        engine.define("TOKEN_PARSE", PARSE);
     },
+    ..Library::EMPTY
 };
 
 const PARSE: i64 = 1;

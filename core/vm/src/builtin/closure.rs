@@ -4,7 +4,7 @@ use jitlab_bytecode::{FunctionFlags, Instr, Opcode, Operand};
 use jitlab_runtime::{Array, Object, Str, Value};
 
 use crate::builtin::{BuiltinClass, Library};
-use crate::code::function::Body;
+use crate::code::function::{Body, plain_value};
 use crate::{Callable, Class, Function, Result, Vm, builtin, builtins};
 
 /// In the order in which PHP releases them.
@@ -20,34 +20,49 @@ pub mod slots {
 }
 
 #[inline(always)]
+pub(crate) fn function_of(closure: &Object) -> &'static Function {
+    // SAFETY: only `make_closure` makes closures, and it fills this slot.
+    unsafe { Function::at((*closure.slot_ptr(slots::FUNCTION)).payload() as usize) }
+}
+
+#[inline(always)]
 pub(crate) fn callable(closure: &Object) -> Callable {
-    // SAFETY: only `make_closure` makes closures, and it fills these slots.
-    let (function, this) = unsafe {
-        (Function::at((*closure.slot_ptr(slots::FUNCTION)).payload() as usize), &*closure.slot_ptr(slots::THIS))
-    };
-    Callable { function, this: this.clone(), closure: Some(closure.clone()) }
+    // SAFETY: a closure has this slot.
+    let this = unsafe { &*closure.slot_ptr(slots::THIS) };
+    Callable { function: function_of(closure), this: this.clone(), closure: Some(closure.clone()), magic_name: None }
 }
 
 impl Vm {
     #[inline(always)]
     pub fn is_closure(&self, object: &Object) -> bool {
-        self.closure_class == Some(Class::of(object))
+        self.engine.cache.closure_class == Some(Class::of(object))
+    }
+
+    /// `Closure`, once there has been one.
+    pub fn known_closure_class(&self) -> Option<&'static Class> {
+        self.engine.cache.closure_class
     }
 
     pub fn closure_class(&mut self) -> &'static Class {
-        match self.closure_class {
+        match self.engine.cache.closure_class {
             Some(class) => class,
             None => {
                 let class = self.builtin_class("Closure");
-                self.closure_class.insert(class)
+                self.engine.cache.closure_class.insert(class)
             }
         }
     }
 
     pub fn make_closure(&mut self, callable: Callable) -> Object {
         callable.closure.unwrap_or_else(|| {
-            let closure = Object::new(&self.closure_class().shape);
-            closure.replace_slot(slots::FUNCTION, Value::opaque(callable.function));
+            // A closure has no room for a name beside its function.
+            let function = match &callable.magic_name {
+                Some(name) => self.named_trampoline(callable.function, name),
+                None => callable.function,
+            };
+            let class = self.closure_class();
+            let closure = self.new_object(class);
+            closure.replace_slot(slots::FUNCTION, Value::opaque(function));
             closure.replace_slot(slots::THIS, callable.this);
             closure
         })
@@ -103,24 +118,27 @@ fn uses_this(function: &Function) -> bool {
     function.bytecode().is_some_and(|code| code.code.iter().any(mentions_this))
 }
 
-/// The captured and static variables of a closure, by name, as `var_dump` and Reflection show them.
-pub fn closure_variables(closure: &Object) -> Array {
-    let (mut variables, function) = (Array::new(), callable(closure).function);
-    let Some(code) = function.bytecode() else { return variables };
-    let stored = |slot: usize, number: i64| closure.slots()[slot].as_array()?.get(number).map(Value::element_copy);
-    for (number, name) in (0..).zip(&code.captures) {
-        if let Some(value) = stored(slots::CAPTURES, number) {
+impl Vm {
+    /// The captured and static variables of a closure, by name, as `var_dump` and Reflection show them.
+    pub fn closure_variables(&self, closure: &Object) -> Array {
+        let callable = callable(closure);
+        let mut variables = callable.captured_variables();
+        for (number, (name, first)) in (0..).zip(callable.function.bytecode().iter().flat_map(|code| &code.statics)) {
+            let value = self.static_variable(&callable, number).or_else(|| first.as_ref().map(plain_value));
             variables.insert(&Str::from(&name[..]), value);
         }
-    }
-    for (number, (name, first)) in (0..).zip(&code.statics) {
-        let shared = || function.statics.borrow().get(number).map(Value::element_copy);
-        let value =
-            if function.flags.contains(FunctionFlags::CLOSURE) { stored(slots::STATICS, number) } else { shared() };
         variables
-            .insert(&Str::from(&name[..]), value.or_else(|| first.as_ref().map(crate::code::function::plain_value)));
     }
-    variables
+
+    /// A static variable that has a value. It is a reference only if a frame shares it.
+    pub(crate) fn static_variable(&self, callable: &Callable, number: u32) -> Option<Value> {
+        if let Some(slot) = callable.function.static_slot(number) {
+            // SAFETY: the value is copied at once.
+            return self.is_filled(slot).then(|| unsafe { (*self.slot_place(slot)).element_copy() });
+        }
+        let statics = callable.closure.as_ref()?.slots()[slots::STATICS].as_array()?;
+        statics.get(i64::from(number)).map(Value::element_copy)
+    }
 }
 
 /// Gives `copy` the same captures, and static variables of its own with the same values.

@@ -5,11 +5,9 @@ use jitlab_runtime::Value;
 use crate::builtin::{Builtin, Library};
 use crate::{Callable, Function, Result, Thrown, Vm, builtin, builtins};
 
+/// The function that runs the opcode.
 #[derive(Default)]
-struct Functions {
-    ending: Option<&'static Function>,
-    opcode: Option<&'static Function>,
-}
+struct ExitFunction(Option<&'static Function>);
 
 /// What the opcode does. As a function it gets PHP's coercion, messages and backtrace.
 #[builtin("exit")]
@@ -19,7 +17,7 @@ fn end(
     #[default(0_i64)]
     status: &Value,
 ) -> Result<()> {
-    status.as_str().inspect(|message| vm.output.write(message));
+    status.as_str().inspect(|message| vm.request.output.write(message));
     Err(vm.exit(status.as_int().unwrap_or(0) as i32))
 }
 
@@ -30,11 +28,11 @@ fn exit(
     #[default(0_i64)]
     status: &Value,
 ) -> Result<Value> {
-    let function = match vm.state::<Functions>().opcode {
+    let function = match vm.engine.cached::<ExitFunction>().0 {
         Some(function) => function,
         None => {
             let function = vm.builtin_written_in_php("return fn ($status) => exit($status);");
-            *vm.state::<Functions>().opcode.insert(function)
+            *vm.engine.cached::<ExitFunction>().0.insert(function)
         }
     };
     vm.call(&Callable::new(function, Value::UNDEF), [status.clone()])
@@ -54,7 +52,7 @@ impl Vm {
     /// `status` is undefined if there is none.
     pub(crate) fn exit_with(&mut self, status: Value) -> Thrown {
         static END: Builtin = end::BUILTIN;
-        let function = *self.state::<Functions>().ending.get_or_insert_with(|| Function::of_builtin(&END));
+        let function = self.engine.cache.function_of(&END);
         let outcome = self.call(&Callable::new(function, Value::UNDEF), Some(status).filter(|it| !it.is_undef()));
         outcome.expect_err("it always unwinds")
     }

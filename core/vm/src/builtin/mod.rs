@@ -46,7 +46,7 @@ use jitlab_runtime::number::Number;
 use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
-use crate::{Callable, Result, Vm};
+use crate::{Callable, Engine, Result, Vm};
 
 /// The declarations of the functions that are named, each of which has `#[builtin]`.
 #[macro_export]
@@ -58,12 +58,14 @@ macro_rules! builtins {
 pub struct Library {
     pub functions: &'static [Builtin],
     pub classes: &'static [BuiltinClass],
-    /// Defines the family's constants and settings.
-    pub start: fn(&mut Vm),
+    /// Defines the family's constants and hooks, once for an engine.
+    pub start: fn(&mut Engine),
+    /// Gives a request what it must have before any PHP runs.
+    pub begin_request: fn(&mut Vm),
 }
 
 impl Library {
-    pub const EMPTY: Self = Self { functions: &[], classes: &[], start: |_| {} };
+    pub const EMPTY: Self = Self { functions: &[], classes: &[], start: |_| {}, begin_request: |_| {} };
 }
 
 /// A class that is declared when it is first asked for.
@@ -201,7 +203,7 @@ impl Builtin {
         thread_local! {
             static SIGNATURES: RefCell<FxHashMap<*const Builtin, &'static Signature>> = RefCell::default();
         }
-        SIGNATURES.with_borrow_mut(|known| *known.entry(self).or_insert_with(|| crate::leak(self.describe())))
+        SIGNATURES.with_borrow_mut(|known| *known.entry(self).or_insert_with(|| Box::leak(Box::new(self.describe()))))
     }
 
     /// Whether this argument is a reference only where it can be one.

@@ -72,7 +72,7 @@ fn key_of<'a>(vm: &mut Vm, offset: &'a Value) -> Result<&'a Object> {
 /// Refuses `$map[]`, which otherwise arrives as a null key.
 pub(crate) fn refuse_append(vm: &mut Vm, object: &Object) -> Result<()> {
     let class = Class::of(object);
-    if class.is_builtin && *class.name == *b"WeakMap" { Err(vm.error("Cannot append to WeakMap")) } else { Ok(()) }
+    if class.is_builtin && class.name[..] == *b"WeakMap" { Err(vm.error("Cannot append to WeakMap")) } else { Ok(()) }
 }
 
 #[builtin("offsetGet")]

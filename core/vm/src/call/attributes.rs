@@ -5,7 +5,7 @@ use jitlab_runtime::{Array, Object, Str};
 
 use crate::call::frame::Frame;
 use crate::code::function::Body;
-use crate::load::Unit;
+use crate::engine::units::Unit;
 use crate::{Callable, Class, Function, Level, Result, Vm};
 
 impl Function {
@@ -14,7 +14,7 @@ impl Function {
     }
 
     /// The function whose code runs.
-    fn declaring(&self) -> &Self {
+    pub(crate) fn declaring(&self) -> &Self {
         if let Body::Magic(target) = self.body { target } else { self }
     }
 }

@@ -1,12 +1,12 @@
 //! Resolves a call in the program, such as `$object->f()` or `A::f()`, to its function.
 
 use jitlab_bytecode::{Modifiers, Visibility};
-use jitlab_runtime::{Kind, Object, Str, Value};
+use jitlab_runtime::{Interned, Kind, Object, Str, Value};
 
 use crate::builtin::closure;
 use crate::call::frame::Frame;
 use crate::code::function::Body;
-use crate::{Class, Function, Result, Vm, leak};
+use crate::{Class, Function, Result, Vm};
 
 /// A function, with what it is bound to.
 #[derive(Clone)]
@@ -15,6 +15,8 @@ pub struct Callable {
     /// As in a frame: the object, or the called class, or undefined.
     pub(crate) this: Value,
     pub closure: Option<Object>,
+    /// The name to give to `__call` or `__callStatic`, if `function` is a trampoline that has none of its own.
+    pub(crate) magic_name: Option<Str>,
 }
 
 /// Why a value cannot be called.
@@ -73,7 +75,12 @@ pub(crate) fn keyword(visibility: Visibility) -> &'static str {
 impl Callable {
     #[inline]
     pub(crate) fn new(function: &'static Function, this: Value) -> Self {
-        Self { function, this, closure: None }
+        Self { function, this, closure: None, magic_name: None }
+    }
+
+    /// The name that it was asked for by, if that is a missing method's, and otherwise its function's.
+    pub fn name(&self) -> &Str {
+        self.magic_name.as_ref().unwrap_or(&self.function.name)
     }
 
     pub fn object(&self) -> Option<&Object> {
@@ -96,14 +103,18 @@ impl Callable {
     /// Whether both call the same thing on the same object or class.
     pub fn is_same(&self, other: &Self) -> bool {
         let identity = |callable: &Self| {
-            (callable.function.address(), callable.this.payload(), callable.closure.as_ref().map(Object::address))
+            (
+                callable.function.declaring().address(),
+                callable.this.payload(),
+                callable.closure.as_ref().map(Object::address),
+            )
         };
-        identity(self) == identity(other)
+        identity(self) == identity(other) && self.name() == other.name()
     }
 
     /// A value that resolves to this again.
     pub fn to_value(&self) -> Value {
-        let name = Value::from(&self.function.name);
+        let name = Value::from(self.name());
         match (&self.closure, self.object(), Class::of_this(&self.this)) {
             (Some(closure), ..) => closure.into(),
             (_, Some(object), _) => crate::Array::from_iter([object.into(), name]).into(),
@@ -121,6 +132,9 @@ impl Callable {
             Frame::open(window, self.function, self.this, 0);
             if let Some(closure) = self.closure {
                 Frame::attach_closure(window, closure);
+            }
+            if let Some(name) = self.magic_name {
+                (*window).extras().magic_name = Some(name);
             }
         }
     }
@@ -166,26 +180,61 @@ impl Vm {
         if self.is_closure(object) && name.eq_ignore_ascii_case(b"__invoke") {
             return Ok(closure::callable(object));
         }
-        let method = self
-            .lookup_method(class, name, self.scope())
-            .or_else(|reason| Ok(trampoline(class, class.magic.call.ok_or(reason)?, name)))?;
-        Ok(Callable::new(method, if method.is_static() { class.as_this() } else { object.into() }))
+        let Callable { function, magic_name, .. } = match self.lookup_method(class, name, self.scope()) {
+            Ok(method) => Callable::new(method, Value::UNDEF),
+            Err(reason) => self.trampoline(class.magic.call.ok_or(reason)?, name),
+        };
+        let this = if function.is_static() { class.as_this() } else { object.into() };
+        Ok(Callable { function, this, closure: None, magic_name })
     }
 
     /// `Class::name(…)`. Through `self` and `parent`, `forwards` keeps the called class.
     pub(crate) fn resolve_static_method(&mut self, class: &'static Class, name: &Str, forwards: bool) -> Resolved {
         let this = self.user_frame().map_or(Value::UNDEF, |frame| (*frame.this).clone());
         let own_class = this.as_object().map(Class::of).filter(|own| own.is_a(class));
-        let method = named_method(class, name, self.scope()).or_else(|reason| {
-            let on_object = class.magic.call.and(own_class).and_then(|own| own.magic.call);
-            Ok(trampoline(class, on_object.or(class.magic.call_static).ok_or(reason)?, name))
-        })?;
-        if method.modifiers.contains(Modifiers::ABSTRACT) {
-            return Err(Uncallable::Abstract(method));
+        let Callable { function, magic_name, .. } = match named_method(class, name, self.scope()) {
+            Ok(method) => Callable::new(method, Value::UNDEF),
+            Err(reason) => {
+                let on_object = class.magic.call.and(own_class).and_then(|own| own.magic.call);
+                self.trampoline(on_object.or(class.magic.call_static).ok_or(reason)?, name)
+            }
+        };
+        if function.modifiers.contains(Modifiers::ABSTRACT) {
+            return Err(Uncallable::Abstract(function));
         }
-        static_call_this(class, method, &this, forwards)
-            .map(|this| Callable::new(method, this))
-            .ok_or(Uncallable::NotStatic(method))
+        let this = static_call_this(class, function, &this, forwards).ok_or(Uncallable::NotStatic(function))?;
+        Ok(Callable { function, this, closure: None, magic_name })
+    }
+
+    /// What stands for the missing method `name`, and hands the call to `magic`. It is not bound yet.
+    ///
+    /// A name that the code has as a literal gets a function, which inline caches can hold. The others may be without
+    /// number, so they share one.
+    pub(crate) fn trampoline(&mut self, magic: &'static Function, name: &Str) -> Callable {
+        match name.as_interned() {
+            Some(name) => Callable::new(self.trampoline_function(magic, name), Value::UNDEF),
+            None => Callable {
+                magic_name: Some(name.clone()),
+                ..Callable::new(self.trampoline_function(magic, Interned::default()), Value::UNDEF)
+            },
+        }
+    }
+
+    /// As the trampoline that has no name, with this one.
+    pub(crate) fn named_trampoline(&mut self, nameless: &'static Function, name: &Str) -> &'static Function {
+        let name = self.engine.intern(name);
+        self.trampoline_function(nameless.declaring(), name)
+    }
+
+    fn trampoline_function(&mut self, magic: &'static Function, name: Interned) -> &'static Function {
+        let class = magic.scope.expect("a magic method has a class");
+        class.trampolines.borrow_mut().entry((name, magic.is_static())).or_insert_with(|| {
+            // The name may be one that no later request uses.
+            self.engine.cache.add_waste(size_of::<Function>());
+            let function = self.engine.cache.keep(Function::new(name, Body::Magic(magic), Some(class)));
+            function.modifiers = magic.modifiers;
+            function
+        })
     }
 
     /// The error for a call, in the program, of something that cannot be called.
@@ -296,13 +345,4 @@ impl Function {
         let owner = if self.visibility == Visibility::Private { self.scope } else { self.root.get() };
         owner.is_none_or(|owner| owner.shows(self.visibility, scope))
     }
-}
-
-pub(crate) fn trampoline(class: &'static Class, magic: &'static Function, name: &Str) -> &'static Function {
-    let class = magic.scope.unwrap_or(class);
-    class.trampolines.borrow_mut().entry((name.clone(), magic.is_static())).or_insert_with(|| {
-        let function = leak(Function::new(name.clone(), Body::Magic(magic), Some(class)));
-        function.modifiers = magic.modifiers;
-        function
-    })
 }

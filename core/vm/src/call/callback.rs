@@ -5,9 +5,7 @@
 use jitlab_bytecode::Modifiers;
 use jitlab_runtime::{Kind, Object, Str, Value};
 
-use crate::call::callable::{
-    Resolved, Uncallable, method_pair, named_method, split_method_name, trampoline, visible_method,
-};
+use crate::call::callable::{Resolved, Uncallable, method_pair, named_method, split_method_name, visible_method};
 use crate::{Callable, Class, Result, Vm};
 
 /// Where a callback's method is looked for, and what it will be bound to.
@@ -102,15 +100,19 @@ impl Vm {
     fn method_of(&mut self, Target { class, called, object }: Target, name: &Str) -> Resolved {
         let object = object.filter(|object| Class::of(object).is_a(class));
         let find = if object.as_ref().is_some_and(|it| Class::of(it) == class) { visible_method } else { named_method };
-        let method = find(class, name, self.scope()).or_else(|reason| {
-            let on_object = class.magic.call.filter(|_| object.is_some());
-            Ok(trampoline(class, on_object.or(class.magic.call_static).ok_or(reason)?, name))
-        })?;
-        match object {
-            _ if method.modifiers.contains(Modifiers::ABSTRACT) => Err(Uncallable::Abstract(method)),
-            _ if method.is_static() => Ok(Callable::new(method, object.as_ref().map_or(called, Class::of).as_this())),
-            Some(object) => Ok(Callable::new(method, object.into())),
-            None => Err(Uncallable::NotStatic(method)),
-        }
+        let Callable { function, magic_name, .. } = match find(class, name, self.scope()) {
+            Ok(method) => Callable::new(method, Value::UNDEF),
+            Err(reason) => {
+                let on_object = class.magic.call.filter(|_| object.is_some());
+                self.trampoline(on_object.or(class.magic.call_static).ok_or(reason)?, name)
+            }
+        };
+        let this = match object {
+            _ if function.modifiers.contains(Modifiers::ABSTRACT) => return Err(Uncallable::Abstract(function)),
+            _ if function.is_static() => object.as_ref().map_or(called, Class::of).as_this(),
+            Some(object) => object.into(),
+            None => return Err(Uncallable::NotStatic(function)),
+        };
+        Ok(Callable { function, this, closure: None, magic_name })
     }
 }

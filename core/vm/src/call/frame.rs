@@ -6,7 +6,7 @@
 use std::mem::{ManuallyDrop, offset_of};
 
 use jitlab_bytecode::{HEADER_SLOTS, Instr, Output, Pc};
-use jitlab_runtime::{Array, Object, Tag, Value};
+use jitlab_runtime::{Array, Object, Str, Tag, Value};
 
 use crate::code::op::Op;
 use crate::{Class, Function, Symbols, Vm};
@@ -15,14 +15,14 @@ use crate::{Class, Function, Symbols, Vm};
 pub struct Frame {
     pub function: &'static Function,
     pub argument_count: u32,
-    pub flags: u32,
+    pub(crate) flags: u32,
     /// The object, or the called class as an opaque value, or undefined.
     pub this: ManuallyDrop<Value>,
     pub caller: *mut Frame,
     /// The running instruction. It is stored before anything that may look at it.
     pub pc: *const Op,
     /// Meaningful with [`Frame::HAS_CLOSURE`].
-    pub closure: ManuallyDrop<Object>,
+    pub(crate) closure: ManuallyDrop<Object>,
     /// Meaningful with [`Frame::HAS_EXTRAS`].
     pub(crate) extras: *mut Extras,
 }
@@ -37,6 +37,8 @@ pub(crate) struct Extras {
     /// Named arguments that match no parameter, for a variadic function or `__call`.
     pub named: Option<Array>,
     pub symbols: Option<Symbols>,
+    /// In a window, the [name for a trampoline](crate::Callable::magic_name).
+    pub magic_name: Option<Str>,
 }
 
 impl Extras {
@@ -104,6 +106,10 @@ impl Frame {
     #[inline(always)]
     pub fn called_class(&self) -> Option<&'static Class> {
         Class::of_this(&self.this)
+    }
+
+    pub fn has_flag(&self, flag: u32) -> bool {
+        self.flags & flag != 0
     }
 
     pub fn closure(&self) -> Option<&Object> {

@@ -10,7 +10,7 @@ use jitlab_bytecode::{HEADER_SLOTS, Opcode, Operand};
 use jitlab_runtime::{Array, Key, Object, Tag, Value};
 
 use self::frame::Frame;
-use self::stack::MAX_FRAME_BYTES;
+use self::stack::SMALL_FRAME_SLOTS;
 use crate::builtin::Builtin;
 use crate::code::function::Body;
 use crate::tier::Status;
@@ -29,12 +29,50 @@ pub enum Arguments<'a> {
 impl Vm {
     #[inline]
     pub fn call(&mut self, callable: &Callable, arguments: impl IntoIterator<Item = Value>) -> Result<Value> {
-        let window = self.open_window(callable)?;
-        // SAFETY: the window has just been opened at the top of the stack.
+        self.call_with_values(callable, arguments.into_iter(), 0)
+    }
+
+    #[inline]
+    fn call_with_values(
+        &mut self,
+        callable: &Callable,
+        arguments: impl Iterator<Item = Value>,
+        flags: u32,
+    ) -> Result<Value> {
+        self.settle()?;
+        let slots = slots_for_arguments(arguments.size_hint().0);
+        let Some(window) = self.room_for_frame(slots) else {
+            return self.with_more_room(slots, |vm| vm.call_with_values(callable, arguments, flags));
+        };
+        // SAFETY: nothing lives at the top of the stack, and there is room for the arguments.
         unsafe {
-            let count = self.write_arguments(window, arguments);
-            self.call_window(window, count).map(|()| Frame::slot(window, 0).read())
+            callable.clone().open(window);
+            if flags != 0 {
+                (*window).flags |= flags;
+            }
+            let count = self.write_arguments(window, arguments, slots);
+            self.call_from_rust(window, count)
         }
+    }
+
+    /// # Safety
+    /// As for [`Self::call_window`].
+    #[inline]
+    unsafe fn call_from_rust(&mut self, window: *mut Frame, count: u32) -> Result<Value> {
+        self.nesting += 1;
+        // SAFETY: as the caller promises.
+        let result = unsafe { self.call_window(window, count).map(|()| Frame::slot(window, 0).read()) };
+        self.nesting -= 1;
+        result
+    }
+
+    /// Does work whose calls would take none of PHP's native stack, and so may be nested as deeply as memory allows.
+    #[inline]
+    pub(crate) fn without_nesting<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        self.nesting -= 1;
+        let result = work(self);
+        self.nesting += 1;
+        result
     }
 
     /// String keys name parameters, as in `call_user_func_array`.
@@ -43,15 +81,40 @@ impl Vm {
     }
 
     fn call_with_flags(&mut self, callable: &Callable, arguments: Arguments, flags: u32) -> Result<Value> {
-        let window = self.open_window(callable)?;
-        // SAFETY: the window has just been opened at the top of the stack.
+        let array = match arguments {
+            Arguments::Positional(values) => return self.call_with_values(callable, values.iter().cloned(), flags),
+            Arguments::Array(array) => array,
+        };
+        self.settle()?;
+        let slots = slots_for_spread(callable.function, array);
+        let Some(window) = self.room_for_frame(slots) else {
+            return self.with_more_room(slots, |vm| vm.call_with_flags(callable, arguments, flags));
+        };
+        // SAFETY: nothing lives at the top of the stack, and there is room for the arguments.
         unsafe {
+            callable.clone().open(window);
             (*window).flags |= flags;
-            let count = match arguments {
-                Arguments::Positional(values) => self.write_arguments(window, values.iter().cloned()),
-                Arguments::Array(array) => self.spread_arguments(window, array.clone(), true)?,
+            let count = self.spread_arguments(window, array.clone(), true)?;
+            self.call_from_rust(window, count)
+        }
+    }
+
+    /// Makes a call of PHP code's whose arguments are in an array, and leaves the result in the window's first slot.
+    ///
+    /// # Safety
+    /// The window is open, and nothing lives above its header.
+    pub(crate) unsafe fn call_window_with_array(&mut self, window: *mut Frame, arguments: Array) -> Result<()> {
+        // SAFETY: as the caller promises. There is room for a small frame above any window.
+        unsafe {
+            let slots = slots_for_spread((*window).function, &arguments);
+            let call = |vm: &mut Self, window| {
+                let count = vm.spread_arguments(window, arguments, false)?;
+                vm.call_window(window, count)
             };
-            self.call_window(window, count).map(|()| Frame::slot(window, 0).read())
+            if slots <= SMALL_FRAME_SLOTS || self.stack.has_room(window, slots) {
+                return call(self, window);
+            }
+            self.with_moved_window(window, 0, slots, call)
         }
     }
 
@@ -72,13 +135,7 @@ impl Vm {
         method: &'static Function,
         arguments: impl IntoIterator<Item = Value>,
     ) -> Result<Value> {
-        let window = self.open_window(&Callable::new(method, object.into()))?;
-        // SAFETY: the window has just been opened at the top of the stack.
-        unsafe {
-            (*window).flags |= Frame::WANTS_REF;
-            let count = self.write_arguments(window, arguments);
-            self.call_window(window, count).map(|()| Frame::slot(window, 0).read())
-        }
+        self.call_with_values(&Callable::new(method, object.into()), arguments.into_iter(), Frame::WANTS_REF)
     }
 
     /// The running built-in's variadic arguments, with those that were passed by name.
@@ -99,7 +156,7 @@ impl Vm {
         let (caller, top) = (builtin.caller, self.stack_top());
         let (frame, reserved) =
             (std::mem::replace(&mut self.frame, caller), std::mem::replace(&mut self.reserved, top));
-        let result = self.call_with_flags(callable, arguments, flags);
+        let result = self.without_nesting(|vm| vm.call_with_flags(callable, arguments, flags));
         (self.frame, self.reserved) = (frame, reserved);
         result
     }
@@ -119,38 +176,21 @@ impl Vm {
         }
     }
 
+    /// # Safety
+    /// The window is open, with room for a small frame or for so many slots.
     #[inline]
-    pub(crate) fn reserve_stack(&mut self) -> Result<*mut Frame> {
-        self.settle()?;
-        let top = self.stack_top().max(self.reserved);
-        if !self.stack.has_room_at(top) {
-            return Err(self.stack_overflow());
-        }
-        Ok(top)
-    }
-
-    #[inline]
-    fn open_window(&mut self, callable: &Callable) -> Result<*mut Frame> {
-        let window = self.reserve_stack()?;
-        // SAFETY: nothing lives at the top of the stack.
-        unsafe { callable.clone().open(window) };
-        Ok(window)
-    }
-
-    #[cold]
-    fn stack_overflow(&mut self) -> Thrown {
-        let bytes = self.stack.limit as usize - self.stack.base as usize;
-        self.fatal(format!("Maximum call stack size of {bytes} bytes reached. Infinite recursion?"))
-    }
-
-    #[inline]
-    unsafe fn write_arguments(&mut self, window: *mut Frame, arguments: impl IntoIterator<Item = Value>) -> u32 {
+    unsafe fn write_arguments(
+        &mut self,
+        window: *mut Frame,
+        arguments: impl Iterator<Item = Value>,
+        slots: u32,
+    ) -> u32 {
         let mut count = 0;
         for argument in arguments {
-            // SAFETY: the caller's window is open, with room for the largest frame above it.
+            assert!(HEADER_SLOTS + count < slots.max(SMALL_FRAME_SLOTS), "a long list of arguments knows its length");
+            // SAFETY: as the caller promises.
             unsafe { Frame::variable(window, count).write(self.pass((*window).function, count, argument, true)) };
             count += 1;
-            assert!((count as usize) < MAX_FRAME_BYTES / size_of::<Value>(), "too many arguments for a frame");
         }
         count
     }
@@ -173,19 +213,16 @@ impl Vm {
     }
 
     /// Writes positional and named arguments into an open window, and gives their count. On failure it is released.
-    pub(crate) unsafe fn spread_arguments(&mut self, window: *mut Frame, arguments: Array, warn: bool) -> Result<u32> {
-        // SAFETY: the caller's window is open, with room for the largest frame above it.
+    unsafe fn spread_arguments(&mut self, window: *mut Frame, arguments: Array, warn: bool) -> Result<u32> {
+        // SAFETY: the caller's window is open, with the room that `slots_for_spread` asks for.
         unsafe {
             let function = (*window).function;
             if let Some(list) = arguments.as_slice().filter(|list| list.len() <= 64 && function.by_ref_mask == 0) {
-                return Ok(self.write_arguments(window, list.iter().cloned()));
+                return Ok(self.write_arguments(window, list.iter().cloned(), 0));
             }
             let mut count = 0;
             let mut outcome = Ok(());
             let mut seen_name = false;
-            if arguments.len() >= MAX_FRAME_BYTES / size_of::<Value>() {
-                outcome = Err(format!("Too many arguments for {}()", function.full_name()));
-            }
             for (key, argument) in arguments.iter() {
                 let declared = &function.signature.params[..function.param_count as usize];
                 let index = match key {
@@ -282,12 +319,34 @@ impl Vm {
                 (count..most).for_each(|index| Frame::variable(window, index).write(Value::UNDEF));
             } else if let Body::Builtin(builtin) = function.body {
                 return self.call_builtin(window, builtin);
+            } else if !self.has_room_for_callee(window) {
+                return self.call_in_new_segment(window, count);
             } else {
                 self.prepare_frame(window)?;
             }
             let status = (*window).function.entry.get()(self, window);
             self.frame = caller;
             if status == Status::DONE { Ok(()) } else { self.finish_call(window, status) }
+        }
+    }
+
+    /// # Safety
+    /// The window is open.
+    #[inline]
+    pub(crate) unsafe fn has_room_for_callee(&self, window: *mut Frame) -> bool {
+        // SAFETY: as the caller promises.
+        self.stack.has_room(window, unsafe { (*window).function }.declaring().slot_count)
+    }
+
+    /// # Safety
+    /// As for [`Self::call_window`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn call_in_new_segment(&mut self, window: *mut Frame, count: u32) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let slots = (*window).function.declaring().slot_count;
+            self.with_moved_window(window, count, slots, |vm, moved| vm.call_window(moved, count))
         }
     }
 
@@ -355,7 +414,8 @@ impl Vm {
     /// Whatever a PHP function's parameters need beyond being written. On failure the frame is released.
     ///
     /// # Safety
-    /// The frame has its header and arguments, and `self.frame` is its caller.
+    /// The frame has its header and arguments, there is [room](Self::has_room_for_callee) for it, and `self.frame` is
+    /// its caller.
     #[inline(never)]
     pub(crate) unsafe fn prepare_frame(&mut self, frame: *mut Frame) -> Result<()> {
         // SAFETY: as the caller promises.
@@ -368,10 +428,6 @@ impl Vm {
             }
             let (function, count) = ((*frame).function, (*frame).argument_count);
             self.link(function);
-            if frame >= self.stack.limit || function.slot_count as usize * size_of::<Value>() > MAX_FRAME_BYTES {
-                self.abandon_frame(frame, count);
-                return Err(self.stack_overflow());
-            }
             if function.by_ref_mask != 0 && !has_references(frame) {
                 self.require_references(frame)?;
             }
@@ -469,6 +525,16 @@ impl Vm {
     }
 }
 
+#[inline(always)]
+fn slots_for_arguments(count: usize) -> u32 {
+    HEADER_SLOTS + u32::try_from(count).expect("no array has more elements")
+}
+
+/// An argument that is passed by name may go anywhere among the parameters.
+fn slots_for_spread(function: &Function, arguments: &Array) -> u32 {
+    slots_for_arguments(arguments.len().max(function.param_count as usize))
+}
+
 /// Whether a reference has been passed wherever one is wanted, with no complaint waiting to be made about any.
 #[inline]
 unsafe fn has_references(frame: *mut Frame) -> bool {
@@ -498,7 +564,9 @@ unsafe fn redirect_to_magic(frame: *mut Frame, target: &'static Function) {
     unsafe {
         let mut arguments: Array =
             (0..(*frame).argument_count).map(|index| Frame::variable(frame, index).read()).collect();
+        let mut name = (*frame).function.name.to_str();
         if (*frame).existing_extras().is_some() {
+            name = (*frame).extras().magic_name.take().unwrap_or(name);
             (*frame)
                 .extras()
                 .named
@@ -507,7 +575,7 @@ unsafe fn redirect_to_magic(frame: *mut Frame, target: &'static Function) {
                 .flat_map(Array::iter)
                 .for_each(|(name, value)| arguments.insert(name, value.clone()));
         }
-        Frame::variable(frame, 0).write((&(*frame).function.name).into());
+        Frame::variable(frame, 0).write(name.into());
         Frame::variable(frame, 1).write(arguments.into());
         (*frame).function = target;
         (*frame).argument_count = 2;

@@ -69,7 +69,8 @@ fn find_case(vm: &mut Vm, value: &Value) -> Result<(Option<Value>, Value)> {
         return Err(vm.argument_error("TypeError", 1, complaint));
     }
     vm.initialize_class(class)?;
-    Ok((class.cases.get().zip(key(&value)).and_then(|(cases, key)| cases.get(key)).cloned(), value))
+    let cases = vm.declared(class.members).map(|members| &members.cases);
+    Ok((cases.zip(key(&value)).and_then(|(cases, key)| cases.get(key)).cloned(), value))
 }
 
 #[builtin("static from")]

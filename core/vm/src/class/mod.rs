@@ -7,22 +7,26 @@ pub mod members;
 pub(crate) mod object_hooks;
 
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
+use std::cell::{OnceCell, RefCell};
 
+use indexmap::IndexMap;
 use jitlab_bytecode::{
     ClassDecl, ClassKind, ConstantDecl, Initializer, Modifiers, PropertyDecl, Visibility, stand_ins,
 };
-use jitlab_runtime::{Array, Object, Shape, Str, Tag, Value};
-use rustc_hash::FxHashMap;
+use jitlab_runtime::{Interned, Object, Shape, Tag, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
+pub(crate) use self::link::LinkedClass;
 pub(crate) use self::link::interfaces::LIBRARY;
+use self::members::Members;
 pub(crate) use self::members::lookup::Lookup;
 pub use self::members::lookup::{PropertyReader, PropertyValue};
 pub(crate) use self::members::properties::{MagicGuard, Write};
 
-use crate::load::Unit;
-use crate::vm::Table;
-use crate::{Function, Type};
+use crate::engine::units::Unit;
+use crate::{Function, RequestSlot, Type};
+
+type Table<V> = IndexMap<Interned, V, FxBuildHasher>;
 
 #[derive(Default)]
 #[repr(C)]
@@ -31,7 +35,8 @@ pub struct Class {
     pub(crate) shape: Shape,
     /// Unlike the class's address, it is the same in every run, and so is the cost of a lookup.
     pub(crate) name_hash: u32,
-    pub name: Str,
+    pub name: Interned,
+    pub(crate) name_slot: RequestSlot<Class>,
     pub kind: ClassKind,
     pub modifiers: Modifiers,
     pub is_builtin: bool,
@@ -56,11 +61,16 @@ pub struct Class {
     pub has_hooks: bool,
     /// The abstract constructor of an ancestor, whose signature binds every constructor below it.
     constructor_contract: Option<&'static Function>,
-    /// The cases of a backed enum by their values, once it is initialized.
-    cases: OnceCell<Array>,
-    /// Whether constants, defaults and static properties have their values.
-    initialized: Cell<bool>,
-    pub(crate) trampolines: RefCell<FxHashMap<(Str, bool), &'static Function>>,
+    /// Filled once the request has initialized the class.
+    members: RequestSlot<Members>,
+    /// Whether initializing it runs code, for a constant, a case or a default. That may fail, or load other classes.
+    has_computed_members: bool,
+    /// Whether any of that is for a property of its objects.
+    has_computed_defaults: bool,
+    /// What the slots of a new object hold, as far as literals say.
+    literal_defaults: OnceCell<Box<[Value]>>,
+    /// By name, and whether it is static. The empty name stands for all that are not interned.
+    pub(crate) trampolines: RefCell<FxHashMap<(Interned, bool), &'static Function>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -80,7 +90,7 @@ pub struct Magic {
 }
 
 pub struct Property {
-    pub name: Str,
+    pub name: Interned,
     /// The class that declares it.
     pub class: &'static Class,
     /// The first class to declare it, which decides who may see it if it is protected.
@@ -95,21 +105,27 @@ pub struct Property {
     pub hooks: [Option<&'static Function>; 2],
     /// In the trait, if it came from one. An enum's `name` and `value` have none.
     pub(crate) origin: Option<(&'static Unit, &'static PropertyDecl)>,
-    key_in_array: OnceCell<Str>,
-    pub(crate) static_value: UnsafeCell<Value>,
+    /// Its key when an object is cast to an array, which shows who may see it.
+    pub(crate) key_in_array: Interned,
+    /// Its default, unless that is computed.
+    literal_default: OnceCell<Value>,
+    /// Where the request keeps it, if it is static. One with a type always holds a reference, which carries the type.
+    pub static_slot: Option<RequestSlot<Value>>,
 }
 
 pub struct Constant {
-    pub name: Str,
+    pub name: Interned,
     pub class: &'static Class,
     pub visibility: Visibility,
     pub modifiers: Modifiers,
     pub(crate) origin: (&'static Unit, &'static ConstantDecl),
-    value: OnceCell<Value>,
-    /// Whether a constant expression is waiting for its value.
-    evaluating: Cell<bool>,
-    /// Whether the message of its `#[Deprecated]` is being computed.
-    explaining: Cell<bool>,
+    value: ConstantValue,
+}
+
+enum ConstantValue {
+    Literal(OnceCell<Value>),
+    /// Each request computes it anew.
+    Computed(RequestSlot<Value>),
 }
 
 impl Property {
@@ -144,15 +160,6 @@ impl Property {
         self.origin.and_then(|(unit, decl)| Some((unit, decl.default.as_ref()?)))
     }
 
-    /// Its key when an object is cast to an array, which shows who may see it.
-    pub(crate) fn key_in_array(&self) -> &Str {
-        self.key_in_array.get_or_init(|| match self.visibility {
-            Visibility::Private => Str::concat(&[b"\0", &self.class.name, b"\0", &self.name]),
-            Visibility::Protected => Str::concat(&[b"\0*\0", &self.name]),
-            Visibility::Public => self.name.clone(),
-        })
-    }
-
     /// `Class::$name`.
     pub fn full_name(&self) -> String {
         format!("{}::${}", self.class.display_name(), self.name)
@@ -163,6 +170,14 @@ impl PartialEq for Class {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Class {}
+
+impl std::fmt::Debug for Class {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.display_name())
     }
 }
 
@@ -197,23 +212,12 @@ impl Class {
     /// `address` came from [`Self::address`].
     #[inline(always)]
     pub unsafe fn at(address: usize) -> &'static Self {
-        // SAFETY: classes are never freed.
+        // SAFETY: a class outlives all that has its address.
         unsafe { &*(address as *const Self) }
-    }
-
-    /// An object with default properties, of a class that [`crate::Vm::instantiate`] has accepted before.
-    #[inline]
-    pub fn new_object(&'static self) -> Object {
-        Object::new(&self.shape)
     }
 
     pub fn shape(&'static self) -> &'static Shape {
         &self.shape
-    }
-
-    /// What the slots of a new object hold, once one has been made.
-    pub fn defaults(&self) -> std::cell::Ref<'_, [Value]> {
-        std::cell::Ref::map(self.shape.defaults.borrow(), Vec::as_slice)
     }
 
     /// Whether this is `other`, extends it or implements it.

@@ -9,7 +9,7 @@ use crate::{Class, Result, Vm};
 
 type Order = fn(&mut Vm, &Object, &Object) -> Result<Option<Ordering>>;
 
-/// Libraries add to these through [`Vm::state`]. Each gives nothing for objects that are not its own.
+/// Libraries add to these as they start. Each gives nothing for objects that are not its own.
 #[derive(Default)]
 pub struct ObjectHooks {
     /// These take the place of a comparison of the properties.
@@ -34,7 +34,7 @@ pub(crate) fn hides_state(object: &Object) -> bool {
 
 impl Vm {
     fn hooks_for<H: Clone>(&mut self, object: &Object, select: impl FnOnce(&ObjectHooks) -> &Vec<H>) -> Vec<H> {
-        if hides_state(object) { select(self.state::<ObjectHooks>()).clone() } else { Vec::new() }
+        if hides_state(object) { select(&self.engine.object_hooks).clone() } else { Vec::new() }
     }
 
     pub(crate) fn own_order(&mut self, a: &Object, b: &Object) -> Result<Option<Ordering>> {
@@ -42,8 +42,8 @@ impl Vm {
             return Ok(None);
         }
         // By index, since a sort of dates comes here for each comparison and should not copy the list.
-        for index in 0..self.state::<ObjectHooks>().orders.len() {
-            let hook = self.state::<ObjectHooks>().orders[index];
+        for index in 0..self.engine.object_hooks.orders.len() {
+            let hook = self.engine.object_hooks.orders[index];
             if let Some(order) = hook(self, a, b)? {
                 return Ok(Some(order));
             }

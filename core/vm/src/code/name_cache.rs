@@ -73,36 +73,36 @@ impl Vm {
     pub(crate) fn method_named(&mut self, class: &'static Class, name: &'static str) -> Option<&'static Function> {
         let last = name.bytes().next_back().unwrap_or(0);
         let hash = class.name_hash as usize + 31 * name.len() + usize::from(last);
-        match &mut self.engine_methods.0[hash % ENTRIES] {
+        match &mut self.engine.cache.engine_methods.0[hash % ENTRIES] {
             Some((known, text, method)) if *known == class && std::ptr::eq(*text, name) => Some(method),
             entry => Some(entry.insert((class, name, class.methods.get(name.as_bytes())?)).2),
         }
     }
 
-    /// A class that is already loaded.
-    pub fn declared_class(&self, name: &[u8]) -> Option<&'static Class> {
-        self.classes.get(&crate::load::lowercase(name)[..]).copied()
-    }
-
-    /// As [`Self::declared_class`], remembering the answer until another class is declared.
+    /// As [`Self::declared_class`], remembering the name's slot.
     #[inline]
     pub fn loaded_class(&mut self, name: &Str) -> Option<&'static Class> {
-        let find = || Ok(self.classes.get(&crate::load::lowercase(name)[..]).copied());
-        let Ok(found) = self.class_names.get::<Infallible>(name.hash_code(), [self.classes.len(), 0], name, find);
-        found
+        let slots = &self.engine.cache.class_names;
+        let find = || Ok(slots.get(&crate::load::lowercase(name)[..]).copied());
+        // That a name has no slot holds only until another name gets one.
+        let Ok(slot) = self.request.class_names.get::<Infallible>(name.hash_code(), [slots.len(), 0], name, find);
+        self.declared(slot?)
     }
 
     /// A function that has been declared, or asked for before.
     #[inline]
     pub(crate) fn loaded_function(&mut self, name: &Str) -> Option<&'static Function> {
-        let find = || self.functions.get(&crate::load::lowercase(name)[..]).copied().ok_or(());
-        self.function_names.get(name.hash_code(), [0; 2], name, find).ok()
+        let slots = &self.engine.cache.function_names;
+        let find = || slots.get(&crate::load::lowercase(name)[..]).copied().ok_or(());
+        let slot = self.request.function_names.get(name.hash_code(), [0; 2], name, find).ok()?;
+        self.declared(slot)
     }
 
     /// What `$object->name` means to code in `scope`.
     #[inline]
     pub(crate) fn lookup_property(&mut self, class: &Class, name: &Str, scope: Option<&'static Class>) -> Lookup {
-        let Ok(found) = self.properties.member::<Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
+        let Ok(found) =
+            self.request.properties.member::<Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
         found
     }
 
@@ -123,6 +123,6 @@ impl Vm {
         name: &Str,
         scope: Option<&'static Class>,
     ) -> Result<&'static Function, Uncallable> {
-        self.methods.member(class, scope, name, || visible_method(class, name, scope))
+        self.request.methods.member(class, scope, name, || visible_method(class, name, scope))
     }
 }

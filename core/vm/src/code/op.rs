@@ -1,13 +1,12 @@
 //! Instructions in the form that runs: operands as byte offsets, with an inline cache and a profile beside them.
 
-use std::mem::offset_of;
-
 use jitlab_bytecode::{Opcode, Operand};
 use jitlab_runtime::{Tag, Value};
 
 use crate::call::frame::Frame;
-pub use crate::code::inline_cache::Cache;
+use crate::code::cache::Cache;
 use crate::code::profile::Profile;
+use crate::{Class, RequestSlot};
 
 /// As a result's kind, each number masks the tags that must be released before the slot is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,16 +46,13 @@ pub struct Op {
     pub dst: i32,
     pub inputs: [i32; 3],
     pub x: u32,
-    /// In bytes from this instruction.
+    /// In bytes from this instruction. One that cannot jump has its [`ClassOperand`] here instead.
     pub target: i32,
-    pub cache: Cache,
+    pub(crate) cache: Cache,
     pub profile: Profile,
 }
 
 impl Op {
-    pub const CACHE_KEY: i32 = (offset_of!(Self, cache) + offset_of!(Cache, key)) as i32;
-    pub const CACHE_DATA: i32 = (offset_of!(Self, cache) + offset_of!(Cache, data)) as i32;
-
     #[inline(always)]
     pub fn input(&self, index: usize, frame: *mut Frame) -> *mut Value {
         let base =
@@ -69,38 +65,62 @@ impl Op {
         // SAFETY: a literal lives as long as its code, and is never written.
         (self.kinds[index] == OperandKind::Const).then(|| unsafe { &*self.input(index, std::ptr::null_mut()) })
     }
-}
 
-/// A declared property that an instruction may reach. The masks are sets of tags.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub struct PropertyCache {
-    /// In bytes from the start of the object.
-    pub offset: u32,
-    /// What may be stored without a further check.
-    pub accepts: u16,
-    /// What the slot may hold for a plain store to do. A readonly property has only the undefined bit, which counts
-    /// only if the slot [was never set](Value::was_never_set): one that was unset or is lazy may have to run PHP.
-    pub overwritable: u16,
-}
-
-impl PropertyCache {
     #[inline(always)]
-    pub fn decode(data: usize) -> Self {
-        Self { offset: data as u32, accepts: (data >> 32) as u16, overwritable: (data >> 48) as u16 }
-    }
-
-    pub(crate) fn encode(self) -> usize {
-        self.offset as usize | usize::from(self.accepts) << 32 | usize::from(self.overwritable) << 48
+    pub fn class_operand(&self) -> ClassOperand {
+        if self.opcode.jumps() { ClassOperand::Computed } else { self.class_operand_unless_jump() }
     }
 
     #[inline(always)]
-    pub(crate) fn can_overwrite(self, slot: &Value) -> bool {
-        self.overwritable & slot.tag().bit() != 0 && (!slot.is_undef() || slot.was_never_set())
-    }
-
-    #[inline(always)]
-    pub fn slot_index(self) -> usize {
-        (self.offset as usize - jitlab_runtime::layout::OBJECT_SLOTS as usize) / size_of::<Value>()
+    pub(crate) fn class_operand_unless_jump(&self) -> ClassOperand {
+        match self.target {
+            // SAFETY: linking has put the offset of a class name's slot here.
+            offset @ 1.. => ClassOperand::Named(unsafe { RequestSlot::at(offset) }),
+            ClassOperand::SCOPE => ClassOperand::Scope,
+            ClassOperand::PARENT => ClassOperand::Parent,
+            ClassOperand::CALLED => ClassOperand::Called,
+            _ => ClassOperand::Computed,
+        }
     }
 }
+
+/// How an instruction names a class.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ClassOperand {
+    /// By an operand that is not a literal, or not at all.
+    Computed,
+    Named(RequestSlot<Class>),
+    /// `self`.
+    Scope,
+    Parent,
+    /// `static`.
+    Called,
+}
+
+impl ClassOperand {
+    const SCOPE: i32 = -1;
+    const PARENT: i32 = -2;
+    const CALLED: i32 = -3;
+
+    pub(crate) fn encode(self) -> i32 {
+        match self {
+            Self::Computed => 0,
+            Self::Named(slot) => slot.offset(),
+            Self::Scope => Self::SCOPE,
+            Self::Parent => Self::PARENT,
+            Self::Called => Self::CALLED,
+        }
+    }
+
+    pub fn slot(self) -> Option<RequestSlot<Class>> {
+        if let Self::Named(slot) = self { Some(slot) } else { None }
+    }
+
+    /// Whether a static call through it keeps the caller's `static`.
+    #[inline(always)]
+    pub fn forwards_called_class(self) -> bool {
+        matches!(self, Self::Scope | Self::Parent | Self::Called)
+    }
+}
+
+const _: () = assert!(size_of::<Op>() == 64);

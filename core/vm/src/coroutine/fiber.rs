@@ -4,6 +4,7 @@
 //! hold stays alive until the fiber is destroyed.
 
 use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -14,12 +15,7 @@ use crate::call::frame::Frame;
 use crate::call::stack::Stack;
 use crate::class::MagicGuard;
 use crate::errors::throwable::Unwinding;
-use crate::{Callable, Function, Generator, Result, Thrown, Vm, builtin, builtins};
-
-const STACK_BYTES: usize = 16 << 20;
-const NATIVE_STACK_BYTES: usize = 8 * STACK_BYTES;
-/// Mapping a stack costs more than a short fiber's whole life.
-const SPARE_STACKS: usize = 16;
+use crate::{Callable, Generator, Result, Thrown, Vm, builtin, builtins};
 
 /// What `Fiber::suspend` gives or throws.
 type Wake = std::result::Result<Value, Unwinding>;
@@ -53,6 +49,7 @@ struct Context {
     frame: *mut Frame,
     base_frame: *mut Frame,
     reserved: *mut Frame,
+    nesting: i32,
     stack: Stack,
     generator: *const Generator,
     magic_guards: Vec<MagicGuard>,
@@ -63,9 +60,9 @@ struct Context {
 struct Fibers {
     /// Innermost last.
     running: Vec<Object>,
+    /// One for each of those. They are kept here, so that they can be freed if `switch_to` never returns.
+    executions: Vec<NonNull<Execution>>,
     yielder: Option<*const Yielder<Wake, Value>>,
-    spare_stacks: Vec<(Stack, DefaultStack)>,
-    root: Option<&'static Function>,
 }
 
 impl Context {
@@ -74,10 +71,11 @@ impl Context {
         swap(&mut self.frame, &mut vm.frame);
         swap(&mut self.base_frame, &mut vm.base_frame);
         swap(&mut self.reserved, &mut vm.reserved);
+        swap(&mut self.nesting, &mut vm.nesting);
         swap(&mut self.stack, &mut vm.stack);
         swap(&mut self.generator, &mut vm.generator);
-        swap(&mut self.magic_guards, &mut vm.magic_guards);
-        swap(&mut self.error_reporting, &mut vm.error_reporting);
+        swap(&mut self.magic_guards, &mut vm.request.magic_guards);
+        swap(&mut self.error_reporting, &mut vm.request.error_reporting);
     }
 }
 
@@ -127,18 +125,17 @@ fn root() {}
 
 impl Frame {
     pub fn is_fiber_root(&self) -> bool {
-        self.function.is_builtin() && *self.function.name == *root::BUILTIN.name.as_bytes()
+        self.function.is_builtin() && self.function.name[..] == *root::BUILTIN.name.as_bytes()
     }
 }
 
 impl Vm {
     fn prepare_fiber(&mut self, callable: Callable, arguments: Array) -> Result<Box<Execution>> {
         static ROOT: Builtin = root::BUILTIN;
-        let fresh = || std::io::Result::Ok((Stack::new(STACK_BYTES)?, DefaultStack::new(NATIVE_STACK_BYTES)?));
-        let stacks = self.state::<Fibers>().spare_stacks.pop().map_or_else(fresh, Ok);
+        let stacks = self.engine.spare_stacks.for_fiber();
         let (stack, native_stack) =
             stacks.map_err(|error| self.throw_new("Exception", format!("Fiber stack allocate failed: {error}")))?;
-        let root = *self.state::<Fibers>().root.get_or_insert_with(|| Function::of_builtin(&ROOT));
+        let root = self.engine.cache.function_of(&ROOT);
         // SAFETY: the stack is empty.
         unsafe {
             Frame::open(stack.base, root, Value::UNDEF, 0);
@@ -148,6 +145,7 @@ impl Vm {
             frame: stack.base,
             base_frame: std::ptr::null_mut(),
             reserved: std::ptr::null_mut(),
+            nesting: 0,
             stack,
             generator: std::ptr::null(),
             magic_guards: Vec::new(),
@@ -155,9 +153,8 @@ impl Vm {
         };
         let vm = std::ptr::from_mut(self);
         let coroutine = Coroutine::with_stack(native_stack, move |yielder, _| {
-            // SAFETY: the VM is boxed and outlives its fibers, and whoever resumes one waits until it stops.
+            // SAFETY: the VM never moves and outlives its fibers, and whoever resumes one waits until it stops.
             let vm = unsafe { &mut *vm };
-            vm.stack.set_native_room(NATIVE_STACK_BYTES);
             vm.state::<Fibers>().yielder = Some(yielder);
             let outcome = vm.call_with_array(&callable, &arguments);
             vm.settle().and(outcome)
@@ -166,20 +163,26 @@ impl Vm {
     }
 
     /// Runs the fiber until it is suspended, and gives the value that it passes out, or until it ends.
-    fn switch_to(&mut self, object: &Object, mut execution: Box<Execution>, wake: Wake) -> Result<Value> {
+    fn switch_to(&mut self, object: &Object, execution: Box<Execution>, wake: Wake) -> Result<Value> {
         let fiber = Fiber::of(object).expect("only a constructed fiber runs");
         fiber.state.set(State::Running);
         self.state::<Fibers>().running.push(object.clone());
         let outer_yielder = self.state::<Fibers>().yielder;
-        let root = execution.context.stack.base;
-        // SAFETY: the root frame is written for as long as the stack is in use.
-        unsafe { (*root).caller = self.frame };
-        execution.context.exchange(self);
-        // The fiber uses the VM meanwhile, so nothing about it may be assumed to survive the switch.
-        let stop = execution.coroutine.resume(std::hint::black_box((wake, std::ptr::from_mut(self))).0);
-        execution.context.exchange(self);
-        // SAFETY: as above.
-        unsafe { (*root).caller = std::ptr::null_mut() };
+        let execution = NonNull::from(Box::leak(execution));
+        self.state::<Fibers>().executions.push(execution);
+        // SAFETY: nothing else uses the execution until it is taken back below, and its root frame is always written.
+        let (execution, stop) = unsafe {
+            let Execution { coroutine, context } = &mut *execution.as_ptr();
+            let root = context.stack.root();
+            (*root).caller = self.frame;
+            context.exchange(self);
+            // The fiber uses the VM meanwhile, so nothing about it may be assumed to survive the switch.
+            let stop = coroutine.resume(std::hint::black_box((wake, std::ptr::from_mut(self))).0);
+            context.exchange(self);
+            (*root).caller = std::ptr::null_mut();
+            (Box::from_raw(execution.as_ptr()), stop)
+        };
+        self.state::<Fibers>().executions.pop();
         self.state::<Fibers>().yielder = outer_yielder;
         self.state::<Fibers>().running.pop();
         let outcome = match stop {
@@ -190,14 +193,25 @@ impl Vm {
             }
             CoroutineResult::Return(outcome) => outcome,
         };
-        let spare = &mut self.state::<Fibers>().spare_stacks;
-        if spare.len() < SPARE_STACKS {
-            spare.push((execution.context.stack, execution.coroutine.into_stack()));
-        }
+        self.engine.spare_stacks.put_back(execution.context.stack, Some(execution.coroutine.into_stack()));
         fiber.state.set(if outcome.is_ok() { State::Returned } else { State::Threw });
         fiber.callable.take();
         fiber.returned.replace(outcome?);
         Ok(Value::NULL)
+    }
+
+    /// Goes back to the request's own stack, after running out of memory has cut short all that was running.
+    pub(crate) fn abandon_running_fibers(&mut self) {
+        let Fibers { running, executions, .. } = std::mem::take(self.state::<Fibers>());
+        running.iter().filter_map(Fiber::of).for_each(|fiber| fiber.state.set(State::Threw));
+        for execution in executions.into_iter().rev() {
+            // SAFETY: it is a leaked box, whose `switch_to` never goes on. Nothing on its native stack is used again.
+            let Execution { mut coroutine, mut context } = *unsafe { Box::from_raw(execution.as_ptr()) };
+            // SAFETY: as above.
+            unsafe { coroutine.force_reset() };
+            context.exchange(self);
+            self.request.abandoned_stacks.push(context.stack);
+        }
     }
 
     fn wake_fiber(&mut self, object: &Object, wake: Wake) -> Result<Value> {

@@ -43,20 +43,27 @@ impl Vm {
     /// As [`Self::location`], from the middle of a fast path. The last frame that was recorded may have returned since,
     /// so nothing in it is believed until it has been checked.
     pub(crate) fn last_known_location(&self) -> (Str, u32) {
-        let (mut frame, mut above) = (self.frame, self.stack.limit);
-        while (self.stack.base..above).contains(&frame) && frame.is_aligned() {
+        /// The chain may be stale, and so may be a circle.
+        const FURTHEST: usize = 64;
+        let mut frame = self.frame;
+        for _ in 0..FURTHEST {
+            if !self.stack.has_header_at(frame) {
+                break;
+            }
             // SAFETY: the header is in the stack's mapping, and is read as plain words.
             let (function, pc, caller) = unsafe { (frame.cast::<usize>().read(), (*frame).pc, (*frame).caller) };
             let function = self
+                .engine
+                .cache
                 .linked
                 .iter()
                 .find(|known| known.address() == function && known.linked().ops.as_ptr_range().contains(&pc));
             if let Some((file, linked)) = function.and_then(|function| Some((function.file()?, function.linked()))) {
                 return (file.clone(), linked.bytecode.code[linked.pc_of(pc) as usize].line);
             }
-            (frame, above) = (caller, frame);
+            frame = caller;
         }
-        (self.included_files.first().cloned().unwrap_or_default(), 0)
+        (self.request.included_files.first().cloned().unwrap_or_default(), 0)
     }
 
     /// As `debug_backtrace` gives it.

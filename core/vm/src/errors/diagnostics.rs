@@ -96,7 +96,7 @@ impl Vm {
     /// Reports when the instruction no longer holds a place that a handler could move.
     #[cold]
     pub(crate) fn raise_later(&mut self, level: Level, message: String) {
-        self.deferred.push((level, message));
+        self.request.deferred.push((level, message));
         heap::set_pending(true);
     }
 
@@ -108,7 +108,7 @@ impl Vm {
 
     pub(crate) fn report(&mut self, diagnostic: Diagnostic) -> Result<()> {
         let level = diagnostic.level;
-        if let Some(held) = &mut self.held_diagnostics {
+        if let Some(held) = &mut self.request.held_diagnostics {
             if level as i64 & Level::FATAL == 0 {
                 held.push(diagnostic);
                 return Ok(());
@@ -117,12 +117,12 @@ impl Vm {
             std::mem::take(held).into_iter().for_each(|earlier| self.display(earlier));
         }
         if let Some((handler, levels)) =
-            self.error_handler.take_if(|(_, levels)| level.reaches_handler() && *levels & level as i64 != 0)
+            self.request.error_handler.take_if(|(_, levels)| level.reaches_handler() && *levels & level as i64 != 0)
         {
             let Diagnostic { message, file, line, .. } = &diagnostic;
             let outcome =
                 self.call(&handler, [(level as i64).into(), message.into(), file.into(), i64::from(*line).into()]);
-            self.error_handler.get_or_insert((handler, levels));
+            self.request.error_handler.get_or_insert((handler, levels));
             if outcome?.tag() != Tag::False {
                 return Ok(());
             }
@@ -146,7 +146,7 @@ impl Vm {
 
     fn is_ignored_repeat(&self, new: &Diagnostic) -> bool {
         let is_same_place = |last: &Diagnostic| (&last.file, last.line) == (&new.file, new.line);
-        self.last_error.as_ref().is_some_and(|last| {
+        self.request.last_error.as_ref().is_some_and(|last| {
             last.message == new.message
                 && self.ini_is_on("ignore_repeated_errors")
                 && (is_same_place(last) || self.ini_is_on("ignore_repeated_source"))
@@ -159,38 +159,38 @@ impl Vm {
     }
 
     fn display_with(&mut self, diagnostic: Diagnostic, backtrace: Option<Array>) {
-        if self.error_reporting & diagnostic.level as i64 != 0 && !self.is_ignored_repeat(&diagnostic) {
+        if self.request.error_reporting & diagnostic.level as i64 != 0 && !self.is_ignored_repeat(&diagnostic) {
             let mut trace = Vec::new();
             if let Some(backtrace) = &backtrace {
                 let main = format!("#{} {{main}}", backtrace.len());
                 trace = [b"\nStack trace:\n", &self.format_backtrace(backtrace)[..], main.as_bytes()].concat();
             }
             if self.ini_is_on("log_errors") {
-                (self.error_logger)(self, &[b"PHP ", &diagnostic.as_text(":  ")[..], &trace].concat());
+                (self.engine.error_logger)(self, &[b"PHP ", &diagnostic.as_text(":  ")[..], &trace].concat());
             }
             if self.ini_is_on("display_errors") {
                 self.show(&diagnostic, &trace);
             }
         }
-        self.last_error = Some(diagnostic);
-        self.fatal_backtrace = backtrace;
+        self.request.last_error = Some(diagnostic);
+        self.request.fatal_backtrace = backtrace;
     }
 
     fn show(&mut self, diagnostic: &Diagnostic, trace: &[u8]) {
         let text = if self.ini_is_on("html_errors") {
             [b"<br />\n", &diagnostic.as_html()[..], trace, b"<br />\n"].concat()
         } else if self.ini_number("display_errors") == settings::STDERR {
-            self.output.write_to_stderr(&[&diagnostic.as_text(": ")[..], trace, b"\n"].concat()).ok();
+            self.request.output.write_to_stderr(&[&diagnostic.as_text(": ")[..], trace, b"\n"].concat()).ok();
             return;
         } else {
             [b"\n", &diagnostic.as_text(": ")[..], trace, b"\n"].concat()
         };
         let text = [self.ini("error_prepend_string"), &text, self.ini("error_append_string")].concat();
-        self.output.write(&text);
+        self.request.output.write(&text);
     }
 
     pub fn log_to_stderr(&mut self, line: &[u8]) {
-        self.output.write_to_stderr(&[line, b"\n"].concat()).ok();
+        self.request.output.write_to_stderr(&[line, b"\n"].concat()).ok();
     }
 }
 

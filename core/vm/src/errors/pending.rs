@@ -22,19 +22,19 @@ impl Vm {
     pub(crate) fn run_pending(&mut self) -> Result<()> {
         while heap::is_pending() {
             heap::set_pending(false);
-            self.parked.clear();
+            self.request.parked.clear();
             let queue = release::take_queue();
             self.report_deferred_while_unwinding();
             self.release_all(queue);
             if crate::request::time_limit::is_due() {
                 self.aside(|vm| Err(vm.time_out()));
             }
-            if self.output.take_failure() {
+            if self.request.output.take_failure() {
                 self.aside(|vm| Err(vm.exit(crate::request::FAILURE)));
             }
             if collector::is_due() {
                 collector::postpone();
-                if self.collector_enabled {
+                if self.request.collector_enabled {
                     self.aside(|vm| vm.collect_cycles().map(drop));
                 }
             }
@@ -47,14 +47,14 @@ impl Vm {
     /// The values that a chain of places points into stay alive. The caller looks after its own place.
     #[inline]
     pub(crate) fn report_deferred(&mut self) -> Result<()> {
-        if self.deferred.is_empty() {
+        if self.request.deferred.is_empty() {
             return Ok(());
         }
-        let parked = std::mem::take(&mut self.parked);
-        let diagnostics = std::mem::take(&mut self.deferred);
+        let parked = std::mem::take(&mut self.request.parked);
+        let diagnostics = std::mem::take(&mut self.request.deferred);
         let outcome = diagnostics.into_iter().try_for_each(|(level, message)| self.raise(level, message));
         if !parked.is_empty() {
-            self.parked.extend(parked);
+            self.request.parked.extend(parked);
             heap::set_pending(true);
         }
         outcome
@@ -63,13 +63,13 @@ impl Vm {
     /// They were raised before anything that the instruction has thrown, so an exception from a handler is its previous.
     /// It takes the place of a `TypeError`, which PHP does not throw on top of another exception.
     fn report_deferred_while_unwinding(&mut self) {
-        if self.deferred.is_empty() {
+        if self.request.deferred.is_empty() {
             return;
         }
         let Some(Unwinding::Exception(later)) = self.unwinding.take_if(|it| matches!(it, Unwinding::Exception(_)))
         else {
             self.aside(Self::report_deferred);
-            return self.deferred.clear();
+            return self.request.deferred.clear();
         };
         self.report_deferred().ok();
         match self.unwinding.take() {
@@ -137,10 +137,10 @@ impl Vm {
 
     /// Gives the number of arrays and objects freed.
     pub fn collect_cycles(&mut self) -> Result<usize> {
-        if std::mem::replace(&mut self.is_collecting, true) {
+        if std::mem::replace(&mut self.request.is_collecting, true) {
             return Ok(0);
         }
-        self.collector_runs += 1;
+        self.request.collector_runs += 1;
         let mut freed = 0;
         // Destructors can make new garbage for ever, so what the last round finds waits for the next run.
         for _ in 0..3 {
@@ -152,8 +152,8 @@ impl Vm {
                 Outcome::NeedDestructors(objects) => self.destruct_garbage(objects),
             }
         }
-        self.is_collecting = false;
-        self.collected += freed as i64;
+        self.request.is_collecting = false;
+        self.request.collected += freed as i64;
         if self.unwinding.is_some() { Err(Thrown::already()) } else { Ok(freed) }
     }
 
@@ -163,7 +163,7 @@ impl Vm {
         if !self.is_in_fiber() {
             return objects.iter().for_each(|object| self.aside(|vm| vm.destruct(object)));
         }
-        let runner = *self.state::<Garbage>().runner.get_or_insert_with(|| Function::of_builtin(&RUNNER));
+        let runner = self.engine.cache.function_of(&RUNNER);
         self.state::<Garbage>().waiting.extend(objects);
         while !self.state::<Garbage>().waiting.is_empty() && !matches!(self.unwinding, Some(Unwinding::Fatal)) {
             self.aside(|vm| vm.try_in_new_fiber(Callable::new(runner, Value::UNDEF)).map(drop));
@@ -179,7 +179,6 @@ pub(crate) fn cancel_destructors() {
 #[derive(Default)]
 struct Garbage {
     waiting: VecDeque<Object>,
-    runner: Option<&'static Function>,
 }
 
 #[builtin("gc_destructor_fiber")]

@@ -137,7 +137,7 @@ fn describe(vm: &mut Vm, this: &Object) -> Result<Str> {
         let (class, (file, line)) = (Class::of(exception), location_of(exception));
         let message = vm.to_str(&message_of(exception))?;
         let is_about_argument =
-            matches!(&*class.name, b"TypeError" | b"ArgumentCountError") && message.lossy().contains(", called in ");
+            matches!(&class.name[..], b"TypeError" | b"ArgumentCountError") && message.lossy().contains(", called in ");
         let (colon, defined) =
             (if message.is_empty() { "" } else { ": " }, if is_about_argument { " and defined" } else { "" });
         let place = format!("{defined} in {file}:{line}\nStack trace:\n");

@@ -80,8 +80,8 @@ impl Vm {
 
     /// Restores the error level, unless the silenced code has set one of its own.
     pub(crate) fn end_silence(&mut self, saved: &Value) {
-        if self.error_reporting & !Level::FATAL == 0 {
-            self.error_reporting = saved.as_int().unwrap_or(self.error_reporting);
+        if self.request.error_reporting & !Level::FATAL == 0 {
+            self.request.error_reporting = saved.as_int().unwrap_or(self.request.error_reporting);
         }
     }
 }

@@ -5,7 +5,7 @@ use jitlab_runtime::{Array, Key, ObjectFlags, Tag, Value};
 
 use super::Site;
 use super::elements::{array_being_built, spread_traversable};
-use super::members::{class_named, forwards_called_class};
+use super::members::class_of_operand;
 use super::site::{A, B, C, jump_if, key_of};
 use crate::builtin::Builtin;
 use crate::builtin::closure::{self, slots};
@@ -13,7 +13,7 @@ use crate::call::ONLY_VARIABLES;
 use crate::call::callable::Uncallable;
 use crate::call::frame::Frame;
 use crate::code::function::Body;
-use crate::code::op::{Cache, OperandKind};
+use crate::code::op::OperandKind;
 use crate::interpreter::fast;
 use crate::tier::Status;
 use crate::{Callable, Class, Function, Level, Result, Vm, type_name};
@@ -32,12 +32,17 @@ fn window<'a>(site: Site, index: usize) -> &'a mut Frame {
 }
 
 pub fn init_function(vm: &mut Vm, site: Site) -> Result<Status> {
+    let named = site.named_function();
+    if let Some(function) = vm.declared(named.name.resolve(vm)) {
+        named.latest.set(Some(function));
+        return open(site, Callable::new(function, Value::UNDEF));
+    }
+    // A built-in that is disabled has no slot.
     let (name, fallback) = (site.take(A).into_str().unwrap_or_default(), site.take(B));
-    let Some(function) = vm.find_function(&name).or_else(|| vm.find_function(fallback.as_str()?)) else {
-        return Err(vm.cannot_call(Uncallable::NoFunction(name), &fallback));
-    };
-    site.op.cache.fill(Cache::FIXED, function.address());
-    open(site, Callable::new(function, Value::UNDEF))
+    match vm.find_function(&name).or_else(|| vm.find_function(fallback.as_str()?)) {
+        Some(function) => open(site, Callable::new(function, Value::UNDEF)),
+        None => Err(vm.cannot_call(Uncallable::NoFunction(name), &fallback)),
+    }
 }
 
 pub fn init_method(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -48,16 +53,16 @@ pub fn init_method(vm: &mut Vm, site: Site) -> Result<Status> {
     };
     let callable = vm.resolve_method(object, name).map_err(|reason| vm.cannot_call(reason, &receiver))?;
     if site.op.kinds[B] == OperandKind::Const && callable.closure.is_none() && !callable.function.is_static() {
-        site.op.cache.fill_for(Class::of(object), callable.function.address());
+        site.methods().insert(Class::of(object), callable.function);
     }
     open(site, callable)
 }
 
 pub fn init_static_method(vm: &mut Vm, site: Site) -> Result<Status> {
-    let forwards = forwards_called_class(site);
+    let forwards = site.op.class_operand().forwards_called_class();
     let (class, name) = (site.take(A), site.take(B));
     let class = site.checked(vm, A, class)?;
-    let (class, name) = (class_named(vm, &class)?, site.checked(vm, B, name)?);
+    let (class, name) = (class_of_operand(vm, site, &class)?, site.checked(vm, B, name)?);
     let Some(name) = name.as_str() else { return Err(vm.error("Method name must be a string")) };
     if class.magic.construct.is_none() && name.eq_ignore_ascii_case(b"__construct") {
         return Err(vm.error("Cannot call constructor"));
@@ -76,7 +81,7 @@ pub fn init_static_method(vm: &mut Vm, site: Site) -> Result<Status> {
             callable.function.full_name()
         ))?;
     } else if site.op.kinds[..2] == [OperandKind::Const; 2] && !is_magic {
-        site.op.cache.fill_for(class, callable.function.address());
+        site.methods().insert(class, callable.function);
     }
     open(site, callable)
 }
@@ -90,7 +95,9 @@ pub fn init_parent_hook(vm: &mut Vm, site: Site) -> Result<Status> {
 pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {
     let callee = site.read(vm)?;
     if let Some(callable) = callee.as_object().filter(|object| vm.is_closure(object)).map(closure::callable) {
-        site.op.cache.fill(callable.function.address(), 1);
+        if site.closures().would_take(callable.function) {
+            note_closure(site, callable.function);
+        }
         return open(site, callable);
     }
     site.op.profile.mark(crate::code::profile::Profile::MISSING);
@@ -98,12 +105,25 @@ pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {
     open(site, callable)
 }
 
+/// A cache that lasts keeps the callee's code. One that may be swept must not, or it would keep that for good.
+#[cold]
+fn note_closure(site: Site, callee: &'static Function) {
+    let unit = super::control::unit_of(site);
+    if !callee.unit().is_some_and(|other| std::ptr::eq(other, unit)) {
+        if unit.may_be_swept() && callee.unit().is_some_and(|other| other.may_be_swept()) {
+            return;
+        }
+        callee.pin();
+    }
+    site.closures().push(callee);
+}
+
 pub fn new(vm: &mut Vm, site: Site) -> Result<Status> {
     let class = site.read(vm)?;
-    let class = class_named(vm, &class)?;
+    let class = class_of_operand(vm, site, &class)?;
     let object = vm.instantiate(class)?;
     if site.op.kinds[A] == OperandKind::Const && !class.is_throwable {
-        site.op.cache.fill_for(class, 1);
+        site.new_classes().insert(class, ());
     }
     Ok(site.define(object))
 }
@@ -121,15 +141,12 @@ pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
     static NO_CONSTRUCTOR: Builtin = no_constructor::BUILTIN;
     let object = site.take(A);
     let class = Class::of_this(&object).expect("the operand is a new object");
-    let constructor = class
-        .magic
-        .construct
-        .unwrap_or_else(|| vm.no_constructor.get_or_insert_with(|| Function::of_builtin(&NO_CONSTRUCTOR)));
+    let constructor = class.magic.construct.unwrap_or_else(|| vm.engine.cache.function_of(&NO_CONSTRUCTOR));
     if !constructor.is_visible_from(vm.scope()) {
         object.as_object().inspect(|object| object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false));
         return Err(vm.cannot_call(Uncallable::Hidden(constructor), &object));
     }
-    site.op.cache.fill_for(class, constructor.address());
+    site.methods().insert(class, constructor);
     // SAFETY: the result is a window, which is dead until now.
     unsafe { Frame::open(site.dst().cast(), constructor, object, Frame::CONSTRUCTING) };
     Ok(Status::DONE)
@@ -175,10 +192,7 @@ pub fn call_with_array(vm: &mut Vm, site: Site) -> Result<Status> {
     let arguments = site.take(B).into_array().unwrap_or_default();
     window(site, A).flags |= u32::from(site.op.callee_flags);
     // SAFETY: the window is open, and the array that lay above it has been taken.
-    unsafe {
-        let count = vm.spread_arguments(window(site, A), arguments, false)?;
-        vm.call_window(window(site, A), count).map(|()| Status::DONE)
-    }
+    unsafe { vm.call_window_with_array(window(site, A), arguments) }.map(|()| Status::DONE)
 }
 
 pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -250,21 +264,21 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
 
 pub fn callable_to_closure(vm: &mut Vm, site: Site) -> Result<Status> {
     let window = window(site, A);
-    let callable =
-        Callable { function: window.function, this: (*window.this).clone(), closure: window.closure().cloned() };
+    let callable = Callable {
+        function: window.function,
+        this: (*window.this).clone(),
+        closure: window.closure().cloned(),
+        magic_name: window.existing_extras().and_then(|extras| extras.magic_name.clone()),
+    };
     // SAFETY: the window is open, and this instruction consumes it.
     unsafe { Frame::release(window, 0) };
     Ok(site.define(vm.make_closure(callable)))
 }
 
 pub fn make_closure(vm: &mut Vm, site: Site) -> Result<Status> {
-    if site.op.cache.key.get() == 0 {
-        let function =
-            vm.function_in_scope(super::control::unit_of(site), FunctionId(site.op.x), site.function().scope);
-        site.op.cache.fill(Cache::FIXED, function.address());
-    }
-    // SAFETY: the cache holds the function.
-    let function = unsafe { Function::at(site.op.cache.data.get()) };
+    let function = *site.closure_function().get_or_init(|| {
+        vm.function_in_scope(super::control::unit_of(site), FunctionId(site.op.x), site.function().scope)
+    });
     let this = if function.is_static() {
         site.header().called_class().map_or(Value::UNDEF, Class::as_this)
     } else {
@@ -300,7 +314,7 @@ pub fn jump_if_passed(_: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
-    if vm.has_fast_paths
+    if vm.engine.has_fast_paths
         && let Some(status) = fast::check_in_place(vm, site)
     {
         return Ok(status);
@@ -326,7 +340,7 @@ pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn check_return(vm: &mut Vm, site: Site) -> Result<Status> {
-    if vm.has_fast_paths
+    if vm.engine.has_fast_paths
         && let Some(status) = fast::check_return(vm, site)
     {
         return Ok(status);

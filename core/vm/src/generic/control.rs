@@ -5,8 +5,8 @@ use jitlab_runtime::{Kind, Value};
 
 use super::Site;
 use super::site::{A, B, jump_if};
+use crate::engine::units::Unit;
 use crate::errors::throwable::{Unwinding, chain_previous};
-use crate::load::Unit;
 use crate::operators::convert::type_keyword;
 use crate::tier::Status;
 use crate::{Class, Level, Result, Vm};
@@ -69,8 +69,8 @@ pub fn chain_exception(_: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn begin_silence(vm: &mut Vm, site: Site) -> Result<Status> {
-    let level = vm.error_reporting;
-    vm.error_reporting &= Level::FATAL;
+    let level = vm.request.error_reporting;
+    vm.request.error_reporting &= Level::FATAL;
     Ok(site.define(level))
 }
 
@@ -115,12 +115,14 @@ pub fn declare_class(vm: &mut Vm, site: Site) -> Result<Status> {
 pub fn declare_constant(vm: &mut Vm, site: Site) -> Result<Status> {
     let (name, value) = site.read_two(vm)?;
     let name = vm.to_str(&name)?;
+    // Reflection reads the statement.
+    site.function().pin();
     if !vm.define(&name, value) {
         vm.warn(format!("Constant {name} already defined, this will be an error in PHP 9"))?;
     } else if let Some(annotations) = site.op.x.checked_sub(1) {
         let unit = unit_of(site);
         let attribute = unit.program.constant_annotations[annotations as usize].attribute("Deprecated");
-        attribute.inspect(|&attribute| vm.deprecate_constant_by(&name, unit, attribute));
+        attribute.inspect(|&attribute| vm.deprecate_constant(&name, unit, attribute));
     }
     Ok(Status::DONE)
 }

@@ -48,7 +48,7 @@ impl Unshared {
     /// Reports what has been put off. Gives nothing if a handler has replaced, changed or copied the array: PHP then
     /// drops the write. Otherwise pointers to its elements are still good.
     fn report_deferred(self, vm: &mut Vm) -> Result<Option<Self>> {
-        if vm.deferred.is_empty() {
+        if vm.request.deferred.is_empty() {
             return Ok(Some(self));
         }
         // With this second count, a write from the handler goes to a copy.
@@ -59,10 +59,10 @@ impl Unshared {
 
     /// Turns operand `b` into an integer or a string.
     fn key(self, vm: &mut Vm, site: Site, key: Value, context: &str) -> Result<Option<(Self, Value)>> {
-        let earlier_complaints = vm.deferred.len();
+        let earlier_complaints = vm.request.deferred.len();
         let key = site.checked_later(vm, B, key);
         let key = vm.to_key(&key, context)?;
-        if vm.deferred.len() == earlier_complaints {
+        if vm.request.deferred.len() == earlier_complaints {
             return Ok(Some((self, key)));
         }
         Ok(self.report_deferred(vm)?.map(|array| (array, key)))
@@ -298,10 +298,10 @@ pub fn unset_dim(vm: &mut Vm, site: Site) -> Result<Status> {
     let key = site.read_in_chain(vm, B);
     let place = site.place(vm).dereferenced_mut();
     if let Some(mut array) = Unshared::of(place) {
-        let earlier_complaints = vm.deferred.len();
+        let earlier_complaints = vm.request.deferred.len();
         // Alone among the uses of a key, this one takes null without a complaint.
         let key = if key.is_null() { Str::empty().into() } else { vm.to_key(&key, IN_UNSET)? };
-        if vm.deferred.len() > earlier_complaints {
+        if vm.request.deferred.len() > earlier_complaints {
             let Some(unchanged) = array.report_deferred(vm)? else { return Ok(Status::DONE) };
             array = unchanged;
         }

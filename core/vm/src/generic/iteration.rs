@@ -58,7 +58,7 @@ impl ObjectIterator {
             let holder = vm.call_on(object, walk, [])?.into_object().expect("`walk` is a generator");
             return Ok(Self { holder });
         }
-        if class.interfaces.iter().any(|it| *it.name == *b"Iterator") {
+        if class.interfaces.iter().any(|it| it.name[..] == *b"Iterator") {
             return Ok(Self::hold(vm, object));
         }
         match vm.call_method(object, "getiterator", [])?.as_object().filter(|inner| Class::of(inner).is_traversable) {

@@ -8,7 +8,7 @@ use super::site::{A, B, C};
 use super::variables::{reject_overflow, reject_overflow_in_reference};
 use crate::call::frame::Frame;
 use crate::class::{Lookup, Property, Write};
-use crate::code::op::{Cache, OperandKind};
+use crate::code::op::{ClassOperand, OperandKind};
 use crate::code::profile::Profile;
 use crate::tier::Status;
 use crate::{Class, Result, Vm, type_name};
@@ -19,7 +19,7 @@ fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Resul
     if let Some(class) = object.as_object().map(Class::of).filter(|_| site.op.kinds[B] == OperandKind::Const) {
         match vm.lookup_property(class, &name, site.function().scope) {
             Lookup::Declared(property) if is_plain_access(site, property) => {
-                site.op.cache.fill_for(class, property.cache(site.function().scope).encode())
+                site.properties().insert(class, property.cache(site.function().scope))
             }
             _ => site.op.profile.mark(Profile::MISSING),
         }
@@ -157,32 +157,25 @@ pub fn unset_prop(vm: &mut Vm, site: Site) -> Result<Status> {
     object.as_object().map_or(Ok(()), |object| vm.unset_property(object, &name)).map(|()| Status::DONE)
 }
 
-/// Whether the operand is the literal `static`. Any other literal names the same class every time.
+/// The class that the instruction names by a literal, if this request has declared it.
 #[inline(always)]
-pub(crate) fn is_late_bound(site: Site, index: usize) -> bool {
-    site.literal(index).as_str().is_some_and(|name| **name == *b"static")
+pub(crate) fn named_class(vm: &Vm, site: Site) -> Option<&'static Class> {
+    vm.class_of_operand(site.op.class_operand_unless_jump(), site.header())
 }
 
-/// Whether a static call keeps the caller's `static`.
+/// As [`named_class`], if the request has also initialized as much of it as the opcode needs.
 #[inline(always)]
-pub(crate) fn forwards_called_class(site: Site) -> bool {
-    site.op.literal(A).and_then(Value::as_str).is_some_and(|name| matches!(&name[..], b"self" | b"parent" | b"static"))
+pub(crate) fn ready_class(vm: &Vm, site: Site, opcode: Opcode) -> Option<&'static Class> {
+    named_class(vm, site).filter(|class| class.members_needed_by(opcode).is_none_or(|members| vm.is_filled(members)))
 }
 
-/// The class that the literal operand `a` names, if that is known without a lookup.
-#[inline(always)]
-pub(crate) fn cached_class(site: Site) -> Option<&'static Class> {
-    if site.op.kinds[A] != OperandKind::Const {
-        return None;
-    }
-    if is_late_bound(site, A) {
-        return site.header().called_class();
-    }
-    // SAFETY: these instructions' caches are keyed by the named class.
-    (site.op.cache.key.get() != 0).then(|| unsafe { Class::at(site.op.cache.key.get()) })
+/// The class that the instruction's operand, which has this value, stands for.
+#[inline]
+pub(super) fn class_of_operand(vm: &mut Vm, site: Site, operand: &Value) -> Result<&'static Class> {
+    named_class(vm, site).map_or_else(|| class_named(vm, operand), Ok)
 }
 
-pub(super) fn class_named(vm: &mut Vm, operand: &Value) -> Result<&'static Class> {
+fn class_named(vm: &mut Vm, operand: &Value) -> Result<&'static Class> {
     match operand.kind() {
         Kind::Object(object) => Ok(Class::of(object)),
         Kind::Str(name) => match (vm.relative_class(name), &name[..], vm.scope()) {
@@ -197,33 +190,32 @@ pub(super) fn class_named(vm: &mut Vm, operand: &Value) -> Result<&'static Class
     }
 }
 
-/// The data for `Class::member`, from the cache or else from `find`.
-#[inline(always)]
-pub(super) fn class_member(
-    vm: &mut Vm,
-    site: Site,
-    find: impl FnOnce(&mut Vm, &'static Class, &Str) -> Result<Option<usize>>,
-) -> Result<Option<usize>> {
-    if let Some(data) = cached_class(site).and_then(|class| site.op.cache.get_for(class)) {
-        return Ok(Some(data));
-    }
+/// The two halves of `Class::member`, and whether what they mean may be cached.
+fn class_and_member(vm: &mut Vm, site: Site) -> Result<(&'static Class, Str, bool)> {
     let operands = site.read_two(vm)?;
-    let (class, name) = (class_named(vm, &operands.0)?, vm.to_str(&operands.1)?);
-    let found = find(vm, class, &name)?;
-    if let Some(data) = found.filter(|_| site.op.kinds[..2] == [OperandKind::Const; 2] && !class.warns_of(&name)) {
-        site.op.cache.fill_for(class, data);
-    }
-    Ok(found)
+    let class = class_of_operand(vm, site, &operands.0)?;
+    let name = vm.to_str(&operands.1)?;
+    let may_cache = site.op.kinds[..2] == [OperandKind::Const; 2] && !class.warns_of(&name);
+    Ok((class, name, may_cache))
 }
 
-fn static_place<'a>(vm: &mut Vm, site: Site) -> Result<Option<&'a mut Value>> {
-    let address = class_member(vm, site, |vm, class, name| match vm.static_property(class, name)? {
-        Ok(place) => Ok(Some(place as usize)),
-        Err(_) if site.op.opcode == Opcode::GetStaticPropQuiet => Ok(None),
-        Err(message) => Err(vm.error(message)),
-    })?;
-    // SAFETY: a static property is never freed.
-    Ok(address.map(|address| unsafe { &mut *(address as *mut Value) }))
+/// Only a quiet read finds nothing.
+#[inline(always)]
+fn static_property(vm: &mut Vm, site: Site) -> Result<Option<&'static Property>> {
+    let cache = site.static_properties();
+    if let Some(property) = ready_class(vm, site, Opcode::GetStaticProp).and_then(|class| cache.get(class)) {
+        return Ok(Some(property));
+    }
+    let (class, name, may_cache) = class_and_member(vm, site)?;
+    let property = match vm.static_property(class, &name)? {
+        Ok(property) => property,
+        Err(_) if site.op.opcode == Opcode::GetStaticPropQuiet => return Ok(None),
+        Err(message) => return Err(vm.error(message)),
+    };
+    if may_cache {
+        cache.insert(class, property);
+    }
+    Ok(Some(property))
 }
 
 fn require_initialized(vm: &mut Vm, place: &Value) -> Result<()> {
@@ -241,7 +233,8 @@ fn require_initialized(vm: &mut Vm, place: &Value) -> Result<()> {
 }
 
 pub fn get_static_prop(vm: &mut Vm, site: Site) -> Result<Status> {
-    let place = static_place(vm, site)?;
+    // SAFETY: a slot always holds a value, which is copied before any PHP runs.
+    let place = static_property(vm, site)?.map(|property| unsafe { &*vm.static_place(property) });
     if let Some(place) = place.as_ref().filter(|_| site.op.opcode == Opcode::GetStaticProp) {
         require_initialized(vm, place)?;
     }
@@ -249,11 +242,12 @@ pub fn get_static_prop(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn static_prop_place(vm: &mut Vm, site: Site) -> Result<Status> {
-    let place = static_place(vm, site)?.expect("only a quiet read finds nothing");
-    let typed =
-        place.as_reference().and_then(|it| Property::all_constraining(it).find(|property| property.is_at(place)));
+    let property = static_property(vm, site)?.expect("only a quiet read finds nothing");
+    // SAFETY: a slot always holds a value, and stays where it is.
+    let place = unsafe { &mut *vm.static_place(property) };
+    let typed = property.ty.is_some().then_some(property);
     match (typed, Access::decode(site.op.x)) {
-        (Some(property), _) if vm.is_about_to_rebind() => vm.rebinding = Some(property),
+        (Some(property), _) if vm.is_about_to_rebind() => vm.request.rebinding = Some(property),
         (Some(property), Access::Reference) if place.dereferenced().is_undef() => {
             if !property.ty.as_ref().is_some_and(|ty| ty.tags.contains(TypeSet::NULL)) {
                 let name = property.full_name();
@@ -273,11 +267,17 @@ pub fn get_class_constant(vm: &mut Vm, site: Site) -> Result<Status> {
     {
         return get_dynamic_class_constant(vm, site);
     }
-    let address = class_member(vm, site, |vm, class, name| {
-        Ok(Some(std::ptr::from_ref(vm.class_constant(class, name)?) as usize))
-    })?;
-    // SAFETY: a constant's value is never freed.
-    site.store(vm, address.map(|address| unsafe { (*(address as *const Value)).clone() }))
+    let cache = site.class_constants();
+    let cached = ready_class(vm, site, Opcode::GetClassConstant).and_then(|class| cache.get(class));
+    if let Some(value) = cached.and_then(|constant| vm.known_value(constant)) {
+        return site.store(vm, value.clone());
+    }
+    let (class, name, may_cache) = class_and_member(vm, site)?;
+    let value = vm.class_constant(class, &name)?;
+    if may_cache {
+        cache.insert(class, class.constants[&name]);
+    }
+    site.store(vm, value.clone())
 }
 
 /// `A::{$name}`.
@@ -286,7 +286,7 @@ fn get_dynamic_class_constant(vm: &mut Vm, site: Site) -> Result<Status> {
     let class = class_named(vm, &operand)?;
     drop(operand);
     let value = match name.dereferenced().as_str() {
-        Some(name) if name.eq_ignore_ascii_case(b"class") => class.name.clone().into(),
+        Some(name) if name.eq_ignore_ascii_case(b"class") => class.name.into(),
         Some(name) => vm.class_constant(class, name)?.clone(),
         None => {
             return Err(vm.type_error(format!("Cannot use value of type {} as class constant name", type_name(&name))));
@@ -318,34 +318,49 @@ pub fn get_class_name(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn get_constant(vm: &mut Vm, site: Site) -> Result<Status> {
-    if site.op.cache.key.get() == 0 {
-        let (name, fallback) = (site.take(A).into_str().unwrap_or_default(), site.take(B));
-        let Some(value) = vm.constant(&name).or_else(|| vm.constant(fallback.as_str()?)) else {
-            return Err(vm.error(format!("Undefined constant \"{name}\"")));
-        };
-        if vm.warn_if_deprecated(value)? {
-            return site.store(vm, value.clone());
-        }
-        site.op.cache.fill(Cache::FIXED, std::ptr::from_ref(value) as usize);
+    let Some(constant) = vm.constant_in(site.named_constant().resolve(vm)) else {
+        let name = site.take(A).into_str().unwrap_or_default();
+        return Err(vm.error(format!("Undefined constant \"{name}\"")));
+    };
+    if constant.is_deprecated() {
+        site.op.profile.mark(Profile::MISSING);
     }
-    // SAFETY: a constant's value is never freed.
-    site.store(vm, unsafe { &*(site.op.cache.data.get() as *const Value) }.clone())
+    let value = vm.read_constant(constant)?.clone();
+    site.store(vm, value)
 }
 
 pub fn instance_of(vm: &mut Vm, site: Site) -> Result<Status> {
     let (value, given_class) = site.read_two(vm)?;
-    let target = match given_class.kind() {
-        Kind::Str(name) if vm.relative_class(name).is_none() => vm.loaded_class(name),
+    let operand = site.op.class_operand();
+    let target = match (operand, given_class.kind()) {
+        (ClassOperand::Named(name), _) => vm.declared(name),
+        (_, Kind::Str(name)) if vm.relative_class(name).is_none() => vm.loaded_class(name),
         _ => Some(class_named(vm, &given_class)?),
     };
     let class = value.as_object().map(Class::of);
     let is_instance = class.zip(target).is_some_and(|(class, target)| class.is_a(target));
-    // An object's class is complete, so the answer stands even if the target is declared later.
-    if let Some(class) = class.filter(|_| site.op.kinds[B] == OperandKind::Const && !is_late_bound(site, B)) {
-        site.op.cache.fill_for(class, if is_instance { 1 } else { 2 });
+    if let Some(class) = class.filter(|_| stands_in_every_request(vm, operand, is_instance)) {
+        site.instance_tests().insert(class, is_instance);
     }
     drop((given_class, value));
     site.store(vm, is_instance)
+}
+
+/// An object's ancestors are declared under their own names wherever it exists. So unless the name is an alias, the
+/// answer of `instanceof` stands, even if a class of that name is declared later.
+fn stands_in_every_request(vm: &mut Vm, operand: ClassOperand, is_instance: bool) -> bool {
+    let cache = &mut vm.engine.cache;
+    match operand {
+        ClassOperand::Named(name) if cache.aliases.contains(&name.offset()) => false,
+        ClassOperand::Named(name) => {
+            if !is_instance {
+                cache.denied_names.insert(name.offset());
+            }
+            true
+        }
+        ClassOperand::Scope | ClassOperand::Parent => true,
+        ClassOperand::Called | ClassOperand::Computed => false,
+    }
 }
 
 pub fn clone(vm: &mut Vm, site: Site) -> Result<Status> {

@@ -31,12 +31,31 @@ use crate::{Result, Vm};
 /// and the whole frame if the instruction returns or yields, or if the function has dynamic variables.
 pub type Generic = unsafe extern "C" fn(*mut Vm, *mut Frame, *const Op) -> Status;
 
+/// A fast path, which takes the VM if it needs the request's slots. `Parameters` only tells the forms apart.
+trait FastPath<Parameters> {
+    fn attempt(self, vm: &mut Vm, site: Site) -> Option<Status>;
+}
+
+impl<F: FnOnce(Site) -> Option<Status>> FastPath<(Site,)> for F {
+    #[inline(always)]
+    fn attempt(self, _: &mut Vm, site: Site) -> Option<Status> {
+        self(site)
+    }
+}
+
+impl<F: FnOnce(&mut Vm, Site) -> Option<Status>> FastPath<(Vm, Site)> for F {
+    #[inline(always)]
+    fn attempt(self, vm: &mut Vm, site: Site) -> Option<Status> {
+        self(vm, site)
+    }
+}
+
 macro_rules! fast_then_complete {
     ($complete:path) => {
         $complete
     };
     ($fast:path, $complete:path) => {
-        |vm: &mut Vm, site| $fast(site).map_or_else(|| $complete(vm, site), Ok)
+        |vm: &mut Vm, site| FastPath::attempt($fast, vm, site).map_or_else(|| $complete(vm, site), Ok)
     };
 }
 

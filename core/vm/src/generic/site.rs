@@ -192,7 +192,7 @@ impl Site {
     pub fn store(self, vm: &mut Vm, value: impl Into<Value>) -> Result<Status> {
         let (dst, value) = (self.dst(), value.into());
         // In PHP another instruction would assign the result, and a handler that throws keeps that from running.
-        if self.op.dst_kind == OperandKind::Borrowed && !vm.deferred.is_empty() && !self.instr().is_assignment {
+        if self.op.dst_kind == OperandKind::Borrowed && !vm.request.deferred.is_empty() && !self.instr().is_assignment {
             vm.report_deferred()?;
         }
         // SAFETY: a temporary is dead until it is written, and a variable always holds a value.
@@ -232,7 +232,7 @@ impl Vm {
     pub(crate) fn park(&mut self, value: Value) -> *mut Value {
         let cell = Ref::new(value);
         let place = cell.value_ptr();
-        self.parked.push(cell.into());
+        self.request.parked.push(cell.into());
         heap::set_pending(true);
         place
     }

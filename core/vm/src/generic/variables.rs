@@ -1,13 +1,13 @@
 //! Instructions on plain values and variables.
 
-use jitlab_bytecode::{BinaryOp, CastKind, Comparison, FunctionFlags, Opcode, TypeSet, UpdateOp, VariableScope};
+use jitlab_bytecode::{BinaryOp, CastKind, Comparison, Opcode, TypeSet, UpdateOp, VariableScope};
 use jitlab_runtime::{Array, Ref, Str, Tag, Value};
 
 use super::Site;
 use super::site::{A, B, jump_if};
 use crate::builtin::closure::slots;
 use crate::class::Property;
-use crate::code::op::{Cache, OperandKind};
+use crate::code::op::OperandKind;
 use crate::operators::arithmetic::{unite, update_quietly};
 use crate::tier::Status;
 use crate::{Level, Result, Symbols, Vm, type_name};
@@ -152,7 +152,7 @@ fn named_variable(vm: &mut Vm, site: Site) -> Result<(Symbols, Str)> {
     let name = site.read(vm)?;
     let name = vm.to_str(&name)?;
     let symbols = match VariableScope::decode(site.op.x) {
-        VariableScope::Global => vm.globals.clone(),
+        VariableScope::Global => vm.request.globals.clone(),
         VariableScope::Local => vm.local_symbols().expect("a function that uses `$$` has dynamic variables"),
     };
     Ok((symbols, name))
@@ -169,7 +169,7 @@ fn undefined_variable(site: Site, name: &Str) -> String {
 
 #[inline]
 pub(crate) fn named_global(vm: &Vm, site: Site, name: &Str) -> Option<*mut Value> {
-    (VariableScope::decode(site.op.x) == VariableScope::Global).then(|| vm.globals.find_defined(name))?
+    (VariableScope::decode(site.op.x) == VariableScope::Global).then(|| vm.request.globals.find_defined(name))?
 }
 
 pub fn get_variable(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -206,7 +206,7 @@ pub fn unset_variable(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn get_globals(vm: &mut Vm, site: Site) -> Result<Status> {
-    site.store(vm, vm.globals.to_array())
+    site.store(vm, vm.request.globals.to_array())
 }
 
 pub fn assign(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -247,7 +247,7 @@ pub(super) fn update_place(
     let is_quiet = old.is_null() && !matches!(operand.tag(), Tag::Object | Tag::Array)
         || matches!(old.tag(), Tag::Int | Tag::Float) && op.binary().is_none();
     // A reference keeps an element's value within reach if a handler or `__toString` moves the element.
-    let stays_put = is_stable || (is_quiet && vm.error_handler.is_none());
+    let stays_put = is_stable || (is_quiet && vm.request.error_handler.is_none());
     let pinned = (!stays_put).then(|| place.make_reference().clone());
     let new = vm.updated(op, &old, operand)?;
     if let Some(reference) = typed {
@@ -305,7 +305,7 @@ pub fn make_ref(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn bind_ref(vm: &mut Vm, site: Site) -> Result<Status> {
-    let (source, property) = (site.take(B), vm.rebinding.take());
+    let (source, property) = (site.take(B), vm.request.rebinding.take());
     let place = site.place(vm);
     match (source.as_reference(), property) {
         (Some(reference), Some(property)) => vm.bind_property(property, place, reference)?,
@@ -328,33 +328,34 @@ pub fn bind_ref(vm: &mut Vm, site: Site) -> Result<Status> {
     Ok(Status::DONE)
 }
 
-/// Each closure has static variables of its own.
-fn with_statics<R>(site: Site, work: impl FnOnce(&mut Array) -> R) -> R {
-    match site.header().closure().filter(|_| site.function().flags.contains(FunctionFlags::CLOSURE)) {
-        Some(closure) => {
-            let mut statics = closure.replace_slot(slots::STATICS, Value::UNDEF).into_array().unwrap_or_default();
-            let result = work(&mut statics);
-            closure.replace_slot(slots::STATICS, statics.into());
-            result
-        }
-        None => work(&mut site.function().statics.borrow_mut()),
+/// Works on where a static variable is kept: undefined, or a reference. Each closure has such places of its own.
+fn with_static<R>(vm: &Vm, site: Site, work: impl FnOnce(&mut Value) -> R) -> R {
+    if let Some(slot) = site.function().static_slot(site.op.x) {
+        // SAFETY: a slot always holds a value, and `work` runs no PHP.
+        return work(unsafe { &mut *vm.slot_place(slot) });
     }
+    let closure = site.header().closure().expect("a function whose statics have no slots is a closure");
+    let mut statics: Array = closure.replace_slot(slots::STATICS, Value::UNDEF).into_array().unwrap_or_default();
+    let number = i64::from(site.op.x);
+    let mut first_value = Value::UNDEF;
+    let result = work(statics.get_mut(number).unwrap_or(&mut first_value));
+    if !first_value.is_undef() {
+        statics.insert(number, first_value);
+    }
+    closure.replace_slot(slots::STATICS, statics.into());
+    result
 }
 
-pub fn bind_static(_: &mut Vm, site: Site) -> Result<Status> {
-    let cell =
-        with_statics(site, |statics| statics.get_mut(i64::from(site.op.x)).map(|cell| cell.make_reference().clone()));
-    if let Some(cell) = cell.as_ref().filter(|_| !site.function().flags.contains(FunctionFlags::CLOSURE)) {
-        site.op.cache.fill(Cache::FIXED, cell.address());
-    }
+pub fn bind_static(vm: &mut Vm, site: Site) -> Result<Status> {
+    let cell = with_static(vm, site, |variable| (!variable.is_undef()).then(|| variable.make_reference().clone()));
     Ok(jump_if(cell.map(|cell| *site.slot(A) = cell.into()).is_some()))
 }
 
 pub fn init_static(vm: &mut Vm, site: Site) -> Result<Status> {
     let value = site.checked(vm, B, site.take(B))?;
-    with_statics(site, |statics| {
-        if statics.get(i64::from(site.op.x)).is_none() {
-            statics.insert(i64::from(site.op.x), Ref::new(value));
+    with_static(vm, site, |variable| {
+        if variable.is_undef() {
+            *variable = Ref::new(value).into();
         }
     });
     bind_static(vm, site).map(|_| Status::DONE)

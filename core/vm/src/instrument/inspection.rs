@@ -9,16 +9,16 @@ use crate::{Function, Output, Vm};
 impl Vm {
     /// Every PHP function that has been made ready to run, in that order.
     pub fn linked_functions(&self) -> &[&'static Function] {
-        &self.linked
+        &self.engine.cache.linked
     }
 
     /// The passes that this VM runs, which know of its hooks.
     pub fn pipeline(&self) -> &Pipeline {
-        &self.pipeline
+        &self.engine.pipeline
     }
 
     /// Sends what the script prints somewhere else. It must not have started.
     pub fn redirect_output(&mut self, stdout: Box<dyn Write>) {
-        self.output = Output::new(stdout);
+        self.request.output = Output::new(stdout);
     }
 }

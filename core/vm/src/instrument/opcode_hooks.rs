@@ -66,7 +66,7 @@ impl Intercepted {
     pub fn variables(&self) -> impl Iterator<Item = (&'static Str, Value)> {
         (0..).zip(&self.function().linked().variable_names).filter_map(|(index, name)| {
             // SAFETY: every variable is in the frame at a hooked instruction.
-            Some((name, defined(unsafe { &*Frame::variable(self.0.frame, index) })?))
+            Some((&**name, defined(unsafe { &*Frame::variable(self.0.frame, index) })?))
         })
     }
 }
@@ -79,12 +79,12 @@ impl Vm {
     /// Call it before any code is loaded.
     pub fn set_opcode_hooks(&mut self, hooks: OpcodeHooks) {
         let opcodes: Vec<Opcode> = hooks.iter().flat_map(|(opcodes, _)| opcodes).copied().collect();
-        self.pipeline = self.pipeline.clone().with_hooked(&opcodes);
-        self.opcode_hooks = hooks;
+        self.engine.pipeline = self.engine.pipeline.clone().with_hooked(&opcodes);
+        self.engine.opcode_hooks = hooks;
     }
 
     pub(crate) fn is_hooked(&self, opcode: Opcode) -> bool {
-        self.opcode_hooks.iter().any(|(opcodes, _)| opcodes.contains(&opcode))
+        self.engine.opcode_hooks.iter().any(|(opcodes, _)| opcodes.contains(&opcode))
     }
 
     /// Gives the instruction's status if a hook has taken it over. The first that does so is the last to be called.
@@ -94,7 +94,7 @@ impl Vm {
             // Some callees have released a discarded result already, and a hook must see the same on every engine.
             *site.slot(0) = Value::NULL;
         }
-        let wanted = self.opcode_hooks.iter_mut().filter(|(opcodes, _)| opcodes.contains(&site.op.opcode));
+        let wanted = self.engine.opcode_hooks.iter_mut().filter(|(opcodes, _)| opcodes.contains(&site.op.opcode));
         let mut verdicts = wanted.map(|(_, hook)| hook.before(&Intercepted(site)));
         let verdict = verdicts.find(|verdict| !matches!(verdict, Verdict::Continue))?;
         self.release_operands(site);

@@ -5,7 +5,6 @@
 use jitlab_bytecode::{Opcode, Operand, Pc, TypeSet};
 use jitlab_optimizer::Claim;
 use jitlab_runtime::{Array, Key, Kind, Tag, Value};
-use rustc_hash::FxHashMap;
 
 use crate::call::frame::Frame;
 use crate::code::function::Body;
@@ -39,13 +38,6 @@ struct Relatives {
     called: Option<&'static Class>,
 }
 
-#[derive(Default)]
-struct Verifier {
-    is_on: bool,
-    /// By the address of a compiled file: for each function, the claims of each instruction.
-    inferred: FxHashMap<usize, Vec<Vec<jitlab_optimizer::Claims>>>,
-}
-
 impl Claims {
     /// The slots that [`check_operands`] reads.
     pub fn operand_slots(&self) -> impl Iterator<Item = u32> {
@@ -64,7 +56,7 @@ impl Claims {
             // SAFETY: callers have the slot in the frame.
             let value = unsafe { &*Frame::slot(frame, check.slot) };
             if let Some(actual) = check.violation(vm, value, relatives) {
-                vm.output.flush();
+                vm.request.output.flush();
                 eprintln!("error: {}", self.describe_violation(check, moment, &actual));
                 std::process::exit(EXIT_STATUS);
             }
@@ -165,24 +157,16 @@ pub unsafe extern "C" fn check_results(vm: *mut Vm, frame: *mut Frame, claims: &
 }
 
 impl Vm {
-    /// It applies to functions that have not yet run.
-    pub fn verify_types(&mut self) {
-        self.state::<Verifier>().is_on = true;
-    }
-
     /// One for each instruction, or none if types are not being verified.
     pub(crate) fn claims_to_verify(&mut self, function: &'static Function) -> Vec<Claims> {
-        let (Body::Php(unit, id), true) = (function.body, self.state::<Verifier>().is_on) else { return Vec::new() };
-        let (key, code) = (std::ptr::from_ref(unit) as usize, unit.program.function(id));
-        if !self.state::<Verifier>().inferred.contains_key(&key) {
-            let inferred = self.claims(&unit.program);
-            self.state::<Verifier>().inferred.insert(key, inferred);
-        }
+        let (Body::Php(unit, id), true) = (function.body, self.engine.verifies_types) else { return Vec::new() };
+        let code = unit.program.function(id);
+        let inferred = unit.claims.get_or_init(|| self.claims(&unit.program));
         let check = |(operand, claim): (Operand, &Claim)| {
             let slot = code.slot(operand).filter(|_| !claim.is_trivial())?;
             Some(Check { operand, slot, claim: claim.clone(), next_sample: 0.into() })
         };
-        let inferred = self.state::<Verifier>().inferred[&key][id.0 as usize].iter().zip(&code.code);
+        let inferred = inferred[id.0 as usize].iter().zip(&code.code);
         let claims = (0..).zip(inferred).map(|(pc, (claims, instr))| Claims {
             function,
             pc,

@@ -53,6 +53,7 @@ fn call_with_care<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     unsafe {
         match (*callee).function.builtin() {
             Some(_) if vm.check_builtin_arguments(callee).is_ok() => call_builtin::<O>(vm, site),
+            None if !vm.has_room_for_callee(callee) => generic::<O>(vm, site),
             None if vm.prepare_frame(callee).is_ok() => {
                 enter::<O>(vm, site, callee, (*callee).function, (*callee).function.signature.params.len() as u32)
             }
@@ -188,7 +189,7 @@ unsafe fn resume_caller<O: Observer>(vm: &mut Vm, callee: *mut Frame) -> Stop {
     // SAFETY: as the caller promises.
     let call = unsafe { Site::new((*callee).caller, &*(*(*callee).caller).pc) };
     O::after(call);
-    if O::TIERED && vm.thresholds.counts_returns && call.op.cache.data.get() != 0 {
+    if O::TIERED && vm.engine.thresholds.counts_returns && call.hot_counter().entry.get().is_some() {
         return stop_in(vm, callee, Status::LEFT);
     }
     dispatch_with_fuel::<O>(vm, following(call))

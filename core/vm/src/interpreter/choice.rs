@@ -121,11 +121,9 @@ impl Handler {
             }
             Opcode::MoveQuiet => Self::Move,
             Opcode::GetPropQuiet => Self::GetProp,
-            Opcode::GetConstant => Self::FixedConstant,
-            Opcode::GetClassConstant if is_named_class(instr.a) => Self::FixedConstant,
-            Opcode::GetStaticProp | Opcode::GetStaticPropQuiet if has_result && is_named_class(instr.a) => {
-                Self::FixedStaticProp
-            }
+            Opcode::GetConstant => Self::Constant,
+            Opcode::GetClassConstant if is_literal(instr.a) => Self::ClassConstant,
+            Opcode::GetStaticProp | Opcode::GetStaticPropQuiet if has_result && is_literal(instr.a) => Self::StaticProp,
             Opcode::InitMethod if is_literal(instr.a) || !is_literal(instr.b) => Self::Generic,
             Opcode::Concat if matches!(instr.dst, Operand::Temp(_)) && !matches!(instr.a, Operand::Temp(_)) => {
                 Self::Join

@@ -226,16 +226,17 @@ handlers! {
     GlobalPlace: plain(fast::global_place(vm, site)) else Generic;
     MakeRef: plain(fast::share_reference(site)) else Generic;
     BindRef: settled(fast::bind_ref(vm, site)) else Generic;
-    FixedStaticProp: plain(leaf::fixed_static_prop(site)) else Generic;
-    FixedConstant: settled(fast::fixed_constant(site)) else Generic;
+    StaticProp: plain(leaf::static_prop(vm, site)) else Generic;
+    Constant: settled(fast::constant(vm, site)) else Generic;
+    ClassConstant: settled(fast::class_constant(vm, site)) else Generic;
 
-    InitFunction: plain(fast::init_function(site)) else Generic;
+    InitFunction: plain(fast::init_function(vm, site)) else Generic;
     InitMethod: plain(leaf::init_method_of_first(site)) else InitAnyMethod;
     InitAnyMethod: plain(fast::init_method(site)) else Generic;
-    InitOwnStatic: plain(fast::init_fixed_static::<true>(site)) else InitStaticMethod;
-    InitNamedStatic: plain(fast::init_fixed_static::<false>(site)) else InitStaticMethod;
-    InitStaticMethod: plain(fast::init_static_method(site)) else Generic;
-    New: settled(fast::new(site)) else Generic;
+    InitOwnStatic: plain(fast::init_own_static(site)) else InitStaticMethod;
+    InitNamedStatic: plain(fast::init_named_static(vm, site)) else InitStaticMethod;
+    InitStaticMethod: plain(fast::init_static_method(vm, site)) else Generic;
+    New: settled(fast::new(vm, site)) else Generic;
     InitConstructor: plain(fast::init_constructor(site)) else Generic;
     SendVar: plain(leaf::send_var(site)) else SendAny;
     SendAny: settled(fast::send_var(site)) else Generic;

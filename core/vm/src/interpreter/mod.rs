@@ -26,10 +26,14 @@ use crate::tier::{Status, Step, handover};
 /// # Safety
 /// `frame` is in the state that `status` describes.
 pub(crate) unsafe fn run(vm: &mut Vm, frame: *mut Frame, status: Status) -> Status {
+    if !vm.stack.has_native_room() {
+        // SAFETY: as the caller promises.
+        return vm.with_room_for_compiled_code(|vm| unsafe { run(vm, frame, status) });
+    }
     let outer = std::mem::replace(&mut vm.base_frame, frame);
     // SAFETY: as the caller promises.
     let status = unsafe {
-        if vm.tier.is_some() { drive::<Profiler>(vm, frame, status) } else { drive::<Plain>(vm, frame, status) }
+        if vm.engine.tier.is_some() { drive::<Profiler>(vm, frame, status) } else { drive::<Plain>(vm, frame, status) }
     };
     vm.base_frame = outer;
     status
@@ -56,7 +60,8 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                         O::after(Site::new(frame, &*(*frame).pc));
                         let done = &*(*frame).pc;
                         (*frame).pc = (*frame).pc.add(1);
-                        let is_counted = O::TIERED && vm.thresholds.counts_returns && done.opcode == Opcode::Call;
+                        let is_counted =
+                            O::TIERED && vm.engine.thresholds.counts_returns && done.opcode == Opcode::Call;
                         let entry = if is_counted { vm.count_iteration(frame, done, (*frame).pc) } else { None };
                         entry.map_or(Status::INTERPRET, |entry| entry(vm, frame))
                     }
@@ -93,7 +98,10 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                     if cfg!(debug_assertions) && departure.status == Status::INTERPRET {
                         handover::check_frame(Site::new(frame, &*(*frame).pc));
                     }
-                    departure.linked.map_or(departure.status, |entry| entry(vm, frame))
+                    departure
+                        .linked
+                        .filter(|_| vm.may_run_compiled(frame))
+                        .map_or(departure.status, |entry| entry(vm, frame))
                 }
             };
         }

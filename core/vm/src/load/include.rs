@@ -18,29 +18,26 @@ impl Vm {
                 return Ok(Value::FALSE);
             }
             let (file, line) = self.location();
-            self.load(operand, &Str::from_formatted(&format!("{file}({line}) : eval()'d code")), SourceKind::Eval)?
+            let name = Str::from_formatted(&format!("{file}({line}) : eval()'d code"));
+            self.unit_of_source(&name, operand, SourceKind::Eval)?
         } else if operand.is_empty() {
             return Err(self.throw_new("ValueError", "Path must not be empty"));
         } else {
-            let (file, source) = match self.resolve_include_path(operand) {
-                Ok(path) => (Str::from(path.as_os_str().as_bytes()), std::fs::read(path)),
-                Err(error) => (operand.clone(), Err(error)),
-            };
-            if matches!(kind, IncludeKind::IncludeOnce | IncludeKind::RequireOnce)
-                && self.included_files.contains(&file)
-            {
+            let found = self.resolve_include_path(operand).map(|path| Str::from(path.as_os_str().as_bytes()));
+            let is_once = matches!(kind, IncludeKind::IncludeOnce | IncludeKind::RequireOnce);
+            if is_once && self.request.included_files.contains(found.as_ref().unwrap_or(operand)) {
                 return Ok(Value::TRUE);
             }
-            match source {
-                Ok(source) => {
-                    self.included_files.insert(file.clone());
-                    self.load(&source, &file, SourceKind::File)?
+            match found.and_then(|file| Ok((self.read_file(&file)?, file))) {
+                Ok((contents, file)) => {
+                    self.request.included_files.insert(file.clone());
+                    self.unit_of_contents(&file, contents)?
                 }
                 Err(error) => return self.include_failed(kind, operand, &error),
             }
         };
         let symbols = self.local_symbols().expect("a function that includes has dynamic variables");
-        self.run_top_level(unit, symbols)
+        self.run_unit(unit, symbols)
     }
 
     /// Runs the file that `auto_prepend_file` or `auto_append_file` names, if any.

@@ -3,8 +3,8 @@
 use jitlab_bytecode::{Function, Instr, Literal, Opcode, Operand};
 use jitlab_runtime::{Array, Key, Value};
 
-use crate::code::op::{Cache, Op};
-use crate::{Vm, leak};
+use crate::Vm;
+use crate::code::op::Op;
 
 /// How far the search for the rest of a string goes.
 const MAX_CHAIN: usize = 64;
@@ -56,20 +56,14 @@ impl Vm {
             if keys.len() != additions.len() {
                 return;
             }
-            ops[pc].cache.fill(Cache::FIXED, std::ptr::from_ref(leak(keys)) as usize);
+            *ops[pc].array_plan_mut().expect("the instruction makes an array") =
+                Some(self.engine.cache.arena.keep_array(&keys));
         }
         (1..).zip(additions).for_each(|(number, pc)| ops[pc].x = number);
     }
 }
 
 impl Op {
-    /// For a `NewArray`, the keys that it starts with.
-    #[inline(always)]
-    pub fn planned_keys(&self) -> Option<&'static Array> {
-        // SAFETY: that instruction's data is null, or what `plan_array` made.
-        unsafe { (self.cache.data.get() as *const Array).as_ref() }
-    }
-
     /// For an `AddElement`, where its value goes. With a key, that entry is there already and holds null.
     #[inline(always)]
     pub fn planned_position(&self) -> Option<usize> {

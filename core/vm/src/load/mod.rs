@@ -1,71 +1,73 @@
 //! Compiles a file, declares what it hoists, and runs its top-level code.
 
+pub(crate) mod constants;
+pub(crate) mod files;
 mod include;
 mod literal_plans;
 mod names;
 mod optimizer_oracle;
 
-use std::cell::{OnceCell, RefCell};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Notice, Program};
 use jitlab_compiler::{CompileError, Dialect, ErrorKind, SourceKind};
+use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Str, Value};
-use rustc_hash::FxHashMap;
 
 pub use include::system_reason;
 pub(crate) use names::lowercase;
 
 use crate::call::frame::Frame;
+use crate::call::stack::NATIVE_SCALE;
 use crate::code::function::Body;
+use crate::engine::units::{Unit, UnitOrigin};
 use crate::instrument::around::within;
-use crate::{Class, Diagnostic, Function, Level, Result, Symbols, Thrown, Vm, leak};
+use crate::{Class, Diagnostic, Function, Level, Result, Symbols, Thrown, Vm};
 
-/// A compiled file, and what has been made from it.
-pub(crate) struct Unit {
-    pub program: Program,
-    pub file: Str,
-    pub is_builtin: bool,
-    functions: RefCell<FxHashMap<(FunctionId, usize), &'static Function>>,
-    /// Those that were hoisted or are anonymous, whose declarations have nothing more to do.
-    pub classes: Vec<OnceCell<&'static Class>>,
+/// The native stack that compiling may take. The compiler recurses into expressions, whose depth it limits.
+fn room_to_compile(source_length: usize) -> usize {
+    const LEAST: usize = 256 << 10;
+    const PER_SOURCE_BYTE: usize = 1 << 10;
+    const MOST: usize = 48 << 20;
+    NATIVE_SCALE * (LEAST + PER_SOURCE_BYTE * source_length.min(MOST)).min(MOST)
 }
-
-/// Files by path, with their source, so that including one again costs no second compilation. A file that
-/// declares named classes is seldom included twice, and is not kept.
-#[derive(Default)]
-struct LoadedFiles(FxHashMap<Str, (Vec<u8>, &'static Unit)>);
 
 impl Vm {
     fn compile(
         &mut self,
         source: &[u8],
-        file: &Str,
+        file: &[u8],
         kind: SourceKind,
-        is_builtin: bool,
+        origin: UnitOrigin,
     ) -> std::result::Result<&'static Unit, CompileError> {
-        // Folding may load more source, which is part of this compilation.
-        let around = self.around_compile.take();
         let dialect = Dialect {
-            forbids_short_tags: !self.ini_is_on("short_open_tag"),
-            disabled_functions: self.disabled_functions.keys().copied().collect(),
+            forbids_short_tags: !self.allows_short_tags(),
+            disabled_functions: self.engine.disabled_functions.keys().copied().collect(),
         };
-        let compiled = within(around.as_ref(), || {
-            jitlab_compiler::compile_with(source, file, kind, &dialect).map(|mut program| {
-                self.optimize(&mut program, is_builtin);
-                program
-            })
-        });
-        self.around_compile = around;
-        let program = compiled?;
-        let classes = program.classes.iter().map(|_| OnceCell::new()).collect();
-        Ok(leak(Unit { program, file: file.clone(), is_builtin, functions: RefCell::default(), classes }))
+        let compile = |vm: &mut Self| {
+            let mut program = jitlab_compiler::compile_with(source, file, kind, &dialect)?;
+            vm.optimize(&mut program, matches!(origin, UnitOrigin::Builtin));
+            Ok(program)
+        };
+        let program = self.with_native_room(room_to_compile(source.len()), |vm| {
+            // Folding may load more source, which is part of this compilation.
+            let around = vm.engine.around_compile.take();
+            let compiled = heap::without_limit(|| within(around.as_ref(), || compile(vm)));
+            vm.engine.around_compile = around;
+            compiled
+        })?;
+        Ok(self.add_unit(program, file, source, origin))
+    }
+
+    /// Runs a tool that calls the compiler or the optimizer itself.
+    pub fn with_room_for_any_source<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        self.with_native_room(room_to_compile(usize::MAX), work)
     }
 
     /// The first function in `source`, which backtraces treat as a built-in.
     pub(crate) fn builtin_written_in_php(&mut self, source: &str) -> &'static Function {
-        let unit = self.compile(source.as_bytes(), &Str::empty(), SourceKind::Eval, true);
+        let unit = self.compile(source.as_bytes(), b"", SourceKind::Eval, UnitOrigin::Builtin);
         self.function_in_scope(unit.expect("our own source compiles"), FunctionId(1), None)
     }
 
@@ -75,33 +77,29 @@ impl Vm {
         path: &Path,
         source: &[u8],
     ) -> std::result::Result<Vec<&'static Function>, CompileError> {
-        let unit = self.compile(source, &path.as_os_str().as_bytes().into(), SourceKind::File, false)?;
+        let unit = self.compile(source, path.as_os_str().as_bytes(), SourceKind::File, UnitOrigin::Kept)?;
         Ok((0..unit.program.functions.len())
             .map(|id| self.function_in_scope(unit, FunctionId(id as u32), None))
             .collect())
     }
 
-    fn unit_of_source(&mut self, source: &[u8], file: &Str, kind: SourceKind) -> Result<&'static Unit> {
-        if let Some((_, unit)) = self.state::<LoadedFiles>().0.get(file).filter(|(known, _)| known == source) {
-            return Ok(unit);
-        }
-        let unit = self.compile(source, file, kind, false).map_err(|error| self.compile_error(error, file))?;
-        if unit.program.classes.iter().all(|class| class.modifiers.contains(Modifiers::ANONYMOUS)) {
-            self.state::<LoadedFiles>().0.insert(file.clone(), (source.to_vec(), unit));
-        }
-        Ok(unit)
+    /// Declares what the unit hoists, and runs its code on these variables.
+    fn run_unit(&mut self, unit: &'static Unit, symbols: Symbols) -> Result<Value> {
+        self.engine.cache.units.note_loaded(unit);
+        unit.includers.update(|count| count + 1);
+        let result = self.declare_hoisted(unit).and_then(|()| self.run_top_level(unit, symbols));
+        unit.includers.update(|count| count - 1);
+        result
     }
 
-    fn load(&mut self, source: &[u8], file: &Str, kind: SourceKind) -> Result<&'static Unit> {
-        let unit = self.unit_of_source(source, file, kind)?;
-        self.define_superglobals_named_in(source);
+    fn declare_hoisted(&mut self, unit: &'static Unit) -> Result<()> {
+        self.define_superglobals_named_in(unit);
         // As in PHP, no error handler runs until the file's functions and classes exist.
-        let outer = self.held_diagnostics.replace(Vec::new());
+        let outer = self.request.held_diagnostics.replace(Vec::new());
         let hoisted = self.hoist(unit);
-        let held = std::mem::replace(&mut self.held_diagnostics, outer).unwrap_or_default();
+        let held = std::mem::replace(&mut self.request.held_diagnostics, outer).unwrap_or_default();
         hoisted?;
-        held.into_iter().try_for_each(|diagnostic| self.report(diagnostic))?;
-        Ok(unit)
+        held.into_iter().try_for_each(|diagnostic| self.report(diagnostic))
     }
 
     /// Reports the compiler's notices as it goes, so that they and those from linking a class come in the file's order.
@@ -151,21 +149,25 @@ impl Vm {
     /// Counts the file as included, and gives its name.
     pub(crate) fn note_included(&mut self, path: &Path) -> Str {
         let file = Str::from(path.canonicalize().as_deref().unwrap_or(path).as_os_str().as_bytes());
-        self.included_files.insert(file.clone());
+        self.request.included_files.insert(file.clone());
         file
     }
 
     pub(crate) fn run_main(&mut self, file: &Str, source: &[u8]) -> Result<()> {
-        let unit = self.load(source, file, SourceKind::File)?;
-        self.run_top_level(unit, self.globals.clone()).map(drop)
+        let unit = self.unit_of_file(file, source, None)?;
+        self.run_unit(unit, self.request.globals.clone()).map(drop)
     }
 
     /// Runs a file's code on the given variables, in the running function's scope.
     fn run_top_level(&mut self, unit: &'static Unit, symbols: Symbols) -> Result<Value> {
-        let (includer, this) = (self.frame, self.frames().next().map_or(Value::UNDEF, |frame| (*frame.this).clone()));
         let function = self.function_in_scope(unit, Program::MAIN, self.scope());
         let ops = self.link(function).ops;
-        let frame = self.reserve_stack()?;
+        self.settle()?;
+        let Some(frame) = self.room_for_frame(function.slot_count) else {
+            return self.with_more_room(function.slot_count, |vm| vm.run_top_level(unit, symbols));
+        };
+        let includer = self.frame;
+        let this = self.frames().next().map_or(Value::UNDEF, |frame| (*frame.this).clone());
         // SAFETY: nothing lives at the top of the stack, and the frame is made complete before it runs.
         unsafe {
             Frame::open(frame, function, this, 0);
@@ -189,11 +191,14 @@ impl Vm {
         id: FunctionId,
         scope: Option<&'static Class>,
     ) -> &'static Function {
-        unit.functions.borrow_mut().entry((id, scope.map_or(0, Class::address))).or_insert_with(|| {
-            let function =
-                leak(Function::new(self.intern(&unit.program.function(id).name), Body::Php(unit, id), scope));
+        let mut functions = unit.functions.borrow_mut();
+        let function = functions.entry((id, scope.map_or(0, Class::address))).or_insert_with(|| {
+            let name = self.engine.intern(&unit.program.function(id).name);
+            let mut function = Box::new(Function::new(name, Body::Php(unit, id), scope));
             function.modifiers.set(Modifiers::STATIC, function.flags.contains(FunctionFlags::STATIC));
             function
-        })
+        });
+        // SAFETY: the box stays in the table for as long as the unit lasts.
+        unsafe { &*std::ptr::from_ref(&**function) }
     }
 }

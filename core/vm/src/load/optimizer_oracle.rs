@@ -37,7 +37,7 @@ struct Oracle<'a> {
 
 impl Builtins for Oracle<'_> {
     fn signature(&self, lowercase_name: &[u8]) -> Option<&Signature> {
-        self.vm.borrow().builtin_functions.get(lowercase_name).map(|builtin| builtin.signature())
+        self.vm.borrow().engine.builtin_functions.get(lowercase_name).map(|builtin| builtin.signature())
     }
 
     fn fold(&self, lowercase_name: &[u8], arguments: &[Literal]) -> Option<Literal> {
@@ -73,12 +73,12 @@ impl Vm {
 
     /// A built-in class may be compiled in the middle of any instruction, where no call can be made.
     pub(crate) fn optimize(&mut self, program: &mut Program, is_builtin: bool) {
-        self.pipeline.clone().run(program, &Oracle { vm: RefCell::new(self), may_call: !is_builtin });
+        self.engine.pipeline.clone().run(program, &Oracle { vm: RefCell::new(self), may_call: !is_builtin });
     }
 
     /// What inference claims about each instruction of each function of a program that this VM has optimized.
     pub fn claims(&mut self, program: &Program) -> Vec<Vec<Claims>> {
-        self.pipeline.clone().claims(program, &Oracle { vm: RefCell::new(self), may_call: false })
+        self.engine.pipeline.clone().claims(program, &Oracle { vm: RefCell::new(self), may_call: false })
     }
 
     /// Gives nothing if the call raises or throws anything, and the program learns of neither.
@@ -87,13 +87,14 @@ impl Vm {
         let was_pending = heap::is_pending();
         heap::set_pending(false);
         let (handler, last_error, unwinding) =
-            (self.error_handler.take(), self.last_error.take(), self.unwinding.take());
-        let reporting = std::mem::take(&mut self.error_reporting);
+            (self.request.error_handler.take(), self.request.last_error.take(), self.unwinding.take());
+        let reporting = std::mem::take(&mut self.request.error_reporting);
 
-        let result = self.call(&callable, arguments.iter().map(plain_value)).ok().filter(|_| self.last_error.is_none());
+        let result =
+            self.call(&callable, arguments.iter().map(plain_value)).ok().filter(|_| self.request.last_error.is_none());
 
-        (self.error_handler, self.last_error, self.unwinding) = (handler, last_error, unwinding);
-        self.error_reporting = reporting;
+        (self.request.error_handler, self.request.last_error, self.unwinding) = (handler, last_error, unwinding);
+        self.request.error_reporting = reporting;
         heap::set_pending(was_pending || heap::is_pending());
         result
     }

@@ -57,7 +57,7 @@ impl Vm {
                 if float.is_nan() {
                     self.warn("unexpected NAN value was coerced to string")?;
                 }
-                Ok(number::format_float(float, self.precision).into())
+                Ok(number::format_float(float, self.request.precision).into())
             }
             Kind::Array(_) => self.warn("Array to string conversion").map(|()| "Array".into()),
             Kind::Resource(resource) => Ok(format!("Resource id #{}", resource.id()).into()),
@@ -152,7 +152,7 @@ impl Vm {
                 let mut array = Array::with_capacity(class.slots.len() + dynamic.map_or(0, Array::len));
                 for (property, value) in class.slots.iter().zip(object.slots()).filter(|(_, value)| !value.is_undef()) {
                     if let Some(property) = property.filter(|property| !property.is_internal()) {
-                        array.insert(property.key_in_array(), value.element_copy());
+                        array.insert(&property.key_in_array, value.element_copy());
                     }
                 }
                 // A lazy object keeps its own state among them, under integer keys.
@@ -172,7 +172,8 @@ impl Vm {
         if let Kind::Object(object) = value.kind() {
             return object.clone();
         }
-        let object = self.standard_class().new_object();
+        let class = self.standard_class();
+        let object = self.new_object(class);
         object.with_dynamic_properties(|properties| match value.kind() {
             Kind::Null => {}
             Kind::Array(array) => {

@@ -2,7 +2,7 @@
 
 use jitlab_bytecode::ClassKind;
 use jitlab_runtime::memory::collector;
-use jitlab_runtime::{Array, Object, Value};
+use jitlab_runtime::{Object, Value};
 
 use crate::errors::pending::cancel_destructors;
 use crate::{Class, Vm};
@@ -11,21 +11,21 @@ impl Vm {
     /// Gives the number of objects that nothing explains. No PHP may run afterwards.
     pub fn count_leaked_objects(&mut self) -> usize {
         cancel_destructors();
-        self.globals.names().iter().for_each(|name| self.globals.unset(name));
-        self.linked.iter().for_each(|function| drop(function.statics.replace(Array::new())));
-        for property in self.classes.values().flat_map(|class| class.properties.values()) {
-            // SAFETY: nothing is running that could point at the value.
-            drop(unsafe { property.static_value.get().replace(Value::UNDEF) });
-        }
-        (self.error_handler, self.exception_handler) = (None, None);
-        self.autoloaders.clear();
-        self.shutdown_functions.clear();
-        self.parked.clear();
-        self.drop_states();
+        self.request.globals.names().iter().for_each(|name| self.request.globals.unset(name));
+        let variables = self.engine.cache.linked.iter().flat_map(|function| &function.linked().statics).copied();
+        let properties = self.request.classes.iter().flat_map(|(_, class)| class.properties.values());
+        let statics: Vec<_> = variables.chain(properties.filter_map(|property| property.static_slot)).collect();
+        statics.into_iter().for_each(|slot| self.set_slot_value(slot, Value::UNDEF));
+        (self.request.error_handler, self.request.exception_handler) = (None, None);
+        self.request.autoloaders.clear();
+        self.request.shutdown_functions.clear();
+        self.request.parked.clear();
+        self.request.states = Default::default();
         collector::collect();
+        let constants = self.defined_constants();
         let is_constant = |object: &Object| {
             Class::of(object).kind == ClassKind::Enum
-                || self.constants.values().any(|it| it.as_object().is_some_and(|it| it.id() == object.id()))
+                || constants.iter().any(|(_, it)| it.as_object().is_some_and(|it| it.id() == object.id()))
         };
         Object::all().iter().filter(|object| !is_constant(object)).count()
     }

@@ -1,149 +1,155 @@
-//! A request from start to end: the main script, uncaught exceptions, shutdown functions and the last destructors.
+//! One request: all that PHP forgets when a script ends. It starts empty, and goes at once.
 
 mod leak_check;
+mod memory_limit;
 pub(crate) mod output;
 pub mod settings;
+mod stages;
 pub(crate) mod stdout;
 pub(crate) mod superglobals;
 pub(crate) mod symbols;
 pub(crate) mod time_limit;
 
-use std::cell::Cell;
-use std::path::Path;
+use std::any::Any;
+use std::io::Write;
 
-use jitlab_runtime::memory::heap;
-use jitlab_runtime::{Object, Str, Value};
+use indexmap::IndexSet;
+use jitlab_runtime::{Array, Interned, Str, Value};
+use rustc_hash::FxBuildHasher;
 
-use crate::errors::pending::cancel_destructors;
-use crate::errors::throwable::{Unwinding, location_of, message_of};
-use crate::{Class, Diagnostic, Level, OutputBuffer, Result, Vm};
+use self::settings::Settings;
+use crate::call::stack::Stack;
+use crate::class::members::{ConstantWork, Members};
+use crate::class::{Lookup, MagicGuard, Property};
+use crate::code::name_cache::Lookups;
+use crate::load::constants::Deprecated;
+use crate::states::States;
+use crate::{Callable, Class, Diagnostic, Function, Level, Output, RequestSlot, Symbols, Vm};
 
-/// Eight times the VM's stack, since each frame of compiled code has a native one too.
-const NATIVE_STACK_BYTES: usize = 1 << 30;
 pub(crate) const FAILURE: i32 = 255;
 
-thread_local! {
-    static CURRENT: Cell<*mut Vm> = const { Cell::new(std::ptr::null_mut()) };
+#[expect(clippy::vec_box, reason = "slots hold the addresses of what is boxed")]
+pub struct Request {
+    // What an instruction keeps for a moment.
+    /// Diagnostics raised in the middle of a chain of places, where no handler may run.
+    pub(crate) deferred: Vec<(Level, String)>,
+    /// Temporary values that a chain of places points into.
+    pub(crate) parked: Vec<Value>,
+    /// The typed property whose place has just been made for `=&`.
+    pub(crate) rebinding: Option<&'static Property>,
+    pub(crate) magic_guards: Vec<MagicGuard>,
+    pub(crate) constants_under_way: Vec<ConstantWork>,
+    pub(crate) autoloading: Vec<Vec<u8>>,
+    /// While a file's declarations are being hoisted, the diagnostics that wait for the end of that.
+    pub(crate) held_diagnostics: Option<Vec<Diagnostic>>,
+
+    // What it has declared, in order. Names are looked up through their slots.
+    pub(crate) functions: Vec<&'static Function>,
+    /// Each with the name that it was declared by. An alias is in lower case.
+    pub(crate) classes: Vec<(Interned, &'static Class)>,
+    pub(crate) constants: Vec<Interned>,
+    pub(crate) class_members: Vec<Box<Members>>,
+    pub(crate) deprecated_constants: Vec<Box<Deprecated>>,
+    pub included_files: IndexSet<Str, FxBuildHasher>,
+
+    // What it has looked up by name.
+    pub(crate) methods: Lookups<&'static Function>,
+    pub(crate) properties: Lookups<Lookup>,
+    pub(crate) class_names: Lookups<Option<RequestSlot<Class>>>,
+    pub(crate) function_names: Lookups<RequestSlot<Function>>,
+
+    pub globals: Symbols,
+    pub output: Output,
+    pub autoloaders: Vec<Callable>,
+    pub shutdown_functions: Vec<(Callable, Vec<Value>)>,
+    pub error_reporting: i64,
+    /// With the levels that it wants.
+    pub error_handler: Option<(Callable, i64)>,
+    pub exception_handler: Option<Callable>,
+    pub last_error: Option<Diagnostic>,
+    /// Where the program was at its fatal error.
+    pub fatal_backtrace: Option<Array>,
+    pub collector_enabled: bool,
+    pub collector_runs: i64,
+    pub collected: i64,
+    pub(crate) is_collecting: bool,
+    /// The setting `precision`.
+    pub(crate) precision: i32,
+    /// In seconds, or zero.
+    pub(crate) time_limit: u32,
+    /// Lets a library keep what it has read from the settings until they change.
+    pub ini_changes: u64,
+    pub(crate) settings: Settings,
+    /// The frames that running out of memory has cut short. Variables that are reached by name may still be in them.
+    pub(crate) abandoned_stacks: Vec<Stack>,
+    states: States,
 }
 
-/// Runs `work` on a stack deep enough for PHP's recursion. Only the pages that are used cost memory.
-pub fn with_large_stack<R>(work: impl FnOnce() -> R) -> R {
-    stacker::grow(NATIVE_STACK_BYTES, work)
-}
-
-pub(crate) fn set_memory_limit(bytes: usize) {
-    heap::set_limit(bytes, out_of_memory);
-}
-
-/// An allocation cannot fail gracefully, so this ends the process where it stands.
-fn out_of_memory(limit: usize, wanted: usize) -> ! {
-    // SAFETY: only a VM sets a limit, and the code that was using it never continues.
-    let vm = unsafe { &mut *CURRENT.get() };
-    let (file, line) = vm.last_known_location();
-    vm.output.buffers.clear();
-    let cause = match limit {
-        usize::MAX => format!("Out of memory (allocated {} bytes)", heap::used_bytes()),
-        _ => format!("Allowed memory size of {limit} bytes exhausted"),
-    };
-    let message = format!("{cause} (tried to allocate {wanted} bytes)").into();
-    vm.display(Diagnostic { level: Level::Error, message, file, line });
-    vm.output.flush();
-    std::process::exit(FAILURE)
+impl Request {
+    pub(crate) fn new(stdout: Box<dyn Write>) -> Self {
+        Self {
+            deferred: Vec::new(),
+            parked: Vec::new(),
+            rebinding: None,
+            magic_guards: Vec::new(),
+            constants_under_way: Vec::new(),
+            autoloading: Vec::new(),
+            held_diagnostics: None,
+            functions: Vec::new(),
+            classes: Vec::new(),
+            constants: Vec::new(),
+            class_members: Vec::new(),
+            deprecated_constants: Vec::new(),
+            included_files: IndexSet::default(),
+            methods: Lookups::default(),
+            properties: Lookups::default(),
+            class_names: Lookups::default(),
+            function_names: Lookups::default(),
+            globals: Symbols::default(),
+            output: Output::new(stdout),
+            autoloaders: Vec::new(),
+            shutdown_functions: Vec::new(),
+            error_reporting: Level::ALL,
+            error_handler: None,
+            exception_handler: None,
+            last_error: None,
+            fatal_backtrace: None,
+            collector_enabled: true,
+            collector_runs: 0,
+            collected: 0,
+            is_collecting: false,
+            precision: 14,
+            time_limit: 0,
+            ini_changes: 0,
+            settings: Settings::default(),
+            abandoned_stacks: Vec::new(),
+            states: States::default(),
+        }
+    }
 }
 
 impl Vm {
-    pub(crate) fn make_current(&mut self) {
-        CURRENT.set(self);
-    }
-
-    /// Runs a script as `php` does, and gives the exit status. `arguments` becomes `$argv`.
-    pub fn run_script(&mut self, path: &Path, source: &[u8], arguments: &[&[u8]]) -> i32 {
-        self.stack.set_native_room(stacker::remaining_stack().unwrap_or(usize::MAX));
-        self.define_superglobals(arguments);
-        let mut status = 0;
-        let file = self.note_included(path);
-        self.run_stage(&mut status, |vm| {
-            vm.run_automatic_file("auto_prepend_file")?;
-            vm.run_main(&file, source)?;
-            vm.run_automatic_file("auto_append_file")
-        });
-        self.run_stage(&mut status, Self::run_shutdown_functions);
-        self.run_stage(&mut status, Self::destruct_everything);
-        while !self.output.buffers.is_empty() {
-            self.run_stage(&mut status, |vm| vm.drain_output_buffer(OutputBuffer::FINAL));
-        }
-        self.output.flush();
-        self.opcode_hooks.iter_mut().for_each(|(_, hook)| hook.finish());
-        self.set_time_limit(0);
-        if self.output.take_failure() { FAILURE } else { status }
-    }
-
-    /// However a stage ends, the next one still runs.
-    fn run_stage(&mut self, status: &mut i32, stage: impl FnOnce(&mut Self) -> Result<()>) {
-        let mut outcome = stage(self).and(self.settle());
-        while outcome.is_err() {
-            outcome = match self.unwinding.take() {
-                Some(Unwinding::Exception(exception)) => {
-                    *status = FAILURE;
-                    self.report_uncaught(exception).and(self.settle())
-                }
-                Some(Unwinding::Exit(code)) => return *status = code,
-                _ => {
-                    cancel_destructors();
-                    return *status = FAILURE;
-                }
-            };
+    pub(crate) fn begin_request(&mut self) {
+        self.reset_registers();
+        self.apply_settings();
+        for index in 0..self.engine.libraries.len() {
+            (self.engine.libraries[index].begin_request)(self);
         }
     }
 
-    /// The request goes on to its shutdown functions and destructors.
-    fn report_uncaught(&mut self, exception: Object) -> Result<()> {
-        if let Some(handler) = self.exception_handler.take() {
-            self.call(&handler, [exception.into()])?;
-            self.exception_handler.get_or_insert(handler);
-            return Ok(());
-        }
-        let diagnostic = self.describe_uncaught(&exception)?;
-        self.display(diagnostic);
-        Ok(())
+    /// As they are while no PHP is running.
+    fn reset_registers(&mut self) {
+        self.frame = std::ptr::null_mut();
+        self.base_frame = std::ptr::null_mut();
+        self.recorded_frame = std::ptr::null_mut();
+        self.reserved = std::ptr::null_mut();
+        self.nesting = 0;
+        self.generator = std::ptr::null();
     }
 
-    pub fn describe_uncaught(&mut self, exception: &Object) -> Result<Diagnostic> {
-        let (file, line) = location_of(exception);
-        let (level, message) = match &Class::of(exception).name[..] {
-            b"ParseError" => (Level::Parse, self.to_str(&message_of(exception))?),
-            b"CompileError" => (Level::CompileError, self.to_str(&message_of(exception))?),
-            _ => (Level::Error, Str::concat(&[b"Uncaught ", &self.to_str(&exception.into())?, b"\n  thrown"])),
-        };
-        Ok(Diagnostic { level, message, file, line })
-    }
-
-    fn run_shutdown_functions(&mut self) -> Result<()> {
-        let mut next = 0;
-        while let Some((function, arguments)) = self.shutdown_functions.get(next).cloned() {
-            self.call(&function, arguments)?;
-            next += 1;
-        }
-        Ok(())
-    }
-
-    /// First the objects that only a global holds, latest variable first; then all others, in order of their ids.
-    fn destruct_everything(&mut self) -> Result<()> {
-        let globals = self.globals.clone();
-        // A variable that is a reference, as `global` makes it, stays until the end.
-        let is_last_holder = |name: &Str| {
-            // SAFETY: the variable has just been found, and no PHP runs while it is looked at.
-            let variable = globals.find_defined(name).map(|place| unsafe { &*place });
-            variable.and_then(Value::as_object).is_some_and(|object| object.ref_count() == 1)
-        };
-        let mut progress = true;
-        while std::mem::take(&mut progress) {
-            for name in globals.names().iter().rev().filter(|name| is_last_holder(name)) {
-                globals.unset(name);
-                self.settle()?;
-                progress = true;
-            }
-        }
-        Object::all().iter().try_for_each(|object| self.destruct(object))
+    /// The request's one value of a library's own type.
+    #[inline(always)]
+    pub fn state<T: Any + Default>(&mut self) -> &mut T {
+        self.request.states.get()
     }
 }

@@ -37,6 +37,10 @@ impl Output {
         Self { buffers: Vec::new(), began_at: None, stdout, ignores_failure: false, has_failed: false }
     }
 
+    pub(crate) fn take_stdout(&mut self) -> Box<dyn Write> {
+        std::mem::replace(&mut self.stdout, Box::new(io::sink()))
+    }
+
     /// As `echo` does.
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) {
@@ -98,16 +102,16 @@ impl Output {
 
 impl Vm {
     pub(crate) fn echo(&mut self, text: &[u8]) {
-        if !self.output.write_unless_first(text) {
-            self.output.began_at = Some(self.location());
-            self.output.write(text);
+        if !self.request.output.write_unless_first(text) {
+            self.request.output.began_at = Some(self.location());
+            self.request.output.write(text);
         }
     }
 
     /// Empties the innermost buffer through its handler. `mode` is made of [`OutputBuffer`]'s flags: with `CLEAN` the
     /// result is thrown away, and with `FINAL` the buffer is removed.
     pub fn drain_output_buffer(&mut self, mode: i64) -> Result<()> {
-        let Some(mut buffer) = self.output.buffers.pop() else { return Ok(()) };
+        let Some(mut buffer) = self.request.output.buffers.pop() else { return Ok(()) };
         let mut text = Str::from(std::mem::take(&mut buffer.bytes));
         if let Some(handler) = &buffer.handler {
             let start = if std::mem::replace(&mut buffer.started, true) { 0 } else { OutputBuffer::START };
@@ -117,10 +121,10 @@ impl Vm {
             }
         }
         if mode & OutputBuffer::CLEAN == 0 {
-            self.output.write(&text);
+            self.request.output.write(&text);
         }
         if mode & OutputBuffer::FINAL == 0 {
-            self.output.buffers.push(buffer);
+            self.request.output.buffers.push(buffer);
         }
         Ok(())
     }

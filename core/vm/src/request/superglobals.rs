@@ -3,9 +3,9 @@
 use std::time::SystemTime;
 
 use jitlab_runtime::{Array, Str};
-use memchr::memmem;
 
 use crate::Vm;
+use crate::engine::units::Unit;
 
 /// Which of the two superglobals that are made on demand have been.
 #[derive(Default)]
@@ -18,26 +18,25 @@ impl Vm {
     pub(crate) fn define_superglobals(&mut self, arguments: &[&[u8]]) {
         let argv: Array = arguments.iter().copied().collect();
         let server = if self.variables_order_has(b'S') { server_variables(arguments, &argv) } else { Array::new() };
-        self.globals.replace(&"argv".into(), (&argv).into());
-        self.globals.replace(&"argc".into(), argv.len().into());
+        self.request.globals.replace(&"argv".into(), (&argv).into());
+        self.request.globals.replace(&"argc".into(), argv.len().into());
         for name in ["_GET", "_POST", "_COOKIE", "_FILES"] {
-            self.globals.replace(&name.into(), Array::new().into());
+            self.request.globals.replace(&name.into(), Array::new().into());
         }
-        self.globals.replace(&"_SERVER".into(), server.into());
+        self.request.globals.replace(&"_SERVER".into(), server.into());
     }
 
     /// As in PHP, `$GLOBALS` has `$_ENV` and `$_REQUEST` only once code that names them has been loaded.
-    pub(crate) fn define_superglobals_named_in(&mut self, source: &[u8]) {
+    pub(crate) fn define_superglobals_named_in(&mut self, unit: &Unit) {
         let is_eager = !self.ini_is_on("auto_globals_jit");
-        let is_wanted = |name: &str| is_eager || memmem::find(source, name.as_bytes()).is_some();
-        if !self.state::<Defined>().env && is_wanted("$_ENV") {
+        if !self.state::<Defined>().env && (is_eager || unit.names_env) {
             self.state::<Defined>().env = true;
             let variables = if self.variables_order_has(b'E') { environment() } else { Array::new() };
-            self.globals.replace(&"_ENV".into(), variables.into());
+            self.request.globals.replace(&"_ENV".into(), variables.into());
         }
-        if !self.state::<Defined>().request && is_wanted("$_REQUEST") {
+        if !self.state::<Defined>().request && (is_eager || unit.names_request) {
             self.state::<Defined>().request = true;
-            self.globals.replace(&"_REQUEST".into(), Array::new().into());
+            self.request.globals.replace(&"_REQUEST".into(), Array::new().into());
         }
     }
 

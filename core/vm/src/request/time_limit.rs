@@ -1,7 +1,7 @@
 //! `max_execution_time`. As in PHP it counts processor time, and what does not stop is ended `hard_timeout` later.
 //!
 //! A signal raises a flag, which the interpreter tests between stretches of instructions. Compiled code comes back to
-//! the interpreter every so often, but only while there is a limit, so that having none costs nothing.
+//! the interpreter every so often, but only once there has been a limit, so that having none costs nothing.
 
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
@@ -15,7 +15,7 @@ const TERMINATED: i32 = 124;
 
 static IS_DUE: AtomicBool = AtomicBool::new(false);
 static HAS_EXPIRED: AtomicBool = AtomicBool::new(false);
-static PENDING_FLAG: AtomicPtr<bool> = AtomicPtr::new(std::ptr::null_mut());
+static PENDING_FLAG: AtomicPtr<AtomicBool> = AtomicPtr::new(std::ptr::null_mut());
 
 extern "C" fn on_timer(signal: i32) {
     if HAS_EXPIRED.swap(true, Ordering::Relaxed) {
@@ -23,7 +23,7 @@ extern "C" fn on_timer(signal: i32) {
     }
     IS_DUE.store(true, Ordering::Relaxed);
     // SAFETY: the flag was stored before the timer was set.
-    unsafe { PENDING_FLAG.load(Ordering::Relaxed).write_volatile(true) };
+    unsafe { &*PENDING_FLAG.load(Ordering::Relaxed) }.store(true, Ordering::Relaxed);
 }
 
 /// Ends a process that did not stop at the limit.
@@ -42,16 +42,18 @@ pub(crate) fn is_due() -> bool {
 }
 
 impl Vm {
-    pub fn has_time_limit(&self) -> bool {
-        self.time_limit != 0
+    /// Whether compiled code must come back to the interpreter every so often.
+    pub fn watches_time(&self) -> bool {
+        self.engine.watches_time
     }
 
     /// Starts the count again. Zero means no limit.
     pub(crate) fn set_time_limit(&mut self, seconds: u32) {
-        match (std::mem::replace(&mut self.time_limit, seconds), seconds) {
-            (0, 0) => return,
-            (0, _) => _ = self.with_tier(|tier, _| tier.discard_all()),
-            _ => {}
+        if std::mem::replace(&mut self.request.time_limit, seconds) == 0 && seconds == 0 {
+            return;
+        }
+        if !std::mem::replace(&mut self.engine.watches_time, true) {
+            self.with_tier(|tier, _| tier.discard_all());
         }
         PENDING_FLAG.store(heap::pending_flag().cast_mut(), Ordering::Relaxed);
         HAS_EXPIRED.store(false, Ordering::Relaxed);
@@ -63,12 +65,13 @@ impl Vm {
             libc::signal(SIGNAL, on_timer as *const () as libc::sighandler_t);
             libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut());
         }
+        IS_DUE.store(false, Ordering::Relaxed);
     }
 
     #[cold]
     pub(crate) fn time_out(&mut self) -> Thrown {
         IS_DUE.store(false, Ordering::Relaxed);
-        let (seconds, plural) = (self.time_limit, if self.time_limit == 1 { "" } else { "s" });
+        let (seconds, plural) = (self.request.time_limit, if self.request.time_limit == 1 { "" } else { "s" });
         self.fatal(format!("Maximum execution time of {seconds} second{plural} exceeded"))
     }
 }

@@ -4,15 +4,21 @@ mod calls;
 pub(crate) mod handover;
 
 use jitlab_bytecode::Pc;
+use jitlab_runtime::memory::heap;
 
 pub use self::calls::{
     call_any, call_builtin, destroy_variable, lend_to_builtin, lend_without_frame, release_attachments, release_extras,
     resume,
 };
 use crate::call::frame::Frame;
+use crate::call::stack::NATIVE_SCALE;
+use crate::code::cache::HotCounter;
 use crate::code::op::Op;
 use crate::generic::Site;
 use crate::{Function, Vm, interpreter};
+
+/// The native stack that a back end may take for one region.
+const ROOM_TO_COMPILE: usize = NATIVE_SCALE * (8 << 20);
 
 /// Runs a frame. At a function's entry, the header and the parameters are written and the other variables are
 /// not, except in top-level code.
@@ -97,8 +103,11 @@ pub trait Tier: std::any::Any {
     /// That code has only just returned.
     unsafe fn leave(&mut self, vm: &mut Vm, exit: Status, frame: *mut Frame) -> Departure;
 
-    /// Stops new runs of all the code so far, since it does not watch for a time limit.
+    /// Stops new runs of all the code so far, since something that it takes for granted no longer holds.
     fn discard_all(&mut self);
+
+    /// Frees all its code, and all that it knows of functions, which are about to be freed. No request is running.
+    fn forget_everything(&mut self);
 
     /// Told of each step that the interpreter takes in the frame given to [`Vm::record`].
     ///
@@ -127,9 +136,14 @@ pub enum Step {
 pub fn discard(function: &Function, start: Start) {
     match start {
         Start::Entry => function.entry.set(interpret),
-        Start::Midway { via, .. } => function.linked().ops[via as usize].cache.data.set(0),
+        Start::Midway { via, .. } => counter_of(&function.linked().ops[via as usize]).entry.set(None),
         Start::Side { .. } => {}
     }
+}
+
+#[inline(always)]
+fn counter_of(via: &Op) -> &HotCounter {
+    via.hot_counter().expect("a jump, a call or a suspension has a counter")
 }
 
 impl Function {
@@ -158,8 +172,8 @@ pub(crate) unsafe extern "C" fn interpret(vm: *mut Vm, frame: *mut Frame) -> Sta
 
 impl Vm {
     pub fn set_tier(&mut self, tier: Box<dyn Tier>, thresholds: Thresholds) {
-        self.tier = Some(tier);
-        self.thresholds = thresholds;
+        self.engine.tier = Some(tier);
+        self.engine.thresholds = thresholds;
     }
 
     /// Interprets this frame, whatever code there is for it, and tells the tier of each step. Null stops that.
@@ -174,27 +188,36 @@ impl Vm {
 
     #[cold]
     pub(crate) fn report_step(&mut self, frame: *mut Frame, step: Step) {
+        if let Step::Call(callee) = step {
+            // SAFETY: the callee has its header.
+            unsafe { (*callee).function }.pin();
+        }
         // SAFETY: the interpreter is running the frame.
         self.with_tier(|tier, vm| unsafe { tier.record(vm, frame, step) });
     }
 
     pub(crate) fn with_tier<R>(&mut self, work: impl FnOnce(&mut dyn Tier, &mut Self) -> R) -> Option<R> {
-        let mut tier = self.tier.take()?;
-        let result = work(&mut *tier, self);
-        self.tier = Some(tier);
+        let mut tier = self.engine.tier.take()?;
+        let result = heap::without_limit(|| work(&mut *tier, self));
+        self.engine.tier = Some(tier);
         Some(result)
     }
 
+    /// Runs a back end, which may recurse deeply.
+    pub fn with_room_to_compile<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        self.with_native_room(ROOM_TO_COMPILE, work)
+    }
+
     pub fn take_tier(&mut self) -> Option<Box<dyn Tier>> {
-        self.tier.take()
+        self.engine.tier.take()
     }
 
     /// Gives the function's compiled code, if this call makes it hot.
     #[inline]
     pub(crate) fn count_call(&mut self, function: &'static Function, frame: *mut Frame) -> Option<Entry> {
-        self.tier.as_ref()?;
+        self.engine.tier.as_ref()?;
         function.calls.set(function.calls.get().saturating_add(1));
-        if function.calls.get() <= self.thresholds.calls || frame == self.recorded_frame {
+        if function.calls.get() <= self.engine.thresholds.calls || frame == self.recorded_frame {
             return None;
         }
         let entry = self.compile_hot(function, Start::Entry, frame);
@@ -215,9 +238,10 @@ impl Vm {
         if frame == self.recorded_frame {
             return None;
         }
-        if via.cache.data.get() == 0 {
-            via.cache.key.set(via.cache.key.get() + 1);
-            if via.cache.key.get() <= self.thresholds.iterations as usize {
+        let counter = counter_of(via);
+        if counter.entry.get().is_none() {
+            counter.count.update(|count| count + 1);
+            if counter.count.get() <= self.engine.thresholds.iterations as usize {
                 return None;
             }
             self.compile_midway(frame, via, next);
@@ -226,8 +250,13 @@ impl Vm {
             // SAFETY: the frame is about to go on at that instruction.
             handover::check_frame(unsafe { Site::new(frame, &*next) });
         }
-        // SAFETY: the data is null or what `compile_midway` stored.
-        unsafe { std::mem::transmute::<usize, Option<Entry>>(via.cache.data.get()) }
+        counter.entry.get().filter(|_| self.may_run_compiled(frame))
+    }
+
+    /// A call that was inlined may lie past the stack's limit, and compiled code would inline further ones above it.
+    #[inline(always)]
+    pub(crate) fn may_run_compiled(&self, frame: *mut Frame) -> bool {
+        self.stack.has_room(frame, 0)
     }
 
     #[cold]
@@ -235,13 +264,14 @@ impl Vm {
         // SAFETY: the frame is running.
         let function = unsafe { (*frame).function };
         let start = Start::Midway { pc: function.linked().pc_of(next), via: function.linked().pc_of(via) };
-        via.cache.data.set(self.compile_hot(function, start, frame).map_or(0, |entry| entry as usize));
+        counter_of(via).entry.set(self.compile_hot(function, start, frame));
         // A function with a hot loop is worth compiling at its next call.
-        function.calls.set(function.calls.get().max(self.thresholds.calls));
+        function.calls.set(function.calls.get().max(self.engine.thresholds.calls));
     }
 
     #[cold]
     fn compile_hot(&mut self, function: &'static Function, start: Start, frame: *mut Frame) -> Option<Entry> {
+        function.pin();
         // SAFETY: code is started midway only from the interpreter or a generator, in a complete frame.
         self.with_tier(|tier, vm| unsafe { tier.compile(vm, function, start, frame) })?
     }

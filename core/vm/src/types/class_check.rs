@@ -1,14 +1,12 @@
 //! Checks a parameter's or a result's class against its declared type, with a choice of what is cached.
 
-use std::cell::Cell;
-
-use jitlab_runtime::Str;
-use rustc_hash::FxHashMap;
+use jitlab_runtime::Interned;
 
 use crate::call::frame::Frame;
-use crate::code::op::Op;
+use crate::code::cache::TypeCheck;
+use crate::engine::units::Unit;
 use crate::load::lowercase;
-use crate::{Class, Function, Type, Vm, leak};
+use crate::{Class, Function, RequestSlot, Type, Vm};
 
 /// Where a check keeps the classes that its type names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,7 +15,7 @@ pub enum TypeCheckCache {
     None,
     /// In the instruction, a slot for each name.
     Slot,
-    /// On the interned name, which all instructions share.
+    /// In the name's slot, which all instructions share.
     Name,
     /// In the instruction, filled from the name.
     SlotAndName,
@@ -36,139 +34,138 @@ impl TypeCheckCache {
     ];
 }
 
-type Slot = Cell<Option<&'static Class>>;
-
-/// A class name in lower case. There is one for each name.
-struct ClassName {
-    key: Str,
-    class: Slot,
+#[derive(Clone, Copy)]
+struct Name {
+    /// In lower case.
+    key: Interned,
+    shared_slot: RequestSlot<Class>,
+    /// The instruction's own slot for the name, if it has slots.
+    own_slot: RequestSlot<Class>,
 }
 
 #[derive(Clone, Copy)]
 enum Member {
-    Named(&'static ClassName),
+    Named(Name),
     /// `self` or `parent`, which are known once the function is.
     Fixed(Option<&'static Class>),
     Static,
 }
 
-/// What one `CheckParam` or `CheckReturn` checks classes against. The instruction's cache points at it.
+/// What one `CheckParam` or `CheckReturn` checks classes against.
 pub struct ClassCheck {
     cache: TypeCheckCache,
     /// A union of intersections, flattened: each member, and whether it ends its intersection.
     members: Box<[(Member, bool)]>,
-    /// One for each member, or none.
-    slots: Box<[Slot]>,
     remembers_last: bool,
 }
 
-#[derive(Default)]
-pub(crate) struct ClassChecks {
-    pub cache: TypeCheckCache,
-    names: FxHashMap<Str, &'static ClassName>,
-    slot_count: usize,
-}
-
-impl ClassCheck {
+impl TypeCheck {
+    /// Whether an object of `class` passes the check. Only a type that says `static` needs the frame.
     #[inline(always)]
-    pub fn of(op: &Op) -> Option<&'static Self> {
-        // SAFETY: the data of these instructions' caches is null, or what `prepare_class_check` made.
-        unsafe { (op.cache.data.get() as *const Self).as_ref() }
-    }
-
-    /// Whether an object of `class` passes the instruction's check in this frame.
-    #[inline(always)]
-    pub fn admits(vm: &Vm, op: &Op, class: &'static Class, frame: *const Frame) -> bool {
-        op.cache.key.get() == class.address() || Self::of(op).is_some_and(|check| check.test(vm, op, class, frame))
+    pub fn admits(&self, vm: &mut Vm, class: &'static Class, frame: Option<&Frame>) -> bool {
+        self.last_class.get() == Some(class) || self.test(vm, class, frame)
     }
 
     #[inline(never)]
-    fn test(&self, vm: &Vm, op: &Op, class: &'static Class, frame: *const Frame) -> bool {
-        let mut has_all = true;
-        for (index, &(member, is_last)) in self.members.iter().enumerate() {
-            has_all = has_all
-                && match member {
-                    Member::Named(name) => self.resolve(vm, index, name),
-                    Member::Fixed(class) => class,
-                    // SAFETY: the frame of a type that says `static` is running, and has its header.
-                    Member::Static => unsafe { (*frame).called_class() },
+    fn test(&self, vm: &mut Vm, class: &'static Class, frame: Option<&Frame>) -> bool {
+        let Some(check) = &self.classes else { return false };
+        let (mut has_all, mut has_met_alias) = (true, false);
+        for &(member, is_last) in &check.members {
+            let mut wanted = || match member {
+                Member::Named(name) => {
+                    let found = check.resolve(vm, name)?;
+                    has_met_alias |= found.name_slot != name.shared_slot;
+                    Some(found)
                 }
-                .is_some_and(|wanted| class.is_a(wanted));
+                Member::Fixed(class) => class,
+                Member::Static => frame?.called_class(),
+            };
+            has_all = has_all && wanted().is_some_and(|wanted| class.is_a(wanted));
             if is_last && std::mem::replace(&mut has_all, true) {
-                if self.remembers_last {
-                    op.cache.key.set(class.address());
+                // An alias may mean another class in the next request.
+                if check.remembers_last && !has_met_alias {
+                    self.last_class.set(Some(class));
                 }
                 return true;
             }
         }
         false
     }
+}
 
+impl ClassCheck {
     /// A class that is not loaded has no objects, so nothing is autoloaded.
     #[inline(always)]
-    fn resolve(&self, vm: &Vm, index: usize, name: &ClassName) -> Option<&'static Class> {
-        let look_up = || vm.classes.get(&name.key).copied();
-        let by_name = || cached(&name.class, look_up);
+    fn resolve(&self, vm: &mut Vm, name: Name) -> Option<&'static Class> {
+        let look_up = |vm: &Vm| vm.class_with_key(&name.key);
+        let by_name = |vm: &Vm| vm.declared(name.shared_slot);
         match self.cache {
-            TypeCheckCache::None => look_up(),
-            TypeCheckCache::Slot => cached(&self.slots[index], look_up),
-            TypeCheckCache::Name | TypeCheckCache::LastClass => by_name(),
-            TypeCheckCache::SlotAndName => cached(&self.slots[index], by_name),
+            TypeCheckCache::None => look_up(vm),
+            TypeCheckCache::Slot => cached(vm, name.own_slot, look_up),
+            TypeCheckCache::Name | TypeCheckCache::LastClass => by_name(vm),
+            TypeCheckCache::SlotAndName => cached(vm, name.own_slot, by_name),
         }
     }
 }
 
 #[inline(always)]
-fn cached(slot: &Slot, find: impl FnOnce() -> Option<&'static Class>) -> Option<&'static Class> {
-    slot.get().or_else(|| {
-        slot.set(find());
-        slot.get()
+fn cached(
+    vm: &mut Vm,
+    slot: RequestSlot<Class>,
+    find: impl FnOnce(&Vm) -> Option<&'static Class>,
+) -> Option<&'static Class> {
+    vm.declared(slot).or_else(|| {
+        vm.fill(slot, find(vm));
+        vm.declared(slot)
     })
 }
 
+/// The names whose slots the checks use.
+#[derive(Default)]
+struct CheckedNames(rustc_hash::FxHashSet<Interned>);
+
 impl Vm {
-    /// It applies to functions that have not yet run.
-    pub fn set_type_check_cache(&mut self, cache: TypeCheckCache) {
-        self.state::<ClassChecks>().cache = cache;
+    /// The memory of the words that instructions and names have for their checks.
+    pub fn type_check_cache_bytes(&self) -> usize {
+        self.engine.cache.type_check_words * size_of::<usize>()
     }
 
-    /// The memory of the slots that instructions and names have for their checks.
-    pub fn type_check_cache_bytes(&mut self) -> usize {
-        self.state::<ClassChecks>().slot_count * size_of::<Slot>()
-    }
-
-    /// Gives the data for the cache of an instruction that checks this type.
-    pub(crate) fn prepare_class_check(&mut self, function: &Function, ty: &Type) -> usize {
+    /// Nothing if the type names no class.
+    pub(crate) fn prepare_class_check(
+        &mut self,
+        unit: &Unit,
+        function: &Function,
+        ty: &Type,
+    ) -> Option<Box<ClassCheck>> {
         if ty.decl.classes.is_empty() {
-            return 0;
+            return None;
         }
-        let checks = self.state::<ClassChecks>();
-        let (cache, mut members) = (checks.cache, Vec::new());
+        let cache = self.engine.type_check_cache;
+        let mut members = Vec::new();
         for intersection in &ty.decl.classes {
             for (index, name) in intersection.iter().enumerate() {
                 let member = match &name[..] {
                     b"self" => Member::Fixed(function.scope),
                     b"parent" => Member::Fixed(function.scope.and_then(|class| class.parent)),
                     b"static" => Member::Static,
-                    name => Member::Named(checks.intern(name)),
+                    name => Member::Named(self.checked_name(unit, name)),
                 };
                 members.push((member, index + 1 == intersection.len()));
             }
         }
-        let has_slots = matches!(cache, TypeCheckCache::Slot | TypeCheckCache::SlotAndName);
-        let slots: Box<[Slot]> = members.iter().filter(|_| has_slots).map(|_| Cell::new(None)).collect();
         let remembers_last = cache == TypeCheckCache::LastClass && !ty.mentions_static();
-        checks.slot_count += slots.len() + usize::from(remembers_last);
-        std::ptr::from_ref(leak(ClassCheck { cache, members: members.into(), slots, remembers_last })) as usize
+        self.engine.cache.type_check_words += usize::from(remembers_last);
+        Some(Box::new(ClassCheck { cache, members: members.into(), remembers_last }))
     }
-}
 
-impl ClassChecks {
-    fn intern(&mut self, name: &[u8]) -> &'static ClassName {
-        let key = Str::from(&lowercase(name)[..]);
-        self.names.entry(key.clone()).or_insert_with(|| {
-            self.slot_count += usize::from(!matches!(self.cache, TypeCheckCache::None | TypeCheckCache::Slot));
-            leak(ClassName { key, class: Cell::new(None) })
-        })
+    fn checked_name(&mut self, unit: &Unit, name: &[u8]) -> Name {
+        let cache = self.engine.type_check_cache;
+        let key = self.engine.intern(&lowercase(name));
+        let has_own_slot = matches!(cache, TypeCheckCache::Slot | TypeCheckCache::SlotAndName);
+        let own_slot = if has_own_slot { self.allocate_slot_for(unit) } else { RequestSlot::default() };
+        let uses_name = !matches!(cache, TypeCheckCache::None | TypeCheckCache::Slot);
+        let is_new_name = uses_name && self.engine.cached::<CheckedNames>().0.insert(key);
+        self.engine.cache.type_check_words += usize::from(has_own_slot) + usize::from(is_new_name);
+        Name { key, shared_slot: self.class_slot(&key), own_slot }
     }
 }

@@ -7,26 +7,27 @@ use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Kind, Tag, Value};
 
 use crate::call::frame::Frame;
-use crate::code::op::Cache;
+use crate::code::cache::ClassCache;
 use crate::{Class, Level, Result, Thrown, Vm, type_name};
 
 pub struct Type {
     pub tags: TypeSet,
     pub decl: &'static TypeDecl,
     scope: Option<&'static Class>,
-    accepted: Cache,
+    /// The classes that have passed by their own names or their ancestors', which holds in every request.
+    accepted: ClassCache<()>,
 }
 
 impl Type {
     pub(crate) fn new(decl: &'static TypeDecl, scope: Option<&'static Class>) -> Self {
-        Self { tags: decl.types, decl, scope, accepted: Cache::default() }
+        Self { tags: decl.types, decl, scope, accepted: ClassCache::default() }
     }
 
     /// Whether the value is known to pass as it is, without looking anything up.
     #[inline(always)]
     pub(crate) fn accepts_at_once(&self, value: &Value) -> bool {
         self.tags.bits() & value.tag().bit() != 0
-            || value.as_object().is_some_and(|object| self.accepted.get_for(Class::of(object)).is_some())
+            || value.as_object().is_some_and(|object| self.accepted.get(Class::of(object)).is_some())
     }
 
     /// Whether objects of `class` are among those that the type names. `called` is what `static` means.
@@ -38,14 +39,14 @@ impl Type {
     }
 
     /// Records a class that has just passed.
-    pub(crate) fn remember_if_admitted(&self, class: &Class) {
-        if self.accepted.get_for(class).is_none() && !self.mentions_static() && self.admits(class, None) {
-            self.accepted.fill_for(class, 1);
+    pub(crate) fn remember_if_admitted(&self, class: &'static Class) {
+        if self.accepted.get(class).is_none() && !self.mentions_static() && self.admits(class, None) {
+            self.accepted.insert(class, ());
         }
     }
 
     /// The first few classes that have passed. They always will.
-    pub fn accepted_classes(&self) -> impl Iterator<Item = usize> {
+    pub fn accepted_classes(&self) -> impl Iterator<Item = &'static Class> {
         self.accepted.entries().map(|(class, _)| class)
     }
 
@@ -91,9 +92,7 @@ impl Vm {
                 self.find_class(name, false).is_ok_and(|other| other.is_some_and(|other| class.is_a(other)))
             };
             if ty.admits(class, called) || ty.decl.classes.iter().any(|names| names.iter().all(|name| is_alias(name))) {
-                if !ty.mentions_static() {
-                    ty.accepted.fill_for(class, 1);
-                }
+                ty.remember_if_admitted(class);
                 return Ok(true);
             }
         }

@@ -7,19 +7,15 @@ use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Tag, destroy};
 use jitlab_vm::builtin::Builtin;
 use jitlab_vm::call::frame::Frame;
+use jitlab_vm::code::op::ClassOperand;
 use jitlab_vm::code::profile::Seen;
 use jitlab_vm::tier::{self, Status};
 use jitlab_vm::{Function, closure_slots};
 
-use super::members::{Data, class_at};
+use super::members::Data;
 use crate::emitter::{Emitter, variable};
 use crate::operands::{A, Address, B, Input};
 use crate::ownership::Destination;
-
-fn function_at(address: usize) -> &'static Function {
-    // SAFETY: callers pass what the cache of an instruction that opens a window holds, which is functions.
-    unsafe { Function::at(address) }
-}
 
 /// A hidden slot of the closure in `rdi`.
 fn closure_slot(slot: usize, types: TypeSet) -> Input {
@@ -37,14 +33,20 @@ impl Emitter<'_> {
     }
 
     pub(super) fn init_function(&mut self) -> Option<()> {
-        let function = self.look_up_fixed()?;
-        let this = self.open(function, 0);
+        let named = self.op().named_function()?;
+        let callee = named.latest()?;
+        let slot = self.require_global_name(&named.name, !callee.name.contains(&b'\\'));
+        if !self.region.function.implies_function(callee) {
+            self.load_declared(slot);
+            self.require_one_of([(callee.address(), None)].into_iter());
+        }
+        let this = self.open(Data::Known(callee.address()), 0);
         self.store_tag(this.at, Tag::Undef);
         Some(())
     }
 
     pub(super) fn init_method(&mut self) -> Option<()> {
-        let (entries, object) = (self.cached()?, self.operand(A));
+        let (entries, object) = (self.cached(self.op().methods()?)?, self.operand(A));
         let object = self.expect(object, TypeSet::OBJECT)?;
         let method = self.look_up_class_of(object, &entries);
         // The window may start on the temporary that holds the object.
@@ -55,22 +57,23 @@ impl Emitter<'_> {
     }
 
     pub(super) fn init_static_method(&mut self) -> Option<()> {
-        let (name, entries) = (self.class_name()?, self.cached()?);
-        let (class, method) = entries.first().map(|&(class, method)| (class_at(class), function_at(method)))?;
-        let forwards = matches!(name, b"self" | b"parent" | b"static");
-        if entries.iter().any(|&(_, other)| function_at(other).is_static() != method.is_static()) {
+        let (operand, entries) = (self.op().class_operand(), self.entries_of_named_class(self.op().methods()?)?);
+        let (class, method) = entries[0];
+        // With several entries, a name has meant several classes.
+        let is_one_class = entries.len() == 1 || operand == ClassOperand::Called;
+        if !is_one_class || entries.iter().any(|(_, other)| other.is_static() != method.is_static()) {
             return None;
         }
-        let function = self.look_up_named_class()?;
+        let function = self.look_up_named_class(&entries);
         let types = if !method.is_static() {
             // Only a method's own object is sure to be of its class.
             let caller = self.region.function;
             let is_method = !caller.flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL);
-            caller.scope.filter(|scope| is_method && (name == b"static" || scope.is_a(class)))?;
+            caller.scope.filter(|scope| is_method && (operand == ClassOperand::Called || scope.is_a(class)))?;
             let this = self.require(Input::this(), TypeSet::OBJECT);
             self.take(this)
         } else {
-            if forwards {
+            if operand.forwards_called_class() {
                 self.load_called_class()
             } else {
                 self.load_address(Rq::RAX, class)
@@ -84,11 +87,11 @@ impl Emitter<'_> {
 
     pub(super) fn init_closure(&mut self) -> Option<()> {
         // The cache has entries only if closures have been called here.
-        self.op().cache.entries().next()?;
-        let class = self.vm.declared_classes().find(|class| class.is_builtin && *class.name == *b"Closure")?;
+        self.op().closures()?.iter().next()?;
+        let class = self.vm.known_closure_class()?;
         let (closure, window) = (self.operand(A), self.op().dst);
         let closure = self.expect(closure, TypeSet::OBJECT)?;
-        self.look_up_class_of(closure, &[(class.address(), 0)]);
+        self.look_up_class_of(closure, &[(class, ())]);
         self.take(closure);
         emit!(self; mov [rbx + window + Frame::CLOSURE], rax);
         self.load_payload(Rq::RSI, closure_slot(closure_slots::FUNCTION, TypeSet::OPAQUE));

@@ -1,11 +1,12 @@
-//! Templates for properties, constants and classes, which compile an instruction's inline cache into comparisons.
+//! Templates for properties and classes, which compile an instruction's inline cache into comparisons.
 
 use dynasmrt::x64::Rq;
-use jitlab_bytecode::{Access, Opcode, TypeSet};
+use jitlab_bytecode::{Access, TypeSet};
 use jitlab_runtime::Value;
 use jitlab_runtime::layout::OBJECT_CLASS;
 use jitlab_vm::Class;
-use jitlab_vm::code::op::{Op, PropertyCache};
+use jitlab_vm::code::cache::{CacheData, ClassCache};
+use jitlab_vm::code::op::Op;
 use jitlab_vm::code::profile::Profile;
 
 use super::conditions::{Branch, Flags};
@@ -13,9 +14,6 @@ use crate::emitter::Emitter;
 use crate::operands::{A, Address, B, C, Input};
 use crate::ownership::Destination;
 use crate::routines;
-
-/// A key and its data.
-type Entry = (usize, usize);
 
 /// What a cache gave.
 #[derive(Clone, Copy)]
@@ -30,26 +28,22 @@ struct Property {
     accepts: TypeSet,
     overwritable: TypeSet,
     /// Classes whose objects may be stored without a further check.
-    accepted_classes: Vec<usize>,
-}
-
-pub(super) fn class_at(key: usize) -> &'static Class {
-    // SAFETY: callers pass the key of a cache that is keyed by class.
-    unsafe { Class::at(key) }
+    accepted_classes: Vec<&'static Class>,
 }
 
 impl Emitter<'_> {
     /// The cache's entries. Nothing if the instruction has run and found nothing to keep.
-    pub(super) fn cached(&self) -> Option<Vec<Entry>> {
-        let entries: Vec<Entry> = self.op().cache.entries().collect();
+    pub(super) fn cached<T: CacheData>(&self, cache: &ClassCache<T>) -> Option<Vec<(&'static Class, T)>> {
+        let entries: Vec<_> = cache.entries().collect();
         (!entries.is_empty() || !self.op().profile.has(Profile::RAN)).then_some(entries)
     }
 
     /// Finds the class in `rax` among the entries. Without any, the code reads whatever the first turns out to be.
-    fn look_up(&mut self, entries: &[Entry]) -> Data {
+    pub(super) fn look_up<T: CacheData>(&mut self, entries: &[(&Class, T)]) -> Data {
+        let entries: Vec<_> = entries.iter().map(|&(class, data)| (class.address(), data.to_word())).collect();
         let Some(&(_, first)) = entries.first() else {
             self.load_address(Rq::R11, self.op());
-            emit!(self; cmp rax, [r11 + Op::CACHE_KEY]; jne =>self.slow(); mov rsi, [r11 + Op::CACHE_DATA]);
+            emit!(self; cmp rax, [r11 + Op::CACHED_CLASS]; jne =>self.slow(); mov rsi, [r11 + Op::CACHED_DATA]);
             return Data::InRsi;
         };
         let all_agree = entries.iter().all(|&(_, data)| data == first);
@@ -72,35 +66,10 @@ impl Emitter<'_> {
     }
 
     /// Leaves the object in `rdi`.
-    pub(super) fn look_up_class_of(&mut self, object: Input, entries: &[Entry]) -> Data {
+    pub(super) fn look_up_class_of<T: CacheData>(&mut self, object: Input, entries: &[(&Class, T)]) -> Data {
         self.load_payload(Rq::RDI, object);
         emit!(self; mov rax, [rdi + OBJECT_CLASS]);
         self.look_up(entries)
-    }
-
-    /// The data of a cache whose key is the same every time.
-    pub(super) fn look_up_fixed(&mut self) -> Option<Data> {
-        if let Some(&(_, data)) = self.cached()?.first() {
-            return Some(Data::Known(data));
-        }
-        self.load_address(Rq::R11, self.op());
-        emit!(self; mov rsi, [r11 + Op::CACHE_DATA]; test rsi, rsi; jz =>self.slow());
-        Some(Data::InRsi)
-    }
-
-    /// The literal name of the class in operand `a`.
-    pub(super) fn class_name(&self) -> Option<&'static [u8]> {
-        Some(self.op().literal(A)?.as_str()?)
-    }
-
-    /// Looks up the class that operand `a` names.
-    pub(super) fn look_up_named_class(&mut self) -> Option<Data> {
-        if self.class_name()? != b"static" {
-            return self.look_up_fixed();
-        }
-        let entries = self.cached()?;
-        self.load_called_class();
-        Some(self.look_up(&entries))
     }
 
     /// Into `rax`.
@@ -119,7 +88,7 @@ impl Emitter<'_> {
 
     pub(super) fn test_instance(&mut self, branch: Branch) -> Option<()> {
         // A class that is not fixed may not exist, or not be a class at all.
-        let entries = self.cached().filter(|_| self.op().literal(B).is_some())?;
+        let entries = self.cached(self.op().instance_tests()?).filter(|_| self.op().literal(B).is_some())?;
         let value = self.operand(A);
         if !entries.is_empty() && value.tends_to_be(TypeSet::NULL) {
             self.unless(value, !TypeSet::NULL, branch.on(false));
@@ -136,11 +105,10 @@ impl Emitter<'_> {
 
     /// Gives the object, now known to be one, and its property.
     fn property(&mut self, object: Input) -> Option<(Input, Property)> {
-        let entries = self.cached().filter(|_| self.op().literal(B).is_some())?;
+        let entries = self.cached(self.op().properties()?).filter(|_| self.op().literal(B).is_some())?;
         let object = self.expect(object, TypeSet::OBJECT)?;
         self.require_shared(object);
-        let offsets: Vec<Entry> =
-            entries.iter().map(|&(class, data)| (class, PropertyCache::decode(data).offset as usize)).collect();
+        let offsets: Vec<_> = entries.iter().map(|&(class, cache)| (class, cache.offset as usize)).collect();
         let at = match self.look_up_class_of(object, &offsets) {
             Data::Known(offset) => Address { base: Rq::RDI, offset: offset as i32 },
             Data::InRsi => {
@@ -149,10 +117,9 @@ impl Emitter<'_> {
             }
         };
         let (mut holds, mut accepts, mut overwritable) = (TypeSet::UNDEF | TypeSet::REF, u16::MAX, u16::MAX);
-        let mut accepted_classes: Option<Vec<usize>> = None;
-        for &(class, data) in &entries {
-            let cache = PropertyCache::decode(data);
-            let ty = class_at(class).slots[cache.slot_index()].and_then(|property| property.ty.as_ref());
+        let mut accepted_classes: Option<Vec<&Class>> = None;
+        for &(class, cache) in &entries {
+            let ty = class.slots[cache.slot_index()].and_then(|property| property.ty.as_ref());
             holds |= ty.map_or(TypeSet::MIXED, |ty| ty.decl.possible());
             accepts &= cache.accepts;
             overwritable &= cache.overwritable;
@@ -224,45 +191,12 @@ impl Emitter<'_> {
         self.update(target, C, None)
     }
 
-    /// The value whose address a cache gave.
-    fn value_at(&mut self, address: Data) -> Input {
-        self.load_data(address);
-        Input::borrowed(Address::at(Rq::RSI), TypeSet::VARIABLE, self.op().profile.result.get())
-    }
-
-    pub(super) fn get_static_prop(&mut self) -> Option<()> {
-        let address = self.look_up_named_class()?;
-        let value = self.value_at(address);
-        self.copy_to_result(value)
-    }
-
-    pub(super) fn static_prop_place(&mut self) -> Option<()> {
-        let address = self.look_up_named_class()?;
-        let place = self.value_at(address);
-        let value = self.dereference(Input { seen: Default::default(), ..place }, Rq::R9);
-        self.require(value, !TypeSet::UNDEF);
-        self.give_place(place)
-    }
-
-    pub(super) fn get_constant(&mut self) -> Option<()> {
-        let is_global = self.instr().op == Opcode::GetConstant;
-        let value = match if is_global { self.look_up_fixed()? } else { self.look_up_named_class()? } {
-            // SAFETY: these caches hold the address of a constant's value, which is never changed or freed.
-            Data::Known(address) => Input::constant(unsafe { &*(address as *const Value) }),
-            address => self.value_at(address),
-        };
-        self.copy_to_result(value)
-    }
-
     pub(super) fn new_object(&mut self) -> Option<()> {
-        let entries = self.cached()?;
-        if self.class_name()? == b"static" {
-            self.load_called_class();
-            self.look_up(&entries);
-            emit!(self; mov rdi, rax);
-        } else {
-            self.load_immediate(Rq::RDI, entries.first()?.0 as u64);
-        }
+        let entries = self.entries_of_named_class(self.op().new_classes()?)?;
+        let classes: Vec<_> = entries.iter().map(|&(class, ())| (class, class)).collect();
+        let class = self.look_up_named_class(&classes);
+        self.load_data(class);
+        self.load_vm();
         self.call(routines::new_object as *const ());
         self.put(self.temporary(), TypeSet::OBJECT);
         // The collector may be due.

@@ -9,6 +9,7 @@ mod conditions;
 mod elements;
 mod iteration;
 mod members;
+mod slots;
 mod variables;
 
 use jitlab_bytecode::{BinaryOp, Opcode, TypeSet};
@@ -68,7 +69,8 @@ impl Emitter<'_> {
             Opcode::UpdateProp => self.update_prop(),
             Opcode::GetStaticProp | Opcode::GetStaticPropQuiet => self.get_static_prop(),
             Opcode::StaticPropPlace => self.static_prop_place(),
-            Opcode::GetConstant | Opcode::GetClassConstant => self.get_constant(),
+            Opcode::GetConstant => self.get_constant(),
+            Opcode::GetClassConstant => self.get_class_constant(),
             Opcode::New => self.new_object(),
 
             Opcode::InitFunction => self.init_function(),

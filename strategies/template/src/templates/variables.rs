@@ -3,6 +3,7 @@
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{CastKind, Operand, TypeSet};
 use jitlab_runtime::layout::OBJECT_CLASS;
+use jitlab_vm::Class;
 
 use crate::emitter::Emitter;
 use crate::operands::{A, B, Input};
@@ -119,7 +120,7 @@ impl Emitter<'_> {
     }
 
     /// Checks that the value has one of the tags, or is an object of one of the classes.
-    pub(super) fn require_type(&mut self, value: Input, tags: TypeSet, classes: Vec<usize>) -> Option<Input> {
+    pub(super) fn require_type(&mut self, value: Input, tags: TypeSet, classes: Vec<&Class>) -> Option<Input> {
         let by_class = !classes.is_empty() && value.tends_to_be(TypeSet::OBJECT - tags);
         self.cases(&[
             (value.tends_to_be(tags), &|emitter, otherwise| {
@@ -129,7 +130,7 @@ impl Emitter<'_> {
                 let object = emitter.unless(value, TypeSet::OBJECT, otherwise);
                 emitter.load_payload(Rq::RAX, object);
                 emit!(emitter; mov rax, [rax + OBJECT_CLASS]);
-                emitter.require_one_of(classes.iter().map(|&class| (class, None)));
+                emitter.require_one_of(classes.iter().map(|class| (class.address(), None)));
             }),
         ])?;
         Some(value.narrowed(if by_class { tags | TypeSet::OBJECT } else { tags }))

@@ -93,7 +93,7 @@ impl Lowerer<'_> {
                 None
             };
             let payload = self.b.address(address);
-            self.set(window, Val { payload, known: Known::Callee(address), ..head });
+            self.set(window, Val { payload, known: Known::Callee(flow.region.function), ..head });
             self.inline(flow.clone(), window);
             ends.extend(self.is_open.then(|| self.suspend()));
             otherwise.into_iter().for_each(|path| self.resume(path));

@@ -9,10 +9,10 @@ use jitlab_bytecode::{FunctionFlags, HEADER_SLOTS, Opcode, THIS_SLOT, TypeSet};
 use jitlab_lir::{Callee, IntCondition, IntOp, Value, Width};
 use jitlab_runtime::layout;
 use jitlab_vm::call::frame::Frame;
-use jitlab_vm::code::op::Cache;
+use jitlab_vm::code::op::ClassOperand;
 use jitlab_vm::code::profile::Profile;
 use jitlab_vm::tier::Status;
-use jitlab_vm::{Function, Modifiers, Tag, Visibility, closure_slots};
+use jitlab_vm::{Function, Modifiers, SMALL_FRAME_SLOTS, Tag, Visibility, closure_slots};
 
 use super::builder::memory;
 use super::state::operands::{A, B};
@@ -22,8 +22,8 @@ use super::{Lowerer, helpers};
 pub const CLOSURE_SLOT: u32 = (Frame::CLOSURE / layout::VALUE_SIZE) as u32;
 
 /// What a call needs to know of its callee, if that is the same for all of them.
-fn interchangeable(functions: impl IntoIterator<Item = usize>) -> Known {
-    let mut functions = functions.into_iter().filter_map(|address| Known::Callee(address).callee());
+fn interchangeable(functions: impl IntoIterator<Item = &'static Function>) -> Known {
+    let mut functions = functions.into_iter();
     let Some(first) = functions.next() else { return Known::Nothing };
     let convention = |function: &Function| {
         (
@@ -33,10 +33,8 @@ fn interchangeable(functions: impl IntoIterator<Item = usize>) -> Known {
             function.takes_directly(function.param_count),
         )
     };
-    let is_alike = |other: &Function| {
-        other.address() == first.address() || (!first.is_builtin() && convention(other) == convention(first))
-    };
-    if functions.all(is_alike) { Known::Callee(first.address()) } else { Known::Nothing }
+    let is_alike = |other: &Function| other == first || (!first.is_builtin() && convention(other) == convention(first));
+    if functions.all(is_alike) { Known::Callee(first) } else { Known::Nothing }
 }
 
 impl Lowerer<'_> {
@@ -54,14 +52,26 @@ impl Lowerer<'_> {
         Some(window)
     }
 
-    fn open_known_window(&mut self, address: usize, this: Val) -> Option<()> {
-        let function = self.b.address(address);
-        self.open_window(function, Known::Callee(address), 0, this).map(drop)
+    fn open_known_window(&mut self, callee: &'static Function, this: Val) -> Option<()> {
+        let function = self.b.address(callee.address());
+        self.open_window(function, Known::Callee(callee), 0, this).map(drop)
     }
 
     pub fn init_function(&mut self) -> Option<()> {
-        let (function, this) = (self.op().cache.get(Cache::FIXED)?, Val::bare(&mut self.b, Tag::Undef));
-        self.open_known_window(function, this)
+        let named = self.op().named_function()?;
+        let callee = named.latest()?;
+        let slot = self.guard_global_name(&named.name, !callee.name.contains(&b'\\'));
+        let this = Val::bare(&mut self.b, Tag::Undef);
+        if self.function().implies_function(callee) {
+            return self.open_known_window(callee, this);
+        }
+        let declared = self.load_declared(slot);
+        if self.is_wary() {
+            self.guard_that(IntCondition::NotEqual, declared, 0);
+            return self.open_window(declared, Known::Nothing, 0, this).map(drop);
+        }
+        self.guard_that(IntCondition::Equal, declared, callee.address() as i64);
+        self.open_known_window(callee, this)
     }
 
     pub fn init_method(&mut self) -> Option<()> {
@@ -70,8 +80,9 @@ impl Lowerer<'_> {
             self.narrow_slot(self.input_slot(A)?, TypeSet::OBJECT)?;
         }
         let mut object = self.read_as(A, TypeSet::OBJECT)?;
-        let (function, known) = match (self.own_fixed_method(), self.cached_cases(object)) {
-            (Some(method), _) => (self.b.address(method.address()), Known::Callee(method.address())),
+        let cache = self.op().methods()?;
+        let (function, known) = match (self.own_fixed_method(), self.cached_cases(cache, object)) {
+            (Some(method), _) => (self.b.address(method.address()), Known::Callee(method)),
             (_, Some(cases)) => {
                 (self.guard_class(&mut object, &cases), interchangeable(cases.iter().map(|&(_, function)| function)))
             }
@@ -79,7 +90,7 @@ impl Lowerer<'_> {
             _ => {
                 let (name, class, scope) =
                     (self.read_as(B, TypeSet::STRING)?, object.class(&mut self.b), self.scope_address());
-                let cache = self.b.address(&raw const self.op().cache as usize);
+                let cache = self.b.address(std::ptr::from_ref(cache) as usize);
                 let method = self.b.call(helpers::FIND_METHOD, &[self.vm_pointer, class, name.payload, scope, cache]);
                 self.guard_that(IntCondition::NotEqual, method, 0);
                 (method, Known::Nothing)
@@ -93,27 +104,27 @@ impl Lowerer<'_> {
 
     /// The method of `$this` that is called, if it is private or final and so the same for every subclass.
     fn own_fixed_method(&self) -> Option<&'static Function> {
-        let (class, (_, address)) = (self.class_of_own_this()?, self.op().cache.entries().next()?);
-        let method = Known::Callee(address).callee().filter(|method| method.scope == Some(class))?;
+        let class = self.class_of_own_this()?;
+        let (_, method) = self.op().methods()?.first().filter(|(_, method)| method.scope == Some(class))?;
         (method.visibility == Visibility::Private || method.modifiers.contains(Modifiers::FINAL)).then_some(method)
     }
 
     pub fn init_static_method(&mut self) -> Option<()> {
-        let (class, address) = self.cached_for_name()?;
-        let (own_this, name) = (self.scope().base + THIS_SLOT, self.op().literal(A)?.as_str()?);
-        let this = if Known::Callee(address).callee()?.is_static() {
-            let called =
-                if matches!(&name[..], b"self" | b"parent") { self.called_class()? } else { self.b.address(class) };
-            Val::new(&mut self.b, Tag::Opaque, called)
-        } else {
-            let is_method = !self.function().flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL);
-            (is_method
-                && self.state[own_this].types == TypeSet::OBJECT
-                && self.function().scope?.is_a(Known::Class(class).class()?))
-            .then_some(())?;
-            self.borrow(own_this)
-        };
-        self.open_known_window(address, this)
+        let (class, method) = self.entry_of_named_class(self.op().methods()?)?;
+        if method.is_static() {
+            let is_relative = matches!(self.op().class_operand(), ClassOperand::Scope | ClassOperand::Parent);
+            let called = if is_relative { self.called_class()? } else { self.b.address(class.address()) };
+            let this = Val::new(&mut self.b, Tag::Opaque, called);
+            return self.open_known_window(method, this);
+        }
+        // Only a method's own object is sure to be of its class.
+        let own_this = self.scope().base + THIS_SLOT;
+        let is_method = !self.function().flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL);
+        if !is_method || self.state[own_this].types != TypeSet::OBJECT || !self.function().scope?.is_a(class) {
+            return None;
+        }
+        let this = self.borrow(own_this);
+        self.open_known_window(method, this)
     }
 
     fn closure_cell(closure: Value, slot: usize) -> Cell {
@@ -121,24 +132,23 @@ impl Lowerer<'_> {
     }
 
     pub fn init_closure(&mut self) -> Option<()> {
-        let cases: Vec<_> = self.op().cache.entries().map(|(function, _)| (function, function)).collect();
+        let callees = self.op().closures()?;
+        let cases: Vec<_> = callees.iter().map(|function| (function.address(), function.address())).collect();
         (!cases.is_empty() && !self.op().profile.has(Profile::MISSING)).then_some(())?;
-        let (mut closure, class) = (self.read_as(A, TypeSet::OBJECT)?, self.vm.declared_class(b"Closure")?);
+        let (mut closure, class) = (self.read_as(A, TypeSet::OBJECT)?, self.vm.known_closure_class()?);
         closure.known.class().is_none_or(|known| known == class).then_some(())?;
-        self.guard_class(&mut closure, &[(class.address(), 0)]);
+        self.guard_class(&mut closure, &[(class, ())]);
         let function = Self::closure_cell(closure.payload, closure_slots::FUNCTION).load(
             &mut self.b,
             self.frame,
             TypeSet::OPAQUE,
             Holder::Itself,
         );
-        let is_any = self.op().cache.is_full() || self.is_wary();
+        let is_any = callees.is_full() || self.is_wary();
         let function = if is_any { function.payload } else { self.guard_among(function.payload, &cases) };
 
         let window = self.slot_of(self.instr().dst)?;
-        let is_unbound = cases
-            .iter()
-            .all(|&(address, _)| Known::Callee(address).callee().is_some_and(|callee| callee.scope.is_none()));
+        let is_unbound = callees.iter().all(|callee| callee.scope.is_none());
         let this = if is_unbound && !is_any {
             Val::bare(&mut self.b, Tag::Undef)
         } else {
@@ -153,7 +163,7 @@ impl Lowerer<'_> {
         };
         let closure = self.moved(A, closure);
         self.set(window + CLOSURE_SLOT, closure);
-        let known = if is_any { Known::Nothing } else { interchangeable(cases.iter().map(|&(function, _)| function)) };
+        let known = if is_any { Known::Nothing } else { interchangeable(callees.iter()) };
         self.open_window(function, known, Frame::HAS_CLOSURE, this).map(drop)
     }
 
@@ -227,7 +237,8 @@ impl Lowerer<'_> {
     pub fn call(&mut self) -> Option<()> {
         let window = self.input_slot(A)?;
         let head = self.value_in(window);
-        let exact = self.b.constant(head.payload).and_then(|address| Known::Callee(address as usize).callee());
+        // SAFETY: the first word of a window is its function.
+        let exact = self.b.constant(head.payload).map(|address| unsafe { Function::at(address as usize) });
         let arguments = window + HEADER_SLOTS..window + HEADER_SLOTS + self.instr().x;
         if let Some(builtin) = exact.filter(|callee| callee.is_builtin())
             && self
@@ -240,6 +251,9 @@ impl Lowerer<'_> {
         // A generic instruction may have put a closure in the window, and an inlined callee would know nothing of it.
         let is_all_known = self.b.constant(head.tag).is_some() || !self.state[window + CLOSURE_SLOT].is_dead();
         let mut inlined = if is_all_known { self.callees_to_inline(exact) } else { Vec::new() };
+        // The stack has only so much room past the frame that was checked against its limit.
+        let room = self.scopes[0].function.slot_count + SMALL_FRAME_SLOTS;
+        inlined.retain(|flow| window + flow.region.function.slot_count <= room);
         inlined.retain(|flow| self.accepts_window(flow.region.function, window));
         let direct = self.state[window].known.callee().filter(|callee| self.accepts_window(callee, window));
         match (exact, inlined.pop(), direct) {

@@ -67,7 +67,7 @@ impl Lowerer<'_> {
     /// Records that one piece of code builds have their keys in the same order, so a key is usually where it was.
     fn find_literal(&mut self, array: Val, key: Val) -> Value {
         let search = |b: &mut Builder| b.call(helpers::FIND_LITERAL_NAME, &[array.payload, key.payload]);
-        let (position, moves) = (self.op().cache.key.get() as i64, self.op().cache.data.get());
+        let (position, moves) = self.op().key_position().map_or((0, 0), |key| (key.get() as i64, key.moves()));
         let is_read = matches!(self.instr().op, Opcode::GetDim | Opcode::GetDimQuiet | Opcode::IssetDim);
         if !self.may(Optimizations::KEY_POSITIONS) || !is_read || moves > MAX_KEY_MOVES || self.has_missed() {
             return search(&mut self.b);

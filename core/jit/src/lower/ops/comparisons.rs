@@ -3,10 +3,12 @@
 use jitlab_bytecode::{Comparison, Opcode, TypeSet};
 use jitlab_lir::{FloatCondition, IntCondition, IntOp, UnaryOp, Value, Width};
 use jitlab_runtime::{layout, number};
-use jitlab_vm::{Class, Str};
+use jitlab_vm::Str;
+use jitlab_vm::code::op::ClassOperand;
 
 use crate::lower::builder::memory;
 use crate::lower::state::Val;
+use crate::lower::state::guards::words_of;
 use crate::lower::state::operands::{A, B};
 use crate::lower::{Lowerer, helpers};
 use crate::tags::sole_tag;
@@ -131,24 +133,22 @@ impl Lowerer<'_> {
 
     fn instance_of(&mut self) -> Option<Value> {
         let mut value = self.read(A)?;
-        let name = self.op().literal(B)?.as_str()?;
+        let operand = Some(self.op().class_operand()).filter(|&operand| operand != ClassOperand::Computed)?;
         if !value.types.contains(TypeSet::OBJECT) {
             return Some(self.b.bool(false));
         }
-        let cases = self.cached_cases(value).filter(|cases| cases.len() <= MAX_INSTANCE_CASES && !self.is_wary());
+        let cases = self.cached_cases(self.op().instance_tests()?, value);
+        let cases = cases.filter(|cases| cases.len() <= MAX_INSTANCE_CASES && !self.is_wary());
         let Some(cases) = cases else {
-            let target = match &name[..] {
-                b"self" => Some(self.function().scope?),
-                b"parent" | b"static" => return None,
-                _ => self.vm.declared_class(name),
+            let target = match operand {
+                ClassOperand::Named(name) => self.load_declared(name),
+                ClassOperand::Scope => self.b.address(self.function().scope?.address()),
+                _ => return None,
             };
             let (is_object, no) = (value.has_type(&mut self.b, TypeSet::OBJECT), self.b.bool(false));
             let [is_instance] = self.b.either(is_object, false, [no], |b| {
-                let (class, wanted) = (value.class(b), b.address(target.map_or(name.address(), Class::address)));
-                let is_instance = match target {
-                    Some(_) => b.call(helpers::IS_INSTANCE, &[class, wanted]),
-                    None => b.call(helpers::IS_INSTANCE_BY_NAME, &[self.vm_pointer, class, wanted]),
-                };
+                let class = value.class(b);
+                let is_instance = b.call(helpers::IS_INSTANCE, &[class, target]);
                 [b.test(IntCondition::NotEqual, is_instance, 0)]
             });
             return Some(is_instance);
@@ -161,7 +161,7 @@ impl Lowerer<'_> {
         let is_object = value.has_type(&mut self.b, TypeSet::OBJECT);
         let no_class = self.b.int(0);
         let [class] = self.b.either(is_object, false, [no_class], |b| [value.class(b)]);
-        let answer = self.guard_among(class, &[&cases[..], &[(0, 0)]].concat());
+        let answer = self.guard_among(class, &[words_of(&cases), vec![(0, 0)]].concat());
         Some(self.b.test(IntCondition::Equal, answer, 1))
     }
 

@@ -10,7 +10,7 @@ use crate::lower::{Builder, Lowerer, helpers};
 
 impl Lowerer<'_> {
     /// Guards that a value passes a declared type, and gives it as it then is. `classes` are known to pass.
-    pub fn conform(&mut self, value: Val, ty: &'static Type, classes: &[usize]) -> Option<Val> {
+    pub fn conform(&mut self, value: Val, ty: &'static Type, classes: &[&'static Class]) -> Option<Val> {
         if value.is(ty.tags) {
             return Some(value);
         }
@@ -24,9 +24,9 @@ impl Lowerer<'_> {
         let mut value = self.guard_type(value, if by_class { ty.tags | TypeSet::OBJECT } else { ty.tags })?;
         match (value.known.class(), classes) {
             _ if !by_class => {}
-            (Some(class), _) => (ty.admits(class, None) || classes.contains(&class.address())).then_some(())?,
+            (Some(class), _) => (ty.admits(class, None) || classes.contains(&class)).then_some(())?,
             (None, [class]) if value.is(TypeSet::OBJECT) && !self.is_wary() => {
-                self.guard_class(&mut value, &[(*class, 0)]);
+                self.guard_class(&mut value, &[(*class, ())]);
             }
             (None, _) => self.guard_admitted(value, ty, classes),
         }
@@ -34,22 +34,25 @@ impl Lowerer<'_> {
     }
 
     /// Tests for each class that has passed before, and leaves any other to the VM.
-    fn guard_admitted(&mut self, value: Val, ty: &'static Type, classes: &[usize]) {
-        fn check(b: &mut Builder, class: Value, classes: &[usize], other: &dyn Fn(&mut Builder, Value)) {
+    fn guard_admitted(&mut self, value: Val, ty: &'static Type, classes: &[&Class]) {
+        fn check(b: &mut Builder, class: Value, classes: &[&Class], other: &dyn Fn(&mut Builder, Value)) {
             let Some((&first, rest)) = classes.split_first() else { return other(b, class) };
-            let is_another = b.test(IntCondition::NotEqual, class, first as i64);
+            let is_another = b.test(IntCondition::NotEqual, class, first.address() as i64);
             let otherwise = |b: &mut Builder| check(b, class, rest, other);
             if rest.is_empty() { b.rarely(is_another, otherwise) } else { b.when(is_another, otherwise) }
         }
         let (is_object, exit) = (value.has_type(&mut self.b, TypeSet::OBJECT), self.retry_exit());
         let (vm, op) = (self.vm_pointer, self.op());
         let ask_vm = |b: &mut Builder, class| {
-            let admits = if op.opcode == Opcode::SetProp {
-                let ty = b.address(std::ptr::from_ref(ty) as usize);
-                b.call(helpers::ADMITS_CLASS, &[ty, class])
-            } else {
-                let op = b.address(std::ptr::from_ref(op) as usize);
-                b.call(helpers::PASSES_CHECK, &[vm, op, class])
+            let admits = match op.type_check() {
+                Some(check) => {
+                    let check = b.address(std::ptr::from_ref(check) as usize);
+                    b.call(helpers::PASSES_CHECK, &[vm, check, class])
+                }
+                None => {
+                    let ty = b.address(std::ptr::from_ref(ty) as usize);
+                    b.call(helpers::ADMITS_CLASS, &[ty, class])
+                }
             };
             let admits = b.test(IntCondition::NotEqual, admits, 0);
             b.guard(admits, true, exit);
@@ -85,21 +88,15 @@ impl Lowerer<'_> {
         }
         Some(())
     }
-}
 
-/// The class of every object that passes the type, if there can be only one.
-pub fn sole_class(ty: &Type) -> Known {
-    let is_sole =
-        |class: &&Class| class.modifiers.contains(Modifiers::FINAL) || class.kind == jitlab_vm::ClassKind::Enum;
-    let names_only = |class: &&Class| match &ty.decl.classes[..] {
-        [names] => names.iter().any(|name| name.eq_ignore_ascii_case(&class.name)),
-        _ => false,
-    };
-    let class = ty
-        .accepted_classes()
-        .next()
-        .and_then(|address| Known::Class(address).class())
-        .filter(is_sole)
-        .filter(names_only);
-    class.filter(|_| !ty.tags.contains(TypeSet::OBJECT)).map_or(Known::Nothing, |class| Known::Class(class.address()))
+    /// The class of every object that passes the type, if there can be only one in any request.
+    pub fn sole_class(&self, ty: &Type) -> Known {
+        let ([names], Some(class)) = (&ty.decl.classes[..], ty.accepted_classes().next()) else {
+            return Known::Nothing;
+        };
+        let has_no_subclass = class.modifiers.contains(Modifiers::FINAL) || class.kind == jitlab_vm::ClassKind::Enum;
+        let is_named = names.iter().any(|name| name.eq_ignore_ascii_case(&class.name));
+        let is_sole = has_no_subclass && is_named && !ty.tags.contains(TypeSet::OBJECT);
+        if is_sole && self.function().implies_own_name_of(class) { Known::Class(class) } else { Known::Nothing }
+    }
 }

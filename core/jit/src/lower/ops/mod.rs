@@ -8,6 +8,7 @@ mod generic;
 mod iteration;
 mod objects;
 mod references;
+mod slots;
 mod strings;
 mod variables;
 mod verification;

@@ -1,15 +1,13 @@
-//! Properties, constants and `new`, specialised to the classes in each instruction's cache.
+//! Properties and `new`, specialised to the classes in each instruction's cache.
 
 use std::mem::offset_of;
 
 use jitlab_bytecode::{Access, FunctionFlags, Opcode, Operand, THIS_SLOT, TypeSet};
 use jitlab_lir::{IntCondition, IntOp, Value, Width};
 use jitlab_runtime::layout;
-use jitlab_vm::code::op::PropertyCache;
 use jitlab_vm::code::profile::Profile;
 use jitlab_vm::{Class, Tag, Type, Visibility};
 
-use super::declared_types::sole_class;
 use crate::lower::builder::memory;
 use crate::lower::state::operands::{A, B, C, Place};
 use crate::lower::state::{Cell, Known, Val, tag_is_among};
@@ -36,7 +34,8 @@ impl Lowerer<'_> {
     fn own_property(&mut self, object: Val) -> Option<Property> {
         let (declared, cache) = self.class_of_own_this()?.fixed_property(self.op().literal(B)?.as_str()?)?;
         if declared.visibility != Visibility::Private {
-            let has_one_class = self.cached_cases(object).is_some_and(|cases| cases.len() == 1);
+            let has_one_class =
+                self.cached_cases(self.op().properties()?, object).is_some_and(|cases| cases.len() == 1);
             (!has_one_class && !self.is_wary()).then_some(())?;
             let class = object.class(&mut self.b);
             let has_hooks = self.b.load(Width::U8, class, offset_of!(Class, has_hooks) as i32, memory::ENGINE);
@@ -64,14 +63,13 @@ impl Lowerer<'_> {
             return Some(property);
         }
         let cases = self
-            .cached_cases(object)
+            .cached_cases(self.op().properties()?, object)
             .filter(|_| object.known != Known::Nothing || !self.op().profile.has(Profile::MISSING))?;
-        let caches = cases.iter().map(|&(class, data)| (class, PropertyCache::decode(data)));
+        let caches = cases.iter().copied();
         let offsets: Vec<_> = caches.clone().map(|(class, cache)| (class, cache.offset as usize)).collect();
         let overwritable =
             caches.clone().fold(TypeSet::all(), |all, (_, cache)| all & TypeSet::from_bits_retain(cache.overwritable));
-        let mut types =
-            caches.map(|(class, cache)| Known::Class(class).class()?.slots[cache.slot_index()]?.ty.as_ref());
+        let mut types = caches.map(|(class, cache)| class.slots[cache.slot_index()]?.ty.as_ref());
         let same = |a: Option<&Type>, b: Option<&Type>| {
             a.map(|ty| (ty.tags, ty.decl.classes.is_empty())) == b.map(|ty| (ty.tags, true))
                 || a.zip(b).is_some_and(|(a, b)| std::ptr::eq(a, b))
@@ -89,7 +87,7 @@ impl Lowerer<'_> {
         let (dst, object) = (self.destination()?, self.read_as(A, TypeSet::OBJECT)?);
         let property = self.property(object).or_else(|| self.any_property(object))?;
         let value = self.read_member(property.cell, false, self.instr().op == Opcode::IssetProp)?;
-        let known = property.ty.flatten().map_or(Known::Nothing, sole_class);
+        let known = property.ty.flatten().map_or(Known::Nothing, |ty| self.sole_class(ty));
         self.finish(dst, Val { known, ..value })
     }
 
@@ -179,53 +177,25 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The cache entry for the literal name in operand `a`. There must be just one, and for `static` it is guarded.
-    pub fn cached_for_name(&mut self) -> Option<(usize, usize)> {
-        let (name, mut entries) = (self.op().literal(A)?.as_str()?, self.op().cache.entries());
-        let entry = entries.next().filter(|_| entries.next().is_none())?;
-        if **name == *b"static" {
-            let class = self.called_class()?;
-            self.guard_that(IntCondition::Equal, class, entry.0 as i64);
-        }
-        Some(entry)
-    }
-
-    pub fn constant(&mut self) -> Option<()> {
-        let (dst, (_, address)) = (self.destination()?, self.cached_for_name()?);
-        // SAFETY: the cache holds the address of a constant's value, which is never freed or changed.
-        let value = Val::constant(&mut self.b, unsafe { &*(address as *const jitlab_vm::Value) });
-        self.finish(dst, value)
-    }
-
-    pub fn static_prop(&mut self) -> Option<()> {
-        let (dst, (_, address)) = (self.destination()?, self.cached_for_name()?);
-        let cell = Cell::on_heap(self.b.address(address), 0);
-        let inner = self.through_reference(cell);
-        if self.instr().op == Opcode::StaticPropPlace {
-            self.load_expecting(inner, TypeSet::MIXED)?;
-            return self.finish_with_place(dst, cell);
-        }
-        let value = self.load_expecting(inner, self.expected_result(TypeSet::MIXED))?;
-        self.finish(dst, value)
-    }
-
     pub fn new_object(&mut self) -> Option<()> {
-        let (dst, (address, _)) = (self.destination()?, self.cached_for_name()?);
-        let class = self.b.address(address);
-        let defaults = Known::Class(address).class()?.defaults();
-        let replaced = self.try_without_memory(Known::Class(address).class(), defaults.len());
+        let dst = self.destination()?;
+        let (class, ()) = self.entry_of_named_class(self.op().new_classes()?)?;
+        let address = self.b.address(class.address());
+        let defaults = class.fixed_defaults();
+        let replaced = defaults.and_then(|defaults| self.try_without_memory(Some(class), defaults.len()));
         // The collector may become due.
         self.may_be_pending |= replaced.is_none();
-        let is_small = self.may(crate::Optimizations::INLINE_ALLOCATION) && defaults.len() <= MAX_INLINE_DEFAULTS;
-        let object = if is_small || replaced.is_some() {
-            let slot_count = self.b.address(defaults.len());
-            let object = replaced.unwrap_or_else(|| self.b.call(helpers::ALLOCATE_OBJECT, &[class, slot_count]));
-            (0..).zip(defaults.iter()).for_each(|(slot, default)| self.write_default(object, slot, default));
-            object
-        } else {
-            self.b.call(helpers::NEW_OBJECT, &[class])
+        let may_inline = self.may(crate::Optimizations::INLINE_ALLOCATION);
+        let object = match defaults.filter(|it| replaced.is_some() || (may_inline && it.len() <= MAX_INLINE_DEFAULTS)) {
+            Some(defaults) => {
+                let slot_count = self.b.address(defaults.len());
+                let object = replaced.unwrap_or_else(|| self.b.call(helpers::ALLOCATE_OBJECT, &[address, slot_count]));
+                (0..).zip(defaults).for_each(|(slot, default)| self.write_default(object, slot, default));
+                object
+            }
+            None => self.b.call(helpers::NEW_OBJECT, &[self.vm_pointer, address]),
         };
-        let object = Val { known: Known::Class(address), ..Val::new(&mut self.b, Tag::Object, object) };
+        let object = Val { known: Known::Class(class), ..Val::new(&mut self.b, Tag::Object, object) };
         self.finish(dst, object)
     }
 

@@ -3,7 +3,6 @@
 use jitlab_bytecode::{Opcode, Operand, TypeSet, VariableScope};
 use jitlab_lir::IntCondition;
 use jitlab_vm::Tag;
-use jitlab_vm::code::op::Cache;
 
 use crate::lower::state::operands::{A, B};
 use crate::lower::state::{Cell, Holder, Known, Val};
@@ -57,9 +56,9 @@ impl Lowerer<'_> {
     }
 
     pub fn bind_static(&mut self) -> Option<()> {
-        let (variable, address) = (self.input_slot(A)?, self.op().cache.get(Cache::FIXED)?);
-        let payload = self.b.address(address);
-        let reference = Val::new(&mut self.b, Tag::Ref, payload).held_by(Holder::Forever);
+        let (variable, slot) = (self.input_slot(A)?, self.function().static_slot(self.instr().x)?);
+        let reference = self.load_settled(slot);
+        let reference = self.guard_type(reference, TypeSet::REF)?;
         self.overwrite(variable, reference);
         let always = self.b.bool(true);
         self.jump_if(always, |_| {});

@@ -3,6 +3,8 @@
 use jitlab_bytecode::TypeSet;
 use jitlab_lir::{Exit, IntCondition, IntOp, Terminator, Value, Width};
 use jitlab_runtime::layout;
+use jitlab_vm::Class;
+use jitlab_vm::code::cache::{CacheData, ClassCache, MAX_ENTRIES};
 
 use super::{Known, Slot, Val, tag_is_among};
 use crate::Optimizations;
@@ -83,7 +85,7 @@ impl Lowerer<'_> {
     pub fn run_counter_down(&mut self) {
         let is_counted = self.scope().flow.region.is_counted_at(self.scope().pc);
         let Some(counter) = self.counter.filter(|_| is_counted) else { return };
-        let counter = self.b.address(counter.as_ptr() as usize);
+        let counter = self.b.address(counter as usize);
         let left = self.b.step(IntOp::Sub, Width::I64, counter, 0, memory::ENGINE);
         let (is_hot, exit) = (self.b.test(IntCondition::Less, left, 0), self.exit(Resume::CountedOut));
         self.b.guard(is_hot, false, exit);
@@ -156,28 +158,23 @@ impl Lowerer<'_> {
         if is_uniform { last } else { self.b.function.add_param(after, jitlab_lir::Type::I64) }
     }
 
-    /// The entries of the instruction's cache that can apply to the object. Nothing if the cache has overflowed.
-    pub fn cached_cases(&self, object: Val) -> Option<Vec<(usize, usize)>> {
-        let cases: Vec<_> = self
-            .op()
-            .cache
-            .entries()
-            .filter(|&(class, _)| object.known.class().is_none_or(|known| known.address() == class))
-            .collect();
-        let limit =
-            if self.may(Optimizations::POLYMORPHIC_SITES) { jitlab_vm::code::op::Cache::MAX_ENTRIES } else { 2 };
+    /// The entries of a cache that can apply to the object. Nothing if the cache has overflowed.
+    pub fn cached_cases<T: CacheData>(&self, cache: &ClassCache<T>, object: Val) -> Option<Vec<(&'static Class, T)>> {
+        let may_apply = |&(class, _): &(&Class, T)| object.known.class().is_none_or(|known| known == class);
+        let cases: Vec<_> = cache.entries().filter(may_apply).collect();
+        let limit = if self.may(Optimizations::POLYMORPHIC_SITES) { MAX_ENTRIES } else { 2 };
         (1..limit).contains(&cases.len()).then_some(cases)
     }
 
     /// As [`Self::guard_among`] on the object's class, which becomes known if there is one case.
-    pub fn guard_class(&mut self, object: &mut Val, cases: &[(usize, usize)]) -> Value {
-        if let (Known::Class(_), [(_, number)]) = (object.known, cases) {
-            return self.b.address(*number);
+    pub fn guard_class<T: CacheData>(&mut self, object: &mut Val, cases: &[(&'static Class, T)]) -> Value {
+        if let (Known::Class(_), [(_, data)]) = (object.known, cases) {
+            return self.b.address(T::to_word(*data));
         }
         let class = object.class(&mut self.b);
-        let number = self.guard_among(class, cases);
+        let number = self.guard_among(class, &words_of(cases));
         if let [(class, _)] = cases {
-            object.known = Known::Class(*class);
+            object.known = Known::Class(class);
             for slot in 0..self.state.len() {
                 if self.state[slot].types == TypeSet::OBJECT
                     && self.state[slot].words.is_some_and(|(payload, _)| payload == object.payload)
@@ -204,4 +201,9 @@ impl Lowerer<'_> {
             self.b.guard(is_clear, true, exit);
         }
     }
+}
+
+/// A cache's entries as generated code compares them.
+pub fn words_of<T: CacheData>(cases: &[(&Class, T)]) -> Vec<(usize, usize)> {
+    cases.iter().map(|&(class, data)| (class.address(), data.to_word())).collect()
 }

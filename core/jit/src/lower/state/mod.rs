@@ -1,6 +1,6 @@
 //! What lowering knows about a PHP value, and about each slot of the frames, at one point in the code.
 
-mod guards;
+pub(crate) mod guards;
 pub(crate) mod operands;
 pub(crate) mod ownership;
 
@@ -20,7 +20,7 @@ pub enum Holder {
     Slot(u32),
     /// An element, a property or a reference: good until something is released, changed or called.
     Heap,
-    /// A literal or a constant.
+    /// A literal, a constant or a static variable's reference, which lasts as long as the request.
     Forever,
 }
 
@@ -28,22 +28,20 @@ pub enum Holder {
 pub enum Known {
     Nothing,
     /// If it is an object, it is of exactly this class.
-    Class(usize),
+    Class(&'static Class),
     /// In a call window: the function, or one that takes its arguments in just the same way.
-    Callee(usize),
+    Callee(&'static Function),
     /// A place that lowered code computed, so it is on the heap and nothing is pending.
     HeapPlace,
 }
 
 impl Known {
     pub fn class(self) -> Option<&'static Class> {
-        // SAFETY: this variant is made only from a class's address.
-        if let Self::Class(address) = self { Some(unsafe { Class::at(address) }) } else { None }
+        if let Self::Class(class) = self { Some(class) } else { None }
     }
 
     pub fn callee(self) -> Option<&'static Function> {
-        // SAFETY: this variant is made only from a function's address.
-        if let Self::Callee(address) = self { Some(unsafe { Function::at(address) }) } else { None }
+        if let Self::Callee(function) = self { Some(function) } else { None }
     }
 }
 
@@ -124,12 +122,12 @@ impl Val {
 
     /// A value that lives as long as the code.
     pub fn constant(b: &mut Builder, value: &jitlab_vm::Value) -> Self {
+        debug_assert!(value.outlives_requests(), "code embeds only what the engine owns");
         let payload = match value.as_float() {
             Some(float) => b.float(float),
             None => b.int(value.payload() as i64),
         };
-        let known = value.as_object().map_or(Known::Nothing, |object| Known::Class(Class::of(object).address()));
-        Self { known, ..Self::new(b, value.tag(), payload) }.held_by(Holder::Forever)
+        Self::new(b, value.tag(), payload).held_by(Holder::Forever)
     }
 
     pub fn is(self, types: TypeSet) -> bool {
@@ -178,7 +176,7 @@ impl Val {
 
     pub fn class(self, b: &mut Builder) -> Value {
         match self.known {
-            Known::Class(address) => b.address(address),
+            Known::Class(class) => b.address(class.address()),
             _ => b.load(Width::I64, self.payload, layout::OBJECT_CLASS, memory::ENGINE),
         }
     }

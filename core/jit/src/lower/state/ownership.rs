@@ -3,6 +3,7 @@
 use jitlab_bytecode::{FunctionFlags, HEADER_SLOTS, TypeSet};
 use jitlab_lir::{IntCondition, IntOp, Width};
 use jitlab_runtime::layout;
+use jitlab_vm::Tag;
 
 use super::{Cell, Holder, Known, Slot, Val};
 use crate::lower::builder::memory;
@@ -197,6 +198,11 @@ impl Lowerer<'_> {
         let value = if value.holder == Holder::Forever { value } else { self.owned(value) };
         let old = self.take(slot);
         self.set(slot, value);
+        // Shutdown functions can read the globals after memory has run out, wherever that was.
+        if self.is_dynamic_variable(slot) && !self.state[slot].is_stored {
+            let null = Val::bare(&mut self.b, Tag::Null);
+            self.cell(slot).store(&mut self.b, null, TypeSet::all());
+        }
         self.release(old);
     }
 

@@ -190,7 +190,7 @@ impl Stream {
         match &mut self.backing {
             Backing::File(file) => {
                 // The file may be our own standard output under another name.
-                vm.output.flush();
+                vm.request.output.flush();
                 file.write_all(data)
             }
             Backing::Memory { bytes, writable: true, appends, .. } => {
@@ -201,14 +201,14 @@ impl Stream {
                 bytes.write_all(data)
             }
             Backing::Stdout => {
-                vm.output.write_past_buffers(data);
+                vm.request.output.write_past_buffers(data);
                 Ok(())
             }
             Backing::Output => {
-                vm.output.write(data);
+                vm.request.output.write(data);
                 Ok(())
             }
-            Backing::Stderr => vm.output.write_to_stderr(data),
+            Backing::Stderr => vm.request.output.write_to_stderr(data),
             Backing::Stdin | Backing::Memory { .. } => Err(io::Error::from_raw_os_error(BAD_DESCRIPTOR)),
         }
     }

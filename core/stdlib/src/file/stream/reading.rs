@@ -66,7 +66,7 @@ impl Stream {
     pub fn read(&mut self, vm: &mut Vm, amount: Amount) -> io::Result<Option<Str>> {
         if matches!(self.backing, Backing::Stdin) {
             // A prompt must show before its answer is awaited.
-            vm.output.flush();
+            vm.request.output.flush();
         }
         match amount {
             Amount::Available(limit) => self.read_bytes(limit, !matches!(self.backing, Backing::Stdin)).map(Some),

@@ -2,7 +2,7 @@
 
 use jitlab_bytecode::FunctionFlags;
 use jitlab_vm::class::members::lazy;
-use jitlab_vm::{Array, Class, Key, Kind, Object, Result, Str, Value, Visibility, Vm, closure_variables};
+use jitlab_vm::{Array, Class, Key, Kind, Object, Result, Str, Value, Visibility, Vm};
 
 use super::Printer;
 
@@ -92,7 +92,7 @@ fn describe_closure(vm: &mut Vm, closure: &Object) -> Result<Array> {
         }
         None => fields.insert_named("function", Str::from_formatted(&function.full_name())),
     }
-    let variables = closure_variables(closure);
+    let variables = vm.closure_variables(closure);
     if !variables.is_empty() {
         fields.insert_named("static", variables);
     }

@@ -46,7 +46,7 @@ impl<'a> Printer<'a> {
 
     fn echo_so_far(&mut self) {
         if self.echoes {
-            self.vm.output.write(&std::mem::take(&mut self.text));
+            self.vm.request.output.write(&std::mem::take(&mut self.text));
         }
     }
 }
@@ -69,7 +69,7 @@ fn print_readably(vm: &mut Vm, value: &Value, #[default(false)] r#return: bool) 
     if r#return {
         return Ok(text.into());
     }
-    vm.output.write(&text);
+    vm.request.output.write(&text);
     Ok(Value::TRUE)
 }
 

@@ -82,7 +82,7 @@ impl Printer<'_> {
             self.put(&[b"\\", class, b"::", case]);
             return Ok(());
         }
-        let is_plain = **class == *b"stdClass";
+        let is_plain = class[..] == *b"stdClass";
         if is_plain {
             self.put(&[b"(object) array(\n"]);
         } else {

@@ -27,8 +27,11 @@ pub(crate) static LIBRARY: Library = Library {
         php_ini_loaded_file::BUILTIN,
         Builtin { name: "php_ini_scanned_files", ..php_ini_loaded_file::BUILTIN },
     ],
-    start: |vm| {
-        crate::define_all(vm, &[("INI_USER", 1), ("INI_PERDIR", 2), ("INI_SYSTEM", 4), ("INI_ALL", Access::All as i64)])
+    start: |engine| {
+        crate::define_all(
+            engine,
+            &[("INI_USER", 1), ("INI_PERDIR", 2), ("INI_SYSTEM", 4), ("INI_ALL", Access::All as i64)],
+        )
     },
     ..Library::EMPTY
 };
@@ -64,7 +67,7 @@ pub fn configure(vm: &mut Vm, flags: &[(String, String)]) -> std::result::Result
     }
     let disabled = Str::from(vm.ini("disable_functions"));
     for name in disabled.split(|byte| b", ".contains(byte)) {
-        vm.disable_function(name);
+        vm.engine.disable_function(name);
     }
     if vm.ini_is_on("display_startup_errors") {
         for (level, message) in complaints {

@@ -12,7 +12,9 @@ use rustc_hash::FxBuildHasher;
 
 use super::{Class, Constant, Property};
 use crate::builtin::closure;
-use crate::load::{Unit, lowercase};
+use crate::code::function::plain_value;
+use crate::engine::units::Unit;
+use crate::load::lowercase;
 use crate::{Callable, Function, Result, Vm, closure_slots};
 
 /// The file and the class in which something was declared, which its constant expressions need.
@@ -166,7 +168,7 @@ impl Vm {
     pub fn evaluate_in(&mut self, context: Option<Context>, initializer: &Initializer) -> Result<Value> {
         match (context, initializer) {
             (Some(Context { unit, scope }), _) => self.evaluate(unit, initializer, scope),
-            (None, Initializer::Literal(literal)) => Ok(self.literal_value(literal)),
+            (None, Initializer::Literal(literal)) => Ok(plain_value(literal)),
             (None, Initializer::Code(_)) => unreachable!("only a function in PHP has code"),
         }
     }
@@ -183,7 +185,7 @@ impl Vm {
     pub fn static_value_of(&mut self, property: &Property) -> Result<Option<Value>> {
         self.initialize_class(property.class)?;
         // SAFETY: the value is copied before anything else runs.
-        let value = unsafe { &*property.static_value.get() }.dereferenced();
+        let value = unsafe { &*self.static_place(property) }.dereferenced();
         Ok((!value.is_undef()).then(|| value.clone()))
     }
 
@@ -191,21 +193,17 @@ impl Vm {
         self.initialize_class(property.class)?;
         let value = self.conform_to_property(property, value, false, "property")?;
         // SAFETY: a static property's value never moves.
-        unsafe { self.assign(property.static_value.get(), value) }.map(drop)
+        unsafe { self.assign(self.static_place(property), value) }.map(drop)
     }
 
     /// By name, with a closure's captures first. One that has not been reached yet shows its literal first value.
     pub fn static_variables(&mut self, callable: &Callable) -> Array {
         let function = callable.function;
-        let current = match callable.closure.as_ref().filter(|_| function.flags.contains(FunctionFlags::CLOSURE)) {
-            Some(closure) => closure.slots()[closure_slots::STATICS].as_array().cloned().unwrap_or_default(),
-            None => function.statics.borrow().clone(),
-        };
         let mut variables = callable.captured_variables();
         for (number, (name, first_value)) in function.bytecode().iter().flat_map(|code| &code.statics).enumerate() {
-            let value = match current.get(number as i64) {
-                Some(value) => value.copied(),
-                None => self.literal_value(first_value.as_ref().unwrap_or(&Literal::Null)),
+            let value = match self.static_variable(callable, number as u32) {
+                Some(value) => value.into_dereferenced(),
+                None => plain_value(first_value.as_ref().unwrap_or(&Literal::Null)),
             };
             variables.insert(&Str::from(&name[..]), value);
         }
@@ -215,8 +213,10 @@ impl Vm {
     /// Found by reading the code, so that running it need record nothing.
     pub fn constant_statements(&self) -> Vec<ConstantStatement> {
         let mut statements = Vec::new();
-        for function in self.linked.iter().filter(|function| function.flags.contains(FunctionFlags::TOP_LEVEL)) {
-            let Some((unit, code)) = function.unit().zip(function.bytecode()) else { continue };
+        let cache = &self.engine.cache;
+        for function in cache.linked.iter().filter(|function| function.flags.contains(FunctionFlags::TOP_LEVEL)) {
+            let unit = function.unit().filter(|unit| cache.units.is_loaded(unit) && !unit.may_be_swept());
+            let Some((unit, code)) = unit.zip(function.bytecode()) else { continue };
             for instr in code.code.iter().filter(|instr| instr.op == Opcode::DeclareConstant) {
                 let Some(Literal::Str(name)) = code.literal(instr.a) else { continue };
                 let annotations = instr.x.checked_sub(1).map(|at| &unit.program.constant_annotations[at as usize]);
@@ -227,33 +227,23 @@ impl Vm {
         statements
     }
 
-    pub fn defined_constants(&self) -> impl Iterator<Item = (&Str, &'static Value)> {
-        self.constants.iter().map(|(name, &value)| (name, value))
-    }
-
     /// In lower case.
-    pub fn user_function_names(&self) -> impl Iterator<Item = &Str> {
-        self.functions.iter().filter(|(_, function)| function.file().is_some()).map(|(name, _)| name)
+    pub fn user_function_names(&self) -> impl Iterator<Item = Str> {
+        self.request.functions.iter().map(|function| Str::from(&lowercase(&function.name)[..]))
     }
 
     pub fn builtin_function_names(&self) -> Vec<&'static [u8]> {
-        let mut names: Vec<_> = self.builtin_functions.keys().copied().collect();
+        let mut names: Vec<_> = self.engine.builtin_functions.keys().copied().collect();
         names.sort_unstable();
         names
     }
 
     /// Every built-in class and then the user's, each with the name that it was declared by: an alias is in lower case.
     pub fn all_classes(&mut self) -> Vec<(Str, &'static Class)> {
-        let mut builtin_names: Vec<_> = self.builtin_classes.values().map(|class| class.name).collect();
+        let mut builtin_names: Vec<_> = self.engine.builtin_classes.values().map(|class| class.name).collect();
         builtin_names.sort_unstable();
         let mut all: Vec<_> = builtin_names.into_iter().map(|name| (name.into(), self.builtin_class(name))).collect();
-        for (key, &class) in &self.classes {
-            if !key.eq_ignore_ascii_case(&class.name) {
-                all.push((key.clone(), class));
-            } else if !class.is_builtin {
-                all.push((class.name.clone(), class));
-            }
-        }
+        all.extend(self.request.classes.iter().map(|&(name, class)| (name.to_str(), class)));
         all
     }
 }

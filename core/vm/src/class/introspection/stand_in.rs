@@ -8,18 +8,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use jitlab_bytecode::{FunctionFlags, HEADER_SLOTS, Program};
-use jitlab_runtime::{Str, Value};
+use jitlab_runtime::{Interned, Str, Value};
 use rustc_hash::FxHashMap;
 
 use super::Context;
 use crate::call::frame::Frame;
 use crate::code::function::Body;
-use crate::{Callable, Class, Function, Result, Vm, leak};
+use crate::{Callable, Class, Function, Result, Vm};
 
 #[derive(Default)]
 struct StandIns {
     by_scope: FxHashMap<usize, &'static Function>,
-    by_line: FxHashMap<(Str, u32), &'static Function>,
+    /// By the file, the line, and whether types are weak there.
+    by_line: FxHashMap<(Interned, u32, bool), &'static Function>,
     includer: Option<&'static Function>,
 }
 
@@ -27,24 +28,27 @@ impl Vm {
     /// Does `work` for the running built-in, with the rights of code in `scope`.
     pub fn within_class<R>(&mut self, scope: &'static Class, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
         let running = self.frames().next().expect("a built-in is running").function;
-        let known = self.state::<StandIns>().by_scope.entry(scope.address());
+        let known = self.engine.cached::<StandIns>().by_scope.get(&scope.address()).copied();
         // This is the one kind of body that is neither a built-in nor has a place in a file.
-        let function = *known.or_insert_with(|| stand_in(Body::Magic(running), Some(scope), FunctionFlags::empty()));
+        let function =
+            known.unwrap_or_else(|| self.stand_in_function(Body::Magic(running), Some(scope), FunctionFlags::empty()));
+        self.engine.cached::<StandIns>().by_scope.insert(scope.address(), function);
         self.within_frame_of(function, work)
     }
 
     /// Does `work` as code outside any class would, on that line of the context's file.
     pub fn at_line<R>(&mut self, context: Context, line: u32, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
         let Some(file) = context.file() else { return work(self) };
-        let place = (file.clone(), line);
-        let function = match self.state::<StandIns>().by_line.get(&place) {
+        let strictness = context.unit.program.function(Program::MAIN).flags & FunctionFlags::STRICT_TYPES;
+        let place = (context.unit.file, line, strictness.is_empty());
+        let function = match self.engine.cached::<StandIns>().by_line.get(&place) {
             Some(&known) => known,
             None => {
-                let strictness = context.unit.program.function(Program::MAIN).flags & FunctionFlags::STRICT_TYPES;
                 // A frame that has not started is at the line that declares its function.
                 let source = format!("<?php {}function f() {{}}", "\n".repeat(line.saturating_sub(1) as usize));
-                let function = stand_in(self.body_of(file, &source), None, strictness);
-                *self.state::<StandIns>().by_line.entry(place).or_insert(function)
+                let body = self.body_of(file, &source);
+                let function = self.stand_in_function(body, None, strictness);
+                *self.engine.cached::<StandIns>().by_line.entry(place).or_insert(function)
             }
         };
         self.within_frame_of(function, work)
@@ -52,13 +56,13 @@ impl Vm {
 
     /// `include_once`, for a built-in: the file gets variables of its own.
     pub fn include_apart(&mut self, path: &Str) -> Result<()> {
-        let includer = self.state::<StandIns>().includer.unwrap_or_else(|| {
+        let includer = self.engine.cached::<StandIns>().includer.unwrap_or_else(|| {
             let body = self.body_of(&"spl_autoload".into(), "<?php function f($path) { include_once $path; }");
-            let function = leak(Function::new(Str::empty(), body, None));
+            let function = self.engine.cache.keep(Function::new(Interned::default(), body, None));
             function.flags |= FunctionFlags::CONSTANT_EXPRESSION;
             function
         });
-        self.state::<StandIns>().includer = Some(includer);
+        self.engine.cached::<StandIns>().includer = Some(includer);
         self.call(&Callable::of_function(includer), [path.into()]).map(drop)
     }
 
@@ -73,7 +77,11 @@ impl Vm {
         function: &'static Function,
         work: impl FnOnce(&mut Self) -> Result<R>,
     ) -> Result<R> {
-        let (frame, caller) = (self.reserve_stack()?, self.frame);
+        self.settle()?;
+        let Some(frame) = self.room_for_frame(0) else {
+            return self.with_more_room(0, |vm| vm.within_frame_of(function, work));
+        };
+        let caller = self.frame;
         // SAFETY: nothing lives at the top of the stack, and a header that holds nothing is the whole frame.
         unsafe {
             Frame::open(frame, function, Value::UNDEF, 0);
@@ -84,12 +92,17 @@ impl Vm {
         self.frame = caller;
         outcome
     }
-}
 
-fn stand_in(body: Body, scope: Option<&'static Class>, flags: FunctionFlags) -> &'static Function {
-    let function = leak(Function::new(Str::empty(), body, scope));
-    // Backtraces leave out top-level code that nothing included, and take its place for that of the next call.
-    function.flags = flags | FunctionFlags::TOP_LEVEL;
-    function.slot_count = HEADER_SLOTS;
-    function
+    fn stand_in_function(
+        &mut self,
+        body: Body,
+        scope: Option<&'static Class>,
+        flags: FunctionFlags,
+    ) -> &'static Function {
+        let function = self.engine.cache.keep(Function::new(Interned::default(), body, scope));
+        // Backtraces leave out top-level code that nothing included, and take its place for that of the next call.
+        function.flags = flags | FunctionFlags::TOP_LEVEL;
+        function.slot_count = HEADER_SLOTS;
+        function
+    }
 }

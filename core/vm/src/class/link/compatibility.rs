@@ -127,6 +127,10 @@ impl Constant {
 impl Vm {
     /// Only the comparison of two traits' values runs PHP, which may end the request.
     pub(super) fn judge(&mut self, class: &'static Class, check: Check) -> Result<Verdict> {
+        // These compare values, which each request may compute differently.
+        if matches!(check, Check::TraitProperty { .. } | Check::TraitConstant { .. }) {
+            self.note_lookup();
+        }
         Ok(match check {
             Check::Method { own, inherited, contract } => self.check_method(own, inherited, contract),
             Check::Property { own, inherited } => self.check_property(own, inherited),

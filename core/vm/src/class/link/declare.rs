@@ -8,14 +8,18 @@
 use std::collections::VecDeque;
 
 use jitlab_bytecode::{ClassDecl, ClassId, ClassKind, Modifiers, stand_ins};
+use jitlab_runtime::Value;
 
-use super::Relatives;
 use super::compatibility::{Check, Verdict, Violation};
 use super::rules::unsuitable_parent;
+use super::{LinkedClass, Refusal, Relatives};
 use crate::builtin::BuiltinClass;
 use crate::class::{Class, shown_name};
-use crate::load::Unit;
+use crate::engine::units::Unit;
 use crate::{Diagnostic, Level, Result, Thrown, Vm};
+
+/// What a linked class is taken to weigh for each of its members, in bytes.
+const MEMBER_WEIGHT: usize = 512;
 
 type Origin = (&'static Unit, &'static ClassDecl);
 
@@ -24,6 +28,8 @@ struct UnderWay {
     classes: Vec<Unfinished>,
     /// The classes that undecided checks are waiting for.
     wanted: VecDeque<&'static [u8]>,
+    /// How often checks have asked what a name means.
+    lookups: u64,
 }
 
 struct Unfinished {
@@ -38,16 +44,17 @@ struct Unfinished {
 impl Vm {
     /// Runs a class's declaration, unless it was hoisted, or is anonymous and has run before.
     pub(crate) fn declare_class(&mut self, unit: &'static Unit, id: ClassId) -> Result<&'static Class> {
-        let (known, decl) = (&unit.classes[id.0 as usize], unit.program.class(id));
-        if let Some(class) = known.get() {
+        let (known, decl) = (unit.classes[id.0 as usize].declared, unit.program.class(id));
+        if let Some(class) = self.declared(known) {
             return Ok(class);
         }
         let is_anonymous = decl.modifiers.contains(Modifiers::ANONYMOUS);
         if let Some(existing) = self.owner_of_name(&decl.name).filter(|_| !is_anonymous) {
             return Err(self.refuse((unit, decl), Violation::new(redeclaration(existing))));
         }
-        let class = self.declare((unit, decl), false)?.expect("only a hoisted class is put off");
-        Ok(if is_anonymous { known.get_or_init(|| class) } else { class })
+        let class = self.declare(unit, id, false)?.expect("only a hoisted class is put off");
+        self.fill(known, is_anonymous.then_some(class));
+        Ok(class)
     }
 
     /// Declares a class before its file runs, if nothing need be loaded for that.
@@ -57,9 +64,9 @@ impl Vm {
             decl.parent.as_ref().map_or(Ok(true), |name| self.find_class(name, false).map(|it| it.is_some()));
         if has_parent?
             && self.owner_of_name(&decl.name).is_none()
-            && let Some(class) = self.declare((unit, decl), true)?
+            && let Some(class) = self.declare(unit, id, true)?
         {
-            unit.classes[id.0 as usize].get_or_init(|| class);
+            self.fill(unit.classes[id.0 as usize].declared, Some(class));
         }
         Ok(())
     }
@@ -75,7 +82,7 @@ impl Vm {
         let linked = self.link_class(origin, relatives, Some(builtin));
         let (class, _) =
             linked.unwrap_or_else(|why| panic!("the built-in class {} does not link: {why}", builtin.name));
-        self.alias_class(&class.name, class);
+        self.fill_for_good(class.name_slot, Value::opaque(class));
         Ok(class)
     }
 
@@ -108,6 +115,11 @@ impl Vm {
         self.state::<UnderWay>().classes.len()
     }
 
+    /// The check that is being made depends on what this request has declared.
+    pub(super) fn note_lookup(&mut self) {
+        self.state::<UnderWay>().lookups += 1;
+    }
+
     pub(super) fn rely_on_unfinished_class(
         &mut self,
         name: &[u8],
@@ -118,10 +130,11 @@ impl Vm {
     }
 
     /// Gives nothing if the class is hoisted, and has to wait for its turn after all.
-    fn declare(&mut self, origin: Origin, is_hoisted: bool) -> Result<Option<&'static Class>> {
+    fn declare(&mut self, unit: &'static Unit, id: ClassId, is_hoisted: bool) -> Result<Option<&'static Class>> {
+        let origin = (unit, unit.program.class(id));
         let unfinished = Unfinished { origin, linked: None, undecided: None, is_relied_on: false };
         self.state::<UnderWay>().classes.push(unfinished);
-        match self.link_and_check(origin, is_hoisted) {
+        match self.link_and_check(unit, id, is_hoisted) {
             Ok(Some(class)) => Ok(Some(class)),
             outcome => match (self.take_unfinished(|it| std::ptr::eq(it.origin.1, origin.1)), outcome) {
                 (Some(Unfinished { is_relied_on: true, linked: None, .. }), Err(thrown)) => {
@@ -133,20 +146,51 @@ impl Vm {
         }
     }
 
-    fn link_and_check(&mut self, origin: Origin, is_hoisted: bool) -> Result<Option<&'static Class>> {
+    /// Links the declaration, unless it has been linked to the same relatives before.
+    fn linked_class(
+        &mut self,
+        unit: &'static Unit,
+        id: ClassId,
+        relatives: Relatives,
+    ) -> std::result::Result<&'static LinkedClass, Refusal> {
+        let (known, decl) = (&unit.classes[id.0 as usize].linked, unit.program.class(id));
+        if let Some(linked) = known.borrow().iter().rfind(|linked| linked.relatives == relatives) {
+            return Ok(linked);
+        }
+        if let Some(refusal) = relatives.parent.and_then(|parent| unsuitable_parent(decl, parent)) {
+            return Err(refusal);
+        }
+        let (class, mut checks) = self.link_class((unit, decl), relatives.clone(), None)?;
+        checks.extend(class.own_checks());
+        let cache = &mut self.engine.cache;
+        if !known.borrow().is_empty() {
+            cache.add_waste(MEMBER_WEIGHT * (1 + class.methods.len() + class.properties.len()));
+        }
+        let linked = cache.keep(LinkedClass { relatives, class, checks: checks.into() });
+        known.borrow_mut().push(linked);
+        Ok(linked)
+    }
+
+    fn link_and_check(&mut self, unit: &'static Unit, id: ClassId, is_hoisted: bool) -> Result<Option<&'static Class>> {
+        let origin = (unit, unit.program.class(id));
         let relatives = self.load_relatives(origin)?;
-        let linked = match relatives.parent.and_then(|parent| unsuitable_parent(origin.1, parent)) {
-            Some(refusal) => Err(refusal),
-            None => self.link_class(origin, relatives, None),
-        };
-        let (class, checks) = linked.map_err(|refusal| self.refuse(origin, Violation::new(refusal)))?;
+        let linked = self.linked_class(unit, id, relatives);
+        let linked = linked.map_err(|refusal| self.refuse(origin, Violation::new(refusal)))?;
+        let class = linked.class;
         if let Some(unfinished) = self.unfinished(&class.name) {
             unfinished.linked = Some(class);
         }
 
         let (mut deprecations, mut undecided) = (Vec::new(), Vec::new());
-        for check in checks.into_iter().chain(class.own_checks()) {
-            match self.judge(class, check)? {
+        let checks = linked.checks.borrow().clone();
+        let mut to_repeat = Vec::new();
+        for check in checks {
+            let lookups = self.state::<UnderWay>().lookups;
+            let verdict = self.judge(class, check)?;
+            if !matches!(verdict, Verdict::Holds) || self.state::<UnderWay>().lookups != lookups {
+                to_repeat.push(check);
+            }
+            match verdict {
                 Verdict::Holds => {}
                 Verdict::Undecided { .. } if is_hoisted => return Ok(None),
                 Verdict::Undecided { missing, .. } => {
@@ -160,6 +204,7 @@ impl Vm {
                 }
             }
         }
+        linked.checks.replace(to_repeat);
         if !undecided.is_empty() || self.unfinished_ancestor(class).is_some() {
             if let Some(unfinished) = self.unfinished_entry(class) {
                 unfinished.undecided = Some(undecided);
@@ -238,7 +283,7 @@ impl Vm {
             return Err(self.refuse(origin, violation));
         }
         self.take_unfinished(|unfinished| unfinished.linked == Some(class));
-        self.alias_class(&class.name, class);
+        self.publish_class(class);
         Ok(())
     }
 
@@ -256,7 +301,7 @@ impl Vm {
 }
 
 fn diagnostic(level: Level, (unit, decl): Origin, violation: Violation) -> Diagnostic {
-    let (file, line) = violation.place.unwrap_or_else(|| (unit.file.clone(), decl.line));
+    let (file, line) = violation.place.unwrap_or_else(|| (unit.file.to_str(), decl.line));
     Diagnostic { level, message: jitlab_runtime::Str::from_formatted(&violation.message), file, line }
 }
 

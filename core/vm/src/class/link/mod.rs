@@ -10,26 +10,38 @@ mod signature;
 mod traits;
 mod variance;
 
+use std::cell::{OnceCell, RefCell};
+
 use jitlab_bytecode::{
-    ClassDecl, ClassKind, ConstantDecl, Hook, MethodDecl, Modifiers, PropertyDecl, TypeDecl, TypeSet, Visibility,
+    ClassDecl, ClassKind, ConstantDecl, Hook, Initializer, MethodDecl, Modifiers, PropertyDecl, TypeDecl, TypeSet,
+    Visibility,
 };
-use jitlab_runtime::{ObjectFlags, Str, Value};
+use jitlab_runtime::{Interned, ObjectFlags};
 
 use self::compatibility::Check;
 use self::signature::Method;
 use self::traits::Composition;
-use super::{Class, Constant, Magic, Property, enumeration};
+use super::{Class, Constant, ConstantValue, Magic, Property, enumeration};
 use crate::builtin::{Builtin, BuiltinClass};
 use crate::code::function::Body;
-use crate::load::{Unit, lowercase};
-use crate::{Function, Type, Vm, leak};
+use crate::engine::units::Unit;
+use crate::load::lowercase;
+use crate::{Function, Type, Vm};
 
 /// The classes that a declaration names.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 struct Relatives {
     pub parent: Option<&'static Class>,
     pub traits: Vec<&'static Class>,
     pub interfaces: Vec<&'static Class>,
+}
+
+/// The class that a declaration gives with these relatives. A later request that has the same ones takes it as it is.
+pub(crate) struct LinkedClass {
+    relatives: Relatives,
+    class: &'static Class,
+    /// Once they have all been made, only those that may go differently in another request, or have something to say.
+    checks: RefCell<Vec<Check>>,
 }
 
 /// Why a class cannot be put together.
@@ -45,7 +57,7 @@ struct Linker<'a> {
 
 /// A property before it has a place in a class.
 struct PropertyDraft {
-    pub name: Str,
+    pub name: Interned,
     pub visibility: Visibility,
     pub set_visibility: Option<Visibility>,
     pub modifiers: Modifiers,
@@ -54,7 +66,7 @@ struct PropertyDraft {
 }
 
 impl PropertyDraft {
-    pub fn of(name: Str, unit: &'static Unit, decl: &'static PropertyDecl) -> Self {
+    pub fn of(name: Interned, unit: &'static Unit, decl: &'static PropertyDecl) -> Self {
         let PropertyDecl { visibility, set_visibility, modifiers, .. } = *decl;
         Self { name, visibility, set_visibility, modifiers, ty: decl.ty.as_ref(), origin: Some((unit, decl)) }
     }
@@ -69,10 +81,12 @@ impl Vm {
     ) -> Result<(&'static Class, Vec<Check>), Refusal> {
         let Relatives { parent, traits, interfaces } = relatives;
         let composition = Composition::new(self, decl, &traits)?;
-        let name = self.intern(&decl.name);
+        let name = self.engine.intern(&decl.name);
         let class = Class {
             name_hash: name.hash_code(),
             name,
+            name_slot: self.class_slot(&name),
+            members: self.engine.cache.slots.allocate(),
             kind: decl.kind,
             modifiers: decl.modifiers,
             is_builtin: builtin.is_some(),
@@ -81,8 +95,9 @@ impl Vm {
             traits,
             ..Class::default()
         };
-        let home = Box::into_raw(Box::<Class>::default());
-        // SAFETY: the box is never freed.
+        unit.pin();
+        let home = std::ptr::from_mut(self.engine.cache.keep(Class::default()));
+        // SAFETY: the cache keeps it.
         let mut linker = Linker { vm: self, class, this: unsafe { &*home }, checks: Vec::new() };
         linker.inherit_layout(builtin.map_or(0, |builtin| builtin.hidden_slots));
         linker.add_own_members(unit, decl, builtin.map_or(&[], |builtin| builtin.methods));
@@ -102,12 +117,18 @@ impl Vm {
     }
 }
 
-/// The key of a method in [`Class::methods`].
-fn method_key(name: &Str) -> Str {
-    if name.iter().any(u8::is_ascii_uppercase) { Str::from(&lowercase(name)[..]) } else { name.clone() }
-}
-
 impl Linker<'_> {
+    /// The key of a method in [`Class::methods`].
+    fn method_key(&mut self, name: Interned) -> Interned {
+        if name.iter().any(u8::is_ascii_uppercase) { self.vm.engine.intern(&lowercase(&name)) } else { name }
+    }
+
+    /// Gives the method that it has replaced.
+    fn add_method(&mut self, method: &'static Function) -> Option<&'static Function> {
+        let key = self.method_key(method.name);
+        self.class.methods.insert(key, method)
+    }
+
     fn inherit_layout(&mut self, hidden_slots: usize) {
         if let Some(parent) = self.class.parent {
             self.class.lineage.clone_from(&parent.lineage);
@@ -124,14 +145,14 @@ impl Linker<'_> {
             self.add_constant(unit, constant);
         }
         for property in &decl.properties {
-            let name = self.vm.intern(&property.name);
+            let name = self.vm.engine.intern(&property.name);
             self.add_property(PropertyDraft::of(name, unit, property));
         }
         let inherited = self.class.parent.map_or(0, |parent| parent.methods.len());
         self.class.methods.reserve(decl.methods.len() + builtins.len() + inherited);
         for method in &decl.methods {
             let method = self.own_function(unit, method);
-            self.class.methods.insert(method_key(&method.name), method);
+            self.add_method(method);
         }
         for builtin in builtins {
             self.add_builtin_method(builtin);
@@ -142,15 +163,16 @@ impl Linker<'_> {
         if decl.kind != ClassKind::Enum {
             return Ok(());
         }
-        let string = leak(TypeDecl { types: TypeSet::STRING, text: "string".to_owned(), ..TypeDecl::default() });
+        let string = TypeDecl { types: TypeSet::STRING, text: "string".to_owned(), ..TypeDecl::default() };
+        let string = self.vm.engine.cache.keep(string);
         for (name, ty) in [("name", Some(&*string)), ("value", decl.backing_type.as_ref())] {
             if ty.is_some() {
-                let (name, visibility, modifiers) = (name.into(), Visibility::Public, Modifiers::READONLY);
+                let name = self.vm.engine.intern(name.as_bytes());
                 self.add_property(PropertyDraft {
                     name,
-                    visibility,
+                    visibility: Visibility::Public,
                     set_visibility: None,
-                    modifiers,
+                    modifiers: Modifiers::READONLY,
                     ty,
                     origin: None,
                 });
@@ -158,7 +180,8 @@ impl Linker<'_> {
         }
         for builtin in enumeration::methods(decl.backing_type.is_some()) {
             if let Some(own) = self.add_builtin_method(builtin) {
-                return Err(format!("Cannot redeclare {}::{}()", self.class.name, method_key(&own.name)));
+                let key = self.method_key(own.name);
+                return Err(format!("Cannot redeclare {}::{key}()", self.class.name));
             }
         }
         Ok(())
@@ -170,37 +193,43 @@ impl Linker<'_> {
             Some(name) => (name, Modifiers::STATIC),
             None => (builtin.name, Modifiers::empty()),
         };
-        let method = self.new_method(name.into(), Body::Builtin(builtin), Visibility::Public, modifiers);
-        self.class.methods.insert(method_key(&method.name), method)
+        let name = self.vm.engine.intern(name.as_bytes());
+        let method = self.new_method(name, Body::Builtin(builtin), Visibility::Public, modifiers);
+        self.add_method(method)
     }
 
     fn own_function(&mut self, unit: &'static Unit, decl: &MethodDecl) -> &'static Function {
-        let name = self.vm.intern(&unit.program.function(decl.function).name);
+        let name = self.vm.engine.intern(&unit.program.function(decl.function).name);
         self.new_method(name, Body::Php(unit, decl.function), decl.visibility, decl.modifiers)
     }
 
-    fn new_method(&self, name: Str, body: Body, visibility: Visibility, modifiers: Modifiers) -> &'static Function {
-        let method = leak(Function::new(name, body, Some(self.this)));
+    fn new_method(
+        &mut self,
+        name: Interned,
+        body: Body,
+        visibility: Visibility,
+        modifiers: Modifiers,
+    ) -> &'static Function {
+        let method = self.vm.engine.cache.keep(Function::new(name, body, Some(self.this)));
         (method.visibility, method.modifiers) = (visibility, modifiers);
         method
     }
 
     fn new_constant(&mut self, unit: &'static Unit, decl: &'static ConstantDecl) -> &'static Constant {
-        leak(Constant {
-            name: self.vm.intern(&decl.name),
-            class: self.this,
-            visibility: decl.visibility,
-            modifiers: decl.modifiers,
-            origin: (unit, decl),
-            value: Default::default(),
-            evaluating: false.into(),
-            explaining: false.into(),
-        })
+        let cache = &mut self.vm.engine.cache;
+        let is_computed = decl.modifiers.contains(Modifiers::CASE) || matches!(decl.value, Initializer::Code(_));
+        let value = match is_computed {
+            true => ConstantValue::Computed(cache.slots.allocate()),
+            false => ConstantValue::Literal(OnceCell::new()),
+        };
+        let name = cache.arena.intern(&decl.name);
+        let (visibility, modifiers) = (decl.visibility, decl.modifiers);
+        cache.keep(Constant { name, class: self.this, visibility, modifiers, origin: (unit, decl), value })
     }
 
     fn add_constant(&mut self, unit: &'static Unit, decl: &'static ConstantDecl) {
         let constant = self.new_constant(unit, decl);
-        self.class.constants.insert(constant.name.clone(), constant);
+        self.class.constants.insert(constant.name, constant);
     }
 
     /// A property that the parent lets this class see keeps the parent's slot.
@@ -221,6 +250,12 @@ impl Linker<'_> {
         let hooks = origin.map_or([None, None], |(unit, decl)| {
             decl.hooks.each_ref().map(|hook| Some(self.own_function(unit, hook.as_ref()?)))
         });
+        let key_in_array = match visibility {
+            Visibility::Private => self.vm.engine.intern(&[b"\0", &self.class.name[..], b"\0", &name].concat()),
+            Visibility::Protected => self.vm.engine.intern(&[b"\0*\0", &name[..]].concat()),
+            Visibility::Public => name,
+        };
+        let static_slot = modifiers.contains(Modifiers::STATIC).then(|| self.vm.engine.cache.slots.allocate());
         let mut property = Property {
             name,
             class: self.this,
@@ -232,8 +267,9 @@ impl Linker<'_> {
             slot: inherited.filter(|it| !it.is_static()).map_or(self.class.slots.len(), |inherited| inherited.slot),
             hooks,
             origin,
-            key_in_array: Default::default(),
-            static_value: Value::UNDEF.into(),
+            key_in_array,
+            literal_default: OnceCell::new(),
+            static_slot,
         };
         if let Some(inherited) = inherited {
             property.hooks = property.hooks_with(inherited);
@@ -245,18 +281,18 @@ impl Linker<'_> {
     }
 
     fn place_property(&mut self, property: Property) {
-        let property = &*leak(property);
+        let property = &*self.vm.engine.cache.keep(property);
         if !property.is_static() {
             self.class.slots.resize(self.class.slots.len().max(property.slot + 1), None);
             self.class.slots[property.slot] = Some(property);
         }
-        self.class.properties.insert(property.name.clone(), property);
+        self.class.properties.insert(property.name, property);
     }
 
     fn inherit_members(&mut self) {
         let Some(parent) = self.class.parent else { return };
         for (name, &inherited) in &parent.properties {
-            let own = *self.class.properties.entry(name.clone()).or_insert(inherited);
+            let own = *self.class.properties.entry(*name).or_insert(inherited);
             if !std::ptr::eq(own, inherited) && inherited.visibility != Visibility::Private {
                 self.checks.push(Check::Property { own, inherited });
             }
@@ -267,7 +303,7 @@ impl Linker<'_> {
 
     fn inherit_constants(&mut self, ancestor: &'static Class) {
         for (name, &inherited) in ancestor.constants.iter().filter(|(_, it)| it.visibility != Visibility::Private) {
-            let own = *self.class.constants.entry(name.clone()).or_insert(inherited);
+            let own = *self.class.constants.entry(*name).or_insert(inherited);
             if own.class != inherited.class {
                 self.checks.push(Check::Constant { own, inherited });
             }
@@ -276,12 +312,12 @@ impl Linker<'_> {
 
     fn inherit_methods(&mut self, ancestor: &'static Class) {
         for (key, &inherited) in &ancestor.methods {
-            let own = *self.class.methods.entry(key.clone()).or_insert(inherited);
+            let own = *self.class.methods.entry(*key).or_insert(inherited);
             if own.address() == inherited.address() {
                 continue;
             }
             // A constructor owes nothing to the one that it replaces, unless an abstract one stands behind that.
-            let contract = if **key == *b"__construct" {
+            let contract = if key[..] == *b"__construct" {
                 let contract = ancestor.constructor_contract.or(inherited.is_abstract().then_some(inherited));
                 if self.class.kind != ClassKind::Interface {
                     self.class.constructor_contract = contract.or(self.class.constructor_contract);
@@ -393,13 +429,16 @@ impl Linker<'_> {
             debug_info: method("__debuginfo"),
         };
         class.has_hooks = class.slots.iter().flatten().any(|property| property.has_hooks());
-        let implements = |name: &str| class.interfaces.iter().any(|interface| *interface.name == *name.as_bytes());
+        let implements = |name: &str| class.interfaces.iter().any(|interface| interface.name[..] == *name.as_bytes());
         (class.is_throwable, class.is_traversable, class.is_array_access) =
             (implements("Throwable"), implements("Traversable"), implements("ArrayAccess"));
         class.shape.flags = if class.magic.destruct.is_some() { ObjectFlags::NEEDS_DESTRUCTOR } else { 0 };
         let typed = class.slots.iter().map(|slot| slot.filter(|property| property.ty.is_some()));
         class.shape.constraints = typed.map(|slot| slot.map(|property| std::ptr::from_ref(property).cast())).collect();
-        *class.shape.defaults.get_mut() = vec![Value::UNDEF; class.slots.len()];
+        class.has_computed_defaults = class.slots.iter().flatten().any(|property| property.has_computed_default());
+        class.has_computed_members = class.parent.is_some_and(|parent| parent.has_computed_members)
+            || class.properties.values().any(|property| property.has_computed_default())
+            || class.constants.values().any(|constant| constant.computed_slot().is_some());
     }
 }
 
@@ -419,10 +458,8 @@ impl Property {
 
     fn duplicate(&self) -> Self {
         Self {
-            name: self.name.clone(),
             ty: self.ty.as_ref().map(|ty| Type::new(ty.decl, Some(self.class))),
-            key_in_array: Default::default(),
-            static_value: Value::UNDEF.into(),
+            literal_default: OnceCell::new(),
             ..*self
         }
     }

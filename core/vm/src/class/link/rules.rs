@@ -61,7 +61,7 @@ impl Class {
         let (is_abstract, is_enum) = (self.modifiers.contains(Modifiers::ABSTRACT), self.kind == ClassKind::Enum);
         let is = |ancestor: &str| self.is_named(ancestor.as_bytes());
         let has_successors = || self.has_method("__serialize") && self.has_method("__unserialize");
-        Verdict::broken(match &**other {
+        Verdict::broken(match &other[..] {
             b"Traversable" if !is_abstract && !is("Iterator") && !is("IteratorAggregate") => {
                 let message = format!(
                     "{kind} {name} must implement interface Traversable as part of either Iterator or IteratorAggregate"

@@ -26,12 +26,12 @@ impl Function {
         let is_old = |class: &Class| {
             class.is_builtin
                 && !class.modifiers.contains(Modifiers::FINAL)
-                && !matches!(&*class.name, b"Throwable" | b"UnitEnum" | b"BackedEnum" | b"Random\\Engine")
+                && !matches!(&class.name[..], b"Throwable" | b"UnitEnum" | b"BackedEnum" | b"Random\\Engine")
         };
         self.signature.returns.is_some()
             && self.scope.is_some_and(is_old)
             && !self.modifiers.contains(Modifiers::FINAL)
-            && *self.name != *b"__toString"
+            && self.name[..] != *b"__toString"
     }
 
     pub(super) fn has_attribute(&self, name: &str) -> bool {
@@ -60,7 +60,7 @@ impl Method {
 
     fn return_type(self) -> Option<Scoped> {
         // A constructor in Rust has a result, as every Rust function has.
-        self.scoped(&self.function.signature.returns).filter(|_| *self.function.name != *b"__construct")
+        self.scoped(&self.function.signature.returns).filter(|_| self.function.name[..] != *b"__construct")
     }
 
     pub fn returns_ref(self) -> bool {
@@ -77,7 +77,7 @@ impl Vm {
         }
         // Ours use these to reach their elements or an inner iterator. PHP's lack them, so any signature will do.
         let is_stand_in =
-            matches!(&*inherited.function.name, b"__get" | b"__set" | b"__isset" | b"__unset" | b"__call");
+            matches!(&inherited.function.name[..], b"__get" | b"__set" | b"__isset" | b"__unset" | b"__call");
         if is_stand_in && inherited.scope.is_builtin {
             return Verdict::Holds;
         }

@@ -1,16 +1,17 @@
 //! Copies the members of traits into the class that uses them.
 
 use jitlab_bytecode::{ClassDecl, ClassKind, Initializer, Modifiers, TraitRule, TypeDecl, Visibility};
-use jitlab_runtime::{Str, Value};
+use jitlab_runtime::{Interned, Str, Value};
 use rustc_hash::FxHashMap;
 
 use super::compatibility::{Check, Verdict};
 use super::signature::Method;
 use super::variance::{Answer, Scoped, Subtyping};
-use super::{Linker, PropertyDraft, Refusal, method_key};
+use super::{Linker, PropertyDraft, Refusal};
 use crate::class::{Class, Constant, Property, shown_name};
+use crate::engine::units::Unit;
 use crate::errors::throwable::location_of;
-use crate::load::{Unit, lowercase};
+use crate::load::lowercase;
 use crate::{Diagnostic, Function, Level, Result, Thrown, Vm};
 
 /// The methods that a class takes from its traits, once `as` and `insteadof` have had their say.
@@ -18,7 +19,7 @@ pub(super) struct Composition(Vec<Import>);
 
 struct Import {
     method: &'static Function,
-    name: Str,
+    name: Interned,
     visibility: Visibility,
 }
 
@@ -50,12 +51,12 @@ impl Composition {
             for alias in aliases.iter().filter(|alias| alias.method.address() == method.address()) {
                 let visibility = alias.visibility.unwrap_or(method.visibility);
                 match alias.name {
-                    Some(name) => imports.push(Import { method, name: name.into(), visibility }),
+                    Some(name) => imports.push(Import { method, name: rules.vm.engine.intern(name), visibility }),
                     None => own_visibility = visibility,
                 }
             }
             if !excluded.contains(&method.address()) {
-                imports.push(Import { method, name: method.name.clone(), visibility: own_visibility });
+                imports.push(Import { method, name: method.name, visibility: own_visibility });
             }
         }
         Ok(Self(imports))
@@ -154,9 +155,9 @@ impl Import {
 impl Linker<'_> {
     /// Everything but abstract methods, which an inherited method may yet satisfy.
     pub(super) fn add_trait_members(&mut self, composition: &Composition) -> std::result::Result<(), Refusal> {
-        let mut imported = FxHashMap::<Str, &Import>::default();
+        let mut imported = FxHashMap::<Interned, &Import>::default();
         for import in composition.0.iter().filter(|import| !import.method.is_abstract()) {
-            let key = method_key(&import.name);
+            let key = self.method_key(import.name);
             match imported.get(&key) {
                 Some(earlier) if !earlier.is_same(import) => {
                     let (late, class) = (import.method.full_name(), self.class.display_name());
@@ -168,7 +169,7 @@ impl Linker<'_> {
                     ));
                 }
                 None if !self.class.methods.contains_key(&key) => {
-                    self.import(key.clone(), import);
+                    self.import(key, import);
                     imported.insert(key, import);
                 }
                 _ => {}
@@ -183,23 +184,23 @@ impl Linker<'_> {
 
     pub(super) fn require_trait_methods(&mut self, composition: &Composition) {
         // Messages name these by their traits.
-        let mut imported = FxHashMap::<Str, &'static Function>::default();
+        let mut imported = FxHashMap::<Interned, &'static Function>::default();
         for import in composition.0.iter().filter(|import| import.method.is_abstract()) {
-            let (key, in_class) = (method_key(&import.name), |function| Method { function, scope: self.this });
+            let key = self.method_key(import.name);
+            let in_class = |function| Method { function, scope: self.this };
             let own = imported.get(&key).map(|&earlier| in_class(earlier));
             match own.or_else(|| self.class.methods.get(&key).map(|&own| Method::of(own))) {
                 Some(own) => self.checks.push(Check::TraitMethod { own, required: in_class(import.method) }),
                 None => {
-                    self.import(key.clone(), import);
+                    self.import(key, import);
                     imported.insert(key, import.method);
                 }
             }
         }
     }
 
-    fn import(&mut self, key: Str, import: &Import) {
-        let method =
-            self.new_method(import.name.clone(), import.method.body, import.visibility, import.method.modifiers);
+    fn import(&mut self, key: Interned, import: &Import) {
+        let method = self.new_method(import.name, import.method.body, import.visibility, import.method.modifiers);
         self.class.methods.insert(key, method);
     }
 

@@ -169,7 +169,7 @@ impl<'a> Subtyping<'a> {
         }
         by_name.max(Answer::any(members().map(|member| {
             self.find(member).map_or(Answer::Unknown, |class| {
-                let is_closure = matches!(class, Known::Linked(class) if *class.name == *b"Closure");
+                let is_closure = matches!(class, Known::Linked(class) if class.name[..] == *b"Closure");
                 (is_object || wide.decl.callable && is_closure || is_self && class.is(Known::Linked(narrow.scope)))
                     .into()
             })
@@ -199,6 +199,7 @@ impl<'a> Subtyping<'a> {
     }
 
     fn find(&mut self, name: &[u8]) -> Option<Known> {
+        self.vm.note_lookup();
         if let Ok(Some(class)) = self.vm.find_class(name, false) {
             return Some(Known::Linked(class));
         }

@@ -1,12 +1,22 @@
 //! Class constants and the cases of enums, which get their values when they are first needed.
 
 use jitlab_bytecode::{ClassKind, FunctionFlags, Initializer, Literal, Modifiers, Opcode, stand_ins};
-use jitlab_runtime::{Object, Value};
+use jitlab_runtime::Value;
 
 use crate::call::callable::keyword;
-use crate::class::{Class, Constant};
-use crate::load::Unit;
-use crate::{Callable, Result, Type, Vm, type_name};
+use crate::class::{Class, Constant, ConstantValue};
+use crate::code::function::plain_value;
+use crate::engine::units::Unit;
+use crate::{Callable, RequestSlot, Result, Type, Vm, type_name};
+
+/// What is being done about a constant, which must not start again meanwhile.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ConstantWork {
+    /// A constant expression is waiting for its value.
+    Evaluating(*const Constant),
+    /// The message of its `#[Deprecated]` is being computed.
+    Explaining(*const Constant),
+}
 
 impl Constant {
     /// `Class::NAME`.
@@ -18,9 +28,16 @@ impl Constant {
         self.modifiers.contains(Modifiers::CASE)
     }
 
-    /// Whether computing its value can be noticed: it may fail, load a class or make an object.
-    pub(super) fn may_run_code(&self) -> bool {
-        self.is_case() || matches!(self.origin.1.value, Initializer::Code(_))
+    /// Where the request keeps its value, if computing that can be noticed: it may fail, load a class or make an object.
+    #[inline(always)]
+    pub fn computed_slot(&self) -> Option<RequestSlot<Value>> {
+        if let ConstantValue::Computed(slot) = self.value { Some(slot) } else { None }
+    }
+
+    /// Its value, if that is the same in every request and has been asked for.
+    #[inline(always)]
+    pub fn fixed_value(&self) -> Option<&Value> {
+        if let ConstantValue::Literal(value) = &self.value { value.get() } else { None }
     }
 
     pub fn is_deprecated(&self) -> bool {
@@ -44,7 +61,7 @@ impl Vm {
         scope: Option<&'static Class>,
     ) -> Result<Value> {
         match initializer {
-            Initializer::Literal(literal) => Ok(self.literal_value(literal)),
+            Initializer::Literal(literal) => Ok(plain_value(literal)),
             Initializer::Code(id) => {
                 let code = self.function_in_scope(unit, *id, scope);
                 self.call(&Callable::new(code, scope.map_or(Value::UNDEF, Class::as_this)), [])
@@ -52,12 +69,36 @@ impl Vm {
         }
     }
 
+    /// Gives nothing if that work is under way already.
+    pub(super) fn unless_under_way<R>(&mut self, work: ConstantWork, run: impl FnOnce(&mut Self) -> R) -> Option<R> {
+        if self.request.constants_under_way.contains(&work) {
+            return None;
+        }
+        self.request.constants_under_way.push(work);
+        let result = run(self);
+        self.request.constants_under_way.retain(|&other| other != work);
+        Some(result)
+    }
+
+    /// The constant's value, if that needs no computing.
+    #[inline(always)]
+    pub(crate) fn known_value(&self, constant: &'static Constant) -> Option<&'static Value> {
+        match &constant.value {
+            ConstantValue::Literal(value) => value.get(),
+            // SAFETY: once it is filled, the slot stays as it is until the request ends.
+            ConstantValue::Computed(slot) => self.is_filled(*slot).then(|| unsafe { &*self.slot_place(*slot) }),
+        }
+    }
+
     pub fn constant_value(&mut self, constant: &'static Constant) -> Result<&'static Value> {
-        if let Some(value) = constant.value.get() {
+        if let Some(value) = self.known_value(constant) {
             return Ok(value);
         }
         let (unit, decl) = constant.origin;
-        let mut value = self.evaluate(unit, &decl.value, Some(constant.class))?;
+        let mut value = match (&constant.value, &decl.value) {
+            (ConstantValue::Literal(_), Initializer::Literal(literal)) => self.engine.cache.lasting_value(literal),
+            _ => self.evaluate(unit, &decl.value, Some(constant.class))?,
+        };
         if let Some(ty) = decl.ty.as_ref().map(|ty| Type::new(ty, Some(constant.class)))
             && !(value.as_object().is_some_and(|object| ty.admits(Class::of(object), Some(constant.class)))
                 || self.conform(&ty, &mut value, true)?)
@@ -66,13 +107,19 @@ impl Vm {
             return Err(self.type_error(format!("Cannot assign {given} to class constant {name} of type {ty}")));
         }
         if constant.is_case() {
-            let case = Object::new(&constant.class.shape);
+            let case = self.new_object(constant.class);
             for (slot, value) in [(&constant.name).into(), value].into_iter().enumerate().take(case.slots().len()) {
                 case.replace_slot(slot, value);
             }
             value = case.into();
         }
-        Ok(constant.value.get_or_init(|| value))
+        match &constant.value {
+            ConstantValue::Literal(known) => drop(known.set(value)),
+            // An autoloader may have computed it meanwhile.
+            ConstantValue::Computed(slot) if self.is_filled(*slot) => {}
+            ConstantValue::Computed(slot) => self.set_slot_value(*slot, value),
+        }
+        Ok(self.known_value(constant).expect("it has just been stored"))
     }
 
     /// `Class::NAME`, as the innermost PHP code sees it.
@@ -100,15 +147,11 @@ impl Vm {
             }
             return self.constant_value(constant);
         }
-        if let Some(value) = constant.value.get() {
+        if let Some(value) = self.known_value(constant) {
             return Ok(value);
         }
-        if constant.evaluating.replace(true) {
-            return Err(self.error(format!("Cannot declare self-referencing constant {}", written(self))));
-        }
-        let value = self.constant_value(constant);
-        constant.evaluating.set(false);
-        value
+        self.unless_under_way(ConstantWork::Evaluating(constant), |vm| vm.constant_value(constant))
+            .unwrap_or_else(|| Err(self.error(format!("Cannot declare self-referencing constant {}", written(self)))))
     }
 
     fn is_in_constant_expression(&self) -> bool {

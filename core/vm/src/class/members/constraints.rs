@@ -8,7 +8,7 @@ use crate::{Result, Thrown, Vm, type_name};
 impl Property {
     /// The first typed property that holds the reference.
     pub(crate) fn constraining(reference: &Ref) -> Option<&'static Self> {
-        // SAFETY: the only constraints are properties, which are never freed.
+        // SAFETY: the only constraints are properties, which outlive every request that uses them.
         unsafe { reference.constraint().cast::<Self>().as_ref() }
     }
 
@@ -16,11 +16,6 @@ impl Property {
     pub(crate) fn all_constraining(reference: &Ref) -> impl Iterator<Item = &'static Self> + use<> {
         // SAFETY: as above.
         reference.constraints().map(|property| unsafe { &*property.cast::<Self>() })
-    }
-
-    /// Whether this is the static property that lives there.
-    pub(crate) fn is_at(&self, place: &Value) -> bool {
-        std::ptr::eq(self.static_value.get(), place)
     }
 
     /// `Class::$name of type T`.

@@ -7,7 +7,7 @@ use super::lazy;
 use crate::builtin::Builtin;
 use crate::class::{Class, Property};
 use crate::code::function::Body;
-use crate::{Function, Result, Vm, builtin, leak};
+use crate::{Function, Result, Vm, builtin};
 
 impl Property {
     /// Whether `function` is a hook of this property, as its own class or a relative declares it.
@@ -66,9 +66,10 @@ impl Vm {
             None => return Err(self.error(format!("Undefined property {full_name}"))),
         };
         Ok(property.hooks[hook as usize].unwrap_or_else(|| {
-            let name = Str::concat(&[b"$", name, [b"::get", b"::set"][hook as usize]]);
-            parent.trampolines.borrow_mut().entry((name.clone(), false)).or_insert_with(|| {
-                let accessor = leak(Function::new(name, Body::Builtin(&ACCESSORS[hook as usize]), Some(parent)));
+            let name = self.engine.intern(&[b"$", &name[..], [b"::get", b"::set"][hook as usize]].concat());
+            parent.trampolines.borrow_mut().entry((name, false)).or_insert_with(|| {
+                let accessor = Function::new(name, Body::Builtin(&ACCESSORS[hook as usize]), Some(parent));
+                let accessor = self.engine.cache.keep(accessor);
                 accessor.flags |= FunctionFlags::HOOK;
                 accessor
             })

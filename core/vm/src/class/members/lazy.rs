@@ -18,6 +18,7 @@ const FUNCTION: i64 = 1;
 const THIS: i64 = 2;
 const SKIPS_SERIALIZATION: i64 = 3;
 const INSTANCE: i64 = 4;
+const MAGIC_NAME: i64 = 5;
 
 pub struct LazyOptions {
     pub is_proxy: bool,
@@ -78,8 +79,8 @@ fn take_state(object: &Object) -> Array {
     object.with_dynamic_properties(std::mem::take)
 }
 
-fn load_defaults(object: &Object) {
-    for (slot, default) in Class::of(object).defaults().iter().enumerate() {
+fn load_defaults(vm: &mut Vm, object: &Object) {
+    for (slot, default) in vm.defaults_of(Class::of(object)).iter().enumerate() {
         if is_not_loaded(&object.slots()[slot]) {
             object.replace_slot(slot, default.clone());
         }
@@ -123,7 +124,7 @@ impl Vm {
 
     fn require_lazy_class(&mut self, class: &'static Class) -> Result<()> {
         let mut lineage = std::iter::successors(Some(class), |class| class.parent);
-        let Some(builtin) = lineage.find(|class| class.is_builtin && *class.name != *b"stdClass") else {
+        let Some(builtin) = lineage.find(|class| class.is_builtin && class.name[..] != *b"stdClass") else {
             return Ok(());
         };
         let reason = if builtin == class {
@@ -157,9 +158,10 @@ impl Vm {
             function: unsafe { Function::at(part(FUNCTION).payload() as usize) },
             this: part(THIS),
             closure: part(INITIALIZER).into_object().ok().filter(|object| self.is_closure(object)),
+            magic_name: part(MAGIC_NAME).into_str().ok(),
         };
         if !is_proxy {
-            load_defaults(object);
+            load_defaults(self, object);
         }
         self.state::<Initializing>().0.push(object.address());
         let outcome = self.call(&callable, [object.into()]).and_then(|result| match result {
@@ -216,7 +218,7 @@ impl Vm {
     pub fn mark_lazy_initialized(&mut self, object: &Object) {
         if object.has_flag(ObjectFlags::LAZY) {
             drop(take_state(object));
-            load_defaults(object);
+            load_defaults(self, object);
         }
     }
 
@@ -233,7 +235,7 @@ impl Vm {
         let was_lazy = is_not_loaded(&object.slots()[property.slot]);
         match value {
             Some(value) => self.write_declared(object, property, value, Some(property.class)).map(drop)?,
-            None if was_lazy => property.store(object, Class::of(object).defaults()[property.slot].clone()),
+            None if was_lazy => property.store(object, self.defaults_of(Class::of(object))[property.slot].clone()),
             None => {}
         }
         if was_lazy && object.has_flag(ObjectFlags::LAZY) && !object.slots().iter().any(is_not_loaded) {
@@ -248,7 +250,7 @@ impl Vm {
             self.run_initializer(object)?;
         }
         let Some(instance) = real_instance(object).cloned() else { return Ok(None) };
-        let proxy = Class::of(object).new_object();
+        let proxy = self.new_object(Class::of(object));
         proxy.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false);
         become_proxy(&proxy, &self.clone_object(&instance, changes)?);
         Ok(Some(proxy))
@@ -263,6 +265,7 @@ fn begin_laziness(object: &Object, options: LazyOptions) {
     object.with_dynamic_properties(|state| {
         state.insert(INITIALIZER, options.initializer);
         state.insert(FUNCTION, Value::opaque(options.callable.function));
+        state.insert(MAGIC_NAME, options.callable.magic_name);
         if !options.callable.this.is_undef() {
             state.insert(THIS, options.callable.this);
         }

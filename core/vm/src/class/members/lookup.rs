@@ -37,7 +37,7 @@ impl Class {
     }
 
     /// The property that `$this->name` is in this class's methods, whatever the subclass, if no hook can intervene.
-    pub fn fixed_property(&'static self, name: &Str) -> Option<(&'static Property, crate::code::op::PropertyCache)> {
+    pub fn fixed_property(&'static self, name: &Str) -> Option<(&'static Property, crate::code::cache::PropertyCache)> {
         let Lookup::Declared(property) = self.lookup(name, Some(self)) else { return None };
         (!property.has_hooks()).then(|| (property, property.cache(Some(self))))
     }
@@ -83,7 +83,7 @@ impl Class {
 
     fn all_properties(object: &Object) -> Vec<PropertyValue> {
         let declared = Class::of(object).slots.iter().zip(object.slots()).filter_map(|(&declared, value)| {
-            Some(PropertyValue { name: declared?.name.clone(), declared, value: value.element_copy() })
+            Some(PropertyValue { name: declared?.name.to_str(), declared, value: value.element_copy() })
         });
         // A lazy object keeps its own state among them, under integer keys.
         let dynamic = object.dynamic_properties().into_iter().flat_map(Array::iter).filter_map(|(key, value)| {

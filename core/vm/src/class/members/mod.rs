@@ -9,79 +9,152 @@ pub mod lazy;
 pub(crate) mod lookup;
 pub(crate) mod properties;
 
-use jitlab_bytecode::{ClassKind, Modifiers};
+use jitlab_bytecode::{ClassKind, Initializer, Modifiers, Opcode, TypeSet};
 use jitlab_runtime::{Array, Key, Object, Str, Value};
 
+pub(crate) use self::constants::ConstantWork;
 use super::{Class, Property};
 use crate::builtin::closure;
 use crate::call::callable::{Uncallable, keyword};
-use crate::{Function, Result, Vm};
+use crate::{Function, RequestSlot, Result, Vm};
 
 /// A typed property that has never had a value. Unlike one that was unset, it does not call `__get`.
 pub(super) fn uninitialized() -> Value {
     Value::undefined_because(Value::NEVER_SET)
 }
 
+/// What a request has computed for a class, beside its constants and static properties.
+pub struct Members {
+    /// Empty unless the class has computed defaults.
+    defaults: Box<[Value]>,
+    /// Those of a backed enum, by their values.
+    pub(super) cases: Array,
+}
+
+impl Class {
+    /// The slot that must be filled before an instruction that names this class can take its fast path, if any.
+    #[inline(always)]
+    pub fn members_needed_by(&self, opcode: Opcode) -> Option<RequestSlot<Members>> {
+        let is_needed = match opcode {
+            Opcode::New => self.has_computed_members,
+            Opcode::GetClassConstant => self.kind == ClassKind::Enum && self.declaration().backing_type.is_some(),
+            Opcode::GetStaticProp | Opcode::GetStaticPropQuiet | Opcode::StaticPropPlace => true,
+            _ => false,
+        };
+        is_needed.then_some(self.members)
+    }
+
+    /// What the slots of a new object hold, if that is the same in every request and one has been made.
+    #[inline(always)]
+    pub fn fixed_defaults(&self) -> Option<&[Value]> {
+        self.literal_defaults.get().filter(|_| !self.has_computed_defaults).map(Box::as_ref)
+    }
+}
+
+impl Property {
+    pub(super) fn has_computed_default(&self) -> bool {
+        matches!(self.default_initializer(), Some((_, Initializer::Code(_))))
+    }
+}
+
 impl Vm {
     /// Computes the constants, the defaults and the static properties, which may run PHP.
     #[inline]
     pub fn initialize_class(&mut self, class: &'static Class) -> Result<()> {
-        if class.initialized.get() { Ok(()) } else { self.compute_members(class) }
+        if self.is_filled(class.members) { Ok(()) } else { self.compute_members(class) }
     }
 
     fn compute_members(&mut self, class: &'static Class) -> Result<()> {
         if let Some(parent) = class.parent {
             self.initialize_class(parent)?;
         }
-        for constant in class.constants.values().filter(|constant| constant.may_run_code()) {
-            self.constant_value(constant)?;
-        }
-        if class.declaration().backing_type.is_some() {
-            let cases = self.index_cases(class)?;
-            class.cases.get_or_init(|| cases);
-        }
-        let mut defaults = class.parent.map_or_else(Vec::new, |parent| parent.defaults().to_vec());
-        defaults.resize(class.slots.len(), Value::UNDEF);
-        for &property in class.properties.values().filter(|property| property.class == class) {
-            let mut value = self.default_of(property)?;
-            // An autoloader may have used the class meanwhile.
-            if class.initialized.get() {
-                return Ok(());
+        if class.has_computed_members {
+            for constant in class.constants.values().filter(|constant| constant.computed_slot().is_some()) {
+                self.constant_value(constant)?;
             }
-            if !property.is_static() {
-                defaults[property.slot] = value;
+        }
+        let cases = if class.declaration().backing_type.is_some() { self.index_cases(class)? } else { Array::new() };
+        let mut defaults = self.inherited_defaults(class);
+        for &property in class.properties.values().filter(|property| property.class == class) {
+            if property.static_slot.is_none() && !class.has_computed_defaults {
                 continue;
             }
-            if property.ty.is_some() {
-                let cell = jitlab_runtime::Ref::new(value);
-                cell.add_constraint(std::ptr::from_ref(property).cast());
-                value = cell.into();
+            let value = self.default_of(property)?;
+            // An autoloader may have used the class meanwhile.
+            if self.is_filled(class.members) {
+                return Ok(());
             }
-            // SAFETY: nothing points at a static property before its class is initialized.
-            unsafe { *property.static_value.get() = value };
+            match property.static_slot {
+                Some(slot) => self.set_slot_value(slot, with_type_of(property, value)),
+                None => defaults[property.slot] = value,
+            }
         }
-        class.shape.defaults.replace(defaults);
-        class.initialized.set(true);
+        if !self.is_filled(class.members) {
+            let members = Box::new(Members { defaults: defaults.into(), cases });
+            // SAFETY: the request keeps the box until it ends, and its slots are cleared then.
+            self.fill(class.members, Some(unsafe { &*std::ptr::from_ref(&*members) }));
+            self.request.class_members.push(members);
+        }
         Ok(())
+    }
+
+    /// A row for the class's defaults that starts with its parent's, or nothing if they are all literals.
+    fn inherited_defaults(&mut self, class: &'static Class) -> Vec<Value> {
+        if !class.has_computed_defaults {
+            return Vec::new();
+        }
+        let mut defaults = class.parent.map_or_else(Vec::new, |parent| self.defaults_of(parent).to_vec());
+        defaults.resize(class.slots.len(), Value::UNDEF);
+        defaults
     }
 
     fn default_of(&mut self, property: &'static Property) -> Result<Value> {
         match property.default_initializer() {
-            Some((unit, default)) => {
+            Some((unit, default @ Initializer::Code(_))) => {
                 let value = self.evaluate(unit, default, Some(property.class))?;
                 self.conform_to_property(property, value, true, "property")
             }
-            None if property.ty.is_some() || property.is_virtual() => Ok(uninitialized()),
-            None => Ok(Value::NULL),
+            _ => Ok(self.literal_default_of(property)),
         }
     }
 
-    /// Where `Class::$name` lives, or why the innermost PHP code cannot reach it.
+    /// Undefined if the default is computed. The compiler has checked a literal against the type.
+    fn literal_default_of(&mut self, property: &Property) -> Value {
+        let make = || match property.default_initializer() {
+            Some((_, Initializer::Literal(literal))) => {
+                let value = self.engine.cache.lasting_value(literal);
+                let wants_float = property.ty.as_ref().is_some_and(|ty| ty.tags & TypeSet::NUMBER == TypeSet::FLOAT);
+                value.as_int().filter(|_| wants_float).map_or(value, |int| (int as f64).into())
+            }
+            Some(_) => Value::UNDEF,
+            None if property.ty.is_some() || property.is_virtual() => uninitialized(),
+            None => Value::NULL,
+        };
+        property.literal_default.get_or_init(make).clone()
+    }
+
+    /// What the slots of a new object hold. Until the class is initialized, the computed ones are undefined.
+    #[inline(never)]
+    pub(super) fn defaults_of(&mut self, class: &'static Class) -> &'static [Value] {
+        if let Some(members) = self.declared(class.members).filter(|_| class.has_computed_defaults) {
+            return &members.defaults;
+        }
+        let default_of = |slot: &Option<&Property>| slot.map_or(Value::UNDEF, |it| self.literal_default_of(it));
+        class.literal_defaults.get_or_init(|| class.slots.iter().map(default_of).collect())
+    }
+
+    /// An object with default properties, of a class that [`Self::instantiate`] would accept and initialize.
+    #[inline(always)]
+    pub fn new_object(&mut self, class: &'static Class) -> Object {
+        Object::new(&class.shape, class.fixed_defaults().unwrap_or_else(|| self.defaults_of(class)))
+    }
+
+    /// The property `Class::$name`, initialized, or why the innermost PHP code cannot reach it.
     pub(crate) fn static_property(
         &mut self,
         class: &'static Class,
         name: &Str,
-    ) -> Result<std::result::Result<*mut Value, String>> {
+    ) -> Result<std::result::Result<&'static Property, String>> {
         let full_name = || format!("{}::${name}", class.display_name());
         Ok(match class.properties.get(name).filter(|property| property.is_static()) {
             Some(property) if property.is_visible_from(self.scope()) => {
@@ -93,11 +166,17 @@ impl Vm {
                         full_name()
                     ))?;
                 }
-                Ok(property.static_value.get())
+                Ok(property)
             }
             Some(property) => Err(format!("Cannot access {} property {}", keyword(property.visibility), full_name())),
             None => Err(format!("Access to undeclared static property {}", full_name())),
         })
+    }
+
+    /// Where a static property lives until the request ends.
+    #[inline(always)]
+    pub(crate) fn static_place(&self, property: &Property) -> *mut Value {
+        self.slot_place(property.static_slot.expect("the property is static"))
     }
 
     /// A new object whose constructor has not run.
@@ -109,7 +188,7 @@ impl Vm {
         if let Some(kind) = kind {
             return Err(self.error(format!("Cannot instantiate {kind} {}", class.display_name())));
         }
-        match &*class.name {
+        match &class.name[..] {
             b"Closure" => return Err(self.error("Instantiation of class Closure is not allowed")),
             b"Generator" => {
                 let message =
@@ -119,7 +198,7 @@ impl Vm {
             _ => {}
         }
         self.initialize_class(class)?;
-        let object = class.new_object();
+        let object = self.new_object(class);
         if class.is_throwable {
             self.record_origin(&object);
         }
@@ -154,7 +233,7 @@ impl Vm {
         if let Some(proxy) = self.clone_lazy(object, changes)? {
             return Ok(proxy);
         }
-        let copy = class.new_object();
+        let copy = self.new_object(class);
         for (slot, value) in object.slots().iter().enumerate() {
             let value = value.element_copy();
             if let Some((reference, property)) =
@@ -196,4 +275,14 @@ impl Vm {
         }
         self.set_property(copy, &name.to_str(), value.copied()).map(drop)
     }
+}
+
+/// The value as a static property holds it.
+fn with_type_of(property: &'static Property, value: Value) -> Value {
+    if property.ty.is_none() {
+        return value;
+    }
+    let cell = jitlab_runtime::Ref::new(value);
+    cell.add_constraint(std::ptr::from_ref(property).cast());
+    cell.into()
 }

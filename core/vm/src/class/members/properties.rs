@@ -6,7 +6,7 @@ use jitlab_runtime::{Array, Key, Object, ObjectFlags, Str, Tag, Value, layout};
 use super::lazy;
 use crate::call::callable::keyword;
 use crate::class::{Class, Lookup, Property};
-use crate::code::op::PropertyCache;
+use crate::code::cache::PropertyCache;
 use crate::{Function, Level, Result, Thrown, Vm, type_name};
 
 /// A magic method that is running for this object and name, and so is not called for them again.
@@ -99,7 +99,7 @@ impl Vm {
 
     /// A proxy's guards cover its instance too.
     fn is_guarded(&self, method: &Function, object: &Object, name: &Str) -> bool {
-        self.magic_guards.iter().any(|(running, holder, held)| {
+        self.request.magic_guards.iter().any(|(running, holder, held)| {
             // SAFETY: the guard's object is the `$this` of a running method.
             let holder = unsafe { Object::at(*holder) };
             let is_same = |other: &Object| other.address() == object.address();
@@ -121,9 +121,9 @@ impl Vm {
 
     fn guarded<R>(&mut self, method: &Function, object: &Object, name: &Str, call: impl FnOnce(&mut Self) -> R) -> R {
         let held = object.clone();
-        self.magic_guards.push((method.address(), held.address(), name.clone()));
+        self.request.magic_guards.push((method.address(), held.address(), name.clone()));
         let result = call(self);
-        self.magic_guards.pop();
+        self.request.magic_guards.pop();
         result
     }
 
@@ -466,7 +466,7 @@ impl Vm {
         let Some(ty) = &property.ty else { return Ok(place) };
         if access == Access::Reference {
             if self.is_about_to_rebind() {
-                self.rebinding = Some(property);
+                self.request.rebinding = Some(property);
             } else if slot.is_undef() && !ty.tags.contains(TypeSet::NULL) {
                 let name = property.full_name();
                 return Err(

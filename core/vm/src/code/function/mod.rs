@@ -5,20 +5,21 @@
 
 mod link;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, OnceCell};
 use std::mem::offset_of;
 
 use jitlab_bytecode as bytecode;
 use jitlab_bytecode::{FunctionFlags, FunctionId, Modifiers, Output, Ownership, Pc, Signature, Visibility, stand_ins};
-use jitlab_runtime::{Array, Str};
+use jitlab_runtime::{Interned, Str, Value};
 
+use self::link::CodeBlock;
 pub(crate) use self::link::plain_value;
 use crate::builtin::Builtin;
 use crate::code::op::Op;
+use crate::engine::units::Unit;
 use crate::instrument::verification::Claims;
-use crate::load::Unit;
 use crate::tier::{Entry, interpret};
-use crate::{Class, Type, leak};
+use crate::{Class, RequestSlot, SMALL_FRAME_SLOTS, Type};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Body {
@@ -32,7 +33,7 @@ pub(crate) enum Body {
 #[repr(C, align(64))]
 pub struct Function {
     /// Runs a frame whose header and parameters are written: compiled code, or the way into the interpreter.
-    pub entry: Cell<Entry>,
+    pub(crate) entry: Cell<Entry>,
     pub(crate) code: Cell<*const Op>,
     /// With this many arguments, a call needs nothing but to leave the rest undefined. Empty until the code is linked.
     pub(crate) plain_arity: Cell<(u32, u32)>,
@@ -51,7 +52,7 @@ pub struct Function {
     pub flags: FunctionFlags,
     /// It is `#[Deprecated]` or `#[NoDiscard]`.
     pub(crate) announces_calls: bool,
-    pub name: Str,
+    pub name: Interned,
     pub scope: Option<&'static Class>,
     pub visibility: Visibility,
     pub modifiers: Modifiers,
@@ -60,7 +61,8 @@ pub struct Function {
     pub signature: &'static Signature,
     pub param_types: Vec<Option<Type>>,
     pub return_type: Option<Type>,
-    pub(crate) statics: RefCell<Array>,
+    /// That of its name, once it has been declared.
+    pub(crate) name_slot: OnceCell<RequestSlot<Function>>,
     linked: OnceCell<Linked>,
 }
 
@@ -69,10 +71,13 @@ pub struct Linked {
     pub bytecode: &'static bytecode::Function,
     /// One for each instruction of the bytecode.
     pub ops: &'static [Op],
-    pub(crate) variable_names: Vec<Str>,
+    pub(crate) variable_names: Vec<Interned>,
+    /// Each holds a reference, once its static variable has a value. A closure keeps its own instead.
+    pub(crate) statics: Vec<RequestSlot<Value>>,
     /// One for each instruction if types are being verified, and otherwise none.
     claims: Vec<Claims>,
     ownership: OnceCell<Ownership>,
+    _block: CodeBlock,
 }
 
 impl Linked {
@@ -90,14 +95,10 @@ impl Linked {
         let opens =
             |instr: &bytecode::Instr| instr.dst == code[pc as usize].a && instr.op.info().output == Output::Window;
         let opener = code[..pc as usize].iter().rposition(opens).map(|pc| &self.ops[pc]);
-        opener.into_iter().flat_map(|opener| {
-            let is_keyed_by_function = opener.opcode == bytecode::Opcode::InitCallable;
-            // SAFETY: the cache of an instruction that opens a window holds functions.
-            opener
-                .cache
-                .entries()
-                .map(move |(key, data)| unsafe { Function::at(if is_keyed_by_function { key } else { data }) })
-        })
+        let named = opener.and_then(|op| op.named_function()?.latest());
+        let methods = opener.and_then(Op::methods).into_iter().flat_map(|cache| cache.entries());
+        let closures = opener.and_then(Op::closures).into_iter().flat_map(|cache| cache.iter());
+        named.into_iter().chain(methods.map(|(_, method)| method)).chain(closures)
     }
 
     pub fn has_hooked_instruction(&self) -> bool {
@@ -109,15 +110,31 @@ impl Linked {
     }
 }
 
+impl PartialEq for Function {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Function {}
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.full_name())
+    }
+}
+
 impl Function {
     pub const ENTRY: i32 = offset_of!(Self, entry) as i32;
     pub const BY_REF_MASK: i32 = offset_of!(Self, by_ref_mask) as i32;
 
-    pub(crate) fn new(name: Str, body: Body, scope: Option<&'static Class>) -> Self {
+    pub(crate) fn new(name: Interned, body: Body, scope: Option<&'static Class>) -> Self {
+        const NO_SIGNATURE: &Signature = &Signature { params: Vec::new(), returns: None };
         let (signature, code) = match body {
             Body::Php(unit, id) => (&unit.program.function(id).signature, Some(unit.program.function(id))),
             Body::Builtin(builtin) => (builtin.signature(), None),
-            Body::Magic(_) => (&*leak(Signature::default()), None),
+            Body::Magic(_) => (NO_SIGNATURE, None),
         };
         let params = &signature.params;
         let by_ref =
@@ -153,14 +170,9 @@ impl Function {
             param_types: params.iter().map(|param| param.ty.as_ref().map(|ty| Type::new(ty, scope))).collect(),
             return_type: signature.returns.as_ref().map(|ty| Type::new(ty, scope)),
             body,
-            statics: RefCell::default(),
+            name_slot: OnceCell::new(),
             linked: OnceCell::new(),
         }
-    }
-
-    /// A built-in that belongs to no class. It is never freed, so callers keep it.
-    pub(crate) fn of_builtin(builtin: &'static Builtin) -> &'static Self {
-        leak(Self::new(builtin.name.into(), Body::Builtin(builtin), None))
     }
 
     #[inline(always)]
@@ -189,9 +201,23 @@ impl Function {
         }
     }
 
+    pub(crate) fn id(&self) -> Option<FunctionId> {
+        if let Body::Php(_, id) = self.body { Some(id) } else { None }
+    }
+
+    /// Keeps it for as long as the engine keeps any code. One from `eval` otherwise goes with its last closure.
+    pub fn pin(&self) {
+        self.unit().inspect(|unit| unit.pin());
+    }
+
+    /// Where the request keeps a static variable of a linked function that is not a closure.
+    pub fn static_slot(&self, number: u32) -> Option<RequestSlot<Value>> {
+        self.linked.get()?.statics.get(number as usize).copied()
+    }
+
     /// The file of code that the user wrote.
     pub fn file(&self) -> Option<&'static Str> {
-        self.unit().filter(|unit| !unit.is_builtin).map(|unit| &unit.file)
+        self.unit().filter(|unit| !unit.is_builtin).map(|unit| &*unit.file)
     }
 
     pub fn is_static(&self) -> bool {
@@ -206,9 +232,13 @@ impl Function {
     /// once the missing parameters are undefined.
     pub fn takes_directly(&self, argument_count: u32) -> bool {
         self.linked.get().is_some()
-            && !self.is_variadic()
-            && !self.announces_calls
+            && self.has_plain_frame()
             && (self.required_count..=self.param_count).contains(&argument_count)
+    }
+
+    /// Whether entering it takes no more than a check of where its frame starts.
+    fn has_plain_frame(&self) -> bool {
+        !self.is_variadic() && !self.announces_calls && self.slot_count <= SMALL_FRAME_SLOTS
     }
 
     #[inline(always)]
@@ -251,7 +281,7 @@ impl Function {
     /// `address` came from [`Self::address`].
     #[inline(always)]
     pub unsafe fn at(address: usize) -> &'static Self {
-        // SAFETY: functions are never freed.
+        // SAFETY: a function outlives all that has its address.
         unsafe { &*(address as *const Self) }
     }
 

@@ -61,7 +61,7 @@ fn describe(this: &Object) -> Array {
     let mut fields = Array::new();
     if let Some(function) = Generator::of(this).map(Generator::function) {
         let class = function.scope.filter(|_| !function.flags.contains(FunctionFlags::CLOSURE));
-        let name = class.map_or(function.name.clone(), |class| Str::concat(&[&class.name, b"::", &function.name]));
+        let name = class.map_or(function.name.to_str(), |class| Str::concat(&[&class.name, b"::", &function.name]));
         fields.insert_named("function", name);
     }
     fields

@@ -256,8 +256,9 @@ pub(crate) fn start_generator(vm: &mut Vm, site: Site) -> Result<Status> {
         next_key: 0.into(),
         past_first_yield: false.into(),
     };
-    let class = vm.generator_class.unwrap_or_else(|| vm.builtin_class("Generator"));
-    let object = vm.generator_class.insert(class).new_object();
+    let class = vm.engine.cache.generator_class.unwrap_or_else(|| vm.builtin_class("Generator"));
+    vm.engine.cache.generator_class = Some(class);
+    let object = vm.new_object(class);
     let has_finally = function.linked().bytecode.handlers.iter().any(|handler| handler.kind == HandlerKind::Finally);
     object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, has_finally);
     // SAFETY: the frame is complete, and its caller takes the result from its first slot.
@@ -336,7 +337,7 @@ impl Vm {
         match &source {
             Source::Generator(object) => {
                 let inner = Generator::of(object).expect("the source is a generator");
-                self.start(inner)?;
+                self.without_nesting(|vm| vm.start(inner))?;
                 if inner.is_finished() {
                     let returned = inner.values.borrow().returned.clone();
                     return returned.map(Some).ok_or_else(|| self.lost_source());
@@ -398,7 +399,11 @@ impl Vm {
 
     /// Runs the generator to its next `yield` or its end.
     fn wake(&mut self, generator: &Generator, mut wake: Wake) -> Result<()> {
-        let frame = self.reserve_stack()?;
+        self.settle()?;
+        let slots = generator.function.slot_count;
+        let Some(frame) = self.room_for_frame(slots) else {
+            return self.with_more_room(slots, |vm| vm.wake(generator, wake));
+        };
         let state = generator.state.get();
         match (state, wake) {
             (State::Running | State::Delegating, _) => {
@@ -419,6 +424,7 @@ impl Vm {
         }
         generator.state.set(State::Running);
         let (caller, outer) = (self.frame, std::mem::replace(&mut self.generator, generator));
+        self.nesting += 1;
         // SAFETY: the saved frame is complete, and nothing lives at the top of the stack.
         let outcome = unsafe {
             frame.cast::<Value>().copy_from_nonoverlapping(generator.saved_frame().cast(), generator.saved.len());
@@ -431,6 +437,7 @@ impl Vm {
             };
             if status == Status::LEFT_THROWING { Err(Thrown::already()) } else { Ok(Frame::slot(frame, 0).read()) }
         };
+        self.nesting -= 1;
         (self.frame, self.generator) = (caller, outer);
         if generator.state.get() == State::Running {
             generator.state.set(State::Finished);
@@ -460,7 +467,7 @@ impl Vm {
                 return Status::SETTLE;
             }
             (*frame).pc = (*frame).pc.add(1);
-            let entry = if self.tier.is_some() { self.count_iteration(frame, op, (*frame).pc) } else { None };
+            let entry = if self.engine.tier.is_some() { self.count_iteration(frame, op, (*frame).pc) } else { None };
             entry.map_or(Status::INTERPRET, |entry| entry(self, frame))
         }
     }

@@ -55,10 +55,9 @@ pub fn get_dim(site: Site) -> Option<Status> {
 fn element(site: Site, array: &Array) -> Option<Option<&Value>> {
     let key = key_of(site.peek(B).dereferenced())?;
     let (Key::Str(name), OperandKind::Const) = (key, site.op.kinds[B]) else { return Some(array.get(key)) };
-    Some(array.value_if_key_at(site.op.cache.key.get(), name).or_else(|| {
+    Some(array.value_if_key_at(site.key_position().get(), name).or_else(|| {
         let position = array.position_of_name(name)?;
-        site.op.cache.key.set(position);
-        site.op.cache.data.update(|moves| moves + 1);
+        site.key_position().note_move_to(position);
         array.next_from(position).map(|(_, value)| value)
     }))
 }

@@ -5,14 +5,20 @@ use super::*;
 #[inline(always)]
 pub fn instance_of(site: Site) -> Option<Status> {
     let dst = Destination::of(site)?;
-    let answer = site.op.cache.get_for(Class::of(site.peek(A).as_object()?))?;
+    let answer = site.instance_tests().get(Class::of(site.peek(A).as_object()?))?;
     site.release(A);
-    dst.put(answer == 1)
+    dst.put(answer)
+}
+
+#[inline(always)]
+pub fn class_constant(vm: &Vm, site: Site) -> Option<Status> {
+    let constant = site.class_constants().get(ready_class(vm, site, Opcode::GetClassConstant)?)?;
+    Destination::of(site)?.put(vm.known_value(constant)?.clone())
 }
 
 #[inline(always)]
 fn property<'a>(site: Site, object: &Object) -> Option<(&'a mut Value, PropertyCache)> {
-    let cache = PropertyCache::decode(site.op.cache.get_for(Class::of(object))?);
+    let cache = site.properties().get(Class::of(object))?;
     // SAFETY: the offset is that of a slot in objects of this class.
     Some((unsafe { &mut *((object.address() + cache.offset as usize) as *mut Value) }, cache))
 }
@@ -28,7 +34,7 @@ pub fn get_prop(site: Site) -> Option<Status> {
 /// For a site that computes the name, or has seen more classes than its cache holds.
 #[inline(always)]
 pub fn get_any_prop(vm: &mut Vm, site: Site) -> Option<Status> {
-    (site.op.kinds[B] != OperandKind::Const || site.op.cache.is_full()).then_some(())?;
+    (site.op.kinds[B] != OperandKind::Const || site.properties().is_full()).then_some(())?;
     let (object, name) = (site.peek(A).dereferenced().as_object()?, site.peek(B).dereferenced().as_str()?);
     let slot = &object.slots()[vm.plain_property_slot(Class::of(object), name, site.function().scope)?];
     let (dst, value) =

@@ -19,17 +19,18 @@ use jitlab_runtime::{Array, Key, Kind, Object, Str, Tag, Value, number};
 use super::leaf::holds;
 use crate::call::callable::static_call_this;
 use crate::call::frame::Frame;
-use crate::code::op::{OperandKind, PropertyCache};
+use crate::code::cache::PropertyCache;
+use crate::code::op::OperandKind;
 use crate::code::profile::Profile;
 use crate::generic::Site;
 use crate::generic::elements::byte_at;
 use crate::generic::iteration::position;
-use crate::generic::members::{cached_class, forwards_called_class};
+use crate::generic::members::{named_class, ready_class};
 use crate::generic::site::{A, B, C, key_of};
 use crate::generic::variables::named_global;
 use crate::operators::arithmetic::{append, on_numbers, update_quietly};
 use crate::tier::Status;
-use crate::{Class, ClassCheck, Function, Vm};
+use crate::{Class, Function, Vm};
 
 const DONE: Option<Status> = Some(Status::DONE);
 
@@ -130,8 +131,12 @@ pub fn join(site: Site) -> Option<()> {
 /// A concatenation of strings whose result is its first operand.
 #[inline(always)]
 pub fn extend(site: Site) -> Option<()> {
-    let (head, tail) = (site.slot(A).as_str_mut()?, site.peek(B).as_str()?);
-    (!head.is_empty() && head.address() != tail.address()).then(|| head.push_bytes(tail))?;
+    // Both may be one slot, which must not be borrowed twice.
+    if site.peek(A).payload() == site.peek(B).payload() {
+        return None;
+    }
+    let tail = site.peek(B).as_str()?;
+    site.slot(A).as_str_mut().filter(|head| !head.is_empty())?.push_bytes(tail);
     site.release(B);
     Some(())
 }
@@ -275,11 +280,12 @@ pub fn update(site: Site) -> Option<Status> {
     update_in_place(site, site.borrowed_place()?, B).and(DONE)
 }
 
-/// A global constant, or one of a class whose name is not `static`.
+/// A deprecated constant's slot holds no PHP value.
 #[inline(always)]
-pub fn fixed_constant(site: Site) -> Option<Status> {
-    // SAFETY: the data is null or a constant's value, which is never freed.
-    Destination::of(site)?.put(unsafe { (site.op.cache.data.get() as *const Value).as_ref() }?.clone())
+pub fn constant(vm: &Vm, site: Site) -> Option<Status> {
+    let dst = Destination::of(site)?;
+    let constant = vm.constant_in(site.named_constant().resolve(vm)).filter(|constant| !constant.is_deprecated())?;
+    dst.put(constant.value().clone())
 }
 
 #[inline(always)]
@@ -295,7 +301,7 @@ pub fn share_reference(site: Site) -> Option<Status> {
 
 #[inline(always)]
 pub fn bind_ref(vm: &Vm, site: Site) -> Option<Status> {
-    (vm.rebinding.is_none() && site.is_temp(B) && site.peek(B).tag() == Tag::Ref).then_some(())?;
+    (vm.request.rebinding.is_none() && site.is_temp(B) && site.peek(B).tag() == Tag::Ref).then_some(())?;
     drop(std::mem::replace(site.borrowed_place()?, take(site, B)));
     DONE
 }

@@ -28,7 +28,7 @@ pub fn get_byte(site: Site) -> Option<()> {
 #[inline(always)]
 pub fn get_key(site: Site) -> Option<()> {
     let (dst, array) = (vacant(site)?, site.slot(A).as_array()?);
-    put_member(site, dst, array.value_if_key_at(site.op.cache.key.get(), site.literal(B).as_str()?)?)
+    put_member(site, dst, array.value_if_key_at(site.key_position().get(), site.literal(B).as_str()?)?)
 }
 
 /// The element under a string that is not a temporary and cannot be an integer. It keeps the cache as `fast` does.
@@ -37,8 +37,8 @@ fn named_element<'a>(site: Site) -> Option<Option<&'a Value>> {
     let (array, name) = (site.slot(A).dereferenced().as_array()?, site.peek(B).as_str()?);
     (!site.is_temp(B) && *name.first()? > b'9').then_some(())?;
     let Some(position) = array.position_of_very_name(name)? else { return Some(None) };
-    if site.op.kinds[B] == OperandKind::Const && site.op.cache.key.replace(position) != position {
-        site.op.cache.data.update(|moves| moves + 1);
+    if site.op.kinds[B] == OperandKind::Const && site.key_position().get() != position {
+        site.key_position().note_move_to(position);
     }
     array.value_if_key_at(position, name).map(Some)
 }

@@ -15,7 +15,7 @@ use jitlab_runtime::{Str, Tag, Value};
 
 use super::fast::{callee, open};
 use crate::Class;
-use crate::code::op::{OperandKind, PropertyCache};
+use crate::code::op::OperandKind;
 use crate::code::profile::Profile;
 use crate::generic::Site;
 use crate::generic::iteration::position;

@@ -67,11 +67,11 @@ fn leading_integer(text: &[u8]) -> i64 {
 /// All but [`Vm::find_setting`] panic at a name that is not in the table.
 impl Vm {
     pub fn find_setting(&self, name: &[u8]) -> Option<&'static Setting> {
-        self.settings.0.get(name).map(|stored| stored.setting)
+        self.request.settings.0.get(name).map(|stored| stored.setting)
     }
 
     pub fn ini_or_null(&self, name: &str) -> Option<&[u8]> {
-        self.settings.0[name.as_bytes()].text.as_deref()
+        self.request.settings.0[name.as_bytes()].text.as_deref()
     }
 
     pub fn ini(&self, name: &str) -> &[u8] {
@@ -79,7 +79,7 @@ impl Vm {
     }
 
     pub fn ini_number(&self, name: &str) -> i64 {
-        self.settings.0[name.as_bytes()].number
+        self.request.settings.0[name.as_bytes()].number
     }
 
     pub fn ini_is_on(&self, name: &str) -> bool {
@@ -93,10 +93,10 @@ impl Vm {
 
     /// Takes any value. Those from a user are checked first, by the library.
     pub fn set_ini(&mut self, name: &str, text: Option<&[u8]>) {
-        let stored = self.settings.0.get_mut(name.as_bytes()).expect("the setting is in the table");
+        let stored = self.request.settings.0.get_mut(name.as_bytes()).expect("the setting is in the table");
         stored.number = stored.setting.value_type.number(text.unwrap_or_default());
         stored.text = text.map(|text| Cow::Owned(text.to_vec()));
-        self.ini_changes += 1;
+        self.request.ini_changes += 1;
         self.apply_setting(name);
     }
 
@@ -107,12 +107,14 @@ impl Vm {
     /// Copies a setting to where the VM reads it.
     fn apply_setting(&mut self, name: &str) {
         match name {
-            "error_reporting" => self.error_reporting = self.configured_error_reporting(),
-            "ignore_user_abort" => self.output.ignores_failure = self.ini_is_on(name),
+            "error_reporting" => self.request.error_reporting = self.configured_error_reporting(),
+            "ignore_user_abort" => self.request.output.ignores_failure = self.ini_is_on(name),
             "max_execution_time" => self.set_time_limit(self.ini_number(name).try_into().unwrap_or(0)),
-            "memory_limit" => crate::request::set_memory_limit(self.ini_number(name).try_into().unwrap_or(usize::MAX)),
-            "precision" => self.precision = self.ini_number(name) as i32,
-            "zend.enable_gc" => self.collector_enabled = self.ini_is_on(name),
+            "memory_limit" => {
+                super::memory_limit::set_memory_limit(self.ini_number(name).try_into().unwrap_or(usize::MAX))
+            }
+            "precision" => self.request.precision = self.ini_number(name) as i32,
+            "zend.enable_gc" => self.request.collector_enabled = self.ini_is_on(name),
             _ => {}
         }
     }

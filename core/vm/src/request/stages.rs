@@ -1,0 +1,111 @@
+//! A request from start to end: the main script, uncaught exceptions, shutdown functions and the last destructors.
+
+use std::path::Path;
+
+use jitlab_runtime::{Object, Str, Value};
+
+use super::FAILURE;
+use crate::errors::pending::cancel_destructors;
+use crate::errors::throwable::{Unwinding, location_of, message_of};
+use crate::{Class, Diagnostic, Level, OutputBuffer, Result, Vm};
+
+impl Vm {
+    /// Runs a script as `php` does, and gives the exit status. `arguments` becomes `$argv`.
+    pub fn run_script(&mut self, path: &Path, source: &[u8], arguments: &[&[u8]]) -> i32 {
+        self.define_superglobals(arguments);
+        let mut status = 0;
+        let file = self.note_included(path);
+        self.run_stage(&mut status, |vm| {
+            vm.run_automatic_file("auto_prepend_file")?;
+            vm.run_main(&file, source)?;
+            vm.run_automatic_file("auto_append_file")
+        });
+        self.run_stage(&mut status, Self::run_shutdown_functions);
+        self.run_stage(&mut status, Self::destruct_everything);
+        while !self.request.output.buffers.is_empty() {
+            self.run_stage(&mut status, |vm| vm.drain_output_buffer(OutputBuffer::FINAL));
+        }
+        self.request.output.flush();
+        self.engine.opcode_hooks.iter_mut().for_each(|(_, hook)| hook.finish());
+        self.set_time_limit(0);
+        if self.request.output.take_failure() { FAILURE } else { status }
+    }
+
+    /// However a stage ends, the next one still runs.
+    fn run_stage(&mut self, status: &mut i32, stage: impl Fn(&mut Self) -> Result<()>) {
+        let has_ended = self.run_unless_exhausted(&mut |vm| {
+            let outcome = stage(vm).and(vm.settle());
+            vm.end_stage(outcome, status);
+        });
+        if !has_ended {
+            *status = FAILURE;
+        }
+    }
+
+    fn end_stage(&mut self, mut outcome: Result<()>, status: &mut i32) {
+        while outcome.is_err() {
+            outcome = match self.unwinding.take() {
+                Some(Unwinding::Exception(exception)) => {
+                    *status = FAILURE;
+                    self.report_uncaught(exception).and(self.settle())
+                }
+                Some(Unwinding::Exit(code)) => return *status = code,
+                _ => {
+                    cancel_destructors();
+                    return *status = FAILURE;
+                }
+            };
+        }
+    }
+
+    /// The request goes on to its shutdown functions and destructors.
+    fn report_uncaught(&mut self, exception: Object) -> Result<()> {
+        if let Some(handler) = self.request.exception_handler.take() {
+            self.call(&handler, [exception.into()])?;
+            self.request.exception_handler.get_or_insert(handler);
+            return Ok(());
+        }
+        let diagnostic = self.describe_uncaught(&exception)?;
+        self.display(diagnostic);
+        Ok(())
+    }
+
+    pub fn describe_uncaught(&mut self, exception: &Object) -> Result<Diagnostic> {
+        let (file, line) = location_of(exception);
+        let (level, message) = match &Class::of(exception).name[..] {
+            b"ParseError" => (Level::Parse, self.to_str(&message_of(exception))?),
+            b"CompileError" => (Level::CompileError, self.to_str(&message_of(exception))?),
+            _ => (Level::Error, Str::concat(&[b"Uncaught ", &self.to_str(&exception.into())?, b"\n  thrown"])),
+        };
+        Ok(Diagnostic { level, message, file, line })
+    }
+
+    fn run_shutdown_functions(&mut self) -> Result<()> {
+        let mut next = 0;
+        while let Some((function, arguments)) = self.request.shutdown_functions.get(next).cloned() {
+            self.call(&function, arguments)?;
+            next += 1;
+        }
+        Ok(())
+    }
+
+    /// First the objects that only a global holds, latest variable first; then all others, in order of their ids.
+    fn destruct_everything(&mut self) -> Result<()> {
+        let globals = self.request.globals.clone();
+        // A variable that is a reference, as `global` makes it, stays until the end.
+        let is_last_holder = |name: &Str| {
+            // SAFETY: the variable has just been found, and no PHP runs while it is looked at.
+            let variable = globals.find_defined(name).map(|place| unsafe { &*place });
+            variable.and_then(Value::as_object).is_some_and(|object| object.ref_count() == 1)
+        };
+        let mut progress = true;
+        while std::mem::take(&mut progress) {
+            for name in globals.names().iter().rev().filter(|name| is_last_holder(name)) {
+                globals.unset(name);
+                self.settle()?;
+                progress = true;
+            }
+        }
+        Object::all().iter().try_for_each(|object| self.destruct(object))
+    }
+}
