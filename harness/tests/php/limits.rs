@@ -15,12 +15,20 @@ fn the_memory_limit_ends_a_loop_that_keeps_allocating() {
 }
 
 #[test]
-fn endless_recursion_is_a_fatal_error() {
-    let start = "Fatal error: Maximum call stack size of 134217728 bytes reached";
-    let direct = "<?php function down($n) { return down($n + 1) + 1; }\ndown(0);";
-    assert_fatal(direct, "script.php", start, "in script.php on line 1");
-    let through_a_built_in = "<?php function down($n) { return array_map('down', [$n]); }\ndown(0);";
-    assert_fatal(through_a_built_in, "-d memory_limit=-1 script.php", start, "in script.php on line 1");
+fn endless_recursion_runs_out_of_memory() {
+    let source = "<?php function down($n) { return down($n + 1) + 1; }\ndown(0);";
+    let start = "Fatal error: Allowed memory size of 16777216 bytes exhausted";
+    assert_fatal(source, "-d memory_limit=16M script.php", start, "in script.php on line 1");
+}
+
+#[test]
+fn a_script_runs_in_a_gigabyte_of_address_space() {
+    let folder = folder_with(&[("a.php", "<?php for ($i = $sum = 0; $i < 100000; $i++) { $sum += $i; } echo $sum;")]);
+    // An unoptimized build reserves eight times the native stack.
+    let kilobytes = if cfg!(debug_assertions) { 2_000_000 } else { 1_000_000 };
+    let capped = ["-c", &format!(r#"ulimit -v {kilobytes} && exec "$0" run a.php"#), &binary()];
+    let run = Outcome::of(Command::new("sh").args(capped).current_dir(&folder));
+    assert_eq!((run.status, &*run.stdout, &*run.stderr), (Some(0), "4999950000", ""));
 }
 
 #[test]

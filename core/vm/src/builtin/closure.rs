@@ -54,18 +54,16 @@ impl Vm {
     }
 
     pub fn make_closure(&mut self, callable: Callable) -> Object {
-        callable.closure.unwrap_or_else(|| {
-            // A closure has no room for a name beside its function.
-            let function = match &callable.magic_name {
-                Some(name) => self.named_trampoline(callable.function, name),
-                None => callable.function,
-            };
-            let class = self.closure_class();
-            let closure = self.new_object(class);
-            closure.replace_slot(slots::FUNCTION, Value::opaque(function));
-            closure.replace_slot(slots::THIS, callable.this);
-            closure
-        })
+        if let Some(closure) = callable.closure {
+            return closure;
+        }
+        // A closure has no room for a name beside its function.
+        let function = self.named_function(&callable);
+        let class = self.closure_class();
+        let closure = self.new_object(class);
+        closure.replace_slot(slots::FUNCTION, Value::opaque(function));
+        closure.replace_slot(slots::THIS, callable.this);
+        closure
     }
 
     fn rebind(

@@ -157,8 +157,12 @@ impl Vm {
         };
         let Some(class) = self.find_class(&class_name, true)? else { return Ok(Err(Uncallable::NoClass(class_name))) };
         let callable = self.resolve_static_method(class, &name, false);
-        Ok(callable
-            .and_then(|it| if it.function.is_static() { Ok(it) } else { Err(Uncallable::NotStatic(it.function)) }))
+        Ok(match callable {
+            Ok(callable) if !callable.function.is_static() => {
+                Err(Uncallable::NotStatic(self.named_function(&callable)))
+            }
+            resolved => resolved,
+        })
     }
 
     pub(crate) fn resolve_function(&mut self, name: &Str) -> Resolved {
@@ -211,7 +215,8 @@ impl Vm {
     /// A name that the code has as a literal gets a function, which inline caches can hold. The others may be without
     /// number, so they share one.
     pub(crate) fn trampoline(&mut self, magic: &'static Function, name: &Str) -> Callable {
-        match name.as_interned() {
+        // What announces a call names it by its function.
+        match name.as_interned().or_else(|| magic.announces_calls.then(|| self.engine.intern(name))) {
             Some(name) => Callable::new(self.trampoline_function(magic, name), Value::UNDEF),
             None => Callable {
                 magic_name: Some(name.clone()),
@@ -220,10 +225,11 @@ impl Vm {
         }
     }
 
-    /// As the trampoline that has no name, with this one.
-    pub(crate) fn named_trampoline(&mut self, nameless: &'static Function, name: &Str) -> &'static Function {
+    /// The callable's function, or in place of a trampoline that has no name, one that has.
+    pub(crate) fn named_function(&mut self, callable: &Callable) -> &'static Function {
+        let Some(name) = &callable.magic_name else { return callable.function };
         let name = self.engine.intern(name);
-        self.trampoline_function(nameless.declaring(), name)
+        self.trampoline_function(callable.function.declaring(), name)
     }
 
     fn trampoline_function(&mut self, magic: &'static Function, name: Interned) -> &'static Function {

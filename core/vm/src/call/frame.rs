@@ -5,10 +5,11 @@
 
 use std::mem::{ManuallyDrop, offset_of};
 
-use jitlab_bytecode::{HEADER_SLOTS, Instr, Output, Pc};
+use jitlab_bytecode::{HEADER_SLOTS, Instr, Output, OwnedKind, Pc};
 use jitlab_runtime::{Array, Object, Str, Tag, Value};
 
 use crate::code::op::Op;
+use crate::errors::unwind::abandoned_temporaries;
 use crate::{Class, Function, Symbols, Vm};
 
 #[repr(C)]
@@ -200,6 +201,40 @@ impl Frame {
             extras.release();
             Self::release_header(frame);
         }
+    }
+
+    /// Shows the collector what a suspended frame holds. What its running instruction has taken is left out.
+    ///
+    /// # Safety
+    /// The frame's header is complete, and so is the rest as far as `pc` says. Each value in it owns a count.
+    pub(crate) unsafe fn trace(frame: *mut Frame, visit: &mut dyn FnMut(&Value)) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let header = &*frame;
+            header.trace_header(visit);
+            header.existing_extras().iter().flat_map(|extras| &extras.arguments).for_each(&mut *visit);
+            if header.function.is_builtin() {
+                return (0..header.argument_count).for_each(|index| visit(&*Self::variable(frame, index)));
+            }
+            // It has not started.
+            if header.pc.is_null() {
+                return;
+            }
+            (0..header.function.variable_count).for_each(|index| visit(&*Self::variable(frame, index)));
+            let linked = header.function.linked();
+            for owned in abandoned_temporaries(linked, header.pc_index()) {
+                let slot = Self::slot(frame, linked.bytecode.first_temp_slot() + owned.temp);
+                match owned.kind {
+                    OwnedKind::Window => (*slot.cast::<Self>()).trace_header(visit),
+                    _ => visit(&*slot),
+                }
+            }
+        }
+    }
+
+    fn trace_header(&self, visit: &mut dyn FnMut(&Value)) {
+        visit(&self.this);
+        self.closure().iter().for_each(|closure| visit(&closure.as_value()));
     }
 
     /// The arguments as they are now, as `func_get_args` gives them.

@@ -36,8 +36,8 @@ const LARGEST_SEGMENT_BYTES: usize = 1 << 20;
 /// An unoptimized build takes many times the native stack for the same work.
 pub(crate) const NATIVE_SCALE: usize = if cfg!(debug_assertions) { 8 } else { 1 };
 const REQUEST_NATIVE_BYTES: usize = NATIVE_SCALE * (64 << 20);
-/// As in PHP.
-const FIBER_NATIVE_BYTES: usize = NATIVE_SCALE * (2 << 20);
+/// In a release build this is PHP's 2 MiB.
+const FIBER_NATIVE_BYTES: usize = NATIVE_BYTES_PER_BYTE * FIBER_SEGMENT_BYTES + NATIVE_RESERVE + (768 << 10);
 /// The shortest frame is 64 bytes, so this allows each native frame of compiled code 4 KiB.
 const NATIVE_BYTES_PER_BYTE: usize = 64;
 /// For the Rust code that runs between two looks at the native stack.

@@ -1,14 +1,14 @@
 //! Fibers. Each has a native stack and a stack of frames, so it can be suspended anywhere, even in compiled code.
 //!
-//! The collector cannot see into a suspended fiber's frames, since compiled code keeps values in registers. What they
-//! hold stays alive until the fiber is destroyed.
+//! The collector looks into a suspended fiber's frames. So once there has been a fiber, compiled code stores and counts
+//! all that a frame holds before each call that may run PHP. What only a built-in's Rust code holds stays alive.
 
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
-use jitlab_runtime::{Array, Native, Object, ObjectFlags, Value};
+use jitlab_runtime::{Native, Object, ObjectFlags, Value};
 
 use crate::builtin::{Builtin, BuiltinClass, Library};
 use crate::call::frame::Frame;
@@ -34,6 +34,8 @@ pub struct Fiber {
     is_closing: Cell<bool>,
     /// Until it ends.
     callable: RefCell<Option<Callable>>,
+    /// Those that it was started with, until it ends.
+    arguments: RefCell<Value>,
     returned: RefCell<Value>,
     /// Only while it is suspended.
     parked: RefCell<Option<Box<Execution>>>,
@@ -106,6 +108,15 @@ impl Native for Fiber {
         if let Some(callable) = &*self.callable.borrow() {
             callable.trace(visit);
         }
+        visit(&self.arguments.borrow());
+        let mut frame = self.parked.borrow().as_ref().map_or(std::ptr::null_mut(), |parked| parked.context.frame);
+        while !frame.is_null() {
+            // SAFETY: the frames stay as they are until the fiber is resumed, and its root has no caller meanwhile.
+            unsafe {
+                Frame::trace(frame, visit);
+                frame = (*frame).caller;
+            }
+        }
     }
 }
 
@@ -130,8 +141,16 @@ impl Frame {
 }
 
 impl Vm {
-    fn prepare_fiber(&mut self, callable: Callable, arguments: Array) -> Result<Box<Execution>> {
+    /// Whether the collector may look into the frames of compiled code.
+    pub fn has_fibers(&self) -> bool {
+        self.engine.has_fibers
+    }
+
+    fn prepare_fiber(&mut self, fiber: &Fiber) -> Result<Box<Execution>> {
         static ROOT: Builtin = root::BUILTIN;
+        if !std::mem::replace(&mut self.engine.has_fibers, true) {
+            self.with_tier(|tier, _| tier.discard_all());
+        }
         let stacks = self.engine.spare_stacks.for_fiber();
         let (stack, native_stack) =
             stacks.map_err(|error| self.throw_new("Exception", format!("Fiber stack allocate failed: {error}")))?;
@@ -152,11 +171,16 @@ impl Vm {
             error_reporting: self.configured_error_reporting(),
         };
         let vm = std::ptr::from_mut(self);
+        // Copies would hold counts that the collector cannot see.
+        let (callable, arguments) = (fiber.callable.as_ptr(), fiber.arguments.as_ptr());
         let coroutine = Coroutine::with_stack(native_stack, move |yielder, _| {
             // SAFETY: the VM never moves and outlives its fibers, and whoever resumes one waits until it stops.
             let vm = unsafe { &mut *vm };
             vm.state::<Fibers>().yielder = Some(yielder);
-            let outcome = vm.call_with_array(&callable, &arguments);
+            // SAFETY: the fiber owns this coroutine, and leaves both as they are until it has ended.
+            let start = unsafe { (*callable).as_ref().zip((*arguments).as_array()) };
+            let (callable, arguments) = start.expect("the fiber has been started");
+            let outcome = vm.call_with_array(callable, arguments);
             vm.settle().and(outcome)
         });
         Ok(Box::new(Execution { coroutine, context }))
@@ -196,6 +220,7 @@ impl Vm {
         self.engine.spare_stacks.put_back(execution.context.stack, Some(execution.coroutine.into_stack()));
         fiber.state.set(if outcome.is_ok() { State::Returned } else { State::Threw });
         fiber.callable.take();
+        fiber.arguments.take();
         fiber.returned.replace(outcome?);
         Ok(Value::NULL)
     }
@@ -263,6 +288,7 @@ fn construct(vm: &mut Vm, this: &Object, callback: Callable) -> Result<()> {
         state: State::Fresh.into(),
         is_closing: false.into(),
         callable: Some(callback).into(),
+        arguments: RefCell::default(),
         returned: RefCell::default(),
         parked: None.into(),
     }));
@@ -273,11 +299,11 @@ fn construct(vm: &mut Vm, this: &Object, callback: Callable) -> Result<()> {
 #[builtin]
 fn start(vm: &mut Vm, this: &Object, args: &[Value]) -> Result<Value> {
     vm.settle()?;
-    let Some(callable) = Fiber::of(this).filter(|fiber| !fiber.has_started()).and_then(Fiber::callable) else {
+    let Some(fiber) = Fiber::of(this).filter(|fiber| !fiber.has_started()) else {
         return Err(fiber_error(vm, "Cannot start a fiber that has already been started"));
     };
-    let arguments = vm.with_named_arguments(args);
-    let execution = vm.prepare_fiber(callable, arguments)?;
+    let execution = vm.prepare_fiber(fiber)?;
+    fiber.arguments.replace(vm.with_named_arguments(args).into());
     vm.switch_to(this, execution, Ok(Value::NULL))
 }
 

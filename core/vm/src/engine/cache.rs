@@ -19,7 +19,7 @@ use crate::states::States;
 use crate::{Class, Function};
 
 /// Less waste than this is never worth compiling everything again.
-const LEAST_WASTE: usize = 2 << 20;
+const LEAST_WASTE: usize = 1 << 20;
 /// Nor is waste that is less than this part of the whole.
 const WASTE_DIVISOR: usize = 5;
 /// Files that are never used again cannot be told from those that are seldom used, so there is a limit on the whole.

@@ -39,6 +39,8 @@ pub struct Engine {
     pub(crate) thresholds: Thresholds,
     /// A request has had a time limit, so compiled code looks for one from now on.
     pub(crate) watches_time: bool,
+    /// A fiber has started, so compiled code keeps its frames fit for the collector from now on.
+    pub(crate) has_fibers: bool,
 
     // These apply to code that has yet to run.
     /// Without them every instruction runs its complete implementation alone.
@@ -77,6 +79,7 @@ impl Engine {
             tier: None,
             thresholds: Thresholds::default(),
             watches_time: false,
+            has_fibers: false,
             has_fast_paths: true,
             verifies_types: false,
             type_check_cache: TypeCheckCache::default(),

@@ -119,6 +119,8 @@ fn is_passed(temp: u32, from_here: &[Instr]) -> bool {
     gathers_arguments || from_here[end].op.is_call() && !is_being_filled
 }
 
+/// It leaves the slot empty, since a destructor may suspend the fiber and let the collector see the frame.
+///
 /// # Safety
 /// The slot holds a temporary of this kind, which is not used again.
 pub(crate) unsafe fn release_slot(slot: *mut Value, kind: OwnedKind) {
@@ -126,9 +128,11 @@ pub(crate) unsafe fn release_slot(slot: *mut Value, kind: OwnedKind) {
     unsafe {
         if kind == OwnedKind::Window {
             abandon_construction(slot.cast());
-            Frame::release(slot.cast(), 0);
+            let window = slot.cast::<Frame>();
+            Frame::release(window, 0);
+            Frame::open(window, (*window).function, Value::UNDEF, 0);
         } else {
-            slot.read().release_in_order();
+            (*slot).take().release_in_order();
         }
     }
 }

@@ -177,6 +177,14 @@ impl Lowerer<'_> {
         self.obstacles += 1;
         self.own_borrowed(Holder::Heap);
         self.dynamic_variables().for_each(|slot| self.store(slot));
+        // The call may suspend a fiber, and the collector then looks into its frames.
+        if self.vm.has_fibers() {
+            self.escape_all();
+            for slot in 0..self.state.len() {
+                self.own(slot);
+                self.store(slot);
+            }
+        }
         let mut caller = None;
         for depth in 0..self.scopes.len() {
             let (base, op, params) = {

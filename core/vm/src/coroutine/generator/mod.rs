@@ -206,18 +206,9 @@ impl Native for Generator {
             Some(Source::Generator(object)) => visit(&object.as_value()),
             None => {}
         }
-        if !self.holds_frame() {
-            return;
-        }
-        // SAFETY: the saved frame is complete.
-        unsafe {
-            let frame = self.saved_frame();
-            visit(&(*frame).this);
-            if let Some(closure) = (*frame).closure() {
-                visit(&closure.as_value());
-            }
-            (0..(*frame).function.variable_count).for_each(|index| visit(&*Frame::variable(frame, index)));
-            self.temporaries().filter(|&(_, kind)| kind != OwnedKind::Window).for_each(|(slot, _)| visit(&*slot));
+        if self.holds_frame() {
+            // SAFETY: the saved frame is complete.
+            unsafe { Frame::trace(self.saved_frame(), visit) };
         }
     }
 }
