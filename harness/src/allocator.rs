@@ -6,11 +6,12 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 const SMALLEST: usize = 16;
 const LARGEST: usize = 32 << 10;
 /// A list that holds this much gives further blocks back to the system. It bounds what a thread strands when it ends.
-const LIST_BYTES: usize = 64 << 10;
+static LIST_BYTES: AtomicUsize = AtomicUsize::new(64 << 10);
 
 pub struct BlockCache;
 
@@ -66,6 +67,11 @@ pub fn keep_freed_pages() {
     }
 }
 
+/// From now on a freed block goes straight back to the system, where Memcheck sees it.
+pub(crate) fn keep_no_blocks() {
+    LIST_BYTES.store(0, Ordering::Relaxed);
+}
+
 /// Rust would abort, with a signal.
 #[inline(always)]
 fn or_exit(address: *mut u8) -> *mut u8 {
@@ -104,7 +110,7 @@ unsafe impl GlobalAlloc for BlockCache {
         unsafe {
             let Some(block) = block_for(request) else { return System.dealloc(address, request) };
             with_list(request, |list| {
-                if list.bytes.get() >= LIST_BYTES || jitlab_runtime::memory::heap::uses_system_blocks() {
+                if list.bytes.get() >= LIST_BYTES.load(Ordering::Relaxed) {
                     return System.dealloc(address, block);
                 }
                 address.cast::<*mut u8>().write(list.first.replace(address));
@@ -146,6 +152,9 @@ unsafe impl GlobalAlloc for BlockCache {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[global_allocator]
+    static ALLOCATOR: BlockCache = BlockCache;
 
     #[test]
     fn a_vector_keeps_its_bytes_through_every_size() {

@@ -10,13 +10,15 @@ macro_rules! tell {
     }};
 }
 
+#[doc(hidden)]
+pub mod allocator;
 mod api;
 mod cli;
 mod commands;
 mod engine;
 mod measure;
 mod render;
-#[cfg(feature = "report")]
+#[cfg(feature = "charts")]
 mod report;
 mod results;
 mod statistics;
@@ -96,7 +98,7 @@ impl Jitlab {
             Command::Completions { shell } => output::print_text(&cli::completions(shell)).map(|()| ExitCode::SUCCESS),
             Command::Bench(args) => bench::bench(&args),
             Command::Ab(args) => ab::ab(&args),
-            #[cfg(feature = "report")]
+            #[cfg(feature = "charts")]
             Command::Report(args) => report::report(&args),
         }
     }

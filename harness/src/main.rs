@@ -1,6 +1,6 @@
 //! The `jitlab` command.
 
-mod allocator;
+use jitlab::allocator;
 
 #[global_allocator]
 static ALLOCATOR: allocator::BlockCache = allocator::BlockCache;

@@ -199,7 +199,7 @@ fn runs_that_start_together_each_get_a_folder() {
     assert_eq!(folder.path().join("results/local").read_dir().unwrap().count(), 3);
 }
 
-#[cfg(feature = "report")]
+#[cfg(feature = "charts")]
 #[test]
 fn shards_run_by_gnu_parallel_merge_into_the_whole_suite() {
     let folder = tempfile::tempdir().unwrap();

@@ -49,7 +49,7 @@ pub(crate) enum Command {
     #[command(after_help = "Example: jitlab ab apps --b '--set inlining=off' --format markdown")]
     Ab(Box<measuring::AbArgs>),
     /// Make a page, figures and tables from results folders
-    #[cfg(feature = "report")]
+    #[cfg(feature = "charts")]
     #[command(after_help = "Example: jitlab report results/strategies --out report/")]
     Report(measuring::ReportArgs),
     /// Run .php and .phpt files on every back end and mode, and report those that print anything else than they should

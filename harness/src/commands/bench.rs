@@ -21,9 +21,9 @@ pub(crate) fn bench(args: &BenchArgs) -> Result<ExitCode> {
     let out = Destination::of(&args.run)?;
     let (folder, failures) = plan(args, &tools)?.run(out, &args.run, tools)?;
 
-    #[cfg(feature = "report")]
+    #[cfg(feature = "charts")]
     crate::report::after_bench(&folder, args.run.format)?;
-    #[cfg(not(feature = "report"))]
+    #[cfg(not(feature = "charts"))]
     tell!(
         "note: for the table and the charts, give {} to `jitlab report` from a build with the cargo feature `report`",
         folder.display()

@@ -10,6 +10,8 @@ use crate::engine::{callgrind_marks, processor};
 use crate::measure::{TimingCore, host};
 use crate::render::text::printable;
 
+const FEATURES: [(&str, bool); 2] = [("llvm", cfg!(feature = "llvm")), ("report", cfg!(feature = "pdf"))];
+
 /// Each with what needs it.
 const TOOLS: [(&str, &str); 6] = [
     ("valgrind", "instruction counts; `--metrics wall,compile` does without"),
@@ -42,7 +44,7 @@ pub(crate) fn doctor() -> Result<ExitCode> {
             ("ok", choice)
         }
     }));
-    let features = [("llvm", cfg!(feature = "llvm")), ("report", cfg!(feature = "report"))].map(|(name, is_on)| {
+    let features = FEATURES.map(|(name, is_on)| {
         if is_on { ("ok", name.to_owned()) } else { ("missing", format!("{name}: build with `--features {name}`")) }
     });
     let tools = TOOLS.map(|(name, need)| match host::answer(Command::new(name).arg("--version")) {

@@ -214,6 +214,7 @@ impl Engine {
         let tuning = Tuning::parse(&options.settings)?;
         if tuning.debugging.checks_heap {
             heap::use_system_blocks();
+            crate::allocator::keep_no_blocks();
         }
         let compile_times = phases::CompileTimes::default();
         let stopwatch = compile_times.php.clone();

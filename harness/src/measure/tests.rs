@@ -365,7 +365,7 @@ fn an_odd_name_stays_text_from_the_command_line_to_the_charts() {
     lab.bench(&[("=é, \"$(b)\" <i>|\n.php", "result=1")], "--backend=interp,ir --quick").unwrap();
     assert!(lab.samples("ir,0,code_bytes")[0].starts_with(r#""'=é, ""$(b)"" <i>|\n",ir"#));
 
-    #[cfg(feature = "report")]
+    #[cfg(feature = "charts")]
     {
         let out = lab.path("out");
         crate::report::after_bench(&out, crate::cli::measuring::Format::Markdown).unwrap();

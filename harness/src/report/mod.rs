@@ -4,6 +4,7 @@ mod charts;
 mod conclusions;
 mod html;
 mod medians;
+#[cfg(feature = "pdf")]
 mod pdf;
 mod rankings;
 mod summary;
@@ -52,6 +53,7 @@ pub(crate) fn report(args: &ReportArgs) -> Result<ExitCode> {
         (None, _) => Destination::New { suffix: "-report".to_owned() }.claim()?,
     };
     let page = report.write(&out)?;
+    #[cfg(feature = "pdf")]
     pdf::write_all(&report.charts, &out)?;
     tell!("report: {}, with its figures and tables beside it", page.display());
     Ok(ExitCode::SUCCESS)

@@ -80,7 +80,7 @@ pub(crate) enum Compiling {
 }
 
 /// Numbers of iterations: 1, 2, 5, 10, 20 and so on.
-#[cfg(feature = "report")]
+#[cfg(feature = "charts")]
 pub(crate) fn run_lengths() -> impl Iterator<Item = usize> {
     (0..6).flat_map(|power| [1, 2, 5].map(|digit| digit * 10usize.pow(power)))
 }
@@ -145,7 +145,7 @@ impl Cell {
     }
 
     /// The median time of the very first iteration, with its compiling.
-    #[cfg(feature = "report")]
+    #[cfg(feature = "charts")]
     pub(crate) fn first_iteration(&self) -> Option<f64> {
         let times = self.timed.iter().flat_map(|process| process.iterations(Compiling::Included));
         let firsts = times.filter(|&(iteration, _)| iteration == 0);
@@ -153,7 +153,7 @@ impl Cell {
     }
 
     /// The median time of a whole process, had it stopped after each of the [`run_lengths`] up to `iterations`.
-    #[cfg(feature = "report")]
+    #[cfg(feature = "charts")]
     pub(crate) fn run_times(&self, iterations: usize) -> Vec<f64> {
         let until = |process: &Process, count: usize| {
             let later = process.iterations(Compiling::Included).filter(|&(iteration, _)| iteration >= count);

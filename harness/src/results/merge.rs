@@ -28,7 +28,7 @@ pub(crate) struct Measured {
     pub(crate) cells: Vec<Cell>,
 }
 
-#[cfg(feature = "report")]
+#[cfg(feature = "charts")]
 impl Measured {
     /// The built-in suite, or else the file.
     pub(crate) fn source(&self) -> &str {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{CompiledRegion, SlowPath};
 use crate::render::text::{counted, printable};
 use crate::statistics::{LOWER_QUARTILE, MEDIAN};
-#[cfg(feature = "report")]
+#[cfg(feature = "charts")]
 pub(crate) use cell::run_lengths;
 pub(crate) use cell::{Cell, Compiling};
 pub(crate) use merge::{Measured, Results};

@@ -48,7 +48,7 @@ impl Error {
 }
 
 impl Ratio {
-    #[cfg(feature = "report")]
+    #[cfg(feature = "charts")]
     pub(crate) const ONE: Self = Self { logarithm: 0.0, error: None };
 
     /// A time without a partner is left out.

@@ -9,6 +9,7 @@ mod heap;
 mod hooks;
 mod inspection;
 mod limits;
+mod memory;
 mod output;
 mod outside_tools;
 mod pipelines;

@@ -52,6 +52,7 @@ struct Context {
     base_frame: *mut Frame,
     reserved: *mut Frame,
     nesting: i32,
+    fuel: i32,
     stack: Stack,
     generator: *const Generator,
     magic_guards: Vec<MagicGuard>,
@@ -74,6 +75,7 @@ impl Context {
         swap(&mut self.base_frame, &mut vm.base_frame);
         swap(&mut self.reserved, &mut vm.reserved);
         swap(&mut self.nesting, &mut vm.nesting);
+        swap(&mut self.fuel, &mut vm.fuel);
         swap(&mut self.stack, &mut vm.stack);
         swap(&mut self.generator, &mut vm.generator);
         swap(&mut self.magic_guards, &mut vm.request.magic_guards);
@@ -165,6 +167,7 @@ impl Vm {
             base_frame: std::ptr::null_mut(),
             reserved: std::ptr::null_mut(),
             nesting: 0,
+            fuel: 0,
             stack,
             generator: std::ptr::null(),
             magic_guards: Vec::new(),

@@ -29,9 +29,11 @@ const FUEL: i32 = if cfg!(debug_assertions) { 8 } else { 1000 };
 /// The frame is complete.
 #[inline(always)]
 pub unsafe fn start<O: Observer>(vm: &mut Vm, frame: *mut Frame) -> (*mut Frame, Status) {
-    vm.fuel = FUEL;
+    // Handlers further out keep their own count, or a loop that calls back into PHP would never run out.
+    let outer_fuel = std::mem::replace(&mut vm.fuel, FUEL);
     // SAFETY: as the caller promises.
     let status = dispatch::<O>(vm, unsafe { Site::new(frame, &*(*frame).pc) });
+    vm.fuel = outer_fuel;
     (vm.stopped_in, status)
 }
 

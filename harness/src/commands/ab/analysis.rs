@@ -44,7 +44,7 @@ pub(crate) struct Analysis<'a> {
 pub(crate) struct Comparison {
     pub(crate) name: String,
     /// The place of side b's configuration.
-    #[cfg(feature = "report")]
+    #[cfg(feature = "charts")]
     #[serde(skip)]
     pub(crate) configuration: usize,
     pub(crate) rows: Vec<Row>,
@@ -187,7 +187,7 @@ fn compare(results: &Results, entry: &ComparisonEntry, notes: &mut Vec<String>) 
     let mut means = results.kinds().into_iter().map(|kind| Row::geometric_mean(&rows, kind));
     Comparison {
         name,
-        #[cfg(feature = "report")]
+        #[cfg(feature = "charts")]
         configuration: places[1],
         geometric_mean: means.next().flatten(),
         script_geometric_mean: means.next().flatten(),

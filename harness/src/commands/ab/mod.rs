@@ -15,7 +15,7 @@ use crate::cli::output;
 use crate::measure::{Destination, Tools};
 use crate::results::Results;
 pub(crate) use analysis::Analysis;
-#[cfg(feature = "report")]
+#[cfg(feature = "charts")]
 pub(crate) use analysis::{Comparison, Row};
 
 pub(crate) fn ab(args: &AbArgs) -> Result<ExitCode> {
@@ -27,7 +27,7 @@ pub(crate) fn ab(args: &AbArgs) -> Result<ExitCode> {
     let results = Results::read(std::slice::from_ref(&folder))?;
     let analysis = Analysis::of(&results).expect("the manifest has sides");
     output::print(args.run.format, &analysis.blocks(), &analysis)?;
-    #[cfg(feature = "report")]
+    #[cfg(feature = "charts")]
     crate::report::after_ab(&analysis, &folder)?;
 
     ensure!(failures == 0, "{failures} of the measurements failed");

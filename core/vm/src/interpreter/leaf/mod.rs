@@ -163,9 +163,10 @@ pub fn identical<const WHERE: u8>(site: Site) -> Option<bool> {
 /// A concatenation whose result is its first operand, of a short string that need not be freed.
 #[inline(always)]
 pub fn append_few(site: Site) -> Option<()> {
+    (site.peek(A).as_str()?.address() != site.peek(B).as_str()?.address()).then_some(())?;
     let (head, tail) = (site.slot(A).as_str_mut()?, site.peek(B).as_str()?);
     let is_kept = !site.is_temp(B) || tail.ref_count() > 1;
-    (is_kept && head.address() != tail.address() && head.push_few(tail)).then_some(())?;
+    (is_kept && head.push_few(tail)).then_some(())?;
     (!site.is_temp(B) || site.slot(B).release_if_shared()).then_some(())
 }
 
