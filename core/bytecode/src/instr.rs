@@ -8,7 +8,7 @@
 //! A call is built in a *window* of temporaries above all live ones: [`HEADER_SLOTS`] for the callee's header, then the
 //! arguments. The window becomes the callee's frame without a copy, and the result comes back in its first slot.
 
-use crate::Opcode;
+use crate::{BinaryOp, Opcode};
 
 pub const HEADER_SLOTS: u32 = 4;
 /// What is iterated over, and the position in it.
@@ -118,8 +118,6 @@ macro_rules! immediate {
         }
     };
 }
-
-immediate!(BinaryOp { Add, Sub, Mul, Div, Mod, Pow, Concat, BitAnd, BitOr, BitXor, Shl, Shr });
 
 immediate!(
     /// `>` and `>=` swap their operands.

@@ -26,9 +26,10 @@ pub use function::{
     Signature,
 };
 pub use instr::{
-    Access, BinaryOp, CastKind, Comparison, HEADER_SLOTS, ITERATOR_SLOTS, IncludeKind, Instr, Operand, Pc, THIS_SLOT,
-    UpdateOp, VariableScope,
+    Access, CastKind, Comparison, HEADER_SLOTS, ITERATOR_SLOTS, IncludeKind, Instr, Operand, Pc, THIS_SLOT, UpdateOp,
+    VariableScope,
 };
+pub use jitlab_semantics::arithmetic::BinaryOp;
 pub use literal::{Bytes, Literal, LiteralKey};
 pub use opcode::{Flow, Immediate, Opcode, OpcodeInfo, Output, Role};
 pub use ownership::{Owned, OwnedKind, Ownership};

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use jitlab_semantics::number::{self, Number};
+
 /// PHP's strings and names are bytes, in no particular encoding.
 pub type Bytes = Rc<[u8]>;
 
@@ -24,8 +26,25 @@ impl Literal {
             Self::Bool(value) => Some(*value),
             Self::Int(value) => Some(*value != 0),
             Self::Float(value) => (!value.is_nan()).then_some(*value != 0.0),
-            Self::Str(bytes) => Some(!matches!(**bytes, [] | [b'0'])),
+            Self::Str(bytes) => Some(number::is_truthy_text(bytes)),
             Self::Array(elements) => Some(!elements.is_empty()),
+        }
+    }
+
+    pub fn as_number(&self) -> Option<Number> {
+        match *self {
+            Self::Int(value) => Some(Number::Int(value)),
+            Self::Float(value) => Some(Number::Float(value)),
+            _ => None,
+        }
+    }
+}
+
+impl From<Number> for Literal {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Int(value) => Self::Int(value),
+            Number::Float(value) => Self::Float(value),
         }
     }
 }

@@ -9,6 +9,9 @@ use std::cmp::Ordering;
 
 use jitlab_bytecode::Literal::{self, Array, Bool, Float, Int, Null, Str};
 use jitlab_bytecode::{BinaryOp, CastKind, Comparison, Instr, LiteralKey, Opcode, TypeSet, UpdateOp};
+use jitlab_semantics::arithmetic;
+use jitlab_semantics::compare::{compare_numbers, compare_strings};
+use jitlab_semantics::number::{fits_int, float_to_int, with_int_digits};
 
 /// Without a limit, forty lines of `$s .= $s` would fill the memory.
 const LONGEST_STRING: usize = 1024;
@@ -75,39 +78,8 @@ fn binary(op: BinaryOp, a: &Literal, b: &Literal) -> Option<Literal> {
             let b = text(b)?;
             (a.len() + b.len() <= LONGEST_STRING).then(|| Str([a, b].concat().into()))
         }
-        (_, &Int(a), &Int(b)) => integer(op, a, b).map(Int).or_else(|| float(op, a as f64, b as f64)),
-        _ => float(op, number(a)?, number(b)?),
+        _ => arithmetic::fold(op, a.as_number()?, b.as_number()?).map(Literal::from),
     }
-}
-
-/// `None` also where the result is a float: an overflow, or a division with a remainder.
-fn integer(op: BinaryOp, a: i64, b: i64) -> Option<i64> {
-    match op {
-        BinaryOp::Add => a.checked_add(b),
-        BinaryOp::Sub => a.checked_sub(b),
-        BinaryOp::Mul => a.checked_mul(b),
-        BinaryOp::Div => (a.checked_rem(b)? == 0).then(|| a / b),
-        BinaryOp::Mod => (b != 0).then(|| a.wrapping_rem(b)),
-        BinaryOp::Pow => a.checked_pow(b.try_into().ok()?),
-        BinaryOp::BitAnd => Some(a & b),
-        BinaryOp::BitOr => Some(a | b),
-        BinaryOp::BitXor => Some(a ^ b),
-        BinaryOp::Shl => (b >= 0).then(|| if b < 64 { a << b } else { 0 }),
-        BinaryOp::Shr => (b >= 0).then(|| a >> b.min(63)),
-        BinaryOp::Concat => None,
-    }
-}
-
-fn float(op: BinaryOp, a: f64, b: f64) -> Option<Literal> {
-    let result = match op {
-        BinaryOp::Add => a + b,
-        BinaryOp::Sub => a - b,
-        BinaryOp::Mul => a * b,
-        BinaryOp::Div if b != 0.0 => a / b,
-        _ => return None,
-    };
-    // Rust does not promise which NaN comes out, and `pack` can tell them apart.
-    (!result.is_nan()).then_some(Float(result))
 }
 
 fn compare(comparison: Comparison, a: &Literal, b: &Literal) -> Option<bool> {
@@ -122,17 +94,11 @@ fn compare(comparison: Comparison, a: &Literal, b: &Literal) -> Option<bool> {
     })
 }
 
-/// Whether the first byte is enough to tell that the string is not numeric.
-pub fn is_plainly_text(bytes: &[u8]) -> bool {
-    bytes.first().is_none_or(u8::is_ascii_alphabetic)
-}
-
 fn order(a: &Literal, b: &Literal) -> Option<Ordering> {
     match (a, b) {
-        (Int(a), Int(b)) => Some(a.cmp(b)),
-        (Str(a), Str(b)) => (is_plainly_text(a) || is_plainly_text(b)).then(|| a.cmp(b)),
+        (Str(a), Str(b)) => Some(compare_strings(a, b)),
         (Bool(_), _) | (_, Bool(_)) | (Null, Null) => Some(a.truth()?.cmp(&b.truth()?)),
-        _ => number(a)?.partial_cmp(&number(b)?),
+        _ => Some(compare_numbers(a.as_number()?, b.as_number()?)),
     }
 }
 
@@ -141,19 +107,11 @@ fn cast(kind: CastKind, value: &Literal) -> Option<Literal> {
         (CastKind::Bool, _) => Bool(value.truth()?),
         (CastKind::Int, Null | Bool(_)) => Int(value.truth()?.into()),
         (CastKind::Int, &Int(value)) => Int(value),
-        (CastKind::Int, &Float(value)) if value.abs() < i64::MAX as f64 => Int(value as i64),
-        (CastKind::Float, _) => Float(number(value)?),
+        (CastKind::Int, &Float(value)) if fits_int(value) => Int(float_to_int(value)),
+        (CastKind::Float, _) => Float(value.as_number()?.to_float()),
         (CastKind::String, _) => Str(text(value)?.into()),
         _ => return None,
     })
-}
-
-fn number(value: &Literal) -> Option<f64> {
-    match *value {
-        Int(value) => Some(value as f64),
-        Float(value) => Some(value),
-        _ => None,
-    }
 }
 
 /// What `echo` prints for it.
@@ -161,7 +119,7 @@ pub fn text(value: &Literal) -> Option<Cow<'_, [u8]>> {
     match value {
         Null | Bool(false) => Some(Cow::Borrowed(b"")),
         Bool(true) => Some(Cow::Borrowed(b"1")),
-        Int(value) => Some(Cow::Owned(value.to_string().into_bytes())),
+        Int(value) => Some(Cow::Owned(with_int_digits(*value, <[u8]>::to_vec))),
         Str(bytes) => Some(Cow::Borrowed(bytes)),
         Float(_) | Array(_) => None,
     }

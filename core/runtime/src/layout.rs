@@ -2,12 +2,14 @@
 
 use std::mem::offset_of;
 
-use crate::Value;
+use jitlab_bytecode::TypeSet;
+
 use crate::array::{ArrayHeader, Entry};
 use crate::memory::heap::heap;
 use crate::object::ObjectHeader;
 use crate::value::reference::RefData;
 use crate::value::string::{SmallStr, StrHeader};
+use crate::{Tag, Value};
 
 pub const VALUE_SIZE: i32 = size_of::<Value>() as i32;
 pub const PAYLOAD: i32 = offset_of!(Value, payload) as i32;
@@ -55,3 +57,31 @@ pub fn first_free_id() -> usize {
 pub fn id_table() -> usize {
     &raw const heap().objects.start as usize
 }
+
+// Generated code and the VM test a tag against a set of types by its bit.
+const _: () = {
+    let pairs = [
+        (Tag::Undef, TypeSet::UNDEF),
+        (Tag::Null, TypeSet::NULL),
+        (Tag::False, TypeSet::FALSE),
+        (Tag::True, TypeSet::TRUE),
+        (Tag::Int, TypeSet::INT),
+        (Tag::Float, TypeSet::FLOAT),
+        (Tag::Place, TypeSet::PLACE),
+        (Tag::Opaque, TypeSet::OPAQUE),
+        (Tag::String, TypeSet::STRING),
+        (Tag::Array, TypeSet::ARRAY),
+        (Tag::Object, TypeSet::OBJECT),
+        (Tag::Resource, TypeSet::RESOURCE),
+        (Tag::Ref, TypeSet::REF),
+    ];
+    assert!(pairs.len() == Tag::ALL.len() && pairs.len() == TypeSet::all().bits().count_ones() as usize);
+    let mut index = 0;
+    while index < pairs.len() {
+        let (tag, types) = pairs[index];
+        assert!(tag as usize == index && Tag::ALL[index] as usize == index, "the tags are listed in order");
+        assert!(types.bits() == 1 << index, "bit `n` of a `TypeSet` stands for tag `n`");
+        assert!(TypeSet::COUNTED.contains(types) == (tag as u64 & Tag::COUNTED_BIT != 0));
+        index += 1;
+    }
+};

@@ -3,11 +3,15 @@
 use std::collections::hash_map::Entry;
 
 use jitlab_bytecode::{Bytes, ClassKind, FunctionFlags, Literal, LiteralKey};
+use jitlab_semantics::arithmetic;
+use jitlab_semantics::key::integer_key;
+use jitlab_semantics::number::with_int_digits;
 use php_ast::{
     ArrayElement, ArrayElementKind, BinaryOp, ExprKind, MagicConstKind, Name, Span, StringPart, UnaryPrefixOp,
 };
 use rustc_hash::FxHashMap;
 
+use super::arithmetic_operator;
 use crate::names::is_relative_class;
 use crate::{Compiler, Expr, unparenthesized};
 
@@ -209,7 +213,7 @@ pub fn concatenated<'a>(mut expr: &'a Expr<'a>) -> Vec<&'a Expr<'a>> {
 pub fn as_string(literal: &Literal) -> Option<Bytes> {
     match literal {
         Literal::Str(bytes) => Some(bytes.clone()),
-        Literal::Int(value) => Some(value.to_string().as_bytes().into()),
+        Literal::Int(value) => Some(with_int_digits(*value, |digits| digits.into())),
         _ => None,
     }
 }
@@ -218,47 +222,11 @@ fn array_key(literal: Literal) -> Option<LiteralKey> {
     match literal {
         Literal::Int(index) => Some(LiteralKey::Int(index)),
         Literal::Bool(value) => Some(LiteralKey::Int(value.into())),
-        Literal::Str(bytes) => {
-            let number = str::from_utf8(&bytes).ok().and_then(|text| text.parse::<i64>().ok());
-            let canonical = number.filter(|index| index.to_string().as_bytes() == &*bytes);
-            Some(canonical.map_or(LiteralKey::Str(bytes), LiteralKey::Int))
-        }
+        Literal::Str(bytes) => Some(integer_key(&bytes).map_or(LiteralKey::Str(bytes), LiteralKey::Int)),
         _ => None,
     }
 }
 
 fn arithmetic(op: BinaryOp, left: &Literal, right: &Literal) -> Option<Literal> {
-    if let (&Literal::Int(left), &Literal::Int(right)) = (left, right) {
-        let shift = u32::try_from(right).ok();
-        let exact = match op {
-            BinaryOp::Add => left.checked_add(right),
-            BinaryOp::Sub => left.checked_sub(right),
-            BinaryOp::Mul => left.checked_mul(right),
-            BinaryOp::Div => (left.checked_rem(right)? == 0).then(|| left / right),
-            BinaryOp::Mod => left.checked_rem(right),
-            BinaryOp::Pow => left.checked_pow(shift?),
-            BinaryOp::BitwiseAnd => Some(left & right),
-            BinaryOp::BitwiseOr => Some(left | right),
-            BinaryOp::BitwiseXor => Some(left ^ right),
-            BinaryOp::ShiftLeft => left.checked_shl(shift?),
-            BinaryOp::ShiftRight => left.checked_shr(shift?),
-            _ => None,
-        };
-        if exact.is_some() {
-            return exact.map(Literal::Int);
-        }
-    }
-    let number = |literal: &Literal| match *literal {
-        Literal::Int(value) => Some(value as f64),
-        Literal::Float(value) => Some(value),
-        _ => None,
-    };
-    let (left, right) = (number(left)?, number(right)?);
-    Some(Literal::Float(match op {
-        BinaryOp::Add => left + right,
-        BinaryOp::Sub => left - right,
-        BinaryOp::Mul => left * right,
-        BinaryOp::Div if right != 0.0 => left / right,
-        _ => return None,
-    }))
+    arithmetic::fold(arithmetic_operator(op)?, left.as_number()?, right.as_number()?).map(Literal::from)
 }

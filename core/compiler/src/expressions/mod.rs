@@ -13,6 +13,7 @@ mod frameless;
 
 use jitlab_bytecode::Opcode::{self, Cast, Concat};
 use jitlab_bytecode::{Bytes, CastKind, Comparison, FunctionFlags, IncludeKind, Literal, Operand, UpdateOp};
+use jitlab_semantics::arithmetic;
 use php_ast::{
     ArrayElement, ArrayElementKind, BinaryExpr, BinaryOp, ExprKind, Span, StringPart, UnaryPostfixOp, UnaryPrefixExpr,
     UnaryPrefixOp, YieldExpr,
@@ -211,17 +212,7 @@ impl<'a> Compiler<'a> {
             return test.emit_value(&mut self.f, dst);
         }
         let opcode = match op {
-            BinaryOp::Add => Opcode::Add,
-            BinaryOp::Sub => Opcode::Sub,
-            BinaryOp::Mul => Opcode::Mul,
-            BinaryOp::Div => Opcode::Div,
-            BinaryOp::Mod => Opcode::Mod,
-            BinaryOp::Pow => Opcode::Pow,
-            BinaryOp::BitwiseAnd => Opcode::BitAnd,
-            BinaryOp::BitwiseOr => Opcode::BitOr,
-            BinaryOp::BitwiseXor => Opcode::BitXor,
-            BinaryOp::ShiftLeft => Opcode::Shl,
-            BinaryOp::ShiftRight => Opcode::Shr,
+            _ if let Some(op) = arithmetic_operator(op) => op.into(),
             BinaryOp::Spaceship => Opcode::Spaceship,
             BinaryOp::Concat => return self.concatenation(expr, dst),
             BinaryOp::Pipe => return self.pipe(left, right, Wanted::Value, dst),
@@ -448,4 +439,22 @@ fn include_kind(kind: php_ast::IncludeKind) -> IncludeKind {
         php_ast::IncludeKind::Require => IncludeKind::Require,
         _ => IncludeKind::RequireOnce,
     }
+}
+
+/// The arithmetic or bitwise operator, if it is one.
+fn arithmetic_operator(op: BinaryOp) -> Option<arithmetic::BinaryOp> {
+    Some(match op {
+        BinaryOp::Add => arithmetic::BinaryOp::Add,
+        BinaryOp::Sub => arithmetic::BinaryOp::Sub,
+        BinaryOp::Mul => arithmetic::BinaryOp::Mul,
+        BinaryOp::Div => arithmetic::BinaryOp::Div,
+        BinaryOp::Mod => arithmetic::BinaryOp::Mod,
+        BinaryOp::Pow => arithmetic::BinaryOp::Pow,
+        BinaryOp::BitwiseAnd => arithmetic::BinaryOp::BitAnd,
+        BinaryOp::BitwiseOr => arithmetic::BinaryOp::BitOr,
+        BinaryOp::BitwiseXor => arithmetic::BinaryOp::BitXor,
+        BinaryOp::ShiftLeft => arithmetic::BinaryOp::Shl,
+        BinaryOp::ShiftRight => arithmetic::BinaryOp::Shr,
+        _ => return None,
+    })
 }

@@ -3,8 +3,8 @@
 //! There are no typed opcodes. The interpreter and the JIT choose typed code from the facts instead.
 
 use jitlab_bytecode::{Comparison, Instr, Literal, Opcode, Operand, TypeSet};
+use jitlab_semantics::number;
 
-use crate::evaluate::is_plainly_text;
 use crate::{Knowledge, Unit};
 
 pub fn run(unit: &mut Unit) {
@@ -58,7 +58,8 @@ fn specialized(unit: &mut Unit, instr: Instr, a: &Knowledge, b: &Knowledge) -> O
 
 /// Two strings are compared as numbers only if both are numeric.
 fn equal_means_identical(a: &Knowledge, b: &Knowledge) -> bool {
-    let is_word = |known: &Knowledge| matches!(known.literal(), Some(Literal::Str(text)) if is_plainly_text(&text));
+    let is_word =
+        |known: &Knowledge| matches!(known.literal(), Some(Literal::Str(text)) if number::parse(&text).is_none());
     let both = |types| a.is(types) && b.is(types);
     both(TypeSet::INT) || both(TypeSet::BOOL) || (both(TypeSet::STRING) && (is_word(a) || is_word(b)))
 }

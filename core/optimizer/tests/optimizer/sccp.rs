@@ -1,7 +1,7 @@
 //! The `sccp` pass. Every folded value here is what PHP 8.5 gives.
 
 use insta::assert_snapshot;
-use jitlab_bytecode::Opcode;
+use jitlab_bytecode::{Literal, Opcode};
 
 use crate::{assert_unchanged, function, optimized};
 
@@ -38,11 +38,30 @@ fn operators_fold_as_php_computes_them() {
         ("1", "1.0", "$a === $b", "false"),
         ("0.0", "-0.0", "$a === $b", "true"),
         ("'abc'", "'b'", "$a <=> $b", "-1"),
+        ("'1e1'", "'10'", "$a == $b", "true"),
+        ("'9'", "'10'", "$a <=> $b", "-1"),
+        ("2", "64", "$a ** $b", "1.8446744073709552e19"),
+        ("NAN", "1", "$a <=> $b", "1"),
+        ("NAN", "1", "$a > $b", "false"),
         ("'0'", "false", "$a == $b", "true"),
         ("-1.9", "0", "(int) $a", "-1"),
         ("'abc'", "0", "strlen($a)", "3"),
     ] {
         assert_eq!(folded(a, b, expression).as_deref(), Some(expected), "{expression} of {a} and {b}");
+    }
+}
+
+#[test]
+fn the_compiler_folds_what_the_optimizer_does_and_neither_gives_a_nan() {
+    let numbers = ["0", "1", "(-1)", "3", "64", MAX, "0.0", "(-0.0)", "0.5", "(-2.5)", "INF", "NAN"];
+    for operator in ["+", "-", "*", "/", "%", "**", "&", "|", "^", "<<", ">>"] {
+        for (a, b) in numbers.iter().flat_map(|a| numbers.map(|b| (a, b))) {
+            let compiled = function("none", &format!("function f() {{ return {a} {operator} {b}; }}"));
+            let by_compiler = compiled.literal(compiled.code.last().unwrap().a);
+            assert!(!matches!(by_compiler, Some(Literal::Float(float)) if float.is_nan()), "{a} {operator} {b}");
+            let by_optimizer = folded(a, b, &format!("$a {operator} $b"));
+            assert_eq!(by_compiler.map(ToString::to_string), by_optimizer, "{a} {operator} {b}");
+        }
     }
 }
 
@@ -62,7 +81,6 @@ fn what_warns_throws_or_depends_on_a_setting_is_not_folded() {
         ("1e999", "1e999", "$a - $b"),
         ("NAN", "0", "!$a"),
         ("NAN", "true", "$a == $b"),
-        ("'1e1'", "'10'", "$a == $b"),
         ("null", "0", "strlen($a)"),
     ] {
         assert_eq!(folded(a, b, expression), None, "{expression} of {a} and {b}");

@@ -1,8 +1,10 @@
-//! Array keys, and the rule that makes `"7"` the key `7`.
+//! Array keys.
+
+use jitlab_semantics::key::integer_key;
 
 use crate::{Str, Value};
 
-/// `Key::from(&string)` applies PHP's rule. `Key::Str` keeps the string as it is, as a table of properties must.
+/// `Key::from(&string)` makes `"7"` the key `7`. `Key::Str` keeps the string as it is, as a table of properties must.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key<'a> {
     Int(i64),
@@ -28,10 +30,7 @@ impl From<i64> for Key<'_> {
 impl<'a> From<&'a Str> for Key<'a> {
     #[inline(always)]
     fn from(name: &'a Str) -> Self {
-        match name.first() {
-            Some(b'-' | b'0'..=b'9') => canonical_int(name).map_or(Self::Str(name), Self::Int),
-            _ => Self::Str(name),
-        }
+        integer_key(name).map_or(Self::Str(name), Self::Int)
     }
 }
 
@@ -42,15 +41,5 @@ impl From<Key<'_>> for Value {
             Key::Int(index) => index.into(),
             Key::Str(name) => name.into(),
         }
-    }
-}
-
-fn canonical_int(text: &[u8]) -> Option<i64> {
-    match text.strip_prefix(b"-").unwrap_or(text) {
-        [b'0'] if text.len() == 1 => Some(0),
-        [b'1'..=b'9', rest @ ..] if rest.len() < 19 && rest.iter().all(u8::is_ascii_digit) => {
-            std::str::from_utf8(text).ok()?.parse().ok()
-        }
-        _ => None,
     }
 }

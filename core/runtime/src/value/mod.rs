@@ -342,7 +342,7 @@ impl Value {
             Kind::Bool(value) => value,
             Kind::Int(value) => value != 0,
             Kind::Float(value) => value != 0.0,
-            Kind::Str(text) => !matches!(&**text, b"" | b"0"),
+            Kind::Str(text) => crate::number::is_truthy_text(text),
             Kind::Array(array) => !array.is_empty(),
             Kind::Object(_) | Kind::Resource(_) => true,
         }

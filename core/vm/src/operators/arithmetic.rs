@@ -3,80 +3,25 @@
 use jitlab_bytecode::{BinaryOp, UpdateOp};
 use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Kind, Str, Tag, Value};
+use jitlab_semantics::arithmetic::{bytewise, on_floats, on_ints, successor};
 
 use super::convert::type_keyword;
 use crate::{Result, Thrown, Vm};
 
 const SYMBOLS: [&str; 12] = ["+", "-", "*", "/", "%", "**", ".", "&", "|", "^", "<<", ">>"];
 
-/// The operator on two integers. Nothing if it would throw.
-#[inline(always)]
-pub(crate) fn on_ints(op: BinaryOp, a: i64, b: i64) -> Option<Value> {
-    let exact = match op {
-        BinaryOp::Add => a.checked_add(b),
-        BinaryOp::Sub => a.checked_sub(b),
-        BinaryOp::Mul => a.checked_mul(b),
-        BinaryOp::Div => a.checked_div(b).filter(|quotient| quotient * b == a),
-        BinaryOp::Pow if b >= 0 => return Some(integer_power(a, b).into()),
-        BinaryOp::Pow | BinaryOp::Concat => None,
-        BinaryOp::Mod => return (b != 0).then(|| a.wrapping_rem(b).into()),
-        BinaryOp::BitAnd => Some(a & b),
-        BinaryOp::BitOr => Some(a | b),
-        BinaryOp::BitXor => Some(a ^ b),
-        BinaryOp::Shl => return (b >= 0).then(|| if b < 64 { a << b } else { 0 }.into()),
-        BinaryOp::Shr => return (b >= 0).then(|| (a >> b.min(63)).into()),
-    };
-    match exact {
-        Some(int) => Some(int.into()),
-        None => on_floats(op, a as f64, b as f64).map(Value::from),
-    }
-}
-
-#[inline(always)]
-pub(crate) fn on_floats(op: BinaryOp, a: f64, b: f64) -> Option<f64> {
-    match op {
-        BinaryOp::Add => Some(a + b),
-        BinaryOp::Sub => Some(a - b),
-        BinaryOp::Mul => Some(a * b),
-        BinaryOp::Div => (b != 0.0).then(|| a / b),
-        BinaryOp::Pow if a != 0.0 || b >= 0.0 => Some(a.powf(b)),
-        _ => None,
-    }
-}
-
 /// The operator, where both operands are numbers and nothing needs reporting.
 #[inline(always)]
 pub(crate) fn on_numbers(op: BinaryOp, a: &Value, b: &Value) -> Option<Value> {
     let (int, float) = (|value: &Value| value.payload() as i64, |value: &Value| f64::from_bits(value.payload()));
     let (a, b) = match (a.tag(), b.tag()) {
-        (Tag::Int, Tag::Int) => return on_ints(op, int(a), int(b)),
+        (Tag::Int, Tag::Int) => return on_ints(op, int(a), int(b)).map(Value::from),
         (Tag::Float, Tag::Float) => (float(a), float(b)),
         (Tag::Float, Tag::Int) => (float(a), int(b) as f64),
         (Tag::Int, Tag::Float) => (int(a) as f64, float(b)),
         _ => return None,
     };
     on_floats(op, a, b).map(Value::from)
-}
-
-/// Squares and multiplies, and goes on in floats from the step that overflows: the rounding depends on that.
-fn integer_power(mut base: i64, mut exponent: i64) -> Number {
-    let mut result: i64 = 1;
-    while exponent > 0 {
-        if exponent % 2 == 1 {
-            exponent -= 1;
-            match result.checked_mul(base) {
-                Some(product) => result = product,
-                None => return Number::Float(result as f64 * base as f64 * (base as f64).powf(exponent as f64)),
-            }
-        } else {
-            exponent /= 2;
-            match base.checked_mul(base) {
-                Some(square) => base = square,
-                None => return Number::Float(result as f64 * (base as f64 * base as f64).powf(exponent as f64)),
-            }
-        }
-    }
-    Number::Int(result)
 }
 
 /// Appends a string or an integer, and tells whether `tail` was one.
@@ -134,7 +79,7 @@ impl Vm {
                 Ok(union.into())
             }
             (BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor, Kind::Str(a), Kind::Str(b)) => {
-                Ok(bytewise(op, a, b).into())
+                Ok(Str::from(bytewise(op, a, b)).into())
             }
             _ => self.arithmetic(op, a, b),
         }
@@ -211,7 +156,7 @@ impl Vm {
             Kind::Str(text) if number::parse(text).is_none() => match (op.is_increment(), text.is_empty()) {
                 (true, _) => self
                     .deprecated("Increment on non-numeric string is deprecated, use str_increment() instead")
-                    .map(|()| successor(text).into()),
+                    .map(|()| Str::from(successor(text)).into()),
                 (false, true) => {
                     self.deprecated("Decrement on empty string is deprecated as non-numeric").map(|()| step.into())
                 }
@@ -223,35 +168,4 @@ impl Vm {
             _ => Err(self.type_error(format!("Cannot {} {}", verb.to_lowercase(), type_keyword(old)))),
         }
     }
-}
-
-fn bytewise(op: BinaryOp, a: &[u8], b: &[u8]) -> Str {
-    let combine = |(a, b): (&u8, &u8)| match op {
-        BinaryOp::BitAnd => a & b,
-        BinaryOp::BitOr => a | b,
-        _ => a ^ b,
-    };
-    let mut bytes: Vec<u8> = a.iter().zip(b).map(combine).collect();
-    if op == BinaryOp::BitOr {
-        bytes.extend(&(if a.len() > b.len() { a } else { b })[bytes.len()..]);
-    }
-    bytes.into()
-}
-
-/// `"az"` to `"ba"`, and `"zz"` to `"aaa"`.
-fn successor(text: &[u8]) -> Str {
-    let mut bytes = text.to_vec();
-    let mut carried = b'1';
-    for byte in bytes.iter_mut().rev() {
-        (*byte, carried) = match *byte {
-            b'z' => (b'a', b'a'),
-            b'Z' => (b'A', b'A'),
-            b'9' => (b'0', b'1'),
-            other => {
-                *byte = other + u8::from(other.is_ascii_alphanumeric());
-                return bytes.into();
-            }
-        };
-    }
-    Str::concat(&[&[carried], &bytes])
 }

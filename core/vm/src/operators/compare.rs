@@ -4,13 +4,11 @@ use std::cmp::Ordering;
 
 use jitlab_bytecode::{ClassKind, Comparison, FunctionFlags};
 use jitlab_runtime::number::{self, Number};
-use jitlab_runtime::{Array, Kind, Object, Str, Value};
+use jitlab_runtime::{Array, Kind, Object, Value};
+use jitlab_semantics::compare::{UNORDERED, compare_numbers, compare_strings, may_both_be_numeric};
 
 use crate::builtin::closure;
 use crate::{Class, Level, Result, Vm};
-
-/// PHP calls values that have no order "greater", whichever way round they are.
-const UNORDERED: Ordering = Ordering::Greater;
 
 /// How far a comparison has gone into its left operand. It finds a cycle by Brent's method, which needs no list.
 #[derive(Clone, Copy, Default)]
@@ -18,37 +16,6 @@ struct Nesting {
     depth: usize,
     /// The address of the container that was entered at the last power of two.
     checkpoint: usize,
-}
-
-#[inline]
-fn compare_numbers(a: Number, b: Number) -> Ordering {
-    match (a, b) {
-        (Number::Int(a), Number::Int(b)) => a.cmp(&b),
-        _ => a.to_float().partial_cmp(&b.to_float()).unwrap_or(UNORDERED),
-    }
-}
-
-#[inline(always)]
-fn may_both_be_numeric(a: &Str, b: &Str) -> bool {
-    [a, b].iter().all(|text| text.first().is_some_and(|&first| first <= b'9'))
-}
-
-/// `$a <=> $b` for two strings, which compare as numbers if both are numeric.
-pub fn compare_strings(a: &Str, b: &Str) -> Ordering {
-    if !may_both_be_numeric(a, b) {
-        return a.first().cmp(&b.first()).then_with(|| a[..].cmp(b));
-    }
-    // Integers too large to tell apart as floats are compared as text.
-    let overflowed = |text: &[u8], number| {
-        matches!(number, Number::Float(float)
-            if float.is_infinite() || !text.iter().any(|byte| b".eE".contains(byte)))
-    };
-    match number::parse(a).and_then(|a| Some((a, number::parse(b)?))) {
-        Some((Number::Int(_), y)) if overflowed(b, y) => compare_numbers(Number::Int(0), y),
-        Some((x, Number::Int(_))) if overflowed(a, x) => compare_numbers(x, Number::Int(0)),
-        Some((x, y)) if !(x == y && overflowed(a, x) && overflowed(b, y)) => compare_numbers(x, y),
-        _ => a[..].cmp(b),
-    }
 }
 
 fn as_number(kind: Kind) -> Option<Number> {

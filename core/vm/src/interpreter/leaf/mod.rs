@@ -12,6 +12,7 @@ use std::hint::cold_path;
 
 use jitlab_bytecode::{BinaryOp, CastKind, Comparison};
 use jitlab_runtime::{Str, Tag, Value};
+use jitlab_semantics::arithmetic::on_floats;
 
 use super::fast::{callee, open};
 use crate::Class;
@@ -20,7 +21,6 @@ use crate::code::profile::Profile;
 use crate::generic::Site;
 use crate::generic::iteration::position;
 use crate::generic::site::{A, B, C};
-use crate::operators::arithmetic::on_floats;
 use crate::tier::Status;
 
 // Where operands `a` and `b` are, when that is known before the program runs.

@@ -1,6 +1,6 @@
 //! Numbers to and from text. The expected values are PHP's.
 
-use jitlab_runtime::number::{self, Number};
+use jitlab_semantics::number::{self, Number};
 
 #[test]
 fn numeric_strings_are_the_ones_that_php_accepts() {

@@ -1,0 +1,177 @@
+//! Numbers to and from text, and floats to integers, as PHP does them.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Int(i64),
+    Float(f64),
+}
+
+impl Number {
+    #[inline]
+    pub fn to_float(self) -> f64 {
+        match self {
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+}
+
+/// The number that a numeric string stands for. Whitespace may surround it.
+#[inline]
+pub fn parse(text: &[u8]) -> Option<Number> {
+    parse_prefix(text).and_then(|(number, whole)| whole.then_some(number))
+}
+
+/// The number that a string starts with, and whether nothing but whitespace follows it.
+#[inline]
+pub fn parse_prefix(text: &[u8]) -> Option<(Number, bool)> {
+    match plain_integer(text) {
+        Some(int) => Some((Number::Int(int), true)),
+        None if text.first().is_none_or(|&first| first > b'9') => None,
+        None => parse_any_prefix(text),
+    }
+}
+
+/// Nothing but digits, and too few to overflow.
+#[inline]
+fn plain_integer(text: &[u8]) -> Option<i64> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    (1..=18).contains(&text.len()).then_some(())?;
+    let (words, rest) = text.as_chunks::<8>();
+    let mut int = 0;
+    for &word in words {
+        // Eight digits at once: check each byte, then add up neighbours in pairs, fours and eights.
+        let digits = u64::from_le_bytes(word) ^ (0x30 * ONES);
+        ((digits | digits.wrapping_add(0x76 * ONES)) & (0x80 * ONES) == 0).then_some(())?;
+        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        int = int * 100_000_000 + i64::from((fours * 10_000 + (fours >> 32)) as u32);
+    }
+    rest.iter().try_fold(int, |int, byte| byte.is_ascii_digit().then(|| int * 10 + i64::from(byte - b'0')))
+}
+
+/// How many digits `text` starts with.
+#[inline(always)]
+fn count_digits(text: &[u8]) -> usize {
+    let are_digits = |block: &&[u8; 8]| block.iter().fold(true, |all, byte| all & byte.is_ascii_digit());
+    let start = 8 * text.as_chunks().0.iter().take_while(are_digits).count();
+    start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
+fn parse_any_prefix(text: &[u8]) -> Option<(Number, bool)> {
+    let is_space = |byte: &u8| matches!(byte, b' ' | b'\t'..=b'\r');
+    let text = &text[text.iter().position(|byte| !is_space(byte))?..];
+    let digits_from = |start: usize| start + count_digits(&text[start..]);
+    let sign_from = |start: usize| start + usize::from(matches!(text.get(start), Some(b'+' | b'-')));
+
+    let first_digit = sign_from(0);
+    let integer_end = digits_from(first_digit);
+    let mut end = if text.get(integer_end) == Some(&b'.') { digits_from(integer_end + 1) } else { integer_end };
+    if integer_end == first_digit && end <= integer_end + 1 {
+        return None;
+    }
+    if matches!(text.get(end), Some(b'e' | b'E')) && digits_from(sign_from(end + 1)) > sign_from(end + 1) {
+        end = digits_from(sign_from(end + 1));
+    }
+    let literal = str::from_utf8(&text[..end]).ok()?;
+    let may_fit = integer_end - first_digit <= 19 || text[first_digit] == b'0';
+    let integer = Some(literal).filter(|_| end == integer_end && may_fit).and_then(|digits| digits.parse().ok());
+    let number = integer.map(Number::Int).or_else(|| literal.parse().ok().map(Number::Float))?;
+    Some((number, text[end..].iter().all(is_space)))
+}
+
+/// `(bool) $text`.
+#[inline(always)]
+pub fn is_truthy_text(text: &[u8]) -> bool {
+    !matches!(text, b"" | b"0")
+}
+
+/// Whether truncating the float gives an `i64`.
+#[inline]
+pub fn fits_int(value: f64) -> bool {
+    (i64::MIN as f64..-(i64::MIN as f64)).contains(&value)
+}
+
+/// Truncates, and wraps round modulo 2⁶⁴. NaN and the infinities give zero.
+#[inline]
+pub fn float_to_int(value: f64) -> i64 {
+    if fits_int(value) { value as i64 } else { (value % 2f64.powi(64)) as i128 as i64 }
+}
+
+/// Runs `use_digits` on the decimal form of `value`.
+#[inline]
+pub fn with_int_digits<R>(value: i64, use_digits: impl FnOnce(&[u8]) -> R) -> R {
+    use_digits(itoa::Buffer::new().format(value).as_bytes())
+}
+
+/// This many digits tell any two floats apart.
+const MAX_SHORTEST_DIGITS: i32 = 17;
+
+/// Writes a float with `precision` significant digits, or with -1 as few as will read back the same.
+///
+/// `echo` uses the setting `precision` (14), and `var_dump` and `var_export` use `serialize_precision` (-1).
+pub fn format_float(value: f64, precision: i32) -> String {
+    if !value.is_finite() {
+        return if value.is_nan() {
+            "NAN"
+        } else if value > 0.0 {
+            "INF"
+        } else {
+            "-INF"
+        }
+        .to_owned();
+    }
+    let widest = if precision < 0 { MAX_SHORTEST_DIGITS } else { precision.max(1) };
+    let (digits, exponent) = if precision < 0 {
+        // Between two shortest forms that are equally near, PHP and Ryu take the even one. Rust takes the larger.
+        significant_digits(ryu::Buffer::new().format_finite(value.abs()))
+    } else if let Some(rounded) = round_small_integer_tie(value.abs(), widest as usize) {
+        rounded
+    } else {
+        significant_digits(&format!("{:.*e}", widest as usize - 1, value.abs()))
+    };
+
+    let sign = if value.is_sign_negative() { "-" } else { "" };
+    let whole_digits = (exponent + 1).max(0) as usize;
+    if exponent < -4 || exponent >= widest {
+        let fraction = if digits.len() > 1 { &digits[1..] } else { "0" };
+        format!("{sign}{}.{fraction}E{exponent:+}", &digits[..1])
+    } else if exponent < 0 {
+        format!("{sign}0.{}{digits}", "0".repeat((-exponent - 1) as usize))
+    } else if digits.len() <= whole_digits {
+        format!("{sign}{digits:0<whole_digits$}")
+    } else {
+        format!("{sign}{}.{}", &digits[..whole_digits], &digits[whole_digits..])
+    }
+}
+
+/// PHP rounds integers below 10¹⁵ by a path of their own, which keeps the trailing zeros when it rounds a tie down.
+/// Gives those digits, and the first one's power of ten, if `value` is such a tie.
+fn round_small_integer_tie(value: f64, precision: usize) -> Option<(String, i32)> {
+    const SMALL_INTEGER_LIMIT: f64 = 1e15;
+    let integer = value as u64;
+    if value >= SMALL_INTEGER_LIMIT || integer as f64 != value {
+        return None;
+    }
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(integer);
+    let (kept, dropped) = digits.split_at_checked(precision)?;
+    if !kept.ends_with('0') || dropped.trim_end_matches('0') != "5" {
+        return None;
+    }
+    Some((kept.to_owned(), digits.len() as i32 - 1))
+}
+
+/// The digits of a number such as `0.025` or `2.50e-2`, without zeros at either end, and the first one's power of ten.
+fn significant_digits(decimal: &str) -> (String, i32) {
+    let (mantissa, exponent) = decimal.split_once('e').unwrap_or((decimal, "0"));
+    let exponent: i32 = exponent.parse().expect("the exponent is an integer");
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let mut digits = [whole, fraction].concat();
+    let Some(leading_zeros) = digits.find(|digit| digit != '0') else {
+        return ("0".to_owned(), 0);
+    };
+    digits.truncate(digits.trim_end_matches('0').len());
+    digits.drain(..leading_zeros);
+    (digits, exponent + whole.len() as i32 - 1 - leading_zeros as i32)
+}
