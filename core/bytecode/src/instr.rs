@@ -8,7 +8,7 @@
 //! A call is built in a *window* of temporaries above all live ones: [`HEADER_SLOTS`] for the callee's header, then the
 //! arguments. The window becomes the callee's frame without a copy, and the result comes back in its first slot.
 
-use crate::{BinaryOp, Opcode};
+use crate::{BinaryOp, Effects, Opcode};
 
 pub const HEADER_SLOTS: u32 = 4;
 /// What is iterated over, and the position in it.
@@ -80,8 +80,12 @@ impl Instr {
     }
 
     /// Whether it is a call that gives the reference if its callee returns one.
-    pub fn may_give_reference(&self) -> bool {
+    pub fn calls_for_reference(&self) -> bool {
         self.op == Opcode::CallForRef || (self.op == Opcode::CallWithArray && self.x == 1)
+    }
+
+    pub fn may_give_reference(&self) -> bool {
+        self.op.has(Effects::GIVES_REFERENCE) || self.calls_for_reference()
     }
 
     /// The temporaries that this instruction consumes, a call's arguments included.

@@ -7,6 +7,7 @@
 
 mod annotation;
 mod class;
+mod effects;
 mod function;
 mod instr;
 mod literal;
@@ -21,6 +22,7 @@ pub use annotation::{Annotations, Attribute, Expression};
 pub use class::{
     ClassDecl, ClassKind, ConstantDecl, Hook, Initializer, MethodDecl, Modifiers, PropertyDecl, TraitRule, Visibility,
 };
+pub use effects::{Effects, RunsPhp};
 pub use function::{
     Bounds, ClassId, Facts, Function, FunctionFlags, FunctionId, Handler, HandlerKind, Notice, Param, Program,
     Signature,

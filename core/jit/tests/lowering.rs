@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, FromLir, Jit, Settings, Stats, Unit};
-use jitlab_lir::{Callee, Function, Op, Width};
+use jitlab_lir::{AliasSet, Callee, Function, Op, Width};
 use jitlab_vm::tier::Thresholds;
 
 /// Keeps the LIR of each region that it compiles.
@@ -199,6 +199,23 @@ fn a_loop_is_peeled_unless_it_runs_other_php() {
         run(&code).count("total", |op| matches!(op, Op::Checked(jitlab_lir::CheckedOp::Mul, ..)))
     };
     assert_eq!([multiplications(""), multiplications("error_reporting();")], [2, 1]);
+}
+
+fn may_run_php(op: &Op) -> bool {
+    matches!(op, Op::Call(call) if call.writes == AliasSet::ALL)
+}
+
+#[test]
+fn making_a_closure_runs_no_php_unless_a_captured_variable_may_be_undefined() {
+    let calls_that_run_php = |body: &str| {
+        let run = run(&format!("function f($x) {{ {body} }} for ($n = 0; $n < 5; $n++) echo f($n + 1)();"));
+        assert_eq!(run.output, "12345");
+        run.count("f", may_run_php)
+    };
+    assert_eq!(calls_that_run_php("return function () use ($x) { return $x; };"), 0);
+    assert_eq!(calls_that_run_php("if ($x) $y = $x; return fn () => $y;"), 0);
+    assert_eq!(calls_that_run_php("if ($x % 2) $y = $x; return function () use ($x, &$y) { return $x; };"), 0);
+    assert_eq!(calls_that_run_php("if ($x % 2) $y = $x; return @function () use ($x, $y) { return $x; };"), 1);
 }
 
 #[test]

@@ -57,6 +57,7 @@ programs! { hazards, ["", EAGER, "--mode tracing"], [
 
 programs! { rules, [EAGER, HASTY, STUBBORN, TRACING], [
     a_closure_is_released_by_a_site_that_also_calls_names,
+    a_closure_made_without_a_frame_has_its_scope_and_captures,
     a_dead_variable_may_be_undefined_when_it_is_overwritten,
     a_loop_releases_a_dead_variable_only_once,
     a_property_kept_in_registers_may_be_a_float_or_a_string,

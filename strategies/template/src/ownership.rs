@@ -5,7 +5,7 @@
 //! would have to be freed earlier sends the instruction to its slow path.
 
 use dynasmrt::x64::Rq;
-use jitlab_bytecode::{Opcode, Operand, TypeSet};
+use jitlab_bytecode::{Effects, Operand, TypeSet};
 use jitlab_jit::tags::sole_tag;
 use jitlab_runtime::layout::{COUNT, REF_CONSTRAINT, REF_VALUE, TAG};
 use jitlab_runtime::{Tag, destroy};
@@ -48,7 +48,7 @@ impl Emitter<'_> {
         match self.instr().dst {
             Operand::None => None,
             Operand::Var(_) => {
-                let is_update = matches!(op.opcode, Opcode::Update | Opcode::UpdateDim | Opcode::UpdateProp);
+                let is_update = op.opcode.has(Effects::UPDATES);
                 let seen = if is_update { Seen::default() } else { op.profile.result.get() };
                 let variable = Input::borrowed(at, self.facts().overwritten & TypeSet::VARIABLE, seen);
                 Some(self.assignable(variable, replaceable))

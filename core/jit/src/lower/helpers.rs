@@ -4,12 +4,13 @@
 
 use std::mem::ManuallyDrop;
 
+use jitlab_bytecode::Effects;
 use jitlab_lir::AliasSet;
 use jitlab_runtime::number::{self, with_int_digits};
 use jitlab_vm::code::cache::{ClassCache, TypeCheck};
-use jitlab_vm::{Array, Class, Function, Key, Kind, Object, Str, Type, Value, Vm, tier};
+use jitlab_vm::{Array, Class, Function, Key, Kind, Object, Str, Type, Value, Vm, generic, tier};
 
-use super::builder::memory::{ARRAY, COUNT, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
+use super::builder::memory::{ARRAY, COUNT, ENGINE, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
 use crate::routines::{copy_of_keys, key_of, new_array, new_object};
 
 #[derive(Clone, Copy)]
@@ -75,6 +76,15 @@ helpers! {
     INT_TO_STRING: int_to_string, READS.with(COUNT);
     SAME_BYTES: same_bytes, READS;
     COMPARE_STRINGS: compare_strings, READS;
+}
+
+/// The generic implementation of an instruction that has these effects, where it cannot run PHP.
+pub fn without_php(effects: Effects) -> Helper {
+    let mut writes = FREES.with(FRAME);
+    if effects.intersects(Effects::BINDS | Effects::ENGINE) {
+        writes = writes.with(ARRAY).with(PAYLOAD).with(TAG).with(ENGINE);
+    }
+    Helper { address: generic::run_without_php as *const (), writes }
 }
 
 /// What a lookup gives for a missing element.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use jitlab_bytecode::{Function, FunctionFlags, Opcode, Operand, Pc, Role};
+use jitlab_bytecode::{Effects, Function, FunctionFlags, Operand, Pc};
 use jitlab_graph::{Graph, Ranking, for_each_loop, reverse_postorder};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -95,9 +95,10 @@ fn find_loops(code: &Function, order: &[Pc], ranking: &Ranking) -> FxHashMap<Pc,
 
 fn written_slot(code: &Function, pc: Pc) -> Option<u32> {
     let instr = &code.code[pc as usize];
-    match (instr.op, instr.dst) {
-        (Opcode::Update, _) => code.slot(instr.a),
-        (_, Operand::Var(_)) => code.slot(instr.dst),
+    let updates_variable = instr.op.has(Effects::UPDATES) && !instr.op.has(Effects::ELEMENT | Effects::PROPERTY);
+    match instr.dst {
+        _ if updates_variable => code.slot(instr.a),
+        Operand::Var(_) => code.slot(instr.dst),
         _ => None,
     }
 }
@@ -110,8 +111,7 @@ fn liveness(code: &Function) -> Vec<u128> {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for (pc, instr) in code.code.iter().enumerate().rev() {
-            let overwrites =
-                instr.op.info().roles[0] == Role::Variable && matches!(instr.op, Opcode::Unset | Opcode::LoadCapture);
+            let overwrites = instr.op.has(Effects::OVERWRITES);
             let written = bit(instr.dst) | if overwrites { bit(instr.a) } else { 0 };
             let mut before =
                 instr.inputs().into_iter().skip(overwrites.into()).fold(params, |all, input| all | bit(input));

@@ -3,7 +3,7 @@
 //! Paths join where they meet at the same instruction under the same calls, so all that has been recorded from one
 //! start is a tree of functions, each with the instructions that ran in it there.
 
-use jitlab_bytecode::{FunctionFlags, Opcode, Pc};
+use jitlab_bytecode::{Effects, FunctionFlags, Opcode, Pc};
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::op::Op;
 use jitlab_vm::tier::{Start, Step};
@@ -122,7 +122,7 @@ impl Recorder {
                     Opcode::Return if vm.returns_to_interpreter(frame) && self.path.pop().is_some() => {
                         vm.record(caller)
                     }
-                    Opcode::Return | Opcode::Yield | Opcode::YieldFrom | Opcode::StartGenerator => {
+                    opcode if opcode.has(Effects::LEAVES_FRAME) => {
                         return Progress::Ended;
                     }
                     _ => {}

@@ -6,7 +6,7 @@
 //! - the jump of an instruction that writes its result only when it falls through;
 //! - both ways out of a test of a type or of an order, where the phi gives the narrower value a name.
 
-use jitlab_bytecode::{Function, FunctionFlags, Instr, Opcode, Operand, Role};
+use jitlab_bytecode::{Effects, Function, FunctionFlags, Instr, Opcode, Operand, Role};
 use jitlab_graph::{Id, Lists, id};
 use smallvec::SmallVec;
 
@@ -69,7 +69,7 @@ impl Slots {
     /// The slot that `instr` changes in place. In the opcode table that is only ever `a`.
     pub fn changed_by(self, instr: &Instr) -> Option<Slot> {
         let changes = match instr.op {
-            Opcode::AddElement | Opcode::AddSpread | Opcode::AddArguments => true,
+            op if op.has(Effects::EXTENDS_ARRAY) => true,
             Opcode::JumpIfPassed => false,
             op => matches!(op.info().roles[0], Role::Place | Role::Variable),
         };

@@ -247,6 +247,17 @@ unsafe fn watch(vm: *mut Vm, frame: *mut Frame, op: *const Op, run: impl FnOnce(
     }
 }
 
+/// Runs an instruction that cannot warn, throw or call PHP with the operands that it has, and leaves any pending work
+/// to the caller. So no frame needs to be in view but for the header of this one.
+///
+/// # Safety
+/// The frame holds its header, the instruction's operands, and any variable that the instruction writes.
+pub unsafe extern "C" fn run_without_php(vm: &mut Vm, frame: *mut Frame, op: &'static Op) -> Status {
+    // SAFETY: as the caller promises.
+    let site = unsafe { Site::new(frame, op) };
+    complete_implementation(op.opcode)(vm, site).expect("the opcode table says that it cannot throw")
+}
+
 impl Op {
     /// What compiled code calls when it has no fast path for the instruction.
     pub fn implementation(&self) -> Generic {

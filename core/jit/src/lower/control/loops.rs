@@ -1,6 +1,6 @@
 //! Loops: what their headers assume, what their back edges teach, and peeling.
 
-use jitlab_bytecode::{Opcode, Pc, TypeSet};
+use jitlab_bytecode::{Effects, Pc, TypeSet};
 use jitlab_lir::Block;
 use jitlab_vm::Tag;
 use rustc_hash::FxHashMap;
@@ -56,14 +56,11 @@ impl Lowerer<'_> {
 
     /// Only an innermost loop that runs no other PHP keeps what it knows of memory from one turn to the next.
     fn is_worth_peeling(&self, header: &LoopHeader) -> bool {
-        use Opcode::*;
         let flow = &self.scope().flow;
         let found = &flow.loops[&self.scope().pc];
         let checks_memory = |&pc: &Pc| {
-            matches!(
-                flow.region.op(pc).opcode,
-                GetDim | SetDim | UpdateDim | GetProp | SetProp | UpdateProp | Call | NewArray
-            )
+            let opcode = flow.region.op(pc).opcode;
+            opcode.is_call() || opcode.has(Effects::ELEMENT | Effects::PROPERTY | Effects::ALLOCATES)
         };
         self.may(Optimizations::LOOP_PEELING)
             && flow.region.origin != Origin::Everything

@@ -1,6 +1,6 @@
 //! Calls an instruction's generic implementation, and brings the frames into view for whatever PHP that may run.
 
-use jitlab_bytecode::{Flow, HEADER_SLOTS, Opcode, Operand, OwnedKind, Ownership, Role, THIS_SLOT, TypeSet};
+use jitlab_bytecode::{Effects, Flow, HEADER_SLOTS, Opcode, Operand, OwnedKind, Ownership, Role, THIS_SLOT, TypeSet};
 use jitlab_lir::{IntCondition, IntOp, Terminator, Value, Width};
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::tier::Status;
@@ -9,14 +9,14 @@ use crate::deopt::exit::Resume;
 use crate::lower::Lowerer;
 use crate::lower::builder::memory;
 use crate::lower::calls::CLOSURE_SLOT;
-use crate::lower::helpers::{Helper, RUNS_PHP};
+use crate::lower::helpers::{self, Helper, RUNS_PHP};
+use crate::lower::state::ownership::MAY_HOLD_OBJECTS;
 use crate::lower::state::{Holder, Slot};
 
 impl Lowerer<'_> {
     pub fn generic(&mut self) {
         let instr = self.instr();
-        let leaves_frame =
-            matches!(instr.op, Opcode::Return | Opcode::StartGenerator | Opcode::Yield | Opcode::YieldFrom);
+        let leaves_frame = instr.op.has(Effects::LEAVES_FRAME);
         if leaves_frame && self.is_inlined() {
             return self.leave(Resume::Retry);
         }
@@ -26,6 +26,7 @@ impl Lowerer<'_> {
             self.b.step(IntOp::Add, Width::I64, counter, 0, memory::ENGINE);
         }
         self.drop_dead_variables();
+        let runs_php = self.may_run_php();
         let (consumed, changed) = (self.consumed_slots(), self.changed_slots());
         let handed_over: Vec<u32> =
             if leaves_frame { (0..self.state.len()).collect() } else { [&consumed[..], &changed].concat() };
@@ -48,9 +49,11 @@ impl Lowerer<'_> {
         if self.op().is_hooked {
             self.variable_slots().for_each(|slot| self.store(slot));
         }
-        let frame = self.expose();
-
-        let helper = Helper { address: self.op().implementation() as *const (), writes: RUNS_PHP };
+        let (frame, helper) = if runs_php {
+            (self.expose(), Helper { address: self.op().implementation() as *const (), writes: RUNS_PHP })
+        } else {
+            (self.store_header(), helpers::without_php(instr.op.info().effects))
+        };
         let op = self.b.address(std::ptr::from_ref(self.op()) as usize);
         let status = self.b.call(helper, &[self.vm_pointer, frame, op]);
         if leaves_frame && instr.op != Opcode::YieldFrom {
@@ -61,12 +64,54 @@ impl Lowerer<'_> {
         consumed.into_iter().for_each(|slot| self.state[slot] = Slot::DEAD);
         let unassigned = self.slot_of(instr.dst).map(|slot| self.state[slot].types);
         changed.into_iter().for_each(|slot| self.forget_changed(slot));
-        self.after_php();
-        self.follow(status, unassigned);
+        if runs_php {
+            self.after_php();
+        } else {
+            self.retry = None;
+            self.may_be_pending = true;
+        }
+        self.follow(status, runs_php, unassigned);
+    }
+
+    /// Whether the generic implementation may run PHP, by itself or in the pending work that it ends with.
+    fn may_run_php(&self) -> bool {
+        let instr = self.instr();
+        let types = instr.inputs().map(|operand| self.types_held_by(operand));
+        if self.op().is_hooked || instr.may_run_php(types, i64::MIN) {
+            return true;
+        }
+        let may_destruct = |types: TypeSet| types.intersects(MAY_HOLD_OBJECTS);
+        // This includes assignment through a reference, which may have a type to enforce.
+        if matches!(instr.dst, Operand::Var(_)) && may_destruct(self.types_held_by(instr.dst)) {
+            return true;
+        }
+        (0..3).any(|index| match (instr.inputs()[index], instr.op.info().roles[index]) {
+            // The earlier links of a chain leave their pending work to the last.
+            (Operand::Temp(_), Role::Place) => true,
+            // An element is stored, not released.
+            (Operand::Temp(_), Role::Element) => false,
+            (Operand::Temp(_), _) | (Operand::Var(_), Role::Variable) => may_destruct(types[index]),
+            _ => false,
+        })
+    }
+
+    fn types_held_by(&self, operand: Operand) -> TypeSet {
+        match (self.code().literal(operand), self.slot_of(operand)) {
+            (Some(literal), _) => TypeSet::of(literal),
+            (_, Some(slot)) => self.state[slot].types,
+            _ => TypeSet::empty(),
+        }
+    }
+
+    /// Stores the header of the innermost frame, which any generic implementation may read, and gives that frame.
+    fn store_header(&mut self) -> Value {
+        let base = self.scope().base;
+        (base..base + HEADER_SLOTS).for_each(|slot| self.store(slot));
+        self.frame_at(base)
     }
 
     /// Goes on, jumps or leaves, as the status says. `unassigned` is what a variable `dst` held before.
-    fn follow(&mut self, status: Value, unassigned: Option<TypeSet>) {
+    fn follow(&mut self, status: Value, may_throw: bool, unassigned: Option<TypeSet>) {
         let instr = self.instr();
         if instr.op.info().flow == Flow::Stop {
             return self.leave(Resume::Unwind);
@@ -77,7 +122,9 @@ impl Lowerer<'_> {
             self.b.end(Terminator::Return(status));
             self.resume(goes_on);
         }
-        self.unwind_unless(status, Status::JUMP);
+        if may_throw {
+            self.unwind_unless(status, Status::JUMP);
+        }
         if instr.op.jumps() {
             let jumps = if instr.op.falls_through() {
                 self.b.test(IntCondition::NotEqual, status, 0)
@@ -88,10 +135,7 @@ impl Lowerer<'_> {
         }
         let proved = self.facts().result;
         let types = if proved.intersects(TypeSet::MIXED | TypeSet::REF) { proved } else { TypeSet::all() };
-        let gives_reference =
-            matches!(instr.op, Opcode::MakeRef | Opcode::SendVar | Opcode::SendResult | Opcode::IterNextRef)
-                || instr.may_give_reference();
-        let types = types & if gives_reference { TypeSet::MIXED | TypeSet::REF } else { TypeSet::MIXED };
+        let types = types & if instr.may_give_reference() { TypeSet::MIXED | TypeSet::REF } else { TypeSet::MIXED };
         let types = if types.is_empty() { TypeSet::MIXED | TypeSet::REF } else { types };
         match (self.slot_of(instr.dst), Ownership::after(instr, &[]).first()) {
             (Some(slot), Some(result)) => self.describe_temporary(slot, result.kind, types),
@@ -129,17 +173,15 @@ impl Lowerer<'_> {
     /// The slots that stay alive, and that the instruction may write.
     fn changed_slots(&self) -> Vec<u32> {
         let instr = self.instr();
-        let leaves_holder_alone =
-            matches!(instr.op, Opcode::SetProp | Opcode::UpdateProp | Opcode::PropPlace | Opcode::UnsetProp);
         let mut slots = Vec::new();
         for (operand, role) in instr.inputs().into_iter().zip(instr.op.info().roles) {
             match (operand, role) {
-                (Operand::Var(_) | Operand::Peek(_), Role::Place | Role::Variable) if !leaves_holder_alone => {
+                (Operand::Var(_) | Operand::Peek(_), Role::Place | Role::Variable)
+                    if !instr.op.has(Effects::PROPERTY) =>
+                {
                     slots.extend(self.slot_of(operand))
                 }
-                (Operand::Peek(temp), Role::State)
-                    if !matches!(instr.op, Opcode::SendVar | Opcode::SendResult | Opcode::JumpIfByRef) =>
-                {
+                (Operand::Peek(temp), Role::State) if !instr.op.has(Effects::ASKS_CALLEE) => {
                     slots.extend(self.extent(temp))
                 }
                 _ => {}
@@ -161,8 +203,8 @@ impl Lowerer<'_> {
         }
         let types = match instr.op {
             _ if self.slot_of(instr.dst) == Some(slot) => before.types | TypeSet::MIXED,
-            Opcode::SendVar | Opcode::MakeRef | Opcode::BindStatic | Opcode::InitStatic => before.types | TypeSet::REF,
-            Opcode::DimPlace | Opcode::SetDim | Opcode::UpdateDim | Opcode::UnsetDim => before.types | TypeSet::ARRAY,
+            op if op.has(Effects::BINDS) => before.types | TypeSet::REF,
+            op if op.has(Effects::ELEMENT) => before.types | TypeSet::ARRAY,
             _ => TypeSet::VARIABLE,
         };
         self.forget(slot, types);

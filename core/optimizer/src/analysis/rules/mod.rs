@@ -9,7 +9,7 @@ pub mod branches;
 mod operators;
 
 use jitlab_bytecode::{
-    Bytes, CastKind, Comparison, Function, FunctionFlags, FunctionId, Instr, Literal, Opcode, Operand, Output,
+    Bytes, CastKind, Comparison, Effects, Function, FunctionFlags, FunctionId, Instr, Literal, Opcode, Operand, Output,
     TypeDecl, TypeSet, UpdateOp,
 };
 
@@ -71,7 +71,6 @@ impl Rules<'_> {
             Opcode::CheckReturn if self.function.flags.contains(FunctionFlags::RETURNS_REF) => MAYBE_REF,
             _ if instr.may_give_reference() => MAYBE_REF,
             Opcode::Call | Opcode::CallWithArray => TypeSet::MIXED,
-            Opcode::SendVar | Opcode::SendResult | Opcode::MakeRef | Opcode::IterNextRef => MAYBE_REF,
             op if op.info().output == Output::Value => TypeSet::MIXED,
             _ => TypeSet::all(),
         }
@@ -101,7 +100,7 @@ impl Rules<'_> {
             {
                 callee.into()
             }
-            _ if instr.may_give_reference() => MAYBE_REF.into(),
+            _ if instr.calls_for_reference() => MAYBE_REF.into(),
             Opcode::Call | Opcode::CallWithArray if let Some(callee) = a.callee() => {
                 self.context.callees.returns(callee)
             }
@@ -145,9 +144,7 @@ impl Rules<'_> {
     pub fn changed(self, instr: &Instr, inputs @ [a, ..]: Inputs) -> Knowledge {
         let changed = match instr.a {
             Operand::Var(variable) => self.changed_variable(variable, instr, inputs),
-            _ if matches!(instr.op, Opcode::AddElement | Opcode::AddSpread | Opcode::AddArguments) => {
-                arrays::extended(self.function, instr, inputs)
-            }
+            _ if instr.op.has(Effects::EXTENDS_ARRAY) => arrays::extended(self.function, instr, inputs),
             _ => TypeSet::all().into(),
         };
         // A hook may stand in for the instruction.
@@ -171,10 +168,8 @@ impl Rules<'_> {
                 },
                 param => self.checked(a.read(), &param.ty).or(a.types & TypeSet::UNDEF),
             },
-            Opcode::DimPlace | Opcode::SetDim | Opcode::UpdateDim | Opcode::UnsetDim => {
-                arrays::written(self.function, instr, inputs)
-            }
-            Opcode::PropPlace | Opcode::SetProp | Opcode::UpdateProp | Opcode::UnsetProp => a.read().or(a.clone()),
+            op if op.has(Effects::ELEMENT) => arrays::written(self.function, instr, inputs),
+            op if op.has(Effects::PROPERTY) => a.read().or(a.clone()),
             _ => TypeSet::VARIABLE.into(),
         }
     }

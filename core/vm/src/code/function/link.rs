@@ -184,7 +184,7 @@ fn callee_flags(code: &bytecode::Function, pc: Pc) -> u8 {
     let instr = &code.code[pc as usize];
     let flags = match instr.op {
         _ if code.discards_result(pc) => Frame::DISCARDS_RESULT,
-        _ if instr.may_give_reference() => Frame::WANTS_REF,
+        _ if instr.calls_for_reference() => Frame::WANTS_REF,
         _ => 0,
     };
     flags as u8
