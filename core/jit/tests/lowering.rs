@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, FromLir, Jit, Settings, Stats, Unit};
 use jitlab_lir::{AliasSet, Callee, Function, Op, Width};
+use jitlab_vm::builtin::Library;
 use jitlab_vm::tier::Thresholds;
+use jitlab_vm::{Object, Ref, Value, builtin, builtins};
 
 /// Keeps the LIR of each region that it compiles.
 struct Recorder(Rc<RefCell<Vec<Function>>>);
@@ -17,6 +19,19 @@ impl CodeGen for Recorder {
     }
 }
 
+/// Built-ins that change what they are given, without taking the VM.
+static WRITERS: Library = Library { functions: builtins![set_reference, set_first_property], ..Library::EMPTY };
+
+#[builtin]
+fn set_reference(reference: &Ref, value: &Value) {
+    reference.replace(value.clone());
+}
+
+#[builtin]
+fn set_first_property(object: &Object, value: i64) {
+    object.replace_slot(0, value.into());
+}
+
 struct Run {
     output: String,
     stats: Stats,
@@ -26,7 +41,8 @@ struct Run {
 fn run_with(settings: Settings, code: &str) -> Run {
     let regions = Rc::default();
     let jit = Jit::new(Box::new(Recorder(Rc::clone(&regions))), settings).unwrap();
-    let mut outcome = jitlab_vm::testing::run(code, jitlab_stdlib::libraries(), |vm| jit.install(vm));
+    let libraries = [jitlab_stdlib::libraries(), vec![&WRITERS]].concat();
+    let mut outcome = jitlab_vm::testing::run(code, libraries, |vm| jit.install(vm));
     Run { output: outcome.output, stats: Jit::uninstall(&mut outcome.vm).unwrap().stats, regions: regions.take() }
 }
 
@@ -216,6 +232,34 @@ fn making_a_closure_runs_no_php_unless_a_captured_variable_may_be_undefined() {
     assert_eq!(calls_that_run_php("if ($x) $y = $x; return fn () => $y;"), 0);
     assert_eq!(calls_that_run_php("if ($x % 2) $y = $x; return function () use ($x, &$y) { return $x; };"), 0);
     assert_eq!(calls_that_run_php("if ($x % 2) $y = $x; return @function () use ($x, $y) { return $x; };"), 1);
+}
+
+#[test]
+fn what_a_builtin_writes_through_its_arguments_is_read_again() {
+    for (call, body) in [
+        ("$v = 1; echo f($v);", "$before = $x + 0; set_reference($x, $before + 1); return $before . $x;"),
+        ("$v = new Point(1, 0); echo f($v);", "$before = $x->x; set_first_property($x, 2); return $before . $x->x;"),
+    ] {
+        let run = run(&format!("{POINT} function f(&$x) {{ {body} }} for ($n = 0; $n < 5; $n++) {{ {call} }}"));
+        assert_eq!((&*run.output, run.count("f", may_run_php)), ("1212121212", 0), "{body}");
+    }
+}
+
+#[test]
+fn what_a_builtin_overwrites_is_destructed_when_it_returns() {
+    let run = run("class Noisy { function __destruct() { echo 'a'; } }
+        function f(&$x) { set_reference($x, 0); echo 'b'; }
+        for ($n = 0; $n < 5; $n++) { $v = new Noisy; f($v); }");
+    assert_eq!((&*run.output, run.count("f", may_run_php)), ("ababababab", 0));
+}
+
+#[test]
+fn a_builtin_that_only_rejects_arguments_gets_no_frame_and_still_throws_from_one() {
+    let run = run("function f($offset) { return strpos('abc', 'c', $offset); }
+        for ($n = 0; $n < 5; $n++) echo f($n % 3);
+        try { f(9); } catch (ValueError $e) { echo ' ', $e->getMessage(), ' ', $e->getTrace()[0]['function']; }");
+    let expected = "22222 strpos(): Argument #3 ($offset) must be contained in argument #1 ($haystack) strpos";
+    assert_eq!((&*run.output, run.count("f", may_run_php)), (expected, 0));
 }
 
 #[test]

@@ -4,16 +4,20 @@
 
 #![forbid(unsafe_code)]
 
+mod options;
+
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Attribute, Error, FnArg, Ident, ImplItem, ItemFn, ItemImpl, LitStr, Pat, PatType, ReturnType, Type};
 
+use crate::options::Options;
+
 #[proc_macro_attribute]
-pub fn builtin(name: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let name = syn::parse_macro_input!(name as Option<LitStr>);
+pub fn builtin(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let options = syn::parse_macro_input!(options as Options);
     let function = syn::parse_macro_input!(item as ItemFn);
-    expand_function(name, function).unwrap_or_else(Error::into_compile_error).into()
+    expand_function(&options, function).unwrap_or_else(Error::into_compile_error).into()
 }
 
 #[proc_macro_attribute]
@@ -23,15 +27,16 @@ pub fn methods(table: proc_macro::TokenStream, item: proc_macro::TokenStream) ->
     expand_methods(&table, block).unwrap_or_else(Error::into_compile_error).into()
 }
 
-fn expand_function(php_name: Option<LitStr>, mut function: ItemFn) -> syn::Result<TokenStream> {
+fn expand_function(options: &Options, mut function: ItemFn) -> syn::Result<TokenStream> {
     if let Some(receiver) = function.sig.receiver() {
         return Err(Error::new_spanned(receiver, "write `this: &Object` instead, or use `#[methods]`"));
     }
     let wrapper = Wrapper::of(&mut function.sig, &mut function.attrs, str::to_owned)?;
     let (ident, visibility) = (&function.sig.ident, &function.vis);
-    let php_name = php_name.map_or_else(|| ident.unraw().to_string(), |name| name.value());
+    let php_name = options.name.clone().unwrap_or_else(|| ident.unraw().to_string());
     let entry = format_ident!("call");
-    let (declaration, entry) = (wrapper.declaration(&php_name, &entry), wrapper.entry(&entry, &quote!(#ident)));
+    let declaration = wrapper.declaration(&php_name, &entry, options);
+    let entries = wrapper.entries(&entry, &quote!(#ident));
     Ok(quote! {
         #[allow(clippy::too_many_arguments)]
         #function
@@ -43,7 +48,7 @@ fn expand_function(php_name: Option<LitStr>, mut function: ItemFn) -> syn::Resul
         impl #ident {
             pub const BUILTIN: ::jitlab_vm::builtin::Builtin = #declaration;
 
-            #entry
+            #entries
         }
     })
 }
@@ -60,8 +65,8 @@ fn expand_methods(table: &Ident, mut block: ItemImpl) -> syn::Result<TokenStream
         };
         let name = if wrapper.has_object { name } else { format!("static {name}") };
         let entry = format_ident!("{}_from_php", ident.unraw().to_string().trim_matches('_'));
-        declarations.push(wrapper.declaration(&name, &entry));
-        entries.push(wrapper.entry(&entry, &quote!(Self::#ident)));
+        declarations.push(wrapper.declaration(&name, &entry, &Options::default()));
+        entries.push(wrapper.entries(&entry, &quote!(Self::#ident)));
     }
     let owner = &block.self_ty;
     Ok(quote! {
@@ -91,6 +96,8 @@ struct Wrapper {
     declared_result: TokenStream,
     has_object: bool,
     uses_vm: bool,
+    /// The function returns `OrBadArgument<T>`, and `result_type` is that `T`.
+    rejects_arguments: bool,
 }
 
 impl Wrapper {
@@ -100,12 +107,13 @@ impl Wrapper {
         attributes: &mut Vec<Attribute>,
         spell: fn(&str) -> String,
     ) -> syn::Result<Self> {
-        let result_type = match &signature.output {
-            ReturnType::Default => quote!(()),
-            ReturnType::Type(_, ty) => quote!(#ty),
+        let (result_type, rejects_arguments) = match &signature.output {
+            ReturnType::Default => (quote!(()), false),
+            ReturnType::Type(_, ty) if let Some(inner) = inside_or_bad_argument(ty) => (inner, true),
+            ReturnType::Type(_, ty) => (quote!(#ty), false),
         };
         let declared_result = optional(take_attribute(attributes, "returns")?);
-        let mut wrapper = Self { result_type, declared_result, ..Self::default() };
+        let mut wrapper = Self { result_type, declared_result, rejects_arguments, ..Self::default() };
         for input in &mut signature.inputs {
             match input {
                 FnArg::Typed(param) => wrapper.add(param, spell)?,
@@ -115,35 +123,68 @@ impl Wrapper {
         Ok(wrapper)
     }
 
-    fn declaration(&self, php_name: &str, entry: &Ident) -> TokenStream {
+    fn declaration(&self, php_name: &str, entry: &Ident, options: &Options) -> TokenStream {
         let Self { params, result_type, declared_result, .. } = self;
-        let uses_vm = self.uses_vm || self.has_object;
+        let effects = [("PURE", options.is_pure), ("THROWS", self.rejects_arguments), ("RUNS_PHP", self.needs_frame())];
+        let effects = effects.iter().filter(|(_, applies)| *applies).map(|(name, _)| format_ident!("{name}"));
+        let intrinsic = optional(options.intrinsic.as_ref().map(|it| quote!(::jitlab_vm::builtin::Intrinsic::#it)));
+        let try_call = optional(self.declining_entry(entry).map(|name| quote!(Self::#name)));
         quote! {
             ::jitlab_vm::builtin::Builtin {
                 name: #php_name,
                 params: &[#(#params),*],
                 returns: <#result_type as ::jitlab_vm::builtin::Returned>::TYPES,
                 declared_result: #declared_result,
-                uses_vm: #uses_vm,
+                declared_effects: ::jitlab_vm::builtin::Effects::empty()
+                    #(.union(::jitlab_vm::builtin::Effects::#effects))*,
+                intrinsic: #intrinsic,
                 call: Self::#entry,
+                try_call: #try_call,
             }
         }
     }
 
-    /// What the VM calls. It is not a closure, so that profiles show the built-in's name.
-    fn entry(&self, name: &Ident, callee: &TokenStream) -> TokenStream {
+    fn needs_frame(&self) -> bool {
+        self.uses_vm || self.has_object
+    }
+
+    /// The name of the entry that declines instead of throwing, if the built-in has one.
+    fn declining_entry(&self, entry: &Ident) -> Option<Ident> {
+        (self.rejects_arguments && !self.needs_frame()).then(|| format_ident!("try_{entry}"))
+    }
+
+    /// What the VM calls. They are not closures, so that profiles show the built-in's name.
+    fn entries(&self, name: &Ident, callee: &TokenStream) -> TokenStream {
         let Self { extractions, arguments, .. } = self;
+        let call = quote! {
+            let mut arguments = arguments.iter_mut();
+            #(#extractions)*
+            let _ = (&mut arguments, &vm);
+            let result = #callee(#(#arguments),*);
+        };
+        let throw = self.rejects_arguments.then(|| quote!(let result = result.map_err(|bad| bad.throw(vm));));
+        let declining = self.declining_entry(name).map(|name| {
+            quote! {
+                fn #name(vm: &mut ::jitlab_vm::Vm, arguments: &mut [::jitlab_vm::Value]) -> Option<::jitlab_vm::Value> {
+                    let mut attempt = || -> ::jitlab_vm::Result<_> {
+                        #call
+                        result.ok().map(::jitlab_vm::builtin::Returned::into_result).transpose()
+                    };
+                    attempt().expect("the arguments need no coercion")
+                }
+            }
+        });
         quote! {
             fn #name(
                 vm: &mut ::jitlab_vm::Vm,
                 arguments: &mut [::jitlab_vm::Value],
             ) -> ::jitlab_vm::Result<::jitlab_vm::Value> {
-                let mut arguments = arguments.iter_mut();
-                #(#extractions)*
-                let _ = (&mut arguments, &vm);
-                let result = #callee(#(#arguments),*);
+                #call
+                #throw
                 ::jitlab_vm::builtin::Returned::into_result(result)
             }
+
+            #declining
         }
     }
 
@@ -208,6 +249,14 @@ impl Wrapper {
         self.arguments.push(quote!(#local));
         Ok(())
     }
+}
+
+/// The `T` of `OrBadArgument<T>`. Under another name that type is not `Returned`, so it cannot be missed.
+fn inside_or_bad_argument(ty: &Type) -> Option<TokenStream> {
+    let Type::Path(path) = ty else { return None };
+    let last = path.path.segments.last().filter(|segment| segment.ident == "OrBadArgument")?;
+    let syn::PathArguments::AngleBracketed(generics) = &last.arguments else { return None };
+    generics.args.first().map(|inner| quote!(#inner))
 }
 
 fn optional(value: Option<TokenStream>) -> TokenStream {

@@ -23,6 +23,8 @@ pub const READS: AliasSet = AliasSet::NONE;
 const FREES: AliasSet = READS.with(COUNT).with(PENDING).with(IDS);
 const MAKES_STRING: AliasSet = READS.with(COUNT).with(STRING);
 const CHANGES_ARRAY: AliasSet = READS.with(COUNT).with(ARRAY).with(PAYLOAD).with(TAG);
+/// All that PHP values are made of.
+pub const CHANGES_VALUES: AliasSet = CHANGES_ARRAY.with(STRING).with(PENDING).with(IDS);
 pub const RUNS_PHP: AliasSet = AliasSet::ALL;
 
 macro_rules! helpers {
@@ -43,6 +45,7 @@ helpers! {
     CALL_ANY: tier::call_any, RUNS_PHP;
     LEND_TO_BUILTIN: tier::lend_to_builtin, RUNS_PHP;
     LEND_WITHOUT_FRAME: tier::lend_without_frame, READS.with(COUNT).with(FRAME).with(IDS);
+    TRY_BUILTIN: tier::try_builtin, READS.with(COUNT).with(FRAME).with(IDS);
     FIND_METHOD: find_method, READS.with(COUNT);
     FIND_PROPERTY: find_property, READS.with(COUNT);
     FIND_GLOBAL: find_global, READS;

@@ -98,7 +98,7 @@ fn unchanged_by_merging(arrays: &[Value]) -> Option<&Array> {
     Some(only).filter(|only| only.as_slice().is_some() || only.iter().all(|(key, _)| matches!(key, Key::Str(_))))
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_merge(vm: &mut Vm, #[php("array")] arrays: &[Value]) -> Result<Array> {
     if let Some(only) = unchanged_by_merging(arrays) {
         return Ok(only.clone());

@@ -17,7 +17,7 @@ pub(super) static LIBRARY: Library = Library {
     ..Library::EMPTY
 };
 
-#[builtin]
+#[builtin(pure)]
 pub(super) fn array_values(array: &Array) -> Array {
     if array.as_slice().is_some() {
         array.clone()
@@ -26,7 +26,7 @@ pub(super) fn array_values(array: &Array) -> Array {
     }
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_reverse(array: &Array, #[default(false)] preserve_keys: bool) -> Array {
     if array.is_packed() && !preserve_keys {
         return list_of(array.len(), array.values().rev().map(Value::element_copy));
@@ -34,7 +34,7 @@ fn array_reverse(array: &Array, #[default(false)] preserve_keys: bool) -> Array 
     gather(array.iter().rev(), preserve_keys)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_flip(vm: &mut Vm, array: &Array) -> Result<Array> {
     let mut flipped = Array::new();
     for (key, value) in array.iter() {
@@ -46,7 +46,7 @@ fn array_flip(vm: &mut Vm, array: &Array) -> Result<Array> {
     Ok(flipped)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_change_key_case(array: &Array, #[default(CASE_LOWER)] case: i64) -> Array {
     let convert = if case == CASE_LOWER { <[u8]>::to_ascii_lowercase } else { <[u8]>::to_ascii_uppercase };
     let mut changed = Array::new();

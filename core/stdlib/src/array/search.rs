@@ -34,7 +34,7 @@ pub(super) static LIBRARY: Library = Library {
     ..Library::EMPTY
 };
 
-#[builtin]
+#[builtin(pure, intrinsic = Count)]
 fn count(vm: &mut Vm, #[php("Countable|array")] value: &Value, #[default(COUNT_NORMAL)] mode: i64) -> Result<i64> {
     match (mode, value.as_array()) {
         (COUNT_RECURSIVE, Some(array)) => count_nested(vm, array, &mut FxHashSet::default()),
@@ -43,7 +43,7 @@ fn count(vm: &mut Vm, #[php("Countable|array")] value: &Value, #[default(COUNT_N
     }
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = Count)]
 fn sizeof(vm: &mut Vm, #[php("Countable|array")] value: &Value, #[default(COUNT_NORMAL)] mode: i64) -> Result<i64> {
     count(vm, value, mode)
 }
@@ -85,17 +85,17 @@ fn find<'a>(vm: &mut Vm, needle: &Value, haystack: &'a Array, strict: bool) -> R
     Ok(None)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn in_array(vm: &mut Vm, needle: &Value, haystack: &Array, #[default(false)] strict: bool) -> Result<bool> {
     Ok(find(vm, needle, haystack, strict)?.is_some())
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_search(vm: &mut Vm, needle: &Value, haystack: &Array, #[default(false)] strict: bool) -> Result<Value> {
     Ok(find(vm, needle, haystack, strict)?.map_or(Value::FALSE, Value::from))
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_keys(
     vm: &mut Vm,
     array: &Array,
@@ -114,7 +114,7 @@ fn array_keys(
     Ok(keys)
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = ArrayKeyExists)]
 fn array_key_exists(vm: &mut Vm, key: &Value, array: &Array) -> Result<bool> {
     if let Some(key) = as_key(key) {
         return Ok(array.get(key).is_some());
@@ -134,7 +134,7 @@ fn array_key_exists(vm: &mut Vm, key: &Value, array: &Array) -> Result<bool> {
     array_key_exists(vm, &key, array)
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = ArrayKeyExists)]
 fn key_exists(vm: &mut Vm, key: &Value, array: &Array) -> Result<bool> {
     array_key_exists(vm, key, array)
 }
@@ -203,12 +203,12 @@ fn order_of(vm: &mut Vm, a: &Value, b: &Value) -> Result<Option<Ordering>> {
     })
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = Min)]
 fn min(vm: &mut Vm, value: &Value, values: &[Value]) -> Result<Value> {
     extreme(vm, value, values, Ordering::Less)
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = Max)]
 fn max(vm: &mut Vm, value: &Value, values: &[Value]) -> Result<Value> {
     extreme(vm, value, values, Ordering::Greater)
 }

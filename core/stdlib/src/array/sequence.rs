@@ -76,7 +76,7 @@ fn array_splice(
     })
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_slice(array: &Array, offset: i64, length: Option<i64>, #[default(false)] preserve_keys: bool) -> Array {
     let span = span(array.len(), offset, length);
     match array.as_slice() {
@@ -85,27 +85,27 @@ fn array_slice(array: &Array, offset: i64, length: Option<i64>, #[default(false)
     }
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_first(array: &Array) -> Option<Value> {
     array.values().next().map(Value::copied)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_last(array: &Array) -> Option<Value> {
     array.values().next_back().map(Value::copied)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_key_first(array: &Array) -> Option<Value> {
     array.iter().next().map(|(key, _)| key.into())
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_key_last(array: &Array) -> Option<Value> {
     array.iter().next_back().map(|(key, _)| key.into())
 }
 
-#[builtin]
+#[builtin(pure)]
 fn array_is_list(array: &Array) -> bool {
     array.is_list()
 }

@@ -36,7 +36,7 @@ fn basename(path: &Str, #[default("")] suffix: &Str) -> Str {
     name.strip_suffix(&suffix[..]).filter(|stem| !stem.is_empty()).unwrap_or(name).into()
 }
 
-#[builtin]
+#[builtin(pure)]
 fn dirname(vm: &mut Vm, path: &Str, #[default(1_i64)] levels: i64) -> Result<Str> {
     if levels < 1 {
         return Err(value_error(vm, 2, "must be greater than or equal to 1"));

@@ -128,17 +128,17 @@ fn present(digest: &[u8], binary: bool) -> Str {
     if binary { digest.into() } else { hex(digest) }
 }
 
-#[builtin]
+#[builtin(pure)]
 fn crc32(string: &Str) -> i64 {
     crc32fast::hash(string).into()
 }
 
-#[builtin]
+#[builtin(pure)]
 fn md5(string: &Str, #[default(false)] binary: bool) -> Str {
     present(&::md5::Md5::digest(string), binary)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn sha1(string: &Str, #[default(false)] binary: bool) -> Str {
     present(&::sha1::Sha1::digest(string), binary)
 }

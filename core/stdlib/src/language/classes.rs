@@ -242,12 +242,12 @@ fn class_alias(vm: &mut Vm, class: &Str, alias: &Str, #[default(true)] autoload:
     Ok(true)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn spl_object_id(object: &Object) -> i64 {
     object.id().into()
 }
 
-#[builtin]
+#[builtin(pure)]
 fn spl_object_hash(object: &Object) -> Str {
     format!("{:016x}{:016x}", object.id(), 0).into()
 }

@@ -1,5 +1,6 @@
 //! Asks a value's type, and converts it to another.
 
+use jitlab_bytecode::TypeSet;
 use jitlab_runtime::number;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Class, Kind, Ref, Resource, Result, Str, Value, Vm, builtin, builtins};
@@ -7,34 +8,34 @@ use jitlab_vm::{Array, Class, Kind, Ref, Resource, Result, Str, Value, Vm, built
 use crate::running::value_error;
 
 macro_rules! type_tests {
-    ($($name:ident: $kind:pat,)*) => {$(
-        #[builtin]
+    ($($name:ident: $types:ident,)*) => {$(
+        #[builtin(pure, intrinsic = TypeIs(TypeSet::$types))]
         fn $name(value: &Value) -> bool {
-            matches!(value.kind(), $kind)
+            TypeSet::$types.bits() & value.dereferenced().tag().bit() != 0
         }
     )*};
 }
 
 type_tests! {
-    is_null: Kind::Null,
-    is_bool: Kind::Bool(_),
-    is_int: Kind::Int(_),
-    is_integer: Kind::Int(_),
-    is_long: Kind::Int(_),
-    is_float: Kind::Float(_),
-    is_double: Kind::Float(_),
-    is_string: Kind::Str(_),
-    is_array: Kind::Array(_),
-    is_object: Kind::Object(_),
-    is_scalar: Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Str(_),
+    is_null: NULL,
+    is_bool: BOOL,
+    is_int: INT,
+    is_integer: INT,
+    is_long: INT,
+    is_float: FLOAT,
+    is_double: FLOAT,
+    is_string: STRING,
+    is_array: ARRAY,
+    is_object: OBJECT,
+    is_scalar: SCALAR,
 }
 
-#[builtin]
+#[builtin(pure)]
 fn is_resource(value: &Value) -> bool {
     value.as_resource().is_some_and(|resource| resource.kind() != "Unknown")
 }
 
-#[builtin]
+#[builtin(pure)]
 fn is_numeric(value: &Value) -> bool {
     match value.kind() {
         Kind::Int(_) | Kind::Float(_) => true,
@@ -43,12 +44,12 @@ fn is_numeric(value: &Value) -> bool {
     }
 }
 
-#[builtin]
+#[builtin(pure)]
 fn is_iterable(value: &Value) -> bool {
     is_array(value) || value.as_object().is_some_and(|object| Class::of(object).is_traversable)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn is_countable(value: &Value) -> bool {
     is_array(value) || value.as_object().is_some_and(|object| Class::of(object).is_named(b"Countable"))
 }
@@ -69,7 +70,7 @@ fn gettype(vm: &mut Vm, value: &Value) -> Str {
     vm.engine.intern(name).to_str()
 }
 
-#[builtin]
+#[builtin(pure)]
 fn get_debug_type(value: &Value) -> Str {
     match value.kind() {
         Kind::Bool(_) => "bool".into(),

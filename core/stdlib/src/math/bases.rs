@@ -45,32 +45,32 @@ fn format(number: i64, base: u32) -> Str {
     }
 }
 
-#[builtin]
+#[builtin(pure)]
 fn bindec(vm: &mut Vm, binary_string: &Str) -> Result<Number> {
     parse(vm, binary_string, 2)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn octdec(vm: &mut Vm, octal_string: &Str) -> Result<Number> {
     parse(vm, octal_string, 8)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn hexdec(vm: &mut Vm, hex_string: &Str) -> Result<Number> {
     parse(vm, hex_string, 16)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn decbin(num: i64) -> Str {
     format(num, 2)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn decoct(num: i64) -> Str {
     format(num, 8)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn dechex(num: i64) -> Str {
     format(num, 16)
 }

@@ -87,7 +87,7 @@ fn define_constants(engine: &mut Engine) {
     }
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = Abs)]
 fn abs(num: Number) -> Number {
     match num {
         Number::Int(int) => int.checked_abs().map_or(Number::Float(-(int as f64)), Number::Int),
@@ -95,7 +95,7 @@ fn abs(num: Number) -> Number {
     }
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = IntDiv)]
 fn intdiv(vm: &mut Vm, num1: i64, num2: i64) -> Result<i64> {
     num1.checked_div(num2).ok_or_else(|| match num2 {
         0 => vm.throw_new("DivisionByZeroError", "Division by zero"),
@@ -103,17 +103,17 @@ fn intdiv(vm: &mut Vm, num1: i64, num2: i64) -> Result<i64> {
     })
 }
 
-#[builtin]
+#[builtin(pure)]
 fn fdiv(num1: f64, num2: f64) -> f64 {
     num1 / num2
 }
 
-#[builtin]
+#[builtin(pure)]
 fn fmod(num1: f64, num2: f64) -> f64 {
     num1 % num2
 }
 
-#[builtin]
+#[builtin(pure)]
 fn pow(vm: &mut Vm, num: &Value, exponent: &Value) -> Result<Number> {
     let power = vm.binary(BinaryOp::Pow, num, exponent)?;
     vm.to_number(&power, "number")
@@ -124,7 +124,7 @@ fn fpow(num: f64, exponent: f64) -> f64 {
     num.powf(exponent)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn log(vm: &mut Vm, num: f64, #[default(consts::E)] base: f64) -> Result<f64> {
     Ok(match base {
         consts::E => num.ln(),
@@ -136,17 +136,17 @@ fn log(vm: &mut Vm, num: f64, #[default(consts::E)] base: f64) -> Result<f64> {
     })
 }
 
-#[builtin]
+#[builtin(pure)]
 fn hypot(x: f64, y: f64) -> f64 {
     x.hypot(y)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn atan2(y: f64, x: f64) -> f64 {
     y.atan2(x)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn pi() -> f64 {
     consts::PI
 }
@@ -161,9 +161,14 @@ mod c {
     }
 }
 
+#[builtin(pure, intrinsic = Sqrt)]
+fn sqrt(num: f64) -> f64 {
+    num.sqrt()
+}
+
 macro_rules! of_one_float {
     ($($name:ident -> $result:ty = $compute:expr;)*) => {$(
-        #[builtin]
+        #[builtin(pure)]
         fn $name(num: f64) -> $result {
             let compute: fn(f64) -> $result = $compute;
             compute(num)
@@ -178,7 +183,6 @@ of_one_float! {
     // `to_radians` and `to_degrees` round in another order.
     deg2rad -> f64 = |degrees| degrees / 180.0 * consts::PI;
     rad2deg -> f64 = |radians| radians / consts::PI * 180.0;
-    sqrt -> f64 = f64::sqrt;
     exp -> f64 = f64::exp;
     expm1 -> f64 = f64::exp_m1;
     log10 -> f64 = f64::log10;

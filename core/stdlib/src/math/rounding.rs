@@ -49,17 +49,17 @@ const MODES: [(Mode, &str); 8] = [
 /// The greatest power of ten that a float holds exactly.
 const LAST_EXACT_POWER: u32 = 22;
 
-#[builtin]
+#[builtin(pure, intrinsic = Floor)]
 fn floor(num: Number) -> f64 {
     num.to_float().floor()
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = Ceil)]
 fn ceil(num: Number) -> f64 {
     num.to_float().ceil()
 }
 
-#[builtin]
+#[builtin(pure)]
 fn round(
     vm: &mut Vm,
     num: Number,

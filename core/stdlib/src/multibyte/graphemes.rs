@@ -89,7 +89,7 @@ fn grapheme_substr(string: &Str, offset: i64, length: Option<i64>) -> OrFalse<St
 
 #[builtin]
 fn grapheme_str_split(vm: &mut Vm, string: &Str, #[default(1_i64)] length: i64) -> Result<OrFalse<Array>> {
-    let length = chunk_length(vm, length)?;
+    let length = chunk_length(length).map_err(|bad| bad.throw(vm))?;
     Ok(OrFalse(
         clusters(string).map(|clusters| clusters.chunks(length).map(|chunk| Str::from(chunk.concat())).collect()),
     ))
@@ -151,7 +151,7 @@ fn position(vm: &mut Vm, texts: [&Str; 2], offset: i64, ignores_case: bool, from
     };
     let keys = texts.map(|text| Some(clusters(text)?.into_iter().map(key).collect::<Vec<String>>()));
     let [Some(haystack), Some(needle)] = keys else { return Ok(None) };
-    let bound = haystack_offset(vm, 3, haystack.len(), offset)?;
+    let bound = haystack_offset(3, haystack.len(), offset).map_err(|bad| bad.throw(vm))?;
     let starts = if from_end && offset < 0 { 0..=bound } else { bound..=haystack.len() };
     let mut found = starts.filter(|&start| haystack[start..].starts_with(&needle));
     Ok(if from_end { found.next_back() } else { found.next() })

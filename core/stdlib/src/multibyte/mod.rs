@@ -157,7 +157,8 @@ fn split_utf8(mut text: &[u8], characters: usize) -> Array {
 
 #[builtin]
 fn mb_str_split(vm: &mut Vm, string: &Str, #[default(1_i64)] length: i64, encoding: Option<&Str>) -> Result<Array> {
-    let (length, codec, mut seen) = (chunk_length(vm, length)?, Codec::new(vm, 3, encoding)?, 0_usize);
+    let (length, codec, mut seen) =
+        (chunk_length(length).map_err(|bad| bad.throw(vm))?, Codec::new(vm, 3, encoding)?, 0_usize);
     if codec.charset.form == Form::Utf8 {
         return Ok(split_utf8(string, length));
     }

@@ -65,7 +65,10 @@ searches! {
 }
 
 fn position(vm: &mut Vm, text: &str, needle: &[u8], offset: i64, from_end: bool) -> Result<Option<usize>> {
-    let (bytes, start) = (text.as_bytes(), byte_offset(text, haystack_offset(vm, 3, text.chars().count(), offset)?));
+    let (bytes, start) = (
+        text.as_bytes(),
+        byte_offset(text, haystack_offset(3, text.chars().count(), offset).map_err(|bad| bad.throw(vm))?),
+    );
     let found = if from_end {
         find_last(bytes, needle, start, offset < 0)
     } else {

@@ -36,7 +36,7 @@ fn start(engine: &mut Engine) {
     engine.define("PCRE_JIT_SUPPORT", true);
 }
 
-#[builtin]
+#[builtin(pure)]
 fn preg_quote(str: &Str, delimiter: Option<&Str>) -> Str {
     let mut special = const { ByteSet::of(b".\\+*?[^$(){}=!><|:-#]\0") };
     if let Some(&delimiter) = delimiter.and_then(|delimiter| delimiter.first()) {

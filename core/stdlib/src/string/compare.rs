@@ -1,11 +1,10 @@
 //! Putting strings in order, and measuring how alike they are.
 
-use jitlab_vm::builtin::{Builtin, Library};
+use jitlab_vm::builtin::{BadArgument, Builtin, Library, OrBadArgument};
 use jitlab_vm::{Ref, Result, Str, Vm, builtin, builtins};
 
 use super::bytes::clamped_range;
 use crate::array::natural::natural_order;
-use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -33,47 +32,46 @@ fn difference(a: &[u8], b: &[u8], ignore_case: bool) -> i64 {
     differences.find(|&difference| difference != 0).unwrap_or(a.len().cmp(&b.len()) as i64)
 }
 
-fn prefix_difference(vm: &mut Vm, argument: usize, texts: [&[u8]; 2], length: i64, ignore_case: bool) -> Result<i64> {
+fn prefix_difference(argument: usize, texts: [&[u8]; 2], length: i64, ignore_case: bool) -> OrBadArgument<i64> {
     let length =
-        usize::try_from(length).map_err(|_| value_error(vm, argument, "must be greater than or equal to 0"))?;
+        usize::try_from(length).map_err(|_| BadArgument::new(argument, "must be greater than or equal to 0"))?;
     let [a, b] = texts.map(|text| &text[..length.min(text.len())]);
     Ok(difference(a, b, ignore_case))
 }
 
-#[builtin]
+#[builtin(pure)]
 fn strcmp(string1: &Str, string2: &Str) -> i64 {
     difference(string1, string2, false)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn strcasecmp(string1: &Str, string2: &Str) -> i64 {
     difference(string1, string2, true)
 }
 
-#[builtin]
-fn strncmp(vm: &mut Vm, string1: &Str, string2: &Str, length: i64) -> Result<i64> {
-    prefix_difference(vm, 3, [string1, string2], length, false)
+#[builtin(pure)]
+fn strncmp(string1: &Str, string2: &Str, length: i64) -> OrBadArgument<i64> {
+    prefix_difference(3, [string1, string2], length, false)
 }
 
-#[builtin]
-fn strncasecmp(vm: &mut Vm, string1: &Str, string2: &Str, length: i64) -> Result<i64> {
-    prefix_difference(vm, 3, [string1, string2], length, true)
+#[builtin(pure)]
+fn strncasecmp(string1: &Str, string2: &Str, length: i64) -> OrBadArgument<i64> {
+    prefix_difference(3, [string1, string2], length, true)
 }
 
 #[builtin]
 fn substr_compare(
-    vm: &mut Vm,
     haystack: &Str,
     needle: &Str,
     offset: i64,
     length: Option<i64>,
     #[default(false)] case_insensitive: bool,
-) -> Result<i64> {
+) -> OrBadArgument<i64> {
     if offset > haystack.len() as i64 && length.is_none_or(|length| length > 0) {
-        return Err(value_error(vm, 3, "must be contained in argument #1 ($haystack)"));
+        return Err(BadArgument::new(3, "must be contained in argument #1 ($haystack)"));
     }
     let part = &haystack[clamped_range(haystack.len(), offset, None)];
-    prefix_difference(vm, 4, [part, needle], length.unwrap_or(i64::MAX), case_insensitive)
+    prefix_difference(4, [part, needle], length.unwrap_or(i64::MAX), case_insensitive)
 }
 
 #[builtin]

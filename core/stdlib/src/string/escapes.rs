@@ -63,13 +63,13 @@ pub(super) fn hex_byte(text: &[u8]) -> Option<u8> {
     (len == 2).then_some(value as u8)
 }
 
-#[builtin]
+#[builtin(pure)]
 pub(super) fn addslashes(string: &Str) -> Str {
     let special = |byte| (byte == 0) | (byte == b'\'') | (byte == b'"') | (byte == b'\\');
     escape_bytes(string, special, |byte, out| out.push_bytes(&[b'\\', if byte == 0 { b'0' } else { byte }]))
 }
 
-#[builtin]
+#[builtin(pure)]
 fn stripslashes(string: &Str) -> Str {
     unescape(string, b'\\', |rest, out| {
         Some(rest.first().map_or(0, |&byte| {
@@ -145,7 +145,7 @@ pub(super) fn push_percent_escape(byte: u8, out: &mut Str) {
     out.push_bytes(&[b'%', digit(byte >> 4), digit(byte & 15)]);
 }
 
-#[builtin]
+#[builtin(pure)]
 pub(super) fn urlencode(string: &Str) -> Str {
     let special = |byte: u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'-' | b'.' | b'_');
     escape_bytes(
@@ -155,18 +155,18 @@ pub(super) fn urlencode(string: &Str) -> Str {
     )
 }
 
-#[builtin]
+#[builtin(pure)]
 pub(super) fn rawurlencode(string: &Str) -> Str {
     let special = |byte: u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'-' | b'.' | b'_' | b'~');
     escape_bytes(string, special, push_percent_escape)
 }
 
-#[builtin]
+#[builtin(pure)]
 pub(crate) fn urldecode(string: &Str) -> Str {
     rawurldecode(&map_bytes(string, |byte| if byte == b'+' { b' ' } else { byte }))
 }
 
-#[builtin]
+#[builtin(pure)]
 fn rawurldecode(string: &Str) -> Str {
     unescape(string, b'%', |rest, out| {
         out.push(hex_byte(rest)?);
@@ -174,12 +174,12 @@ fn rawurldecode(string: &Str) -> Str {
     })
 }
 
-#[builtin]
+#[builtin(pure)]
 fn bin2hex(string: &Str) -> Str {
     hex(string)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn hex2bin(vm: &mut Vm, string: &Str) -> Result<OrFalse<Str>> {
     let bytes: Option<Vec<u8>> = string.chunks(2).map(hex_byte).collect();
     match bytes {
@@ -197,12 +197,12 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
         .with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
-#[builtin]
+#[builtin(pure)]
 fn base64_encode(string: &Str) -> Str {
     BASE64.encode(string).into()
 }
 
-#[builtin]
+#[builtin(pure)]
 pub(crate) fn base64_decode(string: &Str, #[default(false)] strict: bool) -> OrFalse<Str> {
     let mut digits = string.to_vec();
     if strict {

@@ -1,11 +1,11 @@
 //! Taking strings apart and putting them together.
 
 use jitlab_runtime::number::with_int_digits;
-use jitlab_vm::builtin::{Builtin, Library, OrFalse};
+use jitlab_vm::builtin::{BadArgument, Builtin, Library, OrBadArgument, OrFalse};
 use jitlab_vm::{Array, Kind, Result, Str, Value, Vm, builtin, builtins};
 
 use super::bytes::{ByteSet, clamped_range, occurrences, slice};
-use crate::running::{running_name, value_error, warn};
+use crate::running::{running_name, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![strlen, ord, chr, substr, explode, implode, str_split, chunk_split, strtok],
@@ -14,12 +14,12 @@ pub(super) static LIBRARY: Library = Library {
 
 pub(super) const JOIN: Builtin = Builtin { name: "join", ..implode::BUILTIN };
 
-#[builtin]
+#[builtin(pure, intrinsic = Strlen)]
 fn strlen(string: &Str) -> usize {
     string.len()
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = Ord)]
 fn ord(vm: &mut Vm, character: &Str) -> Result<i64> {
     match character.len() {
         1 => {}
@@ -31,7 +31,7 @@ fn ord(vm: &mut Vm, character: &Str) -> Result<i64> {
     Ok(character.first().map_or(0, |&byte| byte.into()))
 }
 
-#[builtin]
+#[builtin(pure, intrinsic = Chr)]
 fn chr(vm: &mut Vm, codepoint: i64) -> Result<Str> {
     if u8::try_from(codepoint).is_err() {
         vm.deprecated(
@@ -42,15 +42,15 @@ fn chr(vm: &mut Vm, codepoint: i64) -> Result<Str> {
     Ok(Str::byte(codepoint as u8))
 }
 
-#[builtin]
+#[builtin(pure)]
 fn substr(string: &Str, offset: i64, length: Option<i64>) -> Str {
     slice(string, clamped_range(string.len(), offset, length))
 }
 
-#[builtin]
-fn explode(vm: &mut Vm, separator: &Str, string: &Str, #[default(i64::MAX)] limit: i64) -> Result<Array> {
+#[builtin(pure)]
+fn explode(separator: &Str, string: &Str, #[default(i64::MAX)] limit: i64) -> OrBadArgument<Array> {
     if separator.is_empty() {
-        return Err(value_error(vm, 1, "must not be empty"));
+        return Err(BadArgument::new(1, "must not be empty"));
     }
     let cuts = match limit {
         0.. => limit.max(1) as usize - 1,
@@ -67,7 +67,7 @@ fn explode(vm: &mut Vm, separator: &Str, string: &Str, #[default(i64::MAX)] limi
     Ok(pieces)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn implode(vm: &mut Vm, #[php("array|string")] separator: &Value, array: Option<&Array>) -> Result<Str> {
     match (separator.kind(), array) {
         (Kind::Str(separator), Some(array)) => join(vm, separator, array),
@@ -104,23 +104,18 @@ fn join(vm: &mut Vm, separator: &[u8], pieces: &Array) -> Result<Str> {
     Ok(joined)
 }
 
-pub(crate) fn chunk_length(vm: &mut Vm, length: i64) -> Result<usize> {
-    if length > 0 { Ok(length as usize) } else { Err(value_error(vm, 2, "must be greater than 0")) }
+pub(crate) fn chunk_length(length: i64) -> OrBadArgument<usize> {
+    if length > 0 { Ok(length as usize) } else { Err(BadArgument::new(2, "must be greater than 0")) }
+}
+
+#[builtin(pure)]
+fn str_split(string: &Str, #[default(1_i64)] length: i64) -> OrBadArgument<Array> {
+    Ok(string.chunks(chunk_length(length)?).collect())
 }
 
 #[builtin]
-fn str_split(vm: &mut Vm, string: &Str, #[default(1_i64)] length: i64) -> Result<Array> {
-    Ok(string.chunks(chunk_length(vm, length)?).collect())
-}
-
-#[builtin]
-fn chunk_split(
-    vm: &mut Vm,
-    string: &Str,
-    #[default(76_i64)] length: i64,
-    #[default("\r\n")] separator: &Str,
-) -> Result<Str> {
-    let chunks = string.chunks(chunk_length(vm, length)?);
+fn chunk_split(string: &Str, #[default(76_i64)] length: i64, #[default("\r\n")] separator: &Str) -> OrBadArgument<Str> {
+    let chunks = string.chunks(chunk_length(length)?);
     if string.is_empty() {
         return Ok(separator.clone());
     }

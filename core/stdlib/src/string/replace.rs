@@ -103,7 +103,7 @@ fn search_and_replace<const IGNORE_CASE: bool>(
     Ok(result)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn str_replace(
     vm: &mut Vm,
     #[php("array|string")] search: &Value,
@@ -150,7 +150,7 @@ fn substr_replace(
     })
 }
 
-#[builtin]
+#[builtin(pure)]
 fn strtr(vm: &mut Vm, string: &Str, from: &Value, to: Option<&Str>) -> Result<Str> {
     if from.as_str().is_none() && from.as_array().is_none() {
         return strtr_coercing(vm, string, from, to);

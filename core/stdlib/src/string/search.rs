@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use jitlab_vm::builtin::{Builtin, Library, OrFalse};
+use jitlab_vm::builtin::{BadArgument, Builtin, Library, OrBadArgument, OrFalse};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 use memchr::memmem;
 
@@ -33,35 +33,35 @@ pub(super) static LIBRARY: Library = Library {
 
 pub(super) const STRCHR: Builtin = Builtin { name: "strchr", ..strstr::BUILTIN };
 
-#[builtin]
+#[builtin(pure)]
 fn str_contains(haystack: &Str, needle: &Str) -> bool {
     find(haystack, needle).is_some()
 }
 
-#[builtin]
+#[builtin(pure)]
 fn str_starts_with(haystack: &Str, needle: &Str) -> bool {
     haystack.starts_with(needle)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn str_ends_with(haystack: &Str, needle: &Str) -> bool {
     haystack.ends_with(needle)
 }
 
 #[inline]
-pub(crate) fn haystack_offset(vm: &mut Vm, argument: usize, len: usize, offset: i64) -> Result<usize> {
-    exact_offset(len, offset).ok_or_else(|| value_error(vm, argument, "must be contained in argument #1 ($haystack)"))
+pub(crate) fn haystack_offset(argument: usize, len: usize, offset: i64) -> OrBadArgument<usize> {
+    exact_offset(len, offset).ok_or_else(|| BadArgument::new(argument, "must be contained in argument #1 ($haystack)"))
 }
 
-#[builtin]
-fn strpos(vm: &mut Vm, haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> Result<OrFalse<usize>> {
-    let start = haystack_offset(vm, 3, haystack.len(), offset)?;
+#[builtin(pure)]
+fn strpos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBadArgument<OrFalse<usize>> {
+    let start = haystack_offset(3, haystack.len(), offset)?;
     Ok(OrFalse(find(&haystack[start..], needle).map(|at| start + at)))
 }
 
-#[builtin]
-fn stripos(vm: &mut Vm, haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> Result<OrFalse<usize>> {
-    strpos(vm, &lowercase(haystack), &lowercase(needle), offset)
+#[builtin(pure)]
+fn stripos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBadArgument<OrFalse<usize>> {
+    strpos(&lowercase(haystack), &lowercase(needle), offset)
 }
 
 /// The last match that starts at or after `bound`, or at or before it.
@@ -74,22 +74,22 @@ pub(crate) fn find_last(haystack: &[u8], needle: &[u8], bound: usize, is_upper_b
     found.map(|at| range.start + at)
 }
 
-#[builtin]
-fn strrpos(vm: &mut Vm, haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> Result<OrFalse<usize>> {
-    let bound = haystack_offset(vm, 3, haystack.len(), offset)?;
+#[builtin(pure)]
+fn strrpos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBadArgument<OrFalse<usize>> {
+    let bound = haystack_offset(3, haystack.len(), offset)?;
     Ok(OrFalse(find_last(haystack, needle, bound, offset < 0)))
 }
 
-#[builtin]
-fn strripos(vm: &mut Vm, haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> Result<OrFalse<usize>> {
-    strrpos(vm, &lowercase(haystack), &lowercase(needle), offset)
+#[builtin(pure)]
+fn strripos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBadArgument<OrFalse<usize>> {
+    strrpos(&lowercase(haystack), &lowercase(needle), offset)
 }
 
 fn side_of(haystack: &Str, found: Option<usize>, before: bool) -> OrFalse<Str> {
     OrFalse(found.map(|at| slice(haystack, if before { 0..at } else { at..haystack.len() })))
 }
 
-#[builtin]
+#[builtin(pure)]
 fn strstr(haystack: &Str, needle: &Str, #[default(false)] before_needle: bool) -> OrFalse<Str> {
     side_of(haystack, find(haystack, needle), before_needle)
 }
@@ -119,39 +119,38 @@ fn find_any(text: &[u8], characters: &[u8]) -> Option<usize> {
 }
 
 #[builtin]
-fn strpbrk(vm: &mut Vm, string: &Str, characters: &Str) -> Result<OrFalse<Str>> {
+fn strpbrk(string: &Str, characters: &Str) -> OrBadArgument<OrFalse<Str>> {
     if characters.is_empty() {
-        return Err(value_error(vm, 2, "must be a non-empty string"));
+        return Err(BadArgument::new(2, "must be a non-empty string"));
     }
     Ok(side_of(string, find_any(string, characters), false))
 }
 
-#[builtin]
+#[builtin(pure)]
 fn strspn(string: &Str, characters: &Str, #[default(0_i64)] offset: i64, length: Option<i64>) -> usize {
     let set = ByteSet::of(characters);
     string[clamped_range(string.len(), offset, length)].iter().take_while(|&&byte| set.contains(byte)).count()
 }
 
-#[builtin]
+#[builtin(pure)]
 fn strcspn(string: &Str, characters: &Str, #[default(0_i64)] offset: i64, length: Option<i64>) -> usize {
     let part = &string[clamped_range(string.len(), offset, length)];
     find_any(part, characters).unwrap_or(part.len())
 }
 
-#[builtin]
+#[builtin(pure)]
 fn substr_count(
-    vm: &mut Vm,
     haystack: &Str,
     needle: &Str,
     #[default(0_i64)] offset: i64,
     length: Option<i64>,
-) -> Result<usize> {
+) -> OrBadArgument<usize> {
     if needle.is_empty() {
-        return Err(value_error(vm, 2, "must not be empty"));
+        return Err(BadArgument::new(2, "must not be empty"));
     }
-    let mut part = &haystack[haystack_offset(vm, 3, haystack.len(), offset)?..];
+    let mut part = &haystack[haystack_offset(3, haystack.len(), offset)?..];
     if let Some(length) = length {
-        part = &part[..haystack_offset(vm, 4, part.len(), length)?];
+        part = &part[..haystack_offset(4, part.len(), length)?];
     }
     Ok(match **needle {
         [byte] => memchr::memchr_iter(byte, part).count(),
@@ -160,9 +159,9 @@ fn substr_count(
 }
 
 #[builtin]
-fn count_chars(vm: &mut Vm, string: &Str, #[default(0_i64)] mode: i64) -> Result<Value> {
+fn count_chars(string: &Str, #[default(0_i64)] mode: i64) -> OrBadArgument<Value> {
     if !(0..=4).contains(&mode) {
-        return Err(value_error(vm, 2, "must be between 0 and 4 (inclusive)"));
+        return Err(BadArgument::new(2, "must be between 0 and 4 (inclusive)"));
     }
     let mut counts = [0_i64; 256];
     string.iter().for_each(|&byte| counts[usize::from(byte)] += 1);

@@ -39,12 +39,12 @@ const PAD_LEFT: i64 = 0;
 pub(crate) const PAD_RIGHT: i64 = 1;
 const PAD_BOTH: i64 = 2;
 
-#[builtin]
+#[builtin(pure)]
 fn strtolower(string: &Str) -> Str {
     lowercase(string)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn strtoupper(string: &Str) -> Str {
     map_bytes(string, |byte| byte.to_ascii_uppercase())
 }
@@ -56,17 +56,17 @@ fn map_first(text: &Str, change: fn(&u8) -> u8) -> Str {
     }
 }
 
-#[builtin]
+#[builtin(pure)]
 fn ucfirst(string: &Str) -> Str {
     map_first(string, u8::to_ascii_uppercase)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn lcfirst(string: &Str) -> Str {
     map_first(string, u8::to_ascii_lowercase)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn ucwords(vm: &mut Vm, string: &Str, #[default(" \t\r\n\x0c\x0b")] separators: &Str) -> Result<Str> {
     let separators = ByteSet::with_ranges(vm, separators)?;
     let (mut result, mut starts_word) = (string.clone(), true);
@@ -100,17 +100,17 @@ fn trim_where(text: &Str, left: bool, right: bool, is_trimmed: impl Fn(u8) -> bo
     slice(text, start..text.len() - dropped)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn trim(vm: &mut Vm, string: &Str, #[default(BLANK_BYTES)] characters: &Str) -> Result<Str> {
     trim_ends(vm, string, characters, true, true)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn ltrim(vm: &mut Vm, string: &Str, #[default(BLANK_BYTES)] characters: &Str) -> Result<Str> {
     trim_ends(vm, string, characters, true, false)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn rtrim(vm: &mut Vm, string: &Str, #[default(BLANK_BYTES)] characters: &Str) -> Result<Str> {
     trim_ends(vm, string, characters, false, true)
 }
@@ -160,7 +160,7 @@ fn str_pad(
     Ok(out)
 }
 
-#[builtin]
+#[builtin(pure)]
 fn strrev(string: &Str) -> Str {
     let mut reversed = string.clone();
     reversed.bytes_mut().reverse();

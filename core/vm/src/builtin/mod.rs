@@ -30,11 +30,17 @@
 //! `#[builtin("name")]` gives another PHP name. A result is any [`Returned`], and `#[returns("?Closure")]` after
 //! `#[builtin]` gives the type that PHP declares where the Rust type says less.
 //!
+//! The signature also gives the built-in's [`Effects`]. One that takes `vm` may warn, throw and run PHP, so it gets a
+//! frame. One that only rejects arguments should return [`OrBadArgument`] instead, which is cheaper to call.
+//! `#[builtin(pure)]` lets the optimizer fold calls, and `#[builtin(intrinsic = Sqrt)]` names an [`Intrinsic`]. These
+//! follow any name, as in `#[builtin("name", pure)]`.
+//!
 //! `#[methods(TABLE)]` on an `impl` block declares each of its functions as a method, and lists them in `Self::TABLE`.
 //! Names of methods and parameters become camel case, unless `#[php("name")]` on the method gives another. `&self` is
 //! the object's state, as its [`Receiver`] finds it. A method with neither `&self` nor `this` is static.
 
 pub(crate) mod closure;
+mod effects;
 pub(crate) mod exit;
 pub(crate) mod weak;
 
@@ -46,6 +52,7 @@ use jitlab_runtime::number::Number;
 use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
+pub use self::effects::{BadArgument, Effects, Intrinsic, OrBadArgument};
 use crate::{Callable, Engine, Result, Vm};
 
 /// The declarations of the functions that are named, each of which has `#[builtin]`.
@@ -90,10 +97,16 @@ pub struct Builtin {
     pub params: &'static [BuiltinParam],
     pub returns: TypeSet,
     pub declared_result: Option<&'static str>,
-    /// Otherwise, given arguments that need no coercion, it cannot throw or run PHP, and needs no frame.
-    pub uses_vm: bool,
+    /// What the macro can tell. [`Self::effects`] adds what follows from the parameters' types.
+    pub declared_effects: Effects,
+    pub intrinsic: Option<Intrinsic>,
     pub call: fn(&mut Vm, &mut [Value]) -> Result<Value>,
+    /// For one that returns [`OrBadArgument`]: an entry that gives nothing where `call` would throw, and so needs no
+    /// frame. The arguments must need no coercion.
+    pub try_call: Option<TryCall>,
 }
+
+pub type TryCall = fn(&mut Vm, &mut [Value]) -> Option<Value>;
 
 pub struct BuiltinParam {
     name: &'static str,

@@ -129,7 +129,7 @@ pub fn new(vm: &mut Vm, site: Site) -> Result<Status> {
 }
 
 /// What `new` calls when the class has no constructor, so that the arguments are still evaluated.
-#[crate::builtin("__construct")]
+#[crate::builtin("__construct", intrinsic = DoNothing)]
 fn no_constructor(vm: &mut Vm, _args: &[Value]) -> Result<()> {
     match vm.extra_named_arguments().and_then(|named| Some(named.iter().next()?.0.to_str())) {
         Some(name) => Err(vm.error(format!("Unknown named parameter ${name}"))),

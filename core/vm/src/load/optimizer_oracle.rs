@@ -3,29 +3,15 @@
 //! A call is folded by making it, so the optimizer needs no second implementation of any built-in.
 
 use std::cell::RefCell;
-use std::sync::LazyLock;
 
 use jitlab_bytecode::{Literal, LiteralKey, Program, Signature, TypeSet};
 use jitlab_optimizer::{Builtins, Claims};
 use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Key, Kind, Value};
-use rustc_hash::FxHashSet;
 
+use crate::builtin::Effects;
 use crate::code::function::plain_value;
 use crate::{Callable, Vm};
-
-/// The built-ins that read no setting, locale, clock or file, and whose result is never much larger than their
-/// arguments. They take no floats here, since the text of a float depends on `precision`.
-const PURE: &str = "addslashes array_flip array_is_list array_key_exists array_key_first array_key_last array_keys \
-    array_merge array_reverse array_search array_slice array_values base64_decode base64_encode bin2hex bindec chr \
-    crc32 decbin dechex decoct dirname explode hex2bin hexdec implode in_array join lcfirst ltrim md5 octdec ord \
-    preg_quote rawurldecode rawurlencode rtrim sha1 str_contains str_ends_with str_replace str_split str_starts_with \
-    strcasecmp strcmp strcspn stripos stripslashes strncasecmp strncmp strpos strrev strrpos strspn strstr \
-    strtolower strtoupper strtr substr substr_count trim ucfirst ucwords urldecode urlencode version_compare";
-
-/// Likewise, but these never turn a float into text.
-const PURE_ON_NUMBERS: &str = "abs acos asin atan atan2 ceil cos deg2rad exp fdiv floor fmod hypot intdiv is_finite \
-    is_infinite is_nan log log10 max min pi pow rad2deg round sin sqrt tan";
 
 /// Of an argument or a result: one for each value, and one for each byte of a string.
 const LARGEST: usize = 1024;
@@ -41,15 +27,16 @@ impl Builtins for Oracle<'_> {
     }
 
     fn fold(&self, lowercase_name: &[u8], arguments: &[Literal]) -> Option<Literal> {
-        let params = &self.signature(lowercase_name).filter(|_| self.may_call)?.params;
-        static NAMES: LazyLock<[FxHashSet<&[u8]>; 2]> =
-            LazyLock::new(|| [PURE, PURE_ON_NUMBERS].map(|names| names.split(' ').map(str::as_bytes).collect()));
-        let [pure, pure_on_numbers] = &*NAMES;
-        let is_pure = if pure_on_numbers.contains(lowercase_name) {
-            arguments.iter().all(|argument| TypeSet::NUMBER.contains(TypeSet::of(argument)))
-        } else {
-            pure.contains(lowercase_name) && !arguments.iter().any(holds_float)
-        };
+        let builtin = *self.vm.borrow().engine.builtin_functions.get(lowercase_name)?;
+        if !self.may_call || !builtin.effects().contains(Effects::PURE) {
+            return None;
+        }
+        // Beside anything but a number, a float may be turned into text, which depends on `precision`.
+        let are_all_numbers = arguments.iter().all(|argument| argument.as_number().is_some());
+        if !are_all_numbers && arguments.iter().any(holds_float) {
+            return None;
+        }
+        let params = &builtin.signature().params;
         // What is coerced depends on `strict_types`, but an int always passes for a float.
         let is_taken_as_it_is = |(index, argument): (usize, &Literal)| {
             params.get(index).or(params.last()).is_some_and(|param| {
@@ -58,7 +45,7 @@ impl Builtins for Oracle<'_> {
                 !param.by_ref && types.contains(TypeSet::of(argument))
             })
         };
-        if !is_pure || total_size(arguments) > LARGEST || !arguments.iter().enumerate().all(is_taken_as_it_is) {
+        if total_size(arguments) > LARGEST || !arguments.iter().enumerate().all(is_taken_as_it_is) {
             return None;
         }
         literal_of(&self.vm.borrow_mut().call_unobserved(lowercase_name, arguments)?, &mut { LARGEST })

@@ -69,6 +69,22 @@ pub unsafe extern "C" fn lend_without_frame(
     }
 }
 
+/// As [`lend_without_frame`], for one that may reject an argument. Then it changes nothing, and gives `INTERPRET`.
+///
+/// # Safety
+/// As for [`lend_without_frame`].
+pub unsafe extern "C" fn try_builtin(vm: *mut Vm, window: *mut Frame, builtin: &Builtin, count: usize) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let arguments = std::slice::from_raw_parts_mut(Frame::variable(window, 0), count);
+        let Some(result) = builtin.try_call.and_then(|try_call| try_call(&mut *vm, arguments)) else {
+            return Status::INTERPRET;
+        };
+        Frame::slot(window, 0).write(result);
+    }
+    Status::DONE
+}
+
 /// Calls whatever function the frame is for, and gives `DONE` or `THREW`.
 ///
 /// # Safety

@@ -1,20 +1,21 @@
 //! Calls of built-in functions whose arguments are known to need no coercion.
 //!
-//! The built-in then changes none of them, so they can be lent to it without being counted. One that does not use the
-//! VM cannot throw or run PHP either, and is called like any helper.
+//! The built-in then changes none of them, so they can be lent to it without being counted. One that cannot run PHP
+//! needs no frame either, and is called like any helper. If it rejects an argument, the interpreter calls it again.
 
 use std::ops::Range;
 
 use jitlab_bytecode::{THIS_SLOT, TypeSet};
-use jitlab_lir::Width;
+use jitlab_lir::{IntCondition, Value, Width};
 use jitlab_vm::Function;
+use jitlab_vm::builtin::{Builtin, Effects};
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::tier::Status;
 
 use super::CLOSURE_SLOT;
 use crate::Optimizations;
 use crate::lower::builder::memory;
-use crate::lower::state::Slot;
+use crate::lower::state::{Holder, Slot};
 use crate::lower::{Lowerer, helpers};
 
 /// The types that a parameter takes as they are.
@@ -42,22 +43,13 @@ impl Lowerer<'_> {
         for (index, slot) in (0..).zip(arguments.clone()) {
             self.narrow_slot(slot, uncoerced_types(callee, index));
         }
-        let (frame, address) = (self.frame_at(window), self.b.address(std::ptr::from_ref(builtin) as usize));
-        let takes_callback = callee.param_types.iter().flatten().any(|ty| ty.decl.callable);
-        let status = if builtin.uses_vm || takes_callback {
-            self.complete_window(callee, window);
-            // What the built-in runs may change the heap, but not this frame's own variables.
-            let caller = self.expose();
-            (window..arguments.end).for_each(|slot| self.store(slot));
-            self.b.store(Width::I64, self.frame, self.cell(window).offset + Frame::CALLER, memory::FRAME, caller);
-            let status = self.b.call(helpers::LEND_TO_BUILTIN, &[self.vm_pointer, frame, address]);
-            self.after_php();
-            self.may_be_pending = true;
-            Some(status)
+        let effects = builtin.effects();
+        // Where a guard has failed before, the built-in may be one that throws here often.
+        let needs_frame = effects.contains(Effects::RUNS_PHP) || (effects.contains(Effects::THROWS) && self.is_wary());
+        let status = if needs_frame {
+            Some(self.call_in_frame(callee, builtin, window, arguments.end))
         } else {
-            arguments.clone().for_each(|slot| self.store(slot));
-            let count = self.b.int(count.into());
-            self.b.call(helpers::LEND_WITHOUT_FRAME, &[self.vm_pointer, frame, address, count]);
+            self.call_without_frame(builtin, window, arguments.clone());
             None
         };
         self.state[window] = Slot::DEAD;
@@ -65,5 +57,39 @@ impl Lowerer<'_> {
         status.inspect(|&status| self.unwind_unless(status, Status::DONE));
         self.forget(window, builtin.returns);
         Some(())
+    }
+
+    /// Gives the status. `end` is the slot after the last argument.
+    fn call_in_frame(&mut self, callee: &Function, builtin: &'static Builtin, window: u32, end: u32) -> Value {
+        let frame = self.frame_at(window);
+        let address = self.b.address(std::ptr::from_ref(builtin) as usize);
+        self.complete_window(callee, window);
+        // What the built-in runs may change the heap, but not this frame's own variables.
+        let caller = self.expose();
+        (window..end).for_each(|slot| self.store(slot));
+        self.b.store(Width::I64, self.frame, self.cell(window).offset + Frame::CALLER, memory::FRAME, caller);
+        let status = self.b.call(helpers::LEND_TO_BUILTIN, &[self.vm_pointer, frame, address]);
+        self.after_php();
+        self.may_be_pending = true;
+        status
+    }
+
+    fn call_without_frame(&mut self, builtin: &'static Builtin, window: u32, arguments: Range<u32>) {
+        let frame = self.frame_at(window);
+        let address = self.b.address(std::ptr::from_ref(builtin) as usize);
+        let count = self.b.int(arguments.len() as i64);
+        let mut helper = if builtin.try_call.is_some() { helpers::TRY_BUILTIN } else { helpers::LEND_WITHOUT_FRAME };
+        if builtin.effects().contains(Effects::WRITES_THROUGH_ARGUMENTS) {
+            // What it overwrites may be all that holds a borrowed value, and may have a destructor.
+            self.own_borrowed(Holder::Heap);
+            helper.writes = helpers::CHANGES_VALUES.with(memory::FRAME);
+            self.may_be_pending = true;
+        }
+        arguments.for_each(|slot| self.store(slot));
+        let status = self.b.call(helper, &[self.vm_pointer, frame, address, count]);
+        if builtin.try_call.is_some() {
+            let has_result = self.b.test(IntCondition::Equal, status, Status::DONE.0 as i64);
+            self.guard_unstressed(has_result);
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use jitlab_bytecode::{Opcode, TypeSet};
 use jitlab_lir::IntCondition;
 use jitlab_vm::Function;
+use jitlab_vm::builtin::Effects;
 use jitlab_vm::code::profile::Profile;
 use jitlab_vm::tier::Start;
 
@@ -117,7 +118,7 @@ fn needs_no_frame(function: &Function, largest: usize, depth: usize) -> bool {
     let linked = function.linked();
     let ran = (0..).zip(linked.ops).filter(|(_, op)| op.profile.has(Profile::RAN));
     let is_light = |callee: &Function| match callee.builtin() {
-        Some(builtin) => !builtin.uses_vm || super::intrinsics::NAMES.contains(&builtin.name),
+        Some(builtin) => !builtin.effects().contains(Effects::RUNS_PHP) || builtin.intrinsic.is_some(),
         None => can_be_inlined(callee) && depth > 0 && needs_no_frame(callee, largest, depth - 1),
     };
     linked.ops.len() <= 8 * largest
