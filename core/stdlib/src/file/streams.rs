@@ -7,7 +7,7 @@ use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Engine, Kind, Level, Resource, Result, Str, Value, Vm, builtin, builtins};
 
 pub(crate) use super::stream::Amount;
-use super::stream::{LineEnding, Stream};
+use super::stream::{LineEnding, Stream, temp_limit};
 use super::{checked_path, or_warn, path_text, reason};
 use crate::define_all;
 use crate::running::{running_name, value_error, warn};
@@ -59,6 +59,10 @@ fn open(vm: &mut Vm, name: &Str, mode: &[u8], use_include_path: bool) -> Result<
     checked_path(vm, name, 1)?;
     if name.is_empty() {
         return Err(vm.throw_new("ValueError", "Path must not be empty"));
+    }
+    if temp_limit(name).is_some_and(|limit| limit < 0) {
+        // PHP blames the second argument, whatever that is.
+        return Err(value_error(vm, 2, "must be greater than or equal to 0"));
     }
     let found = use_include_path.then(|| vm.resolve_include_path(name).ok().map(path_text)).flatten();
     let outcome = if name.starts_with(b"data:") && !vm.ini_is_on("allow_url_fopen") {
@@ -113,7 +117,7 @@ fn fclose(vm: &mut Vm, stream: &Resource) -> Result<bool> {
 pub(super) fn fwrite(vm: &mut Vm, stream: &Resource, data: &Str, length: Option<i64>) -> Result<OrFalse<usize>> {
     let data = &data[..length.map_or(data.len(), |length| length.clamp(0, data.len() as i64) as usize)];
     let outcome = with_stream(vm, stream, |vm, stream| stream.write(vm, data))?;
-    Ok(OrFalse(or_notice(vm, outcome, "Write", data.len())?.map(|()| data.len())))
+    Ok(OrFalse(or_notice(vm, outcome, "Write", data.len())?))
 }
 
 #[builtin]
@@ -294,7 +298,7 @@ pub(crate) fn file_put_contents(
         None => Ok(()),
     };
     let outcome = outcome.and_then(|()| stream.write(vm, &text));
-    Ok(OrFalse(or_notice(vm, outcome, "Write", text.len())?.map(|()| text.len())))
+    Ok(OrFalse(or_notice(vm, outcome, "Write", text.len())?))
 }
 
 fn open_standard_streams(vm: &mut Vm) {

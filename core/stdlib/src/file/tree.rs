@@ -112,7 +112,7 @@ fn rename(vm: &mut Vm, from: &Str, to: &Str, _context: Option<&Resource>) -> Res
 }
 
 #[builtin]
-fn sys_get_temp_dir(vm: &mut Vm) -> Str {
+pub(super) fn sys_get_temp_dir(vm: &mut Vm) -> Str {
     let from_environment = getenv(vm, Some(&"TMPDIR".into()), false).into_str().unwrap_or_default();
     let setting = [vm.ini("sys_temp_dir").into(), from_environment].into_iter().find(|folder: &Str| !folder.is_empty());
     setting.map_or_else(|| "/tmp".into(), |folder| folder.strip_suffix(b"/").unwrap_or(&folder).into())

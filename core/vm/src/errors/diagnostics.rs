@@ -95,7 +95,7 @@ impl Vm {
 
     /// Reports when the instruction no longer holds a place that a handler could move.
     #[cold]
-    pub(crate) fn raise_later(&mut self, level: Level, message: String) {
+    pub fn raise_later(&mut self, level: Level, message: String) {
         self.request.deferred.push((level, message));
         heap::set_pending(true);
     }

@@ -5,9 +5,12 @@ use std::io::{self, Cursor, ErrorKind, Seek, SeekFrom, Write};
 use std::os::fd::{AsFd, OwnedFd};
 
 use jitlab_runtime::memory::heap;
-use jitlab_vm::{Array, Str, Vm};
+use jitlab_runtime::number::{self, Number};
+use jitlab_vm::{Array, Level, Str, Vm};
 
 use super::as_path;
+use super::tree::sys_get_temp_dir;
+use crate::running::running_name;
 use crate::string::escapes::{base64_decode, urldecode};
 
 mod reading;
@@ -16,6 +19,7 @@ pub(crate) use reading::{Amount, LineEnding};
 
 const BAD_DESCRIPTOR: i32 = 9;
 const DEFAULT_CHUNK_SIZE: usize = 8192;
+const DEFAULT_TEMP_LIMIT: i64 = 2 * 1024 * 1024;
 
 enum Backing {
     File(File),
@@ -24,6 +28,11 @@ enum Backing {
         kind: MemoryKind,
         writable: bool,
         appends: bool,
+    },
+    /// A `php://temp` that has outgrown its memory. `mode` is what it goes on reporting.
+    Spilled {
+        file: File,
+        mode: &'static str,
     },
     Stdin,
     Stdout,
@@ -36,7 +45,10 @@ enum Backing {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum MemoryKind {
     Memory,
-    Temp,
+    /// It moves to a file when a write reaches `limit`.
+    Temp {
+        limit: u64,
+    },
     Data,
 }
 
@@ -47,10 +59,35 @@ impl Backing {
 
     fn seekable(&mut self) -> Option<&mut dyn Seek> {
         match self {
-            Self::File(file) => Some(file),
+            Self::File(file) | Self::Spilled { file, .. } => Some(file),
             Self::Memory { bytes, .. } => Some(bytes),
             _ => None,
         }
+    }
+}
+
+/// How much a `php://temp` stream of this name keeps in memory. It gives nothing for any other name.
+pub(super) fn temp_limit(name: &[u8]) -> Option<i64> {
+    let name = name.to_ascii_lowercase();
+    let Some(text) = name.strip_prefix(b"php://temp")?.strip_prefix(b"/maxmemory:") else {
+        return Some(DEFAULT_TEMP_LIMIT);
+    };
+    // As C's `strtol` reads it.
+    let text = text.trim_ascii_start();
+    let sign = usize::from(matches!(text.first(), Some(b'+' | b'-')));
+    let end = sign + text[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    Some(match number::parse(&text[..end]) {
+        Some(Number::Int(limit)) => limit,
+        Some(Number::Float(overflowed)) => overflowed as i64,
+        None => 0,
+    })
+}
+
+fn memory_mode(writable: bool, appends: bool) -> &'static str {
+    match (writable, appends) {
+        (_, true) => "a+b",
+        (true, false) => "w+b",
+        (false, false) => "rb",
     }
 }
 
@@ -91,7 +128,8 @@ impl Stream {
             b"php://output" => Backing::Output,
             lower if lower == b"php://memory" || lower.starts_with(b"php://temp") => Backing::Memory {
                 bytes: Cursor::default(),
-                kind: if lower == b"php://memory" { MemoryKind::Memory } else { MemoryKind::Temp },
+                kind: temp_limit(name)
+                    .map_or(MemoryKind::Memory, |limit| MemoryKind::Temp { limit: limit.max(0) as u64 }),
                 writable: mode.iter().any(|letter| b"wa+".contains(letter)),
                 appends: mode.contains(&b'a'),
             },
@@ -131,7 +169,7 @@ impl Stream {
 
     pub fn descriptor(&self) -> Option<OwnedFd> {
         match &self.backing {
-            Backing::File(file) => file.as_fd().try_clone_to_owned().ok(),
+            Backing::File(file) | Backing::Spilled { file, .. } => file.as_fd().try_clone_to_owned().ok(),
             Backing::Stdin => io::stdin().as_fd().try_clone_to_owned().ok(),
             Backing::Stdout => io::stdout().as_fd().try_clone_to_owned().ok(),
             Backing::Stderr => io::stderr().as_fd().try_clone_to_owned().ok(),
@@ -145,19 +183,9 @@ impl Stream {
             Backing::File(_) => ("plainfile", "STDIO", &self.mode[..]),
             Backing::Memory { kind, writable, appends, .. } => {
                 let kind = if *kind == MemoryKind::Memory { "MEMORY" } else { "TEMP" };
-                (
-                    "PHP",
-                    kind,
-                    if *appends {
-                        "a+b"
-                    } else if *writable {
-                        "w+b"
-                    } else {
-                        "rb"
-                    }
-                    .as_bytes(),
-                )
+                ("PHP", kind, memory_mode(*writable, *appends).as_bytes())
             }
+            Backing::Spilled { mode, .. } => ("PHP", "TEMP", mode.as_bytes()),
             Backing::Output => ("PHP", "Output", &b"wb"[..]),
             _ => ("PHP", "STDIO", &self.mode[..]),
         };
@@ -174,15 +202,39 @@ impl Stream {
     }
 
     pub fn file(&self) -> Option<&File> {
-        if let Backing::File(file) = &self.backing { Some(file) } else { None }
+        if let Backing::File(file) | Backing::Spilled { file, .. } = &self.backing { Some(file) } else { None }
     }
 
-    pub fn write(&mut self, vm: &mut Vm, data: &[u8]) -> io::Result<()> {
+    /// Gives the number of bytes written: all of them, or none if they needed a temporary file that could not be made.
+    pub fn write(&mut self, vm: &mut Vm, data: &[u8]) -> io::Result<usize> {
         if !data.is_empty() {
             self.forget_read_ahead();
+            if self.spill_if_full(vm, data.len()).is_err() {
+                let complaint = "Unable to create temporary file, Check permissions in temporary files directory.";
+                let message = format!("{}(): {complaint}", running_name(vm));
+                // An error handler must not find the stream in use.
+                vm.raise_later(Level::Warning, message);
+                return Ok(0);
+            }
         }
         self.write_to_backing(vm, data)?;
         self.position += data.len() as u64;
+        Ok(data.len())
+    }
+
+    /// Moves a `php://temp` stream to a file, if writing `length` more bytes would reach its limit.
+    fn spill_if_full(&mut self, vm: &mut Vm, length: usize) -> io::Result<()> {
+        let Backing::Memory { bytes, kind: MemoryKind::Temp { limit }, writable, appends } = &self.backing else {
+            return Ok(());
+        };
+        if self.position.saturating_add(length as u64) < *limit {
+            return Ok(());
+        }
+        let mut file = tempfile::tempfile_in(as_path(&sys_get_temp_dir(vm)))?;
+        file.write_all(bytes.get_ref())?;
+        file.seek(SeekFrom::Start(self.position))?;
+        // As in PHP, the file is written at the stream's position, whatever the mode.
+        self.backing = Backing::Spilled { file, mode: memory_mode(*writable, *appends) };
         Ok(())
     }
 
@@ -200,6 +252,7 @@ impl Stream {
                 heap::require((bytes.position() as usize).saturating_add(data.len()));
                 bytes.write_all(data)
             }
+            Backing::Spilled { file, .. } => file.write_all(data),
             Backing::Stdout => {
                 vm.request.output.write_past_buffers(data);
                 Ok(())
@@ -239,7 +292,7 @@ impl Stream {
 
     pub fn truncate(&mut self, size: usize) -> io::Result<()> {
         match &mut self.backing {
-            Backing::File(file) => file.set_len(size as u64),
+            Backing::File(file) | Backing::Spilled { file, .. } => file.set_len(size as u64),
             Backing::Memory { bytes, writable: true, .. } => {
                 heap::require(size);
                 if size <= bytes.get_ref().len() {

@@ -100,7 +100,7 @@ impl Stream {
         self.buffer.resize(start + room, 0);
         let space = &mut self.buffer[start..];
         let outcome = match &mut self.backing {
-            Backing::File(file) => file.read(space),
+            Backing::File(file) | Backing::Spilled { file, .. } => file.read(space),
             Backing::Memory { bytes, .. } => bytes.read(space),
             Backing::Stdin => io::stdin().read(space),
             _ => Err(io::Error::from_raw_os_error(BAD_DESCRIPTOR)),
@@ -109,7 +109,9 @@ impl Stream {
         // A loop that waits for the end of a folder, say, must not go on for ever.
         let count = outcome.inspect_err(|error| self.has_met_end |= error.raw_os_error() != Some(BAD_DESCRIPTOR))?;
         self.has_met_end = match self.backing {
-            Backing::Memory { kind: MemoryKind::Temp | MemoryKind::Data, .. } => count < wanted,
+            Backing::Memory { kind: MemoryKind::Temp { .. } | MemoryKind::Data, .. } | Backing::Spilled { .. } => {
+                count < wanted
+            }
             _ => count == 0,
         };
         Ok(count)
@@ -126,7 +128,7 @@ impl Stream {
     }
 
     fn read_bytes(&mut self, limit: usize, waits_for_all: bool) -> io::Result<Str> {
-        let reads_ahead = !matches!(self.backing, Backing::Memory { .. });
+        let reads_ahead = !matches!(self.backing, Backing::Memory { .. } | Backing::Spilled { .. });
         let mut text = Str::empty();
         loop {
             self.consume(self.unread().len().min(limit - text.len()), &mut text);
