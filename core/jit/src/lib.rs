@@ -4,9 +4,9 @@
 
 mod deopt;
 mod driver;
+pub mod helpers;
 mod lower;
 mod region;
-pub mod routines;
 pub mod tags;
 
 pub use driver::codegen::{CodeGen, Compiled, FromLir, Unit, Watched, Watcher};

@@ -16,6 +16,7 @@ use std::cell::Cell;
 use dynasmrt::x64::{Rq, X64Relocation};
 use dynasmrt::{DynasmApi, VecAssembler};
 use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Output, Pc};
+use jitlab_jit::helpers::{self, Helper};
 use jitlab_jit::{CodeMemory, Region, Unit};
 use jitlab_runtime::Tag;
 use jitlab_runtime::layout::VALUE_SIZE;
@@ -24,7 +25,7 @@ use jitlab_vm::Vm;
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::op::Op;
 use jitlab_vm::code::profile::profiled;
-use jitlab_vm::instrument::verification::{self, Claims};
+use jitlab_vm::instrument::verification::Claims;
 use jitlab_vm::tier::{Start, Status};
 
 use crate::operands::Address;
@@ -126,28 +127,28 @@ impl<'a> Emitter<'a> {
             self.load_address(Rq::R11, counter);
             emit!(self; dec QWORD [r11]; js =>exit);
         }
-        if let Some(may_go_on) = self.unit.stress() {
+        if self.unit.stress().is_some() {
             let exit = self.cold(|emitter| emitter.leave_with(emitter.unit.exit_at(emitter.region, emitter.pc)));
-            self.call(may_go_on as *const ());
+            self.call(helpers::MAY_GO_ON);
             emit!(self; test eax, eax; jz =>exit);
         }
         let claims = self.region.linked().claims_at(self.op());
         if let Some(claims) = claims.filter(|claims| claims.operand_slots().next().is_some()) {
-            self.verify(claims, verification::check_operands as *const ());
+            self.verify(claims, helpers::CHECK_OPERANDS);
         }
         if self.op().is_hooked || self.template().is_none() {
             self.generic();
         }
         self.bind(self.entrances[pc as usize].end);
         if let Some(claims) = claims.filter(|claims| claims.result_slots().next().is_some()) {
-            self.verify(claims, verification::check_results as *const ());
+            self.verify(claims, helpers::CHECK_RESULTS);
         }
         if self.instr().op.falls_through() && !self.region.includes(pc + 1) {
             emit!(self; jmp =>self.start_of(pc + 1));
         }
     }
 
-    fn verify(&mut self, claims: &Claims, check: *const ()) {
+    fn verify(&mut self, claims: &Claims, check: Helper) {
         self.load_vm();
         emit!(self; mov rsi, rbx);
         self.load_address(Rq::RDX, claims);
@@ -191,7 +192,8 @@ impl<'a> Emitter<'a> {
         self.load_vm();
         emit!(self; mov rsi, rbx);
         self.load_address(Rq::RDX, self.op());
-        self.call(if self.unit.is_first_tier() { profiled } else { self.op().implementation() } as *const ());
+        let implementation = if self.unit.is_first_tier() { profiled } else { self.op().implementation() };
+        self.call(Helper::generic(implementation));
         if !opcode.falls_through() && !opcode.jumps() {
             return emit!(self; pop rbx; ret);
         }
@@ -297,26 +299,27 @@ impl<'a> Emitter<'a> {
         self.load_address(Rq::RDI, self.vm);
     }
 
-    pub fn call(&mut self, function: *const ()) {
+    pub fn call(&mut self, helper: Helper) {
         const CALL_RELATIVE: u8 = 0xE8;
+        let function = helper.address();
         if self.memory.reaches(function as u64) {
             self.asm.push(CALL_RELATIVE);
             let end = self.memory.next_address() + self.asm.offset().0 + size_of::<i32>();
-            self.asm.push_i32((function as usize).wrapping_sub(end) as i32);
+            self.asm.push_i32(function.wrapping_sub(end) as i32);
         } else {
-            self.load_address(Rq::R11, function);
+            self.load_immediate(Rq::R11, function as u64);
             emit!(self; call r11);
         }
     }
 
     /// Calls without losing the register.
-    pub fn call_keeping(&mut self, function: *const (), kept: Rq) {
+    pub fn call_keeping(&mut self, helper: Helper, kept: Rq) {
         if kept == Rq::RBX {
-            return self.call(function);
+            return self.call(helper);
         }
         // Twice, so that the stack stays aligned.
         emit!(self; push Rq(kept); push Rq(kept));
-        self.call(function);
+        self.call(helper);
         emit!(self; pop Rq(kept); pop Rq(kept));
     }
 }

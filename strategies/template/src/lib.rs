@@ -17,7 +17,6 @@ macro_rules! emit {
 mod emitter;
 mod operands;
 mod ownership;
-mod routines;
 mod templates;
 
 use dynasmrt::VecAssembler;

@@ -6,9 +6,10 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{Effects, Operand, TypeSet};
+use jitlab_jit::helpers;
 use jitlab_jit::tags::sole_tag;
+use jitlab_runtime::Tag;
 use jitlab_runtime::layout::{COUNT, REF_CONSTRAINT, REF_VALUE, TAG};
-use jitlab_runtime::{Tag, destroy};
 use jitlab_vm::code::profile::Seen;
 
 use crate::emitter::{Emitter, Label};
@@ -171,7 +172,7 @@ impl Emitter<'_> {
         let done = self.label();
         let free = self.cold(move |emitter| {
             emit!(emitter; mov rdi, r10; mov rsi, r11);
-            emitter.call(destroy as *const ());
+            emitter.call(helpers::DESTROY);
             emitter.settle();
             emit!(emitter; jmp =>done);
         });
@@ -215,7 +216,7 @@ impl Emitter<'_> {
                 let kept = [Rq::RAX, Rq::RDX, Rq::RSI, Rq::R8];
                 kept.iter().for_each(|&register| emit!(emitter; push Rq(register)));
                 emit!(emitter; mov rdi, r10; mov esi, Tag::String as i32);
-                emitter.call(destroy as *const ());
+                emitter.call(helpers::DESTROY);
                 kept.iter().rev().for_each(|&register| emit!(emitter; pop Rq(register)));
                 emit!(emitter; jmp =>done);
             });

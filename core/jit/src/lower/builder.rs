@@ -7,27 +7,8 @@ use jitlab_lir::{
 use rustc_hash::FxHashMap;
 
 use super::escape::scalars::Scalars;
-use super::helpers::Helper;
-
-/// The kinds of memory that cannot overlap.
-pub mod memory {
-    use jitlab_lir::AliasClass;
-
-    pub const FRAME: AliasClass = AliasClass(0);
-    pub const COUNT: AliasClass = AliasClass(1);
-    /// The two words of an element, a property or a reference's value. A place may be any of them.
-    pub const PAYLOAD: AliasClass = AliasClass(2);
-    pub const TAG: AliasClass = AliasClass(3);
-    pub const ARRAY: AliasClass = AliasClass(4);
-    pub const STRING: AliasClass = AliasClass(5);
-    pub const PENDING: AliasClass = AliasClass(6);
-    /// What only a call that may run PHP changes, such as a function's entry.
-    pub const ENGINE: AliasClass = AliasClass(7);
-    /// The list of free object ids.
-    pub const IDS: AliasClass = AliasClass(8);
-    /// The slots that say whether a name has fallen back to the global one.
-    pub const FALLBACKS: AliasClass = AliasClass(9);
-}
+use crate::helpers::Helper;
+pub use crate::helpers::memory;
 
 pub struct Builder {
     pub function: Function,
@@ -213,19 +194,20 @@ impl Builder {
         self.load(Width::U8, flag, 0, memory::PENDING)
     }
 
-    /// The result means nothing if the helper gives none.
+    /// The result is zero if the helper gives none.
     pub fn call(&mut self, helper: Helper, args: &[Value]) -> Value {
-        self.call_any(Callee::Address(helper.address as u64), helper, args)
+        self.call_any(Callee::Address(helper.address() as u64), helper, args)
     }
 
-    pub fn call_any(&mut self, callee: Callee, Helper { writes, .. }: Helper, args: &[Value]) -> Value {
-        self.emit(Op::Call(Box::new(Call {
-            callee,
-            args: args.to_vec(),
-            returns: Some(Type::I64),
-            writes,
-            pure: false,
-        })))
+    /// Calls something that has the signature and the effects of `like`.
+    pub fn call_any(&mut self, callee: Callee, like: Helper, args: &[Value]) -> Value {
+        debug_assert_eq!(args.len(), like.argument_words, "the arguments fit the helper's signature");
+        debug_assert!(args.iter().all(|&arg| self.function.type_of(arg) == Type::I64), "helpers take integer words");
+        debug_assert!(like.result_words <= 1, "a call in LIR has one result");
+        let returns = (like.result_words > 0).then_some(Type::I64);
+        let call = Call { callee, args: args.to_vec(), returns, writes: like.writes, pure: false };
+        let result = self.function.append(self.block, Op::Call(Box::new(call)));
+        result.unwrap_or_else(|| self.int(0))
     }
 
     pub fn guard(&mut self, condition: Value, expected: bool, exit: Exit) {

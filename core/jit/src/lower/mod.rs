@@ -11,7 +11,6 @@ mod builder;
 mod calls;
 mod control;
 mod escape;
-mod helpers;
 mod ops;
 mod state;
 

@@ -26,6 +26,7 @@ const SIGNS: [(Part, &[&str]); 6] = [
             "::collector::",
             "allocate_object",
             "routines::new_",
+            "allocation::new_",
             "BlockCache",
             "_int_malloc",
             "_int_free",

@@ -2,14 +2,14 @@
 
 use dynasmrt::x64::{Rq, Rx};
 use jitlab_bytecode::{BinaryOp, Operand, TypeSet, UpdateOp};
+use jitlab_jit::helpers;
 use jitlab_runtime::layout::COUNT;
 
 use crate::emitter::{Emitter, Label};
 use crate::operands::{A, B, Input};
 use crate::ownership::Destination;
-use crate::routines;
 
-/// What [`routines::append`] can put on the end of a string.
+/// What [`helpers::PUSH_VALUE`] can put on the end of a string.
 const APPENDABLE: TypeSet = TypeSet::STRING.union(TypeSet::INT);
 
 fn works_on_floats(op: BinaryOp) -> bool {
@@ -221,7 +221,7 @@ impl Emitter<'_> {
     /// Appends to the string in `rdi`, and takes the result in hand.
     fn append(&mut self, tail: Input, kept: Rq) {
         self.load_location(Rq::RSI, tail);
-        self.call_keeping(routines::append as *const (), kept);
+        self.call_keeping(helpers::PUSH_VALUE, kept);
     }
 
     fn append_in_place(&mut self, head: Input, tail: Input) {

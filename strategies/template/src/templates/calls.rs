@@ -2,14 +2,15 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{FunctionFlags, Opcode, TypeSet};
+use jitlab_jit::helpers;
+use jitlab_runtime::Tag;
 use jitlab_runtime::layout::{ARRAY_PACKED_LEN, COUNT, OBJECT_SLOTS, VALUE_SIZE};
 use jitlab_runtime::memory::heap;
-use jitlab_runtime::{Tag, destroy};
 use jitlab_vm::builtin::Builtin;
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::op::ClassOperand;
 use jitlab_vm::code::profile::Seen;
-use jitlab_vm::tier::{self, Status};
+use jitlab_vm::tier::Status;
 use jitlab_vm::{Function, closure_slots};
 
 use super::members::Data;
@@ -185,7 +186,7 @@ impl Emitter<'_> {
     fn call_builtin(&mut self, builtin: &Builtin) {
         self.complete_header();
         self.load_address(Rq::RDX, builtin);
-        self.call(tier::call_builtin as *const ());
+        self.call(helpers::CALL_BUILTIN);
         emit!(self; test eax, eax; jnz =>self.leave());
     }
 
@@ -202,7 +203,7 @@ impl Emitter<'_> {
         let unfinished = self.cold(move |emitter| {
             emitter.load_vm();
             emit!(emitter; lea rsi, [rbx + window]; mov rdx, rax);
-            emitter.call(tier::resume as *const ());
+            emitter.call(helpers::RESUME);
             emit!(emitter; test eax, eax; jz =>emitter.next(); jmp =>emitter.leave());
         });
         let (region, returned) = (self.region, self.label());
@@ -263,7 +264,7 @@ impl Emitter<'_> {
             self.release_from_frame(value, move |emitter| {
                 let count = function.variable_count as i32;
                 emit!(emitter; mov rdi, rbx; mov esi, index as i32; mov edx, count; mov ecx, is_closure.into());
-                emitter.call(tier::destroy_variable as *const ());
+                emitter.call(helpers::DESTROY_VARIABLE);
             });
         }
         if is_closure || function.scope.is_some() {
@@ -285,7 +286,7 @@ impl Emitter<'_> {
         self.release_from_frame(value, move |emitter| {
             emit!(emitter; mov rdi, r10);
             emitter.load_tag(Rq::RSI, value);
-            emitter.call(destroy as *const ());
+            emitter.call(helpers::DESTROY);
         });
     }
 

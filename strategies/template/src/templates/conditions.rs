@@ -2,13 +2,13 @@
 
 use dynasmrt::x64::{Rq, Rx};
 use jitlab_bytecode::{Comparison, Operand, TypeSet};
+use jitlab_jit::helpers;
 use jitlab_runtime::layout::{ARRAY_LEN, COUNT, STRING_BYTES, STRING_LEN};
 use jitlab_runtime::{Tag, number};
 
 use super::arithmetic::{tend_to_be, tend_to_need_floats};
 use crate::emitter::{Emitter, Label};
 use crate::operands::{A, Address, B, Input};
-use crate::routines;
 
 /// A state of the processor's flags.
 #[derive(Clone, Copy)]
@@ -242,7 +242,7 @@ impl<'a> Emitter<'a> {
                 _ => emit!(self; cmp rdi, rsi; je =>done),
             }
         }
-        self.call(routines::order_strings as *const ());
+        self.call(helpers::ORDER_STRINGS);
         self.bind(done);
     }
 
@@ -262,7 +262,7 @@ impl<'a> Emitter<'a> {
         let by_content = self.cold(move |emitter| {
             emitter.load_location(Rq::RDI, a);
             emitter.load_location(Rq::RSI, b);
-            emitter.call(routines::differ as *const ());
+            emitter.call(helpers::DIFFER);
             emit!(emitter; jmp =>done);
         });
         self.load_tag(Rq::RAX, a);

@@ -4,6 +4,7 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{Opcode, Operand, TypeSet};
+use jitlab_jit::helpers;
 use jitlab_runtime::layout::{
     self, ARRAY_DATA, ARRAY_LEN, ARRAY_PACKED_CAPACITY, ARRAY_PACKED_LEN, BYTE_STRING_SIZE, COUNT, REF_VALUE,
     STRING_BYTES, STRING_LEN, VALUE_SIZE,
@@ -14,7 +15,6 @@ use super::conditions::Branch;
 use crate::emitter::{Emitter, Label};
 use crate::operands::{A, Address, B, C, Input};
 use crate::ownership::Destination;
-use crate::routines;
 
 const KEY: TypeSet = TypeSet::INT.union(TypeSet::STRING);
 
@@ -47,11 +47,11 @@ impl Emitter<'_> {
         match self.op().planned_keys() {
             Some(keys) => {
                 self.load_address(Rq::RDI, keys);
-                self.call(routines::copy_of_keys as *const ());
+                self.call(helpers::COPY_OF_KEYS);
             }
             None => {
                 self.load_immediate(Rq::RDI, self.instr().x.into());
-                self.call(routines::new_array as *const ());
+                self.call(helpers::NEW_ARRAY);
             }
         }
         self.put(self.temporary(), TypeSet::ARRAY);
@@ -89,10 +89,10 @@ impl Emitter<'_> {
             emitter.load_location(Rq::RSI, key);
             match missing {
                 Missing::GoTo(label) => {
-                    emitter.call(routines::find_element as *const ());
+                    emitter.call(helpers::FIND_ELEMENT);
                     emit!(emitter; test rax, rax; jz =>label);
                 }
-                Missing::Add => emitter.call(routines::find_or_add_element as *const ()),
+                Missing::Add => emitter.call(helpers::FIND_OR_ADD_ELEMENT),
             }
             emit!(emitter; mov rsi, rax);
         };

@@ -2,12 +2,12 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::TypeSet;
+use jitlab_jit::helpers;
 use jitlab_runtime::Tag;
 use jitlab_runtime::layout::{ARRAY_PACKED_LEN, VALUE_SIZE};
 
 use crate::emitter::Emitter;
 use crate::operands::{A, Address};
-use crate::routines;
 
 impl Emitter<'_> {
     pub(super) fn iter_init(&mut self) -> Option<()> {
@@ -32,7 +32,7 @@ impl Emitter<'_> {
         let found = self.label();
         let past_packed = self.cold(move |emitter| {
             emit!(emitter; cmp DWORD [rdi + ARRAY_PACKED_LEN], 0; jne =>emitter.target());
-            emitter.call_keeping(routines::next_element as *const (), destination.at.base);
+            emitter.call_keeping(helpers::NEXT_ELEMENT, destination.at.base);
             emit!(emitter; test rax, rax; jz =>emitter.target(); mov rsi, rax; mov rcx, rdx; jmp =>found);
         });
         emit!(self; mov rsi, [rbx + position]; cmp esi, [rdi + ARRAY_PACKED_LEN]; jae =>past_packed);

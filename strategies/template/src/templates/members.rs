@@ -2,6 +2,7 @@
 
 use dynasmrt::x64::Rq;
 use jitlab_bytecode::{Access, TypeSet};
+use jitlab_jit::helpers;
 use jitlab_runtime::Value;
 use jitlab_runtime::layout::OBJECT_CLASS;
 use jitlab_vm::Class;
@@ -13,7 +14,6 @@ use super::conditions::{Branch, Flags};
 use crate::emitter::Emitter;
 use crate::operands::{A, Address, B, C, Input};
 use crate::ownership::Destination;
-use crate::routines;
 
 /// What a cache gave.
 #[derive(Clone, Copy)]
@@ -197,7 +197,7 @@ impl Emitter<'_> {
         let class = self.look_up_named_class(&classes);
         self.load_data(class);
         self.load_vm();
-        self.call(routines::new_object as *const ());
+        self.call(helpers::NEW_OBJECT);
         self.put(self.temporary(), TypeSet::OBJECT);
         // The collector may be due.
         self.settle();

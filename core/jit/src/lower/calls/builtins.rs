@@ -14,9 +14,10 @@ use jitlab_vm::tier::Status;
 
 use super::CLOSURE_SLOT;
 use crate::Optimizations;
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::builder::memory;
 use crate::lower::state::{Holder, Slot};
-use crate::lower::{Lowerer, helpers};
 
 /// The types that a parameter takes as they are.
 fn uncoerced_types(callee: &Function, index: u32) -> TypeSet {

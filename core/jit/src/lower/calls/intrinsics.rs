@@ -52,7 +52,7 @@ impl Lowerer<'_> {
                 if key.is(TypeSet::INT | TypeSet::STRING) && array.is(TypeSet::ARRAY) =>
             {
                 let element = self.find_anywhere(array, key);
-                let exists = self.b.test(IntCondition::NotEqual, element, crate::lower::helpers::missing() as i64);
+                let exists = self.b.test(IntCondition::NotEqual, element, crate::helpers::missing() as i64);
                 return Some(Val::bool(&mut self.b, exists));
             }
             (Intrinsic::Chr, &[code]) if are(TypeSet::INT) => {

@@ -14,10 +14,11 @@ use jitlab_vm::code::profile::Profile;
 use jitlab_vm::tier::Status;
 use jitlab_vm::{Function, Modifiers, SMALL_FRAME_SLOTS, Tag, Visibility, closure_slots};
 
+use super::Lowerer;
 use super::builder::memory;
 use super::state::operands::{A, B};
 use super::state::{Cell, Holder, Known, Slot, Val};
-use super::{Lowerer, helpers};
+use crate::helpers;
 
 pub const CLOSURE_SLOT: u32 = (Frame::CLOSURE / layout::VALUE_SIZE) as u32;
 
@@ -334,7 +335,7 @@ impl Lowerer<'_> {
             }
             None => {
                 let entry = self.b.load(Width::I64, function, Function::ENTRY, memory::ENGINE);
-                let status = self.b.call_any(Callee::Indirect(entry), helpers::RESUME, &[self.vm_pointer, frame]);
+                let status = self.b.call_any(Callee::Indirect(entry), helpers::CALL_ANY, &[self.vm_pointer, frame]);
                 let (is_unusual, exit) = (
                     self.b.test(IntCondition::NotEqual, status, Status::DONE.0 as i64),
                     self.exit(crate::deopt::exit::Resume::Unwind),

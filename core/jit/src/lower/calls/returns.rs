@@ -9,11 +9,12 @@ use jitlab_vm::tier::Status;
 
 use super::CLOSURE_SLOT;
 use crate::deopt::exit::Resume;
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::builder::memory;
 use crate::lower::state::operands::A;
 use crate::lower::state::ownership::MAY_HOLD_OBJECTS;
 use crate::lower::state::{Holder, Val};
-use crate::lower::{Lowerer, helpers};
 
 impl Lowerer<'_> {
     pub fn r#return(&mut self) -> Option<()> {

@@ -13,8 +13,9 @@ use jitlab_vm::{Class, Tag};
 use self::scalars::Replaced;
 use super::builder::{Builder, memory};
 use super::state::{Holder, Known, State, Val};
-use super::{Lowerer, Path, helpers};
+use super::{Lowerer, Path};
 use crate::Optimizations;
+use crate::helpers;
 use crate::region::Origin;
 use crate::tags::set_of;
 

@@ -7,10 +7,11 @@ use jitlab_vm::code::profile::Profile;
 use jitlab_vm::{Key, Tag};
 
 use crate::Optimizations;
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::builder::{Builder, memory};
 use crate::lower::state::operands::{A, B, C, Place};
 use crate::lower::state::{Cell, Holder, Known, Val, tag_is_among};
-use crate::lower::{Lowerer, helpers};
 
 /// A key that has been found at more places than this is simply looked up.
 const MAX_KEY_MOVES: usize = 3;

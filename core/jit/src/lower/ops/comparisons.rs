@@ -6,11 +6,12 @@ use jitlab_runtime::{layout, number};
 use jitlab_vm::Str;
 use jitlab_vm::code::op::ClassOperand;
 
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::builder::memory;
 use crate::lower::state::Val;
 use crate::lower::state::guards::words_of;
 use crate::lower::state::operands::{A, B};
-use crate::lower::{Lowerer, helpers};
 use crate::tags::sole_tag;
 
 /// An `instanceof` that has seen more classes than this tests the class itself, rather than guarding for each.

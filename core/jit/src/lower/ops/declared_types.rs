@@ -4,9 +4,10 @@ use jitlab_bytecode::{Opcode, Operand, TypeSet};
 use jitlab_lir::{IntCondition, Value};
 use jitlab_vm::{Class, Modifiers, Type};
 
+use crate::helpers;
 use crate::lower::state::operands::A;
 use crate::lower::state::{Known, Val};
-use crate::lower::{Builder, Lowerer, helpers};
+use crate::lower::{Builder, Lowerer};
 
 impl Lowerer<'_> {
     /// Guards that a value passes a declared type, and gives it as it then is. `classes` are known to pass.

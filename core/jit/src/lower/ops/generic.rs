@@ -6,10 +6,10 @@ use jitlab_vm::call::frame::Frame;
 use jitlab_vm::tier::Status;
 
 use crate::deopt::exit::Resume;
+use crate::helpers::{self, Helper};
 use crate::lower::Lowerer;
 use crate::lower::builder::memory;
 use crate::lower::calls::CLOSURE_SLOT;
-use crate::lower::helpers::{self, Helper, RUNS_PHP};
 use crate::lower::state::ownership::MAY_HOLD_OBJECTS;
 use crate::lower::state::{Holder, Slot};
 
@@ -50,7 +50,7 @@ impl Lowerer<'_> {
             self.variable_slots().for_each(|slot| self.store(slot));
         }
         let (frame, helper) = if runs_php {
-            (self.expose(), Helper { address: self.op().implementation() as *const (), writes: RUNS_PHP })
+            (self.expose(), Helper::generic(self.op().implementation()))
         } else {
             (self.store_header(), helpers::without_php(instr.op.info().effects))
         };

@@ -7,10 +7,11 @@ use jitlab_vm::Tag;
 use jitlab_vm::code::profile::Profile;
 
 use super::arrays::{field, is_in_row, packed_element};
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::builder::Builder;
 use crate::lower::state::operands::A;
 use crate::lower::state::{Cell, Holder, Known, Val};
-use crate::lower::{Lowerer, helpers};
 
 /// In an array of either form. An entry of a hash table is as large as two values.
 fn position_address(b: &mut Builder, array: Val, position: Value) -> Value {

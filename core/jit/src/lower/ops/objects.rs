@@ -8,10 +8,11 @@ use jitlab_runtime::layout;
 use jitlab_vm::code::profile::Profile;
 use jitlab_vm::{Class, Tag, Type, Visibility};
 
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::builder::memory;
 use crate::lower::state::operands::{A, B, C, Place};
 use crate::lower::state::{Cell, Known, Val, tag_is_among};
-use crate::lower::{Lowerer, helpers};
 
 const MAX_INLINE_DEFAULTS: usize = 8;
 

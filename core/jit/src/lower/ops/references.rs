@@ -4,9 +4,10 @@ use jitlab_bytecode::{Opcode, Operand, TypeSet, VariableScope};
 use jitlab_lir::IntCondition;
 use jitlab_vm::Tag;
 
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::state::operands::{A, B};
 use crate::lower::state::{Cell, Holder, Known, Val};
-use crate::lower::{Lowerer, helpers};
 
 impl Lowerer<'_> {
     /// Hands on the reference that a variable or a place is, having made it one if need be.

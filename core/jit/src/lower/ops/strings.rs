@@ -4,9 +4,10 @@ use jitlab_bytecode::TypeSet;
 use jitlab_lir::IntCondition;
 use jitlab_vm::Tag;
 
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::state::operands::{A, B, Place};
 use crate::lower::state::{Holder, Val};
-use crate::lower::{Lowerer, helpers};
 
 impl Lowerer<'_> {
     pub fn text_of_int(&mut self, int: Val) -> Val {

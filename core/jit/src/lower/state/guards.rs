@@ -10,8 +10,9 @@ use super::{Known, Slot, Val, tag_is_among};
 use crate::Optimizations;
 use crate::deopt::exit::{MAX_EXIT_VALUES, Resume};
 use crate::deopt::snapshot::{Snapshot, Unallocated, Word, Write};
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::builder::memory;
-use crate::lower::{Lowerer, helpers};
 
 impl Lowerer<'_> {
     /// An exit that rebuilds the frames as they are now.

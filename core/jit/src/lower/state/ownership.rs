@@ -6,8 +6,9 @@ use jitlab_runtime::layout;
 use jitlab_vm::Tag;
 
 use super::{Cell, Holder, Known, Slot, Val};
+use crate::helpers;
+use crate::lower::Lowerer;
 use crate::lower::builder::memory;
-use crate::lower::{Lowerer, helpers};
 use crate::tags::sole_tag;
 
 /// Past this many slots, values go straight to the frame, which bounds the size of an exit.

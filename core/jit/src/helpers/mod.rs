@@ -1,23 +1,30 @@
-//! The functions that lowered code calls, each with the memory that it may write.
+//! The Rust functions that compiled code calls, each with its signature and the memory that it may write.
 //!
-//! Only those that write everything may run PHP. A handle that is passed as `ManuallyDrop` is borrowed.
+//! Lowering and the templates both call through this table. Only the helpers that write everything may run PHP.
+
+mod allocation;
+mod for_templates;
+pub mod memory;
+mod signature;
 
 use std::mem::ManuallyDrop;
 
 use jitlab_bytecode::Effects;
 use jitlab_lir::AliasSet;
 use jitlab_runtime::number::{self, with_int_digits};
+use jitlab_vm::builtin::Builtin;
+use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::cache::{ClassCache, TypeCheck};
-use jitlab_vm::{Array, Class, Function, Key, Kind, Object, Str, Type, Value, Vm, generic, tier};
+use jitlab_vm::code::op::Op;
+use jitlab_vm::instrument::verification::{self, Claims};
+use jitlab_vm::tier::Status;
+use jitlab_vm::{Array, Class, Function, Key, Kind, Object, Str, Tag, Type, Value, Vm, generic, tier};
 
-use super::builder::memory::{ARRAY, COUNT, ENGINE, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
-use crate::routines::{copy_of_keys, key_of, new_array, new_object};
-
-#[derive(Clone, Copy)]
-pub struct Helper {
-    pub address: *const (),
-    pub writes: AliasSet,
-}
+use self::allocation::{copy_of_keys, new_array, new_object};
+use self::for_templates::NextElement;
+use self::memory::{ARRAY, COUNT, ENGINE, FRAME, IDS, PAYLOAD, PENDING, STRING, TAG};
+pub use self::signature::Helper;
+use self::signature::{InRegisters, helpers};
 
 pub const READS: AliasSet = AliasSet::NONE;
 const FREES: AliasSet = READS.with(COUNT).with(PENDING).with(IDS);
@@ -27,76 +34,93 @@ const CHANGES_ARRAY: AliasSet = READS.with(COUNT).with(ARRAY).with(PAYLOAD).with
 pub const CHANGES_VALUES: AliasSet = CHANGES_ARRAY.with(STRING).with(PENDING).with(IDS);
 pub const RUNS_PHP: AliasSet = AliasSet::ALL;
 
-macro_rules! helpers {
-    ($($name:ident: $function:path, $writes:expr;)*) => {
-        $(pub const $name: Helper = Helper { address: $function as *const (), writes: $writes };)*
-    };
-}
-
 helpers! {
-    DESTROY: jitlab_runtime::destroy, FREES;
-    RELEASE_IN_ORDER: release_in_order, FREES;
-    FINISH_RELEASE: finish_release, FREES;
-    RELEASE_ID: release_id, FREES;
-    RELEASE_EXTRAS: tier::release_extras, FREES.with(FRAME);
-    RELEASE_ATTACHMENTS: tier::release_attachments, FREES.with(FRAME);
-    RESUME: tier::resume, RUNS_PHP;
-    CALL_BUILTIN: tier::call_builtin, RUNS_PHP;
-    CALL_ANY: tier::call_any, RUNS_PHP;
-    LEND_TO_BUILTIN: tier::lend_to_builtin, RUNS_PHP;
-    LEND_WITHOUT_FRAME: tier::lend_without_frame, READS.with(COUNT).with(FRAME).with(IDS);
-    TRY_BUILTIN: tier::try_builtin, READS.with(COUNT).with(FRAME).with(IDS);
-    FIND_METHOD: find_method, READS.with(COUNT);
-    FIND_PROPERTY: find_property, READS.with(COUNT);
-    FIND_GLOBAL: find_global, READS;
-    MAKE_REFERENCE: make_reference, READS.with(FRAME).with(PAYLOAD).with(TAG).with(PENDING);
-    IS_INSTANCE: is_instance, READS;
-    IS_TRUTHY: is_truthy, READS;
-    ARE_IDENTICAL: are_identical, READS;
-    ALLOCATE_OBJECT: allocate_object, FREES;
-    FRESH_ID: Object::fresh_id, READS.with(IDS);
-    ECHO: echo, READS.with(PENDING);
-    FIND_ANYWHERE: find_anywhere, READS;
-    ENTRY_AT_KEY: entry_at_key, CHANGES_ARRAY;
-    REMOVE_KEY: remove_key, CHANGES_ARRAY.with(PENDING).with(IDS);
-    COPY_OF_KEYS: copy_of_keys, READS.with(COUNT);
-    FIND_LITERAL_NAME: find_literal_name, READS;
-    MAY_GO_ON: crate::deopt::stress::may_go_on, READS;
-    NEW_OBJECT: new_object, FREES;
-    ADMITS_CLASS: admits_class, READS;
-    PASSES_CHECK: passes_check, READS;
-    NEW_ARRAY: new_array, READS;
-    SEPARATE: separate, READS.with(COUNT);
-    FIND_INDEX: find_index, READS;
-    FIND_NAME: find_name, READS;
-    ENTRY_AT_INDEX: entry_at_index, CHANGES_ARRAY;
-    ENTRY_AT_NAME: entry_at_name, CHANGES_ARRAY;
-    APPEND: append, CHANGES_ARRAY;
-    NEXT_POSITION: next_position, READS;
-    CONCAT: concat, READS;
-    PUSH_STRING: push_string, MAKES_STRING;
-    PUSH_INT: push_int, MAKES_STRING;
-    INT_TO_STRING: int_to_string, READS.with(COUNT);
-    SAME_BYTES: same_bytes, READS;
-    COMPARE_STRINGS: compare_strings, READS;
+    DESTROY: jitlab_runtime::destroy(*mut u8, Tag), FREES;
+    RELEASE_IN_ORDER: release_in_order(Value), FREES;
+    FINISH_RELEASE: finish_release(Borrowed<Value>), FREES;
+    RELEASE_ID: release_id(&'static Class, u32), FREES;
+    RELEASE_EXTRAS: tier::release_extras(*mut Frame), FREES.with(FRAME);
+    RELEASE_ATTACHMENTS: tier::release_attachments(*mut Frame), FREES.with(FRAME);
+    RESUME: tier::resume(*mut Vm, *mut Frame, Status) -> Status, RUNS_PHP;
+    CALL_BUILTIN: tier::call_builtin(*mut Vm, *mut Frame, &Builtin) -> Status, RUNS_PHP;
+    CALL_ANY: tier::call_any(*mut Vm, *mut Frame) -> Status, RUNS_PHP;
+    LEND_TO_BUILTIN: tier::lend_to_builtin(*mut Vm, *mut Frame, &Builtin) -> Status, RUNS_PHP;
+    LEND_WITHOUT_FRAME: tier::lend_without_frame(*mut Vm, *mut Frame, &Builtin, usize) -> Status,
+        READS.with(COUNT).with(FRAME).with(IDS);
+    TRY_BUILTIN: tier::try_builtin(*mut Vm, *mut Frame, &Builtin, usize) -> Status,
+        READS.with(COUNT).with(FRAME).with(IDS);
+    FIND_METHOD: find_method(
+        &mut Vm, &'static Class, Borrowed<Str>, Option<&'static Class>, &ClassCache<&'static Function>
+    ) -> Option<&'static Function>, READS.with(COUNT);
+    FIND_PROPERTY: find_property(&mut Vm, Borrowed<Object>, Borrowed<Str>, Option<&'static Class>) -> usize,
+        READS.with(COUNT);
+    FIND_GLOBAL: find_global(&Vm, Borrowed<Str>) -> usize, READS;
+    MAKE_REFERENCE: make_reference(&mut Value) -> usize, READS.with(FRAME).with(PAYLOAD).with(TAG).with(PENDING);
+    IS_INSTANCE: is_instance(&Class, Option<&Class>) -> u64, READS;
+    IS_TRUTHY: is_truthy(Borrowed<Value>) -> u64, READS;
+    ARE_IDENTICAL: are_identical(Borrowed<Value>, Borrowed<Value>) -> u64, READS;
+    ALLOCATE_OBJECT: allocate_object(&'static Class, usize) -> Object, FREES;
+    FRESH_ID: Object::fresh_id() -> u64, READS.with(IDS);
+    ECHO: echo(&mut Vm, Borrowed<Str>) -> u64, READS.with(PENDING);
+    FIND_ANYWHERE: find_anywhere(Borrowed<Value>, Borrowed<Value>) -> usize, READS;
+    ENTRY_AT_KEY: entry_at_key(Borrowed<Array>, Borrowed<Value>) -> *mut Value, CHANGES_ARRAY;
+    REMOVE_KEY: remove_key(Borrowed<Array>, Borrowed<Value>), CHANGES_ARRAY.with(PENDING).with(IDS);
+    COPY_OF_KEYS: copy_of_keys(&Array) -> Array, READS.with(COUNT);
+    FIND_LITERAL_NAME: find_literal_name(Borrowed<Array>, Borrowed<Str>) -> usize, READS;
+    MAY_GO_ON: crate::deopt::stress::may_go_on() -> u64, READS;
+    NEW_OBJECT: new_object(&mut Vm, &'static Class) -> Object, FREES;
+    ADMITS_CLASS: admits_class(&Type, &Class) -> u64, READS;
+    PASSES_CHECK: passes_check(&mut Vm, &TypeCheck, &'static Class) -> u64, READS;
+    NEW_ARRAY: new_array(usize) -> Array, READS;
+    SEPARATE: separate(Array) -> Array, READS.with(COUNT);
+    FIND_INDEX: find_index(Borrowed<Array>, i64) -> usize, READS;
+    FIND_NAME: find_name(Borrowed<Array>, Borrowed<Str>) -> usize, READS;
+    ENTRY_AT_INDEX: entry_at_index(Borrowed<Array>, i64) -> *mut Value, CHANGES_ARRAY;
+    ENTRY_AT_NAME: entry_at_name(Borrowed<Array>, Borrowed<Str>) -> *mut Value, CHANGES_ARRAY;
+    APPEND: append(Borrowed<Array>) -> usize, CHANGES_ARRAY;
+    NEXT_POSITION: next_position(Borrowed<Array>, usize) -> i64, READS;
+    CONCAT: concat(Borrowed<Str>, Borrowed<Str>, usize) -> Str, READS;
+    PUSH_STRING: push_string(Str, Borrowed<Str>) -> Str, MAKES_STRING;
+    PUSH_INT: push_int(Str, i64) -> Str, MAKES_STRING;
+    INT_TO_STRING: int_to_string(i64) -> Str, READS.with(COUNT);
+    SAME_BYTES: same_bytes(Borrowed<Str>, Borrowed<Str>) -> u64, READS;
+    COMPARE_STRINGS: compare_strings(Borrowed<Str>, Borrowed<Str>) -> i64, READS;
+    RUN_WITHOUT_PHP: generic::run_without_php(&mut Vm, *mut Frame, &'static Op) -> Status, FREES.with(FRAME);
+    CHECK_OPERANDS: verification::check_operands(*mut Vm, *mut Frame, &Claims), READS;
+    CHECK_RESULTS: verification::check_results(*mut Vm, *mut Frame, &Claims), READS;
+
+    DESTROY_VARIABLE: tier::destroy_variable(*mut Frame, u32, u32, bool), FREES;
+    FIND_ELEMENT: for_templates::find_element(Borrowed<Array>, &Value) -> *const Value, READS;
+    FIND_OR_ADD_ELEMENT: for_templates::find_or_add_element(Borrowed<Array>, &Value) -> *mut Value, CHANGES_ARRAY;
+    NEXT_ELEMENT: for_templates::next_element(Borrowed<Array>, usize) -> NextElement, READS;
+    PUSH_VALUE: for_templates::push_value(Str, &Value) -> Str, MAKES_STRING;
+    ORDER_STRINGS: for_templates::order_strings(Borrowed<Str>, Borrowed<Str>) -> i32, READS;
+    DIFFER: for_templates::differ(&Value, &Value) -> i32, READS;
 }
 
 /// The generic implementation of an instruction that has these effects, where it cannot run PHP.
 pub fn without_php(effects: Effects) -> Helper {
-    let mut writes = FREES.with(FRAME);
+    let mut helper = RUN_WITHOUT_PHP;
     if effects.intersects(Effects::BINDS | Effects::ENGINE) {
-        writes = writes.with(ARRAY).with(PAYLOAD).with(TAG).with(ENGINE);
+        helper.writes = helper.writes.with(ARRAY).with(PAYLOAD).with(TAG).with(ENGINE);
     }
-    Helper { address: generic::run_without_php as *const (), writes }
+    helper
 }
 
 /// What a lookup gives for a missing element.
 pub fn missing() -> usize {
-    static MISSING: [u64; 2] = [0, jitlab_vm::Tag::Undef as u64];
+    static MISSING: [u64; 2] = [0, Tag::Undef as u64];
     MISSING.as_ptr() as usize
 }
 
+/// A handle or a value that the calling code goes on owning.
 type Borrowed<T> = ManuallyDrop<T>;
+
+/// `key` is an integer or a string.
+#[inline]
+fn key_of(key: &Value) -> Key<'_> {
+    key.as_str().map_or(Key::Int(key.payload() as i64), Key::from)
+}
 
 extern "C" fn release_in_order(value: Value) {
     value.release_in_order();

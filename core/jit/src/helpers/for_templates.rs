@@ -1,21 +1,17 @@
-//! Steps of templates that are too long to inline, such as hashing. None of them runs PHP.
+//! The helpers that only templates call. Most take values by address, because a template keeps its values in the frame.
 
-use std::mem::ManuallyDrop;
-
-use jitlab_jit::routines::key_of;
-pub use jitlab_jit::routines::{copy_of_keys, new_array, new_object};
 use jitlab_runtime::{Array, Str, Value, number};
 
-/// A string or an array that the calling code goes on owning.
-type Lent<T> = ManuallyDrop<T>;
+use super::signature::InRegisters;
+use super::{Borrowed, key_of};
 
 /// Null if there is no such element.
-pub extern "C" fn find_element(array: Lent<Array>, key: &Value) -> *const Value {
+pub extern "C" fn find_element(array: Borrowed<Array>, key: &Value) -> *const Value {
     array.get(key_of(key)).map_or(std::ptr::null(), std::ptr::from_ref)
 }
 
 /// The array is unshared, so it stays where it is.
-pub extern "C" fn find_or_add_element(mut array: Lent<Array>, key: &Value) -> *mut Value {
+pub extern "C" fn find_or_add_element(mut array: Borrowed<Array>, key: &Value) -> *mut Value {
     array.entry(key_of(key))
 }
 
@@ -27,7 +23,9 @@ pub struct NextElement {
     position_after: usize,
 }
 
-pub extern "C" fn next_element(array: Lent<Array>, position: usize) -> NextElement {
+impl InRegisters for NextElement {}
+
+pub extern "C" fn next_element(array: Borrowed<Array>, position: usize) -> NextElement {
     match array.next_from(position) {
         Some((found, value)) => NextElement { value, position_after: found + 1 },
         None => NextElement { value: std::ptr::null(), position_after: position },
@@ -35,7 +33,7 @@ pub extern "C" fn next_element(array: Lent<Array>, position: usize) -> NextEleme
 }
 
 /// `tail` is an integer or a string.
-pub extern "C" fn append(mut head: Str, tail: &Value) -> Str {
+pub extern "C" fn push_value(mut head: Str, tail: &Value) -> Str {
     match tail.as_str().cloned() {
         Some(tail) if head.is_empty() => return tail,
         // The clone makes `head` copy itself when both are one string.
@@ -46,7 +44,7 @@ pub extern "C" fn append(mut head: Str, tail: &Value) -> Str {
 }
 
 /// Negative, zero or positive, by bytes.
-pub extern "C" fn order_strings(a: Lent<Str>, b: Lent<Str>) -> i32 {
+pub extern "C" fn order_strings(a: Borrowed<Str>, b: Borrowed<Str>) -> i32 {
     match (a.first(), b.first()) {
         (Some(&a), Some(&b)) if a != b => i32::from(a) - i32::from(b),
         _ => a[..].cmp(&b[..]) as i32,

@@ -1,12 +1,6 @@
-//! The functions that both lowered code and the template back end call. None of them runs PHP.
+//! The helpers that make arrays and objects.
 
-use jitlab_vm::{Array, Class, Key, Object, Value, Vm};
-
-/// `key` is an integer or a string.
-#[inline]
-pub fn key_of(key: &Value) -> Key<'_> {
-    key.as_str().map_or(Key::Int(key.payload() as i64), Key::from)
-}
+use jitlab_vm::{Array, Class, Object, Vm};
 
 pub extern "C" fn new_array(capacity: usize) -> Array {
     Array::with_capacity(capacity)
