@@ -155,6 +155,9 @@ fn a_builtin_is_folded_only_if_the_call_is_pure_and_raises_nothing() {
     {
         assert!(!is_folded(call), "{call}");
     }
+    assert!(is_folded("chop('a ')"), "an alias shares its declaration");
+    assert!(is_folded("max(1, 0.5)"));
+    assert!(!is_folded("max('a', 0.5)"), "beside a string, a float is compared as text");
 }
 
 #[test]
