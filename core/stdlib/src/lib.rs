@@ -19,6 +19,8 @@ mod language;
 mod math;
 mod multibyte;
 mod pcre;
+#[cfg(feature = "sqlite")]
+mod pdo;
 mod process;
 mod random;
 mod reflection;
@@ -47,6 +49,8 @@ pub fn libraries() -> Vec<&'static Library> {
         math::LIBRARIES,
         multibyte::LIBRARIES,
         pcre::LIBRARIES,
+        #[cfg(feature = "sqlite")]
+        pdo::LIBRARIES,
         process::LIBRARIES,
         random::LIBRARIES,
         reflection::LIBRARIES,

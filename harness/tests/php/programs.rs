@@ -94,7 +94,10 @@ pub fn scripts(name: &str) -> Vec<PathBuf> {
 }
 
 fn check_hot_or_cold(name: &str) {
-    let scripts = scripts(name);
+    let mut scripts = scripts(name);
+    if !cfg!(feature = "sqlite") {
+        scripts.retain(|script| !script.file_name().unwrap().as_encoded_bytes().starts_with(b"pdo-"));
+    }
     assert!(!scripts.is_empty());
     let compiled = ["template", "ir"].map(|backend| format!("--backend {backend} {EAGER}"));
     for script in scripts {

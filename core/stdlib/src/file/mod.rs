@@ -1,5 +1,7 @@
 //! Local files, and the streams that read and write them.
 
+#[cfg(feature = "sqlite")]
+pub(crate) mod adapters;
 mod control;
 mod folders;
 mod paths;

@@ -22,7 +22,7 @@ const LOCK_EXCLUSIVE: i64 = 2;
 const FIRST_ID: u32 = 5;
 
 /// Empty once the stream is closed.
-type Slot = RefCell<Option<Stream>>;
+pub(super) type Slot = RefCell<Option<Stream>>;
 
 #[derive(Default)]
 struct OpenedCount(u32);
@@ -41,6 +41,10 @@ pub(super) fn with_stream<T>(
 
 fn or_notice<T>(vm: &mut Vm, outcome: io::Result<T>, action: &str, size: usize) -> Result<Option<T>> {
     let Err(error) = &outcome else { return Ok(outcome.ok()) };
+    // A device gives its own words.
+    if let Some(complaint) = error.get_ref() {
+        return warn(vm, complaint).map(|()| None);
+    }
     let (name, number) = (running_name(vm), error.raw_os_error().unwrap_or(0));
     let message = format!("{name}(): {action} of {size} bytes failed with errno={number} {}", reason(error));
     vm.raise(Level::Notice, message).map(|()| None)

@@ -54,6 +54,13 @@ const fn cryptographic<D: Digest + Clone + 'static>(name: &'static str, block_si
     Algorithm { name, block_size: Some(block_size), start }
 }
 
+const fn truncated_tiger<const BYTES: usize>(name: &'static str) -> Algorithm {
+    let start = |_| {
+        hasher(tiger::Tiger::new(), |state, data| state.update(data), |state| state.clone().finalize()[..BYTES].into())
+    };
+    Algorithm { name, block_size: Some(64), start }
+}
+
 /// An algorithm whose result is a number.
 macro_rules! checksum {
     ($name:literal, $start:expr, $update:expr, $result:expr) => {
@@ -76,6 +83,8 @@ fn fnv<const PRIME: u64, const BYTE_FIRST: bool>(hash: &mut u64, data: &[u8]) {
 }
 
 pub(super) static ALGORITHMS: &[Algorithm] = &[
+    cryptographic::<md2::Md2>("md2", 16),
+    cryptographic::<md4::Md4>("md4", 64),
     cryptographic::<md5::Md5>("md5", 64),
     cryptographic::<sha1::Sha1>("sha1", 64),
     cryptographic::<sha2::Sha224>("sha224", 64),
@@ -88,6 +97,16 @@ pub(super) static ALGORITHMS: &[Algorithm] = &[
     cryptographic::<sha3::Sha3_256>("sha3-256", 136),
     cryptographic::<sha3::Sha3_384>("sha3-384", 104),
     cryptographic::<sha3::Sha3_512>("sha3-512", 72),
+    cryptographic::<ripemd::Ripemd128>("ripemd128", 64),
+    cryptographic::<ripemd::Ripemd160>("ripemd160", 64),
+    cryptographic::<ripemd::Ripemd256>("ripemd256", 64),
+    cryptographic::<ripemd::Ripemd320>("ripemd320", 64),
+    cryptographic::<whirlpool::Whirlpool>("whirlpool", 64),
+    truncated_tiger::<16>("tiger128,3"),
+    truncated_tiger::<20>("tiger160,3"),
+    cryptographic::<tiger::Tiger>("tiger192,3", 64),
+    cryptographic::<gost94::Gost94Test>("gost", 32),
+    cryptographic::<gost94::Gost94CryptoPro>("gost-crypto", 32),
     checksum!("adler32", |_| adler2::Adler32::new(), adler2::Adler32::write_slice, adler2::Adler32::checksum),
     checksum!("crc32b", |_| crc32fast::Hasher::new(), crc32fast::Hasher::update, |state: &crc32fast::Hasher| state
         .clone()

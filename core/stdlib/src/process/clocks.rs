@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use jitlab_vm::builtin::Library;
+use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
+use nix::sys::resource::{self, UsageWho};
 
 use crate::record;
 use crate::running::value_error;
@@ -14,6 +15,7 @@ pub(super) static LIBRARY: Library = Library {
         microtime,
         hrtime,
         gettimeofday,
+        getrusage,
         uniqid,
         sleep,
         usleep,
@@ -102,6 +104,33 @@ fn gettimeofday(vm: &mut Vm, #[default(false)] as_float: bool) -> Value {
         ("dsttime", is_summer.into()),
     ];
     record(fields.map(|(name, number)| (name, number.into()))).into()
+}
+
+/// Mode 1 asks about the process's children.
+#[builtin]
+fn getrusage(#[default(0_i64)] mode: i64) -> OrFalse<Array> {
+    let who = if mode == 1 { UsageWho::RUSAGE_CHILDREN } else { UsageWho::RUSAGE_SELF };
+    let Ok(usage) = resource::getrusage(who) else { return OrFalse(None) };
+    let fields = [
+        ("ru_oublock", usage.block_writes()),
+        ("ru_inblock", usage.block_reads()),
+        ("ru_msgsnd", usage.ipc_sends()),
+        ("ru_msgrcv", usage.ipc_receives()),
+        ("ru_maxrss", usage.max_rss()),
+        ("ru_ixrss", usage.shared_integral()),
+        ("ru_idrss", usage.unshared_data_integral()),
+        ("ru_minflt", usage.minor_page_faults()),
+        ("ru_majflt", usage.major_page_faults()),
+        ("ru_nsignals", usage.signals()),
+        ("ru_nvcsw", usage.voluntary_context_switches()),
+        ("ru_nivcsw", usage.involuntary_context_switches()),
+        ("ru_nswap", usage.full_swaps()),
+        ("ru_utime.tv_usec", usage.user_time().tv_usec()),
+        ("ru_utime.tv_sec", usage.user_time().tv_sec()),
+        ("ru_stime.tv_usec", usage.system_time().tv_usec()),
+        ("ru_stime.tv_sec", usage.system_time().tv_sec()),
+    ];
+    OrFalse(Some(record(fields.map(|(name, number)| (name, number.into())))))
 }
 
 #[builtin]

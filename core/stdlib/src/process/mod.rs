@@ -31,6 +31,10 @@ const EXTENSIONS: &[&str] = &[
     "json",
     "mbstring",
     "pcre",
+    #[cfg(feature = "sqlite")]
+    "PDO",
+    #[cfg(feature = "sqlite")]
+    "pdo_sqlite",
     "random",
     "Reflection",
     "SPL",

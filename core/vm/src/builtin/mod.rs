@@ -22,13 +22,14 @@
 //! | `#[default(1_i64)] x: T` | `T $x = 1`, from anything that converts to a `Value` |
 //! | `#[php("array\|string")] x: &Value` | checked and coerced against that type, which may name classes |
 //! | `&Ref`, `Option<&Ref>` | `&$x` |
+//! | `#[php("&mixed")] x: &Ref` | `mixed &$x` |
 //! | `#[php("&?")] x: &Ref` | `&$x` that also takes a plain value, without complaint |
 //! | `#[named("isDST")] is_dst: i64` | `int $isDST`, where PHP's name is not in snake case |
 //! | `&[Value]` | `...$x`; `#[php("array")]` checks each, and `#[php("&")]` takes references |
 //! | `vm: &mut Vm`, `this: &Object` | not arguments |
 //!
 //! `#[builtin("name")]` gives another PHP name. A result is any [`Returned`], and `#[returns("?Closure")]` after
-//! `#[builtin]` gives the type that PHP declares where the Rust type says less.
+//! `#[builtin]` gives the type that PHP declares where the Rust type says less. `#[returns("")]` declares none.
 //!
 //! The signature also gives the built-in's [`Effects`]. One that takes `vm` may warn, throw and run PHP, so it gets a
 //! frame. One that only rejects arguments should return [`OrBadArgument`] instead, which is cheaper to call.
@@ -143,6 +144,7 @@ impl BuiltinParam {
             return None;
         }
         Some(parse_type(match self.declared {
+            "&mixed" => "mixed".to_owned(),
             declared if !self.nullable => declared.to_owned(),
             union if union.contains('|') => format!("{union}|null"),
             single => format!("?{single}"),
@@ -235,7 +237,7 @@ impl Builtin {
             ..Param::default()
         });
         let returns = self.declared_result.map_or_else(|| type_of_result(self.returns), |text| parse_type(text.into()));
-        Signature { params: params.collect(), returns: Some(returns) }
+        Signature { params: params.collect(), returns: Some(returns).filter(|decl| !decl.text.is_empty()) }
     }
 }
 

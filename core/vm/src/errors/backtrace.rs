@@ -134,13 +134,18 @@ impl Vm {
         let (mut arguments, params) = (frame.arguments(), &frame.function.signature.params);
         let named = frame.existing_extras().and_then(|extras| extras.named.as_ref());
         named.into_iter().flat_map(Array::iter).for_each(|(name, value)| arguments.insert(name, value.copied()));
-        if params.iter().all(|param| param.annotations.attributes.is_empty()) {
+        // Built-ins have no attributes, and PHP marks every password that they take.
+        let is_sensitive = |param: &jitlab_bytecode::Param| {
+            param.annotations.attribute("SensitiveParameter").is_some()
+                || frame.function.is_builtin() && *param.name == *b"password"
+        };
+        if !params.iter().any(is_sensitive) {
             return arguments;
         }
         for position in 0..arguments.end() {
             let declared = if position < frame.argument_count as usize { params.get(position) } else { None };
             let param = declared.or(params.last().filter(|last| last.variadic));
-            if param.is_some_and(|param| param.annotations.attribute("SensitiveParameter").is_some()) {
+            if param.is_some_and(is_sensitive) {
                 let class = self.builtin_class("SensitiveParameterValue");
                 let wrapper = self.instantiate(class).expect("the class has no initializer that can fail");
                 let argument = arguments.value_at_mut(position);

@@ -1,7 +1,7 @@
 //! An open stream, whatever is behind it.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Cursor, ErrorKind, Seek, SeekFrom, Write};
+use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::fd::{AsFd, OwnedFd};
 
 use jitlab_runtime::memory::heap;
@@ -21,8 +21,17 @@ const BAD_DESCRIPTOR: i32 = 9;
 const DEFAULT_CHUNK_SIZE: usize = 8192;
 const DEFAULT_TEMP_LIMIT: i64 = 2 * 1024 * 1024;
 
+/// Bytes of a fixed size that another family of built-ins provides, such as a blob in a database.
+pub(crate) trait Device: Read + Write + Seek {
+    /// The `stream_type` of `stream_get_meta_data`.
+    fn kind(&self) -> &'static str;
+    fn size(&self) -> usize;
+}
+
 enum Backing {
     File(File),
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    Device(Box<dyn Device>),
     Memory {
         bytes: Cursor<Vec<u8>>,
         kind: MemoryKind,
@@ -60,6 +69,7 @@ impl Backing {
     fn seekable(&mut self) -> Option<&mut dyn Seek> {
         match self {
             Self::File(file) | Self::Spilled { file, .. } => Some(file),
+            Self::Device(device) => Some(device),
             Self::Memory { bytes, .. } => Some(bytes),
             _ => None,
         }
@@ -143,7 +153,21 @@ impl Stream {
             }
             _ => Backing::File(open_options(mode)?.open(as_path(name))?),
         };
-        Ok(Self {
+        Ok(Self::new(backing, name, mode))
+    }
+
+    #[cfg(feature = "sqlite")]
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self::new(Backing::read_only(bytes.to_vec(), MemoryKind::Memory), b"", b"rb")
+    }
+
+    #[cfg(feature = "sqlite")]
+    pub fn of_device(device: Box<dyn Device>, mode: &[u8]) -> Self {
+        Self::new(Backing::Device(device), b"", mode)
+    }
+
+    fn new(backing: Backing, name: &[u8], mode: &[u8]) -> Self {
+        Self {
             backing,
             name: name.into(),
             mode: mode.into(),
@@ -154,7 +178,7 @@ impl Stream {
             has_met_end: false,
             line_ending: LineEnding::Lf,
             chunk_size: DEFAULT_CHUNK_SIZE,
-        })
+        }
     }
 
     pub fn temporary() -> io::Result<Self> {
@@ -164,7 +188,11 @@ impl Stream {
     }
 
     pub fn memory_size(&self) -> Option<usize> {
-        if let Backing::Memory { bytes, .. } = &self.backing { Some(bytes.get_ref().len()) } else { None }
+        match &self.backing {
+            Backing::Memory { bytes, .. } => Some(bytes.get_ref().len()),
+            Backing::Device(device) => Some(device.size()),
+            _ => None,
+        }
     }
 
     pub fn descriptor(&self) -> Option<OwnedFd> {
@@ -173,7 +201,7 @@ impl Stream {
             Backing::Stdin => io::stdin().as_fd().try_clone_to_owned().ok(),
             Backing::Stdout => io::stdout().as_fd().try_clone_to_owned().ok(),
             Backing::Stderr => io::stderr().as_fd().try_clone_to_owned().ok(),
-            Backing::Memory { .. } | Backing::Output => None,
+            Backing::Device(_) | Backing::Memory { .. } | Backing::Output => None,
         }
     }
 
@@ -186,6 +214,7 @@ impl Stream {
                 ("PHP", kind, memory_mode(*writable, *appends).as_bytes())
             }
             Backing::Spilled { mode, .. } => ("PHP", "TEMP", mode.as_bytes()),
+            Backing::Device(device) => ("PHP", device.kind(), &self.mode[..]),
             Backing::Output => ("PHP", "Output", &b"wb"[..]),
             _ => ("PHP", "STDIO", &self.mode[..]),
         };
@@ -198,6 +227,9 @@ impl Stream {
             ("seekable", self.backing.seekable().is_some().into()),
             ("uri", (&self.name).into()),
         ];
+        // A stream that was not opened by name has no wrapper.
+        let is_shown = |field: &str| !self.name.is_empty() || !matches!(field, "wrapper_type" | "uri");
+        let description = description.into_iter().filter(|(field, _)| is_shown(field));
         crate::record(state.into_iter().filter(|_| kind != "TEMP").chain(description))
     }
 
@@ -253,6 +285,7 @@ impl Stream {
                 bytes.write_all(data)
             }
             Backing::Spilled { file, .. } => file.write_all(data),
+            Backing::Device(device) => device.write_all(data),
             Backing::Stdout => {
                 vm.request.output.write_past_buffers(data);
                 Ok(())

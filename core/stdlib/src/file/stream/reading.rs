@@ -101,6 +101,7 @@ impl Stream {
         let space = &mut self.buffer[start..];
         let outcome = match &mut self.backing {
             Backing::File(file) | Backing::Spilled { file, .. } => file.read(space),
+            Backing::Device(device) => device.read(space),
             Backing::Memory { bytes, .. } => bytes.read(space),
             Backing::Stdin => io::stdin().read(space),
             _ => Err(io::Error::from_raw_os_error(BAD_DESCRIPTOR)),
@@ -112,6 +113,7 @@ impl Stream {
             Backing::Memory { kind: MemoryKind::Temp { .. } | MemoryKind::Data, .. } | Backing::Spilled { .. } => {
                 count < wanted
             }
+            Backing::Device(_) => count < wanted,
             _ => count == 0,
         };
         Ok(count)

@@ -176,7 +176,7 @@ fn ini_parse_quantity(vm: &mut Vm, shorthand: &Str) -> Result<i64> {
 
 /// No file of settings is ever read, so only `-d` counts.
 #[builtin]
-fn get_cfg_var(vm: &mut Vm, option: &Str) -> OrFalse<Str> {
+pub(crate) fn get_cfg_var(vm: &mut Vm, option: &Str) -> OrFalse<Str> {
     OrFalse(configured(vm, option))
 }
 

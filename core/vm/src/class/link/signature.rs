@@ -28,10 +28,17 @@ impl Function {
                 && !class.modifiers.contains(Modifiers::FINAL)
                 && !matches!(&class.name[..], b"Throwable" | b"UnitEnum" | b"BackedEnum" | b"Random\\Engine")
         };
+        let is_new_method = |class: &Class| {
+            matches!(
+                (&class.name[..], &self.name[..]),
+                (b"Pdo\\Sqlite", _) | (b"PDO", b"connect") | (b"PDOStatement", b"getIterator")
+            )
+        };
         self.signature.returns.is_some()
             && self.scope.is_some_and(is_old)
             && !self.modifiers.contains(Modifiers::FINAL)
             && self.name[..] != *b"__toString"
+            && !self.scope.is_some_and(is_new_method)
     }
 
     pub(super) fn has_attribute(&self, name: &str) -> bool {

@@ -1,0 +1,77 @@
+//! PDO, with SQLite as its one driver.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `binding/` | SQLite's C interface, made safe |
+//! | `errors.rs` | SQLSTATEs, and the three ways of reporting them |
+//! | `connection.rs`, `open.rs`, `attributes.rs` | `PDO`: its methods, its data source names and its settings |
+//! | `callbacks.rs`, `blob.rs` | What `Pdo\Sqlite` adds: PHP functions that SQL calls, and blobs as streams |
+//! | `statement.rs`, `parameters.rs` | `PDOStatement`, and the variables that are bound to it |
+//! | `fetch_mode.rs`, `fetch.rs`, `row.rs` | The forms in which a row is fetched, and `PDORow` |
+//!
+//! Converting a value or making an object may run PHP, which may use the same statement. So all state is in cells, and
+//! no borrow of one lasts across a call that takes the VM.
+
+#![deny(unsafe_code)]
+
+mod attributes;
+mod binding;
+mod blob;
+mod callbacks;
+mod connection;
+mod errors;
+mod fetch;
+mod fetch_mode;
+mod open;
+mod parameters;
+mod row;
+mod statement;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Ordering;
+
+use jitlab_vm::builtin::{BuiltinClass, Library};
+use jitlab_vm::{Array, Class, Object, Thrown, Vm, builtin, builtins};
+
+pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY];
+
+static LIBRARY: Library = Library {
+    functions: builtins![pdo_drivers],
+    classes: &[
+        BuiltinClass { methods: connection::Pdo::METHODS, hidden_slots: 1, ..php_class!("PDO") },
+        BuiltinClass { name: "Pdo\\Sqlite", methods: connection::Pdo::SQLITE_METHODS, ..php_class!("Sqlite") },
+        BuiltinClass { methods: statement::PdoStatement::METHODS, hidden_slots: 1, ..php_class!("PDOStatement") },
+        BuiltinClass {
+            methods: row::Row::METHODS,
+            hidden_slots: 1,
+            ..BuiltinClass::new("PDORow", "final class PDORow implements ArrayAccess { public string $queryString; }")
+        },
+        BuiltinClass::new(
+            "PDOException",
+            "class PDOException extends RuntimeException { protected $code = 0; public ?array $errorInfo = null; }",
+        ),
+    ],
+    start: |engine| engine.object_hooks.orders.push(|_, a, b| Ok(order(a, b))),
+    ..Library::EMPTY
+};
+
+const DRIVER: &str = "sqlite";
+/// The slot of `$queryString` in a statement or a row, after that of the native state.
+const QUERY_STRING: usize = 1;
+
+#[builtin]
+fn pdo_drivers() -> Array {
+    Array::from_iter([DRIVER])
+}
+
+/// PDO's objects are equal only to themselves.
+fn order(a: &Object, b: &Object) -> Option<Ordering> {
+    let is_ours = matches!(&Class::of(a).root().name[..], b"PDO" | b"PDOStatement" | b"PDORow");
+    is_ours.then(|| if a.address() == b.address() { Ordering::Equal } else { Ordering::Greater })
+}
+
+#[cold]
+fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {
+    vm.error(format!("{} object is uninitialized", Class::of(object).display_name()))
+}
