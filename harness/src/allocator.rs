@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 const SMALLEST: usize = 16;
 const LARGEST: usize = 32 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 /// A list that holds this much gives further blocks back to the system. It bounds what a thread strands when it ends.
 static LIST_BYTES: AtomicUsize = AtomicUsize::new(64 << 10);
 
@@ -64,6 +65,17 @@ pub fn keep_freed_pages() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
+    }
+}
+
+/// Asks for huge pages under what the system's allocator holds so far. A request walks tens of megabytes of compiled
+/// code and classes, and would miss the TLB all the way.
+pub(crate) fn use_huge_pages() {
+    // SAFETY: the range is the C heap, and the advice changes no byte. The kernel is free to decline.
+    unsafe {
+        let (end, size) = (libc::sbrk(0).addr(), libc::mallinfo2().arena);
+        let start = end.saturating_sub(size).next_multiple_of(HUGE_PAGE);
+        libc::madvise(start as *mut _, end.saturating_sub(start), libc::MADV_COLLAPSE);
     }
 }
 

@@ -87,6 +87,7 @@ impl Jitlab {
         std::mem::take(&mut self.additions).install().map_err(anyhow::Error::msg)?;
         match Cli::parse().command {
             Command::Run(args) => run::run(args, self.into_opcode_hooks()?),
+            Command::Cgi(args) => commands::cgi::cgi(args, self.into_opcode_hooks()?),
             Command::Compile(args) => run::compile(args),
             Command::Dump(args) => dump::dump(args),
             Command::OptDiff(args) => opt_diff::opt_diff(&args),

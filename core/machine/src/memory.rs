@@ -11,6 +11,7 @@ use crate::{Code, CompileError};
 
 /// How much is made writable at a time, in whole pages. Only that counts against a limit on the process's data.
 const STEP: usize = 1 << 20;
+const HUGE_PAGE: usize = 2 << 20;
 
 pub struct CodeMemory {
     base: *mut u8,
@@ -73,7 +74,18 @@ impl CodeMemory {
         let end = self.used.next_multiple_of(page_size());
         if self.sealed < end {
             self.protect(self.sealed..end, MprotectFlags::EXEC).expect("code memory can be made executable");
+            self.collapse_finished_pages();
             self.sealed = end;
+        }
+    }
+
+    /// A web request runs megabytes of code once each, and would miss the TLB all the way.
+    fn collapse_finished_pages(&self) {
+        let block_of = |offset: usize| (self.base as usize + offset) / HUGE_PAGE * HUGE_PAGE;
+        let finished = block_of(self.sealed).max(self.base as usize)..block_of(self.used);
+        if !finished.is_empty() {
+            // SAFETY: the range is in our own mapping, and the advice changes no byte. The kernel is free to decline.
+            unsafe { libc::madvise(finished.start as *mut _, finished.len(), libc::MADV_COLLAPSE) };
         }
     }
 

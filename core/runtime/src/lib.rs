@@ -7,6 +7,7 @@
 //! This crate is internal to jitlab.
 
 pub mod array;
+pub mod hashing;
 pub mod layout;
 pub mod memory;
 pub mod number;

@@ -31,11 +31,13 @@ mod string;
 #[cfg(test)]
 mod testing;
 mod tokenizer;
+mod web;
 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Engine, Value};
 
 pub use process::settings::configure;
+pub use web::cgi;
 
 pub fn libraries() -> Vec<&'static Library> {
     [
@@ -58,6 +60,7 @@ pub fn libraries() -> Vec<&'static Library> {
         spl::LIBRARIES,
         string::LIBRARIES,
         tokenizer::LIBRARIES,
+        web::LIBRARIES,
     ]
     .concat()
 }

@@ -9,7 +9,11 @@ pub(crate) fn called_class(vm: &Vm) -> &'static Class {
 
 /// Tells an omitted argument from a null one.
 pub(crate) fn has_arguments(vm: &Vm) -> bool {
-    vm.frames().next().is_some_and(|frame| frame.argument_count > 0)
+    argument_count(vm) > 0
+}
+
+pub(crate) fn argument_count(vm: &Vm) -> u32 {
+    vm.frames().next().map_or(0, |frame| frame.argument_count)
 }
 
 #[cold]

@@ -55,7 +55,7 @@ pub use operators::convert::type_name;
 pub use request::Request;
 pub use request::output::{Output, OutputBuffer};
 pub use request::stdout::Stdout;
-pub use request::superglobals::environment;
+pub use request::superglobals::{add_request_time, environment};
 pub use request::symbols::Symbols;
 pub use types::Type;
 pub use types::class_check::{ClassCheck, TypeCheckCache};

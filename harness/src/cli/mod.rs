@@ -30,6 +30,8 @@ pub(crate) enum Command {
     #[command(override_usage = "jitlab run [OPTIONS] <FILE> [ARGS]...")]
     #[command(after_help = "Example: jitlab run --backend cranelift -d memory_limit=1G script.php first-argument")]
     Run(RunArgs),
+    /// Serve a web request, as `php-cgi -n` does, or repeat it on warm code
+    Cgi(crate::commands::cgi::CgiArgs),
     /// JIT-compile every function of some PHP files, and run nothing
     #[command(after_help = "Example: jitlab compile --backend cranelift --stats stats.json src/")]
     Compile(CompileArgs),

@@ -3,6 +3,7 @@
 pub(crate) mod ab;
 pub(crate) mod bench;
 pub(crate) mod bisect;
+pub(crate) mod cgi;
 pub(crate) mod check;
 pub(crate) mod doctor;
 pub(crate) mod dump;

@@ -57,10 +57,10 @@ pub(crate) fn compile(args: CompileArgs) -> Result<ExitCode> {
 }
 
 /// The target of `--stats`, found writable before the work begins.
-struct StatsFile(PathBuf);
+pub(super) struct StatsFile(PathBuf);
 
 impl StatsFile {
-    fn reserve(path: &Path) -> Result<Self> {
+    pub fn reserve(path: &Path) -> Result<Self> {
         // Absolute, because the script may change directory.
         File::options()
             .create(true)
@@ -71,7 +71,7 @@ impl StatsFile {
             .with_context(|| format!("could not write {}", path.display()))
     }
 
-    fn write(&self, stats: &Stats) -> Result<()> {
+    pub fn write(&self, stats: &Stats) -> Result<()> {
         fs::write(&self.0, serde_json::to_string(stats)? + "\n")
             .with_context(|| format!("could not write {}", self.0.display()))
     }

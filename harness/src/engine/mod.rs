@@ -7,6 +7,7 @@ mod debugger;
 pub(crate) mod inspect;
 mod phases;
 pub(crate) mod processor;
+pub(crate) mod requests;
 mod settings;
 mod stats;
 
@@ -157,7 +158,7 @@ pub(crate) fn run(
     let source = read_source(script)?;
     let arguments = std::iter::once(script.as_os_str()).chain(args.iter().map(OsString::as_os_str));
     let arguments: Vec<&[u8]> = arguments.map(OsStr::as_encoded_bytes).collect();
-    let mut engine = Engine::start(options, ini, on_phase, hooks, Vec::new())?;
+    let mut engine = Engine::start(options, ServerApi::CommandLine, ini, on_phase, hooks, Vec::new())?;
     if let Some(jit) = engine.jit.take() {
         jit.install(&mut engine.vm);
     }
@@ -193,6 +194,13 @@ fn read_source(file: &Path) -> Result<Vec<u8>, String> {
     std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
 }
 
+/// Which of PHP's programs the engine stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ServerApi {
+    CommandLine,
+    Cgi,
+}
+
 struct Engine {
     vm: Context,
     jit: Option<Jit>,
@@ -201,11 +209,19 @@ struct Engine {
 
 impl Engine {
     fn without_limits(options: &EngineOptions, watchers: Vec<Watcher>) -> Result<Self, String> {
-        Self::start(options, &[("memory_limit".to_owned(), "-1".to_owned())], |_, _| {}, Vec::new(), watchers)
+        Self::start(
+            options,
+            ServerApi::CommandLine,
+            &[("memory_limit".to_owned(), "-1".to_owned())],
+            |_, _| {},
+            Vec::new(),
+            watchers,
+        )
     }
 
     fn start(
         options: &EngineOptions,
+        server_api: ServerApi,
         ini: &[(String, String)],
         on_phase: fn(Phase, Boundary),
         mut hooks: OpcodeHooks,
@@ -220,7 +236,11 @@ impl Engine {
         let stopwatch = compile_times.php.clone();
         let around_compile: Option<Around> =
             Some(Box::new(move |work| php_compile(on_phase, &mut || stopwatch.time(work))));
-        let libraries = [jitlab_stdlib::libraries(), vec![&phases::LIBRARY]].concat();
+        let mut libraries = jitlab_stdlib::libraries();
+        libraries.push(&phases::LIBRARY);
+        if server_api == ServerApi::Cgi {
+            libraries.push(&jitlab_stdlib::cgi::LIBRARY);
+        }
         let pipeline = options.pipeline()?;
         let stdout = Box::new(open_stdout()?);
         let mut vm = Context::new(jitlab_vm::Options { pipeline, libraries, stdout, around_compile });

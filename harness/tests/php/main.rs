@@ -1,5 +1,6 @@
 //! Runs PHP through the `jitlab` binary, on the interpreter and on every back end that is built.
 
+mod cgi;
 mod checking;
 mod commands;
 mod damaged_input;

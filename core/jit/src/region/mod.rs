@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use jitlab_bytecode::{Pc, TypeSet};
 use jitlab_vm::code::op::Op;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::tier::Start;
 use jitlab_vm::{Function, Linked};
 
@@ -40,7 +40,7 @@ impl Region {
     pub(crate) fn of_function(function: &'static Function, start: Start, has_profile: bool) -> Self {
         let origin = if has_profile { Origin::Profile } else { Origin::Everything };
         let ops = function.linked().ops;
-        Self::reachable(function, start, origin, |pc| !has_profile || ops[pc as usize].profile.has(Profile::RAN))
+        Self::reachable(function, start, origin, |pc| !has_profile || ops[pc as usize].profile.has(Event::RAN))
     }
 
     pub(crate) fn of_trace(trace: &Trace, start: Start) -> Self {

@@ -4,6 +4,7 @@
 //! passes over other keys without touching their entries.
 
 use super::{Array, Key, MAX_CAPACITY, cursor};
+use crate::hashing::hash_int;
 use crate::memory::heap;
 use crate::{Str, Tag, Value};
 
@@ -31,7 +32,7 @@ pub(super) fn table_size(capacity: usize) -> usize {
 #[inline(always)]
 fn hash_of(key: Key) -> usize {
     match key {
-        Key::Int(index) => ((index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize,
+        Key::Int(index) => hash_int(index) as usize,
         Key::Str(name) => name.hash_code() as usize,
     }
 }

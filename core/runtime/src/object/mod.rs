@@ -16,26 +16,28 @@ pub struct Shape {
     /// The constraint that each slot puts on a reference that it holds, if any.
     pub constraints: Vec<Option<*const ()>>,
     /// The flags of a new object.
-    pub flags: u16,
+    pub flags: ObjectFlags,
 }
 
-pub struct ObjectFlags;
-
-impl ObjectFlags {
-    /// The VM must see the object before it is freed.
-    pub const NEEDS_DESTRUCTOR: u16 = 1 << 0;
-    pub(crate) const HAS_NATIVE: u16 = 1 << 1;
-    pub(crate) const WEAKLY_HELD: u16 = 1 << 2;
-    /// `__clone` is running, and may set readonly properties again.
-    pub const BEING_CLONED: u16 = 1 << 3;
-    /// Slot 0 holds the entries of a [`crate::WeakMap`].
-    pub(crate) const WEAK_MAP: u16 = 1 << 4;
-    /// A lazy object whose initializer has yet to run.
-    pub const LAZY: u16 = 1 << 5;
-    /// A lazy object that stands for another, which it has once it is no longer [`Self::LAZY`].
-    pub const PROXY: u16 = 1 << 6;
-    /// Its native state is the VM's generator, which is asked for too often to be told by its type.
-    pub const GENERATOR: u16 = 1 << 7;
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[repr(transparent)]
+    pub struct ObjectFlags: u16 {
+        /// The VM must see the object before it is freed.
+        const NEEDS_DESTRUCTOR = 1 << 0;
+        const HAS_NATIVE = 1 << 1;
+        const WEAKLY_HELD = 1 << 2;
+        /// `__clone` is running, and may set readonly properties again.
+        const BEING_CLONED = 1 << 3;
+        /// Slot 0 holds the entries of a [`crate::WeakMap`].
+        const WEAK_MAP = 1 << 4;
+        /// A lazy object whose initializer has yet to run.
+        const LAZY = 1 << 5;
+        /// A lazy object that stands for another, which it has once it is no longer [`Self::LAZY`].
+        const PROXY = 1 << 6;
+        /// Its native state is the VM's generator, which is asked for too often to be told by its type.
+        const GENERATOR = 1 << 7;
+    }
 }
 
 /// The Rust state of an object of a built-in class. It lives in slot 0, which such a class reserves.
@@ -53,7 +55,7 @@ pub trait Native: Any {
 pub(crate) struct ObjectHeader {
     pub count: u32,
     pub marks: u16,
-    pub flags: u16,
+    pub flags: ObjectFlags,
     pub shape: *const Shape,
     /// Properties that the class does not declare.
     pub dynamic: Option<Array>,
@@ -152,14 +154,14 @@ impl Object {
     }
 
     #[inline(always)]
-    pub fn has_flag(&self, flag: u16) -> bool {
-        self.header().flags & flag != 0
+    pub fn has_flag(&self, flag: ObjectFlags) -> bool {
+        self.header().flags.intersects(flag)
     }
 
-    pub fn set_flag(&self, flag: u16, on: bool) {
+    pub fn set_flag(&self, flag: ObjectFlags, on: bool) {
         // SAFETY: the object is alive, and its flags are never borrowed.
         let flags = unsafe { &mut (*self.0.as_ptr()).flags };
-        *flags = if on { *flags | flag } else { *flags & !flag };
+        flags.set(flag, on);
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Strings of bytes, with a cached hash and room to append in place.
 
 use std::cell::{Cell, UnsafeCell};
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::ptr::NonNull;
 
 use jitlab_bytecode::stand_ins;
@@ -199,9 +199,7 @@ impl Str {
     }
 
     pub(crate) fn hash_of(bytes: &[u8]) -> u32 {
-        let mut hasher = rustc_hash::FxBuildHasher.build_hasher();
-        hasher.write(bytes);
-        hasher.finish() as u32 | 1 << 31
+        crate::hashing::hash_bytes(bytes) as u32 | 1 << 31
     }
 
     /// Text that has been through `format!`, with the bytes of the strings in it as they were.

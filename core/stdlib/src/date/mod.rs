@@ -13,7 +13,7 @@ mod time_zone;
 mod timestamps;
 mod zone;
 
-pub(crate) use timestamps::{date, is_zone_name};
+pub(crate) use timestamps::{date, gmdate, is_zone_name};
 
 use jitlab_vm::builtin::{BuiltinClass, Library};
 use jitlab_vm::{Array, Class, Object, Result, Thrown, Value, Vm};

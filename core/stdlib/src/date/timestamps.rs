@@ -66,7 +66,7 @@ pub(crate) fn date(vm: &mut Vm, format: &Str, timestamp: Option<i64>) -> Str {
 }
 
 #[builtin]
-fn gmdate(format: &Str, timestamp: Option<i64>) -> Str {
+pub(crate) fn gmdate(format: &Str, timestamp: Option<i64>) -> Str {
     // It calls its zone UTC, but abbreviates that to GMT.
     let format = crate::string::escapes::unescape(format, b'T', |rest, out| {
         (!format[..format.len() - rest.len()].ends_with(b"\\T")).then(|| out.push_bytes(br"\G\M\T")).map(|()| 0)

@@ -8,7 +8,7 @@ use super::streams::{Slot, new_resource};
 
 /// A stream that reads a copy of the bytes.
 pub(crate) fn memory_stream(vm: &mut Vm, bytes: &[u8]) -> Resource {
-    new_resource(vm, "stream", Slot::new(Some(Stream::of_bytes(bytes))))
+    new_resource(vm, "stream", Slot::new(Some(Stream::of_bytes(b"", bytes.to_vec()))))
 }
 
 pub(crate) fn device_stream(vm: &mut Vm, device: Box<dyn Device>, mode: &str) -> Resource {

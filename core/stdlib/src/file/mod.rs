@@ -18,9 +18,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Result, Str, Vm, system_reason as reason};
+pub(crate) use jitlab_vm::system_reason as reason;
+use jitlab_vm::{Result, Str, Vm};
 
 use crate::running::{running_name, value_error};
+
+pub(crate) use status::current_umask;
+pub(crate) use tree::sys_get_temp_dir;
 
 pub(crate) static LIBRARIES: &[&Library] = &[
     &control::LIBRARY,
@@ -33,12 +37,12 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &tree::LIBRARY,
 ];
 
-fn as_path(name: &[u8]) -> &Path {
+pub(crate) fn as_path(name: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(name.strip_prefix(b"file://").unwrap_or(name)))
 }
 
 /// The path in the argument at this position.
-fn checked_path<'a>(vm: &mut Vm, name: &'a [u8], argument: usize) -> Result<&'a Path> {
+pub(crate) fn checked_path<'a>(vm: &mut Vm, name: &'a [u8], argument: usize) -> Result<&'a Path> {
     if name.contains(&0) {
         Err(value_error(vm, argument, "must not contain any null bytes"))
     } else {
@@ -46,7 +50,7 @@ fn checked_path<'a>(vm: &mut Vm, name: &'a [u8], argument: usize) -> Result<&'a 
     }
 }
 
-fn path_text(path: impl AsRef<OsStr>) -> Str {
+pub(crate) fn path_text(path: impl AsRef<OsStr>) -> Str {
     path.as_ref().as_bytes().into()
 }
 

@@ -159,9 +159,16 @@ fn touch(vm: &mut Vm, filename: &Str, mtime: Option<i64>, atime: Option<i64>) ->
     Ok(or_warn(vm, outcome, "", "Utime failed: ")?.is_some())
 }
 
+/// The system tells it only to whoever changes it.
+pub(crate) fn current_umask() -> u32 {
+    let mask = rustix::process::umask(Mode::all());
+    rustix::process::umask(mask);
+    mask.bits()
+}
+
 #[builtin]
 fn umask(vm: &mut Vm, mask: Option<i64>) -> i64 {
-    let previous = rustix::process::umask(Mode::all());
+    let previous = Mode::from_bits_truncate(current_umask());
     rustix::process::umask(mask.map_or(previous, |mask| Mode::from_bits_truncate(mask as u32 & 0o777)));
     vm.state::<Inherited>().umask.get_or_insert(previous);
     previous.bits().into()

@@ -72,6 +72,8 @@ fn open(vm: &mut Vm, name: &Str, mode: &[u8], use_include_path: bool) -> Result<
     let outcome = if name.starts_with(b"data:") && !vm.ini_is_on("allow_url_fopen") {
         warn(vm, "data:// wrapper is disabled in the server configuration by allow_url_fopen=0")?;
         Err(io::Error::other("no suitable wrapper could be found"))
+    } else if name.eq_ignore_ascii_case(b"php://input") {
+        crate::web::raw_body(vm).map(|body| Stream::of_bytes(name, body))
     } else {
         Stream::open(found.as_ref().unwrap_or(name), mode)
     };
@@ -306,6 +308,9 @@ pub(crate) fn file_put_contents(
 }
 
 fn open_standard_streams(vm: &mut Vm) {
+    if crate::web::cgi::is_cgi(vm) {
+        return;
+    }
     let streams = [("STDIN", "php://stdin", b"r"), ("STDOUT", "php://stdout", b"w"), ("STDERR", "php://stderr", b"w")];
     for (id, (name, url, mode)) in (1..).zip(streams) {
         vm.define(name, Resource::new(id, "stream", Slot::new(Stream::open(url.as_bytes(), mode).ok())));

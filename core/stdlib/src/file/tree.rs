@@ -35,7 +35,7 @@ fn is_dir(filename: &Str) -> bool {
 #[builtin]
 fn realpath(vm: &mut Vm, path: &Str) -> Result<OrFalse<Str>> {
     let path = checked_path(vm, if path.is_empty() { b"." } else { path }, 1)?;
-    Ok(OrFalse(path.canonicalize().ok().map(path_text)))
+    Ok(OrFalse(vm.real_path(path).ok().map(path_text)))
 }
 
 #[builtin]
@@ -64,9 +64,13 @@ fn is_writable(filename: &Str) -> bool {
     access(as_path(filename), Access::WRITE_OK).is_ok()
 }
 
-/// Nothing about files is cached, so there is never anything to clear.
+/// Only real paths are cached. What `stat` says is always fresh.
 #[builtin]
-fn clearstatcache(#[default(false)] _clear_realpath_cache: bool, #[default("")] _filename: &Str) {}
+fn clearstatcache(vm: &mut Vm, #[default(false)] clear_realpath_cache: bool, #[default("")] _filename: &Str) {
+    if clear_realpath_cache {
+        vm.forget_real_paths();
+    }
+}
 
 #[builtin]
 fn chdir(vm: &mut Vm, directory: &Str) -> Result<bool> {
@@ -95,24 +99,27 @@ fn mkdir(
 
 #[builtin]
 fn rmdir(vm: &mut Vm, directory: &Str, _context: Option<&Resource>) -> Result<bool> {
+    vm.forget_real_paths();
     let outcome = fs::remove_dir(checked_path(vm, directory, 1)?);
     Ok(or_warn(vm, outcome, &directory.to_string(), "")?.is_some())
 }
 
 #[builtin]
 fn unlink(vm: &mut Vm, filename: &Str, _context: Option<&Resource>) -> Result<bool> {
+    vm.forget_real_paths();
     let outcome = fs::remove_file(checked_path(vm, filename, 1)?);
     Ok(or_warn(vm, outcome, &filename.to_string(), "")?.is_some())
 }
 
 #[builtin]
 fn rename(vm: &mut Vm, from: &Str, to: &Str, _context: Option<&Resource>) -> Result<bool> {
+    vm.forget_real_paths();
     let outcome = fs::rename(checked_path(vm, from, 1)?, checked_path(vm, to, 2)?);
     Ok(or_warn(vm, outcome, &format!("{from},{to}"), "")?.is_some())
 }
 
 #[builtin]
-pub(super) fn sys_get_temp_dir(vm: &mut Vm) -> Str {
+pub(crate) fn sys_get_temp_dir(vm: &mut Vm) -> Str {
     let from_environment = getenv(vm, Some(&"TMPDIR".into()), false).into_str().unwrap_or_default();
     let setting = [vm.ini("sys_temp_dir").into(), from_environment].into_iter().find(|folder: &Str| !folder.is_empty());
     setting.map_or_else(|| "/tmp".into(), |folder| folder.strip_suffix(b"/").unwrap_or(&folder).into())

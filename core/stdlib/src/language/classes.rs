@@ -209,7 +209,7 @@ fn names_of_relatives(
         return Ok(OrFalse(None));
     };
     let mut names = Array::new();
-    relatives(class).iter().for_each(|relative| names.insert(&relative.name, &relative.name));
+    relatives(class).iter().for_each(|relative| names.insert(&relative.name, relative.name));
     Ok(OrFalse(Some(names)))
 }
 

@@ -30,7 +30,7 @@ fn since_epoch() -> Duration {
 }
 
 #[builtin]
-fn time() -> i64 {
+pub(crate) fn time() -> i64 {
     since_epoch().as_secs() as i64
 }
 

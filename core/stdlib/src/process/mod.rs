@@ -1,8 +1,7 @@
 //! The running process: its settings, clocks and output, and in this file its version, environment and memory.
 
-mod clocks;
+pub(crate) mod clocks;
 mod error_log;
-mod headers;
 pub(crate) mod inherited;
 mod options;
 mod output;
@@ -17,8 +16,9 @@ use jitlab_vm::{Array, Engine, Result, Str, Value, Vm, builtin, builtins};
 
 use crate::define_all;
 use crate::running::value_error;
+use crate::web::cgi;
 
-const VERSION: &str = "8.5.0";
+pub(crate) const VERSION: &str = "8.5.0";
 const SERVER_API: &str = "cli";
 /// Those whose functions are here in the main. Libraries take this as leave to call any of them.
 const EXTENSIONS: &[&str] = &[
@@ -58,8 +58,8 @@ fn phpversion(extension: Option<&Str>) -> OrFalse<Str> {
 }
 
 #[builtin]
-fn php_sapi_name() -> Str {
-    SERVER_API.into()
+fn php_sapi_name(vm: &mut Vm) -> Str {
+    Str::from(if cgi::is_cgi(vm) { cgi::SERVER_API } else { SERVER_API })
 }
 
 #[builtin]
@@ -237,27 +237,12 @@ fn start(engine: &mut Engine) {
             ("CONNECTION_NORMAL", 0),
             ("CONNECTION_ABORTED", 1),
             ("CONNECTION_TIMEOUT", 2),
-            ("UPLOAD_ERR_OK", 0),
-            ("UPLOAD_ERR_INI_SIZE", 1),
-            ("UPLOAD_ERR_FORM_SIZE", 2),
-            ("UPLOAD_ERR_PARTIAL", 3),
-            ("UPLOAD_ERR_NO_FILE", 4),
-            ("UPLOAD_ERR_NO_TMP_DIR", 6),
-            ("UPLOAD_ERR_CANT_WRITE", 7),
-            ("UPLOAD_ERR_EXTENSION", 8),
         ],
     );
 }
 
-pub(crate) static LIBRARIES: &[&Library] = &[
-    &LIBRARY,
-    &clocks::LIBRARY,
-    &error_log::LIBRARY,
-    &headers::LIBRARY,
-    &options::LIBRARY,
-    &output::LIBRARY,
-    &settings::LIBRARY,
-];
+pub(crate) static LIBRARIES: &[&Library] =
+    &[&LIBRARY, &clocks::LIBRARY, &error_log::LIBRARY, &options::LIBRARY, &output::LIBRARY, &settings::LIBRARY];
 
 static LIBRARY: Library = Library {
     functions: builtins![

@@ -112,7 +112,7 @@ impl ReflectedProperty {
             Some(property) if property.is_virtual() => "virtual",
             Some(property) => return vm.skip_lazy_initialization(object, property, value.cloned()),
         };
-        let method = vm.frames().next().expect("a built-in is running").function.name.clone();
+        let method = vm.frames().next().expect("a built-in is running").function.name;
         Err(exception(
             vm,
             format!("Can not use {method} on {kind} property {}::${}", self.class.display_name(), self.name),

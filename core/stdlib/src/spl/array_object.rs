@@ -1,7 +1,7 @@
 //! `ArrayObject` and `ArrayIterator`: objects that wrap an array, or share the array of another of their kind.
 
 use jitlab_vm::builtin::{Builtin, BuiltinClass, Returned};
-use jitlab_vm::call::frame::Frame;
+use jitlab_vm::call::frame::FrameFlags;
 use jitlab_vm::class::PropertyValue;
 use jitlab_vm::{Array, Class, ClassKind, Key, Object, Ref, Result, Str, TypeSet, Value, Vm, builtin, builtins};
 
@@ -238,7 +238,7 @@ impl Returned for Element {
 
 /// Whether the caller will write through the result.
 fn wants_reference(vm: &Vm) -> bool {
-    vm.frames().next().is_some_and(|frame| frame.has_flag(Frame::WANTS_REF))
+    vm.frames().next().is_some_and(|frame| frame.has_flag(FrameFlags::WANTS_REF))
 }
 
 /// Adds the element if an array lacks it.

@@ -156,7 +156,7 @@ pub(super) fn urlencode(string: &Str) -> Str {
 }
 
 #[builtin(pure)]
-pub(super) fn rawurlencode(string: &Str) -> Str {
+pub(crate) fn rawurlencode(string: &Str) -> Str {
     let special = |byte: u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'-' | b'.' | b'_' | b'~');
     escape_bytes(string, special, push_percent_escape)
 }
@@ -167,7 +167,7 @@ pub(crate) fn urldecode(string: &Str) -> Str {
 }
 
 #[builtin(pure)]
-fn rawurldecode(string: &Str) -> Str {
+pub(crate) fn rawurldecode(string: &Str) -> Str {
     unescape(string, b'%', |rest, out| {
         out.push(hex_byte(rest)?);
         Some(2)

@@ -13,7 +13,7 @@ use crate::running::warn;
 
 macro_rules! constants {
     ($($name:ident = $value:expr),* $(,)?) => {
-        $(const $name: i64 = $value;)*
+        $(pub(crate) const $name: i64 = $value;)*
         const CONSTANTS: &[(&str, i64)] = &[$((concat!("FILTER_", stringify!($name)), $name)),*];
     };
 }
@@ -64,6 +64,14 @@ fn is_mac(text: &str) -> bool {
 }
 
 impl Filter {
+    /// `options` is the flags, or an array with `flags` and `options`.
+    fn new(vm: &mut Vm, id: i64, options: &Value) -> Result<Self> {
+        let field =
+            |name: &[u8]| options.as_array().and_then(|all| all.get_named(name)).map_or(Value::NULL, Value::copied);
+        let flags = options.as_int().map_or_else(|| vm.to_int(&field(b"flags")), Ok)?;
+        Ok(Self { id, flags, options: field(b"options") })
+    }
+
     fn has(&self, flag: i64) -> bool {
         self.flags & flag != 0
     }
@@ -261,8 +269,14 @@ fn is_address_literal(text: &str, prefix: &str) -> bool {
     inner.is_some_and(|inner| inner.strip_prefix(prefix).unwrap_or(inner).parse::<IpAddr>().is_ok())
 }
 
+/// What `filter_input` gives for a variable that is not there: the opposite of a failure.
+pub(crate) fn missing_input(vm: &mut Vm, options: &Value) -> Result<Value> {
+    let filter = Filter::new(vm, DEFAULT, options)?;
+    Ok(filter.option("default").unwrap_or(if filter.has(NULL_ON_FAILURE) { Value::FALSE } else { Value::NULL }))
+}
+
 #[builtin]
-fn filter_var(
+pub(crate) fn filter_var(
     vm: &mut Vm,
     value: &Value,
     #[default(DEFAULT)] filter: i64,
@@ -274,10 +288,7 @@ fn filter_var(
     if !validates && !matches!(filter, SANITIZE_ENCODED..=SANITIZE_ADD_SLASHES | CALLBACK) {
         return warn(vm, format_args!("Unknown filter with ID {filter}")).map(|()| Value::FALSE);
     }
-    let field =
-        |name: &[u8]| options.as_array().and_then(|options| options.get_named(name)).map_or(Value::NULL, Value::copied);
-    let flags = options.as_int().map_or_else(|| vm.to_int(&field(b"flags")), Ok)?;
-    let filter = Filter { id: filter, flags, options: field(b"options") };
+    let filter = Filter::new(vm, filter, options)?;
     match value.as_array() {
         Some(_) if filter.has(REQUIRE_ARRAY | FORCE_ARRAY) || filter.id == CALLBACK => {
             filter.apply(vm, value, &mut FxHashSet::default())

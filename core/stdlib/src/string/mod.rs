@@ -6,7 +6,7 @@ mod compare;
 pub(crate) mod csv;
 mod ctype;
 pub(crate) mod escapes;
-mod filter;
+pub(crate) mod filter;
 pub(crate) mod ini;
 mod locale;
 mod mail;

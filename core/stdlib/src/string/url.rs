@@ -4,9 +4,10 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Class, ClassKind, Key, Kind, Object, Ref, Result, Str, Value, Vm, builtin, builtins};
 use rustc_hash::FxHashSet;
 
-use super::bytes::map_bytes;
-use super::escapes::{leading_digits, rawurlencode, urldecode, urlencode};
+use super::bytes::{cut, map_bytes};
+use super::escapes::{leading_digits, rawurlencode, urlencode};
 use crate::running::value_error;
+use crate::web::variables::{Variables, most_variables, too_many_variables};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![parse_url, parse_str, http_build_query],
@@ -23,11 +24,6 @@ pub(super) static LIBRARY: Library = Library {
 const COMPONENTS: [&str; 8] = ["scheme", "host", "port", "user", "pass", "path", "query", "fragment"];
 const RFC1738: i64 = 1;
 const RFC3986: i64 = 2;
-
-/// What is before the first `separator`, and what is after it if there is one.
-fn cut(text: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
-    memchr::memchr(separator, text).map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
-}
 
 /// The scheme, whether an authority follows it, and the rest.
 fn split_scheme(url: &[u8]) -> (Option<&[u8]>, bool, &[u8]) {
@@ -92,54 +88,13 @@ fn parse_url(vm: &mut Vm, url: &Str, #[default(-1_i64)] component: i64) -> Resul
     Ok(present.into())
 }
 
-/// The keys in `a[b][]`, of which an empty one appends.
-fn key_path(name: &[u8]) -> Vec<Str> {
-    let name = cut(name, 0).0;
-    let name = &name[name.iter().take_while(|&&byte| byte == b' ').count()..];
-    let (base, mut rest) = match cut(name, b'[') {
-        (base, rest) if base.is_empty() || rest.is_some_and(|rest| rest.contains(&b']')) => (base, rest),
-        _ => (name, None),
-    };
-    let mut path = vec![map_bytes(&base.into(), |byte| if b" .[".contains(&byte) { b'_' } else { byte })];
-    while let Some((key, Some(after))) = rest.map(|rest| cut(rest, b']')) {
-        path.push(key.into());
-        rest = after.strip_prefix(b"[");
-    }
-    path
-}
-
-fn store(array: &mut Array, path: &[Str], value: Str) {
-    let slot = if path[0].is_empty() { array.append() } else { Some(array.entry(&path[0])) };
-    let Some(slot) = slot else { return };
-    if path.len() == 1 {
-        *slot = value.into();
-    } else {
-        let mut inner = slot.take().into_array().unwrap_or_default();
-        store(&mut inner, &path[1..], value);
-        *slot = inner.into();
-    }
-}
-
 #[builtin]
 fn parse_str(vm: &mut Vm, string: &Str, result: &Ref) -> Result<()> {
-    let mut variables = Array::new();
-    let separators = vm.ini("arg_separator.input").to_vec();
-    let most_variables = vm.ini_number("max_input_vars") as usize;
-    let deepest = vm.ini_number("max_input_nesting_level") as usize;
-    let pairs = string.split(|byte| separators.contains(byte)).filter(|pair| !pair.is_empty());
-    for (count, pair) in pairs.enumerate() {
-        if count == most_variables {
-            let advice = "To increase the limit change max_input_vars in php.ini.";
-            vm.warn(format!("Input variables exceeded {most_variables}. {advice}"))?;
-            break;
-        }
-        let (name, value) = cut(pair, b'=');
-        let path = key_path(&urldecode(&name.into()));
-        if !path[0].is_empty() && path.len() - 1 <= deepest {
-            store(&mut variables, &path, urldecode(&value.unwrap_or_default().into()));
-        }
+    let mut variables = Variables::new(vm);
+    if !variables.add_encoded(string, vm.ini("arg_separator.input"), most_variables(vm)) {
+        vm.warn(too_many_variables(vm))?;
     }
-    vm.assign_reference(result, variables.into()).map(drop)
+    vm.assign_reference(result, variables.array.into()).map(drop)
 }
 
 struct QueryBuilder<'a> {

@@ -21,7 +21,7 @@ fn colour_setting(kind: u16) -> &'static str {
         T_INLINE_HTML => PLAIN,
         T_COMMENT | T_DOC_COMMENT => "highlight.comment",
         T_ENCAPSED_AND_WHITESPACE | T_CONSTANT_ENCAPSED_STRING => "highlight.string",
-        _ if kind == b'"'.into() => "highlight.string",
+        _ if kind == u16::from(b'"') => "highlight.string",
         T_OPEN_TAG..=T_CLOSE_TAG | T_LINE..=T_NS_C | T_LNUMBER..=T_NUM_STRING => "highlight.default",
         _ => "highlight.keyword",
     }

@@ -8,7 +8,7 @@ use jitlab_runtime::{Array, Native, Object, Value, WeakMap, WeakObject};
 use rustc_hash::FxHashMap;
 
 use crate::builtin::{BuiltinClass, Library, Returned};
-use crate::call::frame::Frame;
+use crate::call::frame::FrameFlags;
 use crate::{Class, Result, Vm, builtin, builtins};
 
 /// An object has one `WeakReference` at a time. By the object's id, which a later object may take over.
@@ -61,7 +61,7 @@ impl Returned for Entry {
 }
 
 fn entry(vm: &Vm, map: WeakMap, key: &Object) -> Option<Entry> {
-    let wants_reference = vm.frames().next().is_some_and(|frame| frame.flags & Frame::WANTS_REF != 0);
+    let wants_reference = vm.frames().next().is_some_and(|frame| frame.flags.contains(FrameFlags::WANTS_REF));
     if wants_reference { map.reference(key) } else { map.get(key).map(Value::into_dereferenced) }.map(Entry)
 }
 

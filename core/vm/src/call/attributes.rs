@@ -3,7 +3,7 @@
 use jitlab_bytecode::Attribute;
 use jitlab_runtime::{Array, Object, Str};
 
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::code::function::Body;
 use crate::engine::units::Unit;
 use crate::{Callable, Class, Function, Level, Result, Vm};
@@ -39,7 +39,7 @@ impl Vm {
     pub(crate) unsafe fn announce_call(&mut self, frame: *mut Frame) -> Result<()> {
         // SAFETY: as the caller promises.
         let Frame { function, flags, .. } = unsafe { &*frame };
-        let is_discarded = flags & Frame::DISCARDS_RESULT != 0;
+        let is_discarded = flags.contains(FrameFlags::DISCARDS_RESULT);
         let unit = function.declaring().unit().expect("only PHP code has attributes");
         let is_method = function.scope.is_some() && !function.flags.contains(jitlab_bytecode::FunctionFlags::CLOSURE);
         let name = if is_method { function.full_name() } else { function.name.to_string() };

@@ -4,7 +4,7 @@ use jitlab_bytecode::{Modifiers, Visibility};
 use jitlab_runtime::{Interned, Kind, Object, Str, Value};
 
 use crate::builtin::closure;
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::code::function::Body;
 use crate::{Class, Function, Result, Vm};
 
@@ -129,7 +129,7 @@ impl Callable {
     pub(crate) unsafe fn open(self, window: *mut Frame) {
         // SAFETY: as the caller promises.
         unsafe {
-            Frame::open(window, self.function, self.this, 0);
+            Frame::open(window, self.function, self.this, FrameFlags::empty());
             if let Some(closure) = self.closure {
                 Frame::attach_closure(window, closure);
             }

@@ -16,15 +16,15 @@ use crate::{Class, Function, Symbols, Vm};
 pub struct Frame {
     pub function: &'static Function,
     pub argument_count: u32,
-    pub(crate) flags: u32,
+    pub(crate) flags: FrameFlags,
     /// The object, or the called class as an opaque value, or undefined.
     pub this: ManuallyDrop<Value>,
     pub caller: *mut Frame,
     /// The running instruction. It is stored before anything that may look at it.
     pub pc: *const Op,
-    /// Meaningful with [`Frame::HAS_CLOSURE`].
+    /// Meaningful with [`FrameFlags::HAS_CLOSURE`].
     pub(crate) closure: ManuallyDrop<Object>,
-    /// Meaningful with [`Frame::HAS_EXTRAS`].
+    /// Meaningful with [`FrameFlags::HAS_EXTRAS`].
     pub(crate) extras: *mut Extras,
 }
 
@@ -49,16 +49,22 @@ impl Extras {
     }
 }
 
-impl Frame {
-    pub const HAS_CLOSURE: u32 = 1 << 0;
-    pub const HAS_EXTRAS: u32 = 1 << 1;
-    /// The caller can take a reference as the result.
-    pub const WANTS_REF: u32 = 1 << 2;
-    /// Called by `new`: if it throws, the object is never destructed.
-    pub const CONSTRUCTING: u32 = 1 << 3;
-    /// The caller has no use for the result. A temporary is then released before the variables, and null is returned.
-    pub const DISCARDS_RESULT: u32 = 1 << 4;
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[repr(transparent)]
+    pub struct FrameFlags: u32 {
+        const HAS_CLOSURE = 1 << 0;
+        const HAS_EXTRAS = 1 << 1;
+        /// The caller can take a reference as the result.
+        const WANTS_REF = 1 << 2;
+        /// Called by `new`: if it throws, the object is never destructed.
+        const CONSTRUCTING = 1 << 3;
+        /// The caller has no use for the result. A temporary is then released before the variables, and null is returned.
+        const DISCARDS_RESULT = 1 << 4;
+    }
+}
 
+impl Frame {
     pub const FUNCTION: i32 = offset_of!(Self, function) as i32;
     /// 32 bits, directly followed by the 32 of [`Self::FLAGS`].
     pub const ARGUMENT_COUNT: i32 = offset_of!(Self, argument_count) as i32;
@@ -73,7 +79,7 @@ impl Frame {
     /// # Safety
     /// `window` is room for a header, and holds nothing that needs releasing.
     #[inline(always)]
-    pub(crate) unsafe fn open(window: *mut Frame, function: &'static Function, this: Value, flags: u32) {
+    pub(crate) unsafe fn open(window: *mut Frame, function: &'static Function, this: Value, flags: FrameFlags) {
         // SAFETY: as the caller promises.
         unsafe {
             (&raw mut (*window).function).write(function);
@@ -89,7 +95,7 @@ impl Frame {
     pub(crate) unsafe fn attach_closure(window: *mut Frame, closure: Object) {
         // SAFETY: as the caller promises.
         unsafe {
-            (*window).flags |= Self::HAS_CLOSURE;
+            (*window).flags |= FrameFlags::HAS_CLOSURE;
             (&raw mut (*window).closure).write(ManuallyDrop::new(closure));
         }
     }
@@ -109,12 +115,12 @@ impl Frame {
         Class::of_this(&self.this)
     }
 
-    pub fn has_flag(&self, flag: u32) -> bool {
-        self.flags & flag != 0
+    pub fn has_flag(&self, flag: FrameFlags) -> bool {
+        self.flags.intersects(flag)
     }
 
     pub fn closure(&self) -> Option<&Object> {
-        (self.flags & Self::HAS_CLOSURE != 0).then(|| &*self.closure)
+        (self.flags.contains(FrameFlags::HAS_CLOSURE)).then(|| &*self.closure)
     }
 
     /// The index of the running instruction, in a frame of PHP code.
@@ -124,12 +130,12 @@ impl Frame {
 
     pub(crate) fn existing_extras(&self) -> Option<&Extras> {
         // SAFETY: with the flag, `extras` is the box that `Self::extras` made.
-        (self.flags & Self::HAS_EXTRAS != 0).then(|| unsafe { &*self.extras })
+        (self.flags.contains(FrameFlags::HAS_EXTRAS)).then(|| unsafe { &*self.extras })
     }
 
     pub(crate) fn extras(&mut self) -> &mut Extras {
-        if self.flags & Self::HAS_EXTRAS == 0 {
-            self.flags |= Self::HAS_EXTRAS;
+        if !self.flags.contains(FrameFlags::HAS_EXTRAS) {
+            self.flags |= FrameFlags::HAS_EXTRAS;
             self.extras = Box::into_raw(Box::default());
         }
         // SAFETY: as in `existing_extras`.
@@ -144,7 +150,7 @@ impl Frame {
     pub(crate) unsafe fn release(frame: *mut Frame, count: u32) {
         // SAFETY: as the caller promises.
         unsafe {
-            if (*frame).flags & Self::HAS_EXTRAS != 0 {
+            if (*frame).flags.contains(FrameFlags::HAS_EXTRAS) {
                 return Self::release_with_extras(frame, count);
             }
             Self::release_between(frame, Self::variable(frame, 0), Self::variable(frame, count));
@@ -182,7 +188,7 @@ impl Frame {
     pub(crate) unsafe fn release_closure(frame: *mut Frame) {
         // SAFETY: with the flag, the field holds a count.
         unsafe {
-            if (*frame).flags & Self::HAS_CLOSURE != 0 {
+            if (*frame).flags.contains(FrameFlags::HAS_CLOSURE) {
                 Value::from(ManuallyDrop::take(&mut (*frame).closure)).release_in_order();
             }
         }

@@ -12,6 +12,7 @@ use jitlab_runtime::{Array, Key, Object, Tag, Value};
 use self::frame::Frame;
 use self::stack::SMALL_FRAME_SLOTS;
 use crate::builtin::Builtin;
+use crate::call::frame::FrameFlags;
 use crate::code::function::Body;
 use crate::tier::Status;
 use crate::{Callable, Class, Function, Level, Result, Thrown, Vm};
@@ -29,7 +30,7 @@ pub enum Arguments<'a> {
 impl Vm {
     #[inline]
     pub fn call(&mut self, callable: &Callable, arguments: impl IntoIterator<Item = Value>) -> Result<Value> {
-        self.call_with_values(callable, arguments.into_iter(), 0)
+        self.call_with_values(callable, arguments.into_iter(), FrameFlags::empty())
     }
 
     #[inline]
@@ -37,7 +38,7 @@ impl Vm {
         &mut self,
         callable: &Callable,
         arguments: impl Iterator<Item = Value>,
-        flags: u32,
+        flags: FrameFlags,
     ) -> Result<Value> {
         self.settle()?;
         let slots = slots_for_arguments(arguments.size_hint().0);
@@ -47,7 +48,7 @@ impl Vm {
         // SAFETY: nothing lives at the top of the stack, and there is room for the arguments.
         unsafe {
             callable.clone().open(window);
-            if flags != 0 {
+            if !flags.is_empty() {
                 (*window).flags |= flags;
             }
             let count = self.write_arguments(window, arguments, slots);
@@ -77,10 +78,10 @@ impl Vm {
 
     /// String keys name parameters, as in `call_user_func_array`.
     pub fn call_with_array(&mut self, callable: &Callable, arguments: &Array) -> Result<Value> {
-        self.call_with_flags(callable, Arguments::Array(arguments), 0)
+        self.call_with_flags(callable, Arguments::Array(arguments), FrameFlags::empty())
     }
 
-    fn call_with_flags(&mut self, callable: &Callable, arguments: Arguments, flags: u32) -> Result<Value> {
+    fn call_with_flags(&mut self, callable: &Callable, arguments: Arguments, flags: FrameFlags) -> Result<Value> {
         let array = match arguments {
             Arguments::Positional(values) => return self.call_with_values(callable, values.iter().cloned(), flags),
             Arguments::Array(array) => array,
@@ -135,7 +136,7 @@ impl Vm {
         method: &'static Function,
         arguments: impl IntoIterator<Item = Value>,
     ) -> Result<Value> {
-        self.call_with_values(&Callable::new(method, object.into()), arguments.into_iter(), Frame::WANTS_REF)
+        self.call_with_values(&Callable::new(method, object.into()), arguments.into_iter(), FrameFlags::WANTS_REF)
     }
 
     /// The running built-in's variadic arguments, with those that were passed by name.
@@ -150,9 +151,9 @@ impl Vm {
     pub fn call_transparently(&mut self, callable: &Callable, arguments: Arguments) -> Result<Value> {
         let builtin = self.frames().next().expect("a built-in is running");
         if !builtin.stands_for_opcode() {
-            return self.call_with_flags(callable, arguments, 0);
+            return self.call_with_flags(callable, arguments, FrameFlags::empty());
         }
-        let flags = builtin.flags & Frame::DISCARDS_RESULT;
+        let flags = builtin.flags & FrameFlags::DISCARDS_RESULT;
         let (caller, top) = (builtin.caller, self.stack_top());
         let (frame, reserved) =
             (std::mem::replace(&mut self.frame, caller), std::mem::replace(&mut self.reserved, top));

@@ -16,8 +16,8 @@ use jitlab_bytecode::{
 use jitlab_runtime::{Interned, Object, Shape, Tag, Value};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-pub(crate) use self::link::LinkedClass;
 pub(crate) use self::link::interfaces::LIBRARY;
+pub(crate) use self::link::{LinkedClass, Precedent};
 use self::members::Members;
 pub(crate) use self::members::lookup::Lookup;
 pub use self::members::lookup::{PropertyReader, PropertyValue};

@@ -4,6 +4,7 @@ use jitlab_bytecode::{Opcode, Operand};
 use jitlab_runtime::{Tag, Value};
 
 use crate::call::frame::Frame;
+use crate::call::frame::FrameFlags;
 use crate::code::cache::Cache;
 use crate::code::profile::Profile;
 use crate::{Class, RequestSlot};
@@ -42,7 +43,7 @@ pub struct Op {
     /// An opcode hook wants it, so it has no fast path.
     pub is_hooked: bool,
     /// For a call, the flags that it adds to its callee's frame.
-    pub callee_flags: u8,
+    pub(crate) callee_flags: u8,
     pub dst: i32,
     pub inputs: [i32; 3],
     pub x: u32,
@@ -53,6 +54,12 @@ pub struct Op {
 }
 
 impl Op {
+    /// What a call adds to its callee's flags.
+    #[inline(always)]
+    pub fn callee_flags(&self) -> FrameFlags {
+        FrameFlags::from_bits_retain(self.callee_flags.into())
+    }
+
     #[inline(always)]
     pub fn input(&self, index: usize, frame: *mut Frame) -> *mut Value {
         let base =

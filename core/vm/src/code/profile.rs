@@ -69,26 +69,33 @@ pub struct Profile {
     pub inputs: [Cell<Seen>; 2],
     /// The result. For an update, the old value of what it changes; for `LoadCapture`, the capture.
     pub result: Cell<Seen>,
-    flags: Cell<u8>,
+    events: Cell<Event>,
     /// How many times the JIT has thrown code away because a guard here kept failing.
     pub failures: Cell<u8>,
 }
 
-impl Profile {
-    pub const RAN: u8 = 1 << 0;
-    /// An element or property was not there.
-    pub const MISSING: u8 = 1 << 1;
-    /// A `Return`'s caller had no use for the result.
-    pub const DISCARDED: u8 = 1 << 2;
+bitflags::bitflags! {
+    /// What has happened at an instruction, at least once.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[repr(transparent)]
+    pub struct Event: u8 {
+        const RAN = 1 << 0;
+        /// An element or property was not there.
+        const MISSING = 1 << 1;
+        /// A `Return`'s caller had no use for the result.
+        const DISCARDED = 1 << 2;
+    }
+}
 
+impl Profile {
     #[inline(always)]
-    pub fn has(&self, flag: u8) -> bool {
-        self.flags.get() & flag != 0
+    pub fn has(&self, event: Event) -> bool {
+        self.events.get().contains(event)
     }
 
     #[inline(always)]
-    pub(crate) fn mark(&self, flag: u8) {
-        self.flags.set(self.flags.get() | flag);
+    pub(crate) fn mark(&self, event: Event) {
+        self.events.set(self.events.get() | event);
     }
 
     #[inline(always)]

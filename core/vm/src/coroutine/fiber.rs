@@ -11,7 +11,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use jitlab_runtime::{Native, Object, ObjectFlags, Value};
 
 use crate::builtin::{Builtin, BuiltinClass, Library};
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::call::stack::Stack;
 use crate::class::MagicGuard;
 use crate::errors::throwable::Unwinding;
@@ -159,7 +159,7 @@ impl Vm {
         let root = self.engine.cache.function_of(&ROOT);
         // SAFETY: the stack is empty.
         unsafe {
-            Frame::open(stack.base, root, Value::UNDEF, 0);
+            Frame::open(stack.base, root, Value::UNDEF, FrameFlags::empty());
             ((*stack.base).argument_count, (*stack.base).pc) = (0, std::ptr::null());
         }
         let context = Context {

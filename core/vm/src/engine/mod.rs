@@ -19,6 +19,7 @@ use crate::builtin::{Builtin, BuiltinClass, Library};
 use crate::call::stack::SpareStacks;
 use crate::instrument::around::Around;
 use crate::instrument::opcode_hooks::OpcodeHooks;
+use crate::load::real_paths::RealPaths;
 use crate::states::States;
 use crate::tier::{Thresholds, Tier};
 use crate::{ObjectHooks, TypeCheckCache, Vm};
@@ -61,8 +62,13 @@ pub struct Engine {
     pub object_hooks: ObjectHooks,
     /// Writes a line to the error log. The library knows the date, and so can write to a file.
     pub error_logger: fn(&mut Vm, &[u8]),
+    /// Is called before the error is shown.
+    pub on_fatal_error: fn(&mut Vm),
+    /// If not, a file that has been compiled is taken never to change.
+    pub checks_files: bool,
 
     pub(crate) cache: CodeCache,
+    pub(crate) real_paths: RealPaths,
     pub(crate) spare_stacks: SpareStacks,
     states: States,
 }
@@ -93,7 +99,10 @@ impl Engine {
             builtin_constants: IndexMap::default(),
             object_hooks: ObjectHooks::default(),
             error_logger: Vm::log_to_stderr,
+            on_fatal_error: |_| {},
+            checks_files: true,
             cache: CodeCache::default(),
+            real_paths: RealPaths::default(),
             spare_stacks: SpareStacks::default(),
             states: States::default(),
         };

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::slots::RequestSlot;
 use crate::builtin::closure;
-use crate::class::LinkedClass;
+use crate::class::{LinkedClass, Precedent};
 use crate::load::files::Stamp;
 use crate::{Class, Function, Vm};
 
@@ -57,6 +57,7 @@ pub(crate) struct ClassSite {
     pub declared: RequestSlot<Class>,
     /// One for each set of ancestors and traits that the declaration has met.
     pub linked: RefCell<Vec<&'static LinkedClass>>,
+    pub precedent: RefCell<Option<Precedent>>,
 }
 
 /// All that a unit's bytecode depends on, given the engine.
@@ -101,10 +102,11 @@ impl Units {
         self.by_source.get(key).copied().filter(|unit| self.can_load(unit))
     }
 
-    pub fn find_by_file(&self, file: &[u8], stamp: &Stamp, allows_short_tags: bool) -> Option<&'static Unit> {
+    /// The unit that the file last held, and the stamp that the file then had.
+    pub fn find_by_file(&self, file: &[u8], allows_short_tags: bool) -> Option<(&'static Unit, Option<&Stamp>)> {
         let (unit, known) = self.by_file.get(file)?;
         let is_same_dialect = unit.key.is_some_and(|key| key.allows_short_tags == allows_short_tags);
-        (known.as_ref() == Some(stamp) && is_same_dialect && self.can_load(unit)).then_some(unit)
+        (is_same_dialect && self.can_load(unit)).then_some((unit, known.as_ref()))
     }
 
     /// A unit that hoists classes records them in its slots, so a second `include` in one request needs a copy.
@@ -192,7 +194,11 @@ impl Vm {
             UnitOrigin::Loaded(key) if !cache.units.by_source.contains_key(&key) => Some(key),
             _ => None,
         };
-        let class_site = |_| ClassSite { declared: cache.slots.allocate(), linked: RefCell::default() };
+        let class_site = |_| ClassSite {
+            declared: cache.slots.allocate(),
+            linked: RefCell::default(),
+            precedent: RefCell::default(),
+        };
         let classes: Vec<_> = program.classes.iter().map(class_site).collect();
         let unit = Unit {
             file: cache.arena.intern(file),

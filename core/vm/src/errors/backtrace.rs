@@ -115,9 +115,9 @@ impl Vm {
             entry.insert_named("function", include_keyword(kind));
             return Some(entry);
         }
-        entry.insert_named("function", &function.name);
+        entry.insert_named("function", function.name);
         if let Some(class) = function.scope {
-            entry.insert_named("class", &class.name);
+            entry.insert_named("class", class.name);
             if let Some(object) = frame.this.as_object().filter(|_| options.with_objects) {
                 entry.insert_named("object", object);
             }

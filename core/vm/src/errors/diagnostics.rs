@@ -159,6 +159,9 @@ impl Vm {
     }
 
     fn display_with(&mut self, diagnostic: Diagnostic, backtrace: Option<Array>) {
+        if diagnostic.level as i64 & Level::FATAL != 0 {
+            (self.engine.on_fatal_error)(self);
+        }
         if self.request.error_reporting & diagnostic.level as i64 != 0 && !self.is_ignored_repeat(&diagnostic) {
             let mut trace = Vec::new();
             if let Some(backtrace) = &backtrace {

@@ -25,6 +25,9 @@ impl Vm {
             self.request.parked.clear();
             let queue = release::take_queue();
             self.report_deferred_while_unwinding();
+            if self.request.output.is_head_due() {
+                self.aside(Self::send_head);
+            }
             self.release_all(queue);
             if crate::request::time_limit::is_due() {
                 self.aside(|vm| Err(vm.time_out()));

@@ -3,7 +3,7 @@
 use jitlab_bytecode::{HandlerKind, Instr, Opcode, Operand, Output, Owned, OwnedKind, Ownership, Pc};
 use jitlab_runtime::{ObjectFlags, Value};
 
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::code::op::Op;
 use crate::errors::throwable::Unwinding;
 use crate::{Level, Linked, Vm};
@@ -130,7 +130,7 @@ pub(crate) unsafe fn release_slot(slot: *mut Value, kind: OwnedKind) {
             abandon_construction(slot.cast());
             let window = slot.cast::<Frame>();
             Frame::release(window, 0);
-            Frame::open(window, (*window).function, Value::UNDEF, 0);
+            Frame::open(window, (*window).function, Value::UNDEF, FrameFlags::empty());
         } else {
             (*slot).take().release_in_order();
         }
@@ -140,7 +140,7 @@ pub(crate) unsafe fn release_slot(slot: *mut Value, kind: OwnedKind) {
 unsafe fn abandon_construction(frame: *mut Frame) {
     // SAFETY: callers pass an open window or a frame.
     let (flags, this) = unsafe { ((*frame).flags, &(*frame).this) };
-    if let Some(object) = this.as_object().filter(|_| flags & Frame::CONSTRUCTING != 0) {
+    if let Some(object) = this.as_object().filter(|_| flags.contains(FrameFlags::CONSTRUCTING)) {
         object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false);
     }
 }

@@ -11,7 +11,7 @@ use crate::builtin::Builtin;
 use crate::builtin::closure::{self, slots};
 use crate::call::ONLY_VARIABLES;
 use crate::call::callable::Uncallable;
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::code::function::Body;
 use crate::code::op::OperandKind;
 use crate::interpreter::fast;
@@ -100,7 +100,7 @@ pub fn init_callable(vm: &mut Vm, site: Site) -> Result<Status> {
         }
         return open(site, callable);
     }
-    site.op.profile.mark(crate::code::profile::Profile::MISSING);
+    site.op.profile.mark(crate::code::profile::Event::MISSING);
     let callable = vm.resolve_dynamic_call(&callee)?.map_err(|reason| vm.cannot_call(reason, &callee))?;
     open(site, callable)
 }
@@ -148,7 +148,7 @@ pub fn init_constructor(vm: &mut Vm, site: Site) -> Result<Status> {
     }
     site.methods().insert(class, constructor);
     // SAFETY: the result is a window, which is dead until now.
-    unsafe { Frame::open(site.dst().cast(), constructor, object, Frame::CONSTRUCTING) };
+    unsafe { Frame::open(site.dst().cast(), constructor, object, FrameFlags::CONSTRUCTING) };
     Ok(Status::DONE)
 }
 
@@ -183,14 +183,14 @@ pub fn jump_if_by_ref(_: &mut Vm, site: Site) -> Result<Status> {
 }
 
 pub fn call(vm: &mut Vm, site: Site) -> Result<Status> {
-    window(site, A).flags |= u32::from(site.op.callee_flags);
+    window(site, A).flags |= site.op.callee_flags();
     // SAFETY: the window is open, and holds this many arguments.
     unsafe { vm.call_window(window(site, A), site.op.x) }.map(|()| Status::DONE)
 }
 
 pub fn call_with_array(vm: &mut Vm, site: Site) -> Result<Status> {
     let arguments = site.take(B).into_array().unwrap_or_default();
-    window(site, A).flags |= u32::from(site.op.callee_flags);
+    window(site, A).flags |= site.op.callee_flags();
     // SAFETY: the window is open, and the array that lay above it has been taken.
     unsafe { vm.call_window_with_array(window(site, A), arguments) }.map(|()| Status::DONE)
 }
@@ -383,7 +383,7 @@ pub fn r#return(vm: &mut Vm, site: Site) -> Result<Status> {
     {
         vm.raise(Level::Notice, "Only variable references should be returned by reference")?;
     }
-    if site.header().flags & Frame::WANTS_REF == 0 {
+    if !site.header().flags.contains(FrameFlags::WANTS_REF) {
         result = site.unless_discarded(result).into_dereferenced();
     }
     // SAFETY: no temporary is alive, and the caller takes the result from the first slot.

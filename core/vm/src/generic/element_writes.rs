@@ -17,7 +17,7 @@ use super::site::{A, B, C, key_of};
 use super::variables::update_place;
 use crate::builtin::weak::refuse_append;
 use crate::class::Property;
-use crate::code::profile::Profile;
+use crate::code::profile::Event;
 use crate::tier::Status;
 use crate::{Class, Level, Result, Vm};
 
@@ -81,7 +81,7 @@ impl Unshared {
             if access == Access::Unset {
                 return Ok(Some((array, vm.park(Value::NULL))));
             }
-            site.op.profile.mark(Profile::MISSING);
+            site.op.profile.mark(Event::MISSING);
             if access == Access::Update {
                 vm.raise_later(Level::Warning, undefined_key(key));
                 let Some(unchanged) = array.report_deferred(vm)? else { return Ok(None) };

@@ -6,7 +6,7 @@ use jitlab_runtime::{Array, Key, Kind, Object, Str, Value};
 use super::Site;
 use super::site::{A, B, C, key_of};
 use crate::class::object_hooks::hides_state;
-use crate::code::profile::Profile;
+use crate::code::profile::Event;
 use crate::operators::convert::{float_to_int_complaint, type_keyword};
 use crate::tier::Status;
 use crate::{Class, Level, Result, Thrown, Vm, type_name};
@@ -115,7 +115,7 @@ fn element(vm: &mut Vm, site: Site, container: &Value, key: &Value) -> Result<Va
         Kind::Array(array) => with_key(vm, key, ON_ARRAY, |vm, key| match array.get(key) {
             Some(value) => Ok(value.copied()),
             None => {
-                site.op.profile.mark(Profile::MISSING);
+                site.op.profile.mark(Event::MISSING);
                 vm.warn(undefined_key(key)).map(|()| Value::NULL)
             }
         })?,

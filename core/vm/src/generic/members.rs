@@ -9,7 +9,7 @@ use super::variables::{reject_overflow, reject_overflow_in_reference};
 use crate::call::frame::Frame;
 use crate::class::{Lookup, Property, Write};
 use crate::code::op::{ClassOperand, OperandKind};
-use crate::code::profile::Profile;
+use crate::code::profile::Event;
 use crate::tier::Status;
 use crate::{Class, Result, Vm, type_name};
 
@@ -21,7 +21,7 @@ fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Resul
             Lookup::Declared(property) if is_plain_access(site, property) => {
                 site.properties().insert(class, property.cache(site.function().scope))
             }
-            _ => site.op.profile.mark(Profile::MISSING),
+            _ => site.op.profile.mark(Event::MISSING),
         }
     }
     Ok(name)
@@ -314,7 +314,7 @@ pub fn get_class_name(vm: &mut Vm, site: Site) -> Result<Status> {
     }
     let class = class_named(vm, &operand)?;
     drop(operand);
-    site.store(vm, &class.name)
+    site.store(vm, class.name)
 }
 
 pub fn get_constant(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -323,7 +323,7 @@ pub fn get_constant(vm: &mut Vm, site: Site) -> Result<Status> {
         return Err(vm.error(format!("Undefined constant \"{name}\"")));
     };
     if constant.is_deprecated() {
-        site.op.profile.mark(Profile::MISSING);
+        site.op.profile.mark(Event::MISSING);
     }
     let value = vm.read_constant(constant)?.clone();
     site.store(vm, value)

@@ -4,9 +4,9 @@ use jitlab_bytecode::Instr;
 use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Key, Ref, Tag, Value};
 
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::code::op::{Op, OperandKind};
-use crate::code::profile::Profile;
+use crate::code::profile::Event;
 use crate::tier::Status;
 use crate::{Function, Level, Result, Vm};
 
@@ -162,10 +162,10 @@ impl Site {
     /// What a `Return` gives its caller. PHP releases an unwanted result before the frame's variables.
     #[inline(always)]
     pub fn unless_discarded(self, result: Value) -> Value {
-        if self.header().flags & Frame::DISCARDS_RESULT == 0 {
+        if !self.header().flags.contains(FrameFlags::DISCARDS_RESULT) {
             return result;
         }
-        self.op.profile.mark(Profile::DISCARDED);
+        self.op.profile.mark(Event::DISCARDED);
         Value::NULL
     }
 

@@ -7,7 +7,7 @@ use jitlab_runtime::{Tag, Value};
 
 use super::dispatch::{Stop, dispatch, dispatch_with_fuel, following, generic, next, stop_in};
 use super::observer::Observer;
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::generic::Site;
 use crate::generic::site::A;
 use crate::tier::{self, Status};
@@ -20,7 +20,7 @@ pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
     // SAFETY: the window is open.
     let function = unsafe {
         ((*callee).caller, (*callee).argument_count) = (site.frame, count);
-        (*callee).flags |= u32::from(site.op.callee_flags);
+        (*callee).flags |= site.op.callee_flags();
         (*callee).function
     };
     let (fewest, most) = function.plain_arity.get();
@@ -97,7 +97,7 @@ fn enter<O: Observer>(vm: &mut Vm, site: Site, callee: *mut Frame, function: &'s
 /// Returns a variable or a temporary.
 #[inline(always)]
 pub fn return_slot<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
-    let is_discarded = site.header().flags & Frame::DISCARDS_RESULT != 0;
+    let is_discarded = site.header().flags.contains(FrameFlags::DISCARDS_RESULT);
     if matches!(site.slot(A).tag(), Tag::Undef | Tag::Ref) || is_discarded || !is_plain_frame(vm, site) {
         return return_with_care::<O>(vm, site);
     }
@@ -114,7 +114,7 @@ pub fn return_literal<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
 
 #[inline(always)]
 fn is_plain_frame(vm: &Vm, site: Site) -> bool {
-    site.header().flags & Frame::HAS_EXTRAS == 0 && site.frame != vm.base_frame
+    !site.header().flags.contains(FrameFlags::HAS_EXTRAS) && site.frame != vm.base_frame
 }
 
 /// Gives up counts for as long as none is the last, which needs no call.
@@ -130,7 +130,7 @@ fn return_value<O: Observer>(vm: &mut Vm, frame: *mut Frame, result: Value) -> S
             }
             variable = variable.add(1);
         }
-        if (*frame).flags & Frame::HAS_CLOSURE != 0 || !(*frame).this.give_up_shared_count() {
+        if (*frame).flags.contains(FrameFlags::HAS_CLOSURE) || !(*frame).this.give_up_shared_count() {
             return finish_return::<O>(vm, frame, result, end);
         }
         Frame::slot(frame, 0).write(ManuallyDrop::into_inner(result));

@@ -3,7 +3,8 @@
 use jitlab_bytecode::{Opcode, Output, Role};
 
 use crate::code::op::OperandKind;
-use crate::code::profile::{Profile, Seen};
+use crate::code::profile::Event;
+use crate::code::profile::Seen;
 use crate::generic::Site;
 use crate::generic::site::A;
 use crate::tier::{Step, handover};
@@ -31,7 +32,7 @@ impl Profiler {
     #[inline(always)]
     pub fn see_operands(site: Site) {
         let (profile, roles) = (&site.op.profile, &site.op.opcode.info().roles);
-        profile.mark(Profile::RAN);
+        profile.mark(Event::RAN);
         for (index, seen) in profile.inputs.iter().enumerate() {
             let is_value = roles[index] != Role::State || matches!(site.op.opcode, Opcode::IterNext | Opcode::IterKey);
             if is_value && site.has(index) {

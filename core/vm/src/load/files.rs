@@ -48,12 +48,15 @@ pub(super) enum Contents {
 impl Vm {
     /// `file` is a real path.
     pub(super) fn read_file(&self, file: &Str) -> io::Result<Contents> {
+        let known = self.engine.cache.units.find_by_file(file, self.allows_short_tags());
+        if let Some((unit, _)) = known.filter(|_| !self.engine.checks_files) {
+            return Ok(Contents::Compiled(unit));
+        }
         let path = OsStr::from_bytes(file);
         let stamp = Stamp::of(&std::fs::metadata(path)?);
-        let units = &self.engine.cache.units;
-        match stamp.as_ref().and_then(|stamp| units.find_by_file(file, stamp, self.allows_short_tags())) {
-            Some(unit) => Ok(Contents::Compiled(unit)),
-            None => Ok(Contents::Source(std::fs::read(path)?, stamp)),
+        match known {
+            Some((unit, Some(old))) if stamp.as_ref() == Some(old) => Ok(Contents::Compiled(unit)),
+            _ => Ok(Contents::Source(std::fs::read(path)?, stamp)),
         }
     }
 

@@ -63,17 +63,18 @@ impl Vm {
     }
 
     /// Looks along `include_path`, then beside the running file.
-    pub fn resolve_include_path(&self, name: &[u8]) -> std::io::Result<PathBuf> {
+    pub fn resolve_include_path(&mut self, name: &[u8]) -> std::io::Result<PathBuf> {
         let path = Path::new(OsStr::from_bytes(name.strip_prefix(b"file://").unwrap_or(name)));
         if path.is_relative() && !name.starts_with(b"./") && !name.starts_with(b"../") {
             let running = self.location().0;
-            let folders = self.ini("include_path").split(|&byte| byte == b':').map(OsStr::from_bytes).map(Path::new);
+            let include_path = Str::from(self.ini("include_path"));
+            let folders = include_path.split(|&byte| byte == b':').map(OsStr::from_bytes).map(Path::new);
             let mut folders = folders.chain(Path::new(OsStr::from_bytes(&running)).parent());
-            if let Some(found) = folders.find_map(|folder| folder.join(path).canonicalize().ok()) {
+            if let Some(found) = folders.find_map(|folder| self.real_path(&folder.join(path)).ok()) {
                 return Ok(found);
             }
         }
-        path.canonicalize()
+        self.real_path(path)
     }
 
     fn include_failed(&mut self, kind: IncludeKind, name: &Str, error: &std::io::Error) -> Result<Value> {

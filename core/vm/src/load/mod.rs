@@ -6,6 +6,7 @@ mod include;
 mod literal_plans;
 mod names;
 mod optimizer_oracle;
+pub(crate) mod real_paths;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -18,7 +19,7 @@ use jitlab_runtime::{Str, Value};
 pub use include::system_reason;
 pub(crate) use names::lowercase;
 
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::call::stack::NATIVE_SCALE;
 use crate::code::function::Body;
 use crate::engine::units::{Unit, UnitOrigin};
@@ -148,7 +149,7 @@ impl Vm {
 
     /// Counts the file as included, and gives its name.
     pub(crate) fn note_included(&mut self, path: &Path) -> Str {
-        let file = Str::from(path.canonicalize().as_deref().unwrap_or(path).as_os_str().as_bytes());
+        let file = Str::from(self.real_path(path).as_deref().unwrap_or(path).as_os_str().as_bytes());
         self.request.included_files.insert(file.clone());
         file
     }
@@ -170,7 +171,7 @@ impl Vm {
         let this = self.frames().next().map_or(Value::UNDEF, |frame| (*frame.this).clone());
         // SAFETY: nothing lives at the top of the stack, and the frame is made complete before it runs.
         unsafe {
-            Frame::open(frame, function, this, 0);
+            Frame::open(frame, function, this, FrameFlags::empty());
             ((*frame).caller, (*frame).argument_count, (*frame).pc) = (includer, 0, ops.as_ptr());
             (0..function.variable_count).for_each(|index| Frame::variable(frame, index).write(Value::UNDEF));
             (*frame).extras().symbols = Some(symbols.clone());

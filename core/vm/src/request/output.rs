@@ -21,10 +21,18 @@ impl OutputBuffer {
     pub const FINAL: i64 = 8;
 }
 
+/// Writes the head of a response, with [`Output::write_past_buffers`]. It may run PHP.
+pub type SendHead = fn(&mut Vm) -> Result<()>;
+
 pub struct Output {
     pub buffers: Vec<OutputBuffer>,
     /// Where output first got past the buffers. The file is empty unless an `echo` did it.
     pub began_at: Option<(Str, u32)>,
+    /// Set until the head has been sent. Writing cannot run PHP, so that is pending work, and the body waits in `held`.
+    send_head: Option<SendHead>,
+    held: Vec<u8>,
+    /// As the response to `HEAD` does.
+    pub omits_body: bool,
     stdout: Box<dyn Write>,
     /// The setting `ignore_user_abort`: the script goes on when its output cannot be written.
     pub(crate) ignores_failure: bool,
@@ -34,7 +42,16 @@ pub struct Output {
 
 impl Output {
     pub(crate) fn new(stdout: Box<dyn Write>) -> Self {
-        Self { buffers: Vec::new(), began_at: None, stdout, ignores_failure: false, has_failed: false }
+        Self {
+            buffers: Vec::new(),
+            began_at: None,
+            send_head: None,
+            held: Vec::new(),
+            omits_body: false,
+            stdout,
+            ignores_failure: false,
+            has_failed: false,
+        }
     }
 
     pub(crate) fn take_stdout(&mut self) -> Box<dyn Write> {
@@ -51,13 +68,32 @@ impl Output {
                 }
                 buffer.bytes.extend_from_slice(bytes);
             }
+            None if bytes.is_empty() => {}
             None => {
-                if self.began_at.is_none() && !bytes.is_empty() {
-                    self.began_at = Some(Default::default());
+                self.began_at.get_or_insert_default();
+                if self.send_head.is_some() {
+                    self.hold(bytes);
+                } else if !self.omits_body {
+                    self.write_past_buffers(bytes);
                 }
-                self.write_past_buffers(bytes);
             }
         }
+    }
+
+    #[cold]
+    fn hold(&mut self, bytes: &[u8]) {
+        heap::require(self.held.len() + bytes.len());
+        self.held.extend_from_slice(bytes);
+        heap::set_pending(true);
+    }
+
+    /// Nothing more is written until `send` has been called.
+    pub fn wait_for_head(&mut self, send: SendHead) {
+        self.send_head = Some(send);
+    }
+
+    pub(crate) fn is_head_due(&self) -> bool {
+        self.send_head.is_some() && !self.held.is_empty()
     }
 
     /// As [`Self::write`], unless this is the first output, whose place must be recorded. Tells whether it wrote.
@@ -106,6 +142,28 @@ impl Vm {
             self.request.output.began_at = Some(self.location());
             self.request.output.write(text);
         }
+    }
+
+    /// Sends the head of the response, if that has yet to be done, and the output that has waited for it.
+    pub(crate) fn send_head(&mut self) -> Result<()> {
+        let output = &mut self.request.output;
+        let Some(send) = output.send_head.take() else { return Ok(()) };
+        let known_place = output.began_at.take().filter(|(file, _)| !file.is_empty());
+        let has_body = !output.held.is_empty();
+        // What PHP prints in the meantime follows the head too.
+        let depth = output.buffers.len();
+        output.buffers.push(OutputBuffer { bytes: Vec::new(), handler: None, started: false });
+        let outcome = send(self);
+        let place = known_place.or_else(|| (has_body && !self.frame.is_null()).then(|| self.location()));
+        let output = &mut self.request.output;
+        output.began_at = Some(place.unwrap_or_default());
+        let open = output.buffers.split_off(depth.min(output.buffers.len()));
+        let outer = std::mem::take(&mut output.buffers);
+        let held = std::mem::take(&mut output.held);
+        open.iter().for_each(|buffer| output.write(&buffer.bytes));
+        output.write(&held);
+        output.buffers = outer;
+        outcome
     }
 
     /// Empties the innermost buffer through its handler. `mode` is made of [`OutputBuffer`]'s flags: with `CLEAN` the

@@ -12,10 +12,18 @@ use crate::{Class, Diagnostic, Level, OutputBuffer, Result, Vm};
 impl Vm {
     /// Runs a script as `php` does, and gives the exit status. `arguments` becomes `$argv`.
     pub fn run_script(&mut self, path: &Path, source: &[u8], arguments: &[&[u8]]) -> i32 {
-        self.define_superglobals(arguments);
+        self.run_request(path, source, |vm| {
+            vm.define_superglobals(arguments);
+            Ok(())
+        })
+    }
+
+    /// As [`Self::run_script`]. `read_input` defines the superglobals.
+    pub fn run_request(&mut self, path: &Path, source: &[u8], read_input: impl Fn(&mut Self) -> Result<()>) -> i32 {
         let mut status = 0;
         let file = self.note_included(path);
         self.run_stage(&mut status, |vm| {
+            read_input(vm)?;
             vm.run_automatic_file("auto_prepend_file")?;
             vm.run_main(&file, source)?;
             vm.run_automatic_file("auto_append_file")
@@ -25,6 +33,7 @@ impl Vm {
         while !self.request.output.buffers.is_empty() {
             self.run_stage(&mut status, |vm| vm.drain_output_buffer(OutputBuffer::FINAL));
         }
+        self.run_stage(&mut status, Self::send_head);
         self.request.output.flush();
         self.engine.opcode_hooks.iter_mut().for_each(|(_, hook)| hook.finish());
         self.set_time_limit(0);

@@ -14,6 +14,10 @@ struct Defined {
     request: bool,
 }
 
+/// What `$_REQUEST` starts as.
+#[derive(Default)]
+struct RequestVariables(Array);
+
 impl Vm {
     pub(crate) fn define_superglobals(&mut self, arguments: &[&[u8]]) {
         let argv: Array = arguments.iter().copied().collect();
@@ -36,11 +40,16 @@ impl Vm {
         }
         if !self.state::<Defined>().request && (is_eager || unit.names_request) {
             self.state::<Defined>().request = true;
-            self.request.globals.replace(&"_REQUEST".into(), Array::new().into());
+            let variables = std::mem::take(&mut self.state::<RequestVariables>().0);
+            self.request.globals.replace(&"_REQUEST".into(), variables.into());
         }
     }
 
-    fn variables_order_has(&self, letter: u8) -> bool {
+    pub fn set_request_variables(&mut self, variables: Array) {
+        self.state::<RequestVariables>().0 = variables;
+    }
+
+    pub fn variables_order_has(&self, letter: u8) -> bool {
         self.ini("variables_order").iter().any(|byte| byte.eq_ignore_ascii_case(&letter))
     }
 }
@@ -60,10 +69,14 @@ fn server_variables(arguments: &[&[u8]], argv: &Array) -> Array {
         server.insert_named(name, arguments.first().copied());
     }
     server.insert_named("DOCUMENT_ROOT", "");
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    server.insert_named("REQUEST_TIME", now.as_secs() as i64);
-    server.insert_named("REQUEST_TIME_FLOAT", now.as_micros() as f64 / 1e6);
+    add_request_time(&mut server);
     server.insert_named("argv", argv);
     server.insert_named("argc", argv.len());
     server
+}
+
+pub fn add_request_time(server: &mut Array) {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    server.insert_named("REQUEST_TIME", now.as_secs() as i64);
+    server.insert_named("REQUEST_TIME_FLOAT", now.as_micros() as f64 / 1e6);
 }

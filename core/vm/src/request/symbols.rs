@@ -64,14 +64,18 @@ impl Symbols {
 
     /// The defined variables, as `get_defined_vars` gives them.
     pub fn to_array(&self) -> Array {
-        let mut copy = Array::new();
-        for name in self.names() {
-            // SAFETY: as in `place`.
-            if let Some(value) = self.find(&name).map(|place| unsafe { &*place }).filter(|value| !value.is_undef()) {
-                copy.insert(&name, value.element_copy());
+        self.with_table(|table| {
+            let mut copy = Array::with_capacity(table.len());
+            for (name, entry) in table.iter() {
+                let place = if entry.tag() == Tag::Place { entry.payload() as *const Value } else { entry };
+                // SAFETY: as in `place`.
+                let value = unsafe { &*place };
+                if !value.is_undef() {
+                    copy.insert(&name.to_str(), value.element_copy());
+                }
             }
-        }
-        copy
+            copy
+        })
     }
 
     pub(crate) fn names(&self) -> Vec<Str> {

@@ -5,7 +5,7 @@ use jitlab_runtime::memory::release;
 
 use super::Status;
 use crate::builtin::Builtin;
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::{Result, Thrown, Vm, interpreter};
 
 /// Finishes a call whose [`super::Entry`] gave anything but [`Status::DONE`]. Gives `DONE`, or `THREW` for the caller's
@@ -129,7 +129,7 @@ pub unsafe extern "C" fn destroy_variable(frame: *mut Frame, index: u32, count: 
 pub unsafe extern "C" fn release_extras(frame: *mut Frame) {
     // SAFETY: the flag says that `extras` is a box, and without the flag nothing looks at it again.
     unsafe {
-        (*frame).flags &= !Frame::HAS_EXTRAS;
+        (*frame).flags &= !FrameFlags::HAS_EXTRAS;
         Box::from_raw((*frame).extras).release();
     }
 }
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn release_extras(frame: *mut Frame) {
 pub unsafe extern "C" fn release_attachments(frame: *mut Frame) {
     // SAFETY: as the caller promises.
     unsafe {
-        if (*frame).flags & Frame::HAS_EXTRAS != 0 {
+        if (*frame).flags.contains(FrameFlags::HAS_EXTRAS) {
             release_extras(frame);
         }
         Frame::release_closure(frame);

@@ -7,7 +7,7 @@ use jitlab_runtime::Tag;
 use jitlab_runtime::layout::{ARRAY_PACKED_LEN, COUNT, OBJECT_SLOTS, VALUE_SIZE};
 use jitlab_runtime::memory::heap;
 use jitlab_vm::builtin::Builtin;
-use jitlab_vm::call::frame::Frame;
+use jitlab_vm::call::frame::{Frame, FrameFlags};
 use jitlab_vm::code::op::ClassOperand;
 use jitlab_vm::code::profile::Seen;
 use jitlab_vm::tier::Status;
@@ -26,10 +26,10 @@ fn closure_slot(slot: usize, types: TypeSet) -> Input {
 
 impl Emitter<'_> {
     /// Opens the window, and gives where its `this` goes.
-    fn open(&mut self, function: Data, flags: u32) -> Destination {
+    fn open(&mut self, function: Data, flags: FrameFlags) -> Destination {
         let window = self.op().dst;
         self.load_data(function);
-        emit!(self; mov [rbx + window + Frame::FUNCTION], rsi; mov DWORD [rbx + window + Frame::FLAGS], flags as i32);
+        emit!(self; mov [rbx + window + Frame::FUNCTION], rsi; mov DWORD [rbx + window + Frame::FLAGS], flags.bits() as i32);
         Destination::vacant(Address::in_frame(window + Frame::THIS))
     }
 
@@ -41,7 +41,7 @@ impl Emitter<'_> {
             self.load_declared(slot);
             self.require_one_of([(callee.address(), None)].into_iter());
         }
-        let this = self.open(Data::Known(callee.address()), 0);
+        let this = self.open(Data::Known(callee.address()), FrameFlags::empty());
         self.store_tag(this.at, Tag::Undef);
         Some(())
     }
@@ -52,7 +52,10 @@ impl Emitter<'_> {
         let method = self.look_up_class_of(object, &entries);
         // The window may start on the temporary that holds the object.
         let types = self.take(object);
-        let this = self.open(method, if self.instr().op == Opcode::InitConstructor { Frame::CONSTRUCTING } else { 0 });
+        let this = self.open(
+            method,
+            if self.instr().op == Opcode::InitConstructor { FrameFlags::CONSTRUCTING } else { FrameFlags::empty() },
+        );
         self.put(this, types);
         Some(())
     }
@@ -81,7 +84,7 @@ impl Emitter<'_> {
             }
             TypeSet::OPAQUE
         };
-        let this = self.open(function, 0);
+        let this = self.open(function, FrameFlags::empty());
         self.put(this, types);
         Some(())
     }
@@ -96,7 +99,7 @@ impl Emitter<'_> {
         self.take(closure);
         emit!(self; mov [rbx + window + Frame::CLOSURE], rax);
         self.load_payload(Rq::RSI, closure_slot(closure_slots::FUNCTION, TypeSet::OPAQUE));
-        let this = self.open(Data::InRsi, Frame::HAS_CLOSURE);
+        let this = self.open(Data::InRsi, FrameFlags::HAS_CLOSURE);
         let types = self.take_as_stored(closure_slot(closure_slots::THIS, Input::this().types));
         self.put(this, types);
         Some(())
@@ -105,7 +108,7 @@ impl Emitter<'_> {
     pub(super) fn load_capture(&mut self) -> Option<()> {
         let number = self.instr().x as i32;
         emit!(self
-            ; test BYTE [rbx + Frame::FLAGS], Frame::HAS_CLOSURE as i8
+            ; test BYTE [rbx + Frame::FLAGS], FrameFlags::HAS_CLOSURE.bits() as i8
             ; jz =>self.slow()
             ; mov rdi, [rbx + Frame::CLOSURE]
         );
@@ -176,8 +179,8 @@ impl Emitter<'_> {
     fn complete_header(&mut self) {
         let count = self.instr().x as i32;
         emit!(self; mov [rsi + Frame::CALLER], rbx; mov DWORD [rsi + Frame::ARGUMENT_COUNT], count);
-        if self.op().callee_flags != 0 {
-            emit!(self; or DWORD [rsi + Frame::FLAGS], self.op().callee_flags.into());
+        if !self.op().callee_flags().is_empty() {
+            emit!(self; or DWORD [rsi + Frame::FLAGS], self.op().callee_flags().bits() as i32);
         }
         self.store_pc();
         self.load_vm();
@@ -222,9 +225,9 @@ impl Emitter<'_> {
         if flags.intersects(FunctionFlags::RETURNS_REF | FunctionFlags::GENERATOR | FunctionFlags::DYNAMIC_VARIABLES) {
             return None;
         }
-        let optional = (Frame::HAS_EXTRAS | Frame::HAS_CLOSURE) as i8;
+        let optional = (FrameFlags::HAS_EXTRAS | FrameFlags::HAS_CLOSURE).bits() as i8;
         if flags.contains(FunctionFlags::CLOSURE) {
-            emit!(self; mov eax, [rbx + Frame::FLAGS]; and al, optional; cmp al, Frame::HAS_CLOSURE as i8);
+            emit!(self; mov eax, [rbx + Frame::FLAGS]; and al, optional; cmp al, FrameFlags::HAS_CLOSURE.bits() as i8);
         } else {
             emit!(self; test BYTE [rbx + Frame::FLAGS], optional);
         }
@@ -243,7 +246,7 @@ impl Emitter<'_> {
                 emitter.store_tag(destination.at, Tag::Null);
                 emit!(emitter; jmp =>epilogue);
             });
-            emit!(self; test BYTE [rbx + Frame::FLAGS], Frame::DISCARDS_RESULT as i8; jnz =>discarded);
+            emit!(self; test BYTE [rbx + Frame::FLAGS], FrameFlags::DISCARDS_RESULT.bits() as i8; jnz =>discarded);
         }
         self.copy(result, destination)?;
         if is_first {

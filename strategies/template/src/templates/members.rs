@@ -8,7 +8,7 @@ use jitlab_runtime::layout::OBJECT_CLASS;
 use jitlab_vm::Class;
 use jitlab_vm::code::cache::{CacheData, ClassCache};
 use jitlab_vm::code::op::Op;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 
 use super::conditions::{Branch, Flags};
 use crate::emitter::Emitter;
@@ -35,7 +35,7 @@ impl Emitter<'_> {
     /// The cache's entries. Nothing if the instruction has run and found nothing to keep.
     pub(super) fn cached<T: CacheData>(&self, cache: &ClassCache<T>) -> Option<Vec<(&'static Class, T)>> {
         let entries: Vec<_> = cache.entries().collect();
-        (!entries.is_empty() || !self.op().profile.has(Profile::RAN)).then_some(entries)
+        (!entries.is_empty() || !self.op().profile.has(Event::RAN)).then_some(entries)
     }
 
     /// Finds the class in `rax` among the entries. Without any, the code reads whatever the first turns out to be.

@@ -6,7 +6,7 @@ use jitlab_runtime::Tag;
 use jitlab_runtime::layout::TAG;
 use jitlab_vm::code::cache::{CacheData, ClassCache, GlobalName};
 use jitlab_vm::code::op::ClassOperand;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::{Class, RequestSlot};
 
 use super::members::Data;
@@ -113,7 +113,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn get_constant(&mut self) -> Option<()> {
-        let name = self.op().named_constant().filter(|_| !self.op().profile.has(Profile::MISSING))?;
+        let name = self.op().named_constant().filter(|_| !self.op().profile.has(Event::MISSING))?;
         let slot = self.require_global_name(name, name.active_fallback(self.vm).is_some());
         match self.vm.constant_in(slot).filter(|it| self.vm.is_filled_for_good(slot) && !it.is_deprecated()) {
             Some(builtin) => self.copy_to_result(Input::constant(builtin.value())),

@@ -6,7 +6,7 @@ use jitlab_bytecode::{Opcode, TypeSet};
 use jitlab_lir::IntCondition;
 use jitlab_vm::Function;
 use jitlab_vm::builtin::Effects;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::tier::Start;
 
 use crate::lower::state::operands::A;
@@ -52,10 +52,10 @@ impl Lowerer<'_> {
         let frames_of_callee = self.scopes.iter().filter(|scope| scope.function.address() == callee.address()).count();
         let is_candidate = can_be_inlined(callee)
             && callee.linked().ops.len() <= 8 * largest
-            && callee.linked().ops[0].profile.has(Profile::RAN)
+            && callee.linked().ops[0].profile.has(Event::RAN)
             && self.scopes.len() <= MAX_DEPTH
             && frames_of_callee < MAX_RECURSION;
-        let size = || callee.linked().ops.iter().filter(|op| op.profile.has(Profile::RAN)).count();
+        let size = || callee.linked().ops.iter().filter(|op| op.profile.has(Event::RAN)).count();
         let is_worthwhile =
             || size() <= largest / 3 || frames_of_callee > 0 || needs_no_frame(callee, largest, MAX_DEPTH);
         (is_candidate && is_worthwhile()).then_some(())?;
@@ -116,7 +116,7 @@ impl Lowerer<'_> {
 /// brings its frame into view, and then inlining it saves too little to pay for more than a few instructions.
 fn needs_no_frame(function: &Function, largest: usize, depth: usize) -> bool {
     let linked = function.linked();
-    let ran = (0..).zip(linked.ops).filter(|(_, op)| op.profile.has(Profile::RAN));
+    let ran = (0..).zip(linked.ops).filter(|(_, op)| op.profile.has(Event::RAN));
     let is_light = |callee: &Function| match callee.builtin() {
         Some(builtin) => !builtin.effects().contains(Effects::RUNS_PHP) || builtin.intrinsic.is_some(),
         None => can_be_inlined(callee) && depth > 0 && needs_no_frame(callee, largest, depth - 1),

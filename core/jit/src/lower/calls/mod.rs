@@ -8,9 +8,9 @@ mod returns;
 use jitlab_bytecode::{FunctionFlags, HEADER_SLOTS, Opcode, THIS_SLOT, TypeSet};
 use jitlab_lir::{Callee, IntCondition, IntOp, Value, Width};
 use jitlab_runtime::layout;
-use jitlab_vm::call::frame::Frame;
+use jitlab_vm::call::frame::{Frame, FrameFlags};
 use jitlab_vm::code::op::ClassOperand;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::tier::Status;
 use jitlab_vm::{Function, Modifiers, SMALL_FRAME_SLOTS, Tag, Visibility, closure_slots};
 
@@ -39,12 +39,12 @@ fn interchangeable(functions: impl IntoIterator<Item = &'static Function>) -> Kn
 }
 
 impl Lowerer<'_> {
-    fn open_window(&mut self, function: Value, known: Known, flags: u32, this: Val) -> Option<u32> {
+    fn open_window(&mut self, function: Value, known: Known, flags: FrameFlags, this: Val) -> Option<u32> {
         let window = self.slot_of(self.instr().dst)?;
         let head = Val {
             types: TypeSet::OPAQUE,
             payload: function,
-            tag: self.b.int(i64::from(flags) << 32),
+            tag: self.b.int(i64::from(flags.bits()) << 32),
             known,
             holder: Holder::Itself,
         };
@@ -55,7 +55,7 @@ impl Lowerer<'_> {
 
     fn open_known_window(&mut self, callee: &'static Function, this: Val) -> Option<()> {
         let function = self.b.address(callee.address());
-        self.open_window(function, Known::Callee(callee), 0, this).map(drop)
+        self.open_window(function, Known::Callee(callee), FrameFlags::empty(), this).map(drop)
     }
 
     pub fn init_function(&mut self) -> Option<()> {
@@ -69,7 +69,7 @@ impl Lowerer<'_> {
         let declared = self.load_declared(slot);
         if self.is_wary() {
             self.guard_that(IntCondition::NotEqual, declared, 0);
-            return self.open_window(declared, Known::Nothing, 0, this).map(drop);
+            return self.open_window(declared, Known::Nothing, FrameFlags::empty(), this).map(drop);
         }
         self.guard_that(IntCondition::Equal, declared, callee.address() as i64);
         self.open_known_window(callee, this)
@@ -99,7 +99,8 @@ impl Lowerer<'_> {
         };
         // The window may take the name's slot.
         self.input_slot(B).filter(|_| self.is_temp(B)).inspect(|&name| self.clear(name));
-        let (this, flags) = (self.moved(A, object), if is_constructor { Frame::CONSTRUCTING } else { 0 });
+        let (this, flags) =
+            (self.moved(A, object), if is_constructor { FrameFlags::CONSTRUCTING } else { FrameFlags::empty() });
         self.open_window(function, known, flags, this).map(drop)
     }
 
@@ -135,7 +136,7 @@ impl Lowerer<'_> {
     pub fn init_closure(&mut self) -> Option<()> {
         let callees = self.op().closures()?;
         let cases: Vec<_> = callees.iter().map(|function| (function.address(), function.address())).collect();
-        (!cases.is_empty() && !self.op().profile.has(Profile::MISSING)).then_some(())?;
+        (!cases.is_empty() && !self.op().profile.has(Event::MISSING)).then_some(())?;
         let (mut closure, class) = (self.read_as(A, TypeSet::OBJECT)?, self.vm.known_closure_class()?);
         closure.known.class().is_none_or(|known| known == class).then_some(())?;
         self.guard_class(&mut closure, &[(class, ())]);
@@ -165,7 +166,7 @@ impl Lowerer<'_> {
         let closure = self.moved(A, closure);
         self.set(window + CLOSURE_SLOT, closure);
         let known = if is_any { Known::Nothing } else { interchangeable(callees.iter()) };
-        self.open_window(function, known, Frame::HAS_CLOSURE, this).map(drop)
+        self.open_window(function, known, FrameFlags::HAS_CLOSURE, this).map(drop)
     }
 
     pub fn load_capture(&mut self) -> Option<()> {
@@ -276,7 +277,8 @@ impl Lowerer<'_> {
     fn count_arguments(&mut self, window: u32) {
         let head = self.value_in(window);
         let flags = self.b.with(IntOp::And, head.tag, -1_i64 << 32);
-        let info = self.b.with(IntOp::Or, flags, i64::from(self.instr().x) | i64::from(self.op().callee_flags) << 32);
+        let info =
+            self.b.with(IntOp::Or, flags, i64::from(self.instr().x) | i64::from(self.op().callee_flags().bits()) << 32);
         self.set(window, Val { tag: info, ..head });
     }
 

@@ -3,8 +3,8 @@
 use jitlab_bytecode::{FunctionFlags, Operand, THIS_SLOT, TypeSet};
 use jitlab_lir::{IntCondition, IntOp, Terminator, Value, Width};
 use jitlab_vm::Tag;
-use jitlab_vm::call::frame::Frame;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::call::frame::{Frame, FrameFlags};
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::tier::Status;
 
 use super::CLOSURE_SLOT;
@@ -51,7 +51,7 @@ impl Lowerer<'_> {
     fn return_inlined(&mut self, result: Val) {
         let base = self.scope().base;
         let call = self.inlined_calls().pop().expect("the scope is inlined").call;
-        let result = if u32::from(call.callee_flags) & Frame::DISCARDS_RESULT == 0 {
+        let result = if !call.callee_flags().contains(FrameFlags::DISCARDS_RESULT) {
             self.take_result(result).0
         } else {
             self.consume_operands();
@@ -70,12 +70,12 @@ impl Lowerer<'_> {
 
     /// Releases the variables, and gives the result with a count of its own, or null if the caller discards it.
     fn release_variables(&mut self, result: Val, flags: Value) -> Val {
-        let discards = self.b.with(IntOp::And, flags, Frame::DISCARDS_RESULT);
+        let discards = self.b.with(IntOp::And, flags, FrameFlags::DISCARDS_RESULT.bits());
         let is_wanted = self.b.test(IntCondition::Equal, discards, 0);
         // Only a result that may be the last to hold an object shows when it is released.
         let is_observable =
             result.types.intersects(MAY_HOLD_OBJECTS) && matches!(self.instr().a, Operand::Var(_) | Operand::Temp(_));
-        let may_be_discarded = is_observable && self.op().profile.has(Profile::DISCARDED);
+        let may_be_discarded = is_observable && self.op().profile.has(Event::DISCARDED);
         if is_observable && !may_be_discarded {
             self.guard(is_wanted);
         }
@@ -106,7 +106,7 @@ impl Lowerer<'_> {
         let result = self.release_variables(result, flags);
         // Extra arguments go before `$this`. Without one they can wait for the test that follows.
         if is_closure || self.function().scope.is_some() {
-            let extras = self.b.with(IntOp::And, flags, Frame::HAS_EXTRAS);
+            let extras = self.b.with(IntOp::And, flags, FrameFlags::HAS_EXTRAS.bits());
             let has_extras = self.b.test(IntCondition::NotEqual, extras, 0);
             self.b.rarely(has_extras, |b| {
                 b.call(helpers::RELEASE_EXTRAS, &[frame]);
@@ -114,7 +114,7 @@ impl Lowerer<'_> {
         }
         self.release_header(0);
         self.escape_all();
-        let attached = self.b.with(IntOp::And, flags, Frame::HAS_CLOSURE | Frame::HAS_EXTRAS);
+        let attached = self.b.with(IntOp::And, flags, (FrameFlags::HAS_CLOSURE | FrameFlags::HAS_EXTRAS).bits());
         let (has_attachments, done) =
             (self.b.test(IntCondition::NotEqual, attached, 0), self.b.int(Status::DONE.0 as i64));
         let status_if_pending = |b: &mut crate::lower::Builder| {

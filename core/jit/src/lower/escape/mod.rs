@@ -33,7 +33,7 @@ impl Lowerer<'_> {
             && self.scope().flow.region.origin != Origin::Everything
             && values <= MAX_VALUES
             && self.b.scalars.live.len() < MAX_ALIVE
-            && class.is_none_or(|class| class.shape().flags == 0);
+            && class.is_none_or(|class| class.shape().flags.is_empty());
         let site = is_candidate.then(|| self.position()).filter(|site| !self.lessons.escapes.contains(site))?;
         let object = class.map(|class| (class, self.take_id()));
         let address = self.b.replace_block(object, values);

@@ -3,7 +3,7 @@
 use jitlab_bytecode::{Access, Opcode, Operand, TypeSet};
 use jitlab_lir::{IntCondition, IntOp, Value, Width};
 use jitlab_runtime::layout;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::{Key, Tag};
 
 use crate::Optimizations;
@@ -41,7 +41,7 @@ impl Lowerer<'_> {
     }
 
     fn has_missed(&self) -> bool {
-        self.op().profile.has(Profile::MISSING)
+        self.op().profile.has(Event::MISSING)
     }
 
     /// The element's cell. If it may be missing that is an undefined value, which must not be written.
@@ -99,7 +99,7 @@ impl Lowerer<'_> {
     /// The place of an integer key in the packed row, or else what the helper gives.
     fn element_or(&mut self, array: Val, key: Val, may_miss: bool, helper: helpers::Helper) -> Value {
         let (is_inside, is_hash) = (is_in_row(&mut self.b, array, key.payload), self.seen(A).hash_table());
-        if !is_hash && !may_miss && !self.is_wary() && self.op().profile.has(Profile::RAN) {
+        if !is_hash && !may_miss && !self.is_wary() && self.op().profile.has(Event::RAN) {
             self.guard(is_inside);
             return packed_element(&mut self.b, array, key.payload);
         }
@@ -199,7 +199,7 @@ impl Lowerer<'_> {
         let mut array = self.contents(place, TypeSet::ARRAY)?;
         self.prepare_to_change(place);
         let count = self.b.load(Width::U32, array.payload, layout::COUNT, memory::COUNT);
-        if !self.seen(A).shared_array() && !self.is_wary() && self.op().profile.has(Profile::RAN) {
+        if !self.seen(A).shared_array() && !self.is_wary() && self.op().profile.has(Event::RAN) {
             self.guard_that(IntCondition::Equal, count, 1);
             return Some(array);
         }
@@ -273,7 +273,7 @@ impl Lowerer<'_> {
 
     pub fn change_dim(&mut self) -> Option<()> {
         let key = if self.has(B) { Some(self.read_key(B)?) } else { None };
-        let may_add = self.has_missed() || self.is_wary() || !self.op().profile.has(Profile::RAN);
+        let may_add = self.has_missed() || self.is_wary() || !self.op().profile.has(Event::RAN);
         match self.instr().op {
             Opcode::SetDim => self.set_dim(key, may_add),
             Opcode::UpdateDim => {

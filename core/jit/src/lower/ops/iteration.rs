@@ -4,7 +4,7 @@ use jitlab_bytecode::TypeSet;
 use jitlab_lir::{IntCondition, IntOp, Value};
 use jitlab_runtime::layout;
 use jitlab_vm::Tag;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 
 use super::arrays::{field, is_in_row, packed_element};
 use crate::helpers;
@@ -53,7 +53,7 @@ impl Lowerer<'_> {
     }
 
     fn walks_plain_row(&self) -> bool {
-        !self.seen(A).hash_table() && !self.is_wary() && self.op().profile.has(Profile::RAN)
+        !self.seen(A).hash_table() && !self.is_wary() && self.op().profile.has(Event::RAN)
     }
 
     pub fn iter_next(&mut self) -> Option<()> {

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use jitlab_bytecode::{Access, FunctionFlags, Opcode, Operand, THIS_SLOT, TypeSet};
 use jitlab_lir::{IntCondition, IntOp, Value, Width};
 use jitlab_runtime::layout;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::{Class, Tag, Type, Visibility};
 
 use crate::helpers;
@@ -49,7 +49,7 @@ impl Lowerer<'_> {
     /// For a site that computes the name, or has seen too many classes: the slot from the VM's own cache.
     fn any_property(&mut self, object: Val) -> Option<Property> {
         (!self.function().flags.contains(FunctionFlags::CONSTANT_EXPRESSION) && !self.is_wary()).then_some(())?;
-        (!self.op().profile.has(Profile::MISSING)).then_some(())?;
+        (!self.op().profile.has(Event::MISSING)).then_some(())?;
         let (name, scope) = (self.read_as(B, TypeSet::STRING)?, self.scope_address());
         let slot = self.b.call(helpers::FIND_PROPERTY, &[self.vm_pointer, object.payload, name.payload, scope]);
         Some(Property { cell: Cell::on_heap(slot, 0), overwritable: TypeSet::empty(), ty: None })
@@ -65,7 +65,7 @@ impl Lowerer<'_> {
         }
         let cases = self
             .cached_cases(self.op().properties()?, object)
-            .filter(|_| object.known != Known::Nothing || !self.op().profile.has(Profile::MISSING))?;
+            .filter(|_| object.known != Known::Nothing || !self.op().profile.has(Event::MISSING))?;
         let caches = cases.iter().copied();
         let offsets: Vec<_> = caches.clone().map(|(class, cache)| (class, cache.offset as usize)).collect();
         let overwritable =

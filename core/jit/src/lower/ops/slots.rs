@@ -7,7 +7,7 @@ use jitlab_lir::{IntCondition, Value, Width};
 use jitlab_runtime::layout;
 use jitlab_vm::code::cache::{CacheData, ClassCache, GlobalName};
 use jitlab_vm::code::op::ClassOperand;
-use jitlab_vm::code::profile::Profile;
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::{Class, RequestSlot, Tag};
 
 use crate::lower::Lowerer;
@@ -77,9 +77,9 @@ impl Lowerer<'_> {
     pub fn global_constant(&mut self) -> Option<()> {
         let (dst, name) = (self.destination()?, self.op().named_constant()?);
         let profile = &self.op().profile;
-        let has_never_been_defined = !profile.has(Profile::RAN) && !self.vm.is_filled(name.current_slot(self.vm));
+        let has_never_been_defined = !profile.has(Event::RAN) && !self.vm.is_filled(name.current_slot(self.vm));
         // A deprecated constant is marked as missing.
-        if has_never_been_defined || profile.has(Profile::MISSING) {
+        if has_never_been_defined || profile.has(Event::MISSING) {
             return None;
         }
         let slot = self.guard_global_name(name, name.active_fallback(self.vm).is_some());

@@ -143,7 +143,6 @@ impl Stream {
                 writable: mode.iter().any(|letter| b"wa+".contains(letter)),
                 appends: mode.contains(&b'a'),
             },
-            b"php://input" => Backing::read_only(Vec::new(), MemoryKind::Memory),
             lower if lower.starts_with(b"data:") => Backing::read_only(
                 data_of(name).ok_or(io::Error::other("rfc2397: illegal URL"))?.to_vec(),
                 MemoryKind::Data,
@@ -156,9 +155,8 @@ impl Stream {
         Ok(Self::new(backing, name, mode))
     }
 
-    #[cfg(feature = "sqlite")]
-    pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self::new(Backing::read_only(bytes.to_vec(), MemoryKind::Memory), b"", b"rb")
+    pub fn of_bytes(name: &[u8], bytes: Vec<u8>) -> Self {
+        Self::new(Backing::read_only(bytes, MemoryKind::Memory), name, b"rb")
     }
 
     #[cfg(feature = "sqlite")]

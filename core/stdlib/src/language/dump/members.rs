@@ -86,7 +86,7 @@ fn describe_closure(vm: &mut Vm, closure: &Object) -> Result<Array> {
     let function = callable.function;
     match function.bytecode().filter(|_| function.flags.contains(FunctionFlags::CLOSURE)) {
         Some(code) => {
-            fields.insert_named("name", &function.name);
+            fields.insert_named("name", function.name);
             fields.insert_named("file", function.file());
             fields.insert_named("line", i64::from(code.line));
         }

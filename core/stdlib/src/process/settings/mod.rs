@@ -11,6 +11,7 @@ use crate::multibyte;
 use crate::process::extension_loaded;
 use crate::running::{running_name, warn};
 use crate::string::ini;
+use crate::web::cgi;
 use validation::{Verdict, judge, refusal};
 
 pub(crate) static LIBRARY: Library = Library {
@@ -46,6 +47,12 @@ struct StartingValues(FxHashMap<&'static str, Vec<u8>>);
 
 /// Applies the `-d` flags of a command line, before any PHP runs. The error names a flag that is refused.
 pub fn configure(vm: &mut Vm, flags: &[(String, String)]) -> std::result::Result<(), String> {
+    if cgi::is_cgi(vm) {
+        for (name, value) in cgi::DEFAULTS {
+            vm.set_ini(name, Some(value.as_bytes()));
+            vm.state::<StartingValues>().0.insert(name, value.into());
+        }
+    }
     for (name, text) in flags {
         let value = ini::command_line_value(vm, text.as_bytes()).map_err(|fault| {
             format!("-d {name}={text}: {fault}; put the value in double quotes to have it as it is")

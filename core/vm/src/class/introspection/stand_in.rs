@@ -12,7 +12,7 @@ use jitlab_runtime::{Interned, Str, Value};
 use rustc_hash::FxHashMap;
 
 use super::Context;
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::code::function::Body;
 use crate::{Callable, Class, Function, Result, Vm};
 
@@ -84,7 +84,7 @@ impl Vm {
         let caller = self.frame;
         // SAFETY: nothing lives at the top of the stack, and a header that holds nothing is the whole frame.
         unsafe {
-            Frame::open(frame, function, Value::UNDEF, 0);
+            Frame::open(frame, function, Value::UNDEF, FrameFlags::empty());
             ((*frame).caller, (*frame).argument_count, (*frame).pc) = (caller, 0, std::ptr::null());
         }
         self.frame = frame;

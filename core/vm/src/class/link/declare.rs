@@ -11,6 +11,7 @@ use jitlab_bytecode::{ClassDecl, ClassId, ClassKind, Modifiers, stand_ins};
 use jitlab_runtime::Value;
 
 use super::compatibility::{Check, Verdict, Violation};
+use super::precedent::Precedent;
 use super::rules::unsuitable_parent;
 use super::{LinkedClass, Refusal, Relatives};
 use crate::builtin::BuiltinClass;
@@ -39,6 +40,8 @@ struct Unfinished {
     undecided: Option<Vec<Check>>,
     /// Another class has passed a check on the strength of this declaration, so it can no longer be taken back.
     is_relied_on: bool,
+    /// An earlier request has declared it with the same relatives.
+    is_repeat: bool,
 }
 
 impl Vm {
@@ -46,6 +49,9 @@ impl Vm {
     pub(crate) fn declare_class(&mut self, unit: &'static Unit, id: ClassId) -> Result<&'static Class> {
         let (known, decl) = (unit.classes[id.0 as usize].declared, unit.program.class(id));
         if let Some(class) = self.declared(known) {
+            return Ok(class);
+        }
+        if let Some(class) = self.declare_by_precedent(unit, id) {
             return Ok(class);
         }
         let is_anonymous = decl.modifiers.contains(Modifiers::ANONYMOUS);
@@ -59,6 +65,10 @@ impl Vm {
 
     /// Declares a class before its file runs, if nothing need be loaded for that.
     pub(crate) fn hoist_class(&mut self, unit: &'static Unit, id: ClassId) -> Result<()> {
+        if let Some(class) = self.declare_by_precedent(unit, id) {
+            self.fill(unit.classes[id.0 as usize].declared, Some(class));
+            return Ok(());
+        }
         let decl = unit.program.class(id);
         let has_parent =
             decl.parent.as_ref().map_or(Ok(true), |name| self.find_class(name, false).map(|it| it.is_some()));
@@ -69,6 +79,15 @@ impl Vm {
             self.fill(unit.classes[id.0 as usize].declared, Some(class));
         }
         Ok(())
+    }
+
+    fn declare_by_precedent(&mut self, unit: &'static Unit, id: ClassId) -> Option<&'static Class> {
+        let class = unit.classes[id.0 as usize].precedent.borrow().as_ref()?.class_if_it_applies(self)?;
+        if self.is_being_declared(&class.name) {
+            return None;
+        }
+        self.publish_class(class);
+        Some(class)
     }
 
     /// Built-in classes are trusted to keep the rules.
@@ -132,7 +151,7 @@ impl Vm {
     /// Gives nothing if the class is hoisted, and has to wait for its turn after all.
     fn declare(&mut self, unit: &'static Unit, id: ClassId, is_hoisted: bool) -> Result<Option<&'static Class>> {
         let origin = (unit, unit.program.class(id));
-        let unfinished = Unfinished { origin, linked: None, undecided: None, is_relied_on: false };
+        let unfinished = Unfinished { origin, linked: None, undecided: None, is_relied_on: false, is_repeat: false };
         self.state::<UnderWay>().classes.push(unfinished);
         match self.link_and_check(unit, id, is_hoisted) {
             Ok(Some(class)) => Ok(Some(class)),
@@ -166,7 +185,7 @@ impl Vm {
         if !known.borrow().is_empty() {
             cache.add_waste(MEMBER_WEIGHT * (1 + class.methods.len() + class.properties.len()));
         }
-        let linked = cache.keep(LinkedClass { relatives, class, checks: checks.into() });
+        let linked = cache.keep(LinkedClass { relatives, class, checks: checks.into(), has_finished: false.into() });
         known.borrow_mut().push(linked);
         Ok(linked)
     }
@@ -179,6 +198,7 @@ impl Vm {
         let class = linked.class;
         if let Some(unfinished) = self.unfinished(&class.name) {
             unfinished.linked = Some(class);
+            unfinished.is_repeat = linked.has_finished.get();
         }
 
         let (mut deprecations, mut undecided) = (Vec::new(), Vec::new());
@@ -204,6 +224,7 @@ impl Vm {
                 }
             }
         }
+        let needs_no_checks = to_repeat.is_empty();
         linked.checks.replace(to_repeat);
         if !undecided.is_empty() || self.unfinished_ancestor(class).is_some() {
             if let Some(unfinished) = self.unfinished_entry(class) {
@@ -212,6 +233,10 @@ impl Vm {
             self.load_wanted_classes(class)?;
         }
         self.finish(class)?;
+        if !linked.has_finished.replace(true) && needs_no_checks {
+            let precedent = Precedent::of(self, origin.1, linked);
+            unit.classes[id.0 as usize].precedent.replace(precedent);
+        }
         // An error handler hears of these only when it can use the class.
         deprecations.into_iter().try_for_each(|deprecation| self.report(deprecation)).map(|()| Some(class))
     }
@@ -269,7 +294,7 @@ impl Vm {
             self.finish(ancestor)?;
         }
         let Some(unfinished) = self.unfinished_entry(class) else { return Ok(()) };
-        let origin = unfinished.origin;
+        let (origin, is_repeat) = (unfinished.origin, unfinished.is_repeat);
         for check in unfinished.undecided.take().unwrap_or_default() {
             match self.judge(class, check)? {
                 Verdict::Holds => {}
@@ -279,7 +304,7 @@ impl Vm {
                 }
             }
         }
-        if let Some(violation) = class.false_override() {
+        if !is_repeat && let Some(violation) = class.false_override() {
             return Err(self.refuse(origin, violation));
         }
         self.take_unfinished(|unfinished| unfinished.linked == Some(class));

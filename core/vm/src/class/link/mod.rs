@@ -5,12 +5,13 @@
 mod compatibility;
 mod declare;
 pub(crate) mod interfaces;
+mod precedent;
 mod rules;
 mod signature;
 mod traits;
 mod variance;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use jitlab_bytecode::{
     ClassDecl, ClassKind, ConstantDecl, Hook, Initializer, MethodDecl, Modifiers, PropertyDecl, TypeDecl, TypeSet,
@@ -28,6 +29,8 @@ use crate::engine::units::Unit;
 use crate::load::lowercase;
 use crate::{Function, Type, Vm};
 
+pub(crate) use precedent::Precedent;
+
 /// The classes that a declaration names.
 #[derive(Clone, Default, PartialEq)]
 struct Relatives {
@@ -42,6 +45,8 @@ pub(crate) struct LinkedClass {
     class: &'static Class,
     /// Once they have all been made, only those that may go differently in another request, or have something to say.
     checks: RefCell<Vec<Check>>,
+    /// It has been declared before, so the checks that depend on its relatives alone have passed.
+    has_finished: Cell<bool>,
 }
 
 /// Why a class cannot be put together.
@@ -432,7 +437,8 @@ impl Linker<'_> {
         let implements = |name: &str| class.interfaces.iter().any(|interface| interface.name[..] == *name.as_bytes());
         (class.is_throwable, class.is_traversable, class.is_array_access) =
             (implements("Throwable"), implements("Traversable"), implements("ArrayAccess"));
-        class.shape.flags = if class.magic.destruct.is_some() { ObjectFlags::NEEDS_DESTRUCTOR } else { 0 };
+        class.shape.flags =
+            if class.magic.destruct.is_some() { ObjectFlags::NEEDS_DESTRUCTOR } else { ObjectFlags::empty() };
         let typed = class.slots.iter().map(|slot| slot.filter(|property| property.ty.is_some()));
         class.shape.constraints = typed.map(|slot| slot.map(|property| std::ptr::from_ref(property).cast())).collect();
         class.has_computed_defaults = class.slots.iter().flatten().any(|property| property.has_computed_default());

@@ -218,7 +218,7 @@ impl Linker<'_> {
             let (class, property) = (self.class.display_name(), property.full_name());
             return Err(format!("Readonly class {class} cannot use trait with a non-readonly property {property}"));
         } else if let Some((unit, decl)) = property.origin {
-            self.add_property(PropertyDraft::of(property.name.clone(), unit, decl));
+            self.add_property(PropertyDraft::of(property.name, unit, decl));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Array, Key, Str, Value};
 
 use super::{Function, Linked};
-use crate::call::frame::Frame;
+use crate::call::frame::FrameFlags;
 use crate::code::cache::{Cache, Fallback, GlobalName};
 use crate::code::op::{ClassOperand, Op};
 use crate::engine::cache::CodeCache;
@@ -106,7 +106,7 @@ impl Vm {
             let mut op = Op {
                 handler: handlers[pc].index_before(handlers[pc + 1]),
                 is_hooked: self.is_hooked(instr.op),
-                callee_flags: callee_flags(code, pc as Pc),
+                callee_flags: callee_flags(code, pc as Pc).bits() as u8,
                 opcode: instr.op,
                 dst_kind: instr.dst.into(),
                 kinds: instr.inputs().map(Into::into),
@@ -180,14 +180,13 @@ fn literal_name(code: &bytecode::Function, operand: Operand) -> Option<&[u8]> {
     }
 }
 
-fn callee_flags(code: &bytecode::Function, pc: Pc) -> u8 {
+fn callee_flags(code: &bytecode::Function, pc: Pc) -> FrameFlags {
     let instr = &code.code[pc as usize];
-    let flags = match instr.op {
-        _ if code.discards_result(pc) => Frame::DISCARDS_RESULT,
-        _ if instr.calls_for_reference() => Frame::WANTS_REF,
-        _ => 0,
-    };
-    flags as u8
+    match instr.op {
+        _ if code.discards_result(pc) => FrameFlags::DISCARDS_RESULT,
+        _ if instr.calls_for_reference() => FrameFlags::WANTS_REF,
+        _ => FrameFlags::empty(),
+    }
 }
 
 impl CodeCache {

@@ -10,7 +10,7 @@ use jitlab_bytecode::{FunctionFlags, HandlerKind, Opcode, Owned, OwnedKind};
 use jitlab_runtime::{Native, Object, ObjectFlags, Value};
 
 pub(crate) use self::methods::LIBRARY;
-use crate::call::frame::Frame;
+use crate::call::frame::{Frame, FrameFlags};
 use crate::errors::throwable::Unwinding;
 use crate::generic::Site;
 use crate::generic::site::A;
@@ -229,7 +229,7 @@ impl Drop for Generator {
 
 pub(crate) fn start_generator(vm: &mut Vm, site: Site) -> Result<Status> {
     let function = site.function();
-    if site.header().flags & Frame::DISCARDS_RESULT != 0 {
+    if site.header().flags.contains(FrameFlags::DISCARDS_RESULT) {
         // SAFETY: no temporary is alive, and the caller takes the result from the first slot.
         unsafe {
             Frame::release(site.frame, function.variable_count);

@@ -1,6 +1,7 @@
 //! Opening calls, and checking what goes in and out.
 
 use super::*;
+use crate::call::frame::FrameFlags;
 
 #[inline(always)]
 pub fn open(site: Site, function: &'static Function, this: Value) -> Option<Status> {
@@ -9,7 +10,7 @@ pub fn open(site: Site, function: &'static Function, this: Value) -> Option<Stat
         // Large programs outgrow the first-level cache, and the arguments take about as long as the fetch.
         let code = function.code.get();
         [code, code.wrapping_add(1)].into_iter().for_each(|op| _mm_prefetch::<_MM_HINT_T0>(op.cast()));
-        Frame::open(site.dst().cast(), function, this, 0);
+        Frame::open(site.dst().cast(), function, this, FrameFlags::empty());
     }
     DONE
 }
@@ -62,7 +63,7 @@ pub fn init_constructor(site: Site) -> Option<Status> {
     let object = site.slot(A).as_object()?;
     let constructor = site.methods().get(Class::of(object))?;
     // SAFETY: the result is a window.
-    unsafe { Frame::open(site.dst().cast(), constructor, object.into(), Frame::CONSTRUCTING) };
+    unsafe { Frame::open(site.dst().cast(), constructor, object.into(), FrameFlags::CONSTRUCTING) };
     DONE
 }
 

@@ -1,6 +1,7 @@
 //! Elements of arrays and strings.
 
 use super::*;
+use crate::code::profile::Event;
 
 #[inline(always)]
 pub fn new_planned_array(site: Site) -> Option<Status> {
@@ -67,7 +68,7 @@ fn element(site: Site, array: &Array) -> Option<Option<&Value>> {
 fn find_element<R>(site: Site, give: impl FnOnce(Option<&Value>) -> R) -> Option<R> {
     let element = element(site, site.peek(A).dereferenced().as_array()?)?;
     if element.is_none() {
-        site.op.profile.mark(Profile::MISSING);
+        site.op.profile.mark(Event::MISSING);
     }
     let result = give(element.map(Value::dereferenced));
     site.release(B);
@@ -138,7 +139,7 @@ pub fn set_dim(site: Site) -> Option<Status> {
             let length = array.len();
             let place = std::ptr::from_mut(array.entry(key));
             if array.len() != length {
-                site.op.profile.mark(Profile::MISSING);
+                site.op.profile.mark(Event::MISSING);
             }
             // SAFETY: the element has just been found.
             unchecked_place(unsafe { &mut *place })

@@ -21,7 +21,6 @@ use crate::call::callable::static_call_this;
 use crate::call::frame::Frame;
 use crate::code::cache::PropertyCache;
 use crate::code::op::OperandKind;
-use crate::code::profile::Profile;
 use crate::generic::Site;
 use crate::generic::elements::byte_at;
 use crate::generic::iteration::position;

@@ -1,6 +1,7 @@
 //! Elements of arrays and strings.
 
 use super::*;
+use crate::code::profile::Event;
 
 /// `$array[] = $value`, or the same in a literal. Operand `value` is not an array that may be that very one.
 #[inline(always)]
@@ -68,7 +69,7 @@ pub fn isset_named(site: Site) -> Option<()> {
 
 #[inline(always)]
 fn miss(site: Site) -> Option<()> {
-    site.op.profile.mark(Profile::MISSING);
+    site.op.profile.mark(Event::MISSING);
     let_go(site)
 }
 

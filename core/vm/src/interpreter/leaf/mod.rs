@@ -17,7 +17,6 @@ use jitlab_semantics::arithmetic::on_floats;
 use super::fast::{callee, open};
 use crate::Class;
 use crate::code::op::OperandKind;
-use crate::code::profile::Profile;
 use crate::generic::Site;
 use crate::generic::iteration::position;
 use crate::generic::site::{A, B, C};

@@ -1,0 +1,17 @@
+//! A web request as CGI gives it, and the head of its response.
+
+mod body;
+pub mod cgi;
+mod cookies;
+mod head;
+mod headers;
+mod input;
+mod multipart;
+mod uploads;
+pub(crate) mod variables;
+
+use jitlab_vm::builtin::Library;
+
+pub(crate) use body::raw_body;
+
+pub(crate) static LIBRARIES: &[&Library] = &[&cookies::LIBRARY, &headers::LIBRARY, &input::LIBRARY, &uploads::LIBRARY];

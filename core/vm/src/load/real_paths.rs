@@ -1,0 +1,58 @@
+//! PHP's cache of real paths, which spares an `include` a system call for each folder of its file.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{self, Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use crate::Vm;
+
+/// By absolute path. Only what exists is remembered.
+#[derive(Default)]
+pub(crate) struct RealPaths {
+    known: FxHashMap<OsString, PathBuf>,
+    bytes: usize,
+    /// When the first of them was found. They all expire with it.
+    since: Option<Instant>,
+}
+
+impl RealPaths {
+    fn resolve(&mut self, path: &Path) -> io::Result<PathBuf> {
+        if let Some(real) = self.known.get(path.as_os_str()) {
+            return Ok(real.clone());
+        }
+        let ends_in_name =
+            |name: &&std::ffi::OsStr| path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes());
+        let real = match (path.parent(), path.file_name().filter(ends_in_name)) {
+            (Some(folder), Some(name)) if !path.symlink_metadata()?.is_symlink() => self.resolve(folder)?.join(name),
+            _ => path.canonicalize()?,
+        };
+        self.since.get_or_insert_with(Instant::now);
+        self.bytes += path.as_os_str().len() + real.as_os_str().len();
+        self.known.insert(path.into(), real.clone());
+        Ok(real)
+    }
+}
+
+impl Vm {
+    /// As `realpath`. Like PHP's, the answer may be out of date if another process has changed a link.
+    pub fn real_path(&mut self, path: &Path) -> io::Result<PathBuf> {
+        let lifetime = Duration::from_secs(self.ini_number("realpath_cache_ttl").try_into().unwrap_or(0));
+        let room = self.ini_number("realpath_cache_size").try_into().unwrap_or(0);
+        let cache = &self.engine.real_paths;
+        if cache.bytes > room || cache.since.is_some_and(|since| since.elapsed() >= lifetime) {
+            self.forget_real_paths();
+        }
+        if path.is_absolute() {
+            return self.engine.real_paths.resolve(path);
+        }
+        self.engine.real_paths.resolve(&path::absolute(".")?.join(path))
+    }
+
+    /// For whatever removes or moves a file.
+    pub fn forget_real_paths(&mut self) {
+        self.engine.real_paths = RealPaths::default();
+    }
+}
