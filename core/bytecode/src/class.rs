@@ -111,3 +111,10 @@ pub struct ClassDecl {
     pub properties: Vec<PropertyDecl>,
     pub methods: Vec<MethodDecl>,
 }
+
+impl ClassDecl {
+    /// The names of its parent, its traits and its interfaces, in the order in which PHP loads them.
+    pub fn relatives(&self) -> impl Iterator<Item = &Bytes> {
+        self.parent.iter().chain(&self.traits).chain(&self.interfaces)
+    }
+}

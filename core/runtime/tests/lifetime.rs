@@ -4,13 +4,13 @@ use jitlab_runtime::memory::collector::{self, Outcome};
 use jitlab_runtime::memory::{heap, release};
 use jitlab_runtime::{Array, Object, ObjectFlags, Ref, Shape, Value};
 
-fn shape(flags: u16) -> &'static Shape {
+fn shape(flags: ObjectFlags) -> &'static Shape {
     Box::leak(Box::new(Shape { constraints: vec![None; 2], flags }))
 }
 
 #[test]
 fn a_very_long_chain_is_freed_without_overflowing_the_stack() {
-    let (shape, before) = (shape(0), heap::used_bytes());
+    let (shape, before) = (shape(ObjectFlags::empty()), heap::used_bytes());
     let mut chain = Value::NULL;
     for _ in 0..200_000 {
         let link = Object::new(shape, &[Value::NULL; 2]);
@@ -34,7 +34,7 @@ fn queued_ids() -> Vec<u32> {
 
 #[test]
 fn what_is_released_after_a_queued_object_waits_its_turn() {
-    let [before, after, holder] = [(); 3].map(|()| Object::new(shape(0), &[Value::NULL; 2]));
+    let [before, after, holder] = [(); 3].map(|()| Object::new(shape(ObjectFlags::empty()), &[Value::NULL; 2]));
     let queued = Object::new(shape(ObjectFlags::NEEDS_DESTRUCTOR), &[Value::NULL; 2]);
     let expected = [queued.id(), after.id(), holder.id()];
     holder.replace_slot(0, Array::from_iter([before, queued, after]).into());
@@ -44,7 +44,7 @@ fn what_is_released_after_a_queued_object_waits_its_turn() {
 
 #[test]
 fn a_long_chain_frees_its_last_link_first() {
-    let shape = shape(0);
+    let shape = shape(ObjectFlags::empty());
     let mut chain = Value::NULL;
     for _ in 0..1000 {
         let link = Object::new(shape, &[Value::NULL; 2]);
@@ -76,7 +76,7 @@ fn a_cycle_with_a_destructor_waits_for_it() {
 #[test]
 fn the_collector_keeps_exactly_what_is_reachable() {
     const NODES: usize = 40;
-    let shape = shape(0);
+    let shape = shape(ObjectFlags::empty());
     for seed in 0..100_u64 {
         let target = |node: usize, slot: usize| {
             let edge = seed * 100 + (node * 2 + slot) as u64;

@@ -93,6 +93,7 @@ impl Context {
     pub unsafe fn next_request(&mut self) {
         let vm = &mut **self;
         let stdout = vm.request.output.take_stdout();
+        vm.engine.requests += 1;
         vm.engine.cache.end_request();
         vm.release_stack();
         // SAFETY: as the caller promises. The request is written again before anything reads it, and the slots that

@@ -27,6 +27,9 @@ const FREE_PROMOTED_INSTRUCTIONS: u64 = 6000;
 /// compiling it would make the process grow for as long as it runs.
 const INSTRUCTIONS_PER_DOUBLING: u64 = 2000;
 const MAX_DOUBLINGS: u64 = 6;
+/// Code that takes more requests than this to reach `promotion-threshold` is not promoted. Its time goes on cache
+/// misses, which no better code avoids.
+const MOST_REQUESTS_PER_ROUND: u64 = 16;
 /// A start is blacklisted when this many recordings from it have ended in an exception.
 const MAX_ABORTS: u32 = 8;
 /// How many hot places may ask to be recorded before the recording in their way is ended.
@@ -43,6 +46,8 @@ pub(crate) struct Compiled {
     pub size: u32,
     /// In a first tier, the calls and turns that are left until it is next considered for promotion.
     pub counter: Option<Rc<Cell<i64>>>,
+    /// The request in which that counter was last filled.
+    pub counted_since: u64,
     pub is_discarded: bool,
 }
 
@@ -186,12 +191,13 @@ impl Jit {
     }
 
     /// The region's counter has run out.
-    fn consider_promotion(&mut self, region: usize) {
-        let Compiled { function, start, .. } = self.regions[region];
+    fn consider_promotion(&mut self, region: usize, request: u64) {
+        let Compiled { function, start, counted_since, .. } = self.regions[region];
+        self.regions[region].counted_since = request;
         let doublings =
             self.promoted_instructions.saturating_sub(FREE_PROMOTED_INSTRUCTIONS) / INSTRUCTIONS_PER_DOUBLING;
         let history = self.history(function, start);
-        history.rounds += 1;
+        history.rounds += u32::from(request - counted_since <= MOST_REQUESTS_PER_ROUND);
         if history.rounds < 1 << doublings.min(MAX_DOUBLINGS) {
             self.regions[region]
                 .counter
@@ -218,7 +224,7 @@ impl Jit {
             return None;
         }
         if resume == Resume::CountedOut && !is_discarded {
-            self.consider_promotion(index);
+            self.consider_promotion(index, vm.request_number());
             return None;
         }
         // The exits must have cost a good part of what compiling again will. A first tier is chosen for being cheap.

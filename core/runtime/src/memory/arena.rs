@@ -30,6 +30,16 @@ impl Interned {
     pub fn to_str(self) -> Str {
         (*self).clone()
     }
+
+    /// Keeps a number in the string's header, which is quicker to find than any entry of a table. The strings of one
+    /// byte keep none, since they belong to no one arena.
+    pub fn set_note(self, note: u32) {
+        assert!(note < 1 << 31, "a note has 31 bits");
+        if self.len() > 1 {
+            // SAFETY: an interned string is immortal.
+            unsafe { self.write_note(note) };
+        }
+    }
 }
 
 impl Str {

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::hash::{Hash, Hasher};
+use std::num::NonZeroU32;
 use std::ptr::NonNull;
 
 use jitlab_bytecode::stand_ins;
@@ -15,11 +16,11 @@ pub(crate) struct StrHeader {
     /// Zero until it is asked for.
     hash: Cell<u32>,
     pub len: u32,
-    /// [`IMMORTAL`] in a string that is not on the request's heap.
+    /// A capacity is even. A string that is not on the request's heap has [`IMMORTAL`] here, and its note above that.
     capacity: u32,
 }
 
-const IMMORTAL: u32 = u32::MAX;
+const IMMORTAL: u32 = 1;
 
 impl StrHeader {
     const fn immortal(len: u32) -> Self {
@@ -98,7 +99,20 @@ impl Str {
 
     #[inline]
     pub(crate) fn is_immortal(&self) -> bool {
-        self.header().capacity == IMMORTAL
+        self.header().capacity & IMMORTAL != 0
+    }
+
+    /// What [`crate::Interned::set_note`] has left on this very string.
+    #[inline(always)]
+    pub fn note(&self) -> Option<NonZeroU32> {
+        NonZeroU32::new(if self.is_immortal() { self.header().capacity >> 1 } else { 0 })
+    }
+
+    /// # Safety
+    /// The string is immortal, and the note takes at most 31 bits.
+    pub(crate) unsafe fn write_note(&self, note: u32) {
+        // SAFETY: no borrow of the header outlasts the method that made it.
+        unsafe { (*self.0.as_ptr()).capacity = note << 1 | IMMORTAL };
     }
 
     #[inline]
@@ -146,8 +160,8 @@ impl Str {
     pub fn shrunk(self) -> Self {
         /// Less than this is not worth a copy.
         const MIN_SPARE: usize = 64;
-        let spare = self.header().capacity as usize - self.len();
-        if spare > MIN_SPARE.max(self.len()) && !self.is_immortal() { Self::from(&self[..]) } else { self }
+        let spare = if self.is_immortal() { 0 } else { self.header().capacity as usize - self.len() };
+        if spare > MIN_SPARE.max(self.len()) { Self::from(&self[..]) } else { self }
     }
 
     /// Appends a few bytes if that takes no call, and tells whether it did.

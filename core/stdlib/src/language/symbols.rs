@@ -249,7 +249,7 @@ fn defined(vm: &mut Vm, constant_name: &Str) -> Result<bool> {
         return Ok(global_constant(vm, constant_name).is_some());
     };
     let class = match vm.relative_class(class) {
-        None => vm.find_class(class, true)?,
+        None => vm.find_class(&class.into(), true)?,
         relative => relative,
     };
     let class = class.filter(|class| class.kind != jitlab_vm::ClassKind::Trait);
@@ -263,7 +263,7 @@ fn constant(vm: &mut Vm, name: &Str) -> Result<Value> {
         vm.constant(name).map(|constant| vm.read_constant(constant)).transpose()?;
         return global_constant(vm, name).ok_or_else(|| vm.error(format!("Undefined constant \"{name}\"")));
     };
-    let class = vm.relative_class(class).map_or_else(|| vm.class(class), Ok)?;
+    let class = vm.relative_class(class).map_or_else(|| vm.class(&class.into()), Ok)?;
     vm.class_constant(class, member).cloned()
 }
 

@@ -86,7 +86,7 @@ fn gethostname() -> Str {
 }
 
 fn script_status(vm: &Vm) -> Option<std::fs::Metadata> {
-    std::fs::metadata(std::ffi::OsStr::from_bytes(vm.request.included_files.first()?)).ok()
+    std::fs::metadata(std::ffi::OsStr::from_bytes(vm.included_files().next()?)).ok()
 }
 
 #[builtin]
@@ -126,7 +126,7 @@ fn getmypid() -> i64 {
 
 #[builtin]
 fn get_included_files(vm: &mut Vm) -> Array {
-    vm.request.included_files.iter().collect()
+    vm.included_files().collect()
 }
 
 /// A copy of the environment: nothing here starts a process, so only PHP needs to see changes.

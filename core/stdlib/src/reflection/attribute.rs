@@ -66,7 +66,7 @@ pub(super) fn list(
     let mut found = Vec::new();
     for attribute in &holder.annotations.attributes {
         let is_wanted = match (base, name) {
-            (Some(base), _) => vm.find_class(&attribute.name, true)?.is_some_and(|class| class.is_a(base)),
+            (Some(base), _) => vm.find_class(&attribute.name[..].into(), true)?.is_some_and(|class| class.is_a(base)),
             (_, Some(name)) => attribute.name.eq_ignore_ascii_case(name),
             _ => true,
         };
@@ -191,7 +191,7 @@ impl ReflectedAttribute {
     }
 
     fn new_instance(&self, vm: &mut Vm) -> Result<Object> {
-        let Some(class) = vm.find_class(&self.attribute.name, true)? else {
+        let Some(class) = vm.find_class(&self.attribute.name[..].into(), true)? else {
             return Err(vm.error(format!("Attribute class \"{}\" not found", self.get_name())));
         };
         self.validate(vm, class)?;

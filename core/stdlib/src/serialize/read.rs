@@ -249,7 +249,7 @@ impl<'a> Reader<'a> {
         Err(Stop::Malformed)
     }
 
-    fn find_class(&mut self, name: &[u8]) -> Result<Option<&'static Class>> {
+    fn find_class(&mut self, name: &Str) -> Result<Option<&'static Class>> {
         let found = self.vm.find_class(name, true)?;
         let loader =
             Some(self.vm.ini("unserialize_callback_func")).filter(|loader| found.is_none() && !loader.is_empty());
@@ -267,7 +267,7 @@ impl<'a> Reader<'a> {
     fn instantiate(&mut self, name: &[u8]) -> Result<Object> {
         let is_allowed =
             self.allowed_classes.as_ref().is_none_or(|all| all.iter().any(|one| one.eq_ignore_ascii_case(name)));
-        let Some(class) = (if is_allowed { self.find_class(name)? } else { None }) else {
+        let Some(class) = (if is_allowed { self.find_class(&name.into())? } else { None }) else {
             let class = self.vm.builtin_class(INCOMPLETE_CLASS);
             let object = self.vm.instantiate(class)?;
             object.with_dynamic_properties(|properties| properties.insert_named(INCOMPLETE_NAME, name));

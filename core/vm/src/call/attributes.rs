@@ -100,7 +100,7 @@ impl Vm {
                 None => drop(arguments.push(value)),
             }
         }
-        let class = self.class(&attribute.name)?;
+        let class = self.class(&attribute.name[..].into())?;
         let instance = self.instantiate(class)?;
         if let Some(constructor) = class.magic.construct {
             self.call_with_array(&Callable::new(constructor, (&instance).into()), &arguments)?;

@@ -7,7 +7,8 @@ use jitlab_runtime::Str;
 
 use crate::call::callable::{Uncallable, visible_method};
 use crate::class::Lookup;
-use crate::{Class, Function, Vm};
+use crate::engine::cache::CodeCache;
+use crate::{Class, Function, RequestSlot, Vm};
 
 const ENTRIES: usize = 1024;
 
@@ -18,12 +19,34 @@ struct Entry<T> {
     found: T,
 }
 
+#[derive(Default)]
+pub(crate) struct NameCaches {
+    methods: Lookups<&'static Function>,
+    properties: Lookups<Lookup>,
+    classes: Lookups<Option<RequestSlot<Class>>>,
+    functions: Lookups<RequestSlot<Function>>,
+}
+
+impl NameCaches {
+    /// Lets go of the names that are on the request's heap.
+    pub fn end_request(&mut self) {
+        self.methods.end_request();
+        self.properties.end_request();
+        self.classes.end_request();
+        self.functions.end_request();
+    }
+}
+
 /// Direct-mapped. What a name means in a context never changes, so an entry is only ever displaced.
-pub(crate) struct Lookups<T>(Box<[Option<Entry<T>>; ENTRIES]>);
+struct Lookups<T> {
+    entries: Box<[Option<Entry<T>>; ENTRIES]>,
+    /// A bit for each entry that has been given a name that is not interned.
+    computed: [u64; ENTRIES / 64],
+}
 
 impl<T> Default for Lookups<T> {
     fn default() -> Self {
-        Self(Box::new([const { None }; ENTRIES]))
+        Self { entries: Box::new([const { None }; ENTRIES]), computed: [0; _] }
     }
 }
 
@@ -36,9 +59,24 @@ impl<T: Copy> Lookups<T> {
         name: &Str,
         find: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
-        match &mut self.0[hash as usize % ENTRIES] {
+        let position = hash as usize % ENTRIES;
+        match &self.entries[position] {
             Some(entry) if entry.context == context && entry.name == *name => Ok(entry.found),
-            entry => find().inspect(|&found| *entry = Some(Entry { context, name: name.clone(), found })),
+            _ => find().inspect(|&found| self.put(position, Entry { context, name: name.clone(), found })),
+        }
+    }
+
+    fn put(&mut self, position: usize, entry: Entry<T>) {
+        self.computed[position / 64] |= u64::from(entry.name.as_interned().is_none()) << (position % 64);
+        self.entries[position] = Some(entry);
+    }
+
+    fn end_request(&mut self) {
+        for (word, bits) in self.computed.iter_mut().enumerate() {
+            while *bits != 0 {
+                self.entries[word * 64 + bits.trailing_zeros() as usize] = None;
+                *bits &= *bits - 1;
+            }
         }
     }
 
@@ -82,19 +120,22 @@ impl Vm {
     /// As [`Self::declared_class`], remembering the name's slot.
     #[inline]
     pub fn loaded_class(&mut self, name: &Str) -> Option<&'static Class> {
-        let slots = &self.engine.cache.class_names;
-        let find = || Ok(slots.get(&crate::load::lowercase(name)[..]).copied());
+        if let Some(slot) = self.noted_class_slot(name) {
+            return self.declared(slot);
+        }
+        let CodeCache { class_names, lookups, .. } = &mut self.engine.cache;
+        let find = || Ok(class_names.get(&crate::load::lowercase(name)[..]).copied());
         // That a name has no slot holds only until another name gets one.
-        let Ok(slot) = self.request.class_names.get::<Infallible>(name.hash_code(), [slots.len(), 0], name, find);
+        let Ok(slot) = lookups.classes.get::<Infallible>(name.hash_code(), [class_names.len(), 0], name, find);
         self.declared(slot?)
     }
 
     /// A function that has been declared, or asked for before.
     #[inline]
     pub(crate) fn loaded_function(&mut self, name: &Str) -> Option<&'static Function> {
-        let slots = &self.engine.cache.function_names;
-        let find = || slots.get(&crate::load::lowercase(name)[..]).copied().ok_or(());
-        let slot = self.request.function_names.get(name.hash_code(), [0; 2], name, find).ok()?;
+        let CodeCache { function_names, lookups, .. } = &mut self.engine.cache;
+        let find = || function_names.get(&crate::load::lowercase(name)[..]).copied().ok_or(());
+        let slot = lookups.functions.get(name.hash_code(), [0; 2], name, find).ok()?;
         self.declared(slot)
     }
 
@@ -102,7 +143,7 @@ impl Vm {
     #[inline]
     pub(crate) fn lookup_property(&mut self, class: &Class, name: &Str, scope: Option<&'static Class>) -> Lookup {
         let Ok(found) =
-            self.request.properties.member::<Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
+            self.engine.cache.lookups.properties.member::<Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
         found
     }
 
@@ -123,6 +164,6 @@ impl Vm {
         name: &Str,
         scope: Option<&'static Class>,
     ) -> Result<&'static Function, Uncallable> {
-        self.request.methods.member(class, scope, name, || visible_method(class, name, scope))
+        self.engine.cache.lookups.methods.member(class, scope, name, || visible_method(class, name, scope))
     }
 }

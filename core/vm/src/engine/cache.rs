@@ -10,11 +10,12 @@ use std::ptr::NonNull;
 use jitlab_runtime::{Arena, Interned, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::name_map::NameMap;
 use super::slots::{RequestSlot, SlotTable};
 use super::units::Units;
 use crate::builtin::Builtin;
 use crate::code::function::Body;
-use crate::code::name_cache::EngineMethods;
+use crate::code::name_cache::{EngineMethods, NameCaches};
 use crate::states::States;
 use crate::{Class, Function};
 
@@ -31,6 +32,9 @@ pub(crate) struct CodeCache {
     pub standard_class: Option<&'static Class>,
     pub generator_class: Option<&'static Class>,
     pub engine_methods: EngineMethods,
+    pub lookups: NameCaches,
+    /// The real paths of the absolute names that files have been included by.
+    pub included_paths: NameMap<Interned>,
     pub arena: Arena,
     pub slots: SlotTable,
     pub units: Units,
@@ -79,6 +83,7 @@ impl CodeCache {
     }
 
     pub fn end_request(&mut self) {
+        self.lookups.end_request();
         self.arena.end_request();
         self.units.end_request();
     }
@@ -96,6 +101,7 @@ impl CodeCache {
     pub unsafe fn free(self) {
         // All of these hold counts of what is in the arena.
         drop(self.states);
+        drop(self.lookups);
         drop(self.slots);
         // SAFETY: as the caller promises, and each pointer is a leaked box.
         unsafe {

@@ -3,6 +3,7 @@
 //! Nothing here holds a value of the request's heap. Strings are [`Interned`], and arrays are in the cache's arena.
 
 pub(crate) mod cache;
+mod name_map;
 pub(crate) mod slots;
 pub(crate) mod units;
 
@@ -67,6 +68,8 @@ pub struct Engine {
     /// If not, a file that has been compiled is taken never to change.
     pub checks_files: bool,
 
+    /// How many have ended.
+    pub(crate) requests: u64,
     pub(crate) cache: CodeCache,
     pub(crate) real_paths: RealPaths,
     pub(crate) spare_stacks: SpareStacks,
@@ -101,6 +104,7 @@ impl Engine {
             error_logger: Vm::log_to_stderr,
             on_fatal_error: |_| {},
             checks_files: true,
+            requests: 0,
             cache: CodeCache::default(),
             real_paths: RealPaths::default(),
             spare_stacks: SpareStacks::default(),

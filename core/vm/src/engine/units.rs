@@ -7,10 +7,11 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::NonNull;
 
-use jitlab_bytecode::{FunctionId, Program};
-use jitlab_runtime::{Interned, Object};
+use jitlab_bytecode::{ClassDecl, FunctionId, Opcode, Program};
+use jitlab_runtime::{Interned, Object, Str};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::name_map::NameMap;
 use super::slots::RequestSlot;
 use crate::builtin::closure;
 use crate::class::{LinkedClass, Precedent};
@@ -34,6 +35,12 @@ pub(crate) struct Unit {
     /// Whether the source names `$_ENV`, and whether it names `$_REQUEST`.
     pub names_env: bool,
     pub names_request: bool,
+    /// Its top-level code declares classes and functions and does nothing else, so it cannot reach any variable.
+    pub only_declares: bool,
+    /// That code, in the scope in which it last ran.
+    pub top_level: Cell<Option<&'static Function>>,
+    /// The functions that it hoists, each with the slot of its name.
+    pub hoisted: OnceCell<Box<[(&'static Function, RequestSlot<Function>)]>>,
     /// By the bytecode and the address of the scope. Methods belong to their classes.
     pub functions: RefCell<FxHashMap<(FunctionId, usize), Box<Function>>>,
     /// One for each of the program's classes.
@@ -55,6 +62,9 @@ pub(crate) struct Unit {
 pub(crate) struct ClassSite {
     /// The class, if it was hoisted or is anonymous, so that its declaration has nothing more to do in this request.
     pub declared: RequestSlot<Class>,
+    pub name: Interned,
+    /// The names of its parent, its traits and its interfaces, in that order.
+    pub relatives: Box<[Interned]>,
     /// One for each set of ancestors and traits that the declaration has met.
     pub linked: RefCell<Vec<&'static LinkedClass>>,
     pub precedent: RefCell<Option<Precedent>>,
@@ -91,7 +101,7 @@ pub(crate) struct Units {
     transient: Vec<&'static Unit>,
     by_source: FxHashMap<SourceKey, &'static Unit>,
     /// What each file held when it was last read, and how to tell that it still does.
-    by_file: FxHashMap<Interned, (&'static Unit, Option<Stamp>)>,
+    by_file: NameMap<(&'static Unit, Option<Stamp>)>,
     weight: usize,
     transient_weight_since_sweep: usize,
     request: u64,
@@ -103,7 +113,7 @@ impl Units {
     }
 
     /// The unit that the file last held, and the stamp that the file then had.
-    pub fn find_by_file(&self, file: &[u8], allows_short_tags: bool) -> Option<(&'static Unit, Option<&Stamp>)> {
+    pub fn find_by_file(&self, file: &Str, allows_short_tags: bool) -> Option<(&'static Unit, Option<&Stamp>)> {
         let (unit, known) = self.by_file.get(file)?;
         let is_same_dialect = unit.key.is_some_and(|key| key.allows_short_tags == allows_short_tags);
         (is_same_dialect && self.can_load(unit)).then_some((unit, known.as_ref()))
@@ -169,6 +179,12 @@ impl Units {
     }
 }
 
+fn only_declares(program: &Program) -> bool {
+    let top_level = program.function(Program::MAIN);
+    let declares = |opcode| matches!(opcode, Opcode::DeclareClass | Opcode::DeclareFunction | Opcode::Return);
+    top_level.variables.is_empty() && top_level.code.iter().all(|instr| declares(instr.op))
+}
+
 /// Where a unit comes from.
 #[derive(Clone, Copy)]
 pub(crate) enum UnitOrigin {
@@ -194,8 +210,10 @@ impl Vm {
             UnitOrigin::Loaded(key) if !cache.units.by_source.contains_key(&key) => Some(key),
             _ => None,
         };
-        let class_site = |_| ClassSite {
+        let class_site = |decl: &ClassDecl| ClassSite {
             declared: cache.slots.allocate(),
+            name: cache.arena.intern(&decl.name),
+            relatives: decl.relatives().map(|name| cache.arena.intern(name)).collect(),
             linked: RefCell::default(),
             precedent: RefCell::default(),
         };
@@ -205,6 +223,9 @@ impl Vm {
             is_builtin: matches!(origin, UnitOrigin::Builtin),
             names_env: memchr::memmem::find(source, b"$_ENV").is_some(),
             names_request: memchr::memmem::find(source, b"$_REQUEST").is_some(),
+            only_declares: only_declares(&program),
+            top_level: Cell::new(None),
+            hoisted: OnceCell::new(),
             functions: RefCell::default(),
             slots: RefCell::new(classes.iter().map(|site| site.declared.untyped()).collect()),
             classes,

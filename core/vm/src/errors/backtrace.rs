@@ -63,7 +63,7 @@ impl Vm {
             }
             frame = caller;
         }
-        (self.request.included_files.first().cloned().unwrap_or_default(), 0)
+        (self.included_files().next().cloned().unwrap_or_default(), 0)
     }
 
     /// As `debug_backtrace` gives it.

@@ -184,7 +184,7 @@ fn class_named(vm: &mut Vm, operand: &Value) -> Result<&'static Class> {
             (_, b"self" | b"parent" | b"static", _) => {
                 Err(vm.error(format!("Cannot access \"{name}\" when no class scope is active")))
             }
-            _ => vm.loaded_class(name).map_or_else(|| vm.class(name), Ok),
+            _ => vm.class(name),
         },
         _ => Err(vm.error("Class name must be a valid object or a string")),
     }

@@ -167,9 +167,12 @@ fn undefined_variable(site: Site, name: &Str) -> String {
     format!("Undefined{global} variable ${name}")
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn named_global(vm: &Vm, site: Site, name: &Str) -> Option<*mut Value> {
-    (VariableScope::decode(site.op.x) == VariableScope::Global).then(|| vm.request.globals.find_defined(name))?
+    if VariableScope::decode(site.op.x) != VariableScope::Global {
+        return None;
+    }
+    vm.request.globals.find_defined_by_position(name, site.key_position())
 }
 
 pub fn get_variable(vm: &mut Vm, site: Site) -> Result<Status> {

@@ -129,7 +129,7 @@ impl Vm {
     }
 
     fn throw_for_hook(&mut self, class: &str, message: &str) -> Result<Status> {
-        let class = self.class(class.as_bytes())?;
+        let class = self.class(&class.into())?;
         if !class.is_throwable {
             return Err(self.error(format!("A hook cannot throw {}, which is not Throwable", class.display_name())));
         }

@@ -104,7 +104,7 @@ impl Check {
             b"static" => called,
             b"self" => scope,
             b"parent" => scope.and_then(|scope| scope.parent),
-            name => vm.find_class(name, false).ok().flatten(),
+            name => vm.existing_class(name),
         };
         named.is_some_and(|named| if claimed.is_exact { class == named } else { class.is_a(named) })
     }

@@ -48,7 +48,7 @@ pub(super) enum Contents {
 impl Vm {
     /// `file` is a real path.
     pub(super) fn read_file(&self, file: &Str) -> io::Result<Contents> {
-        let known = self.engine.cache.units.find_by_file(file, self.allows_short_tags());
+        let known = self.engine.cache.units.find_by_file(file, self.request.allows_short_tags);
         if let Some((unit, _)) = known.filter(|_| !self.engine.checks_files) {
             return Ok(Contents::Compiled(unit));
         }
@@ -77,16 +77,12 @@ impl Vm {
         let key = SourceKey {
             file: self.engine.intern(file),
             hash: xxhash_rust::xxh3::xxh3_128(source),
-            allows_short_tags: self.allows_short_tags(),
+            allows_short_tags: self.request.allows_short_tags,
         };
         if let Some(unit) = self.engine.cache.units.find_by_source(&key) {
             return Ok(unit);
         }
         self.sweep_units_if_due();
         self.compile(source, file, kind, UnitOrigin::Loaded(key)).map_err(|error| self.compile_error(error, file))
-    }
-
-    pub(super) fn allows_short_tags(&self) -> bool {
-        self.ini_is_on("short_open_tag")
     }
 }

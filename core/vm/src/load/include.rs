@@ -23,21 +23,44 @@ impl Vm {
         } else if operand.is_empty() {
             return Err(self.throw_new("ValueError", "Path must not be empty"));
         } else {
-            let found = self.resolve_include_path(operand).map(|path| Str::from(path.as_os_str().as_bytes()));
+            let found = self.find_file(operand);
             let is_once = matches!(kind, IncludeKind::IncludeOnce | IncludeKind::RequireOnce);
-            if is_once && self.request.included_files.contains(found.as_ref().unwrap_or(operand)) {
+            if is_once && self.request.included_files.get(found.as_ref().unwrap_or(operand)).is_some() {
                 return Ok(Value::TRUE);
             }
             match found.and_then(|file| Ok((self.read_file(&file)?, file))) {
                 Ok((contents, file)) => {
-                    self.request.included_files.insert(file.clone());
+                    self.request.included_files.insert(&file, &file);
                     self.unit_of_contents(&file, contents)?
                 }
                 Err(error) => return self.include_failed(kind, operand, &error),
             }
         };
+        if unit.only_declares {
+            return self.run_unit(unit, None);
+        }
         let symbols = self.local_symbols().expect("a function that includes has dynamic variables");
-        self.run_unit(unit, symbols)
+        self.run_unit(unit, Some(symbols))
+    }
+
+    /// The real path of what an `include` names.
+    fn find_file(&mut self, name: &Str) -> std::io::Result<Str> {
+        self.expire_real_paths();
+        if let Some(file) = self.engine.cache.included_paths.get(name) {
+            return Ok(file.to_str());
+        }
+        let path = self.resolve_include_path(name)?;
+        let file = self.engine.intern(path.as_os_str().as_bytes());
+        if name.starts_with(b"/") {
+            let name = self.engine.intern(name);
+            self.engine.cache.included_paths.insert(name, file);
+        }
+        Ok(file.to_str())
+    }
+
+    /// The real paths of the files that the request has run, the main script first.
+    pub fn included_files(&self) -> impl Iterator<Item = &Str> {
+        self.request.included_files.values().filter_map(Value::as_str)
     }
 
     /// Runs the file that `auto_prepend_file` or `auto_append_file` names, if any.

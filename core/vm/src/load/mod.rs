@@ -43,7 +43,7 @@ impl Vm {
         origin: UnitOrigin,
     ) -> std::result::Result<&'static Unit, CompileError> {
         let dialect = Dialect {
-            forbids_short_tags: !self.allows_short_tags(),
+            forbids_short_tags: !self.request.allows_short_tags,
             disabled_functions: self.engine.disabled_functions.keys().copied().collect(),
         };
         let compile = |vm: &mut Self| {
@@ -84,8 +84,8 @@ impl Vm {
             .collect())
     }
 
-    /// Declares what the unit hoists, and runs its code on these variables.
-    fn run_unit(&mut self, unit: &'static Unit, symbols: Symbols) -> Result<Value> {
+    /// Declares what the unit hoists, and runs its code on these variables. One that only declares needs none.
+    fn run_unit(&mut self, unit: &'static Unit, symbols: Option<Symbols>) -> Result<Value> {
         self.engine.cache.units.note_loaded(unit);
         unit.includers.update(|count| count + 1);
         let result = self.declare_hoisted(unit).and_then(|()| self.run_top_level(unit, symbols));
@@ -111,9 +111,11 @@ impl Vm {
             let count = notices.iter().take_while(|notice| notice.line <= last_line).count();
             vm.report_notices(notices.split_off(..count).unwrap_or_default(), file)
         };
-        program.hoisted_functions.iter().try_for_each(|&id| self.declare_function(unit, id))?;
+        self.hoist_functions(unit)?;
         for &id in &program.hoisted_classes {
-            report_through(self, program.class(id).end_line)?;
+            if !program.notices.is_empty() {
+                report_through(self, program.class(id).end_line)?;
+            }
             self.hoist_class(unit, id)?;
         }
         report_through(self, u32::MAX)
@@ -150,18 +152,21 @@ impl Vm {
     /// Counts the file as included, and gives its name.
     pub(crate) fn note_included(&mut self, path: &Path) -> Str {
         let file = Str::from(self.real_path(path).as_deref().unwrap_or(path).as_os_str().as_bytes());
-        self.request.included_files.insert(file.clone());
+        self.request.included_files.insert(&file, &file);
         file
     }
 
     pub(crate) fn run_main(&mut self, file: &Str, source: &[u8]) -> Result<()> {
         let unit = self.unit_of_file(file, source, None)?;
-        self.run_unit(unit, self.request.globals.clone()).map(drop)
+        self.run_unit(unit, Some(self.request.globals.clone())).map(drop)
     }
 
     /// Runs a file's code on the given variables, in the running function's scope.
-    fn run_top_level(&mut self, unit: &'static Unit, symbols: Symbols) -> Result<Value> {
-        let function = self.function_in_scope(unit, Program::MAIN, self.scope());
+    fn run_top_level(&mut self, unit: &'static Unit, symbols: Option<Symbols>) -> Result<Value> {
+        let scope = self.scope();
+        let latest = unit.top_level.get().filter(|function| function.scope == scope);
+        let function = latest.unwrap_or_else(|| self.function_in_scope(unit, Program::MAIN, scope));
+        unit.top_level.set(Some(function));
         let ops = self.link(function).ops;
         self.settle()?;
         let Some(frame) = self.room_for_frame(function.slot_count) else {
@@ -174,12 +179,14 @@ impl Vm {
             Frame::open(frame, function, this, FrameFlags::empty());
             ((*frame).caller, (*frame).argument_count, (*frame).pc) = (includer, 0, ops.as_ptr());
             (0..function.variable_count).for_each(|index| Frame::variable(frame, index).write(Value::UNDEF));
-            (*frame).extras().symbols = Some(symbols.clone());
-            symbols.attach(frame);
+            if let Some(symbols) = &symbols {
+                (*frame).extras().symbols = Some(symbols.clone());
+                symbols.attach(frame);
+            }
             let entry = self.top_level_entry(frame);
             let status = entry.map_or(crate::tier::Status::INTERPRET, |entry| entry(self, frame));
             let status = crate::interpreter::run(self, frame, status);
-            if !includer.is_null() {
+            if let Some(symbols) = symbols.filter(|_| !includer.is_null()) {
                 symbols.attach(includer);
             }
             self.finish_call(frame, status).map(|()| Frame::slot(frame, 0).read())

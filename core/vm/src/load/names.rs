@@ -4,11 +4,11 @@
 
 use jitlab_bytecode::{FunctionId, Opcode, stand_ins};
 use jitlab_compiler::SourceKind;
-use jitlab_runtime::Value;
+use jitlab_runtime::{Interned, Str, Value};
 use smallvec::SmallVec;
 
 use crate::engine::units::{Unit, UnitOrigin};
-use crate::{Callable, Class, Function, RequestSlot, Result, Vm};
+use crate::{Callable, Class, Function, RequestSlot, Result, Thrown, Vm};
 
 /// What a name costs the cache: its text, its entry and its slot. One that a program computes is likely to be waste.
 pub(super) const NAME_WEIGHT: usize = 128;
@@ -48,20 +48,40 @@ impl Vm {
     }
 
     pub(crate) fn declare_function(&mut self, unit: &'static Unit, id: FunctionId) -> Result<()> {
-        let function = self.function_in_scope(unit, id, None);
-        let slot = *function.name_slot.get_or_init(|| self.function_slot(&function.name));
-        if let Some(existing) = self.declared(slot) {
-            let place = existing
-                .file()
-                .zip(existing.bytecode())
-                .map(|(file, code)| format!(" (previously declared in {file}:{})", code.line));
-            let message = format!("Cannot redeclare function {}(){}", function.name, place.unwrap_or_default());
-            return Err(self.fatal_at(message, &unit.file, unit.program.function(id).line));
-        }
+        let (function, slot) = self.function_to_declare(unit, id);
+        self.publish_function(function, slot)
+    }
+
+    pub(super) fn hoist_functions(&mut self, unit: &'static Unit) -> Result<()> {
+        let ids = &unit.program.hoisted_functions;
+        let hoisted = unit.hoisted.get_or_init(|| ids.iter().map(|&id| self.function_to_declare(unit, id)).collect());
+        hoisted.iter().try_for_each(|&(function, slot)| self.publish_function(function, slot))
+    }
+
+    fn function_to_declare(&mut self, unit: &'static Unit, id: FunctionId) -> (&'static Function, RequestSlot<Function>) {
         unit.pin();
+        let function = self.function_in_scope(unit, id, None);
+        (function, *function.name_slot.get_or_init(|| self.function_slot(&function.name)))
+    }
+
+    fn publish_function(&mut self, function: &'static Function, slot: RequestSlot<Function>) -> Result<()> {
+        if let Some(existing) = self.declared(slot) {
+            return Err(self.refuse_function(function, existing));
+        }
         self.fill(slot, Some(function));
         self.request.functions.push(function);
         Ok(())
+    }
+
+    #[cold]
+    fn refuse_function(&mut self, function: &Function, existing: &Function) -> Thrown {
+        let place = existing
+            .file()
+            .zip(existing.bytecode())
+            .map(|(file, code)| format!(" (previously declared in {file}:{})", code.line));
+        let message = format!("Cannot redeclare function {}(){}", function.name, place.unwrap_or_default());
+        let (unit, code) = function.unit().zip(function.bytecode()).expect("only PHP code declares functions");
+        self.fatal_at(message, &unit.file, code.line)
     }
 
     pub fn find_function(&mut self, name: &[u8]) -> Option<&'static Function> {
@@ -126,38 +146,74 @@ impl Vm {
         self.with_tier(|tier, _| tier.discard_all());
     }
 
-    /// The error is an autoloader's exception.
-    pub fn find_class(&mut self, name: &[u8], autoload: bool) -> Result<Option<&'static Class>> {
+    /// The slot that an interned class name carries as its note. If it is empty, only an autoloader can fill it.
+    #[inline(always)]
+    pub(crate) fn noted_class_slot(&mut self, name: &Str) -> Option<RequestSlot<Class>> {
+        match name.note() {
+            // SAFETY: `note_class_slot` sets every note.
+            Some(offset) => Some(unsafe { RequestSlot::at(offset.get() as i32) }),
+            None => self.note_class_slot(name.as_interned()?),
+        }
+    }
+
+    #[inline(never)]
+    fn note_class_slot(&mut self, name: Interned) -> Option<RequestSlot<Class>> {
+        if !is_class_name(&name) || name.starts_with(b"\\") {
+            return None;
+        }
+        let slot = self.class_slot(&name);
+        if !self.is_filled(slot) && self.engine.builtin_classes.contains_key(&lowercase(&name)[..]) {
+            return None;
+        }
+        name.set_note(slot.offset() as u32);
+        Some(slot)
+    }
+
+    /// A class that is declared or built in.
+    pub fn existing_class(&mut self, name: &[u8]) -> Option<&'static Class> {
         let key = lowercase(name);
         if let Some(class) = self.class_with_key(&key) {
-            return Ok(Some(class));
+            return Some(class);
         }
-        if let Some(&builtin) = self.engine.builtin_classes.get(&key[..]) {
-            let (source, file) = (builtin.source.as_bytes(), builtin.name.as_bytes());
-            let unit = self.compile(source, file, SourceKind::Eval, UnitOrigin::Builtin);
-            let unit =
-                unit.unwrap_or_else(|error| panic!("the built-in class {} does not compile: {error}", builtin.name));
-            return self.declare_builtin_class(unit, builtin).map(Some);
+        let builtin = *self.engine.builtin_classes.get(&key[..])?;
+        let (source, file) = (builtin.source.as_bytes(), builtin.name.as_bytes());
+        let unit = self.compile(source, file, SourceKind::Eval, UnitOrigin::Builtin);
+        let unit = unit.unwrap_or_else(|error| panic!("the built-in class {} does not compile: {error}", builtin.name));
+        Some(self.declare_builtin_class(unit, builtin))
+    }
+
+    /// The error is an autoloader's exception.
+    pub fn find_class(&mut self, name: &Str, autoload: bool) -> Result<Option<&'static Class>> {
+        if let Some(slot) = self.noted_class_slot(name) {
+            let class = self.declared(slot);
+            return if class.is_none() && autoload { self.autoload(name) } else { Ok(class) };
         }
-        let name = name.strip_prefix(b"\\").unwrap_or(name);
-        let is_under_way =
-            |vm: &mut Self| vm.request.autoloading.iter().any(|it| **it == *key) || vm.is_being_declared(name);
-        if !autoload || !is_class_name(name) || is_under_way(self) {
+        let class = self.loaded_class(name).or_else(|| self.existing_class(name));
+        if class.is_some() || !autoload {
+            return Ok(class);
+        }
+        let name = name.strip_prefix(b"\\").map_or_else(|| name.clone(), Str::from);
+        if is_class_name(&name) { self.autoload(&name) } else { Ok(None) }
+    }
+
+    fn autoload(&mut self, name: &Str) -> Result<Option<&'static Class>> {
+        let is_loading = self.request.autoloading.iter().any(|loading| loading.eq_ignore_ascii_case(name));
+        if is_loading || self.is_being_declared(name) {
             return Ok(None);
         }
-        self.request.autoloading.push(key.to_vec());
-        let outcome = self.run_autoloaders(name, &key);
+        self.request.autoloading.push(name.clone());
+        let outcome = self.run_autoloaders(name);
         // Fibers may have begun to load other classes since.
-        self.request.autoloading.retain(|loading| **loading != *key);
+        self.request.autoloading.retain(|loading| loading.address() != name.address());
         outcome
     }
 
     /// An autoloader may register or remove others, so the next is chosen only when it is needed.
-    fn run_autoloaders(&mut self, name: &[u8], key: &[u8]) -> Result<Option<&'static Class>> {
+    fn run_autoloaders(&mut self, name: &Str) -> Result<Option<&'static Class>> {
         let mut position = 0;
         while let Some(autoloader) = self.request.autoloaders.get(position).cloned() {
             self.call(&autoloader, [name.into()])?;
-            if let Some(class) = self.class_with_key(key) {
+            if let Some(class) = self.loaded_class(name) {
                 return Ok(Some(class));
             }
             let is_current = |other: &Callable| other.is_same(&autoloader);
@@ -167,16 +223,16 @@ impl Vm {
     }
 
     /// Finds a class, autoloading it, or throws.
-    pub fn class(&mut self, name: &[u8]) -> Result<&'static Class> {
+    pub fn class(&mut self, name: &Str) -> Result<&'static Class> {
+        if let Some(class) = self.find_class(name, true)? {
+            return Ok(class);
+        }
         let shown = name.strip_prefix(b"\\").unwrap_or(name);
-        self.find_class(name, true)?
-            .ok_or_else(|| self.error(format!("Class \"{}\" not found", stand_ins::encode(shown))))
+        Err(self.error(format!("Class \"{}\" not found", stand_ins::encode(shown))))
     }
 
     pub fn builtin_class(&mut self, name: &str) -> &'static Class {
-        self.find_class(name.as_bytes(), false)
-            .ok()
-            .flatten()
+        self.existing_class(name.as_bytes())
             .unwrap_or_else(|| panic!("there is no built-in class {name}"))
     }
 

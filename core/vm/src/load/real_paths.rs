@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{self, Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::Vm;
 
@@ -15,7 +15,16 @@ pub(crate) struct RealPaths {
     known: FxHashMap<OsString, PathBuf>,
     bytes: usize,
     /// When the first of them was found. They all expire with it.
-    since: Option<Instant>,
+    since: Option<i64>,
+    /// The setting `realpath_cache_size`.
+    pub room: usize,
+    /// The setting `realpath_cache_ttl`.
+    pub lifetime: i64,
+}
+
+/// Each `include` asks, so it is the cheapest clock.
+fn seconds() -> i64 {
+    clock_gettime(ClockId::MonotonicCoarse).tv_sec
 }
 
 impl RealPaths {
@@ -29,7 +38,7 @@ impl RealPaths {
             (Some(folder), Some(name)) if !path.symlink_metadata()?.is_symlink() => self.resolve(folder)?.join(name),
             _ => path.canonicalize()?,
         };
-        self.since.get_or_insert_with(Instant::now);
+        self.since.get_or_insert_with(seconds);
         self.bytes += path.as_os_str().len() + real.as_os_str().len();
         self.known.insert(path.into(), real.clone());
         Ok(real)
@@ -39,20 +48,24 @@ impl RealPaths {
 impl Vm {
     /// As `realpath`. Like PHP's, the answer may be out of date if another process has changed a link.
     pub fn real_path(&mut self, path: &Path) -> io::Result<PathBuf> {
-        let lifetime = Duration::from_secs(self.ini_number("realpath_cache_ttl").try_into().unwrap_or(0));
-        let room = self.ini_number("realpath_cache_size").try_into().unwrap_or(0);
-        let cache = &self.engine.real_paths;
-        if cache.bytes > room || cache.since.is_some_and(|since| since.elapsed() >= lifetime) {
-            self.forget_real_paths();
-        }
+        self.expire_real_paths();
         if path.is_absolute() {
             return self.engine.real_paths.resolve(path);
         }
         self.engine.real_paths.resolve(&path::absolute(".")?.join(path))
     }
 
+    pub(super) fn expire_real_paths(&mut self) {
+        let cache = &self.engine.real_paths;
+        if cache.bytes > cache.room || cache.since.is_some_and(|since| seconds() - since >= cache.lifetime) {
+            self.forget_real_paths();
+        }
+    }
+
     /// For whatever removes or moves a file.
     pub fn forget_real_paths(&mut self) {
-        self.engine.real_paths = RealPaths::default();
+        let RealPaths { room, lifetime, .. } = self.engine.real_paths;
+        self.engine.real_paths = RealPaths { room, lifetime, ..RealPaths::default() };
+        self.engine.cache.included_paths.clear();
     }
 }

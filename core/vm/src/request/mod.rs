@@ -13,18 +13,15 @@ pub(crate) mod time_limit;
 use std::any::Any;
 use std::io::Write;
 
-use indexmap::IndexSet;
 use jitlab_runtime::{Array, Interned, Str, Value};
-use rustc_hash::FxBuildHasher;
 
 use self::settings::Settings;
 use crate::call::stack::Stack;
 use crate::class::members::{ConstantWork, Members};
-use crate::class::{Lookup, MagicGuard, Property};
-use crate::code::name_cache::Lookups;
+use crate::class::{MagicGuard, Property};
 use crate::load::constants::Deprecated;
 use crate::states::States;
-use crate::{Callable, Class, Diagnostic, Function, Level, Output, RequestSlot, Symbols, Vm};
+use crate::{Callable, Class, Diagnostic, Function, Level, Output, Symbols, Vm};
 
 pub(crate) const FAILURE: i32 = 255;
 
@@ -39,7 +36,7 @@ pub struct Request {
     pub(crate) rebinding: Option<&'static Property>,
     pub(crate) magic_guards: Vec<MagicGuard>,
     pub(crate) constants_under_way: Vec<ConstantWork>,
-    pub(crate) autoloading: Vec<Vec<u8>>,
+    pub(crate) autoloading: Vec<Str>,
     /// While a file's declarations are being hoisted, the diagnostics that wait for the end of that.
     pub(crate) held_diagnostics: Option<Vec<Diagnostic>>,
 
@@ -50,13 +47,8 @@ pub struct Request {
     pub(crate) constants: Vec<Interned>,
     pub(crate) class_members: Vec<Box<Members>>,
     pub(crate) deprecated_constants: Vec<Box<Deprecated>>,
-    pub included_files: IndexSet<Str, FxBuildHasher>,
-
-    // What it has looked up by name.
-    pub(crate) methods: Lookups<&'static Function>,
-    pub(crate) properties: Lookups<Lookup>,
-    pub(crate) class_names: Lookups<Option<RequestSlot<Class>>>,
-    pub(crate) function_names: Lookups<RequestSlot<Function>>,
+    /// Each real path, under itself.
+    pub(crate) included_files: Array,
 
     pub globals: Symbols,
     pub output: Output,
@@ -75,6 +67,8 @@ pub struct Request {
     pub(crate) is_collecting: bool,
     /// The setting `precision`.
     pub(crate) precision: i32,
+    /// The setting `short_open_tag`.
+    pub(crate) allows_short_tags: bool,
     /// In seconds, or zero.
     pub(crate) time_limit: u32,
     /// Lets a library keep what it has read from the settings until they change.
@@ -100,11 +94,7 @@ impl Request {
             constants: Vec::new(),
             class_members: Vec::new(),
             deprecated_constants: Vec::new(),
-            included_files: IndexSet::default(),
-            methods: Lookups::default(),
-            properties: Lookups::default(),
-            class_names: Lookups::default(),
-            function_names: Lookups::default(),
+            included_files: Array::new(),
             globals: Symbols::default(),
             output: Output::new(stdout),
             autoloaders: Vec::new(),
@@ -119,6 +109,7 @@ impl Request {
             collected: 0,
             is_collecting: false,
             precision: 14,
+            allows_short_tags: true,
             time_limit: 0,
             ini_changes: 0,
             settings: Settings::default(),
@@ -145,6 +136,11 @@ impl Vm {
         self.reserved = std::ptr::null_mut();
         self.nesting = 0;
         self.generator = std::ptr::null();
+    }
+
+    /// How many requests came before this one.
+    pub fn request_number(&self) -> u64 {
+        self.engine.requests
     }
 
     /// The request's one value of a library's own type.

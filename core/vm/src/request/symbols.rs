@@ -9,6 +9,7 @@ use jitlab_runtime::{Array, Key, Str, Tag, Value};
 
 use crate::Vm;
 use crate::call::frame::Frame;
+use crate::code::cache::KeyPosition;
 
 #[derive(Clone, Default)]
 pub struct Symbols(Rc<UnsafeCell<Array>>);
@@ -29,6 +30,21 @@ impl Symbols {
     pub fn find_defined(&self, name: &Str) -> Option<*mut Value> {
         // SAFETY: as in `place`.
         self.find(name).filter(|&place| unsafe { !(*place).is_undef() })
+    }
+
+    /// As [`Self::find_defined`], looking first where the variable was last found.
+    #[inline(always)]
+    pub(crate) fn find_defined_by_position(&self, name: &Str, position: &KeyPosition) -> Option<*mut Value> {
+        let place = self.with_table(|table| {
+            if table.value_if_key_at(position.get(), name).is_none() {
+                position.note_move_to(table.position_of_name(name)?);
+            }
+            Some(std::ptr::from_mut(table.value_at_mut(position.get())))
+        })?;
+        // SAFETY: it points into the table.
+        let place = followed(unsafe { &mut *place });
+        // SAFETY: as in `place`.
+        (!unsafe { &*place }.is_undef()).then_some(place)
     }
 
     /// The variable, made null if it was undefined. The pointer is good until the next change to the table.

@@ -89,7 +89,7 @@ impl Vm {
             let class = Class::of(object);
             let called = self.frames().next().and_then(Frame::called_class);
             let mut is_alias = |name: &[u8]| {
-                self.find_class(name, false).is_ok_and(|other| other.is_some_and(|other| class.is_a(other)))
+                self.existing_class(name).is_some_and(|other| class.is_a(other))
             };
             if ty.admits(class, called) || ty.decl.classes.iter().any(|names| names.iter().all(|name| is_alias(name))) {
                 ty.remember_if_admitted(class);

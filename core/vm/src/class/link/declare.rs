@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 
 use jitlab_bytecode::{ClassDecl, ClassId, ClassKind, Modifiers, stand_ins};
-use jitlab_runtime::Value;
+use jitlab_runtime::{Str, Value};
 
 use super::compatibility::{Check, Verdict, Violation};
 use super::precedent::Precedent;
@@ -47,42 +47,42 @@ struct Unfinished {
 impl Vm {
     /// Runs a class's declaration, unless it was hoisted, or is anonymous and has run before.
     pub(crate) fn declare_class(&mut self, unit: &'static Unit, id: ClassId) -> Result<&'static Class> {
-        let (known, decl) = (unit.classes[id.0 as usize].declared, unit.program.class(id));
-        if let Some(class) = self.declared(known) {
+        let site = &unit.classes[id.0 as usize];
+        if let Some(class) = self.declared(site.declared) {
             return Ok(class);
         }
         if let Some(class) = self.declare_by_precedent(unit, id) {
             return Ok(class);
         }
+        let decl = unit.program.class(id);
         let is_anonymous = decl.modifiers.contains(Modifiers::ANONYMOUS);
-        if let Some(existing) = self.owner_of_name(&decl.name).filter(|_| !is_anonymous) {
+        if let Some(existing) = self.owner_of_name(&site.name).filter(|_| !is_anonymous) {
             return Err(self.refuse((unit, decl), Violation::new(redeclaration(existing))));
         }
         let class = self.declare(unit, id, false)?.expect("only a hoisted class is put off");
-        self.fill(known, is_anonymous.then_some(class));
+        self.fill(site.declared, is_anonymous.then_some(class));
         Ok(class)
     }
 
     /// Declares a class before its file runs, if nothing need be loaded for that.
     pub(crate) fn hoist_class(&mut self, unit: &'static Unit, id: ClassId) -> Result<()> {
+        let site = &unit.classes[id.0 as usize];
         if let Some(class) = self.declare_by_precedent(unit, id) {
-            self.fill(unit.classes[id.0 as usize].declared, Some(class));
+            self.fill(site.declared, Some(class));
             return Ok(());
         }
-        let decl = unit.program.class(id);
-        let has_parent =
-            decl.parent.as_ref().map_or(Ok(true), |name| self.find_class(name, false).map(|it| it.is_some()));
-        if has_parent?
-            && self.owner_of_name(&decl.name).is_none()
+        let has_parent = unit.program.class(id).parent.is_none() || self.find_class(&site.relatives[0], false)?.is_some();
+        if has_parent
+            && self.owner_of_name(&site.name).is_none()
             && let Some(class) = self.declare(unit, id, true)?
         {
-            self.fill(unit.classes[id.0 as usize].declared, Some(class));
+            self.fill(site.declared, Some(class));
         }
         Ok(())
     }
 
     fn declare_by_precedent(&mut self, unit: &'static Unit, id: ClassId) -> Option<&'static Class> {
-        let class = unit.classes[id.0 as usize].precedent.borrow().as_ref()?.class_if_it_applies(self)?;
+        let class = self.class_by_precedent(unit, id)?;
         if self.is_being_declared(&class.name) {
             return None;
         }
@@ -90,22 +90,26 @@ impl Vm {
         Some(class)
     }
 
+    fn class_by_precedent(&self, unit: &Unit, id: ClassId) -> Option<&'static Class> {
+        unit.classes[id.0 as usize].precedent.borrow().as_ref()?.class_if_it_applies(self)
+    }
+
     /// Built-in classes are trusted to keep the rules.
     pub(crate) fn declare_builtin_class(
         &mut self,
         unit: &'static Unit,
         builtin: &'static BuiltinClass,
-    ) -> Result<&'static Class> {
+    ) -> &'static Class {
         let origin = (unit, &unit.program.classes[0]);
-        let relatives = self.load_relatives(origin)?;
+        let relatives = self.load_relatives(unit, ClassId(0)).expect("a built-in class has built-in relatives");
         let linked = self.link_class(origin, relatives, Some(builtin));
         let (class, _) =
             linked.unwrap_or_else(|why| panic!("the built-in class {} does not link: {why}", builtin.name));
         self.fill_for_good(class.name_slot, Value::opaque(class));
-        Ok(class)
+        class
     }
 
-    fn owner_of_name(&mut self, name: &[u8]) -> Option<Origin> {
+    fn owner_of_name(&mut self, name: &Str) -> Option<Origin> {
         match self.find_class(name, false) {
             Ok(Some(class)) => class.origin,
             _ => self.unfinished(name).map(|unfinished| unfinished.origin),
@@ -192,7 +196,12 @@ impl Vm {
 
     fn link_and_check(&mut self, unit: &'static Unit, id: ClassId, is_hoisted: bool) -> Result<Option<&'static Class>> {
         let origin = (unit, unit.program.class(id));
-        let relatives = self.load_relatives(origin)?;
+        let relatives = self.load_relatives(unit, id)?;
+        if let Some(class) = self.class_by_precedent(unit, id) {
+            self.take_unfinished(|unfinished| std::ptr::eq(unfinished.origin.1, origin.1));
+            self.publish_class(class);
+            return Ok(Some(class));
+        }
         let linked = self.linked_class(unit, id, relatives);
         let linked = linked.map_err(|refusal| self.refuse(origin, Violation::new(refusal)))?;
         let class = linked.class;
@@ -241,11 +250,13 @@ impl Vm {
         deprecations.into_iter().try_for_each(|deprecation| self.report(deprecation)).map(|()| Some(class))
     }
 
-    fn load_relatives(&mut self, origin: Origin) -> Result<Relatives> {
-        let decl = origin.1;
-        let parent = decl.parent.as_ref().map(|name| self.relative(name, "Class")).transpose()?;
+    fn load_relatives(&mut self, unit: &'static Unit, id: ClassId) -> Result<Relatives> {
+        let decl = unit.program.class(id);
+        let (parent, others) = unit.classes[id.0 as usize].relatives.split_at(decl.parent.is_some().into());
+        let (traits, interfaces) = others.split_at(decl.traits.len());
+        let parent = parent.first().map(|name| self.relative(name, "Class")).transpose()?;
         let mut relatives = Relatives { parent, ..Relatives::default() };
-        for name in &decl.traits {
+        for name in traits {
             let used = self.relative(name, "Trait")?;
             if used.kind != ClassKind::Trait {
                 return Err(self.error(format!(
@@ -259,13 +270,13 @@ impl Vm {
                 relatives.traits.push(used);
             }
         }
-        for name in &decl.interfaces {
+        for name in interfaces {
             relatives.interfaces.push(self.relative(name, "Interface")?);
         }
         Ok(relatives)
     }
 
-    fn relative(&mut self, name: &[u8], kind: &str) -> Result<&'static Class> {
+    fn relative(&mut self, name: &Str, kind: &str) -> Result<&'static Class> {
         let found =
             self.find_class(name, true)?.or_else(|| self.unfinished(name).filter(|it| it.undecided.is_some())?.linked);
         found.ok_or_else(|| self.error(format!("{kind} \"{}\" not found", stand_ins::encode(name))))
@@ -280,7 +291,7 @@ impl Vm {
     fn load_wanted_classes(&mut self, class: &'static Class) -> Result<()> {
         while let Some(name) = self.state::<UnderWay>().wanted.pop_front() {
             self.state::<UnderWay>().wanted.retain(|&other| other != name);
-            if let Err(thrown) = self.find_class(name, true) {
+            if let Err(thrown) = self.find_class(&name.into(), true) {
                 let during = format!("{}, while autoloading {}", class.display_name(), shown_name(name));
                 return Err(self.uncaught_during_inheritance(thrown, &during));
             }
@@ -327,7 +338,7 @@ impl Vm {
 
 fn diagnostic(level: Level, (unit, decl): Origin, violation: Violation) -> Diagnostic {
     let (file, line) = violation.place.unwrap_or_else(|| (unit.file.to_str(), decl.line));
-    Diagnostic { level, message: jitlab_runtime::Str::from_formatted(&violation.message), file, line }
+    Diagnostic { level, message: Str::from_formatted(&violation.message), file, line }
 }
 
 fn redeclaration((unit, decl): Origin) -> String {

@@ -22,7 +22,7 @@ impl Precedent {
             return None;
         }
         let mut relatives = SmallVec::new();
-        for name in decl.parent.iter().chain(&decl.traits).chain(&decl.interfaces) {
+        for name in decl.relatives() {
             let slot = vm.class_slot(name);
             relatives.push((slot, vm.class_in(slot)?));
         }

@@ -65,7 +65,7 @@ impl Composition {
 
 impl<'a> Rules<'a> {
     fn used_trait(&mut self, name: &[u8]) -> std::result::Result<&'static Class, Refusal> {
-        let Ok(Some(class)) = self.vm.find_class(name, false) else {
+        let Some(class) = self.vm.existing_class(name) else {
             return Err(format!("Could not find trait {}", shown_name(name)));
         };
         if class.kind != ClassKind::Trait {

@@ -200,7 +200,7 @@ impl<'a> Subtyping<'a> {
 
     fn find(&mut self, name: &[u8]) -> Option<Known> {
         self.vm.note_lookup();
-        if let Ok(Some(class)) = self.vm.find_class(name, false) {
+        if let Some(class) = self.vm.existing_class(name) {
             return Some(Known::Linked(class));
         }
         let (decl, class) = self.vm.rely_on_unfinished_class(name)?;

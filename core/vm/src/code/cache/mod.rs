@@ -103,9 +103,9 @@ caches! {
     closures, closures_mut: Callees => InitCallable,
     closure_function, closure_function_mut: OnceCell<&'static Function> => MakeClosure,
     type_check, type_check_mut: TypeCheck => CheckParam | CheckReturn,
-    /// For a key that is a literal string.
+    /// For a key, or a global's name, that is a literal string.
     key_position, key_position_mut: KeyPosition =>
-        GetDim | GetDimQuiet | GetListItem | IssetDim | DimPlace | SetDim | UpdateDim | UnsetDim,
+        GetDim | GetDimQuiet | GetListItem | IssetDim | DimPlace | SetDim | UpdateDim | UnsetDim | VariablePlace,
     /// The string keys that the array starts with, each holding null.
     array_plan, array_plan_mut: Option<Array> => NewArray,
     /// Backward jumps, suspensions, and calls whose returns are counted use it.

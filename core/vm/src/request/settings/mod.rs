@@ -114,6 +114,9 @@ impl Vm {
                 super::memory_limit::set_memory_limit(self.ini_number(name).try_into().unwrap_or(usize::MAX))
             }
             "precision" => self.request.precision = self.ini_number(name) as i32,
+            "realpath_cache_size" => self.engine.real_paths.room = self.ini_number(name).try_into().unwrap_or(0),
+            "realpath_cache_ttl" => self.engine.real_paths.lifetime = self.ini_number(name),
+            "short_open_tag" => self.request.allows_short_tags = self.ini_is_on(name),
             "zend.enable_gc" => self.request.collector_enabled = self.ini_is_on(name),
             _ => {}
         }
