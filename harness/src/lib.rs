@@ -85,7 +85,7 @@ impl Jitlab {
 
     fn dispatch(mut self) -> anyhow::Result<ExitCode> {
         std::mem::take(&mut self.additions).install().map_err(anyhow::Error::msg)?;
-        match Cli::parse().command {
+        match Cli::parse_from(cli::php::command_line()?).command {
             Command::Run(args) => run::run(args, self.into_opcode_hooks()?),
             Command::Cgi(args) => commands::cgi::cgi(args, self.into_opcode_hooks()?),
             Command::Compile(args) => run::compile(args),

@@ -36,7 +36,7 @@ mod web;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Engine, Value};
 
-pub use process::settings::configure;
+pub use process::settings::{INI_FILE, configure};
 pub use web::cgi;
 
 pub fn libraries() -> Vec<&'static Library> {

@@ -4,6 +4,7 @@ pub(crate) mod flags;
 pub(crate) mod inputs;
 pub(crate) mod measuring;
 pub(crate) mod output;
+pub(crate) mod php;
 pub(crate) mod sides;
 
 use std::convert::Infallible;
@@ -27,7 +28,7 @@ pub(crate) struct Cli {
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Run a PHP script, as `php -n` does
-    #[command(override_usage = "jitlab run [OPTIONS] <FILE> [ARGS]...")]
+    #[command(override_usage = "jitlab run [OPTIONS] [FILE] [ARGS]...")]
     #[command(after_help = "Example: jitlab run --backend cranelift -d memory_limit=1G script.php first-argument")]
     Run(RunArgs),
     /// Serve a web request, as `php-cgi -n` does, or repeat it on warm code
@@ -129,9 +130,11 @@ pub(crate) struct RunArgs {
     /// How `jitlab bench` asks its children to mark phases for Callgrind; not part of the contract
     #[arg(long, hide = true, value_enum)]
     pub(crate) count_phases: Option<Scope>,
-    /// The script; everything after it is the script's own
-    #[arg(value_name = "FILE", required = true, trailing_var_arg = true)]
+    /// The script, which otherwise comes on stdin; everything after it is the script's own
+    #[arg(value_name = "FILE", trailing_var_arg = true)]
     pub(crate) script_and_args: Vec<OsString>,
+    #[command(flatten)]
+    pub(crate) php: php::PhpFlags,
     #[command(flatten)]
     pub(crate) engine: EngineFlags,
 }

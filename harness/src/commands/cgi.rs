@@ -8,6 +8,7 @@ use clap::Args;
 use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
 
 use super::run::StatsFile;
+use crate::cli::php::IniFile;
 use crate::cli::{EngineFlags, ini_setting, inputs};
 use crate::engine::requests::{self, Repeats};
 
@@ -27,6 +28,8 @@ pub(crate) struct CgiArgs {
     #[arg(value_name = "SCRIPT")]
     script: PathBuf,
     #[command(flatten)]
+    ini_file: IniFile,
+    #[command(flatten)]
     engine: EngineFlags,
 }
 
@@ -43,7 +46,8 @@ pub(crate) fn cgi(args: CgiArgs, hooks: OpcodeHooks) -> Result<ExitCode> {
     inputs::require_script(&args.script)?;
     let stats_file = args.stats.as_deref().map(StatsFile::reserve).transpose()?;
     let repeats = args.repeats.unwrap_or(Repeats { warmup: 0, timed: 1 });
-    let served = requests::serve(&options, &args.script, &args.ini, repeats, hooks).map_err(|why| anyhow!(why))?;
+    let ini = args.ini_file.followed_by(&args.ini)?;
+    let served = requests::serve(&options, &args.script, &ini, repeats, hooks).map_err(|why| anyhow!(why))?;
     if args.repeats.is_some() {
         tell!("\nElapsed time: {:.6} sec", served.elapsed.as_secs_f64());
     }

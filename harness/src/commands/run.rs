@@ -1,33 +1,81 @@
 //! `jitlab run` and `jitlab compile`: hand PHP files to the engine, and pass on its status and counters.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io::{self, IsTerminal, Read};
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
 
+use crate::cli::php::{self, PhpFlags};
 use crate::cli::{CompileArgs, RunArgs, inputs};
-use crate::engine::{self, Stats, callgrind_marks};
+use crate::engine::{self, Script, Stats, Task, callgrind_marks};
 
 /// PHP's exit status after a fatal error.
 const FATAL_ERROR: u8 = 255;
+/// In place of a script's name.
+const STDIN: &str = "-";
+const LIST_EXTENSIONS: &str = r#"
+    $names = get_loaded_extensions();
+    natcasesort($names);
+    echo "[PHP Modules]\n", implode("\n", $names), "\n\n[Zend Modules]\n\n";
+"#;
 
 pub(crate) fn run(args: RunArgs, hooks: OpcodeHooks) -> Result<ExitCode> {
     let options = args.engine.options()?;
-    let (script, script_args) = args.script_and_args.split_first().expect("clap requires FILE");
-    let script = Path::new(script);
-    inputs::require_script(script)?;
+    let task = task_of(&args.php, args.script_and_args)?;
+    let ini = args.php.ini_file.followed_by(&args.ini)?;
     let stats_file = args.stats.as_deref().map(StatsFile::reserve).transpose()?;
 
     let on_phase = callgrind_marks::observer(args.count_phases);
-    let (status, stats) =
-        engine::run(&options, script, script_args, &args.ini, on_phase, hooks).map_err(|why| anyhow!(why))?;
+    let (status, stats) = engine::run(&options, &task, &ini, on_phase, hooks).map_err(|why| anyhow!(why))?;
     if let Some(file) = stats_file {
         file.write(&stats)?;
     }
     // The kernel keeps only the low byte of PHP's status too.
     Ok(ExitCode::from(status as u8))
+}
+
+/// `words` are what follows the flags.
+fn task_of(flags: &PhpFlags, mut words: Vec<OsString>) -> Result<Task> {
+    if flags.shows_version {
+        let version = env!("CARGO_PKG_VERSION");
+        return Ok(Task::Code(
+            format!("printf(\"PHP %s (cli) (jitlab {version})\\n\", PHP_VERSION);").into(),
+            Vec::new(),
+        ));
+    }
+    if flags.lists_extensions {
+        return Ok(Task::Code(LIST_EXTENSIONS.into(), Vec::new()));
+    }
+    if let Some(code) = &flags.code {
+        return Ok(Task::Code(code.clone(), words));
+    }
+    match &flags.file {
+        Some(file) => words.insert(0, file.clone()),
+        None if words.is_empty() || php::follows_separator(words.len()) => words.insert(0, STDIN.into()),
+        None => {}
+    }
+    if flags.lints {
+        return words.into_iter().map(read_script).collect::<Result<_>>().map(Task::Lint);
+    }
+    let script = read_script(words.remove(0))?;
+    Ok(Task::Run(script, words))
+}
+
+fn read_script(name: OsString) -> Result<Script> {
+    if name == STDIN {
+        ensure!(!io::stdin().is_terminal(), "name a script, or pipe one in; `--help` says more");
+        let mut source = Vec::new();
+        io::stdin().read_to_end(&mut source).context("could not read the script from stdin")?;
+        return Ok(Script { path: None, source });
+    }
+    let path = PathBuf::from(name);
+    inputs::require_script(&path)?;
+    let source = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Script { path: Some(path), source })
 }
 
 pub(crate) fn compile(args: CompileArgs) -> Result<ExitCode> {

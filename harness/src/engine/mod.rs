@@ -5,18 +5,20 @@ mod backends;
 pub(crate) mod callgrind_marks;
 mod debugger;
 pub(crate) mod inspect;
+mod launcher;
 mod phases;
 pub(crate) mod processor;
 pub(crate) mod requests;
 mod settings;
 mod stats;
+mod task;
 
 use std::cell::RefCell;
-use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use clap::ValueEnum;
+use jitlab_bytecode::Literal;
 use jitlab_jit::{CodeGen, Jit, Settings, Watched, Watcher};
 use jitlab_optimizer::Pipeline;
 use jitlab_runtime::memory::heap;
@@ -29,6 +31,8 @@ pub(crate) use backends::{Backend, Tiers};
 pub(crate) use settings::tunables;
 use settings::{Debugging, Tuning};
 pub(crate) use stats::{CompiledRegion, SlowPath, Stats, file_of, name_of};
+
+pub(crate) use task::{Script, Task, run};
 
 use self::callgrind_marks::{jit_compile, php_compile};
 use crate::api::hook;
@@ -146,27 +150,6 @@ pub(crate) enum Boundary {
     End,
 }
 
-/// Runs a script as `php -n` would, and gives its exit status.
-pub(crate) fn run(
-    options: &EngineOptions,
-    script: &Path,
-    args: &[OsString],
-    ini: &[(String, String)],
-    on_phase: fn(Phase, Boundary),
-    hooks: OpcodeHooks,
-) -> Result<(i32, Stats), String> {
-    let source = read_source(script)?;
-    let arguments = std::iter::once(script.as_os_str()).chain(args.iter().map(OsString::as_os_str));
-    let arguments: Vec<&[u8]> = arguments.map(OsStr::as_encoded_bytes).collect();
-    let mut engine = Engine::start(options, ServerApi::CommandLine, ini, on_phase, hooks, Vec::new())?;
-    if let Some(jit) = engine.jit.take() {
-        jit.install(&mut engine.vm);
-    }
-    let status = engine.vm.run_script(script, &source, &arguments);
-    engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
-    Ok((status, engine.finish()))
-}
-
 /// JIT-compiles every function of `files`, and runs nothing.
 pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stats, String> {
     let mut engine = Engine::without_limits(options, Vec::new())?;
@@ -244,6 +227,8 @@ impl Engine {
         let pipeline = options.pipeline()?;
         let stdout = Box::new(open_stdout()?);
         let mut vm = Context::new(jitlab_vm::Options { pipeline, libraries, stdout, around_compile });
+        let own_options = options.clone();
+        vm.engine.define_on_demand("PHP_BINARY", move || Literal::Str(launcher::php_binary(&own_options).into()));
         jitlab_stdlib::configure(&mut vm, ini)?;
         vm.engine.state::<phases::Listener>().0 = Some(on_phase);
         vm.engine.has_fast_paths = tuning.debugging.has_fast_paths;

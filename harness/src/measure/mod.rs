@@ -1,7 +1,7 @@
 //! What `bench` and `ab` share: measures every workload on every configuration, each time in a fresh process whose
 //! output is checked, and fills a results folder.
 
-mod cache;
+pub(crate) mod cache;
 mod callgrind;
 mod configuration;
 mod destination;

@@ -6,6 +6,7 @@ mod commands;
 mod damaged_input;
 mod engines;
 mod generated;
+mod habits;
 mod heap;
 mod hooks;
 mod inspection;

@@ -160,7 +160,8 @@ impl<'a> Compiler<'a> {
             MagicConstKind::File => file.clone(),
             MagicConstKind::Dir => match file.iter().rposition(|&byte| byte == b'/') {
                 Some(slash) => file[..slash.max(1)].into(),
-                None => self.bytes("."),
+                // Code from the command line or from stdin.
+                None => std::env::current_dir().unwrap_or(".".into()).as_os_str().as_encoded_bytes().into(),
             },
             MagicConstKind::Namespace => self.bytes(&self.namespace.name),
             MagicConstKind::Class if in_trait.is_some() => return None,

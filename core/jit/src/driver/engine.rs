@@ -170,7 +170,15 @@ impl Jit {
         let own_counter = is_first_tier.then(|| Rc::new(Cell::new(self.settings.promotion_threshold.into())));
         // The code has the counter's address, and the JIT keeps the counter for as long as the code.
         let counter = own_counter.as_ref().or(vm.watches_time().then_some(&self.turns_left)).map(|it| it.as_ptr());
-        self.regions.push(Compiled { function, start, generation, size: 0, counter: own_counter, counted_since: vm.request_number(), is_discarded: false });
+        self.regions.push(Compiled {
+            function,
+            start,
+            generation,
+            size: 0,
+            counter: own_counter,
+            counted_since: vm.request_number(),
+            is_discarded: false,
+        });
         let first_address = self.memory.next_address();
         let exits = RefCell::new(std::mem::take(&mut self.exits));
         let unit = Unit {

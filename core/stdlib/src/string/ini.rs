@@ -235,7 +235,7 @@ pub(crate) fn command_line_value(vm: &mut Vm, text: &[u8]) -> std::result::Resul
     value.filter(|_| matches!(reader.rest, [] | [b';', ..])).ok_or_else(|| syntax_error(reader.rest))
 }
 
-fn parse(vm: &mut Vm, text: &[u8], origin: &str, has_sections: bool, mode: i64) -> Result<OrFalse<Array>> {
+pub(crate) fn parse(vm: &mut Vm, text: &[u8], origin: &str, has_sections: bool, mode: i64) -> Result<OrFalse<Array>> {
     if !(NORMAL..=TYPED).contains(&mode) {
         return Err(value_error(vm, 3, "must be one of INI_SCANNER_NORMAL, INI_SCANNER_RAW, or INI_SCANNER_TYPED"));
     }

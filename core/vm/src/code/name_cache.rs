@@ -142,8 +142,12 @@ impl Vm {
     /// What `$object->name` means to code in `scope`.
     #[inline]
     pub(crate) fn lookup_property(&mut self, class: &Class, name: &Str, scope: Option<&'static Class>) -> Lookup {
-        let Ok(found) =
-            self.engine.cache.lookups.properties.member::<Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
+        let Ok(found) = self
+            .engine
+            .cache
+            .lookups
+            .properties
+            .member::<Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
         found
     }
 

@@ -8,6 +8,7 @@ pub(crate) mod slots;
 pub(crate) mod units;
 
 use std::any::Any;
+use std::cell::LazyCell;
 
 use indexmap::IndexMap;
 use jitlab_bytecode::Literal;
@@ -77,7 +78,7 @@ pub struct Engine {
 }
 
 pub(crate) struct BuiltinConstant {
-    pub value: Literal,
+    pub value: LazyCell<Literal, Box<dyn FnOnce() -> Literal>>,
     /// What follows "is deprecated" in the message.
     pub deprecation: Option<&'static str>,
 }
@@ -135,7 +136,13 @@ impl Engine {
             Kind::Str(text) => Literal::Str(text[..].into()),
             other => panic!("a built-in constant is a scalar, and not {other:?}"),
         };
-        self.builtin_constants.insert(name.as_ref().into(), BuiltinConstant { value, deprecation: None });
+        self.define_on_demand(name, || value);
+    }
+
+    /// As [`Self::define`], for a value that is worked out only if a program names the constant.
+    pub fn define_on_demand(&mut self, name: impl AsRef<[u8]>, value: impl FnOnce() -> Literal + 'static) {
+        let constant = BuiltinConstant { value: LazyCell::new(Box::new(value)), deprecation: None };
+        self.builtin_constants.insert(name.as_ref().into(), constant);
     }
 
     /// `reason` follows "is deprecated" in the message.

@@ -161,6 +161,18 @@ impl Vm {
         self.run_unit(unit, Some(self.request.globals.clone())).map(drop)
     }
 
+    /// As [`Self::run_main`], for code that is in no file.
+    pub(crate) fn run_source(&mut self, name: &Str, source: &[u8], kind: SourceKind) -> Result<()> {
+        let unit = self.unit_of_source(name, source, kind)?;
+        self.run_unit(unit, Some(self.request.globals.clone())).map(drop)
+    }
+
+    /// Does all that comes before a file's first statement.
+    pub(crate) fn compile_and_hoist(&mut self, name: &Str, source: &[u8]) -> Result<()> {
+        let unit = self.unit_of_source(name, source, SourceKind::File)?;
+        self.declare_hoisted(unit)
+    }
+
     /// Runs a file's code on the given variables, in the running function's scope.
     fn run_top_level(&mut self, unit: &'static Unit, symbols: Option<Symbols>) -> Result<Value> {
         let scope = self.scope();

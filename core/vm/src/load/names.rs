@@ -58,7 +58,11 @@ impl Vm {
         hoisted.iter().try_for_each(|&(function, slot)| self.publish_function(function, slot))
     }
 
-    fn function_to_declare(&mut self, unit: &'static Unit, id: FunctionId) -> (&'static Function, RequestSlot<Function>) {
+    fn function_to_declare(
+        &mut self,
+        unit: &'static Unit,
+        id: FunctionId,
+    ) -> (&'static Function, RequestSlot<Function>) {
         unit.pin();
         let function = self.function_in_scope(unit, id, None);
         (function, *function.name_slot.get_or_init(|| self.function_slot(&function.name)))
@@ -232,8 +236,7 @@ impl Vm {
     }
 
     pub fn builtin_class(&mut self, name: &str) -> &'static Class {
-        self.existing_class(name.as_bytes())
-            .unwrap_or_else(|| panic!("there is no built-in class {name}"))
+        self.existing_class(name.as_bytes()).unwrap_or_else(|| panic!("there is no built-in class {name}"))
     }
 
     /// `stdClass`.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jitlab_compiler::SourceKind;
 use jitlab_runtime::{Object, Str, Value};
 
 use super::FAILURE;
@@ -13,21 +14,54 @@ impl Vm {
     /// Runs a script as `php` does, and gives the exit status. `arguments` becomes `$argv`.
     pub fn run_script(&mut self, path: &Path, source: &[u8], arguments: &[&[u8]]) -> i32 {
         self.run_request(path, source, |vm| {
-            vm.define_superglobals(arguments);
+            vm.define_superglobals(arguments, true);
             Ok(())
         })
     }
 
     /// As [`Self::run_script`]. `read_input` defines the superglobals.
     pub fn run_request(&mut self, path: &Path, source: &[u8], read_input: impl Fn(&mut Self) -> Result<()>) -> i32 {
-        let mut status = 0;
         let file = self.note_included(path);
-        self.run_stage(&mut status, |vm| {
+        self.run_stages(|vm| {
             read_input(vm)?;
-            vm.run_automatic_file("auto_prepend_file")?;
-            vm.run_main(&file, source)?;
-            vm.run_automatic_file("auto_append_file")
-        });
+            vm.between_automatic_files(|vm| vm.run_main(&file, source))
+        })
+    }
+
+    /// As [`Self::run_script`], for a script that has come on stdin.
+    pub fn run_piped_script(&mut self, source: &[u8], arguments: &[&[u8]]) -> i32 {
+        self.run_stages(|vm| {
+            vm.define_superglobals(arguments, false);
+            vm.between_automatic_files(|vm| vm.run_source(&"Standard input code".into(), source, SourceKind::File))
+        })
+    }
+
+    /// As `php -r`.
+    pub fn run_code(&mut self, code: &[u8], arguments: &[&[u8]]) -> i32 {
+        self.run_stages(|vm| {
+            vm.define_superglobals(arguments, false);
+            vm.run_source(&"Command line code".into(), code, SourceKind::Eval)
+        })
+    }
+
+    /// As `php -l`.
+    pub fn check_syntax(&mut self, name: &[u8], source: &[u8]) -> i32 {
+        let status = self.run_stages(|vm| vm.compile_and_hoist(&name.into(), source));
+        let verdict: &[u8] = if status == 0 { b"No syntax errors detected in " } else { b"Errors parsing " };
+        self.request.output.write(&[verdict, name, b"\n"].concat());
+        self.request.output.flush();
+        status
+    }
+
+    fn between_automatic_files(&mut self, main: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.run_automatic_file("auto_prepend_file")?;
+        main(self)?;
+        self.run_automatic_file("auto_append_file")
+    }
+
+    fn run_stages(&mut self, first: impl Fn(&mut Self) -> Result<()>) -> i32 {
+        let mut status = 0;
+        self.run_stage(&mut status, first);
         self.run_stage(&mut status, Self::run_shutdown_functions);
         self.run_stage(&mut status, Self::destruct_everything);
         while !self.request.output.buffers.is_empty() {

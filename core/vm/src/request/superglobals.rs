@@ -19,9 +19,10 @@ struct Defined {
 struct RequestVariables(Array);
 
 impl Vm {
-    pub(crate) fn define_superglobals(&mut self, arguments: &[&[u8]]) {
+    pub(crate) fn define_superglobals(&mut self, arguments: &[&[u8]], is_in_file: bool) {
         let argv: Array = arguments.iter().copied().collect();
-        let server = if self.variables_order_has(b'S') { server_variables(arguments, &argv) } else { Array::new() };
+        let server =
+            if self.variables_order_has(b'S') { server_variables(arguments, &argv, is_in_file) } else { Array::new() };
         self.request.globals.replace(&"argv".into(), (&argv).into());
         self.request.globals.replace(&"argc".into(), argv.len().into());
         for name in ["_GET", "_POST", "_COOKIE", "_FILES"] {
@@ -63,11 +64,14 @@ pub fn environment() -> Array {
     variables
 }
 
-fn server_variables(arguments: &[&[u8]], argv: &Array) -> Array {
+fn server_variables(arguments: &[&[u8]], argv: &Array, is_in_file: bool) -> Array {
     let mut server = environment();
-    for name in ["PHP_SELF", "SCRIPT_NAME", "SCRIPT_FILENAME", "PATH_TRANSLATED"] {
-        server.insert_named(name, arguments.first().copied());
-    }
+    let script = arguments.first().copied();
+    server.insert_named("PHP_SELF", script);
+    server.insert_named("SCRIPT_NAME", script);
+    let file = if is_in_file { script } else { Some(&b""[..]) };
+    server.insert_named("SCRIPT_FILENAME", file);
+    server.insert_named("PATH_TRANSLATED", file);
     server.insert_named("DOCUMENT_ROOT", "");
     add_request_time(&mut server);
     server.insert_named("argv", argv);

@@ -88,9 +88,7 @@ impl Vm {
         if let Some(object) = value.as_object() {
             let class = Class::of(object);
             let called = self.frames().next().and_then(Frame::called_class);
-            let mut is_alias = |name: &[u8]| {
-                self.existing_class(name).is_some_and(|other| class.is_a(other))
-            };
+            let mut is_alias = |name: &[u8]| self.existing_class(name).is_some_and(|other| class.is_a(other));
             if ty.admits(class, called) || ty.decl.classes.iter().any(|names| names.iter().all(|name| is_alias(name))) {
                 ty.remember_if_admitted(class);
                 return Ok(true);

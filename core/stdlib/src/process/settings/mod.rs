@@ -26,7 +26,7 @@ pub(crate) static LIBRARY: Library = Library {
         get_include_path::BUILTIN,
         set_include_path::BUILTIN,
         php_ini_loaded_file::BUILTIN,
-        Builtin { name: "php_ini_scanned_files", ..php_ini_loaded_file::BUILTIN },
+        php_ini_scanned_files::BUILTIN,
     ],
     start: |engine| {
         crate::define_all(
@@ -45,6 +45,9 @@ struct Configuration(FxHashMap<Vec<u8>, Vec<u8>>);
 #[derive(Default)]
 struct StartingValues(FxHashMap<&'static str, Vec<u8>>);
 
+/// Among the flags, this name stands for `-c`. Its value is the file's path, as it is.
+pub const INI_FILE: &str = "cfg_file_path";
+
 /// Applies the `-d` flags of a command line, before any PHP runs. The error names a flag that is refused.
 pub fn configure(vm: &mut Vm, flags: &[(String, String)]) -> std::result::Result<(), String> {
     if cgi::is_cgi(vm) {
@@ -54,6 +57,10 @@ pub fn configure(vm: &mut Vm, flags: &[(String, String)]) -> std::result::Result
         }
     }
     for (name, text) in flags {
+        if name == INI_FILE {
+            read_ini_file(vm, text)?;
+            continue;
+        }
         let value = ini::command_line_value(vm, text.as_bytes()).map_err(|fault| {
             format!("-d {name}={text}: {fault}; put the value in double quotes to have it as it is")
         })?;
@@ -81,6 +88,17 @@ pub fn configure(vm: &mut Vm, flags: &[(String, String)]) -> std::result::Result
             vm.raise(level, message).expect("there is no error handler yet");
         }
     }
+    Ok(())
+}
+
+fn read_ini_file(vm: &mut Vm, path: &str) -> std::result::Result<(), String> {
+    let text = std::fs::read(path).map_err(|error| format!("could not read {path}: {error}"))?;
+    let entries = ini::parse(vm, &text, path, false, 0).expect("there is no error handler yet");
+    let entries = entries.0.ok_or_else(|| format!("{path} has a syntax error"))?;
+    let values = entries.iter().filter_map(|(name, value)| Some((name.to_str().to_vec(), value.as_str()?.to_vec())));
+    let configuration = &mut vm.state::<Configuration>().0;
+    configuration.extend(values);
+    configuration.insert(INI_FILE.into(), path.into());
     Ok(())
 }
 
@@ -188,7 +206,13 @@ pub(crate) fn get_cfg_var(vm: &mut Vm, option: &Str) -> OrFalse<Str> {
 }
 
 #[builtin]
-fn php_ini_loaded_file() -> OrFalse<Str> {
+fn php_ini_loaded_file(vm: &mut Vm) -> OrFalse<Str> {
+    OrFalse(configured(vm, INI_FILE.as_bytes()))
+}
+
+/// No folder is searched for more settings.
+#[builtin]
+fn php_ini_scanned_files() -> OrFalse<Str> {
     OrFalse(None)
 }
 

@@ -71,7 +71,8 @@ impl Vm {
             self.fill(site.declared, Some(class));
             return Ok(());
         }
-        let has_parent = unit.program.class(id).parent.is_none() || self.find_class(&site.relatives[0], false)?.is_some();
+        let has_parent =
+            unit.program.class(id).parent.is_none() || self.find_class(&site.relatives[0], false)?.is_some();
         if has_parent
             && self.owner_of_name(&site.name).is_none()
             && let Some(class) = self.declare(unit, id, true)?
