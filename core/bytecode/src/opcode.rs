@@ -181,7 +181,8 @@ opcodes! {
     UnsetDim: Nothing [Place, Read] Unused Next Maybe [ELEMENT];
 
     GetProp: Value [Read, Read] Unused Next Maybe [PROPERTY];
-    GetPropQuiet: Value [Quiet, Read] Unused Next Maybe [PROPERTY];
+    /// With `x` = 1 it is the last link of `empty`, which a built-in class may answer its own way.
+    GetPropQuiet: Value [Quiet, Read] Number Next Maybe [PROPERTY];
     IssetProp: Value [Quiet, Read] Unused Next Maybe [PROPERTY];
     PropPlace: Place [Place, Read] Access Next Maybe [PROPERTY];
     SetProp: Value [Place, Read, Read] Unused Next Maybe [PROPERTY];

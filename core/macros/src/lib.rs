@@ -94,6 +94,8 @@ struct Wrapper {
     arguments: Vec<TokenStream>,
     result_type: TokenStream,
     declared_result: TokenStream,
+    has_firm_result: bool,
+    deprecation: Option<TokenStream>,
     has_object: bool,
     uses_vm: bool,
     /// The function returns `OrBadArgument<T>`, and `result_type` is that `T`.
@@ -114,6 +116,16 @@ impl Wrapper {
         };
         let declared_result = optional(take_attribute(attributes, "returns")?);
         let mut wrapper = Self { result_type, declared_result, rejects_arguments, ..Self::default() };
+        wrapper.has_firm_result = take_flag(attributes, "firm");
+        if let Some(arguments) = take_attribute(attributes, "deprecation")? {
+            let deprecation = quote!({
+                let (since, advice) = (#arguments);
+                ::jitlab_vm::builtin::Deprecation { since, advice }
+            });
+            wrapper.uses_vm = true;
+            wrapper.extractions.push(quote!(::jitlab_vm::builtin::Deprecation::raise(#deprecation, vm)?;));
+            wrapper.deprecation = Some(deprecation);
+        }
         for input in &mut signature.inputs {
             match input {
                 FnArg::Typed(param) => wrapper.add(param, spell)?,
@@ -124,7 +136,8 @@ impl Wrapper {
     }
 
     fn declaration(&self, php_name: &str, entry: &Ident, options: &Options) -> TokenStream {
-        let Self { params, result_type, declared_result, .. } = self;
+        let Self { params, result_type, declared_result, has_firm_result, .. } = self;
+        let deprecation = optional(self.deprecation.clone());
         let effects = [("PURE", options.is_pure), ("THROWS", self.rejects_arguments), ("RUNS_PHP", self.needs_frame())];
         let effects = effects.iter().filter(|(_, applies)| *applies).map(|(name, _)| format_ident!("{name}"));
         let intrinsic = optional(options.intrinsic.as_ref().map(|it| quote!(::jitlab_vm::builtin::Intrinsic::#it)));
@@ -135,6 +148,8 @@ impl Wrapper {
                 params: &[#(#params),*],
                 returns: <#result_type as ::jitlab_vm::builtin::Returned>::TYPES,
                 declared_result: #declared_result,
+                has_firm_result: #has_firm_result,
+                deprecation: #deprecation,
                 declared_effects: ::jitlab_vm::builtin::Effects::empty()
                     #(.union(::jitlab_vm::builtin::Effects::#effects))*,
                 intrinsic: #intrinsic,
@@ -261,6 +276,11 @@ fn inside_or_bad_argument(ty: &Type) -> Option<TokenStream> {
 
 fn optional(value: Option<TokenStream>) -> TokenStream {
     value.map_or(quote!(None), |value| quote!(Some(#value)))
+}
+
+fn take_flag(attributes: &mut Vec<Attribute>, name: &str) -> bool {
+    let position = attributes.iter().position(|attribute| attribute.path().is_ident(name));
+    position.map(|position| attributes.remove(position)).is_some()
 }
 
 fn take_attribute(attributes: &mut Vec<Attribute>, name: &str) -> syn::Result<Option<TokenStream>> {

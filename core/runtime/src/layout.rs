@@ -35,6 +35,7 @@ pub const ARRAY_DATA: i32 = offset_of!(ArrayHeader, data) as i32;
 pub const ARRAY_ENTRY_SIZE: i32 = size_of::<Entry>() as i32;
 
 pub const OBJECT_CLASS: i32 = offset_of!(ObjectHeader, shape) as i32;
+pub const OBJECT_FLAGS: i32 = offset_of!(ObjectHeader, flags) as i32;
 pub const OBJECT_SLOTS: i32 = crate::object::HEADER as i32;
 
 pub const REF_VALUE: i32 = offset_of!(RefData, value) as i32;

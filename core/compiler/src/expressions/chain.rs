@@ -303,8 +303,9 @@ impl<'a> Compiler<'a> {
     /// The value that `empty` tests.
     pub(crate) fn operand_of_empty(&mut self, expr: &'a Expr<'a>) -> Operand {
         self.quietly(expr, self.f.next_temp());
-        if let (ExprKind::ArrayAccess(_), Some(last)) = (&unparenthesized(expr).kind, self.f.last_instr())
-            && last.op == Opcode::GetDimQuiet
+        if let (ExprKind::ArrayAccess(_) | ExprKind::PropertyAccess(_), Some(last)) =
+            (&unparenthesized(expr).kind, self.f.last_instr())
+            && matches!(last.op, Opcode::GetDimQuiet | Opcode::GetPropQuiet)
         {
             last.x = 1;
         }

@@ -149,7 +149,7 @@ fn coalescing_fetches_quietly() {
     let code = "$x = $a[1]->b ?? 2; $x = $a ?: 3;";
     assert_snapshot!(listing(code), @r#"
      0  t0 = GetDimQuiet.0 $a, 1
-     1  t0 = GetPropQuiet t0, "b"
+     1  t0 = GetPropQuiet.0 t0, "b"
      2  JumpIfType.!null ^t0 -> 5
      3  Free t0
      4  t0 = Move 2

@@ -37,6 +37,8 @@ bitflags::bitflags! {
         const PROXY = 1 << 6;
         /// Its native state is the VM's generator, which is asked for too often to be told by its type.
         const GENERATOR = 1 << 7;
+        /// It may be false. See [`Native::is_truthy`].
+        const OWN_TRUTH = 1 << 8;
     }
 }
 
@@ -48,6 +50,14 @@ pub trait Native: Any {
     /// The state for a clone of the object.
     fn duplicate(&self) -> Option<Box<dyn Native>> {
         None
+    }
+
+    /// Tells the state whose it has become. It is dropped before that object is freed.
+    fn attach(&self, _owner: &Object) {}
+
+    /// Asked only of an object with [`ObjectFlags::OWN_TRUTH`].
+    fn is_truthy(&self) -> bool {
+        true
     }
 }
 
@@ -158,6 +168,16 @@ impl Object {
         self.header().flags.intersects(flag)
     }
 
+    #[inline(always)]
+    pub fn is_truthy(&self) -> bool {
+        !self.has_flag(ObjectFlags::OWN_TRUTH) || self.own_truth()
+    }
+
+    #[cold]
+    fn own_truth(&self) -> bool {
+        self.native_state().is_none_or(Native::is_truthy)
+    }
+
     pub fn set_flag(&self, flag: ObjectFlags, on: bool) {
         // SAFETY: the object is alive, and its flags are never borrowed.
         let flags = unsafe { &mut (*self.0.as_ptr()).flags };
@@ -185,6 +205,16 @@ impl Object {
         unsafe { self.slot_ptr(index).replace(value) }
     }
 
+    /// Changes the array in a hidden slot, which becomes one if it is not. `change` must not run PHP, nor read the slot.
+    #[inline(always)]
+    pub fn with_array_in_slot<R>(&self, index: usize, change: impl FnOnce(&mut Array) -> R) -> R {
+        if self.slots()[index].tag() != Tag::Array {
+            self.replace_slot(index, Array::new().into());
+        }
+        // SAFETY: the slot exists and holds an array, and `change` cannot reach it again without running PHP.
+        change(unsafe { (*self.slot_ptr(index)).as_array_mut().unwrap_unchecked() })
+    }
+
     /// The properties that the class does not declare, all under string keys.
     pub fn dynamic_properties(&self) -> Option<&Array> {
         self.header().dynamic.as_ref()
@@ -198,6 +228,7 @@ impl Object {
 
     pub fn set_native(&self, state: Box<dyn Native>) {
         drop(self.take_native());
+        state.attach(self);
         self.replace_slot(0, Value::opaque(Box::into_raw(Box::new(state))));
         self.set_flag(ObjectFlags::HAS_NATIVE, true);
     }
@@ -212,6 +243,15 @@ impl Object {
     #[inline]
     pub fn native<T: Native>(&self) -> Option<&T> {
         (self.native_state()? as &dyn Any).downcast_ref()
+    }
+
+    /// The state, made on first use. The class reserves slot 0, and its state has no other type.
+    #[inline]
+    pub fn native_or_default<T: Native + Default>(&self) -> &T {
+        if !self.has_flag(ObjectFlags::HAS_NATIVE) {
+            self.set_native(Box::new(T::default()));
+        }
+        self.native().expect("an object's state has one type")
     }
 
     pub(crate) fn take_native(&self) -> Option<Box<dyn Native>> {

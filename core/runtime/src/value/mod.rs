@@ -344,7 +344,8 @@ impl Value {
             Kind::Float(value) => value != 0.0,
             Kind::Str(text) => crate::number::is_truthy_text(text),
             Kind::Array(array) => !array.is_empty(),
-            Kind::Object(_) | Kind::Resource(_) => true,
+            Kind::Object(object) => object.is_truthy(),
+            Kind::Resource(_) => true,
         }
     }
 

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use jitlab_runtime::number;
 use jitlab_vm::class::PropertyReader;
+use jitlab_vm::class::handlers::Purpose;
 use jitlab_vm::{Array, Class, Key, Kind, Number, Object, Result, Str, Value, Vm};
 use rustc_hash::FxHashSet;
 
@@ -122,7 +123,7 @@ impl Encoder<'_> {
             };
             return self.value(backing);
         }
-        if let Some(shown) = self.vm.own_array(object) {
+        if let Some(shown) = self.vm.own_array(object, Purpose::Cast) {
             let mut public = Array::new();
             // A leading NUL marks the name of a property that is not public.
             for (key, value) in

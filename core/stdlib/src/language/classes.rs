@@ -2,6 +2,7 @@
 
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::class::PropertyReader;
+use jitlab_vm::class::handlers::{Probe, Purpose};
 use jitlab_vm::{
     Array, Class, ClassKind, Kind, Object, Result, Str, Value, Visibility, Vm, builtin, builtins, type_name,
 };
@@ -102,6 +103,9 @@ fn property_exists(vm: &mut Vm, object_or_class: &Value, property: &Str) -> Resu
         return Ok(true);
     }
     let Some(object) = object_or_class.as_object() else { return Ok(false) };
+    if let Some(handlers) = vm.property_handlers(object, property) {
+        return Ok(!handlers.probe(vm, object, property, Probe::Isset)?.is_null());
+    }
     Ok(Class::has_visible_property(object, property, vm.scope()) || has_element_as_property(object, property))
 }
 
@@ -131,6 +135,9 @@ fn is_subclass_of(
 
 #[builtin]
 fn get_object_vars(vm: &mut Vm, object: &Object) -> Result<Array> {
+    if let Some(properties) = vm.own_array(object, Purpose::Enumeration) {
+        return Ok(properties);
+    }
     let mut properties = PropertyReader::visible(vm, object, vm.scope())?;
     let mut variables = Array::new();
     while let Some(property) = properties.next(vm)? {

@@ -32,6 +32,7 @@ mod tests;
 use std::cmp::Ordering;
 
 use jitlab_vm::builtin::{BuiltinClass, Library};
+use jitlab_vm::class::handlers::Handlers;
 use jitlab_vm::{Array, Class, Object, Thrown, Vm, builtin, builtins};
 
 pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY];
@@ -39,25 +40,35 @@ pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY];
 static LIBRARY: Library = Library {
     functions: builtins![pdo_drivers],
     classes: &[
-        BuiltinClass { methods: connection::Pdo::METHODS, hidden_slots: 1, ..php_class!("PDO") },
+        BuiltinClass {
+            methods: connection::Pdo::METHODS,
+            handlers: Some(&HANDLERS),
+            hidden_slots: 1,
+            ..php_class!("PDO")
+        },
         BuiltinClass { name: "Pdo\\Sqlite", methods: connection::Pdo::SQLITE_METHODS, ..php_class!("Sqlite") },
-        BuiltinClass { methods: statement::PdoStatement::METHODS, hidden_slots: 1, ..php_class!("PDOStatement") },
+        BuiltinClass {
+            methods: statement::PdoStatement::METHODS,
+            handlers: Some(&HANDLERS),
+            hidden_slots: 1,
+            ..php_class!("PDOStatement")
+        },
         BuiltinClass {
             methods: row::Row::METHODS,
+            handlers: Some(&row::HANDLERS),
             hidden_slots: 1,
-            ..BuiltinClass::new("PDORow", "final class PDORow implements ArrayAccess { public string $queryString; }")
+            ..BuiltinClass::new("PDORow", "final class PDORow { public string $queryString; }")
         },
         BuiltinClass::new(
             "PDOException",
             "class PDOException extends RuntimeException { protected $code = 0; public ?array $errorInfo = null; }",
         ),
     ],
-    start: |engine| engine.object_hooks.orders.push(|_, a, b| Ok(order(a, b))),
     ..Library::EMPTY
 };
 
 const DRIVER: &str = "sqlite";
-/// The slot of `$queryString` in a statement or a row, after that of the native state.
+/// The slot of `$queryString` in a statement, after that of the native state.
 const QUERY_STRING: usize = 1;
 
 #[builtin]
@@ -66,10 +77,7 @@ fn pdo_drivers() -> Array {
 }
 
 /// PDO's objects are equal only to themselves.
-fn order(a: &Object, b: &Object) -> Option<Ordering> {
-    let is_ours = matches!(&Class::of(a).root().name[..], b"PDO" | b"PDOStatement" | b"PDORow");
-    is_ours.then(|| if a.address() == b.address() { Ordering::Equal } else { Ordering::Greater })
-}
+const HANDLERS: Handlers = Handlers { compare: Some(|_, _, _| Ok(Some(Ordering::Greater))), ..Handlers::NONE };
 
 #[cold]
 fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {

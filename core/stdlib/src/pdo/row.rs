@@ -2,11 +2,12 @@
 
 use jitlab_runtime::{WeakObject, number};
 use jitlab_vm::builtin::{Receiver, methods};
+use jitlab_vm::class::handlers::{Handlers, PropertyHandlers, Purpose};
 use jitlab_vm::{Array, Native, Number, Object, Result, Str, Value, Vm};
 
 use super::errors::throw_plain;
 use super::statement::{PdoStatement, Statement};
-use super::{QUERY_STRING, uninitialized};
+use super::uninitialized;
 
 /// Holds the statement's object.
 struct View(Object);
@@ -35,8 +36,6 @@ impl Row {
         let class = vm.builtin_class("PDORow");
         let row = vm.instantiate(class)?;
         row.set_native(Box::new(View(object.clone())));
-        // Unset, so that reading it comes to `__get`.
-        row.replace_slot(QUERY_STRING, Value::UNDEF);
         statement.lazy_row.replace(Some(row.downgrade()));
         Ok(row)
     }
@@ -59,52 +58,60 @@ impl Row {
     fn construct(vm: &mut Vm, _this: &Object) -> Result<()> {
         Err(throw_plain(vm, "You may not create a PDORow manually"))
     }
+}
 
-    #[php("__get")]
-    fn get(&self, vm: &mut Vm, name: &Str) -> Result<Value> {
-        self.read(vm, name)
+pub(super) static HANDLERS: Handlers = Handlers {
+    get: Some(element),
+    isset: Some(|vm, row, offset| Ok(!element(vm, row, offset)?.is_null())),
+    set: Some(|vm, _, offset, _| {
+        Err(vm.error(if offset.is_undef() {
+            "Cannot append to PDORow offset"
+        } else {
+            "Cannot write to PDORow offset"
+        }))
+    }),
+    unset: Some(|vm, _, _| Err(vm.error("Cannot unset PDORow offset"))),
+    properties: Some(&Columns),
+    to_array: Some(|vm, row, purpose| if purpose == Purpose::Dump { dump(vm, row) } else { Some(Array::new()) }),
+    ..super::HANDLERS
+};
+
+fn element(vm: &mut Vm, row: &Object, offset: &Value) -> Result<Value> {
+    if offset.is_undef() {
+        return Err(vm.error("Cannot append to PDORow offset"));
     }
+    let name = vm.to_str(offset)?;
+    Columns.get(vm, row, &name)
+}
 
-    #[php("__isset")]
-    fn isset(&self, vm: &mut Vm, name: &Str) -> Result<bool> {
-        Ok(!self.read(vm, name)?.is_null())
-    }
-
-    #[php("__set")]
-    fn set(&self, vm: &mut Vm, _name: &Str, _value: &Value) -> Result<()> {
-        Err(vm.error("Cannot write to PDORow property"))
-    }
-
-    #[php("__unset")]
-    fn unset(&self, vm: &mut Vm, _name: &Str) -> Result<()> {
-        Err(vm.error("Cannot unset PDORow property"))
-    }
-
-    #[php("__debugInfo")]
-    fn debug_info(&self, vm: &mut Vm) -> Result<Array> {
-        let mut shown = crate::record([("queryString", (&self.0.sql).into())]);
-        for (column, name) in self.0.columns().iter().enumerate() {
+fn dump(vm: &mut Vm, row: &Object) -> Option<Array> {
+    let View(statement) = row.native()?;
+    let mut read = || {
+        let statement = PdoStatement::of_object(vm, statement)?;
+        let mut shown = crate::record([("queryString", (&statement.sql).into())]);
+        for (column, name) in statement.columns().iter().enumerate() {
             if **name != *b"queryString" {
-                shown.insert(name, self.0.value(vm, column)?);
+                shown.insert(name, statement.value(vm, column)?);
             }
         }
         Ok(shown)
+    };
+    // A dump cannot throw, so a row that cannot be read shows nothing.
+    read().or_else(|thrown| vm.catch(thrown).map(|_| Array::new())).ok()
+}
+
+struct Columns;
+
+impl PropertyHandlers for Columns {
+    fn get(&self, vm: &mut Vm, row: &Object, name: &Str) -> Result<Value> {
+        Row::of_object(vm, row)?.read(vm, name)
     }
 
-    fn offset_get(&self, vm: &mut Vm, offset: &Value) -> Result<Value> {
-        let name = vm.to_str(offset)?;
-        self.read(vm, &name)
+    fn set(&self, vm: &mut Vm, _row: &Object, _name: &Str, _value: Value) -> Result<()> {
+        Err(vm.error("Cannot write to PDORow property"))
     }
 
-    fn offset_exists(&self, vm: &mut Vm, offset: &Value) -> Result<bool> {
-        Ok(!self.offset_get(vm, offset)?.is_null())
-    }
-
-    fn offset_set(&self, vm: &mut Vm, offset: &Value, _value: &Value) -> Result<()> {
-        Err(vm.error(if offset.is_null() { "Cannot append to PDORow offset" } else { "Cannot write to PDORow offset" }))
-    }
-
-    fn offset_unset(&self, vm: &mut Vm, _offset: &Value) -> Result<()> {
-        Err(vm.error("Cannot unset PDORow offset"))
+    fn unset(&self, vm: &mut Vm, _row: &Object, _name: &Str) -> Result<()> {
+        Err(vm.error("Cannot unset PDORow property"))
     }
 }

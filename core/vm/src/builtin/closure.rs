@@ -213,6 +213,7 @@ pub(crate) static LIBRARY: Library = Library {
         source: "final class Closure {}",
         methods: builtins![bind, bind_to, call, from_callable, get_current],
         hidden_slots: 4,
+        handlers: None,
     }],
     ..Library::EMPTY
 };

@@ -30,6 +30,8 @@
 //!
 //! `#[builtin("name")]` gives another PHP name. A result is any [`Returned`], and `#[returns("?Closure")]` after
 //! `#[builtin]` gives the type that PHP declares where the Rust type says less. `#[returns("")]` declares none.
+//! `#[firm]` says that a method's result type is not tentative, and `#[deprecation("8.5", "use g() instead")]` makes each
+//! call raise PHP's deprecation.
 //!
 //! The signature also gives the built-in's [`Effects`]. One that takes `vm` may warn, throw and run PHP, so it gets a
 //! frame. One that only rejects arguments should return [`OrBadArgument`] instead, which is cheaper to call.
@@ -54,6 +56,7 @@ use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Str, Tag, Value};
 use rustc_hash::FxHashMap;
 
 pub use self::effects::{BadArgument, Effects, Intrinsic, OrBadArgument};
+use crate::class::handlers::Handlers;
 use crate::{Callable, Engine, Result, Vm};
 
 /// The declarations of the functions that are named, each of which has `#[builtin]`.
@@ -81,15 +84,17 @@ pub struct BuiltinClass {
     pub name: &'static str,
     /// Its declaration in PHP, without an opening tag.
     pub source: &'static str,
-    /// Public methods in Rust. `#[builtin("static name")]` makes a static one.
+    /// Methods in Rust. They are public, unless the name starts with `static `, `final `, `protected ` or `private `.
     pub methods: &'static [Builtin],
     /// Slots before the properties, which PHP cannot see. [`crate::Native`] state needs one.
     pub hidden_slots: usize,
+    /// Without any, it has its parent's.
+    pub handlers: Option<&'static Handlers>,
 }
 
 impl BuiltinClass {
     pub const fn new(name: &'static str, source: &'static str) -> Self {
-        Self { name, source, methods: &[], hidden_slots: 0 }
+        Self { name, source, methods: &[], hidden_slots: 0, handlers: None }
     }
 }
 
@@ -98,6 +103,9 @@ pub struct Builtin {
     pub params: &'static [BuiltinParam],
     pub returns: TypeSet,
     pub declared_result: Option<&'static str>,
+    /// A method's override must keep to the result's type, which is otherwise only tentative.
+    pub has_firm_result: bool,
+    pub deprecation: Option<Deprecation>,
     /// What the macro can tell. [`Self::effects`] adds what follows from the parameters' types.
     pub declared_effects: Effects,
     pub intrinsic: Option<Intrinsic>,
@@ -105,6 +113,25 @@ pub struct Builtin {
     /// For one that returns [`OrBadArgument`]: an entry that gives nothing where `call` would throw, and so needs no
     /// frame. The arguments must need no coercion.
     pub try_call: Option<TryCall>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Deprecation {
+    pub since: &'static str,
+    /// May be empty.
+    pub advice: &'static str,
+}
+
+impl Deprecation {
+    /// In the name of the running built-in.
+    #[doc(hidden)]
+    #[cold]
+    pub fn raise(self, vm: &mut Vm) -> Result<()> {
+        let function = vm.frames().next().expect("a built-in is running").function;
+        let kind = if function.scope.is_some() { "Method" } else { "Function" };
+        let (name, comma) = (function.full_name(), if self.advice.is_empty() { "" } else { ", " });
+        vm.deprecated(format!("{kind} {name}() is deprecated since {}{comma}{}", self.since, self.advice))
+    }
 }
 
 pub type TryCall = fn(&mut Vm, &mut [Value]) -> Option<Value>;

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::builtin::{BuiltinClass, Library, Returned};
 use crate::call::frame::FrameFlags;
+use crate::class::handlers::{Handlers, Iteration};
 use crate::{Class, Result, Vm, builtin, builtins};
 
 /// An object has one `WeakReference` at a time. By the object's id, which a later object may take over.
@@ -174,6 +175,21 @@ fn next(this: &Object) {
     });
 }
 
+static WALK: Iteration = Iteration {
+    rewind: |_, walk| {
+        rewind(walk.object());
+        Ok(())
+    },
+    valid: |_, walk| Ok(valid(walk.object())),
+    current: |_, it| Ok(walk(it.object(), |map, cursor| map.get(&map.key_at(cursor)?)).unwrap_or_default().copied()),
+    key: |_, walk| Ok(key(walk.object()).into()),
+    next: |_, walk| {
+        next(walk.object());
+        Ok(())
+    },
+    reference: Some(|_, it| Ok(walk(it.object(), |map, cursor| map.reference(&map.key_at(cursor)?)).into())),
+};
+
 pub(crate) static LIBRARY: Library = Library {
     classes: &[
         BuiltinClass {
@@ -200,6 +216,7 @@ pub(crate) static LIBRARY: Library = Library {
         },
         BuiltinClass {
             methods: builtins![rewind, valid, key, current, next],
+            handlers: Some(&Handlers { iteration: Some(&WALK), ..Handlers::NONE }),
             hidden_slots: 1,
             ..BuiltinClass::new("WeakMapIterator", "final class WeakMapIterator implements Iterator {}")
         },

@@ -186,6 +186,11 @@ impl Vm {
         }
         let Callable { function, magic_name, .. } = match self.lookup_method(class, name, self.scope()) {
             Ok(method) => Callable::new(method, Value::UNDEF),
+            Err(reason @ Uncallable::NoMethod(..)) if class.magic.call.is_none() => {
+                let delegate = class.handlers().delegate.and_then(|delegate| delegate(object));
+                let delegate = delegate.filter(|_| self.can_recurse(0));
+                return delegate.and_then(|delegate| self.resolve_method(&delegate, name).ok()).ok_or(reason);
+            }
             Err(reason) => self.trampoline(class.magic.call.ok_or(reason)?, name),
         };
         let this = if function.is_static() { class.as_this() } else { object.into() };

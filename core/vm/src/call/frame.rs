@@ -263,6 +263,11 @@ impl Frame {
         earlier.iter().rfind(|instr| instr.dst == call.a && instr.op.info().output == Output::Window)
     }
 
+    /// Whether the caller makes no use of the result, and has not cast it to `(void)`.
+    pub fn discards_result(&self) -> bool {
+        self.flags.contains(FrameFlags::DISCARDS_RESULT)
+    }
+
     /// Whether this is a built-in's frame where PHP has none, because it compiles the call to opcodes.
     pub fn stands_for_opcode(&self) -> bool {
         self.function.is_builtin() && self.called_by().is_some_and(|(call, _)| call.hides_callee)

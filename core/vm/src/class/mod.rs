@@ -1,6 +1,7 @@
 //! Classes, linked to their parents, interfaces and traits.
 
 mod enumeration;
+pub mod handlers;
 pub mod introspection;
 mod link;
 pub mod members;
@@ -54,6 +55,7 @@ pub struct Class {
     /// The property in each slot of an object, or nothing for a hidden slot.
     pub slots: Vec<Option<&'static Property>>,
     pub magic: Magic,
+    handlers: Option<&'static handlers::Handlers>,
     pub is_throwable: bool,
     pub is_traversable: bool,
     pub is_array_access: bool,
@@ -103,10 +105,12 @@ pub struct Property {
     pub slot: usize,
     /// Indexed by [`jitlab_bytecode::Hook`], inherited ones too. A virtual property's slot stays undefined.
     pub hooks: [Option<&'static Function>; 2],
+    /// What a built-in class has in place of hooks.
+    pub accessor: Option<&'static handlers::Accessor>,
     /// In the trait, if it came from one. An enum's `name` and `value` have none.
     pub(crate) origin: Option<(&'static Unit, &'static PropertyDecl)>,
     /// Its key when an object is cast to an array, which shows who may see it.
-    pub(crate) key_in_array: Interned,
+    pub key_in_array: Interned,
     /// Its default, unless that is computed.
     literal_default: OnceCell<Value>,
     /// Where the request keeps it, if it is static. One with a type always holds a reference, which carries the type.
@@ -142,9 +146,10 @@ impl Property {
         self.modifiers.contains(Modifiers::VIRTUAL)
     }
 
+    /// An accessor counts as one.
     #[inline]
     pub fn has_hooks(&self) -> bool {
-        self.hooks.iter().any(Option::is_some)
+        self.hooks.iter().any(Option::is_some) || self.accessor.is_some()
     }
 
     pub fn is_visible_from(&self, scope: Option<&Class>) -> bool {

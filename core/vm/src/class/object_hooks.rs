@@ -37,7 +37,7 @@ impl Vm {
         if hides_state(object) { select(&self.engine.object_hooks).clone() } else { Vec::new() }
     }
 
-    pub(crate) fn own_order(&mut self, a: &Object, b: &Object) -> Result<Option<Ordering>> {
+    pub(crate) fn hooked_order(&mut self, a: &Object, b: &Object) -> Result<Option<Ordering>> {
         if !hides_state(a) {
             return Ok(None);
         }
@@ -52,11 +52,14 @@ impl Vm {
     }
 
     pub(crate) fn own_contents(&mut self, object: &Object) -> Option<Array> {
+        if let Some(contents) = Class::of(object).handlers().contents {
+            return Some(contents(object));
+        }
         self.hooks_for(object, |hooks| &hooks.contents).iter().find_map(|hook| hook(object))
     }
 
     /// See [`ObjectHooks::arrays`].
-    pub fn own_array(&mut self, object: &Object) -> Option<Array> {
+    pub(crate) fn hooked_array(&mut self, object: &Object) -> Option<Array> {
         self.hooks_for(object, |hooks| &hooks.arrays).iter().find_map(|hook| hook(self, object))
     }
 }

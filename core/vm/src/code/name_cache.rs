@@ -108,7 +108,7 @@ impl Default for EngineMethods {
 impl Vm {
     /// `name` is in lower case.
     #[inline]
-    pub(crate) fn method_named(&mut self, class: &'static Class, name: &'static str) -> Option<&'static Function> {
+    pub fn method_named(&mut self, class: &'static Class, name: &'static str) -> Option<&'static Function> {
         let last = name.bytes().next_back().unwrap_or(0);
         let hash = class.name_hash as usize + 31 * name.len() + usize::from(last);
         match &mut self.engine.cache.engine_methods.0[hash % ENTRIES] {
@@ -147,7 +147,7 @@ impl Vm {
             .cache
             .lookups
             .properties
-            .member::<Infallible>(class, scope, name, || Ok(class.lookup(name, scope)));
+            .member::<Infallible>(class, scope, name, || Ok(class.lookup_unless_hidden(name, scope)));
         found
     }
 

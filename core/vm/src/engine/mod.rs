@@ -27,7 +27,7 @@ use crate::tier::{Thresholds, Tier};
 use crate::{ObjectHooks, TypeCheckCache, Vm};
 
 /// The libraries that the VM itself has.
-static CORE_LIBRARIES: [&Library; 7] = [
+pub static CORE_LIBRARIES: [&Library; 7] = [
     &crate::errors::throwable::LIBRARY,
     &crate::builtin::closure::LIBRARY,
     &crate::coroutine::generator::LIBRARY,
@@ -81,6 +81,7 @@ pub(crate) struct BuiltinConstant {
     pub value: LazyCell<Literal, Box<dyn FnOnce() -> Literal>>,
     /// What follows "is deprecated" in the message.
     pub deprecation: Option<&'static str>,
+    library: Option<&'static Library>,
 }
 
 impl Engine {
@@ -141,8 +142,29 @@ impl Engine {
 
     /// As [`Self::define`], for a value that is worked out only if a program names the constant.
     pub fn define_on_demand(&mut self, name: impl AsRef<[u8]>, value: impl FnOnce() -> Literal + 'static) {
-        let constant = BuiltinConstant { value: LazyCell::new(Box::new(value)), deprecation: None };
+        let library = self.libraries.last().copied();
+        let constant = BuiltinConstant { value: LazyCell::new(Box::new(value)), deprecation: None, library };
         self.builtin_constants.insert(name.as_ref().into(), constant);
+    }
+
+    /// Each built-in constant, with the library that was starting when it was defined.
+    pub fn constants_by_library(&self) -> impl Iterator<Item = (&[u8], &'static Library)> {
+        self.builtin_constants.iter().filter_map(|(name, constant)| Some((&name[..], constant.library?)))
+    }
+
+    /// What follows "is deprecated" in the message about a built-in constant.
+    pub fn constant_deprecation(&self, name: &[u8]) -> Option<&'static str> {
+        self.builtin_constants.get(name)?.deprecation
+    }
+
+    /// The VM's own come first.
+    pub fn libraries(&self) -> &[&'static Library] {
+        &self.libraries
+    }
+
+    /// A built-in function, even if `disable_functions` has hidden it from programs.
+    pub fn builtin(&self, name: &[u8]) -> Option<&'static Builtin> {
+        self.builtin_functions.get(name).or_else(|| self.disabled_functions.get(name)).copied()
     }
 
     /// `reason` follows "is deprecated" in the message.

@@ -100,6 +100,21 @@ impl Vm {
         heap::set_pending(true);
     }
 
+    /// Does work whose first warning becomes an exception of this class, as in the constructors of SPL.
+    pub fn throwing_on_warning<R>(&mut self, class: &str, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        let outer = self.request.held_diagnostics.replace(Vec::new());
+        let outcome = work(self);
+        let held = std::mem::replace(&mut self.request.held_diagnostics, outer).unwrap_or_default();
+        let result = outcome?;
+        for diagnostic in held {
+            if diagnostic.level == Level::Warning {
+                return Err(self.throw_new(class, diagnostic.message));
+            }
+            self.report(diagnostic)?;
+        }
+        Ok(result)
+    }
+
     /// Ends the request without running destructors.
     #[cold]
     pub fn fatal(&mut self, message: impl Into<Message>) -> Thrown {

@@ -49,7 +49,7 @@ impl Vm {
     ///
     /// The values that a chain of places points into stay alive. The caller looks after its own place.
     #[inline]
-    pub(crate) fn report_deferred(&mut self) -> Result<()> {
+    pub fn report_deferred(&mut self) -> Result<()> {
         if self.request.deferred.is_empty() {
             return Ok(());
         }

@@ -179,6 +179,7 @@ macro_rules! root_class {
             ),
             methods: builtins![trace_as_string, describe],
             hidden_slots: 0,
+            handlers: None,
         }
     };
 }

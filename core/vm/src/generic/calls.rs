@@ -51,8 +51,12 @@ pub fn init_method(vm: &mut Vm, site: Site) -> Result<Status> {
     let Some(object) = receiver.as_object() else {
         return Err(vm.error(format!("Call to a member function {name}() on {}", type_name(&receiver))));
     };
+    if let Some(check) = Class::of(object).handlers().before_call {
+        check(vm, object)?;
+    }
     let callable = vm.resolve_method(object, name).map_err(|reason| vm.cannot_call(reason, &receiver))?;
-    if site.op.kinds[B] == OperandKind::Const && callable.closure.is_none() && !callable.function.is_static() {
+    let is_on_receiver = callable.object().is_some_and(|it| it.address() == object.address());
+    if site.op.kinds[B] == OperandKind::Const && callable.closure.is_none() && is_on_receiver {
         site.methods().insert(Class::of(object), callable.function);
     }
     open(site, callable)

@@ -17,6 +17,7 @@ use super::site::{A, B, C, key_of};
 use super::variables::update_place;
 use crate::builtin::weak::refuse_append;
 use crate::class::Property;
+use crate::class::handlers::Place;
 use crate::code::profile::Event;
 use crate::tier::Status;
 use crate::{Class, Level, Result, Vm};
@@ -148,7 +149,7 @@ pub fn dim_place(vm: &mut Vm, site: Site) -> Result<Status> {
         Container::Array(array) => array.link(vm, site, key, access)?,
         Container::Object(object) => {
             let key = site.checked_later(vm, B, key);
-            Some(overloaded_place(vm, &object, key)?)
+            Some(overloaded_place(vm, &object, key, access)?)
         }
         Container::Str(_) => {
             let message = match vm.next_link() {
@@ -184,11 +185,18 @@ fn complain_if_false(vm: &mut Vm, place: &Value) {
 }
 
 /// What `offsetGet` gives, as a place. Only a reference or an object can be changed through it.
-fn overloaded_place(vm: &mut Vm, object: &Object, key: Value) -> Result<*mut Value> {
+fn overloaded_place(vm: &mut Vm, object: &Object, key: Value, access: Access) -> Result<*mut Value> {
     let class = Class::of(object);
-    let value = match class.methods.get(&b"offsetget"[..]).filter(|_| class.is_array_access) {
-        Some(method) => vm.call_for_reference(object, method, [if key.is_undef() { Value::NULL } else { key }])?,
-        None => offset_call(vm, object, "offsetget", [key])?,
+    let value = match (class.handlers().place, class.handlers().get) {
+        (Some(find), _) => match find(vm, object, &key, access)? {
+            Place::Stored(place) => return Ok(vm.stored_place(object, place)),
+            Place::Detached(value) => value,
+        },
+        (None, Some(get)) => get(vm, object, &key)?,
+        (None, None) => match class.methods.get(&b"offsetget"[..]).filter(|_| class.is_array_access) {
+            Some(method) => vm.call_for_reference(object, method, [if key.is_undef() { Value::NULL } else { key }])?,
+            None => offset_call(vm, object, "offsetget", [key])?,
+        },
     };
     if !matches!(value.tag(), Tag::Object | Tag::Ref) {
         let message = format!("Indirect modification of overloaded element of {} has no effect", class.display_name());
@@ -215,7 +223,7 @@ pub fn set_dim(vm: &mut Vm, site: Site) -> Result<Status> {
         Container::Object(object) => {
             let key = site.checked_later(vm, B, key);
             let value = site.checked_later(vm, C, value);
-            offset_call(vm, &object, "offsetset", [key, value.clone()])?;
+            vm.set_offset(&object, &key, value.clone())?;
             value
         }
         Container::Str(place) => set_byte(vm, site, place, key, value)?,
@@ -283,13 +291,13 @@ pub fn update_dim(vm: &mut Vm, site: Site) -> Result<Status> {
 fn update_overloaded(vm: &mut Vm, site: Site, object: &Object, key: &Value, operand: &Value) -> Result<Value> {
     let op = UpdateOp::decode(site.op.x);
     if op.binary().is_none() {
-        // SAFETY: the place is parked until the instruction ends.
-        let place = unsafe { &mut *overloaded_place(vm, object, key.clone())? };
+        // SAFETY: the place has just been found, or is parked until the instruction ends.
+        let place = unsafe { &mut *overloaded_place(vm, object, key.clone(), Access::Update)? };
         return update_place(vm, site, place, operand, false);
     }
-    let old = offset_call(vm, object, "offsetget", [key.clone()])?;
+    let old = vm.get_offset(object, key)?;
     let new = vm.updated(op, &old, operand)?;
-    offset_call(vm, object, "offsetset", [key.clone(), new.clone()])?;
+    vm.set_offset(object, key, new.clone())?;
     Ok(new)
 }
 
@@ -309,7 +317,7 @@ pub fn unset_dim(vm: &mut Vm, site: Site) -> Result<Status> {
         return Ok(Status::DONE);
     }
     match place.kind() {
-        Kind::Object(object) => drop(offset_call(vm, &object.clone(), "offsetunset", [key])?),
+        Kind::Object(object) => vm.unset_offset(&object.clone(), &key)?,
         Kind::Str(_) => return Err(vm.error(UNSET_IN_STRING)),
         _ if place.tag() <= Tag::False => complain_if_false(vm, place),
         _ => return Err(vm.error(UNSET_IN_SCALAR)),

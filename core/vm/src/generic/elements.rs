@@ -5,7 +5,7 @@ use jitlab_runtime::{Array, Key, Kind, Object, Str, Value};
 
 use super::Site;
 use super::site::{A, B, C, key_of};
-use crate::class::object_hooks::hides_state;
+use crate::class::handlers::Probe;
 use crate::code::profile::Event;
 use crate::operators::convert::{float_to_int_complaint, type_keyword};
 use crate::tier::Status;
@@ -31,6 +31,42 @@ pub(super) fn undefined_key(key: Key) -> String {
 #[cold]
 pub(super) fn no_next_index(vm: &mut Vm) -> Thrown {
     vm.error("Cannot add element to the array as the next element is already occupied")
+}
+
+/// The operations on `$object[$key]`, each by the class's handler or else by its method.
+impl Vm {
+    #[inline]
+    pub fn get_offset(&mut self, object: &Object, key: &Value) -> Result<Value> {
+        match Class::of(object).handlers().get {
+            Some(get) => get(self, object, key),
+            None => offset_call(self, object, "offsetget", [key.clone()]),
+        }
+    }
+
+    /// An undefined key appends.
+    #[inline]
+    pub fn set_offset(&mut self, object: &Object, key: &Value, value: Value) -> Result<()> {
+        match Class::of(object).handlers().set {
+            Some(set) => set(self, object, key, value),
+            None => offset_call(self, object, "offsetset", [key.clone(), value]).map(drop),
+        }
+    }
+
+    #[inline]
+    pub fn isset_offset(&mut self, object: &Object, key: &Value) -> Result<bool> {
+        match Class::of(object).handlers().isset {
+            Some(isset) => isset(self, object, key),
+            None => offset_call(self, object, "offsetexists", [key.clone()]).map(|exists| exists.is_truthy()),
+        }
+    }
+
+    #[inline]
+    pub fn unset_offset(&mut self, object: &Object, key: &Value) -> Result<()> {
+        match Class::of(object).handlers().unset {
+            Some(unset) => unset(self, object, key),
+            None => offset_call(self, object, "offsetunset", [key.clone()]).map(drop),
+        }
+    }
 }
 
 pub(super) fn offset_call(
@@ -127,7 +163,7 @@ fn element(vm: &mut Vm, site: Site, container: &Value, key: &Value) -> Result<Va
                 None => vm.warn(format!("Uninitialized string offset {offset}")).map(|()| Str::empty().into()),
             }
         }
-        Kind::Object(object) => offset_call(vm, object, "offsetget", [key.clone()]),
+        Kind::Object(object) => vm.get_offset(object, key),
         _ => vm.warn(format!("Trying to access array offset on {}", type_name(container))).map(|()| Value::NULL),
     }
 }
@@ -154,15 +190,6 @@ pub(crate) fn byte_at(text: &[u8], offset: i64) -> Option<Value> {
     text.get(position as usize).map(|&byte| Str::byte(byte).into())
 }
 
-/// Why an element that may be missing is read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Probe {
-    Isset,
-    Empty,
-    /// For `??`, or on the way to the last link of `isset` or `empty`.
-    Fetch,
-}
-
 fn element_quietly(vm: &mut Vm, container: &Value, key: &Value, probe: Probe) -> Result<Value> {
     Ok(match container.kind() {
         Kind::Array(array) => {
@@ -179,27 +206,13 @@ fn element_quietly(vm: &mut Vm, container: &Value, key: &Value, probe: Probe) ->
 }
 
 fn offset_quietly(vm: &mut Vm, object: &Object, key: &Value, probe: Probe) -> Result<Value> {
-    if !offset_call(vm, object, "offsetexists", [key.clone()])?.is_truthy() {
+    if let Some(answer) = Class::of(object).handlers().probe {
+        return answer(vm, object, key, probe);
+    }
+    if !vm.isset_offset(object, key)? {
         return Ok(Value::NULL);
     }
-    if exists_accepts_null(object) && stored_element(vm, object, key)?.is_null() {
-        return Ok(Value::NULL);
-    }
-    if probe == Probe::Isset { Ok(Value::TRUE) } else { offset_call(vm, object, "offsetget", [key.clone()]) }
-}
-
-/// Whether this is an `ArrayObject` or an `ArrayIterator` with the built-in `offsetExists`. That is true of an element
-/// that is null, and `isset` is not.
-fn exists_accepts_null(object: &Object) -> bool {
-    let class = Class::of(object);
-    hides_state(object)
-        && class.methods[&b"offsetexists"[..]].is_builtin()
-        && (class.is_named(b"ArrayObject") || class.is_named(b"ArrayIterator"))
-}
-
-/// What the built-in `offsetGet` gives, even if a subclass has its own.
-fn stored_element(vm: &mut Vm, object: &Object, key: &Value) -> Result<Value> {
-    vm.call_on(object, Class::of(object).root().methods[&b"offsetget"[..]], [key.clone()])
+    if probe == Probe::Isset { Ok(Value::TRUE) } else { vm.get_offset(object, key) }
 }
 
 /// The offset that `$string[$key] ?? …` reads.

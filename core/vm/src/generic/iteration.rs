@@ -7,11 +7,12 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use jitlab_runtime::array::Cursor;
-use jitlab_runtime::{Array, Kind, Object, Ref, Resource, Value};
+use jitlab_runtime::{Array, Kind, Native, Object, Ref, Resource, Value};
 
 use super::Site;
 use super::property_walk::PropertyWalk;
 use super::site::A;
+use crate::class::handlers::{Iteration, Purpose};
 use crate::coroutine::generator::Generator;
 use crate::tier::Status;
 use crate::{Class, Function, Result, Vm, type_name};
@@ -25,10 +26,13 @@ pub struct ObjectIterator {
     holder: Object,
 }
 
-/// The slots of a holder. As in PHP, the current value stays alive until the iterator moves.
-const ITERATOR: usize = 0;
-const CURRENT: usize = 1;
-const HOLDER_SLOTS: usize = 2;
+/// The slots of a holder, after that of its native state.
+const ITERATOR: usize = 1;
+/// As in PHP, the current value stays alive until the iterator moves.
+const CURRENT: usize = 2;
+/// The address of an [`Iteration`], which takes the place of the methods, or null.
+const STEPS: usize = 3;
+const HOLDER_SLOTS: usize = 4;
 
 /// The private generator `walk` of a built-in container, which gives each loop a position of its own. A subclass that
 /// overrides a method of iteration does without.
@@ -48,6 +52,9 @@ impl ObjectIterator {
     /// `object` is `Traversable`.
     pub fn new(vm: &mut Vm, object: &Object) -> Result<Self> {
         let class = Class::of(object);
+        if let Some(steps) = class.handlers().iteration {
+            return Ok(Self::with_steps(vm, object, steps));
+        }
         if Generator::of(object).is_some_and(Generator::is_finished) {
             return Err(vm.throw_new("Exception", "Cannot traverse an already closed generator"));
         }
@@ -62,8 +69,11 @@ impl ObjectIterator {
             return Ok(Self::hold(vm, object));
         }
         match vm.call_method(object, "getiterator", [])?.as_object().filter(|inner| Class::of(inner).is_traversable) {
-            Some(inner) => Self::new(vm, inner),
-            None => {
+            Some(inner) if inner.address() != object.address() => {
+                vm.check_recursion(0)?;
+                Self::new(vm, inner)
+            }
+            _ => {
                 let message = format!(
                     "Objects returned by {}::getIterator() must be traversable or implement interface Iterator",
                     class.display_name()
@@ -73,42 +83,88 @@ impl ObjectIterator {
         }
     }
 
+    /// Iterates by these steps, whatever the methods of the object are.
+    pub fn with_steps(vm: &mut Vm, object: &Object, steps: &'static Iteration) -> Self {
+        let iterator = Self::hold(vm, object);
+        iterator.holder.replace_slot(STEPS, Value::opaque(steps));
+        iterator
+    }
+
     fn hold(vm: &mut Vm, iterator: &Object) -> Self {
         let class = vm.standard_class();
         // SAFETY: the slots are written at once.
         unsafe {
             let holder = class.allocate_object(HOLDER_SLOTS);
-            holder.slot_ptr(ITERATOR).write(iterator.into());
-            holder.slot_ptr(CURRENT).write(Value::NULL);
+            for slot in 0..HOLDER_SLOTS {
+                holder.slot_ptr(slot).write(if slot == ITERATOR { iterator.into() } else { Value::UNDEF });
+            }
             Self { holder }
         }
+    }
+
+    /// The form in which a hidden slot can keep it. PHP code must never get this.
+    pub fn to_value(&self) -> Value {
+        (&self.holder).into()
+    }
+
+    /// Undoes [`Self::to_value`].
+    #[inline]
+    pub fn from_value(value: &Value) -> Option<Self> {
+        let holder = value.as_object()?;
+        let is_holder = holder.slots().len() == HOLDER_SLOTS && Class::of(holder).slots.is_empty();
+        (is_holder || Generator::of(holder).is_some()).then(|| Self { holder: holder.clone() })
     }
 
     pub(crate) fn holder(&self) -> &Object {
         &self.holder
     }
 
+    #[inline]
     pub fn object(&self) -> &Object {
         held_by(&self.holder)
     }
 
+    /// What an [`Iteration`] keeps for this one loop. It always asks for the same type.
+    #[inline]
+    pub fn state<T: Native + Default>(&self) -> &T {
+        self.holder.native_or_default()
+    }
+
+    #[inline]
+    fn steps(&self) -> Option<&'static Iteration> {
+        if Generator::of(&self.holder).is_some() {
+            return None;
+        }
+        let steps = self.holder.slots()[STEPS].payload() as *const Iteration;
+        // SAFETY: the slot is undefined, with a payload of zero, or has what `with_steps` put there.
+        unsafe { steps.as_ref() }
+    }
+
+    #[inline]
     pub fn rewind(&self, vm: &mut Vm) -> Result<()> {
-        match Generator::of(self.object()) {
-            Some(generator) => vm.rewind_generator(generator),
-            None => self.call_to_move(vm, "rewind"),
+        match (self.steps(), Generator::of(self.object())) {
+            (Some(steps), _) => (steps.rewind)(vm, self),
+            (_, Some(generator)) => vm.rewind_generator(generator),
+            _ => self.call_to_move(vm, "rewind"),
         }
     }
 
+    #[inline]
     pub fn valid(&self, vm: &mut Vm) -> Result<bool> {
-        match Generator::of(self.object()) {
-            Some(generator) => vm.prime(generator).map(|()| !generator.is_finished()),
-            None => vm.call_method(self.object(), "valid", []).map(|valid| valid.is_truthy()),
+        match (self.steps(), Generator::of(self.object())) {
+            (Some(steps), _) => (steps.valid)(vm, self),
+            (_, Some(generator)) => vm.prime(generator).map(|()| !generator.is_finished()),
+            _ => vm.call_method(self.object(), "valid", []).map(|valid| valid.is_truthy()),
         }
     }
 
+    #[inline]
     pub fn current(&self, vm: &mut Vm) -> Result<Value> {
+        if let Some(steps) = self.steps() {
+            return (steps.current)(vm, self);
+        }
         if let Some(generator) = Generator::of(self.object()) {
-            return Ok(generator.current().into_dereferenced());
+            return vm.prime(generator).map(|()| generator.current().into_dereferenced());
         }
         let value = vm.call_method(self.object(), "current", [])?;
         // Only an object can show how long it lives. To keep an array would make the next write to it copy it.
@@ -118,20 +174,38 @@ impl ObjectIterator {
         Ok(value)
     }
 
-    pub fn key(&self, vm: &mut Vm) -> Result<Value> {
-        Generator::of(self.object())
-            .map_or_else(|| vm.call_method(self.object(), "key", []), |generator| Ok(generator.key()))
+    /// As [`Self::current`], but the method is called only once at each position, as PHP's outer iterators call it.
+    pub fn current_once(&self, vm: &mut Vm) -> Result<Value> {
+        if self.steps().is_some() || Generator::of(self.object()).is_some() {
+            return self.current(vm);
+        }
+        if self.holder.slots()[CURRENT].is_undef() {
+            let value = self.current(vm)?;
+            self.holder.replace_slot(CURRENT, value);
+        }
+        Ok(self.holder.slots()[CURRENT].clone())
     }
 
+    #[inline]
+    pub fn key(&self, vm: &mut Vm) -> Result<Value> {
+        match (self.steps(), Generator::of(self.object())) {
+            (Some(steps), _) => (steps.key)(vm, self),
+            (_, Some(generator)) => vm.prime(generator).map(|()| generator.key()),
+            _ => vm.call_method(self.object(), "key", []),
+        }
+    }
+
+    #[inline]
     pub fn next(&self, vm: &mut Vm) -> Result<()> {
-        match Generator::of(self.object()) {
-            Some(generator) => vm.advance(generator),
-            None => self.call_to_move(vm, "next"),
+        match (self.steps(), Generator::of(self.object())) {
+            (Some(steps), _) => (steps.next)(vm, self),
+            (_, Some(generator)) => vm.prime(generator).and_then(|()| vm.advance(generator)),
+            _ => self.call_to_move(vm, "next"),
         }
     }
 
     fn call_to_move(&self, vm: &mut Vm, method: &'static str) -> Result<()> {
-        self.holder.replace_slot(CURRENT, Value::NULL);
+        self.holder.replace_slot(CURRENT, Value::UNDEF);
         vm.call_method(self.object(), method, []).map(drop)
     }
 }
@@ -238,6 +312,9 @@ fn iterator_over(vm: &mut Vm, subject: Value, by_reference: bool) -> Result<Valu
         _ => return not_iterable(vm, &subject).map(|()| Array::new().into()),
     };
     if !Class::of(&object).is_traversable {
+        if let Some(properties) = vm.own_array(&object, Purpose::Enumeration) {
+            return Ok(properties.into());
+        }
         return PropertyWalk::new(vm, &object).map(|walk| Resource::new(0, "iterator", walk).into());
     }
     let iterator = ObjectIterator::new(vm, &object)?;
@@ -247,16 +324,12 @@ fn iterator_over(vm: &mut Vm, subject: Value, by_reference: bool) -> Result<Valu
             let message = "You can only iterate a generator by-reference if it declared that it yields by-reference";
             return Err(vm.throw_new("Exception", message));
         }
-        None if by_reference && (is_own_walk || !method(iterator.object(), "current").is_builtin()) => {
+        None if by_reference && iterator.steps().is_none_or(|steps| steps.reference.is_none()) => {
             return Err(vm.error("An iterator cannot be used with foreach by reference"));
         }
         _ => {}
     }
     iterator.rewind(vm).map(|()| iterator.holder.into())
-}
-
-fn method(iterator: &Object, name: &str) -> &'static Function {
-    Class::of(iterator).methods[name.as_bytes()]
 }
 
 pub fn iter_init(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -304,12 +377,12 @@ fn next_value(vm: &mut Vm, site: Site, by_reference: bool) -> Result<Option<Valu
     if !is_first {
         iterator.next(vm)?;
     }
-    match iterator.valid(vm)? {
-        true if by_reference => {
-            vm.call_for_reference(iterator.object(), method(iterator.object(), "current"), []).map(Some)
-        }
-        true => iterator.current(vm).map(Some),
-        false => Ok(None),
+    if !iterator.valid(vm)? {
+        return Ok(None);
+    }
+    match iterator.steps().and_then(|steps| steps.reference).filter(|_| by_reference) {
+        Some(reference) => reference(vm, &iterator).map(Some),
+        None => iterator.current(vm).map(Some),
     }
 }
 

@@ -7,6 +7,7 @@ use super::Site;
 use super::site::{A, B, C};
 use super::variables::{reject_overflow, reject_overflow_in_reference};
 use crate::call::frame::Frame;
+use crate::class::handlers::Probe;
 use crate::class::{Lookup, Property, Write};
 use crate::code::op::{ClassOperand, OperandKind};
 use crate::code::profile::Event;
@@ -49,7 +50,11 @@ pub fn get_prop(vm: &mut Vm, site: Site) -> Result<Status> {
     site.store(vm, value)
 }
 
-fn read_quietly<R: Default>(vm: &mut Vm, site: Site, read: fn(&mut Vm, &Object, &Str) -> Result<R>) -> Result<R> {
+fn read_quietly<R: Default>(
+    vm: &mut Vm,
+    site: Site,
+    read: impl FnOnce(&mut Vm, &Object, &Str) -> Result<R>,
+) -> Result<R> {
     let (object, name) = (site.take(A), site.take(B));
     let name = site.checked(vm, B, name)?;
     if object.as_object().is_none() {
@@ -60,7 +65,8 @@ fn read_quietly<R: Default>(vm: &mut Vm, site: Site, read: fn(&mut Vm, &Object, 
 }
 
 pub fn get_prop_quiet(vm: &mut Vm, site: Site) -> Result<Status> {
-    let value = read_quietly(vm, site, Vm::get_property_quietly)?;
+    let probe = if site.op.x == 1 { Probe::Empty } else { Probe::Fetch };
+    let value = read_quietly(vm, site, |vm, object, name| vm.probe_property(object, name, probe))?;
     site.store(vm, value)
 }
 

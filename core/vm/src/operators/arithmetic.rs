@@ -6,6 +6,7 @@ use jitlab_runtime::{Kind, Str, Tag, Value};
 use jitlab_semantics::arithmetic::{bytewise, on_floats, on_ints, successor};
 
 use super::convert::type_keyword;
+use crate::class::handlers::scalar_of;
 use crate::{Result, Thrown, Vm};
 
 const SYMBOLS: [&str; 12] = ["+", "-", "*", "/", "%", "**", ".", "&", "|", "^", "<<", ">>"];
@@ -115,7 +116,8 @@ impl Vm {
                 Some((number, false)) => self.warn("A non-numeric value encountered").map(|()| Some(number)),
                 parsed => Ok(parsed.map(|(number, _)| number)),
             },
-            Kind::Array(_) | Kind::Object(_) | Kind::Resource(_) => Ok(None),
+            Kind::Object(object) => scalar_of(object).map(|text| self.to_number(&text, "number")).transpose(),
+            Kind::Array(_) | Kind::Resource(_) => Ok(None),
             _ => self.to_number(value, "number").map(Some),
         }
     }

@@ -8,6 +8,7 @@ use jitlab_runtime::{Array, Kind, Object, Value};
 use jitlab_semantics::compare::{UNORDERED, compare_numbers, compare_strings, may_both_be_numeric};
 
 use crate::builtin::closure;
+use crate::class::handlers::scalar_of;
 use crate::{Class, Level, Result, Vm};
 
 /// How far a comparison has gone into its left operand. It finds a cycle by Brent's method, which needs no list.
@@ -104,6 +105,8 @@ impl Vm {
         let class = Class::of(object);
         match other.kind() {
             Kind::Str(_) if class.magic.to_string.is_some() => Ok(Some(self.to_str(&object.into())?.into())),
+            Kind::Int(_) if let Some(text) = scalar_of(object) => Ok(Some(self.to_int(&text)?.into())),
+            Kind::Float(_) if let Some(text) = scalar_of(object) => Ok(Some(self.to_float(&text)?.into())),
             Kind::Int(_) | Kind::Float(_) if class.kind != ClassKind::Enum => {
                 self.raise(
                     Level::Notice,

@@ -4,6 +4,7 @@ use jitlab_bytecode::CastKind;
 use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Array, Key, Kind, Object, Str, Value};
 
+use crate::class::handlers::{Purpose, scalar_of};
 use crate::{Class, Level, Result, Vm};
 
 /// The type of a value as error messages name it: `true`, `int`, or a class.
@@ -82,6 +83,7 @@ impl Vm {
             Kind::Float(float) => Number::Float(float),
             Kind::Str(text) => number::parse_prefix(text).map_or(Number::Int(0), |(number, _)| number),
             Kind::Resource(resource) => Number::Int(resource.id().into()),
+            Kind::Object(object) if let Some(text) = scalar_of(object) => self.to_number(&text, target)?,
             Kind::Object(object) => {
                 self.warn(format!(
                     "Object of class {} could not be converted to {target}",
@@ -137,7 +139,7 @@ impl Vm {
 
     /// `(array) $value`.
     pub fn cast_to_array(&mut self, value: &Value) -> Array {
-        let own = value.dereferenced().as_object().and_then(|object| self.own_array(object));
+        let own = value.dereferenced().as_object().and_then(|object| self.own_array(object, Purpose::Cast));
         own.unwrap_or_else(|| self.to_array(value))
     }
 
@@ -200,7 +202,7 @@ impl Vm {
     }
 
     /// An integer or a string, to be given to `Key::from`. Diagnostics wait for the end of the instruction.
-    /// `context` ends the message for a value that cannot be a key, as in "on array".
+    /// `context` ends the message for a value that cannot be a key, as in "on array" or "in unset on ArrayObject".
     pub fn to_key(&mut self, value: &Value, context: &str) -> Result<Value> {
         Ok(match value.kind() {
             Kind::Int(_) | Kind::Str(_) => value.copied(),
@@ -225,8 +227,9 @@ impl Vm {
                 );
                 i64::from(resource.id()).into()
             }
-            _ if context == "in unset" => {
-                return Err(self.type_error(format!("Cannot unset offset of type {} on array", type_keyword(value))));
+            _ if let Some(container) = context.strip_prefix("in unset") => {
+                let container = if container.is_empty() { " on array" } else { container };
+                return Err(self.type_error(format!("Cannot unset offset of type {}{container}", type_keyword(value))));
             }
             _ => return Err(self.type_error(format!("Cannot access offset of type {} {context}", type_keyword(value)))),
         })
@@ -236,6 +239,7 @@ impl Vm {
     pub fn count(&mut self, value: &Value) -> Result<i64> {
         match value.kind() {
             Kind::Array(array) => Ok(array.len() as i64),
+            Kind::Object(object) if let Some(count) = Class::of(object).handlers().count => Ok(count(object) as i64),
             Kind::Object(object) if Class::of(object).is_named(b"Countable") => {
                 let count = self.call_method(&object.clone(), "count", [])?;
                 self.to_int(&count)

@@ -105,6 +105,14 @@ impl Vm {
         Ok(coerced.map(|coerced| *value = coerced).is_some())
     }
 
+    /// For a built-in with several signatures: an argument as one of these scalar types, if it can be passed as one.
+    pub fn argument_as(&mut self, value: &Value, wanted: TypeSet) -> Result<Option<Value>> {
+        if wanted.bits() & value.tag().bit() != 0 {
+            return Ok(Some(value.clone()));
+        }
+        if self.caller_is_strict() { Ok(None) } else { self.coerce_weakly(wanted, value) }
+    }
+
     /// Tries `int`, `float`, `string` and `bool`, in that order.
     fn coerce_weakly(&mut self, wanted: TypeSet, value: &Value) -> Result<Option<Value>> {
         let number = match value.kind() {

@@ -3,8 +3,8 @@
 use dynasmrt::x64::{Rq, Rx};
 use jitlab_bytecode::{Comparison, Operand, TypeSet};
 use jitlab_jit::helpers;
-use jitlab_runtime::layout::{ARRAY_LEN, COUNT, STRING_BYTES, STRING_LEN};
-use jitlab_runtime::{Tag, number};
+use jitlab_runtime::layout::{ARRAY_LEN, COUNT, OBJECT_FLAGS, STRING_BYTES, STRING_LEN};
+use jitlab_runtime::{ObjectFlags, Tag, number};
 
 use super::arithmetic::{tend_to_be, tend_to_need_floats};
 use crate::emitter::{Emitter, Label};
@@ -128,7 +128,7 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn test_truth(&mut self, branch: Branch) -> Option<()> {
         let value = self.operand(A);
-        let by_tag = TypeSet::BOOL | TypeSet::NULL | (value.likely() & TypeSet::OBJECT);
+        let by_tag = TypeSet::BOOL | TypeSet::NULL;
         let load = |emitter: &mut Self, types, otherwise| {
             let value = emitter.unless(value, types, otherwise);
             emitter.let_go(value);
@@ -138,7 +138,17 @@ impl<'a> Emitter<'a> {
             (value.tends_to_be(by_tag), &|emitter, otherwise| {
                 let value = emitter.unless(value, by_tag, otherwise);
                 emitter.let_go(value);
-                emitter.answer_by_type(value, TypeSet::TRUE | TypeSet::OBJECT, branch);
+                emitter.answer_by_type(value, TypeSet::TRUE, branch);
+            }),
+            (value.tends_to_be(TypeSet::OBJECT), &|emitter, otherwise| {
+                let value = emitter.unless(value, TypeSet::OBJECT, otherwise);
+                emitter.load_payload(Rq::RAX, value);
+                emit!(emitter
+                    ; test WORD [rax + OBJECT_FLAGS], ObjectFlags::OWN_TRUTH.bits() as i16
+                    ; jnz =>emitter.slow()
+                );
+                emitter.let_go(value);
+                emit!(emitter; jmp =>branch.on(true));
             }),
             (value.tends_to_be(TypeSet::INT), &|emitter, otherwise| {
                 load(emitter, TypeSet::INT, otherwise);

@@ -2,7 +2,7 @@
 
 use jitlab_bytecode::{Comparison, Opcode, TypeSet};
 use jitlab_lir::{FloatCondition, IntCondition, IntOp, UnaryOp, Value, Width};
-use jitlab_runtime::{layout, number};
+use jitlab_runtime::{ObjectFlags, layout, number};
 use jitlab_vm::Str;
 use jitlab_vm::code::op::ClassOperand;
 
@@ -93,7 +93,7 @@ impl Lowerer<'_> {
     }
 
     pub fn truth(&mut self, value: Val) -> Option<Value> {
-        let by_tag = value.has_type(&mut self.b, TypeSet::TRUE | TypeSet::OBJECT);
+        let by_tag = self.truth_of_bool_or_object(value);
         let others = value.types - NULL_OR_BOOL - TypeSet::OBJECT;
         if others.is_empty() {
             return Some(by_tag);
@@ -130,6 +130,26 @@ impl Lowerer<'_> {
             })
         });
         Some(truth)
+    }
+
+    /// False for any other type. An object is true, unless its class decides.
+    fn truth_of_bool_or_object(&mut self, value: Val) -> Value {
+        let has_own_truth = value.known.class().is_none_or(|class| class.handlers().scalar.is_some());
+        if !has_own_truth {
+            return value.has_type(&mut self.b, TypeSet::TRUE | TypeSet::OBJECT);
+        }
+        let is_true = value.has_type(&mut self.b, TypeSet::TRUE);
+        let is_object = value.has_type(&mut self.b, TypeSet::OBJECT);
+        let [truth] = self.b.either(is_object, false, [is_true], |b| {
+            let flags = b.load(Width::U16, value.payload, layout::OBJECT_FLAGS, memory::ENGINE);
+            let own_truth = b.with(IntOp::And, flags, ObjectFlags::OWN_TRUTH.bits());
+            let (decides, yes) = (b.test(IntCondition::NotEqual, own_truth, 0), b.bool(true));
+            b.either(decides, true, [yes], |b| {
+                let truth = b.call(helpers::IS_TRUTHY, &[value.payload, value.tag]);
+                [b.test(IntCondition::NotEqual, truth, 0)]
+            })
+        });
+        truth
     }
 
     fn instance_of(&mut self) -> Option<Value> {

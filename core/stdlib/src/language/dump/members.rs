@@ -1,6 +1,7 @@
 //! What `var_dump` and `print_r` show of an object.
 
 use jitlab_bytecode::FunctionFlags;
+use jitlab_vm::class::handlers::Purpose;
 use jitlab_vm::class::members::lazy;
 use jitlab_vm::{Array, Class, Key, Kind, Object, Result, Str, Value, Visibility, Vm};
 
@@ -22,7 +23,7 @@ pub(super) enum Access {
 
 impl Member {
     /// Reads the marks that `(array)` puts on the names of properties that are not public.
-    fn from_entry((key, value): (Key, &Value)) -> Self {
+    pub fn from_entry((key, value): (Key, &Value)) -> Self {
         let marked = if let Key::Str(name) = key { name.strip_prefix(b"\0") } else { None };
         let (name, access) = match marked.and_then(|rest| Some(rest.split_at(memchr::memrchr(0, rest)?))) {
             Some((b"*", name)) => (name[1..].into(), Access::Protected),
@@ -46,7 +47,12 @@ impl Printer<'_> {
         if self.vm.is_closure(object) {
             return Ok(Member::of_array(&describe_closure(self.vm, object)?).collect());
         }
-        let Some(method) = Class::of(object).methods.get(&b"__debuginfo"[..]) else { return Ok(properties(object)) };
+        let Some(method) = Class::of(object).methods.get(&b"__debuginfo"[..]) else {
+            return Ok(match self.vm.own_array(object, Purpose::Dump) {
+                Some(shown) => shown.iter().map(Member::from_entry).collect(),
+                None => properties(object),
+            });
+        };
         self.echo_so_far();
         match self.vm.call_on(object, method, [])?.kind() {
             Kind::Array(entries) => Ok(entries.iter().map(Member::from_entry).collect()),

@@ -2,8 +2,10 @@
 
 use jitlab_runtime::number;
 use jitlab_vm::class::PropertyReader;
+use jitlab_vm::class::handlers::Purpose;
 use jitlab_vm::{Array, Class, Kind, Object, Result, Value};
 
+use super::members::Member;
 use super::{Printer, case_name, float_precision};
 
 impl Printer<'_> {
@@ -88,8 +90,10 @@ impl Printer<'_> {
         } else {
             self.put(&[b"\\", class, b"::__set_state(array(\n"]);
         }
-        if let Some(entries) = self.vm.own_array(object) {
-            entries.iter().try_for_each(|(key, value)| self.export_entry(key.into(), value, depth + 3, depth))?;
+        if let Some(entries) = self.vm.own_array(object, Purpose::Cast) {
+            for Member { name, value, .. } in entries.iter().map(Member::from_entry) {
+                self.export_entry(name, &value.unwrap_or_default(), depth + 3, depth)?;
+            }
         } else {
             let mut properties = PropertyReader::all(self.vm, object)?;
             while let Some(property) = properties.next(self.vm)? {

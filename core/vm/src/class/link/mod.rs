@@ -98,6 +98,7 @@ impl Vm {
             origin: Some((unit, decl)),
             parent,
             traits,
+            handlers: builtin.and_then(|builtin| builtin.handlers).or(parent.and_then(|parent| parent.handlers)),
             ..Class::default()
         };
         unit.pin();
@@ -111,6 +112,10 @@ impl Vm {
         linker.inherit_members();
         linker.require_trait_methods(&composition);
         linker.implement(interfaces, decl)?;
+        if builtin.is_some() {
+            linker.order_builtin_interfaces(decl);
+        }
+        linker.drop_overridden_handlers();
         linker.summarise();
         let Linker { class, checks, .. } = linker;
         // SAFETY: so far the class's address has only been stored, and not read through.
@@ -194,12 +199,16 @@ impl Linker<'_> {
 
     /// Gives the method that it has replaced.
     fn add_builtin_method(&mut self, builtin: &'static Builtin) -> Option<&'static Function> {
-        let (name, modifiers) = match builtin.name.strip_prefix("static ") {
-            Some(name) => (name, Modifiers::STATIC),
-            None => (builtin.name, Modifiers::empty()),
+        let (keyword, name) = builtin.name.split_once(' ').unwrap_or(("", builtin.name));
+        let (visibility, modifiers) = match keyword {
+            "static" => (Visibility::Public, Modifiers::STATIC),
+            "final" => (Visibility::Public, Modifiers::FINAL),
+            "protected" => (Visibility::Protected, Modifiers::empty()),
+            "private" => (Visibility::Private, Modifiers::empty()),
+            _ => (Visibility::Public, Modifiers::empty()),
         };
         let name = self.vm.engine.intern(name.as_bytes());
-        let method = self.new_method(name, Body::Builtin(builtin), Visibility::Public, modifiers);
+        let method = self.new_method(name, Body::Builtin(builtin), visibility, modifiers);
         self.add_method(method)
     }
 
@@ -246,6 +255,11 @@ impl Linker<'_> {
         if inherited.is_some_and(|inherited| !inherited.is_virtual()) {
             modifiers -= Modifiers::VIRTUAL;
         }
+        let accessors = if self.class.is_builtin { self.class.handlers().accessors } else { &[] };
+        let accessor = accessors.iter().find(|accessor| accessor.name.as_bytes() == &name[..]);
+        if accessor.is_some() {
+            modifiers |= Modifiers::VIRTUAL;
+        }
         let is_readonly = modifiers.contains(Modifiers::READONLY);
         let implied = if is_readonly { visibility.max(Visibility::Protected) } else { visibility };
         let set_visibility = set_visibility.unwrap_or(implied);
@@ -271,6 +285,7 @@ impl Linker<'_> {
             ty: ty.map(|ty| Type::new(ty, Some(self.this))),
             slot: inherited.filter(|it| !it.is_static()).map_or(self.class.slots.len(), |inherited| inherited.slot),
             hooks,
+            accessor: accessor.or(inherited.and_then(|inherited| inherited.accessor)),
             origin,
             key_in_array,
             literal_default: OnceCell::new(),
@@ -380,6 +395,26 @@ impl Linker<'_> {
         Ok(())
     }
 
+    /// PHP lists a built-in class's interfaces in another order than a user's: each is followed by those it extends.
+    fn order_builtin_interfaces(&mut self, decl: &ClassDecl) {
+        let all = &self.class.interfaces;
+        let named = |name: &[u8]| all.iter().copied().find(|interface| interface.name[..] == *name);
+        let has_own_text = self.class.methods.get(&b"__tostring"[..]).is_some_and(|it| it.scope == Some(self.this));
+        let stringable = named(b"Stringable").filter(|_| has_own_text);
+        let inherited = self.class.parent.iter().flat_map(|parent| parent.interfaces.iter().rev().copied());
+        let declared = decl.interfaces.iter().filter_map(|name| named(name));
+        let declared = declared.flat_map(|it| [it].into_iter().chain(it.interfaces.iter().rev().copied()));
+        let order: Vec<_> = stringable.into_iter().chain(inherited).chain(declared).collect();
+        self.class.interfaces.sort_by_key(|interface| order.iter().position(|other| other == interface));
+    }
+
+    fn drop_overridden_handlers(&mut self) {
+        if let Some(handlers) = self.class.handlers {
+            let handlers = handlers.inherited_by(&self.class);
+            self.class.handlers = Some(self.vm.engine.cache.keep(handlers));
+        }
+    }
+
     fn add_implied_interfaces(&mut self, declared: &mut Vec<&'static Class>, decl: &ClassDecl) {
         let to_string = self.class.methods.get(&b"__tostring"[..]);
         if to_string.is_some_and(|method| method.scope == Some(self.this))
@@ -439,6 +474,7 @@ impl Linker<'_> {
             (implements("Throwable"), implements("Traversable"), implements("ArrayAccess"));
         class.shape.flags =
             if class.magic.destruct.is_some() { ObjectFlags::NEEDS_DESTRUCTOR } else { ObjectFlags::empty() };
+        class.shape.flags.set(ObjectFlags::OWN_TRUTH, class.handlers().scalar.is_some());
         let typed = class.slots.iter().map(|slot| slot.filter(|property| property.ty.is_some()));
         class.shape.constraints = typed.map(|slot| slot.map(|property| std::ptr::from_ref(property).cast())).collect();
         class.has_computed_defaults = class.slots.iter().flatten().any(|property| property.has_computed_default());

@@ -39,6 +39,7 @@ impl Function {
             && !self.modifiers.contains(Modifiers::FINAL)
             && self.name[..] != *b"__toString"
             && !self.scope.is_some_and(is_new_method)
+            && !self.builtin().is_some_and(|builtin| builtin.has_firm_result)
     }
 
     pub(super) fn has_attribute(&self, name: &str) -> bool {

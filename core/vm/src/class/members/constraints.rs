@@ -1,6 +1,6 @@
 //! The types of properties, and of the references that typed properties hold.
 
-use jitlab_runtime::{Ref, Value};
+use jitlab_runtime::{Object, Ref, Value};
 
 use crate::class::Property;
 use crate::{Result, Thrown, Vm, type_name};
@@ -103,6 +103,34 @@ impl Vm {
         if property.is_static() && came_by_name { "property" } else { through_reference }
     }
 
+    /// Stores in a declared property as `unserialize` does: whatever its visibility, hooks or `readonly`, with strict
+    /// types, and in place of any reference that it holds.
+    pub fn restore_property(&mut self, object: &Object, property: &'static Property, value: Value) -> Result<()> {
+        let coerced = self.conform_to_property(property, value.copied(), true, "property")?;
+        let Some(reference) = value.as_reference() else {
+            property.store(object, coerced);
+            return Ok(());
+        };
+        self.coerce_reference(property, reference, coerced)?;
+        property.store(object, value);
+        Ok(())
+    }
+
+    /// Gives a reference the value that `property` has made of it, unless another property's type holds it.
+    fn coerce_reference(&mut self, property: &Property, reference: &Ref, coerced: Value) -> Result<()> {
+        let value = reference.get();
+        if let Some(other) = Property::constraining(reference).filter(|_| coerced.tag() != value.tag()) {
+            return Err(self.type_error(format!(
+                "Reference with value of type {} held by property {} is not compatible with property {}",
+                type_name(&value),
+                other.with_type(),
+                property.with_type()
+            )));
+        }
+        reference.replace(coerced);
+        Ok(())
+    }
+
     /// Makes a typed property's place hold `reference`, which takes on the property's type.
     pub(crate) fn bind_property(
         &mut self,
@@ -113,16 +141,8 @@ impl Vm {
         let value = reference.get();
         // Calling `__toString` here could move the place.
         let strict = self.is_strict() || value.as_object().is_some();
-        let coerced = self.conform_to_property(property, value.clone(), strict, "property")?;
-        if let Some(other) = Property::constraining(reference).filter(|_| coerced.tag() != value.tag()) {
-            return Err(self.type_error(format!(
-                "Reference with value of type {} held by property {} is not compatible with property {}",
-                type_name(&value),
-                other.with_type(),
-                property.with_type()
-            )));
-        }
-        reference.replace(coerced);
+        let coerced = self.conform_to_property(property, value, strict, "property")?;
+        self.coerce_reference(property, reference, coerced)?;
         reference.add_constraint(std::ptr::from_ref(property).cast());
         if let Some(old) = std::mem::replace(place, reference.into()).as_reference() {
             old.remove_constraint(std::ptr::from_ref(property).cast());

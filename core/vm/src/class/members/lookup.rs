@@ -38,8 +38,13 @@ impl Class {
 
     /// The property that `$this->name` is in this class's methods, whatever the subclass, if no hook can intervene.
     pub fn fixed_property(&'static self, name: &Str) -> Option<(&'static Property, crate::code::cache::PropertyCache)> {
-        let Lookup::Declared(property) = self.lookup(name, Some(self)) else { return None };
+        let Lookup::Declared(property) = self.lookup_unless_hidden(name, Some(self)) else { return None };
         (!property.has_hooks()).then(|| (property, property.cache(Some(self))))
+    }
+
+    /// For sites and their caches, which must leave to a class's handlers whatever those may claim.
+    pub(crate) fn lookup_unless_hidden(&self, name: &Str, scope: Option<&'static Class>) -> Lookup {
+        if self.may_hide_property(name) { Lookup::Dynamic } else { self.lookup(name, scope) }
     }
 
     pub(crate) fn lookup(&self, name: &Str, scope: Option<&'static Class>) -> Lookup {
@@ -97,7 +102,8 @@ impl Class {
     pub fn has_visible_property(object: &Object, name: &Str, scope: Option<&'static Class>) -> bool {
         match Class::of(object).lookup(name, scope) {
             Lookup::Declared(property) => {
-                property.hooks[Hook::Get as usize].is_some() || !object.slots()[property.slot].is_undef()
+                let is_computed = property.hooks[Hook::Get as usize].is_some() || property.accessor.is_some();
+                is_computed || !object.slots()[property.slot].is_undef()
             }
             Lookup::Dynamic => object.dynamic_properties().is_some_and(|all| all.get(Key::Str(name)).is_some()),
             Lookup::Hidden(_) => false,

@@ -226,13 +226,36 @@ impl Vm {
     pub fn clone_object(&mut self, object: &Object, changes: Option<&Array>) -> Result<Object> {
         let class = Class::of(object);
         let state = object.native_state().map(|state| state.duplicate());
-        if class.kind == ClassKind::Enum || class.is_throwable || matches!(state, Some(None)) {
+        let is_unique = !class.handlers().is_cloneable || matches!(state, Some(None));
+        if class.kind == ClassKind::Enum || class.is_throwable || is_unique {
             return Err(self.error(format!("Trying to clone an uncloneable object of class {}", class.display_name())));
         }
         class.magic.clone.map_or(Ok(()), |method| self.require_visible(method))?;
         if let Some(proxy) = self.clone_lazy(object, changes)? {
             return Ok(proxy);
         }
+        let copy = self.copy_properties(object);
+        if let Some(state) = state.flatten() {
+            copy.set_native(state);
+        }
+        if self.is_closure(object) {
+            closure::copy_variables(object, &copy);
+        }
+        if let Some(finish) = class.handlers().finish_clone {
+            finish(self, object, &copy)?;
+        }
+        if let Some(method) = class.magic.clone {
+            self.reinitializing(&copy, |vm| vm.call_on(&copy, method, []).map(drop))?;
+        }
+        if let Some(changes) = changes {
+            self.reinitializing(&copy, |vm| changes.iter().try_for_each(|change| vm.change_clone(&copy, change)))?;
+        }
+        Ok(copy)
+    }
+
+    /// A new object with the same properties and hidden slots, but no native state. No `__clone` runs.
+    pub fn copy_properties(&mut self, object: &Object) -> Object {
+        let class = Class::of(object);
         let copy = self.new_object(class);
         for (slot, value) in object.slots().iter().enumerate() {
             let value = value.element_copy();
@@ -246,19 +269,7 @@ impl Vm {
         if let Some(properties) = object.dynamic_properties() {
             copy.with_dynamic_properties(|own| *own = properties.clone());
         }
-        if let Some(state) = state.flatten() {
-            copy.set_native(state);
-        }
-        if self.is_closure(object) {
-            closure::copy_variables(object, &copy);
-        }
-        if let Some(method) = class.magic.clone {
-            self.reinitializing(&copy, |vm| vm.call_on(&copy, method, []).map(drop))?;
-        }
-        if let Some(changes) = changes {
-            self.reinitializing(&copy, |vm| changes.iter().try_for_each(|change| vm.change_clone(&copy, change)))?;
-        }
-        Ok(copy)
+        copy
     }
 
     /// Lets `write` set each readonly property once more.

@@ -5,6 +5,7 @@ use jitlab_runtime::{Array, Key, Object, ObjectFlags, Str, Tag, Value, layout};
 
 use super::lazy;
 use crate::call::callable::keyword;
+use crate::class::handlers::{Accessor, Place, Probe, PropertyHandlers};
 use crate::class::{Class, Lookup, Property};
 use crate::code::cache::PropertyCache;
 use crate::{Function, Level, Result, Thrown, Vm, type_name};
@@ -21,6 +22,8 @@ enum Found {
     Magic(&'static Function, Lookup),
     /// The object is lazy, and the access is to be made again on this one.
     Elsewhere(Object),
+    Accessor(&'static Property, &'static Accessor),
+    Handled(&'static dyn PropertyHandlers),
     Nothing(Lookup),
 }
 
@@ -72,10 +75,19 @@ impl Vm {
         hook: Option<Hook>,
         magic: Option<&'static Function>,
     ) -> Result<Found> {
-        let lookup = self.lookup_property(Class::of(object), name, self.scope());
+        if let Some(handlers) = self.property_handlers(object, name) {
+            return Ok(Found::Handled(handlers));
+        }
+        let lookup = match Class::of(object) {
+            class if class.may_hide_property(name) => class.lookup(name, self.scope()),
+            class => self.lookup_property(class, name, self.scope()),
+        };
         let is_lazy = object.has_flag(ObjectFlags::LAZY | ObjectFlags::PROXY);
         match lookup {
             Lookup::Declared(property) => {
+                if let Some(accessor) = property.accessor {
+                    return Ok(Found::Accessor(property, accessor));
+                }
                 if let Some(function) = hook.map_or(Ok(None), |hook| self.hook_for(object, property, hook))? {
                     return Ok(Found::Hook(property, function));
                 }
@@ -170,6 +182,8 @@ impl Vm {
                 return self.conform_magic_result(get, lookup, value);
             }
             Found::Elsewhere(instance) => return self.get_property(&instance, name),
+            Found::Accessor(_, accessor) => return (accessor.get)(self, object),
+            Found::Handled(handlers) => return handlers.get(self, object, name),
             Found::Nothing(Lookup::Declared(property)) => return self.read_declared(object, property),
             Found::Nothing(lookup) => lookup,
         };
@@ -225,6 +239,10 @@ impl Vm {
 
     /// `$object->name ?? null`.
     pub fn get_property_quietly(&mut self, object: &Object, name: &Str) -> Result<Value> {
+        self.probe_property(object, name, Probe::Fetch)
+    }
+
+    pub(crate) fn probe_property(&mut self, object: &Object, name: &Str, probe: Probe) -> Result<Value> {
         let magic = Class::of(object).magic;
         match self.find(object, name, Some(Hook::Get), magic.isset)? {
             Found::Slot(property) => {
@@ -233,6 +251,8 @@ impl Vm {
             Found::Dynamic => Ok(dynamic_value(object, name).map(Value::copied).into()),
             Found::Hook(_, get) => self.call_on(object, get, []),
             Found::Elsewhere(instance) => self.get_property_quietly(&instance, name),
+            Found::Accessor(_, accessor) => (accessor.get)(self, object),
+            Found::Handled(handlers) => handlers.probe(self, object, name, probe),
             Found::Magic(isset, _) if !self.call_magic(isset, object, name, None)?.is_truthy() => Ok(Value::NULL),
             Found::Magic(..) | Found::Nothing(_) => match self.find(object, name, None, magic.get)? {
                 Found::Magic(get, _) => self.call_magic(get, object, name, None),
@@ -249,6 +269,8 @@ impl Vm {
             Found::Hook(_, get) => !self.call_on(object, get, [])?.is_null(),
             Found::Magic(isset, _) => self.call_magic(isset, object, name, None)?.is_truthy(),
             Found::Elsewhere(instance) => self.isset_property(&instance, name)?,
+            Found::Accessor(_, accessor) => !(accessor.get)(self, object)?.is_null(),
+            Found::Handled(handlers) => !handlers.probe(self, object, name, Probe::Isset)?.is_null(),
             Found::Nothing(_) => false,
         })
     }
@@ -265,12 +287,29 @@ impl Vm {
             }
             Found::Magic(set, _) => return self.call_magic(set, object, name, Some(value.clone())).map(|_| value),
             Found::Elsewhere(instance) => return self.set_property(&instance, name, value),
+            Found::Accessor(property, accessor) => return self.set_by_accessor(object, property, accessor, value),
+            Found::Handled(handlers) => return handlers.set(self, object, name, value.clone()).map(|()| value),
             Found::Nothing(lookup) => self.require_reachable(lookup, object, name)?,
             Found::Dynamic => {}
         }
         let place = self.dynamic_place(object, name)?;
         // SAFETY: the place is in the object, which is held, and nothing has run since it was found.
         unsafe { self.assign(place, value) }
+    }
+
+    fn set_by_accessor(
+        &mut self,
+        object: &Object,
+        property: &Property,
+        accessor: &Accessor,
+        value: Value,
+    ) -> Result<Value> {
+        let Some(set) = accessor.set else {
+            let class = Class::of(object).display_name();
+            return Err(self.error(format!("Cannot modify readonly property {class}::${}", property.name)));
+        };
+        let value = self.conform_to_property(property, value, self.is_strict(), "property")?;
+        set(self, object, &value).map(|()| value)
     }
 
     pub(super) fn write_declared(
@@ -359,6 +398,10 @@ impl Vm {
             }
             Found::Magic(unset, _) => drop(self.call_magic(unset, object, name, None)?),
             Found::Elsewhere(instance) => self.unset_property(&instance, name)?,
+            Found::Accessor(..) => {
+                return Err(self.error(format!("Cannot unset {}::${name}", Class::of(object).display_name())));
+            }
+            Found::Handled(handlers) => handlers.unset(self, object, name)?,
             Found::Nothing(lookup) => {
                 self.require_reachable(lookup, object, name)?;
                 self.notice_static_namesake(object, name);
@@ -380,6 +423,16 @@ impl Vm {
             Found::Dynamic => {
                 self.notice_static_namesake(object, name);
                 return self.reported_dynamic_place(object, name);
+            }
+            Found::Accessor(_, accessor) => {
+                let value = (accessor.get)(self, object)?;
+                return self.detached_place(value);
+            }
+            Found::Handled(handlers) => {
+                return match handlers.place(self, object, name, access)? {
+                    Place::Stored(place) => Ok(self.stored_place(object, place)),
+                    Place::Detached(value) => self.detached_place(value),
+                };
             }
             Found::Hook(_, get) => (self.call_for_reference(object, get, [])?, true),
             Found::Magic(get, lookup) => {

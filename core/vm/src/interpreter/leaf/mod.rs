@@ -11,7 +11,7 @@ pub use self::members::*;
 use std::hint::cold_path;
 
 use jitlab_bytecode::{BinaryOp, CastKind, Comparison};
-use jitlab_runtime::{Str, Tag, Value};
+use jitlab_runtime::{ObjectFlags, Str, Tag, Value};
 use jitlab_semantics::arithmetic::on_floats;
 
 use super::fast::{callee, open};
@@ -207,7 +207,7 @@ pub fn other_truth(site: Site) -> Option<bool> {
     }
     let is_truthy = match value.as_array() {
         Some(array) => !array.is_empty(),
-        None => (value.tag() == Tag::Object).then_some(true)?,
+        None => (!value.as_object()?.has_flag(ObjectFlags::OWN_TRUTH)).then_some(true)?,
     };
     let_go(site).and(Some(is_truthy))
 }
