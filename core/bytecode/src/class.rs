@@ -88,7 +88,7 @@ pub struct MethodDecl {
 
 #[derive(Clone, Debug)]
 pub enum TraitRule {
-    InsteadOf { method: Bytes, excluded: Vec<Bytes> },
+    InsteadOf { from: Bytes, method: Bytes, excluded: Vec<Bytes> },
     Alias { from: Option<Bytes>, method: Bytes, alias: Option<Bytes>, visibility: Option<Visibility> },
 }
 

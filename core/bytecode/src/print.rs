@@ -204,7 +204,7 @@ impl Display for ClassDecl {
 impl Display for TraitRule {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
-            Self::InsteadOf { method, excluded } => {
+            Self::InsteadOf { method, excluded, .. } => {
                 write!(f, "{} not from {}", text(method), joined(excluded.iter().map(|name| text(name)), ", "))
             }
             Self::Alias { from, method, alias, visibility } => {

@@ -369,6 +369,16 @@ fn trait_rules_must_name_one_method() {
         1,
         "Required Trait U wasn't added to A",
     );
+    assert_refused(
+        "trait T { function f() {} } trait U { function f() {} } class A { use T { U::f insteadof T; } }",
+        1,
+        "Required Trait U wasn't added to A",
+    );
+    assert_refused(
+        "trait T {} trait U { function f() {} } class A { use T, U { T::f insteadof U; } }",
+        1,
+        "A precedence rule was defined for T::f but this method does not exist",
+    );
 }
 
 #[test]

@@ -224,7 +224,10 @@ impl<'a> Compiler<'a> {
                 format!("value for class constant {}::{name}", this.shown_class())
             });
         }
-        if let (Initializer::Literal(literal), Some(context)) = (&value, &mut self.class) {
+        // An attribute may deprecate it, and then each use must be seen.
+        if let (Initializer::Literal(literal), Some(context)) = (&value, &mut self.class)
+            && constant.attributes.is_empty()
+        {
             context.constants.insert(name, literal.clone());
         }
         let (visibility, modifiers) = member_modifiers(&constant.modifiers);
@@ -265,9 +268,11 @@ impl<'a> Compiler<'a> {
         class.traits.extend(self.class_names(&used.traits));
         let word = |name: &Name| self.bytes(&name.join_parts());
         class.trait_rules.extend(used.adaptations.iter().filter_map(|adaptation| match &adaptation.kind {
-            TraitAdaptationKind::Precedence { method, insteadof, .. } => {
-                Some(TraitRule::InsteadOf { method: word(method), excluded: self.class_names(insteadof) })
-            }
+            TraitAdaptationKind::Precedence { trait_name, method, insteadof, .. } => Some(TraitRule::InsteadOf {
+                from: self.class_name(trait_name),
+                method: word(method),
+                excluded: self.class_names(insteadof),
+            }),
             TraitAdaptationKind::Alias { trait_name, method, new_modifier, new_name, .. } => Some(TraitRule::Alias {
                 from: trait_name.as_ref().map(|name| self.class_name(name)),
                 method: word(method),

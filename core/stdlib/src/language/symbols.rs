@@ -123,7 +123,7 @@ fn extract(
         if *name == *b"this" {
             return Err(vm.error("Cannot re-assign $this"));
         }
-        if is_identifier(&name) && *name != *b"GLOBALS" {
+        if is_identifier(&name) {
             if binds {
                 variables.replace(&name, value.clone());
             } else {
@@ -159,7 +159,7 @@ fn define(vm: &mut Vm, constant_name: &Str, value: &Value, #[default(false)] cas
              is no longer supported",
         )?;
     }
-    if global_constant(vm, constant_name).is_some() {
+    if global_constant(vm, constant_name).is_some() || **constant_name == *b"__COMPILER_HALT_OFFSET__" {
         vm.warn(format!("Constant {constant_name} already defined, this will be an error in PHP 9"))?;
         return Ok(false);
     }

@@ -23,19 +23,11 @@ impl Vm {
     pub fn resolve_callable(&mut self, value: &Value) -> Result<Resolved> {
         match value.kind() {
             Kind::Object(object) => Ok(self.resolve_invocation(object)),
-            _ => self.resolve_by_name(value, true),
+            _ => self.resolve_by_name(value),
         }
     }
 
-    /// As [`Self::resolve_callable`], for a check of type, which raises no deprecation.
-    pub(crate) fn is_callable(&mut self, value: &Value) -> Result<bool> {
-        match value.kind() {
-            Kind::Object(object) => Ok(self.resolve_invocation(object).is_ok()),
-            _ => Ok(self.resolve_by_name(value, false)?.is_ok()),
-        }
-    }
-
-    fn resolve_by_name(&mut self, value: &Value, warns: bool) -> Result<Resolved> {
+    fn resolve_by_name(&mut self, value: &Value) -> Result<Resolved> {
         let (holder, name) = match (value.kind(), method_pair(value)) {
             (Kind::Str(name), _) => match split_method_name(name) {
                 Some((class, method)) => (class.into(), method),
@@ -47,7 +39,7 @@ impl Vm {
         let target = match holder.into_object() {
             Ok(object) if split_method_name(&name).is_none() => return Ok(self.resolve_method(&object, &name)),
             Ok(object) => Ok(Target { class: Class::of(&object), called: Class::of(&object), object: Some(object) }),
-            Err(class) => self.target_named(&class.into_str().unwrap_or_default(), self.scope(), None, warns)?,
+            Err(class) => self.target_named(&class.into_str().unwrap_or_default(), self.scope(), None, true)?,
         };
         let (outer, (class_name, method)) = match (target, split_method_name(&name)) {
             (Ok(outer), Some(parts)) => (outer, parts),
@@ -57,7 +49,7 @@ impl Vm {
             Ok(inner) if !outer.class.is_a(inner.class) => Err(Uncallable::NotSubclass(outer.class, inner.class)),
             inner => inner,
         };
-        if warns && target.is_ok() {
+        if target.is_ok() {
             self.deprecated(format!("Callables of the form [\"{}\", \"{name}\"] are deprecated", outer.class.name))?;
         }
         Ok(target.and_then(|target| self.method_of(target, &method)))

@@ -276,6 +276,11 @@ pub fn callable_to_closure(vm: &mut Vm, site: Site) -> Result<Status> {
     };
     // SAFETY: the window is open, and this instruction consumes it.
     unsafe { Frame::release(window, 0) };
+    if callable.magic_name.is_some() && site.is_constant_expression() {
+        let message =
+            "Creating a callable for the magic __callStatic() method is not supported in constant expressions";
+        return Err(vm.error(message));
+    }
     Ok(site.define(vm.make_closure(callable)))
 }
 
@@ -386,6 +391,7 @@ pub fn r#return(vm: &mut Vm, site: Site) -> Result<Status> {
         && result.tag() != Tag::Ref
     {
         vm.raise(Level::Notice, "Only variable references should be returned by reference")?;
+        result.make_reference();
     }
     if !site.header().flags.contains(FrameFlags::WANTS_REF) {
         result = site.unless_discarded(result).into_dereferenced();

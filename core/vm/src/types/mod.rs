@@ -94,7 +94,7 @@ impl Vm {
                 return Ok(true);
             }
         }
-        if ty.decl.callable && self.is_callable(value)? {
+        if ty.decl.callable && self.resolve_callable(value)?.is_ok() {
             return Ok(true);
         }
         let coerced = match value.kind() {

@@ -84,9 +84,22 @@ impl<'a> Rules<'a> {
     fn excluded_methods(&mut self) -> std::result::Result<Vec<usize>, Refusal> {
         let mut addresses = Vec::new();
         for rule in &self.decl.trait_rules {
-            let TraitRule::InsteadOf { method, excluded, .. } = rule else { continue };
+            let TraitRule::InsteadOf { from, method, excluded } = rule else { continue };
+            let winner = self.used_trait(from)?;
+            if method_of(winner, method).is_none() {
+                let name = format!("{}::{}", winner.name, shown_name(method));
+                return Err(format!("A precedence rule was defined for {name} but this method does not exist"));
+            }
             for name in excluded {
                 let loser = self.used_trait(name)?;
+                if loser == winner {
+                    return Err(format!(
+                        "Inconsistent insteadof definition. The method {} is to be used from {name}, but {name} is \
+                         also on the exclude list",
+                        shown_name(method),
+                        name = winner.name
+                    ));
+                }
                 let Some(lost) = method_of(loser, method) else { continue };
                 if addresses.contains(&lost.address()) {
                     return Err(format!(

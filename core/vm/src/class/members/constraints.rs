@@ -1,5 +1,6 @@
 //! The types of properties, and of the references that typed properties hold.
 
+use jitlab_bytecode::{Instr, Literal, Opcode};
 use jitlab_runtime::{Object, Ref, Value};
 
 use crate::class::Property;
@@ -98,7 +99,14 @@ impl Vm {
         let came_by_name = self.frames().next().is_some_and(|frame| {
             let previous =
                 frame.function.bytecode().and_then(|code| code.code.get(frame.pc_index().checked_sub(1)? as usize));
-            previous.is_some_and(|instr| instr.op == jitlab_bytecode::Opcode::StaticPropPlace)
+            let names_it = |instr: &Instr| {
+                frame
+                    .function
+                    .bytecode()
+                    .and_then(|code| code.literal(instr.b))
+                    .is_none_or(|name| matches!(name, Literal::Str(name) if name[..] == property.name[..]))
+            };
+            previous.is_some_and(|instr| instr.op == Opcode::StaticPropPlace && names_it(instr))
         });
         if property.is_static() && came_by_name { "property" } else { through_reference }
     }
