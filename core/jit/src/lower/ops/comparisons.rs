@@ -29,14 +29,13 @@ impl Lowerer<'_> {
     pub fn branch(&mut self) -> Option<()> {
         let (condition, tested) = (self.condition()?, self.input_slot(A).filter(|_| !self.is_temp(A)));
         self.consume_operands();
+        let mut if_false = TypeSet::TRUE.complement();
+        if_false.set(TypeSet::OBJECT, self.is_wary());
+        let if_true = NULL_OR_BOOL.complement() | TypeSet::TRUE;
         let (when_taken, otherwise) = match self.instr().op {
             Opcode::JumpIfType => (self.tested_types(), self.tested_types().complement()),
-            Opcode::JumpIfTrue => {
-                (NULL_OR_BOOL.complement() | TypeSet::TRUE, (TypeSet::OBJECT | TypeSet::TRUE).complement())
-            }
-            Opcode::JumpIfFalse => {
-                ((TypeSet::OBJECT | TypeSet::TRUE).complement(), NULL_OR_BOOL.complement() | TypeSet::TRUE)
-            }
+            Opcode::JumpIfTrue => (if_true, if_false),
+            Opcode::JumpIfFalse => (if_false, if_true),
             _ => (TypeSet::all(), TypeSet::all()),
         };
         self.jump_if(condition, |this| this.learn(tested, when_taken));
@@ -132,18 +131,23 @@ impl Lowerer<'_> {
         Some(truth)
     }
 
-    /// False for any other type. An object is true, unless its class decides.
+    /// False for any other type. An object is taken to be true, until one whose class decides has come here.
     fn truth_of_bool_or_object(&mut self, value: Val) -> Value {
-        let has_own_truth = value.known.class().is_none_or(|class| class.handlers().scalar.is_some());
-        if !has_own_truth {
-            return value.has_type(&mut self.b, TypeSet::TRUE | TypeSet::OBJECT);
+        let by_tag = value.has_type(&mut self.b, TypeSet::TRUE | TypeSet::OBJECT);
+        let may_decide = value.known.class().is_none_or(|class| class.handlers().scalar.is_some());
+        if !may_decide || !value.types.contains(TypeSet::OBJECT) {
+            return by_tag;
         }
-        let is_true = value.has_type(&mut self.b, TypeSet::TRUE);
+        let exit = (!self.is_wary()).then(|| self.retry_exit());
         let is_object = value.has_type(&mut self.b, TypeSet::OBJECT);
-        let [truth] = self.b.either(is_object, false, [is_true], |b| {
+        let [truth] = self.b.either(is_object, false, [by_tag], |b| {
             let flags = b.load(Width::U16, value.payload, layout::OBJECT_FLAGS, memory::ENGINE);
             let own_truth = b.with(IntOp::And, flags, ObjectFlags::OWN_TRUTH.bits());
             let (decides, yes) = (b.test(IntCondition::NotEqual, own_truth, 0), b.bool(true));
+            if let Some(exit) = exit {
+                b.guard(decides, false, exit);
+                return [yes];
+            }
             b.either(decides, true, [yes], |b| {
                 let truth = b.call(helpers::IS_TRUTHY, &[value.payload, value.tag]);
                 [b.test(IntCondition::NotEqual, truth, 0)]
