@@ -72,6 +72,10 @@ macro_rules! checksum {
     };
 }
 
+type Crc = crc::Digest<'static, u32>;
+static BZIP2: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_BZIP2);
+static CASTAGNOLI: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI);
+
 /// The basis and the prime.
 const FNV_32: (u64, u64) = (0x811c_9dc5, 0x0100_0193);
 const FNV_64: (u64, u64) = (0xcbf2_9ce4_8422_2325, 0x0100_0000_01b3);
@@ -108,9 +112,12 @@ pub(super) static ALGORITHMS: &[Algorithm] = &[
     cryptographic::<gost94::Gost94Test>("gost", 32),
     cryptographic::<gost94::Gost94CryptoPro>("gost-crypto", 32),
     checksum!("adler32", |_| adler2::Adler32::new(), adler2::Adler32::write_slice, adler2::Adler32::checksum),
+    // PHP gives this one's bytes in the other order.
+    checksum!("crc32", |_| BZIP2.digest(), Crc::update, |state: &Crc| state.clone().finalize().swap_bytes()),
     checksum!("crc32b", |_| crc32fast::Hasher::new(), crc32fast::Hasher::update, |state: &crc32fast::Hasher| state
         .clone()
         .finalize()),
+    checksum!("crc32c", |_| CASTAGNOLI.digest(), Crc::update, |state: &Crc| state.clone().finalize()),
     checksum!("fnv132", |_| FNV_32.0, fnv::<{ FNV_32.1 }, false>, |&hash: &u64| hash as u32),
     checksum!("fnv1a32", |_| FNV_32.0, fnv::<{ FNV_32.1 }, true>, |&hash: &u64| hash as u32),
     checksum!("fnv164", |_| FNV_64.0, fnv::<{ FNV_64.1 }, false>, u64::clone),
