@@ -8,12 +8,12 @@ use super::{ini_setting, setting};
 use crate::cli::sides::SideArgs;
 use crate::results::Shard;
 
-const MAX_ITERATIONS: i64 = 100_000;
+pub(super) const MAX_ITERATIONS: i64 = 100_000;
 pub(crate) const MAX_PROCESSES: u32 = 1000;
 
 #[derive(Debug, Args)]
 pub(crate) struct BenchArgs {
-    /// Also measure this PHP binary: with its JIT off, in function mode and in tracing mode
+    /// Also measure this PHP binary: with its JIT off, in function mode and in tracing mode. Its php-cgi serves sites
     #[arg(long, value_name = "PATH", help_heading = "Peers")]
     pub(crate) php: Option<PathBuf>,
     /// Also measure the C twins of the kernels that have one
@@ -50,10 +50,10 @@ pub(crate) struct ReportArgs {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Measuring")]
 pub(crate) struct RunFlags {
-    /// `kernels`, `apps`, a suite's .toml file, or your own PHP files [default: both suites]
+    /// `kernels`, `apps`, `sites`, a suite's .toml file, or your own PHP files [default: kernels and apps]
     #[arg(value_name = "SUITE|FILE", help_heading = "Arguments")]
     pub(crate) sources: Vec<PathBuf>,
-    /// Measure only these workloads
+    /// Measure only these workloads or sites
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub(crate) only: Vec<String>,
     /// Fewer and shorter processes, only warm iterations counted, and a few workloads unless you name some
@@ -62,10 +62,10 @@ pub(crate) struct RunFlags {
     /// What to measure
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "instructions,wall,compile")]
     pub(crate) metrics: Vec<Metric>,
-    /// Iterations before the measured ones [default: 5, or 2 with --quick; bench then looks for the steady state]
+    /// Iterations before the measured ones [default: 5, or 2 with --quick, or 50 and 10 for sites; bench then looks for the steady state]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=MAX_ITERATIONS))]
     pub(crate) warmup: Option<u32>,
-    /// Measured iterations in each process [default: 3 to 10 timed; 1 under Callgrind]
+    /// Measured iterations in each process [default: 3 to 20 timed; 1 under Callgrind]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_ITERATIONS))]
     pub(crate) iterations: Option<u32>,
     /// Exactly this many timed processes for each workload and configuration

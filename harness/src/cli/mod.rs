@@ -6,6 +6,7 @@ pub(crate) mod measuring;
 pub(crate) mod output;
 pub(crate) mod php;
 pub(crate) mod sides;
+pub(crate) mod sites;
 
 use std::convert::Infallible;
 use std::ffi::OsString;

@@ -64,6 +64,7 @@ pub(crate) fn plan(args: &BenchArgs, tools: &Tools) -> Result<Experiment> {
     let (timed_iterations, timed_processes) = if args.run.quick { (4, 3) } else { (10, 5) };
     Ok(Experiment {
         workloads: selection.workloads,
+        has_only_requests: selection.has_only_requests,
         baseline: baseline(&configurations, selection.baseline.as_deref())?,
         configurations,
         ab: None,

@@ -10,7 +10,8 @@ use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
 use super::run::StatsFile;
 use crate::cli::php::IniFile;
 use crate::cli::{EngineFlags, ini_setting, inputs};
-use crate::engine::requests::{self, Repeats};
+use crate::engine::callgrind_marks::{self, Scope};
+use crate::engine::requests::{self, Repeats, Site};
 
 #[derive(Debug, Args)]
 #[command(after_help = "Example: jitlab cgi -T 100,50 -d opcache.validate_timestamps=0 public/index.php")]
@@ -24,6 +25,9 @@ pub(crate) struct CgiArgs {
     /// Serve the request many times, and print on stderr how long those after the warm-up took
     #[arg(short = 'T', value_name = "[WARMUP,]REPEAT", value_parser = repeats)]
     repeats: Option<Repeats>,
+    /// How `jitlab bench` asks its children to mark phases for Callgrind; not part of the contract
+    #[arg(long, hide = true, value_enum)]
+    count_phases: Option<Scope>,
     /// The script. The request is in the CGI variables of the environment, and its body on stdin
     #[arg(value_name = "SCRIPT")]
     script: PathBuf,
@@ -47,7 +51,9 @@ pub(crate) fn cgi(args: CgiArgs, hooks: OpcodeHooks) -> Result<ExitCode> {
     let stats_file = args.stats.as_deref().map(StatsFile::reserve).transpose()?;
     let repeats = args.repeats.unwrap_or(Repeats { warmup: 0, timed: 1 });
     let ini = args.ini_file.followed_by(&args.ini)?;
-    let served = requests::serve(&options, &args.script, &ini, repeats, hooks).map_err(|why| anyhow!(why))?;
+    let site = Site { script: &args.script, ini: &ini };
+    let on_phase = callgrind_marks::observer(args.count_phases);
+    let served = requests::serve(&options, site, repeats, on_phase, hooks).map_err(|why| anyhow!(why))?;
     if args.repeats.is_some() {
         tell!("\nElapsed time: {:.6} sec", served.elapsed.as_secs_f64());
     }

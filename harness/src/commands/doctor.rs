@@ -10,12 +10,16 @@ use crate::engine::{callgrind_marks, processor};
 use crate::measure::{TimingCore, host};
 use crate::render::text::printable;
 
-const FEATURES: [(&str, bool); 2] = [("llvm", cfg!(feature = "llvm")), ("report", cfg!(feature = "pdf"))];
+const FEATURES: [(&str, bool); 3] =
+    [("llvm", cfg!(feature = "llvm")), ("report", cfg!(feature = "pdf")), ("sqlite", cfg!(feature = "sqlite"))];
 
 /// Each with what needs it.
-const TOOLS: [(&str, &str); 6] = [
+const TOOLS: [(&str, &str); 9] = [
     ("valgrind", "instruction counts; `--metrics wall,compile` does without"),
     ("cc", "`bench --native`"),
+    ("apt-get", "fetching the suites `apps` and `sites`"),
+    ("npm", "building the site `wordpress`"),
+    ("python3", "building the site `wordpress`"),
     ("git", "comparing revisions"),
     ("cargo", "comparing revisions"),
     ("php", "`bench --php` and `check --php`, which take any path"),

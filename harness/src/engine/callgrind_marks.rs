@@ -19,12 +19,17 @@ use crate::engine::{Boundary, Phase};
 pub(crate) const SETUP: Phase = Phase::Marked(1);
 pub(crate) const WARMUP: Phase = Phase::Marked(2);
 pub(crate) const WARM: Phase = Phase::Marked(3);
+/// From the end of one request to the script of the next, where workloads/drive-request.php ends it. It is dumped apart
+/// from the warm phase, but is a part of it.
+pub(crate) const BETWEEN_REQUESTS: Phase = Phase::Marked(4);
+pub(crate) const BETWEEN_REQUESTS_LABEL: &CStr = c"between_requests";
 
 /// Each phase's name in Callgrind's dumps, and in `samples.csv`.
-const LABELS: [(Phase, &CStr); 5] = [
+const LABELS: [(Phase, &CStr); 6] = [
     (SETUP, c"setup"),
     (WARMUP, c"warmup"),
     (WARM, c"warm"),
+    (BETWEEN_REQUESTS, BETWEEN_REQUESTS_LABEL),
     (Phase::PhpCompile, c"php_compile"),
     (Phase::JitCompile, c"jit_compile"),
 ];
@@ -69,7 +74,7 @@ impl Tracker {
 
     fn cross(&mut self, phase: Phase, boundary: Boundary, mut send: impl FnMut(Request)) {
         let Some(&labelled) = LABELS.iter().find(|(known, _)| *known == phase) else { return };
-        if !matches!(phase, Phase::Marked(_)) && !self.open.iter().any(|&(open, _)| open == WARM) {
+        if ![SETUP, WARMUP, WARM].contains(&phase) && !self.open.iter().any(|&(open, _)| open == WARM) {
             return;
         }
         let was_instrumented = self.is_instrumented();

@@ -1,14 +1,18 @@
 //! Opens the engine to the commands that show its work, and do not just run it.
 
-use std::path::Path;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow};
 use jitlab_bytecode::Program;
 use jitlab_compiler::{CompileError, SourceKind};
 use jitlab_jit::{Jit, Watcher};
 use jitlab_optimizer::{Builtins, Pipeline};
 
+use super::requests::{Server, Site};
 use super::{Engine, EngineOptions};
+
+pub(crate) const NO_JIT: &str = "the interpreter compiles nothing; choose another --backend for this stage";
 
 /// Lends the optimizer as a run with `options` would have it.
 pub(crate) fn with_optimizer<R>(
@@ -32,9 +36,7 @@ pub(crate) fn unoptimized(file: &Path) -> Result<Program> {
 pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, watcher: Watcher) -> Result<()> {
     let source = read(file)?;
     let mut engine = Engine::without_limits(options, vec![watcher]).map_err(Error::msg)?;
-    let Some(mut jit) = engine.jit.take() else {
-        bail!("the interpreter compiles nothing; choose another --backend for this stage");
-    };
+    let mut jit = engine.jit.take().context(NO_JIT)?;
     if runs {
         engine.vm.redirect_output(Box::new(std::io::stderr()));
         jit.install(&mut engine.vm);
@@ -48,6 +50,31 @@ pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, wa
     }
     engine.finish();
     Ok(())
+}
+
+pub(crate) struct Visit {
+    pub responses: Vec<Vec<u8>>,
+    /// Those that the last request ran.
+    pub files: Vec<PathBuf>,
+}
+
+/// Serves this process's request `count` times, and shows `watchers` each region that is compiled.
+pub(crate) fn visit(options: &EngineOptions, site: Site, count: u32, watchers: Vec<Watcher>) -> Result<Visit> {
+    let mut output = tempfile::tempfile().context("could not make a temporary file")?;
+    let mut server = Server::start(options, site, |_, _| {}, Vec::new(), watchers).map_err(Error::msg)?;
+    server.redirect_output(Box::new(output.try_clone()?));
+    let mut responses = Vec::new();
+    for _ in 0..count {
+        let start = output.stream_position()?;
+        server.serve().map_err(Error::msg)?;
+        let mut response = Vec::new();
+        output.seek(SeekFrom::Start(start))?;
+        output.read_to_end(&mut response)?;
+        responses.push(response);
+    }
+    let files = server.included_files();
+    server.finish();
+    Ok(Visit { responses, files })
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {

@@ -1,12 +1,23 @@
 //! Serves one web request again and again in one engine.
 
-use std::path::{self, Path};
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use jitlab_jit::Jit;
+use jitlab_jit::{Jit, Watcher};
 use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
 
-use super::{Engine, EngineOptions, ServerApi, Stats, read_source};
+use super::callgrind_marks::{BETWEEN_REQUESTS, WARM, WARMUP};
+use super::{Boundary, Engine, EngineOptions, Phase, ServerApi, Stats, read_source};
+
+/// What serves the request that is in this process's environment and on its stdin.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub script: &'a Path,
+    pub ini: &'a [(String, String)],
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Repeats {
@@ -24,39 +35,88 @@ pub(crate) struct Served {
 
 pub(crate) fn serve(
     options: &EngineOptions,
-    script: &Path,
-    ini: &[(String, String)],
+    site: Site,
     repeats: Repeats,
+    on_phase: fn(Phase, Boundary),
     hooks: OpcodeHooks,
 ) -> Result<Served, String> {
-    let script = path::absolute(script).map_err(|error| format!("cannot find {}: {error}", script.display()))?;
-    let folder = script.parent().unwrap_or(&script);
-    std::env::set_current_dir(folder).map_err(|error| format!("cannot enter {}: {error}", folder.display()))?;
-    // Under Valgrind instruction counts must repeat.
-    if valgrind_requests::valgrind::running_on_valgrind() == 0 {
+    if !is_counted() {
         jitlab_runtime::hashing::seed_at_random();
     }
-    let mut engine = Engine::start(options, ServerApi::Cgi, ini, |_, _| {}, hooks, Vec::new())?;
-    if let Some(jit) = engine.jit.take() {
-        jit.install(&mut engine.vm);
+    let mut server = Server::start(options, site, on_phase, hooks, Vec::new())?;
+    let mut serve_within = |phase, count| {
+        let mut status = 0;
+        on_phase(phase, Boundary::Begin);
+        for _ in 0..count {
+            on_phase(BETWEEN_REQUESTS, Boundary::Begin);
+            status = server.serve()?;
+        }
+        on_phase(phase, Boundary::End);
+        Ok::<_, String>(status)
+    };
+    serve_within(WARMUP, repeats.warmup)?;
+    let start = Instant::now();
+    let status = serve_within(WARM, repeats.timed)?;
+    Ok(Served { status, elapsed: start.elapsed(), stats: server.finish() })
+}
+
+/// Under Valgrind instruction counts must repeat.
+fn is_counted() -> bool {
+    valgrind_requests::valgrind::running_on_valgrind() != 0
+}
+
+pub(super) struct Server<'a> {
+    engine: Engine,
+    script: PathBuf,
+    ini: &'a [(String, String)],
+    requests: u64,
+}
+
+impl<'a> Server<'a> {
+    pub(super) fn start(
+        options: &EngineOptions,
+        Site { script, ini }: Site<'a>,
+        on_phase: fn(Phase, Boundary),
+        hooks: OpcodeHooks,
+        watchers: Vec<Watcher>,
+    ) -> Result<Self, String> {
+        let script = path::absolute(script).map_err(|error| format!("cannot find {}: {error}", script.display()))?;
+        let folder = script.parent().unwrap_or(&script);
+        std::env::set_current_dir(folder).map_err(|error| format!("cannot enter {}: {error}", folder.display()))?;
+        let mut engine = Engine::start(options, ServerApi::Cgi, ini, on_phase, hooks, watchers)?;
+        if let Some(jit) = engine.jit.take() {
+            jit.install(&mut engine.vm);
+        }
+        Ok(Self { engine, script, ini, requests: 0 })
     }
-    let mut start = Instant::now();
-    let mut status = 0;
-    for number in 0..u64::from(repeats.warmup) + u64::from(repeats.timed) {
-        if number == u64::from(repeats.warmup) {
-            start = Instant::now();
+
+    /// Frees the last request, serves another, and gives its exit status.
+    pub(super) fn serve(&mut self) -> Result<i32, String> {
+        let vm = &mut self.engine.vm;
+        if self.requests > 0 {
+            // SAFETY: the server hands out nothing that has come from the VM.
+            unsafe { vm.next_request() };
+            jitlab_stdlib::configure(vm, self.ini)?;
         }
-        if number > 0 {
-            // SAFETY: nothing here holds anything that has come from the VM.
-            unsafe { engine.vm.next_request() };
-            jitlab_stdlib::configure(&mut engine.vm, ini)?;
-        }
-        if number.is_power_of_two() {
+        if self.requests.is_power_of_two() && !is_counted() {
             crate::allocator::use_huge_pages();
         }
-        status = jitlab_stdlib::cgi::serve(&mut engine.vm, &script, &read_source(&script)?);
+        self.requests += 1;
+        Ok(jitlab_stdlib::cgi::serve(vm, &self.script, &read_source(&self.script)?))
     }
-    let elapsed = start.elapsed();
-    engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
-    Ok(Served { status, elapsed, stats: engine.finish() })
+
+    /// Sends the responses somewhere else than to stdout. Call it before the first request.
+    pub(super) fn redirect_output(&mut self, output: Box<dyn Write>) {
+        self.engine.vm.redirect_output(output);
+    }
+
+    /// Those that the last request ran, its script first.
+    pub(super) fn included_files(&self) -> Vec<PathBuf> {
+        self.engine.vm.included_files().map(|path| OsStr::from_bytes(path).into()).collect()
+    }
+
+    pub(super) fn finish(mut self) -> Stats {
+        self.engine.jit = Jit::uninstall(&mut self.engine.vm).map(|jit| *jit);
+        self.engine.finish()
+    }
 }

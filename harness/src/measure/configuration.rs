@@ -9,6 +9,8 @@ use crate::cli::flags::Flags;
 use crate::engine::Tiers;
 use crate::results::ConfigurationEntry;
 
+const UNOPTIMIZED: &str = "the unoptimized interpreter";
+
 pub(crate) type Environment = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,13 +40,21 @@ impl Configuration {
         Self { name: name.to_owned(), runner, env: Environment::new(), peer: Some(name) }
     }
 
+    pub(super) fn of_jitlab(name: String, binary: &Path, flags: Flags) -> Self {
+        let runner = Runner::Jitlab { binary: binary.to_owned(), rebuilt: None, flags };
+        Self { name, runner, env: Environment::new(), peer: None }
+    }
+
+    pub(super) fn unoptimized(jitlab: &Path) -> Self {
+        Self::of_jitlab(UNOPTIMIZED.to_owned(), jitlab, Flags::reference())
+    }
+
     /// What says how a user's file behaves on this configuration: the unoptimized interpreter, with the same `-d` and
     /// environment. An outside command has no reference of its own.
     pub(super) fn reference(&self, jitlab: &Path) -> Option<Self> {
         let Runner::Jitlab { flags, .. } = &self.runner else { return None };
         let flags = Flags::reference().overridden_by(&flags.ini_only());
-        let runner = Runner::Jitlab { binary: jitlab.to_owned(), rebuilt: None, flags };
-        Some(Self { name: "the unoptimized interpreter".to_owned(), runner, env: self.env.clone(), peer: None })
+        Some(Self { env: self.env.clone(), ..Self::of_jitlab(UNOPTIMIZED.to_owned(), jitlab, flags) })
     }
 
     pub(super) fn is_jitlab(&self) -> bool {

@@ -1,9 +1,9 @@
 //! Describes the machine and the tools that a run used, for its manifest.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
@@ -55,6 +55,14 @@ pub(super) fn digest(bytes: &[u8]) -> String {
 pub(crate) fn answer(command: &mut Command) -> Result<String> {
     let finished = child::run(command, Duration::from_secs(30))?;
     Ok(String::from_utf8_lossy(&finished.stdout).trim().to_owned())
+}
+
+/// The file that a command of this name would start.
+pub(super) fn find_program(name: &Path) -> Option<PathBuf> {
+    if name.components().count() > 1 {
+        return Some(name.to_owned()).filter(|file| file.is_file());
+    }
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|file| file.is_file())
 }
 
 fn field(file: &str, name: &str, separator: char) -> Option<String> {

@@ -11,6 +11,7 @@ pub(crate) mod process;
 mod progress;
 pub(crate) mod revision;
 mod schedule;
+pub(crate) mod sites;
 pub(crate) mod sweep;
 #[cfg(test)]
 mod tests;
@@ -26,9 +27,10 @@ use jiff::Timestamp;
 use self::process::launch::Launcher;
 pub(crate) use self::process::launch::c_compiler_version;
 pub(crate) use self::process::timing_core::TimingCore;
-pub(crate) use self::workloads::Source;
+use self::sites::cache::SiteCache;
 use self::workloads::libraries::LibraryCache;
-pub(crate) use self::workloads::selection::Selection;
+pub(crate) use self::workloads::selection::{Selection, is_suite_file};
+pub(crate) use self::workloads::{Program, Source};
 use crate::cli::flag_value;
 use crate::cli::measuring::{Metric, RunFlags};
 use crate::engine::callgrind_marks;
@@ -44,6 +46,7 @@ pub(crate) struct Tools {
     pub(crate) jitlab: PathBuf,
     valgrind: PathBuf,
     libraries: LibraryCache,
+    sites: SiteCache,
     /// The file whose lock lets the runs on one machine take turns at timing.
     turns: PathBuf,
 }
@@ -52,8 +55,10 @@ impl Tools {
     pub(crate) fn find() -> Result<Self> {
         // SAFETY: `getuid` takes nothing and cannot fail.
         let user = unsafe { libc::getuid() };
+        let jitlab = env::current_exe().context("could not find the jitlab binary")?;
         Ok(Self {
-            jitlab: env::current_exe().context("could not find the jitlab binary")?,
+            sites: SiteCache::new(cache::folder(sites::SUITE)?, jitlab.clone(), "apt-get".into()),
+            jitlab,
             valgrind: "valgrind".into(),
             libraries: LibraryCache::from_environment()?,
             turns: env::temp_dir().join(format!("jitlab-{user}.lock")),
@@ -71,6 +76,8 @@ pub(crate) struct Defaults {
 
 pub(crate) struct Experiment {
     pub(crate) workloads: Vec<Source>,
+    /// Whether the workloads of the whole run, in any shard, are all requests.
+    pub(crate) has_only_requests: bool,
     pub(crate) configurations: Vec<Configuration>,
     pub(crate) baseline: usize,
     pub(crate) ab: Option<AbEntry>,
@@ -92,12 +99,11 @@ impl Experiment {
         let lengths = process::run_lengths(&protocol, &self.configurations);
         let mut preparation = workloads::Preparation {
             launcher: &launcher,
-            libraries: &mut tools.libraries,
-            references: &references,
+            tools: &mut tools,
             lengths: &lengths,
             wants_twins: self.configurations.iter().any(|each| matches!(each.runner, Runner::Twin)),
         };
-        let workloads = Vec::from_iter(self.workloads.into_iter().map(|source| preparation.prepare(source)));
+        let workloads = Vec::from_iter(self.workloads.iter().map(|source| preparation.prepare(source, &references)));
 
         let manifest = Manifest {
             format_version: results::FORMAT_VERSION,
@@ -105,7 +111,7 @@ impl Experiment {
             revision: host::revision(),
             machine: host::machine(),
             tools: self.versions,
-            libraries: tools.libraries.versions_used(),
+            libraries: tools.libraries.versions_used().into_iter().chain(tools.sites.versions_used()).collect(),
             protocol,
             shard: flags.shard,
             baseline: self.configurations[self.baseline].name.clone(),
@@ -120,7 +126,14 @@ impl Experiment {
     }
 
     fn protocol(&self, flags: &RunFlags, metrics: &[Metric]) -> Protocol {
-        let (warmup, budget) = if flags.quick { (2, 25) } else { (5, 120) };
+        // Most of a site's code runs only a few times in a request, so it takes many to get hot.
+        let (warmup, timed_iterations) = match (self.has_only_requests, flags.quick) {
+            (true, true) => (10, 10),
+            (true, false) => (sites::REQUESTS_TO_WARM_UP, 20),
+            (false, true) => (2, self.defaults.timed_iterations),
+            (false, false) => (5, self.defaults.timed_iterations),
+        };
+        let budget = if flags.quick { 25 } else { 120 };
         let asked_for_budget = flags.budget.map(|_| 1.0);
         let percent = flags.precision.or(self.defaults.precision_percent).or(asked_for_budget);
         Protocol {
@@ -129,7 +142,7 @@ impl Experiment {
             warmup: flags.warmup.unwrap_or(warmup),
             // The sides of a comparison must be timed on the same iterations.
             finds_steady_state: flags.warmup.is_none() && self.ab.is_none(),
-            timed_iterations: flags.iterations.unwrap_or(self.defaults.timed_iterations),
+            timed_iterations: flags.iterations.unwrap_or(timed_iterations),
             timed_processes: flags.processes.unwrap_or(self.defaults.timed_processes),
             precision: (percent.filter(|_| flags.processes.is_none() && metrics.contains(&Metric::Wall)))
                 .map(|percent| Precision { percent, budget_seconds: flags.budget.unwrap_or(budget) }),

@@ -9,7 +9,7 @@ use super::{Configuration, Runner, host};
 use crate::results::{WITHOUT_OPCACHE, peer};
 
 /// What jitlab has built in and the applications use. A distribution ships them as modules, which `-n` leaves out.
-const EXTENSIONS: [&str; 5] = ["ctype", "filter", "iconv", "mbstring", "tokenizer"];
+const EXTENSIONS: [&str; 7] = ["ctype", "filter", "iconv", "mbstring", "pdo", "pdo_sqlite", "tokenizer"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Jit {
@@ -33,8 +33,7 @@ impl Php {
 
     /// An outside command, if it is a PHP binary whose JIT is ours to switch.
     pub(crate) fn switchable(command: &[String]) -> Option<Self> {
-        let is_php = Path::new(&command[0]).file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"php"));
-        if !is_php || command.iter().any(|word| word.contains("opcache.")) {
+        if cgi_name(Path::new(&command[0])).is_none() || command.iter().any(|word| word.contains("opcache.")) {
             return None;
         }
         Self::started_by(command.to_vec()).ok()
@@ -93,6 +92,31 @@ impl Php {
     }
 }
 
+/// An outside command as it serves a site: a PHP binary gives way to its `php-cgi`, and any other stays.
+pub(super) fn for_requests(command: &[String]) -> Result<Vec<String>> {
+    let program = Path::new(&command[0]);
+    if cgi_name(program).is_none() {
+        return Ok(command.to_vec());
+    }
+    let found = host::find_program(program).with_context(|| format!("there is no program {}", program.display()))?;
+    // It may be a link into an installation, or lie where php-src builds it.
+    let places = [found.canonicalize()?, found].into_iter().flat_map(|php| {
+        let name = cgi_name(&php)?;
+        Some([php.with_file_name(&name), php.with_file_name("../cgi").join(name)])
+    });
+    let cgi = places.flatten().find(|file| file.is_file()).with_context(|| {
+        let php = program.display();
+        format!("a site needs php-cgi, and there is none beside {php}; install it (on Debian: php-cgi), or build it")
+    })?;
+    Ok([&[cgi.display().to_string()], &command[1..]].concat())
+}
+
+/// `php8.5` has `php-cgi8.5`. What is not PHP's command line has none.
+fn cgi_name(program: &Path) -> Option<String> {
+    let suffix = program.file_name()?.to_str()?.strip_prefix("php")?;
+    (!suffix.contains("cgi")).then(|| format!("php-cgi{suffix}"))
+}
+
 /// Whether `extension` is not loaded, though its `file` is among PHP's modules.
 fn has_unloaded_module(php: &[String], extension: &str, file: &str) -> bool {
     let question =
@@ -102,4 +126,30 @@ fn has_unloaded_module(php: &[String], extension: &str, file: &str) -> bool {
 
 fn prints(php: &[String], code: &str, expected: &str) -> bool {
     host::answer(Command::new(&php[0]).args(&php[1..]).args(["-r", code])).is_ok_and(|answer| answer == expected)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_site_is_served_by_the_php_cgi_that_belongs_to_a_php() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for file in ["bin/php8.5", "bin/php-cgi8.5", "sapi/cli/php", "sapi/cgi/php-cgi", "lone/php"] {
+            fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+            fs::write(root.join(file), "").unwrap();
+        }
+        std::os::unix::fs::symlink("bin/php8.5", root.join("php")).unwrap();
+        let served_by = |program: &str| {
+            let command = for_requests(&[root.join(program).display().to_string(), "-n".to_owned()]);
+            command.map_or_else(|error| error.to_string(), |words| words.join(" ").replace(root.to_str().unwrap(), ""))
+        };
+        assert_eq!(served_by("php"), "/bin/php-cgi8.5 -n");
+        assert_eq!(served_by("sapi/cli/php"), "/sapi/cli/../cgi/php-cgi -n");
+        assert_eq!(served_by("engine"), "/engine -n");
+        assert!(served_by("lone/php").starts_with("a site needs php-cgi"));
+    }
 }

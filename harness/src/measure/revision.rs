@@ -37,6 +37,7 @@ impl fmt::Display for Source {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Recipe {
     pub(crate) llvm: bool,
+    pub(crate) sqlite: bool,
     /// A second build of the same source, with other symbol names, to show what a build alone can change.
     pub(crate) rebuild: bool,
 }
@@ -76,6 +77,10 @@ impl Builder {
             Source::Revision(revision) => self.export(&self.commit(revision)?, staging.path())?,
             Source::WorkingTree => self.working_tree()?,
         };
+        ensure!(
+            !recipe.sqlite || tree.has_feature("sqlite"),
+            "{source} has no cargo feature `sqlite`, which sites need; compare a later revision, or other workloads"
+        );
         let folder = self.cache.join(key(&tree, recipe, &self.source_folder())?);
         let binary = folder.join("jitlab");
         if !binary.is_file() {
@@ -119,7 +124,8 @@ impl Builder {
         tree.mirror(&source)?;
         let mut cargo = Command::new("cargo");
         cargo.args(["build", "--release", "--package=jitlab", "--bin=jitlab", "--no-default-features"]);
-        cargo.args(recipe.llvm.then_some("--features=llvm")).arg("--target-dir").arg(self.cache.join("target"));
+        cargo.args(recipe.llvm.then_some("--features=llvm")).args(recipe.sqlite.then_some("--features=sqlite"));
+        cargo.arg("--target-dir").arg(self.cache.join("target"));
         cargo.arg("--message-format=json-render-diagnostics");
         if recipe.rebuild {
             // Cargo hashes a wrapper's name into the workspace's crates and their symbols, and keeps the dependencies.
@@ -144,6 +150,17 @@ impl Tree {
         let files = WalkDir::new(root).into_iter().flatten().filter(|entry| entry.path().is_file());
         let files = files.filter_map(|entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()));
         Self { root: root.to_owned(), files: files.collect() }
+    }
+
+    /// Whether the package `jitlab` has it, wherever in the tree that stands.
+    fn has_feature(&self, feature: &str) -> bool {
+        let manifests = self.files.iter().filter(|file| file.ends_with("Cargo.toml"));
+        let read = |file| fs::read_to_string(self.root.join(file)).ok()?.parse::<toml::Table>().ok();
+        manifests.filter_map(read).any(|manifest| {
+            let entry = |table: &str, key: &str| manifest.get(table)?.get(key);
+            entry("package", "name").and_then(toml::Value::as_str) == Some("jitlab")
+                && entry("features", feature).is_some()
+        })
     }
 
     /// Makes `folder` hold just these files, and leaves alone those that are already right.
@@ -191,7 +208,7 @@ fn key(tree: &Tree, recipe: Recipe, source_folder: &Path) -> Result<String> {
         hash.update(bytes.len().to_le_bytes());
         hash.update(bytes);
     };
-    add(&[recipe.llvm.into(), recipe.rebuild.into()]);
+    add(&[recipe.llvm.into(), recipe.sqlite.into(), recipe.rebuild.into()]);
     add(&output(Command::new("rustc").arg("--version").current_dir(&tree.root))?);
     for (name, value) in BTreeSet::from_iter(env::vars_os()) {
         if affects_build(&name.to_string_lossy()) {
@@ -245,6 +262,11 @@ mod tests {
         write_main("new");
         assert_eq!([says(&build(&Source::WorkingTree)), says(&build(&head))], ["new false", "old false"]);
         assert_eq!(git("status --porcelain --ignored"), b" M src/main.rs\n");
+
+        let for_sites = builder.build(&head, Recipe { sqlite: true, ..Recipe::default() }).unwrap_err().to_string();
+        assert!(for_sites.starts_with("revision HEAD has no cargo feature `sqlite`"), "{for_sites}");
+        let tree = builder.working_tree().unwrap();
+        assert!(tree.has_feature("report"));
 
         let rebuilt = builder.build(&head, Recipe { rebuild: true, ..Recipe::default() }).unwrap();
         assert_eq!(says(&rebuilt), "old false");

@@ -90,6 +90,7 @@ impl Lab {
             jitlab: self.engine.clone(),
             valgrind: self.valgrind.clone(),
             libraries,
+            sites: SiteCache::new(self.path("sites"), self.engine.clone(), self.path("no-apt-get")),
             turns: self.path("turns"),
         };
         let out = Destination::Given(self.path("out"));
@@ -329,7 +330,7 @@ fn a_checksum_that_a_package_update_changed_is_explained_and_learnt() {
         lab.bench(&[], "--only=parsedown --backend=ir --metrics=wall --processes=1").unwrap()
     };
     assert_eq!((failures_with("1.7.4-1"), failures_with("1.8-1")), (1, 0));
-    let note = "a package update changed the checksum (php-parsedown is 1.8-1, not 1.7.4-1)";
+    let note = "a package update changed the checksum (php-parsedown is 1.8-1 instead of 1.7.4-1)";
     assert_eq!([note, r#""php-parsedown": "1.8-1""#].map(|text| lab.rows(results::MANIFEST_FILE, text).len()), [1, 1]);
 }
 

@@ -148,19 +148,27 @@ fn misses(summary: &Summary) -> Option<Table> {
 }
 
 fn split(summary: &Summary) -> Option<Table> {
+    // Only sites have these two, as a rule.
+    let is_used = |part: Part| {
+        let mut rows = summary.workloads().into_iter().flat_map(|workload| &summary.rows[workload]);
+        rows.any(|row| row.instructions_by_part.get(part.name()).is_some_and(|&count| count > 0.0))
+    };
+    let mut parts = Part::ALL.to_vec();
+    parts.retain(|&part| !matches!(part, Part::Sqlite | Part::Request) || is_used(part));
     let groups = by_workload(summary, |row| {
         let total = Some(row.instructions_by_part.values().sum::<f64>()).filter(|&total| total > 0.0)?;
         let share = |part: Part| row.instructions_by_part.get(part.name()).map_or(0.0, |count| count / total);
         let rest = 1.0 - share(Part::GeneratedCode) - share(Part::Interpreter);
         let ceiling = if rest < 0.01 { ">100".to_owned() } else { number(1.0 / rest, 1) };
-        Some(Part::ALL.iter().map(|&part| format!("{:.1}", 100.0 * share(part))).chain([ceiling]).collect())
+        Some(parts.iter().map(|&part| format!("{:.1}", 100.0 * share(part))).chain([ceiling]).collect())
     });
     let whose = if summary.kind == Kind::Script { "a script's" } else { "warm" };
     let caption = format!(
         "Where {whose} instructions go, in percent. The ceiling is the speed-up if generated code and the interpreter \
          cost nothing"
     );
-    Table::new(&caption, &NAMES, &[&Part::ALL.map(Part::name)[..], &["ceiling"]].concat(), groups)
+    let columns = Vec::from_iter(parts.iter().map(|part| part.name()).chain(["ceiling"]));
+    Table::new(&caption, &NAMES, &columns, groups)
 }
 
 /// So many generic operations, and as many exits, for each workload and configuration.

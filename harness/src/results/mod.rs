@@ -63,17 +63,30 @@ pub(crate) enum Part {
     /// Allocation, release and collection.
     Memory,
     Pcre,
+    Sqlite,
+    /// Freeing one request and starting the next, up to its script's first line.
+    Request,
     Compilation,
 }
 
 impl Part {
-    pub(crate) const ALL: [Self; 7] = {
+    pub(crate) const ALL: [Self; 9] = {
         use Part::*;
-        [GeneratedCode, Interpreter, Helpers, Builtins, Memory, Pcre, Compilation]
+        [GeneratedCode, Interpreter, Helpers, Builtins, Memory, Pcre, Sqlite, Request, Compilation]
     };
 
     pub(crate) fn name(self) -> &'static str {
-        ["generated", "interpreter", "helpers", "builtins", "memory", "pcre", "compilation"][self as usize]
+        match self {
+            Self::GeneratedCode => "generated",
+            Self::Interpreter => "interpreter",
+            Self::Helpers => "helpers",
+            Self::Builtins => "builtins",
+            Self::Memory => "memory",
+            Self::Pcre => "pcre",
+            Self::Sqlite => "sqlite",
+            Self::Request => "request",
+            Self::Compilation => "compilation",
+        }
     }
 
     pub(crate) fn metric(self) -> String {
@@ -221,6 +234,9 @@ pub(crate) struct WorkloadEntry {
     pub(crate) source: String,
     /// Absent for a workload that failed before it was measured.
     pub(crate) kind: Option<Kind>,
+    /// The method and URI, if it is a site's request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) request: Option<String>,
     /// Of its file, arguments, environment, settings and input.
     pub(crate) digest: Option<String>,
     /// The php.ini settings that the command line and its suite gave it.
@@ -233,7 +249,7 @@ pub(crate) struct WorkloadEntry {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
-    /// The file returns one iteration as a closure.
+    /// It is measured by iterations: the file returns one as a closure, or serves one as a request.
     #[default]
     Closure,
     /// The file is a plain script, measured as a whole process.

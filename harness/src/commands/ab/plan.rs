@@ -1,6 +1,8 @@
 //! Turns two sides and the engine flags into pairs of configurations.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -10,7 +12,7 @@ use crate::cli::sides::{Program, Side};
 use crate::measure::php::{Jit, Php};
 use crate::measure::revision::{Builder, Recipe, Source};
 use crate::measure::sweep::{self, Engine, Variant};
-use crate::measure::{Configuration, Defaults, Experiment, Runner, Selection};
+use crate::measure::{Configuration, Defaults, Experiment, Runner, Selection, host};
 use crate::render::text::printable;
 use crate::results::{AbEntry, ComparisonEntry};
 
@@ -25,6 +27,14 @@ pub(super) struct Pairing {
     env: BTreeMap<String, String>,
 }
 
+/// What a run asks of a side that is built for it.
+#[derive(Clone, Copy)]
+struct Needs {
+    rebuild: bool,
+    sites: bool,
+    counts: bool,
+}
+
 pub(super) fn plan(args: &AbArgs) -> Result<Experiment> {
     let flags = &args.run;
     let sides = args.sides.sides()?;
@@ -32,9 +42,17 @@ pub(super) fn plan(args: &AbArgs) -> Result<Experiment> {
     let pairings = pairings(&sides, sweep::cross(&flags.sweep, &selection.variants, &[])?)?;
     let (a, b) = (describe(&sides[0])?, describe(&sides[1])?);
 
-    // A second build takes minutes, and only instruction counts are fine enough to show its effect.
-    let rebuilds = !flags.quick && flags.metrics.contains(&Metric::Instructions);
-    let by_side = [configurations(&sides[0], 0, &pairings, rebuilds)?, configurations(&sides[1], 1, &pairings, false)?];
+    let counts = flags.metrics.contains(&Metric::Instructions);
+    let needs = Needs {
+        // A second build takes minutes, and only instruction counts are fine enough to show its effect.
+        rebuild: !flags.quick && counts,
+        sites: selection.workloads.iter().any(|source| source.is_request()),
+        counts,
+    };
+    let by_side = [
+        configurations(&sides[0], 0, &pairings, needs)?,
+        configurations(&sides[1], 1, &pairings, Needs { rebuild: false, ..needs })?,
+    ];
     let comparison = |(place, pairing): (usize, &Pairing)| ComparisonEntry {
         name: pairing.name.clone(),
         a: by_side[0][place].name.clone(),
@@ -48,6 +66,7 @@ pub(super) fn plan(args: &AbArgs) -> Result<Experiment> {
     let counted_processes = if flags.quick && !has_outsider { 2 } else { 3 };
     Ok(Experiment {
         workloads: selection.workloads,
+        has_only_requests: selection.has_only_requests,
         configurations: by_side.concat(),
         baseline: 0,
         ab: Some(AbEntry { a, b, comparisons }),
@@ -107,13 +126,17 @@ fn with_jit(engine: &Engine, jit: Jit) -> Option<Engine> {
 }
 
 /// One side of each pairing. Builds the side if need be, and has it check its flags.
-fn configurations(side: &Side, place: usize, pairings: &[Pairing], rebuilds: bool) -> Result<Vec<Configuration>> {
+fn configurations(side: &Side, place: usize, pairings: &[Pairing], needs: Needs) -> Result<Vec<Configuration>> {
     // Both sides get the same cargo features, or their start-up would differ.
     let mut engines = pairings.iter().flat_map(|pairing| &pairing.engines);
     let llvm = engines.any(|engine| matches!(engine, Engine::Flags(flags) if flags.needs_llvm()));
-    let binary = side.jitlab(Recipe { llvm, rebuild: false })?;
-    let rebuilds = rebuilds && matches!(side.program, Program::Built(_));
-    let rebuilt = if rebuilds { side.jitlab(Recipe { llvm, rebuild: true })? } else { None };
+    let recipe = Recipe { llvm, sqlite: needs.sites, rebuild: false };
+    let binary = side.jitlab(recipe)?;
+    if let (Program::Built(source), Some(binary), true) = (&side.program, &binary, needs.sites) {
+        require_sites(source, binary, needs.counts)?;
+    }
+    let rebuilds = needs.rebuild && matches!(side.program, Program::Built(_));
+    let rebuilt = if rebuilds { side.jitlab(Recipe { rebuild: true, ..recipe })? } else { None };
 
     let configuration = |pairing: &Pairing| {
         let runner = match pairing.engines[place].clone() {
@@ -128,6 +151,17 @@ fn configurations(side: &Side, place: usize, pairings: &[Pairing], rebuilds: boo
         Ok(Configuration { name, runner, env: pairing.env.clone(), peer: None })
     };
     pairings.iter().map(configuration).collect()
+}
+
+/// Asks a build whether it takes the command line that serves a site.
+fn require_sites(source: &Source, binary: &Path, counts: bool) -> Result<()> {
+    let takes = |flags: &[&str]| host::answer(Command::new(binary).arg("cgi").args(flags).arg("--help")).is_ok();
+    ensure!(takes(&[]), "{source} has no `jitlab cgi`, which sites need; compare a later revision, or other workloads");
+    ensure!(
+        !counts || takes(&["--count-phases=all"]),
+        "{source} cannot count the instructions of a request; compare a later revision, or give --metrics wall,compile"
+    );
+    Ok(())
 }
 
 /// A branch moves on, so the commit is given too.

@@ -3,6 +3,7 @@
 mod expectation;
 mod mirror;
 mod phpt;
+mod sites;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -14,14 +15,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use self::expectation::Expectation;
 use self::mirror::Mirror;
 use self::phpt::Prepared;
+use self::sites::Requests;
 use crate::cli::flags::Flags;
 use crate::cli::measuring::SweepFlags;
+use crate::cli::sites::SiteFlags;
 use crate::cli::{ini_setting, inputs, output};
 use crate::commands::trial::{Outcome, Trial};
 use crate::engine::Tiers;
@@ -32,7 +35,7 @@ use crate::render::text::{counted, printable};
 #[derive(Debug, Args)]
 #[command(after_help = "Example: jitlab check --php php --set guard-stress=0,7 tests/")]
 pub(crate) struct CheckArgs {
-    /// .php and .phpt files, and folders to search for them
+    /// .php and .phpt files, folders to search for them, `sites`, or a suite's .toml file that has sites
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The arguments of each .php file, after `--`
@@ -47,7 +50,7 @@ pub(crate) struct CheckArgs {
     /// Compare with the unoptimized interpreter, even where there is an expected output
     #[arg(long, conflicts_with = "php")]
     ignore_expected: bool,
-    /// A run that takes longer has gone wrong
+    /// A run that takes longer has gone wrong; that of a site gets ten times as long
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
     /// How many files to check at a time [default: one for each core]
@@ -55,9 +58,17 @@ pub(crate) struct CheckArgs {
     jobs: Option<NonZero<usize>>,
     #[command(flatten)]
     sweep: SweepFlags,
+    #[command(flatten)]
+    sites: SiteFlags,
 }
 
-/// What became of one file.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    File(&'a Path),
+    Request(&'a Requests, usize),
+}
+
+/// What became of one subject.
 #[derive(Default)]
 struct Verdict {
     /// Why it was not checked.
@@ -75,35 +86,46 @@ enum Standard {
 }
 
 pub(crate) fn check(mut args: CheckArgs) -> Result<ExitCode> {
-    let files = inputs::files_among(&args.paths, &["php", "phpt"])?;
+    let (suites, paths): (Vec<_>, Vec<_>) = args.paths.iter().cloned().partition(|path| args.sites.is_suite(path));
+    ensure!(
+        args.sites.only.is_empty() || !suites.is_empty(),
+        "--only chooses among sites; add `sites` or a suite file"
+    );
+    let files = inputs::files_among(&paths, &["php", "phpt"])?;
     let checker = Checker {
         php: args.php.as_deref().map(Php::at).transpose()?,
         configurations: configurations(&mut args.sweep)?,
         mirror: Mirror::around(files.iter().filter(|file| is_phpt(file)))?,
         args: &args,
     };
-    let jobs = args.jobs.map_or_else(std::thread::available_parallelism, Ok)?.get().min(files.len());
+    let requests = (!suites.is_empty()).then(|| Requests::prepare(&suites, &args, checker.php.as_ref())).transpose()?;
+    let mut subjects = Vec::from_iter(files.iter().map(|file| Subject::File(file)));
+    subjects.extend(requests.iter().flat_map(|all| (0..all.count()).map(move |place| Subject::Request(all, place))));
+
+    let jobs = args.jobs.map_or_else(std::thread::available_parallelism, Ok)?.get().min(subjects.len());
     let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::channel());
     let verdicts = std::thread::scope(|scope| {
         for sender in std::iter::repeat_n(sender, jobs) {
-            let mut queue = std::iter::from_fn(|| files.get(next.fetch_add(1, Ordering::Relaxed)));
+            let mut queue = std::iter::from_fn(|| subjects.get(next.fetch_add(1, Ordering::Relaxed)));
             let checker = &checker;
-            scope.spawn(move || queue.try_for_each(|file| sender.send((file, checker.verdict(file))).ok()));
+            scope.spawn(move || queue.try_for_each(|&subject| sender.send((subject, checker.verdict(subject))).ok()));
         }
-        let report = |(file, verdict): (_, Verdict)| output::print_text(&verdict.lines(file)).map(|()| verdict);
-        receiver.into_iter().map(|(file, verdict)| report((file.as_path(), verdict))).collect::<Result<Vec<_>>>()
+        let report = |(subject, verdict): (_, Verdict)| output::print_text(&verdict.lines(subject)).map(|()| verdict);
+        receiver.into_iter().map(report).collect::<Result<Vec<_>>>()
     })?;
     let count = |has: fn(&Verdict) -> bool| verdicts.iter().filter(|verdict| has(verdict)).count();
     let wrong = count(|it| !it.faults.is_empty());
+    let kinds = [(files.len(), "file"), (subjects.len() - files.len(), "request")];
+    let kinds = Vec::from_iter(kinds.iter().filter(|(count, _)| *count > 0).map(|&(count, noun)| counted(count, noun)));
     output::print_text(&format!(
         "{} on {}: {wrong} wrong, {} skipped. {} reached compiled code, and {} took an exit from it.\n",
-        counted(files.len(), "file"),
+        kinds.join(" and "),
         counted(checker.configurations.len(), "configuration"),
         count(|it| it.skipped.is_some()),
         count(|it| it.has_compiled),
         count(|it| it.has_taken_exit),
     ))?;
-    if wrong > 0 {
+    if wrong > 0 && !files.is_empty() {
         tell!("`jitlab bisect FLAGS FILE` finds the pass or the region at fault.");
     }
     Ok(if wrong == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -140,12 +162,18 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn verdict(&self, file: &Path) -> Verdict {
+    fn verdict(&self, subject: Subject) -> Verdict {
+        let verdict = match subject {
+            Subject::File(file) => self.verdict_on_file(file),
+            Subject::Request(requests, place) => requests.verdict(place, &self.configurations),
+        };
         let unusable = |error| Verdict { faults: [(format!("{error:#}"), Vec::new())].into(), ..Verdict::default() };
-        self.try_verdict(file).unwrap_or_else(unusable)
+        let mut verdict = verdict.unwrap_or_else(unusable);
+        verdict.faults.values_mut().filter(|all| all.len() == self.configurations.len().max(2)).for_each(Vec::clear);
+        verdict
     }
 
-    fn try_verdict(&self, file: &Path) -> Result<Verdict> {
+    fn verdict_on_file(&self, file: &Path) -> Result<Verdict> {
         let skipped = |reason| Ok(Verdict { skipped: Some(reason), ..Verdict::default() });
         let timeout = Duration::from_secs(self.args.timeout.into());
         let common = Trial { ini: self.args.ini.clone(), timeout, ..Trial::default() };
@@ -187,7 +215,6 @@ impl Checker<'_> {
         {
             return skipped(format!("it does not do the same twice: {change}"));
         }
-        verdict.faults.values_mut().filter(|all| all.len() == self.configurations.len().max(2)).for_each(Vec::clear);
         Ok(verdict)
     }
 }
@@ -199,15 +226,21 @@ impl Standard {
             Self::Expected(_) if !outcome.has_exited => Some(outcome.ending.clone()),
             Self::Expected(expectation) => expectation.fault_of(&outcome.stdout),
         };
-        let uncompiled = Some(outcome.stats.jit.regions_failed).filter(|&failed| failed > 0);
-        difference.or(uncompiled.map(|failed| format!("{} failed to compile", counted(failed as usize, "region"))))
+        difference.or(fault_of_compiling(outcome.stats.jit.regions_failed))
     }
+}
+
+fn fault_of_compiling(regions_failed: u64) -> Option<String> {
+    (regions_failed > 0).then(|| format!("{} failed to compile", counted(regions_failed as usize, "region")))
 }
 
 impl Verdict {
     /// A fault that all configurations share is given without them.
-    fn lines(&self, file: &Path) -> String {
-        let name = printable(&file.to_string_lossy());
+    fn lines(&self, subject: Subject) -> String {
+        let name = match subject {
+            Subject::File(file) => printable(&file.to_string_lossy()),
+            Subject::Request(requests, place) => requests.name(place).to_owned(),
+        };
         let skipped = self.skipped.iter().map(|reason| format!("skipped {name}: {}\n", printable(reason)));
         let faults = self.faults.iter().map(|(fault, configurations)| {
             let listed = String::from_iter(configurations.iter().map(|flags| format!("    with {flags}\n")));

@@ -1,9 +1,10 @@
 //! The stages up to the end of the optimizer.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use jitlab_bytecode::Program;
+use jitlab_bytecode::{Function, Program};
+use jitlab_optimizer::listing::ListedBlock;
 use jitlab_optimizer::{Builtins, Pipeline, Report};
 
 use super::graph::{self, Block};
@@ -32,44 +33,63 @@ impl Moment {
     }
 }
 
+/// The functions of `files`. Where there are several files, each title names its own.
 pub(super) fn sections(
     options: &EngineOptions,
-    file: &Path,
+    files: &[PathBuf],
     stage: Stage,
     filter: &Filter,
     moment: Option<Moment>,
 ) -> Result<Vec<Section>> {
     inspect::with_optimizer(options, |pipeline, builtins| {
         let passes_done = moment.map(|moment| moment.passes_done(pipeline)).transpose()?;
-        let mut program = inspect::unoptimized(file)?;
-        let names = listing::function_names(&program);
-        let shown: Vec<_> = (0..names.len()).filter(|&id| filter.admits(&names[id])).collect();
-        let title = |program: &Program, id: usize| format!("{}, line {}", names[id], program.functions[id].line.max(1));
-        if stage == Stage::Passes {
-            let (changes, report) = changes(&mut program, pipeline, builtins, &shown);
-            let functions = shown.iter().map(|&id| (title(&program, id), changes[id].clone()));
-            let table = listing::pass_table("What each pass did", &listing::pass_rows(&report));
-            let total = (!shown.is_empty()).then(|| ("in all".to_owned(), document::terminal(table.as_slice())));
-            let sections = functions.filter(|(_, text)| !text.is_empty()).chain(total);
-            return Ok(sections.map(|(title, text)| Section { title, text, blocks: Vec::new() }).collect());
+        let mut sections = Vec::new();
+        let mut report = None;
+        for file in files {
+            let mut program = inspect::unoptimized(file)?;
+            let names = listing::function_names(&program);
+            let shown: Vec<_> = (0..names.len()).filter(|&id| filter.admits(&names[id])).collect();
+            if shown.is_empty() {
+                continue;
+            }
+            let place = if files.len() > 1 { format!(" of {}", file.display()) } else { String::new() };
+            let title = |&id: &usize| format!("{}, line {}{place}", names[id], program.functions[id].line.max(1));
+            let titled = Vec::from_iter(shown.iter().map(|id| (*id, title(id))));
+            if stage == Stage::Passes {
+                let changes = changes(&mut program, pipeline, builtins, &shown, report.get_or_insert_default());
+                let changed = titled.into_iter().filter(|(id, _)| !changes[*id].is_empty());
+                sections.extend(changed.map(|(id, title)| of_text(title, changes[id].clone())));
+            } else {
+                let program = optimized(program, pipeline, builtins, passes_done);
+                let ssa = if stage == Stage::Ssa { pipeline.ssa_listings(&program, builtins) } else { Vec::new() };
+                let section = |(id, title): (usize, _)| of_function(title, &program.functions[id], ssa.get(id));
+                sections.extend(titled.into_iter().map(section));
+            }
         }
-        let program = optimized(program, pipeline, builtins, passes_done);
-        let ssa = if stage == Stage::Ssa { pipeline.ssa_listings(&program, builtins) } else { Vec::new() };
-        let section = |&id: &usize| {
-            let (title, function) = (title(&program, id), &program.functions[id]);
-            let blocks: Vec<_> = match ssa.get(id) {
-                Some(Some(blocks)) => blocks.iter().map(Block::from).collect(),
-                _ => jitlab_optimizer::listing::blocks(function).iter().map(Block::from).collect(),
-            };
-            let text = match ssa.get(id) {
-                Some(Some(_)) => graph::text(&blocks),
-                Some(None) => "; too large to analyse\n".to_owned(),
-                None => format!("{function:#}"),
-            };
-            Section { title, text, blocks }
-        };
-        Ok(shown.iter().map(section).collect())
+        if let Some(report) = report {
+            let table = listing::pass_table("What each pass did", &listing::pass_rows(&report));
+            sections.push(of_text("in all".to_owned(), document::terminal(table.as_slice())));
+        }
+        Ok(sections)
     })
+}
+
+fn of_text(title: String, text: String) -> Section {
+    Section { title, text, blocks: Vec::new() }
+}
+
+/// `ssa` is given at that stage, and is then empty for a function that was not analysed.
+fn of_function(title: String, function: &Function, ssa: Option<&Option<Vec<ListedBlock>>>) -> Section {
+    let blocks: Vec<_> = match ssa {
+        Some(Some(blocks)) => blocks.iter().map(Block::from).collect(),
+        _ => jitlab_optimizer::listing::blocks(function).iter().map(Block::from).collect(),
+    };
+    let text = match ssa {
+        Some(Some(_)) => graph::text(&blocks),
+        Some(None) => "; too large to analyse\n".to_owned(),
+        None => format!("{function:#}"),
+    };
+    Section { title, text, blocks }
 }
 
 /// Each function as it was once that many passes had run on it, or at the end.
@@ -91,15 +111,16 @@ fn optimized(
     program
 }
 
-/// For each function that is `shown`, a diff for each pass that changed its code.
+/// For each function that is `shown`, a diff for each pass that changed its code. `report` gains their steps.
 fn changes(
     program: &mut Program,
     pipeline: &Pipeline,
     builtins: &dyn Builtins,
     shown: &[usize],
-) -> (Vec<String>, Report) {
+    report: &mut Report,
+) -> Vec<String> {
     let mut latest: Vec<_> = program.functions.iter().map(listing::comparable).collect();
-    let (mut changes, mut report) = (vec![String::new(); latest.len()], Report::default());
+    let mut changes = vec![String::new(); latest.len()];
     pipeline.run_watched(program, builtins, |step| {
         let id = step.id.0 as usize;
         if shown.binary_search(&id).is_ok() {
@@ -110,5 +131,5 @@ fn changes(
             }
         }
     });
-    (changes, report)
+    changes
 }

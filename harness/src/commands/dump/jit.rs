@@ -1,25 +1,22 @@
 //! The stages of the JIT, taken from each region just after it is compiled.
 
 use std::cell::RefCell;
-use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use jitlab_bytecode::{Operand, Pc};
-use jitlab_jit::{Compiled, Region};
+use jitlab_jit::{Compiled, Region, Watcher};
 use jitlab_vm::tier::Start;
 
 use super::graph::{self, Block};
 use super::names::{Names, name_of};
 use super::{Filter, Section, Stage, disassembly};
-use crate::engine::{EngineOptions, inspect};
 
+/// Those of the regions that `compile` shows to its watcher.
 pub(super) fn sections(
-    options: &EngineOptions,
-    file: &Path,
     stage: Stage,
     filter: &Filter,
-    runs: bool,
+    compile: impl FnOnce(Watcher) -> Result<()>,
 ) -> Result<Vec<Section>> {
     let sections = Rc::new(RefCell::new(Vec::new()));
     let (found, filter, mut names) = (sections.clone(), filter.clone(), Names::default());
@@ -29,7 +26,7 @@ pub(super) fn sections(
             found.borrow_mut().push(section(compiled, stage, &names));
         }
     };
-    inspect::watch_regions(options, file, runs, Box::new(watcher))?;
+    compile(Box::new(watcher))?;
     sections.take().into_iter().collect()
 }
 

@@ -6,6 +6,7 @@ mod graph;
 mod jit;
 pub(crate) mod listing;
 mod names;
+mod site;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,7 +15,10 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 pub(crate) use self::jit::stages_of;
+use self::site::ChosenRequest;
+use crate::cli::sites::SiteFlags;
 use crate::cli::{EngineFlags, flag_value, output};
+use crate::engine::{Tiers, inspect};
 use graph::Block;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -66,11 +70,13 @@ pub(crate) struct DumpArgs {
     /// How to print it
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// A PHP file
+    /// A PHP file; or `sites`, or a suite's .toml file, for one request of a site, which is always run
     #[arg(value_name = "FILE")]
     file: PathBuf,
     #[command(flatten)]
     engine: EngineFlags,
+    #[command(flatten)]
+    sites: SiteFlags,
 }
 
 /// One function or region.
@@ -98,7 +104,7 @@ impl Filter {
 }
 
 pub(crate) fn dump(
-    DumpArgs { stage, before, after, function, run, format, file, engine }: DumpArgs,
+    DumpArgs { stage, before, after, function, run, format, file, engine, sites }: DumpArgs,
 ) -> Result<ExitCode> {
     let (options, filter, stage_name) =
         (engine.with_one_tier_by_default().options()?, Filter(function), flag_value(stage));
@@ -113,15 +119,26 @@ pub(crate) fn dump(
         "the stage `{stage_name}` is the same whether the script runs or not; leave out --run"
     );
     ensure!(format == Format::Text || stage != Stage::Passes, "the stage `passes` has no graph; try `bytecode`");
+    ensure!(!is_compiled || options.backend != Tiers::interpreter(), inspect::NO_JIT);
+    let is_site = sites.is_suite(&file);
+    ensure!(is_site || sites.only.is_empty(), "--only chooses a site's request; give `sites` or a suite file");
 
-    let sections = if is_compiled {
-        jit::sections(&options, &file, stage, &filter, run)?
-    } else {
-        bytecode::sections(&options, &file, stage, &filter, moment)?
+    let request = is_site.then(|| ChosenRequest::of(&file, &sites)).transpose()?;
+    let sections = match (&request, is_compiled) {
+        (None, true) => jit::sections(stage, &filter, |watcher| inspect::watch_regions(&options, &file, run, watcher))?,
+        (None, false) => bytecode::sections(&options, std::slice::from_ref(&file), stage, &filter, moment)?,
+        (Some(request), true) => {
+            jit::sections(stage, &filter, |watcher| request.serve(&options, sites.requests, vec![watcher]).map(drop))?
+        }
+        (Some(request), false) => {
+            let files = request.serve(&options, 1, Vec::new())?;
+            bytecode::sections(&options, &files, stage, &filter, moment)?
+        }
     };
     if sections.is_empty() {
         let named = filter.0.map(|name| format!(" named `{name}`")).unwrap_or_default();
-        ensure!(run, "{} has no function{named}", file.display());
+        let subject = request.map_or_else(|| file.display().to_string(), |request| request.name);
+        ensure!(is_compiled && (run || is_site), "{subject} has no function{named}");
         tell!("no function{named} got hot enough to be compiled; --eager compiles whatever runs");
     }
     output::print_text(&match format {

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use super::split::{self, Node};
 use crate::engine::{CompiledRegion, callgrind_marks};
 use crate::render::text::printable;
-use crate::results::Part;
+use crate::results::{self, Part};
 
 /// Callgrind's word for a file or an object that it does not know.
 const UNKNOWN: &str = "???";
@@ -55,6 +55,8 @@ struct Site {
     file: Rc<str>,
     line: u64,
     callee: Option<Function>,
+    /// Whatever runs then is the cost of ending and starting a request.
+    is_between_requests: bool,
 }
 
 #[derive(Default)]
@@ -90,7 +92,9 @@ impl Profile {
             } else if let Some(trigger) = line.strip_prefix("desc: Trigger: ") {
                 has_terminated = trigger == "Program termination";
                 let outside = callgrind_marks::OUTSIDE.to_string_lossy();
-                phase = Some(trigger.strip_prefix("Client Request: ").unwrap_or(&outside).to_owned());
+                let label = trigger.strip_prefix("Client Request: ").unwrap_or(&outside);
+                position.is_between_requests = label.as_bytes() == callgrind_marks::BETWEEN_REQUESTS_LABEL.to_bytes();
+                phase = Some(if position.is_between_requests { results::phase::WARM } else { label }.to_owned());
             } else if let Some(events) = line.strip_prefix("events:") {
                 self.events = events.split_whitespace().map(str::to_owned).collect();
             } else if let Some(totals) = line.strip_prefix("totals:") {
@@ -120,7 +124,8 @@ impl Profile {
             None => (position.file.clone(), numbers[0]),
         };
         let (callee, calls) = call.unzip();
-        let costs = self.sites.entry(Site { function: position.function.clone(), file, line, callee }).or_default();
+        let (function, is_between_requests) = (position.function.clone(), position.is_between_requests);
+        let costs = self.sites.entry(Site { function, file, line, callee, is_between_requests }).or_default();
         costs.calls += calls.unwrap_or(0);
         // Switching instrumentation resets the counters under the calls that are open, whose costs then wrap round.
         if numbers.iter().all(|&cost| i64::try_from(cost).is_ok()) {
@@ -140,17 +145,25 @@ impl Profile {
 
     /// In the order of [`Part::ALL`].
     pub(crate) fn instructions_by_part(&self) -> [u64; Part::ALL.len()] {
-        let mut graph = BTreeMap::<Option<&Function>, Node<_>>::new();
-        for (Site { function, callee, .. }, costs) in &self.sites {
+        let mut graph = BTreeMap::<&Function, Node<_>>::new();
+        let mut between_requests = 0;
+        for (Site { function, callee, is_between_requests, .. }, costs) in &self.sites {
             let (charged, cost) = (callee.as_ref().unwrap_or(function), costs.events.first().copied().unwrap_or(0));
-            let node = graph.entry(Some(charged)).or_insert_with(|| Node { part: charged.part(), ..Node::default() });
+            if *is_between_requests {
+                between_requests += if callee.is_none() { cost } else { 0 };
+                continue;
+            }
+            let node =
+                graph.entry(charged).or_insert_with(|| Node { part: charged.part(), own: 0, callers: Vec::new() });
             match callee {
-                Some(_) => node.callers.push((Some(function), cost)),
+                Some(_) => node.callers.push((function, cost)),
                 None => node.own += cost,
             }
         }
-        graph.insert(None, Node { part: Some(Part::Compilation), own: self.compiled_meanwhile, callers: Vec::new() });
-        split::divide(&graph)
+        let mut parts = split::divide(&graph);
+        parts[Part::Request as usize] += between_requests;
+        parts[Part::Compilation as usize] += self.compiled_meanwhile;
+        parts
     }
 
     /// Each function's own instructions. Code without a name goes by its object, since addresses differ between sides.
@@ -217,6 +230,7 @@ struct Position<'a> {
     callee_file: Option<Rc<str>>,
     callee_name: Rc<str>,
     call: Option<(Function, u64)>,
+    is_between_requests: bool,
 }
 
 impl<'a> Position<'a> {
@@ -345,6 +359,14 @@ mod tests {
             DUMPS.replace("totals: 38 1\n", "totals: 38 1\ndesc: Trigger: Client Request: jit_compile\ntotals: 9\n");
         let counts = parsed(&interrupted).unwrap().instructions_by_part();
         assert_eq!([Part::GeneratedCode, Part::Pcre, Part::Compilation].map(|part| counts[part as usize]), [36, 1, 9]);
+    }
+
+    #[test]
+    fn what_runs_between_two_requests_is_warm_and_a_part_of_its_own() {
+        let profile = parsed(&DUMPS.replacen("Request: warm", "Request: between_requests", 1)).unwrap();
+        assert_eq!((profile.total(&["Ir"]), profile.instructions_by_phase()["warm"]), (40, 40));
+        let counts = profile.instructions_by_part();
+        assert_eq!([Part::Request, Part::GeneratedCode].map(|part| counts[part as usize]), [38, 2]);
     }
 
     #[test]

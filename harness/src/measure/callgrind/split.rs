@@ -11,12 +11,13 @@ const MAX_DEPTH: usize = 12;
 
 /// The first sign that a name contains decides. A sign names a module without its parents, since `ab` also counts other
 /// revisions, where the module may stand elsewhere.
-const SIGNS: [(Part, &[&str]); 6] = [
+const SIGNS: [(Part, &[&str]); 7] = [
     (
         Part::Compilation,
         &["jitlab_compiler::", "jitlab_optimizer::", "jitlab_graph::", "compile_region", "_compile_frame"],
     ),
     (Part::Pcre, &["pcre2_"]),
+    (Part::Sqlite, &["sqlite3"]),
     (Part::Builtins, &["jitlab_stdlib::"]),
     (
         Part::Memory,
@@ -41,7 +42,6 @@ pub(super) fn part_named(function: &str) -> Option<Part> {
 }
 
 /// What the split needs to know of a function.
-#[derive(Default)]
 pub(super) struct Node<F> {
     pub(crate) part: Option<Part>,
     pub(crate) own: u64,
@@ -92,8 +92,8 @@ mod tests {
     fn each_sign_and_each_frame_names_a_function_of_the_engine() {
         let functions = own_functions();
         let ours = Vec::from_iter(functions.lines().filter(|name| name.contains("jitlab")));
-        // The others belong to the C library, PCRE2 and the binary's allocator.
-        let elsewhere = ["_int_malloc", "_int_free", "pcre2_", "BlockCache"];
+        // The others belong to the C library, PCRE2, SQLite and the binary's allocator.
+        let elsewhere = ["_int_malloc", "_int_free", "pcre2_", "sqlite3", "BlockCache"];
         for sign in SIGNS.iter().flat_map(|(_, signs)| *signs).filter(|sign| !elsewhere.contains(sign)) {
             assert!(ours.iter().any(|name| name.contains(sign)), "no function's name has `{sign}`");
         }

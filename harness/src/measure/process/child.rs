@@ -16,7 +16,20 @@ use anyhow::{Context, Result, bail};
 use super::starvation::{MainThread, Times};
 use crate::render::text::{printable, shortened};
 
-const OUTPUT_LIMIT_MIB: usize = 64;
+pub(crate) const OUTPUT_LIMIT_MIB: usize = 64;
+
+/// What a child is ended for exceeding.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) time: Duration,
+    pub(crate) output_mib: usize,
+}
+
+impl From<Duration> for Limits {
+    fn from(time: Duration) -> Self {
+        Self { time, output_mib: OUTPUT_LIMIT_MIB }
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Finished {
@@ -34,8 +47,8 @@ enum Event {
 }
 
 /// Runs `command`. Anything but an exit with status 0 is an error that says what happened.
-pub(crate) fn run(command: &mut Command, timeout: Duration) -> Result<Finished> {
-    let finished = run_to_any_end(command, timeout)?;
+pub(crate) fn run(command: &mut Command, limits: impl Into<Limits>) -> Result<Finished> {
+    let finished = run_to_any_end(command, limits)?;
     if finished.status.success() {
         return Ok(finished);
     }
@@ -49,7 +62,8 @@ pub(crate) fn ending(status: ExitStatus) -> String {
     status.code().map_or_else(|| format!("killed by {status}"), |code| format!("exit status {code}"))
 }
 
-pub(crate) fn run_to_any_end(command: &mut Command, timeout: Duration) -> Result<Finished> {
+pub(crate) fn run_to_any_end(command: &mut Command, limits: impl Into<Limits>) -> Result<Finished> {
+    let Limits { time: timeout, output_mib } = limits.into();
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     // Ctrl-C does not reach another process group, so the child is told to die with us. A hook also makes the
     // standard library fork rather than vfork, after which the child would inherit our peak memory as its own.
@@ -67,8 +81,8 @@ pub(crate) fn run_to_any_end(command: &mut Command, timeout: Duration) -> Result
 
     let (events, received) = mpsc::channel();
     let (event, stdout, stderr) = thread::scope(|scope| {
-        let stdout = scope.spawn(|| drain(stdout, &events));
-        let stderr = scope.spawn(|| drain(stderr, &events));
+        let stdout = scope.spawn(|| drain(stdout, output_mib, &events));
+        let stderr = scope.spawn(|| drain(stderr, output_mib, &events));
         scope.spawn(|| {
             await_exit(pid);
             events.send(Event::Exited(Instant::now()))
@@ -96,9 +110,17 @@ fn duration(time: libc::timeval) -> Duration {
 /// Gives `command` this file as its standard input, which is otherwise empty.
 pub(crate) fn feed(command: &mut Command, path: &Path) -> Result<()> {
     let file = File::open(path).with_context(|| format!("could not read {}", path.display()))?;
+    feed_file(command, file);
+    Ok(())
+}
+
+pub(crate) fn feed_file(command: &mut Command, file: File) {
     // SAFETY: `redirect` is a bare system call, which is safe between fork and exec.
     unsafe { command.pre_exec(move || redirect(libc::STDIN_FILENO, file.as_raw_fd())) };
-    Ok(())
+}
+
+pub(crate) fn replace_own_input(file: &File) -> io::Result<()> {
+    redirect(libc::STDIN_FILENO, file.as_raw_fd())
 }
 
 /// As a shell's `2>&1`.
@@ -108,17 +130,17 @@ pub(crate) fn merge_stderr(command: &mut Command) {
 }
 
 fn redirect(stream: RawFd, target: RawFd) -> io::Result<()> {
-    // SAFETY: no memory is involved, and nothing in the child owns its standard streams yet.
+    // SAFETY: no memory is involved, and a standard stream stays open, so whatever refers to it still may.
     if unsafe { libc::dup2(target, stream) } < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
-fn drain(pipe: impl Read, events: &Sender<Event>) -> Result<Vec<u8>> {
-    let limit = OUTPUT_LIMIT_MIB << 20;
+fn drain(pipe: impl Read, limit_mib: usize, events: &Sender<Event>) -> Result<Vec<u8>> {
+    let limit = limit_mib << 20;
     let mut bytes = Vec::new();
     pipe.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
         events.send(Event::Flooded).expect("the receiver outlives the readers");
-        bail!("printed more than {OUTPUT_LIMIT_MIB} MiB");
+        bail!("printed more than {limit_mib} MiB");
     }
     Ok(bytes)
 }
@@ -145,12 +167,14 @@ fn reap(pid: u32) -> io::Result<(ExitStatus, libc::rusage)> {
 }
 
 /// The line most likely to say why a child failed. PHP prints its errors on stdout.
-fn complaint(stdout: &[u8], stderr: &[u8]) -> Option<String> {
+pub(crate) fn complaint(stdout: &[u8], stderr: &[u8]) -> Option<String> {
     let (stdout, stderr) = (String::from_utf8_lossy(stdout), String::from_utf8_lossy(stderr));
     let telling = ["Fatal error: ", "Parse error: ", " panicked at "];
+    // `-T` ends with the time, however the requests went.
+    let says_something = |line: &&str| !line.trim().is_empty() && !line.starts_with("Elapsed time: ");
     let line = (stderr.lines().chain(stdout.lines()))
         .find(|line| telling.iter().any(|sign| line.contains(sign)))
-        .or_else(|| stderr.lines().rev().chain(stdout.lines().rev()).find(|line| !line.trim().is_empty()))?;
+        .or_else(|| stderr.lines().rev().chain(stdout.lines().rev()).find(says_something))?;
     Some(printable(&shortened(line.trim(), 400)))
 }
 

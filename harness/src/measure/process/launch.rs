@@ -14,15 +14,16 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use tempfile::{NamedTempFile, TempDir};
 
-use super::child::{self, Finished};
+use super::child::{self, Finished, Limits};
 use crate::cli::flag_value;
 use crate::cli::flags::{self, IniSetting};
 use crate::engine::callgrind_marks::Scope;
 use crate::engine::{CompiledRegion, SlowPath};
 use crate::measure::callgrind::profile::Profile;
 use crate::measure::configuration::{Configuration, Environment, Runner};
+use crate::measure::sites::request::{self, Request};
 use crate::measure::workloads::embedded;
-use crate::measure::{TimingCore, Tools, callgrind, host};
+use crate::measure::{TimingCore, Tools, callgrind, host, php};
 use crate::results::{Protocol, metric};
 
 /// Fused multiply-adds would change the checksums.
@@ -34,7 +35,7 @@ const FOLDER_LENGTHS: [usize; 3] = [1, 44, 19];
 const PADDING_STEP: usize = 1237;
 const PAGE: usize = 4096;
 
-/// How often the driver calls a workload's closure.
+/// How often the driver calls a workload's closure, or a request is served.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Length {
     pub(crate) warmup: u32,
@@ -44,6 +45,11 @@ pub(crate) struct Length {
 impl Length {
     pub(crate) fn total(self) -> u32 {
         self.warmup + self.measured
+    }
+
+    /// As `-T` takes it, whose last number may not be 0.
+    fn repeats(self) -> String {
+        if self.measured == 0 { self.warmup.to_string() } else { format!("{},{}", self.warmup, self.measured) }
     }
 }
 
@@ -58,6 +64,8 @@ pub(crate) struct Input {
     pub(crate) stdin: Option<PathBuf>,
     /// The same workload in C, compiled.
     pub(crate) twin: Option<PathBuf>,
+    /// What the file serves, if it is a site's script.
+    pub(crate) request: Option<Request>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +75,18 @@ pub(crate) struct Launch<'a> {
     /// Absent for a plain script, which runs without the driver.
     pub(crate) length: Option<Length>,
     pub(crate) process: u32,
+}
+
+impl Launch<'_> {
+    fn request(&self) -> Option<(&Request, Length)> {
+        self.input.request.as_ref().zip(self.length)
+    }
+
+    /// Every response is kept to be checked, so each request adds to the room for output.
+    fn limits(&self, time: Duration) -> Limits {
+        let requests = self.request().map_or(0, |(_, length)| length.total());
+        Limits { time, output_mib: child::OUTPUT_LIMIT_MIB + requests as usize }
+    }
 }
 
 /// What `--stats` wrote, in any revision. Empty for an outside command.
@@ -92,12 +112,18 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     pub(crate) fn new(tools: &Tools, protocol: &Protocol) -> Result<Self> {
+        let launcher = Self::on_any_core(tools, Duration::from_secs(protocol.timeout_seconds.into()))?;
+        Ok(Self { simulates: protocol.simulates, core: TimingCore::find(), ..launcher })
+    }
+
+    /// For processes that are not measured.
+    pub(crate) fn on_any_core(tools: &Tools, timeout: Duration) -> Result<Self> {
         let launcher = Self {
             valgrind: tools.valgrind.clone(),
             libraries: tools.libraries.folder().to_owned(),
-            timeout: Duration::from_secs(protocol.timeout_seconds.into()),
-            simulates: protocol.simulates,
-            core: TimingCore::find(),
+            timeout,
+            simulates: false,
+            core: None,
             scratch: TempDir::with_prefix("jitlab-").context("could not make a temporary folder")?,
         };
         for process in 0..FOLDER_LENGTHS.len() as u32 {
@@ -122,13 +148,13 @@ impl Launcher {
 
     pub(crate) fn native(&self, launch: Launch) -> Result<(Finished, Stats)> {
         let stats = NamedTempFile::new_in(&self.scratch)?;
-        let words = self.words(launch, stats.path(), None);
+        let words = self.words(launch, stats.path(), None)?;
         let mut command = Command::new(&words[0]);
         self.supply(command.args(&words[1..]), launch)?;
         if let Some(core) = self.core {
             core.pin(&mut command);
         }
-        let finished = child::run(&mut command, self.timeout)?;
+        let finished = child::run(&mut command, launch.limits(self.timeout))?;
         Ok((finished, Stats::read(launch, stats.path())?))
     }
 
@@ -140,37 +166,54 @@ impl Launcher {
             Runner::Command(_) | Runner::Twin => callgrind::Program::Outside,
         };
         let mut command = callgrind::command(&self.valgrind, profiles.path(), program, scope, self.simulates);
-        self.supply(command.args(self.words(launch, stats.path(), Some(scope))), launch)?;
+        self.supply(command.args(self.words(launch, stats.path(), Some(scope))?), launch)?;
         callgrind::avoid_rep_strings(&mut command);
-        let finished = child::run(&mut command, self.timeout * callgrind::TIMEOUT_FACTOR)?;
+        let finished = child::run(&mut command, launch.limits(self.timeout * callgrind::TIMEOUT_FACTOR))?;
         let mut regions = Stats::read(launch, stats.path())?.regions;
         regions.sort_by_key(|region| region.start_address);
         Ok((finished, callgrind::read(profiles.path(), phase, &regions)?))
     }
 
-    fn words(&self, launch: Launch, stats: &Path, scope: Option<Scope>) -> Vec<OsString> {
+    fn words(&self, launch: Launch, stats: &Path, scope: Option<Scope>) -> Result<Vec<OsString>> {
+        let is_request = launch.request().is_some();
         let mut words = Vec::<OsString>::new();
         let own_words = match &launch.configuration.runner {
             Runner::Jitlab { binary, flags, .. } => {
-                words.extend([binary.into(), "run".into(), "--stats".into(), stats.into()]);
+                let command = if is_request { "cgi" } else { "run" };
+                words.extend([binary.into(), command.into(), "--stats".into(), stats.into()]);
                 words.extend(scope.map(|scope| format!("--count-phases={}", flag_value(scope)).into()));
                 flags.words()
             }
+            Runner::Command(command) if is_request => php::for_requests(command)?,
             Runner::Command(command) => command.clone(),
-            Runner::Twin => return vec![launch.input.twin.as_ref().expect("only twins that exist are run").into()],
+            Runner::Twin => return Ok(vec![launch.input.twin.as_ref().expect("only twins that exist are run").into()]),
         };
-        let ini_words = flags::ini_words(&launch.input.ini, &own_words);
+
+        let (input, files) = (launch.input, self.files(launch.process));
+        let (ini, operands): (_, Vec<OsString>) = match (launch.request(), launch.length) {
+            (Some((_, length)), _) => (
+                request::driven_settings(&input.ini, &files.join(embedded::REQUEST_DRIVER)),
+                vec!["-T".into(), length.repeats().into(), input.file.clone().into()],
+            ),
+            (None, Some(_)) => (input.ini.clone(), vec![files.join(embedded::DRIVER).into()]),
+            (None, None) => (input.ini.clone(), vec![files.join(&input.file).into()]),
+        };
+        let ini_words = flags::ini_words(&ini, &own_words);
         words.extend(own_words.into_iter().chain(ini_words).map(OsString::from));
-        let script = if launch.length.is_some() { Path::new(embedded::DRIVER) } else { &launch.input.file };
-        words.push(self.files(launch.process).join(script).into());
-        words.extend(launch.input.args.iter().map(OsString::from));
-        words
+        words.extend(operands);
+        words.extend(input.args.iter().map(OsString::from));
+        Ok(words)
     }
 
     /// Gives the process its environment and its input.
     fn supply(&self, command: &mut Command, launch: Launch) -> Result<()> {
-        command.env("PHP_LIBS", &self.libraries).envs(&launch.input.env).envs(&launch.configuration.env);
-        if let Some(length) = launch.length {
+        if let Some((request, length)) = launch.request() {
+            request.give_to(command, &launch.input.file, length.total())?;
+        } else {
+            command.env("PHP_LIBS", &self.libraries);
+        }
+        command.envs(&launch.input.env).envs(&launch.configuration.env);
+        if let (None, Some(length)) = (launch.request(), launch.length) {
             command.env("JITLAB_WORKLOAD", self.files(launch.process).join(&launch.input.file));
             command.env("JITLAB_WARMUP", length.warmup.to_string());
             command.env("JITLAB_ITERATIONS", length.measured.to_string());
@@ -181,6 +224,10 @@ impl Launcher {
 }
 
 impl Stats {
+    pub(crate) fn counter(&self, name: &str) -> u64 {
+        self.others.get(name).and_then(serde_json::Value::as_u64).unwrap_or(0)
+    }
+
     fn read(launch: Launch, file: &Path) -> Result<Self> {
         if !launch.configuration.is_jitlab() {
             return Ok(Self::default());

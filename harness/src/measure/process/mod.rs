@@ -13,6 +13,7 @@ use self::starvation::Times;
 use super::callgrind::SIMULATED_EVENTS;
 use super::callgrind::profile::Profile;
 use super::configuration::{Configuration, Runner};
+use super::sites::responses;
 use super::workloads::Program;
 use crate::cli::flag_value;
 use crate::cli::measuring::Metric;
@@ -81,7 +82,11 @@ pub(super) struct Measurement<'a> {
 impl Measurement<'_> {
     /// Wall time, peak memory and the engine's counters, from a native run.
     pub(super) fn time(&self) -> Result<(Times, Findings)> {
-        let length = self.protocol.timed_length();
+        let mut length = self.protocol.timed_length();
+        if self.is_request() {
+            // A request is timed up to the start of the next.
+            length.measured += 1;
+        }
         let (finished, stats) = self.launcher.native(self.launch(length))?;
         let iteration_times = self.check(&finished, length)?;
 
@@ -97,9 +102,8 @@ impl Measurement<'_> {
         found.samples.extend(totals.map(|(metric, value)| Sample::new(metric, phase::PROCESS, value)));
         if self.protocol.takes(Metric::Wall) {
             found.samples.push(Sample::new(metric::WALL_NS, phase::PROCESS, times.wall.as_nanos() as u64));
-            found.samples.extend(iteration_samples(metric::WALL_NS, iteration_times, length));
-            for (metric, compile_times) in launch::compile_times(&finished) {
-                found.samples.extend(iteration_samples(metric, compile_times, length));
+            for (metric, times) in iteration_times {
+                found.samples.extend(iteration_samples(metric, times, length));
             }
         }
         if self.protocol.takes(Metric::Compile) {
@@ -151,8 +155,10 @@ impl Measurement<'_> {
                 Ok(self.findings(&long?, &short?, |_| false))
             }
             (Kind::Closure, true) => {
-                // Switching instrumentation on empties the simulated caches, so they must see the warm-up.
-                let scope = if self.protocol.quick && !self.protocol.simulates { Scope::Quick } else { Scope::All };
+                // A site's warm-up is too long to count. But switching instrumentation on empties the simulated
+                // caches, so they must see it.
+                let skips_warm_up = self.protocol.quick || self.is_request();
+                let scope = if skips_warm_up && !self.protocol.simulates { Scope::Quick } else { Scope::All };
                 let profile = self.counted(length, scope, Some(phase::WARM))?;
                 let has_marks = profile.instructions_by_phase().contains_key(phase::WARM);
                 ensure!(has_marks, "the engine marked no phases: {}", callgrind_marks::HEADERS_ADVICE);
@@ -189,19 +195,28 @@ impl Measurement<'_> {
         Ok(profile)
     }
 
+    fn is_request(&self) -> bool {
+        self.program.input.request.is_some()
+    }
+
     fn launch(&self, length: Length) -> Launch<'_> {
         let length = (self.program.kind == Kind::Closure).then_some(length);
         Launch { configuration: self.configuration, input: &self.program.input, length, process: self.process }
     }
 
-    /// Checks that a run did all its work, and gives the times of its iterations.
-    fn check(&self, finished: &Finished, length: Length) -> Result<Vec<u64>> {
+    /// Checks that a run did all its work, and gives the times of its iterations by metric.
+    fn check(&self, finished: &Finished, length: Length) -> Result<Vec<(&'static str, Vec<u64>)>> {
         self.program.check(&finished.stdout, length)?;
         match self.program.kind {
             Kind::Script => Ok(Vec::new()),
-            Kind::Closure => launch::iteration_times(finished)
-                .filter(|times| times.len() == length.total() as usize)
-                .context("it exited before its last iteration"),
+            Kind::Closure if self.is_request() => {
+                Ok(responses::times(&responses::split(&finished.stdout, length.total())?))
+            }
+            Kind::Closure => {
+                let times = launch::iteration_times(finished).filter(|times| times.len() == length.total() as usize);
+                let times = times.context("it exited before its last iteration")?;
+                Ok([(metric::WALL_NS, times)].into_iter().chain(launch::compile_times(finished)).collect())
+            }
         }
     }
 }

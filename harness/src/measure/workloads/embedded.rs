@@ -7,8 +7,9 @@ use include_dir::{Dir, include_dir};
 
 pub(super) const SUITES: [&str; 2] = ["kernels", "apps"];
 pub(crate) const DRIVER: &str = "drive.php";
+pub(crate) const REQUEST_DRIVER: &str = "drive-request.php";
 
-static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/workloads");
+pub(crate) static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/workloads");
 
 const SYMFONY: &str = "5.4.53+dfsg-0+deb12u1";
 
@@ -80,7 +81,7 @@ pub(crate) fn workloads() -> impl Iterator<Item = Embedded> {
     })
 }
 
-/// Writes the workloads, their data and the driver under `folder`.
+/// Writes the workloads, their data, the recipes of the sites and the drivers under `folder`.
 pub(crate) fn unpack(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder).and_then(|()| FILES.extract(folder))
 }

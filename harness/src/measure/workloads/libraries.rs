@@ -1,4 +1,4 @@
-//! The PHP libraries that the `apps` suite loads: unpacked from Debian's packages into a cache, without root.
+//! The PHP code of the `apps` and `sites` suites: unpacked from Debian's packages into a cache, without root.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,8 +12,9 @@ use tempfile::TempDir;
 
 use crate::measure::process::child;
 use crate::measure::{cache, host};
+use crate::render::text::listed;
 
-const TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Holds a file for each package, with its version.
 const VERSIONS_FOLDER: &str = ".unpacked";
@@ -44,10 +45,10 @@ impl LibraryCache {
     }
 
     /// Unpacks those of `packages` that are not there, and gives the version of each.
-    pub(super) fn provide(&mut self, packages: &[&str]) -> Result<Vec<String>> {
+    pub(crate) fn provide(&mut self, packages: &[&str]) -> Result<Vec<String>> {
         if !self.missing(packages).is_empty() {
             self.unpack(packages).with_context(|| {
-                let (missing, folder) = (self.missing(packages).join(", "), self.folder.display());
+                let (missing, folder) = (named(&self.missing(packages)), self.folder.display());
                 format!("could not fetch Debian's {missing} into {folder}")
             })?;
         }
@@ -73,7 +74,7 @@ impl LibraryCache {
         if missing.is_empty() {
             return Ok(());
         }
-        tell!("unpacking {} into {}", missing.join(", "), self.folder.display());
+        tell!("unpacking {} into {}", named(&missing), self.folder.display());
         let staging = TempDir::with_prefix_in(".staging-", &self.folder)?;
         for archive in self.download(&missing, staging.path())? {
             let field = |name| host::answer(Command::new("dpkg-deb").arg("--field").arg(&archive).arg(name));
@@ -110,13 +111,23 @@ impl LibraryCache {
     }
 }
 
+fn named(packages: &[&str]) -> String {
+    listed(packages.iter().map(|&package| package.to_owned())).unwrap_or_default()
+}
+
+/// Names the packages that are not of their known version. Each comes with that, and with the one that was found.
+pub(crate) fn updates<'a>(packages: impl Iterator<Item = [&'a str; 3]>) -> Option<String> {
+    let updated = packages.filter(|[_, known, found]| known != found);
+    listed(updated.map(|[package, known, found]| format!("{package} is {found} instead of {known}")))
+}
+
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
     use crate::measure::tests::shell_script;
 
     /// Like apt-get on a machine without package lists: `download` works only after an `update`.
-    const APT_GET: &str = r#"
+    pub(crate) const APT_GET: &str = r#"
         case "$*" in
             *Dir::State::Lists*update) touch updated; exit ;;
             *"download php-demo") test -e updated || exit 100 ;;

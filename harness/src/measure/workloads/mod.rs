@@ -2,6 +2,7 @@
 
 pub(crate) mod embedded;
 pub(crate) mod libraries;
+mod requests;
 pub(crate) mod selection;
 mod suite_file;
 
@@ -12,11 +13,13 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 
 use self::embedded::Embedded;
-use self::libraries::LibraryCache;
 use super::configuration::{Configuration, Environment};
-use super::host;
 use super::process::child::Finished;
 use super::process::launch::{self, Input, Launch, Launcher, Length};
+use super::sites::recipe::{Page, Recipe};
+use super::sites::request::Request;
+use super::sites::{self, responses};
+use super::{Tools, host};
 use crate::cli::flags::IniSetting;
 use crate::render::text::{printable, shortened};
 use crate::results::{Kind, WorkloadEntry};
@@ -26,12 +29,14 @@ const KNOWN_PACKAGES: &str = "those of Debian 12 and 13 work, and PHP_LIBS may n
 /// A workload that has been chosen, but not yet run.
 #[derive(Debug)]
 pub(crate) struct Source {
-    pub(super) name: String,
+    pub(crate) name: String,
     pub(super) origin: Origin,
     pub(super) args: Vec<String>,
     pub(super) env: Environment,
     pub(super) ini: Vec<IniSetting>,
     pub(super) stdin: Option<PathBuf>,
+    /// What the file serves, if it is a site's script.
+    pub(super) request: Option<Request>,
     /// What a suite file says that it prints.
     pub(super) expected: Option<Vec<u8>>,
 }
@@ -39,6 +44,7 @@ pub(crate) struct Source {
 #[derive(Debug)]
 pub(super) enum Origin {
     Embedded(Embedded),
+    Site(&'static Recipe, &'static Page),
     /// As typed.
     File(PathBuf),
 }
@@ -47,9 +53,34 @@ impl Source {
     pub(super) fn new(origin: Origin) -> Self {
         let name = match &origin {
             Origin::Embedded(workload) => workload.name.to_owned(),
+            Origin::Site(recipe, page) => format!("{}/{}", recipe.name, page.name),
             Origin::File(path) => printable(&path.file_stem().unwrap_or_default().to_string_lossy()),
         };
-        Self { name, origin, args: Vec::new(), env: Environment::new(), ini: Vec::new(), stdin: None, expected: None }
+        let request = match origin {
+            Origin::Site(recipe, page) => Some(recipe.request(page)),
+            Origin::Embedded(_) | Origin::File(_) => None,
+        };
+        let (args, env, ini) = Default::default();
+        Self { name, origin, args, env, ini, stdin: None, request, expected: None }
+    }
+
+    pub(crate) fn is_request(&self) -> bool {
+        self.request.is_some()
+    }
+
+    /// The names that choose it: its own, and for a request that of its site.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        let site = self.name.split_once('/').filter(|_| self.is_request()).map(|(site, _)| site);
+        site.into_iter().chain([self.name.as_str()])
+    }
+
+    /// The built-in suite, or the file as typed.
+    fn suite_or_file(&self) -> String {
+        match &self.origin {
+            Origin::Embedded(workload) => workload.suite.to_owned(),
+            Origin::Site(..) => sites::SUITE.to_owned(),
+            Origin::File(path) => path.display().to_string(),
+        }
     }
 }
 
@@ -92,12 +123,14 @@ impl References {
     }
 }
 
-pub(super) struct Program {
-    pub(super) input: Input,
+pub(crate) struct Program {
+    pub(crate) input: Input,
     pub(super) kind: Kind,
     expected: Expected,
-    /// Why the stored output is not the one that is checked.
+    /// What reports should say, such as why the stored output is not the one that is checked.
     note: Option<String>,
+    /// What a user can do about a wrong response.
+    advice: Option<&'static str>,
 }
 
 #[derive(PartialEq)]
@@ -111,30 +144,25 @@ enum Expected {
 
 pub(super) struct Preparation<'a> {
     pub(super) launcher: &'a Launcher,
-    pub(super) libraries: &'a mut LibraryCache,
-    pub(super) references: &'a References,
+    pub(super) tools: &'a mut Tools,
     /// Of the runs that will be checked.
     pub(super) lengths: &'a [Length],
     pub(super) wants_twins: bool,
 }
 
 impl Preparation<'_> {
-    pub(super) fn prepare(&mut self, source: Source) -> Workload {
-        let Source { name, origin, args, env, ini, stdin, expected } = source;
-        let (source, file) = match &origin {
-            Origin::Embedded(workload) => (workload.suite.to_owned(), workload.file()),
-            Origin::File(path) => (path.display().to_string(), path::absolute(path).unwrap_or_else(|_| path.clone())),
-        };
-        let input = Input { file, args, env, ini, stdin, twin: None };
+    pub(super) fn prepare(&mut self, source: &Source, references: &References) -> Workload {
+        let input = self.input_of(source);
         let mut programs = Vec::new();
-        for reference in &self.references.distinct {
-            programs.push(match origin {
+        for reference in &references.distinct {
+            programs.push(match source.origin {
+                _ if source.is_request() => self.request(reference, source, true),
                 Origin::Embedded(workload) => self.embedded(reference, workload, input.clone()),
-                Origin::File(_) => self.learn(reference, &name, input.clone(), expected.clone()),
+                _ => self.learn(reference, &source.name, input.clone(), source.expected.clone()),
             });
         }
         let first_ready = programs.iter().position(Result::is_ok).unwrap_or(0);
-        let places = self.references.places.iter().map(|place| place.unwrap_or(first_ready)).collect();
+        let places = references.places.iter().map(|place| place.unwrap_or(first_ready)).collect();
 
         let kind = programs[first_ready].as_ref().ok().map(|program| program.kind);
         for program in &mut programs {
@@ -142,11 +170,32 @@ impl Preparation<'_> {
                 *program = Err(anyhow!("it returns a closure with the settings of some configurations only"));
             }
         }
-        let (digest, ini) = (Some(self.digest(&input)), input.ini.into_iter().collect());
-        Workload {
-            entry: WorkloadEntry { name, source, kind, digest, ini, note: note_on(&programs) },
-            programs,
-            places,
+        let entry = WorkloadEntry {
+            name: source.name.clone(),
+            source: source.suite_or_file(),
+            kind,
+            request: source.request.as_ref().map(Request::line),
+            digest: Some(self.digest(&input)),
+            ini: input.ini.into_iter().collect(),
+            note: note_on(&programs),
+        };
+        Workload { entry, programs, places }
+    }
+
+    fn input_of(&self, source: &Source) -> Input {
+        let file = match &source.origin {
+            Origin::Embedded(workload) => workload.file(),
+            Origin::Site(recipe, _) => self.tools.sites.script_of(recipe),
+            Origin::File(path) => path::absolute(path).unwrap_or_else(|_| path.clone()),
+        };
+        Input {
+            file,
+            args: source.args.clone(),
+            env: source.env.clone(),
+            ini: source.ini.clone(),
+            stdin: source.stdin.clone(),
+            twin: None,
+            request: source.request.clone(),
         }
     }
 
@@ -156,6 +205,11 @@ impl Preparation<'_> {
         bytes.extend(serde_json::json!([input.args, input.env]).to_string().bytes());
         bytes.extend(input.ini.iter().flat_map(|(key, value)| format!("\n{key}={value}").into_bytes()));
         bytes.extend(input.stdin.iter().flat_map(|file| fs::read(file).unwrap_or_default()));
+        if let Some(request) = &input.request {
+            let volatile = Vec::from_iter(request.volatile.iter().map(|pattern| pattern.as_str()));
+            bytes.extend(serde_json::json!([request.variables, volatile]).to_string().bytes());
+            bytes.extend(request.body.iter().flatten());
+        }
         host::digest(&bytes)
     }
 
@@ -164,25 +218,18 @@ impl Preparation<'_> {
         input.twin = twin.map(|source| self.launcher.compile_twin(source)).transpose()?;
 
         let (packages, known) = workload.packages();
-        let versions = self.libraries.provide(&packages)?;
-        let updated = packages.iter().zip(known).zip(versions).filter(|((_, known), found)| known != found);
-        let updates =
-            Vec::from_iter(updated.map(|((package, known), found)| format!("{package} is {found}, not {known}")));
+        let versions = self.tools.libraries.provide(&packages)?;
+        let found = packages.iter().zip(known).zip(&versions);
         let (mut expected, mut note) = (workload.expected.to_vec(), None);
-        if !updates.is_empty() {
-            self.libraries.provide(&workload.newer_packages())?;
-            let updates = updates.join("; ");
+        if let Some(updates) = libraries::updates(found.map(|((&package, known), found)| [package, known, found])) {
+            self.tools.libraries.provide(&workload.newer_packages())?;
             let once = self.run(reference, &input, Some(Length { warmup: 0, measured: 1 }));
             let output = once.with_context(|| format!("a package has changed ({updates}); {KNOWN_PACKAGES}"))?.stdout;
             if output != expected {
-                let oracle = &reference.name;
-                let text =
-                    format!("a package update changed the checksum ({updates}), so it is checked against {oracle}");
-                tell!("note: {}: {text}", workload.name);
-                (expected, note) = (output, Some(text));
+                (expected, note) = (output, Some(update_note(workload.name, &updates, reference)));
             }
         }
-        Ok(Program { input, kind: Kind::Closure, expected: Expected::Always(expected), note })
+        Ok(Program { input, kind: Kind::Closure, expected: Expected::Always(expected), note, advice: None })
     }
 
     /// Runs a user's file to see what kind it is, and what it prints unless that is `written` down.
@@ -202,13 +249,21 @@ impl Preparation<'_> {
                 Expected::ByIterations(self.lengths.iter().map(output).collect::<Result<_>>()?)
             }
         };
-        Ok(Program { input, kind, expected, note: None })
+        Ok(Program { input, kind, expected, note: None, advice: None })
     }
 
     fn run(&self, reference: &Configuration, input: &Input, length: Option<Length>) -> Result<Finished> {
         let finished = self.launcher.native(Launch { configuration: reference, input, length, process: 0 });
         finished.map(|(finished, _)| finished).with_context(|| format!("on {}", reference.name))
     }
+}
+
+/// Says, at once and for reports, that `reference` stands in for a stored output.
+fn update_note(workload: &str, updates: &str, reference: &Configuration) -> String {
+    let oracle = &reference.name;
+    let note = format!("a package update changed the checksum ({updates}), so it is checked against {oracle}");
+    tell!("note: {workload}: {note}");
+    note
 }
 
 /// What reports should say about a workload.
@@ -224,10 +279,33 @@ fn note_on(programs: &[Result<Program>]) -> Option<String> {
 impl Program {
     /// Fails, quoting the first line that differs, unless `output` is right for a run of this length.
     pub(super) fn check(&self, output: &[u8], length: Length) -> Result<()> {
-        match &self.expected {
-            Expected::Always(expected) => compare(output, expected),
-            Expected::ByIterations(outputs) => compare(output, &outputs[&length.total()]),
-            Expected::Written(expected) => compare(&as_written(output), &as_written(expected)),
+        if self.input.request.is_none() {
+            return self.expected.check(output, length.total());
+        }
+        let responses = responses::split(output, length.total())?;
+        self.check_responses(responses.iter().map(|response| response.text))
+    }
+
+    /// As [`Self::check`], for a request.
+    pub(crate) fn check_responses<'a>(&self, responses: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let request = self.input.request.as_ref().expect("only a request has responses");
+        for (number, response) in (1..).zip(responses) {
+            let comparable = request.comparable(response).with_context(|| format!("response {number}"))?;
+            if let Err(difference) = self.expected.check(&comparable, 1) {
+                let advice = self.advice.map(|advice| format!("; {advice}")).unwrap_or_default();
+                bail!("response {number}: {difference}{advice}");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Expected {
+    fn check(&self, output: &[u8], iterations: u32) -> Result<()> {
+        match self {
+            Self::Always(expected) => compare(output, expected),
+            Self::ByIterations(outputs) => compare(output, &outputs[&iterations]),
+            Self::Written(expected) => compare(&as_written(output), &as_written(expected)),
         }
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Every later release must read what this does. Each mistake is reported with its line, before anything runs.
 
+mod site;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs;
@@ -12,8 +14,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::embedded::{self, SUITES};
-use super::selection::{self, Selection};
+use super::selection::{self, SUITES, Selection};
 use super::{Origin, Source};
 use crate::cli::flags::{self, Flags};
 use crate::measure::sweep::{Engine, Variant};
@@ -22,7 +23,7 @@ use crate::results::peer;
 
 const VERSION: u64 = 1;
 
-const TOP_KEYS: &[&str] = &["version", "baseline", "workload", "configuration"];
+const TOP_KEYS: &[&str] = &["version", "baseline", "workload", "site", "configuration"];
 const WORKLOAD_KEYS: &[&str] = &["name", "file", "builtin", "args", "env", "ini", "stdin", "expected", "expected_file"];
 const CONFIGURATION_KEYS: &[&str] = &["name", "flags", "command", "env"];
 
@@ -40,7 +41,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn suite(&self) -> Result<Selection> {
-        let top = DeTable::parse(self.text).map_err(|error| self.at(error.span().unwrap_or(0..0), error.message()))?;
+        let top = DeTable::parse(self.text).map_err(|error| self.syntax_error(&error))?;
         let top = top.get_ref();
         // The version comes first, because a newer suite may have any keys.
         if let Some(version) = top.get("version") {
@@ -49,15 +50,19 @@ impl<'a> Reader<'a> {
         self.check_keys(top, TOP_KEYS)?;
 
         let mut suite = Selection::default();
+        let mut sources = Vec::new();
         for (span, table) in self.entries(top, "workload", WORKLOAD_KEYS)? {
-            for source in self.workloads(span.clone(), table)? {
-                if suite.workloads.iter().any(|earlier| earlier.name == source.name) {
-                    return Err(
-                        self.at(span, format!("a second workload is named `{}`; give it a `name`", source.name))
-                    );
-                }
-                suite.workloads.push(source);
+            sources.extend(self.workloads(span.clone(), table)?.into_iter().map(|source| (span.clone(), source)));
+        }
+        for (span, table) in self.entries(top, "site", site::SITE_KEYS)? {
+            sources.extend(self.site(span, table)?);
+        }
+        for (span, source) in sources {
+            if suite.workloads.iter().any(|earlier| earlier.name == source.name) {
+                let advice = if source.is_request() { "rename one" } else { "give it a `name`" };
+                return Err(self.at(span, format!("a second workload is named `{}`; {advice}", source.name)));
             }
+            suite.workloads.push(source);
         }
         for (span, table) in self.entries(top, "configuration", CONFIGURATION_KEYS)? {
             let variant = self.configuration(span.clone(), table)?;
@@ -67,10 +72,16 @@ impl<'a> Reader<'a> {
             suite.variants.push(variant);
         }
         if suite.workloads.is_empty() && suite.variants.is_empty() {
-            return Err(self.at(0..0, "there is no [[workload]] and no [[configuration]]"));
+            return Err(self.at(0..0, "there is no [[workload]], no [[site]] and no [[configuration]]"));
         }
         suite.baseline = top.get("baseline").map(|value| self.baseline(value, &suite.variants)).transpose()?;
         Ok(suite)
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> Error {
+        let is_escape = error.message().contains("escape");
+        let advice = if is_escape { "; write text that has a backslash in single quotes" } else { "" };
+        self.at(error.span().unwrap_or(0..0), format!("{}{advice}", error.message()))
     }
 
     fn check_version(&self, value: &Value) -> Result<()> {
@@ -112,20 +123,26 @@ impl<'a> Reader<'a> {
         source.env = self.pairs(table, "env")?;
         source.ini = self.pairs(table, "ini")?.into_iter().collect();
         source.stdin = table.get("stdin").map(|file| self.file(file)).transpose()?;
-        source.expected = match (table.get("expected"), table.get("expected_file")) {
-            (Some(_), Some(file)) => return Err(self.at(file.span(), "give `expected` or `expected_file`, not both")),
-            (Some(text), None) => Some(self.text(text)?.into_bytes()),
-            (None, Some(file)) => Some(fs::read(self.file(file)?).map_err(|error| self.at(file.span(), error))?),
-            (None, None) => None,
-        };
+        source.expected = self.text_or_file(table, "expected")?;
         Ok(vec![source])
+    }
+
+    /// The text under `key`, or the bytes of the file under `key` and `_file`.
+    fn text_or_file(&self, table: &DeTable, key: &str) -> Result<Option<Vec<u8>>> {
+        match (table.get(key), table.get(format!("{key}_file").as_str())) {
+            (Some(_), Some(file)) => Err(self.at(file.span(), format!("give `{key}` or `{key}_file`, not both"))),
+            (Some(text), None) => Ok(Some(self.text(text)?.into_bytes())),
+            (None, Some(file)) => fs::read(self.file(file)?).map(Some).map_err(|error| self.at(file.span(), error)),
+            (None, None) => Ok(None),
+        }
     }
 
     fn built_in(&self, value: &Value) -> Result<Vec<Source>> {
         let name = self.text(value)?;
-        let sources = selection::built_in(|workload| [workload.suite, workload.name].contains(&name.as_str()));
+        let sources = selection::built_in(|it| it.suite_or_file() == name || it.names().any(|own| own == name));
         if sources.is_empty() {
-            let names = Vec::from_iter(SUITES.into_iter().chain(embedded::workloads().map(|workload| workload.name)));
+            let all = selection::built_in(|_| true);
+            let names = [&SUITES[..], &selection::names_of(&all)].concat();
             return Err(self.unknown(value.span(), "built-in workload or suite", &name, &names));
         }
         Ok(sources)
@@ -178,15 +195,16 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// The tables of `[[key]]`, each with its place.
+    /// The tables of `[[header]]`, each with its place. `parent` holds them under the header's last part.
     fn entries<'t>(
         &self,
-        top: &'t DeTable<'a>,
-        key: &str,
+        parent: &'t DeTable<'a>,
+        header: &str,
         keys: &[&str],
     ) -> Result<Vec<(Range<usize>, &'t DeTable<'a>)>> {
-        let Some(value) = top.get(key) else { return Ok(Vec::new()) };
-        let mistake = || self.at(value.span(), format!("start each {key} with [[{key}]], in double brackets"));
+        let key = header.rsplit_once('.').map_or(header, |(_, last)| last);
+        let Some(value) = parent.get(key) else { return Ok(Vec::new()) };
+        let mistake = || self.at(value.span(), format!("start each {key} with [[{header}]], in double brackets"));
         let entry = |item: &'t Value<'a>| {
             let table = item.get_ref().as_table().ok_or_else(mistake)?;
             self.check_keys(table, keys).map(|()| (item.span(), table))
@@ -198,6 +216,9 @@ impl<'a> Reader<'a> {
         let Some(key) = table.keys().find(|key| !valid.contains(&key.get_ref().as_ref())) else { return Ok(()) };
         if TOP_KEYS.contains(&key.get_ref().as_ref()) {
             return Err(self.at(key.span(), format!("`{}` belongs above the first [[table]]", key.get_ref())));
+        }
+        if key.get_ref() == "request" {
+            return Err(self.at(key.span(), "write [[site.request]], below the [[site]] that it is sent to"));
         }
         Err(self.unknown(key.span(), "key here", key.get_ref(), valid))
     }
