@@ -24,6 +24,8 @@ impl SiteFlags {
         if word.as_os_str() == sites::SUITE {
             return !word.exists() || !self.only.is_empty();
         }
-        measure::is_suite_file(word) && !word.is_dir()
+        // The name of a site is answered with how to choose it.
+        let is_site = !word.exists() && sites::recipe::all().iter().any(|recipe| word.starts_with(&recipe.name));
+        is_site || measure::is_suite_file(word) && !word.is_dir()
     }
 }

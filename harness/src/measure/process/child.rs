@@ -52,7 +52,9 @@ pub(crate) fn run(command: &mut Command, limits: impl Into<Limits>) -> Result<Fi
     if finished.status.success() {
         return Ok(finished);
     }
-    match complaint(&finished.stdout, &finished.stderr) {
+    // A signal cuts the output off anywhere, so its last line tells nothing.
+    let stdout = if finished.status.code().is_some() { &finished.stdout[..] } else { &[] };
+    match complaint(stdout, &finished.stderr) {
         Some(complaint) => bail!("{}: {complaint}", ending(finished.status)),
         None => bail!(ending(finished.status)),
     }
@@ -216,6 +218,6 @@ mod tests {
 
     #[test]
     fn a_signal_is_named() {
-        assert_eq!(failure("kill -TERM $$"), "killed by signal: 15 (SIGTERM)");
+        assert_eq!(failure("echo partial; kill -TERM $$"), "killed by signal: 15 (SIGTERM)");
     }
 }

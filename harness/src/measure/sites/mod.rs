@@ -4,7 +4,7 @@
 //! first, whose stamps part the responses and time them.
 
 pub(super) mod cache;
-pub(super) mod recipe;
+pub(crate) mod recipe;
 mod replay;
 pub(super) mod request;
 pub(super) mod responses;
