@@ -26,7 +26,6 @@ const SIGNS: [(Part, &[&str]); 7] = [
             "::release::",
             "::collector::",
             "allocate_object",
-            "routines::new_",
             "allocation::new_",
             "BlockCache",
             "_int_malloc",
@@ -34,7 +33,7 @@ const SIGNS: [(Part, &[&str]); 7] = [
         ],
     ),
     (Part::Interpreter, &["jitlab_vm::interpreter::"]),
-    (Part::Helpers, &["jitlab_vm::", "::helpers::", "::routines::", "::exit::", "::policy::"]),
+    (Part::Helpers, &["jitlab_vm::", "::helpers::", "::exit::", "::policy::"]),
 ];
 
 pub(super) fn part_named(function: &str) -> Option<Part> {
