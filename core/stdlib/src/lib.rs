@@ -11,6 +11,7 @@ macro_rules! php_class {
 
 mod array;
 mod date;
+mod extensions;
 mod file;
 mod hash;
 mod html;
@@ -33,37 +34,11 @@ mod testing;
 mod tokenizer;
 mod web;
 
-use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Engine, Value};
 
+pub use extensions::libraries;
 pub use process::settings::{INI_FILE, configure};
 pub use web::cgi;
-
-pub fn libraries() -> Vec<&'static Library> {
-    [
-        array::LIBRARIES,
-        date::LIBRARIES,
-        file::LIBRARIES,
-        hash::LIBRARIES,
-        html::LIBRARIES,
-        json::LIBRARIES,
-        language::LIBRARIES,
-        math::LIBRARIES,
-        multibyte::LIBRARIES,
-        pcre::LIBRARIES,
-        #[cfg(feature = "sqlite")]
-        pdo::LIBRARIES,
-        process::LIBRARIES,
-        random::LIBRARIES,
-        reflection::LIBRARIES,
-        serialize::LIBRARIES,
-        spl::LIBRARIES,
-        string::LIBRARIES,
-        tokenizer::LIBRARIES,
-        web::LIBRARIES,
-    ]
-    .concat()
-}
 
 fn define_all(engine: &mut Engine, constants: &[(&str, i64)]) {
     for &(name, value) in constants {

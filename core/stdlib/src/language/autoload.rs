@@ -90,7 +90,7 @@ fn spl_autoload_call(vm: &mut Vm, class: &Str) -> Result<()> {
     vm.find_class(class, true).map(drop)
 }
 
-pub(super) static LIBRARY: Library = Library {
+pub(crate) static LIBRARY: Library = Library {
     functions: builtins![
         spl_autoload_register,
         spl_autoload_unregister,

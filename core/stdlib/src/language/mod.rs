@@ -1,7 +1,7 @@
 //! What a program may ask about itself: its variables, functions, classes and errors.
 
 pub(crate) mod assertions;
-mod autoload;
+pub(crate) mod autoload;
 mod classes;
 pub(crate) mod dump;
 pub(crate) mod errors;
@@ -11,13 +11,8 @@ pub(crate) mod types;
 
 use jitlab_vm::builtin::Library;
 
-pub(crate) static LIBRARIES: &[&Library] = &[
-    &assertions::LIBRARY,
-    &autoload::LIBRARY,
-    &classes::LIBRARY,
-    &dump::LIBRARY,
-    &errors::LIBRARY,
-    &functions::LIBRARY,
-    &symbols::LIBRARY,
-    &types::LIBRARY,
-];
+/// Those that PHP counts as its core, and not as the standard extension.
+pub(crate) static CORE_LIBRARIES: &[&Library] = &[&classes::LIBRARY, &errors::LIBRARY];
+
+pub(crate) static LIBRARIES: &[&Library] =
+    &[&assertions::LIBRARY, &dump::LIBRARY, &functions::LIBRARY, &symbols::LIBRARY, &types::LIBRARY];

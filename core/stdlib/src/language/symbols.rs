@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 
 use crate::array::elements::not_an_array;
 use crate::define_all;
+use crate::extensions::{Extension, Member};
 use crate::running::{has_arguments, running_name, value_error};
 
 const OVERWRITE: i64 = 0;
@@ -141,7 +142,7 @@ fn class_and_member(name: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 /// The constants that the compiler treats as literals, in any case.
-const LITERALS: [(&str, Value); 3] = [("TRUE", Value::TRUE), ("FALSE", Value::FALSE), ("NULL", Value::NULL)];
+pub(crate) const LITERALS: [(&str, Value); 3] = [("TRUE", Value::TRUE), ("FALSE", Value::FALSE), ("NULL", Value::NULL)];
 
 pub(crate) fn global_constant(vm: &mut Vm, name: &[u8]) -> Option<Value> {
     let literal = || LITERALS.into_iter().find(|(word, _)| name.eq_ignore_ascii_case(word.as_bytes()));
@@ -195,25 +196,27 @@ pub(crate) fn user_constants(vm: &mut Vm) -> FxHashMap<*const Value, UserConstan
     constants
 }
 
-/// Built-ins are not sorted by extension, so there are two categories.
 #[builtin]
 fn get_defined_constants(vm: &mut Vm, #[default(false)] categorize: bool) -> Array {
-    let (written, mut builtin, mut user) = (user_constants(vm), Array::new(), Array::new());
-    LITERALS.into_iter().for_each(|(name, value)| builtin.insert_named(name, value));
+    let written = user_constants(vm);
+    let mut all = crate::record(LITERALS);
+    let mut user = Array::new();
     for (name, value) in vm.defined_constants() {
         match written.get(&std::ptr::from_ref(value)) {
             Some(constant) if categorize => user.insert(&constant.name, value.clone()),
-            own => builtin.insert(own.map_or(&name, |constant| &constant.name), value.clone()),
+            own => all.insert(own.map_or(&name, |constant| &constant.name), value.clone()),
         }
     }
     if !categorize {
-        return builtin;
+        return all;
     }
-    let mut categories = Array::new();
-    for (name, constants) in [("Core", builtin), ("user", user)].into_iter().filter(|(_, list)| !list.is_empty()) {
-        categories.insert_named(name, constants);
+    let mut categories = vec![Array::new(); Extension::all().len()];
+    for (name, value) in all.iter() {
+        let owner = Extension::owning(vm, Member::Constant, &name.to_str()).unwrap_or(Extension::core());
+        categories[owner.number()].insert(name, value.clone());
     }
-    categories
+    let categories = Extension::all().iter().map(|extension| extension.name).zip(categories).chain([("user", user)]);
+    crate::record(categories.filter(|(_, list)| !list.is_empty()).map(|(name, list)| (name, list.into())))
 }
 
 #[builtin]

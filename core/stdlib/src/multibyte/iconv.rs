@@ -9,7 +9,7 @@ use super::{internal_encoding, mb_strlen, mb_substr};
 use crate::multibyte::charset::{Charset, Form, UTF8};
 use crate::running::{running_name, warn};
 
-pub(super) static LIBRARY: Library =
+pub(crate) static LIBRARY: Library =
     Library { functions: builtins![iconv, iconv_strlen, iconv_substr, iconv_strpos, iconv_strrpos], ..Library::EMPTY };
 
 const BYTE_ORDER_MARK: char = '\u{feff}';

@@ -4,7 +4,7 @@ mod case;
 pub(crate) mod charset;
 mod conversion;
 mod graphemes;
-mod iconv;
+pub(crate) mod iconv;
 mod search;
 mod settings;
 mod transliteration;
@@ -25,7 +25,7 @@ use crate::string::pieces::chunk_length;
 use crate::string::shape::{PAD_RIGHT, pad_sides};
 
 pub(crate) static LIBRARIES: &[&Library] =
-    &[&LIBRARY, &case::LIBRARY, &conversion::LIBRARY, &graphemes::LIBRARY, &iconv::LIBRARY, &search::LIBRARY];
+    &[&LIBRARY, &case::LIBRARY, &conversion::LIBRARY, &graphemes::LIBRARY, &search::LIBRARY];
 
 static LIBRARY: Library = Library {
     functions: builtins![

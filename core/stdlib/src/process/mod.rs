@@ -20,42 +20,6 @@ use crate::web::cgi;
 
 pub(crate) const VERSION: &str = "8.5.0";
 const SERVER_API: &str = "cli";
-/// Those whose functions are here in the main. Libraries take this as leave to call any of them.
-const EXTENSIONS: &[&str] = &[
-    "Core",
-    "ctype",
-    "date",
-    "filter",
-    "hash",
-    "iconv",
-    "json",
-    "mbstring",
-    "pcre",
-    #[cfg(feature = "sqlite")]
-    "PDO",
-    #[cfg(feature = "sqlite")]
-    "pdo_sqlite",
-    "random",
-    "Reflection",
-    "SPL",
-    "standard",
-    "tokenizer",
-];
-
-#[builtin]
-pub(crate) fn extension_loaded(extension: &Str) -> bool {
-    EXTENSIONS.iter().any(|name| extension.eq_ignore_ascii_case(name.as_bytes()))
-}
-
-#[builtin]
-fn get_loaded_extensions(#[default(false)] zend_extensions: bool) -> Array {
-    EXTENSIONS.iter().copied().filter(|_| !zend_extensions).collect()
-}
-
-#[builtin]
-fn phpversion(extension: Option<&Str>) -> OrFalse<Str> {
-    OrFalse(extension.is_none_or(extension_loaded).then(|| VERSION.into()))
-}
 
 #[builtin]
 fn php_sapi_name(vm: &mut Vm) -> Str {
@@ -246,9 +210,6 @@ pub(crate) static LIBRARIES: &[&Library] =
 
 static LIBRARY: Library = Library {
     functions: builtins![
-        extension_loaded,
-        get_loaded_extensions,
-        phpversion,
         php_sapi_name,
         getmypid,
         get_included_files,

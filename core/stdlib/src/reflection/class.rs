@@ -8,13 +8,15 @@ use jitlab_vm::{Array, Callable, Class, ClassKind, Modifiers, Native, Object, Re
 
 use super::attribute::{self, Target};
 use super::class_constant::ReflectedConstant;
+use super::extension::{extension_name, reflect_extension};
 use super::function::ReflectedFunction;
 use super::lazy::{Strategy, create, require_instance, reset};
 use super::property::ReflectedProperty;
 use super::{
-    Reflected, class_from, doc_comment, exception, exception_with_code, extension_name, list_of, modifier,
-    optional_object, receiver, reflector, split_name, text,
+    Reflected, class_from, doc_comment, exception, exception_with_code, list_of, modifier, optional_object, receiver,
+    reflector, split_name, text,
 };
+use crate::extensions::{Extension, Member};
 
 #[derive(Clone)]
 pub(super) struct ReflectedClass {
@@ -44,6 +46,10 @@ impl Reflected for ReflectedClass {
 impl ReflectedClass {
     pub fn of(class: &'static Class) -> Self {
         Self { class, subject: Value::NULL }
+    }
+
+    pub fn extension(&self, vm: &mut Vm) -> Option<&'static Extension> {
+        if self.class.is_builtin { Extension::owning(vm, Member::Class, &self.class.name) } else { None }
     }
 
     pub fn subject(&self) -> Option<&Object> {
@@ -148,8 +154,14 @@ impl ReflectedClass {
         !self.class.is_builtin
     }
 
-    fn get_extension_name(&self) -> OrFalse<Str> {
-        extension_name(self.class.is_builtin)
+    #[returns("?ReflectionExtension")]
+    fn get_extension(&self, vm: &mut Vm) -> Result<Option<Object>> {
+        let extension = self.extension(vm);
+        reflect_extension(vm, extension)
+    }
+
+    fn get_extension_name(&self, vm: &mut Vm) -> OrFalse<Str> {
+        extension_name(self.extension(vm))
     }
 
     fn get_file_name(&self) -> OrFalse<Str> {

@@ -5,7 +5,9 @@ use jitlab_vm::class::introspection::Annotated;
 use jitlab_vm::{Array, Native, Object, Result, Str, Value, Vm};
 
 use super::attribute::{self, Target};
-use super::{Reflected, exception, extension_name, is_marked_deprecated, receiver, reflector, split_name, text};
+use super::extension::{extension_name, reflect_extension};
+use super::{Reflected, exception, is_marked_deprecated, receiver, reflector, split_name, text};
+use crate::extensions::{Extension, Member};
 use crate::language::symbols::{global_constant, user_constants};
 
 #[derive(Clone)]
@@ -31,22 +33,36 @@ impl Reflected for ReflectedGlobalConstant {
     }
 }
 
+impl ReflectedGlobalConstant {
+    pub fn find(vm: &mut Vm, name: &Str) -> Result<Self> {
+        let name = Str::from(name.strip_prefix(b"\\").unwrap_or(name));
+        let Some(value) = global_constant(vm, &name) else {
+            return Err(exception(vm, format!("Constant \"{name}\" does not exist")));
+        };
+        let Some(defined) = vm.constant(&name) else {
+            // `true`, `false` and `null` may be written in any case.
+            return Ok(Self { name: name.to_ascii_uppercase().into(), value, file: None, annotated: None });
+        };
+        if Extension::owning(vm, Member::Constant, &name).is_none()
+            && let Some(own) = user_constants(vm).remove(&std::ptr::from_ref(defined.value()))
+        {
+            return Ok(Self { name: own.name, value, file: Some(own.file), annotated: own.annotated });
+        }
+        let annotated = vm.engine.constant_deprecation(&name).map(|deprecation| vm.annotate_deprecated(deprecation));
+        Ok(Self { name, value, file: None, annotated })
+    }
+
+    fn extension(&self, vm: &mut Vm) -> Option<&'static Extension> {
+        let owner = Extension::owning(vm, Member::Constant, &self.name).unwrap_or(Extension::core());
+        self.file.is_none().then_some(owner)
+    }
+}
+
 #[methods(METHODS)]
 impl ReflectedGlobalConstant {
     #[php("__construct")]
     fn construct(vm: &mut Vm, this: &Object, name: &Str) -> Result<()> {
-        let Some(value) = global_constant(vm, name) else {
-            return Err(exception(vm, format!("Constant \"{name}\" does not exist")));
-        };
-        let reflected = match vm
-            .constant(name)
-            .and_then(|found| user_constants(vm).remove(&std::ptr::from_ref(found.value())))
-        {
-            Some(own) => Self { name: own.name, value, file: Some(own.file), annotated: own.annotated },
-            None => Self { name: name.strip_prefix(b"\\").unwrap_or(name).into(), value, file: None, annotated: None },
-        };
-        reflected.attach_to(this);
-        Ok(())
+        Self::find(vm, name).map(|found| found.attach_to(this))
     }
 
     #[php("__toString")]
@@ -78,8 +94,14 @@ impl ReflectedGlobalConstant {
         OrFalse(self.file.clone())
     }
 
-    fn get_extension_name(&self) -> OrFalse<Str> {
-        extension_name(self.file.is_none())
+    #[returns("?ReflectionExtension")]
+    fn get_extension(&self, vm: &mut Vm) -> Result<Option<Object>> {
+        let extension = self.extension(vm);
+        reflect_extension(vm, extension)
+    }
+
+    fn get_extension_name(&self, vm: &mut Vm) -> OrFalse<Str> {
+        extension_name(self.extension(vm))
     }
 
     fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {

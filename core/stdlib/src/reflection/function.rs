@@ -6,12 +6,14 @@ use jitlab_vm::{Array, Callable, Class, Function, Native, Object, Result, Str, V
 
 use super::attribute::{self, Target};
 use super::class::ReflectedClass;
+use super::extension::{extension_name, reflect_extension};
 use super::parameter::ReflectedParameter;
 use super::types::reflect_type;
 use super::{
-    Reflected, deprecate_method, doc_comment, exception, extension_name, is_marked_deprecated, list_of,
-    optional_object, receiver, reflector, split_name, text,
+    Reflected, deprecate_method, doc_comment, exception, is_marked_deprecated, list_of, optional_object, receiver,
+    reflector, split_name, text,
 };
+use crate::extensions::{Extension, Member};
 
 #[derive(Clone)]
 pub(super) struct ReflectedFunction {
@@ -82,6 +84,15 @@ impl ReflectedFunction {
 
     pub fn declaring_class(&self) -> Option<&'static Class> {
         if let Role::Invoke(closure_class) = self.role { Some(closure_class) } else { self.function.scope }
+    }
+
+    /// The methods that PHP gives to a user's enum, and a closure's `__invoke`, belong to none.
+    pub fn extension(&self, vm: &mut Vm) -> Option<&'static Extension> {
+        match self.function.scope {
+            _ if self.source().is_some() || self.is_invoke() => None,
+            Some(class) => ReflectedClass::of(class).extension(vm),
+            None => Extension::owning(vm, Member::Function, &self.function.name),
+        }
     }
 
     pub fn is_invoke(&self) -> bool {
@@ -208,8 +219,14 @@ impl ReflectedFunction {
         attribute::list(vm, self.function.annotated(), target, name, flags)
     }
 
-    fn get_extension_name(&self) -> OrFalse<Str> {
-        extension_name(self.is_internal())
+    #[returns("?ReflectionExtension")]
+    fn get_extension(&self, vm: &mut Vm) -> Result<Option<Object>> {
+        let extension = self.extension(vm);
+        reflect_extension(vm, extension)
+    }
+
+    fn get_extension_name(&self, vm: &mut Vm) -> OrFalse<Str> {
+        extension_name(self.extension(vm))
     }
 
     fn get_file_name(&self) -> OrFalse<Str> {

@@ -10,6 +10,7 @@ mod class_constant;
 mod constant;
 mod coroutines;
 mod enumeration;
+mod extension;
 mod function;
 mod lazy;
 mod method;
@@ -27,21 +28,24 @@ use jitlab_vm::{Array, Class, Message, Modifiers, Native, Object, Result, Str, T
 
 use crate::running::running_name;
 
+/// The attributes that belong to the language.
+pub(crate) static CORE_LIBRARIES: &[&Library] = &[&attribute_classes::LIBRARY];
+
 pub(crate) static LIBRARIES: &[&Library] = &[
     &LIBRARY,
-    &attribute::LIBRARY,
-    &attribute_classes::LIBRARY,
-    &class::LIBRARY,
-    &class_constant::LIBRARY,
-    &constant::LIBRARY,
-    &coroutines::LIBRARY,
-    &enumeration::LIBRARY,
     &function::LIBRARY,
-    &method::LIBRARY,
     &parameter::LIBRARY,
-    &property::LIBRARY,
-    &reference::LIBRARY,
     &types::LIBRARY,
+    &method::LIBRARY,
+    &class::LIBRARY,
+    &property::LIBRARY,
+    &class_constant::LIBRARY,
+    &extension::LIBRARY,
+    &reference::LIBRARY,
+    &attribute::LIBRARY,
+    &enumeration::LIBRARY,
+    &coroutines::LIBRARY,
+    &constant::LIBRARY,
 ];
 
 /// The bits of `getModifiers()`.
@@ -160,11 +164,6 @@ fn is_marked_deprecated(annotated: Option<Annotated>) -> bool {
     annotated.is_some_and(|annotated| annotated.annotations.attribute("Deprecated").is_some())
 }
 
-/// Built-ins are not sorted by extension, so every one belongs to the core.
-fn extension_name(is_builtin: bool) -> OrFalse<Str> {
-    OrFalse(is_builtin.then(|| "Core".into()))
-}
-
 /// Says that the running method is deprecated.
 fn deprecate_method(vm: &mut Vm, version: &str, advice: &str) -> Result<()> {
     let method = running_name(vm);
@@ -194,9 +193,9 @@ impl Reflection {
 
 static LIBRARY: Library = Library {
     classes: &[
-        BuiltinClass::new("Reflector", "interface Reflector extends Stringable {}"),
         BuiltinClass::new("ReflectionException", "class ReflectionException extends Exception {}"),
         BuiltinClass { methods: Reflection::METHODS, ..BuiltinClass::new("Reflection", "class Reflection {}") },
+        BuiltinClass::new("Reflector", "interface Reflector extends Stringable {}"),
     ],
     ..Library::EMPTY
 };

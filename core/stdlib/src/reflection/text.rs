@@ -3,26 +3,31 @@
 use jitlab_bytecode::{Expression, Initializer};
 use jitlab_runtime::number;
 use jitlab_vm::class::introspection::Annotated;
+use jitlab_vm::request::settings::{Access, Setting};
 use jitlab_vm::{Array, Class, ClassKind, Kind, Modifiers, Result, Str, Value, Visibility, Vm};
 
 use super::attribute::ReflectedAttribute;
 use super::class::ReflectedClass;
 use super::class_constant::ReflectedConstant;
 use super::constant::ReflectedGlobalConstant;
+use super::extension::ReflectedExtension;
 use super::function::{ReflectedFunction, Role};
 use super::modifier;
 use super::parameter::ReflectedParameter;
 use super::property::ReflectedProperty;
+use crate::extensions::Member;
+use crate::process::VERSION;
+use crate::process::settings::starting_value;
 
 pub(super) struct Writer<'a> {
     vm: &'a mut Vm,
     text: Str,
-    /// That of the member being written.
-    indent: &'static str,
+    /// The spaces before the declaration being written.
+    indent: usize,
 }
 
 pub(super) fn render(vm: &mut Vm, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<Str> {
-    let mut writer = Writer { vm, text: Str::empty(), indent: "" };
+    let mut writer = Writer { vm, text: Str::empty(), indent: 0 };
     write(&mut writer).map(|()| writer.text)
 }
 
@@ -57,8 +62,16 @@ impl Writer<'_> {
 
     /// Starts a line.
     fn start(&mut self, text: impl AsRef<[u8]>) {
-        self.put(self.indent);
+        self.put(" ".repeat(self.indent));
         self.put(text);
+    }
+
+    /// Writes the members of the current declaration.
+    fn indented(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.indent += 4;
+        write(self)?;
+        self.indent -= 4;
+        Ok(())
     }
 
     fn doc_comment(&mut self, annotated: Option<Annotated>) {
@@ -68,10 +81,61 @@ impl Writer<'_> {
         }
     }
 
+    pub fn extension(&mut self, reflected: ReflectedExtension) -> Result<()> {
+        let extension = reflected.0;
+        let (number, name) = (extension.number(), extension.name);
+        self.put(format!("Extension [ <persistent> extension #{number} {name} version {VERSION} ] {{\n"));
+        if !extension.requires.is_empty() {
+            self.block("Dependencies", extension.requires, "", Self::dependency)?;
+        }
+        let settings: Vec<_> = reflected.settings().collect();
+        if !settings.is_empty() {
+            self.block("INI", &settings, "", Self::setting)?;
+        }
+        let constants = extension.members(self.vm, Member::Constant);
+        let constants = constants.iter().map(|name| ReflectedGlobalConstant::find(self.vm, name));
+        let constants = constants.collect::<Result<Vec<_>>>()?;
+        if !constants.is_empty() {
+            self.section("Constants", &constants, "", Self::global_constant)?;
+        }
+        let functions = reflected.functions(self.vm)?;
+        if !functions.is_empty() {
+            self.block("Functions", &functions, "", Self::function)?;
+        }
+        let classes = reflected.classes(self.vm)?;
+        if !classes.is_empty() {
+            self.section("Classes", &classes, "\n", Self::class)?;
+        }
+        self.put("}\n");
+        Ok(())
+    }
+
+    fn dependency(&mut self, name: &&str) -> Result<()> {
+        self.start(format!("Dependency [ {name} (Required) ]\n"));
+        Ok(())
+    }
+
+    fn setting(&mut self, &setting: &&'static Setting) -> Result<()> {
+        let access = match setting.access {
+            Access::All => "ALL",
+            Access::PerDir => "PERDIR",
+            Access::System => "SYSTEM",
+            Access::PerDirOrSystem => "PERDIR,SYSTEM",
+        };
+        let current = Str::from(self.vm.ini(setting.name));
+        let original = Str::from(starting_value(self.vm, setting).as_deref().unwrap_or_default());
+        self.start(format!("Entry [ {} <{access}> ]\n", setting.name));
+        self.start(format!("  Current = '{current}'\n"));
+        if current != original {
+            self.start(format!("  Default = '{original}'\n"));
+        }
+        self.start("}\n");
+        Ok(())
+    }
+
     pub fn class(&mut self, reflected: &ReflectedClass) -> Result<()> {
         let class = reflected.class;
         self.class_heading(reflected);
-        self.indent = "    ";
         let constants = class.constants.values().map(|&constant| ReflectedConstant(constant));
         let (cases, constants): (Vec<_>, Vec<_>) = constants.partition(ReflectedConstant::is_enum_case);
         let properties = class.reflected_properties().map(ReflectedProperty::declared);
@@ -88,7 +152,7 @@ impl Writer<'_> {
             self.section("Dynamic properties", &reflected.dynamic_properties(), "", Self::property)?;
         }
         self.section("Methods", &methods, "\n", Self::function)?;
-        self.put("}\n");
+        self.start("}\n");
         Ok(())
     }
 
@@ -96,8 +160,11 @@ impl Writer<'_> {
         let (class, decl) = (reflected.class, reflected.class.declaration());
         self.doc_comment(Some(class.annotated()));
         let titles = ["Class", "Interface", "Trait", "Enum"];
-        self.put(if reflected.subject().is_some() { "Object of class" } else { titles[class.kind as usize] });
-        self.put(if class.is_builtin { " [ <internal:Core> " } else { " [ <user> " });
+        self.start(if reflected.subject().is_some() { "Object of class" } else { titles[class.kind as usize] });
+        match reflected.extension(self.vm) {
+            Some(extension) => self.put(format!(" [ <internal:{}> ", extension.name)),
+            None => self.put(" [ <user> "),
+        }
         let is_class = class.kind == ClassKind::Class;
         let has_iterator = class.is_traversable && class.kind != ClassKind::Interface;
         let marks = [
@@ -124,6 +191,7 @@ impl Writer<'_> {
         }
     }
 
+    /// A block whose title counts its members.
     fn section<T>(
         &mut self,
         title: &str,
@@ -131,12 +199,23 @@ impl Writer<'_> {
         separator: &str,
         write: fn(&mut Self, &T) -> Result<()>,
     ) -> Result<()> {
-        self.put(format!("\n  - {title} [{}] {{\n", members.len()));
+        self.block(&format!("{title} [{}]", members.len()), members, separator, write)
+    }
+
+    fn block<T>(
+        &mut self,
+        title: &str,
+        members: &[T],
+        separator: &str,
+        write: fn(&mut Self, &T) -> Result<()>,
+    ) -> Result<()> {
+        self.put("\n");
+        self.start(format!("  - {title} {{\n"));
         for (index, member) in members.iter().enumerate() {
             self.put(if index == 0 { "" } else { separator });
-            write(self, member)?;
+            self.indented(|writer| write(writer, member))?;
         }
-        self.put("  }\n");
+        self.start("  }\n");
         Ok(())
     }
 
@@ -161,9 +240,13 @@ impl Writer<'_> {
     }
 
     pub fn global_constant(&mut self, constant: &ReflectedGlobalConstant) -> Result<()> {
-        self.put("Constant [ ");
-        self.put(if constant.file.is_none() { "<persistent> " } else { "" });
-        self.put(if constant.is_deprecated() { "<deprecated> " } else { "" });
+        self.start("Constant [ ");
+        self.put(match (constant.file.is_none(), constant.is_deprecated()) {
+            (true, true) => "<persistent, deprecated> ",
+            (true, false) => "<persistent> ",
+            (false, true) => "<deprecated> ",
+            (false, false) => "",
+        });
         self.constant_tail(&type_of(&constant.value), &constant.name, &constant.value)
     }
 
@@ -250,8 +333,9 @@ impl Writer<'_> {
         });
         self.put(if reflected.source().is_some() { " [ <user" } else { " [ <internal" });
         self.put(if reflected.is_deprecated() { ", deprecated" } else { "" });
-        let is_in_user_class = owner.is_some_and(|class| !class.is_builtin);
-        self.put(if reflected.source().is_some() || reflected.is_invoke() || is_in_user_class { "" } else { ":Core" });
+        if let Some(extension) = reflected.extension(self.vm) {
+            self.put(format!(":{}", extension.name));
+        }
         if let (Role::Method(class), Some(owner)) = (reflected.role, owner) {
             let replaced = class.parent.and_then(|parent| parent.method_named(&reflected.function.name));
             match replaced.filter(|method| method.visibility != Visibility::Private).and_then(|method| method.scope) {

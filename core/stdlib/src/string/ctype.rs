@@ -20,7 +20,7 @@ fn is_all(vm: &mut Vm, function: &str, text: &Value, test: impl Fn(&u8) -> bool)
 
 macro_rules! classes {
     ($($name:ident: $test:expr,)*) => {
-        pub(super) static LIBRARY: Library = Library { functions: builtins![$($name),*], ..Library::EMPTY };
+        pub(crate) static LIBRARY: Library = Library { functions: builtins![$($name),*], ..Library::EMPTY };
 
         $(
             #[builtin]

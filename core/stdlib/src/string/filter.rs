@@ -33,7 +33,7 @@ constants! {
     NULL_ON_FAILURE = 1 << 27,
 }
 
-pub(super) static LIBRARY: Library = Library {
+pub(crate) static LIBRARY: Library = Library {
     functions: builtins![filter_var],
     start: |engine| crate::define_all(engine, CONSTANTS),
     ..Library::EMPTY

@@ -4,7 +4,7 @@ mod addresses;
 pub(crate) mod bytes;
 mod compare;
 pub(crate) mod csv;
-mod ctype;
+pub(crate) mod ctype;
 pub(crate) mod escapes;
 pub(crate) mod filter;
 pub(crate) mod ini;
@@ -32,9 +32,7 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &addresses::LIBRARY,
     &compare::LIBRARY,
     &csv::LIBRARY,
-    &ctype::LIBRARY,
     &escapes::LIBRARY,
-    &filter::LIBRARY,
     &ini::LIBRARY,
     &locale::LIBRARY,
     &mail::LIBRARY,

@@ -13,7 +13,7 @@ use crate::string::bytes::cut;
 use crate::string::escapes::{base64_decode, rawurldecode};
 use crate::string::filter;
 
-pub(super) static LIBRARY: Library = Library {
+pub(crate) static LIBRARY: Library = Library {
     functions: builtins![filter_has_var, filter_input],
     start: |engine| {
         let sources = [("INPUT_POST", POST), ("INPUT_GET", GET), ("INPUT_COOKIE", COOKIE)];

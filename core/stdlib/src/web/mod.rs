@@ -5,7 +5,7 @@ pub mod cgi;
 mod cookies;
 mod head;
 mod headers;
-mod input;
+pub(crate) mod input;
 mod multipart;
 mod uploads;
 pub(crate) mod variables;
@@ -14,4 +14,4 @@ use jitlab_vm::builtin::Library;
 
 pub(crate) use body::raw_body;
 
-pub(crate) static LIBRARIES: &[&Library] = &[&cookies::LIBRARY, &headers::LIBRARY, &input::LIBRARY, &uploads::LIBRARY];
+pub(crate) static LIBRARIES: &[&Library] = &[&cookies::LIBRARY, &headers::LIBRARY, &uploads::LIBRARY];

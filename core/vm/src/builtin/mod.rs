@@ -115,7 +115,7 @@ pub struct Builtin {
     pub try_call: Option<TryCall>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Deprecation {
     pub since: &'static str,
     /// May be empty.

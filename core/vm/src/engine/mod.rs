@@ -17,7 +17,7 @@ use jitlab_runtime::{Interned, Kind, Value};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::cache::CodeCache;
-use crate::builtin::{Builtin, BuiltinClass, Library};
+use crate::builtin::{Builtin, BuiltinClass, Deprecation, Library};
 use crate::call::stack::SpareStacks;
 use crate::instrument::around::Around;
 use crate::instrument::opcode_hooks::OpcodeHooks;
@@ -27,7 +27,7 @@ use crate::tier::{Thresholds, Tier};
 use crate::{ObjectHooks, TypeCheckCache, Vm};
 
 /// The libraries that the VM itself has.
-pub static CORE_LIBRARIES: [&Library; 7] = [
+static CORE_LIBRARIES: [&Library; 7] = [
     &crate::errors::throwable::LIBRARY,
     &crate::builtin::closure::LIBRARY,
     &crate::coroutine::generator::LIBRARY,
@@ -124,7 +124,11 @@ impl Engine {
         let classes = library.classes.iter().map(|class| (class.name.to_ascii_lowercase().into(), class));
         self.builtin_classes.extend(classes);
         self.libraries.push(library);
+        let earlier = self.builtin_constants.len();
         (library.start)(self);
+        for constant in self.builtin_constants[earlier..].values_mut() {
+            constant.library = Some(library);
+        }
     }
 
     /// Defines a built-in constant. Its value is a scalar, and the namespace in its name is in lower case.
@@ -142,19 +146,19 @@ impl Engine {
 
     /// As [`Self::define`], for a value that is worked out only if a program names the constant.
     pub fn define_on_demand(&mut self, name: impl AsRef<[u8]>, value: impl FnOnce() -> Literal + 'static) {
-        let library = self.libraries.last().copied();
-        let constant = BuiltinConstant { value: LazyCell::new(Box::new(value)), deprecation: None, library };
+        let constant = BuiltinConstant { value: LazyCell::new(Box::new(value)), deprecation: None, library: None };
         self.builtin_constants.insert(name.as_ref().into(), constant);
     }
 
-    /// Each built-in constant, with the library that was starting when it was defined.
-    pub fn constants_by_library(&self) -> impl Iterator<Item = (&[u8], &'static Library)> {
-        self.builtin_constants.iter().filter_map(|(name, constant)| Some((&name[..], constant.library?)))
+    /// Each built-in constant, with the library that was starting when it was defined. An embedder's may have none.
+    pub fn constants_by_library(&self) -> impl Iterator<Item = (&[u8], Option<&'static Library>)> {
+        self.builtin_constants.iter().map(|(name, constant)| (&name[..], constant.library))
     }
 
-    /// What follows "is deprecated" in the message about a built-in constant.
-    pub fn constant_deprecation(&self, name: &[u8]) -> Option<&'static str> {
-        self.builtin_constants.get(name)?.deprecation
+    pub fn constant_deprecation(&self, name: &[u8]) -> Option<Deprecation> {
+        let reason = self.builtin_constants.get(name)?.deprecation?;
+        let (since, advice) = reason.split_once(", ").unwrap_or((reason, ""));
+        Some(Deprecation { since: since.trim_start_matches("since "), advice })
     }
 
     /// The VM's own come first.
@@ -162,9 +166,9 @@ impl Engine {
         &self.libraries
     }
 
-    /// A built-in function, even if `disable_functions` has hidden it from programs.
-    pub fn builtin(&self, name: &[u8]) -> Option<&'static Builtin> {
-        self.builtin_functions.get(name).or_else(|| self.disabled_functions.get(name)).copied()
+    /// Whether `disable_functions` has hidden this built-in from programs.
+    pub fn is_disabled(&self, name: &[u8]) -> bool {
+        self.disabled_functions.contains_key(name)
     }
 
     /// `reason` follows "is deprecated" in the message.

@@ -7,8 +7,8 @@ use jitlab_vm::request::settings::{Access, Quantity, SETTINGS, Setting};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin};
 use rustc_hash::FxHashMap;
 
+use crate::extensions::extension_loaded;
 use crate::multibyte;
-use crate::process::extension_loaded;
 use crate::running::{running_name, warn};
 use crate::string::ini;
 use crate::web::cgi;
@@ -106,7 +106,7 @@ pub(crate) fn configured(vm: &mut Vm, name: &[u8]) -> Option<Str> {
     vm.state::<Configuration>().0.get(name).map(|value| value[..].into())
 }
 
-fn starting_value(vm: &mut Vm, setting: &Setting) -> Option<Str> {
+pub(crate) fn starting_value(vm: &mut Vm, setting: &Setting) -> Option<Str> {
     let changed = vm.state::<StartingValues>().0.get(setting.name).map(|value| value[..].into());
     changed.or(setting.default.map(Str::from))
 }
@@ -178,7 +178,8 @@ fn ini_get_all(vm: &mut Vm, extension: Option<&Str>, #[default(true)] details: b
     Ok(OrFalse(Some(all)))
 }
 
-fn extension_of(setting: &Setting) -> &'static str {
+/// In lower case. Any other word means the core.
+pub(crate) fn extension_of(setting: &Setting) -> &'static str {
     match setting.name.split_once('.').map_or(setting.name, |(prefix, _)| prefix) {
         "assert"
         | "auto_detect_line_endings"

@@ -5,13 +5,14 @@ mod stand_in;
 
 use indexmap::IndexSet;
 use jitlab_bytecode::{
-    Annotations, ClassDecl, FunctionFlags, Initializer, Literal, Modifiers, Opcode, PropertyDecl, TypeDecl, Visibility,
+    Annotations, Attribute, ClassDecl, Expression, FunctionFlags, Initializer, Literal, Modifiers, Opcode,
+    PropertyDecl, TypeDecl, Visibility,
 };
 use jitlab_runtime::{Array, Object, Str, Value};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Class, Constant, Property};
-use crate::builtin::closure;
+use crate::builtin::{Deprecation, closure};
 use crate::code::function::plain_value;
 use crate::engine::units::Unit;
 use crate::load::lowercase;
@@ -162,6 +163,24 @@ impl Vm {
     /// What the object calls, if it is a closure.
     pub fn closure_target(&self, object: &Object) -> Option<Callable> {
         self.is_closure(object).then(|| closure::callable(object))
+    }
+
+    /// The `#[Deprecated]` that PHP shows on a deprecated built-in.
+    pub fn annotate_deprecated(&mut self, deprecation: Deprecation) -> Annotated {
+        if let Some(&known) = self.engine.cached::<FxHashMap<Deprecation, Annotated>>().get(&deprecation) {
+            return known;
+        }
+        let argument = |(name, text): (&str, &str)| {
+            let value = Initializer::Literal(Literal::Str(text.as_bytes().into()));
+            (Some(name.as_bytes().into()), Expression { value, text: [].into(), is_constant_name: false })
+        };
+        let given = [("since", deprecation.since), ("message", deprecation.advice)];
+        let arguments = given.into_iter().filter(|(_, text)| !text.is_empty()).map(argument).collect();
+        let attribute = Attribute { name: b"Deprecated"[..].into(), arguments, line: 0 };
+        let annotations = self.engine.cache.keep(Annotations { doc_comment: None, attributes: vec![attribute] });
+        let annotated = Annotated::new(annotations, self.builtin_class("Deprecated").annotated().context.unit, None);
+        self.engine.cached::<FxHashMap<Deprecation, Annotated>>().insert(deprecation, annotated);
+        annotated
     }
 
     /// A built-in has no context, and its expressions are literals.
