@@ -29,6 +29,12 @@ pub struct Expression {
     pub value: Initializer,
     /// As PHP prints its syntax tree. Empty for a literal.
     pub text: Bytes,
-    /// Whether the whole of it names one constant, as `FOO` and `self::BAR` do. The name is then `text`.
+    /// Whether the whole of it names one constant, as `FOO` and `self::BAR` do.
     pub is_constant_name: bool,
+}
+
+impl Expression {
+    pub fn constant_name(&self) -> Option<&[u8]> {
+        self.is_constant_name.then(|| self.text.strip_prefix(b"\\").unwrap_or(&self.text))
+    }
 }

@@ -73,6 +73,8 @@ pub struct PropertyDecl {
     pub modifiers: Modifiers,
     pub ty: Option<TypeDecl>,
     pub default: Option<Initializer>,
+    /// As PHP prints the syntax tree of a default that takes code to work out. Otherwise empty.
+    pub default_text: Bytes,
     /// Indexed by [`Hook`]. Their functions are named `$name::get` and `$name::set`, and `set` has one parameter.
     pub hooks: [Option<MethodDecl>; 2],
     pub annotations: Annotations,

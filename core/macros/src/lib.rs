@@ -223,6 +223,7 @@ impl Wrapper {
         let local = format_ident!("argument_{index}");
         let default = take_attribute(&mut param.attrs, "default")?;
         let declared = optional(take_attribute(&mut param.attrs, "php")?);
+        let refinements = refinements(&mut param.attrs)?;
 
         if name == "vm" {
             self.uses_vm = true;
@@ -237,14 +238,16 @@ impl Wrapper {
         }
         if matches!(&**ty, Type::Reference(reference) if matches!(*reference.elem, Type::Slice(_))) {
             self.uses_vm = true;
-            self.params.push(quote!(::jitlab_vm::builtin::BuiltinParam::variadic(#name, #declared)));
+            self.params.push(quote!(::jitlab_vm::builtin::BuiltinParam::variadic(#name, #declared) #refinements));
             self.extractions.push(quote! {
                 let #local = ::jitlab_vm::builtin::variadic(vm, std::mem::take(&mut arguments).into_slice(), #index)?;
             });
         } else {
             let make_default = optional(default.as_ref().map(|value| quote!(|| ::jitlab_vm::Value::from(#value))));
             let (spare, default) = (format_ident!("spare_{index}"), default.unwrap_or(quote!(None::<bool>)));
-            self.params.push(quote!(::jitlab_vm::builtin::BuiltinParam::of::<#ty>(#name, #declared, #make_default)));
+            self.params.push(
+                quote!(::jitlab_vm::builtin::BuiltinParam::of::<#ty>(#name, #declared, #make_default) #refinements),
+            );
             self.extractions.push(quote! {
                 let mut #spare;
                 let #local: #ty = match arguments.next() {
@@ -264,6 +267,14 @@ impl Wrapper {
         self.arguments.push(quote!(#local));
         Ok(())
     }
+}
+
+/// Calls of the methods of `BuiltinParam` that have the names of a parameter's attributes.
+fn refinements(attributes: &mut Vec<Attribute>) -> syn::Result<TokenStream> {
+    let required = take_flag(attributes, "required").then(|| quote!(.required()));
+    let shown = take_attribute(attributes, "shown")?.map(|text| quote!(.shown(#text)));
+    let spelled = take_attribute(attributes, "spelled")?.map(|text| quote!(.spelled(#text)));
+    Ok(quote!(#required #shown #spelled))
 }
 
 /// The `T` of `OrBadArgument<T>`. Under another name that type is not `Returned`, so it cannot be missed.

@@ -45,25 +45,22 @@ impl<'a> Compiler<'a> {
                 code
             }
         };
-        let constant_name = self.constant_name(expr, &value);
-        let is_constant_name = constant_name.is_some();
-        let text = constant_name.unwrap_or_else(|| match value {
-            Initializer::Literal(_) if !mentions_constant(expr) => Bytes::default(),
+        let is_constant_name = names_constant(expr, &value);
+        let text = match value {
+            Initializer::Literal(_) if !is_constant_name && !mentions_constant(expr) => Bytes::default(),
             _ => self.export_constant_expression(expr),
-        });
+        };
         Expression { value, text, is_constant_name }
     }
+}
 
-    fn constant_name(&self, expr: &'a Expr<'a>, value: &Initializer) -> Option<Bytes> {
-        match &unparenthesized(expr).kind {
-            ExprKind::Name(_) if matches!(value, Initializer::Literal(Literal::Null | Literal::Bool(_))) => None,
-            ExprKind::Name(name) => Some(self.bytes(&self.namespace.constant(name).name)),
-            ExprKind::ClassConstAccess(access) => {
-                let ExprKind::Name(class) = &access.class.kind else { return None };
-                let member = access.member.name_str().filter(|member| !member.eq_ignore_ascii_case("class"))?;
-                Some(self.bytes(&format!("{}::{member}", self.namespace.class(class))))
-            }
-            _ => None,
+fn names_constant(expr: &Expr, value: &Initializer) -> bool {
+    match &unparenthesized(expr).kind {
+        ExprKind::Name(_) => !matches!(value, Initializer::Literal(Literal::Null | Literal::Bool(_))),
+        ExprKind::ClassConstAccess(access) => {
+            let is_constant = access.member.name_str().is_some_and(|member| !member.eq_ignore_ascii_case("class"));
+            is_constant && matches!(access.class.kind, ExprKind::Name(_))
         }
+        _ => false,
     }
 }

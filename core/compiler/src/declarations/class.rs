@@ -231,13 +231,14 @@ impl<'a> Compiler<'a> {
             context.constants.insert(name, literal.clone());
         }
         let (visibility, modifiers) = member_modifiers(&constant.modifiers);
+        let doc = self.source.doc_comment_ending_at(constant.name.span.start).or(constant.doc_comment);
         class.constants.push(ConstantDecl {
             name: self.bytes(name),
             visibility,
             modifiers,
             value,
             ty,
-            annotations: self.annotations(constant.doc_comment.as_ref(), &constant.attributes),
+            annotations: self.annotations(doc.as_ref(), &constant.attributes),
         });
     }
 

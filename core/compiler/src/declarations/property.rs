@@ -25,7 +25,11 @@ impl<'a> Compiler<'a> {
         let mut property = self.property(class, &written.name, &written.modifiers, written.type_hint.as_ref());
         self.in_property(written.name.or_error(), |this| {
             property.default = written.default.as_ref().map(|value| this.initializer(value, property.ty.as_ref()));
-            property.annotations = this.annotations(written.doc_comment.as_ref(), &written.attributes);
+            if let (Some(Initializer::Code(_)), Some(value)) = (&property.default, &written.default) {
+                property.default_text = this.export_constant_expression(value);
+            }
+            let doc = this.source.doc_comment_ending_at(written.name.span.start).or(written.doc_comment);
+            property.annotations = this.annotations(doc.as_ref(), &written.attributes);
         });
         if let Some(Initializer::Literal(default)) = &property.default {
             let role = |this: &Self| format!("default value for property {}::${}", this.shown_class(), written.name);
@@ -62,6 +66,7 @@ impl<'a> Compiler<'a> {
             modifiers: modifiers | (class.modifiers & Modifiers::READONLY),
             ty: hint.map(|hint| self.type_decl(hint)),
             default: None,
+            default_text: Default::default(),
             hooks: [None, None],
             annotations: Default::default(),
         }

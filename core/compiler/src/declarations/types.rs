@@ -83,7 +83,7 @@ impl Compiler<'_> {
         let resolved = |name: &[u8]| {
             let own = self.certain_class();
             shown(match name {
-                b"self" => own.map_or(name, |class| &class.name),
+                b"self" => own.filter(|class| !class.name.contains(&0)).map_or(name, |class| &class.name),
                 b"parent" => own.and_then(|class| class.parent.as_deref()).unwrap_or(name),
                 _ => name,
             })

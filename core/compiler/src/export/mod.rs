@@ -248,7 +248,7 @@ impl<'a> Printer<'_, 'a> {
                 let name = without_dollar(member);
                 self.class_reference(class).put("::$").member(name)
             }
-            ExprKind::ClassConstAccess(it) => self.class_reference(it.class).put("::").member(it.member),
+            ExprKind::ClassConstAccess(it) => self.constant_owner(it.class).put("::").member(it.member),
             ExprKind::ClassConstAccessDynamic { class, member } => self.class_reference(class).put("::").member(member),
             ExprKind::FunctionCall(it) => self.callee(it.name).arguments(&it.args),
             ExprKind::MethodCall(it) => self.expr(it.object, 0).put("->").member(it.method).arguments(&it.args),
@@ -323,6 +323,16 @@ impl<'a> Printer<'_, 'a> {
             }
             ExprKind::String(name) => self.put("\\").put(&name.to_string_lossy()),
             _ => self.expr(class, 0),
+        }
+    }
+
+    /// PHP leaves this name as it is written, unless resolving it has changed it.
+    fn constant_owner(&mut self, class: &'a Expr<'a>) -> &mut Self {
+        match &unparenthesized(class).kind {
+            ExprKind::Name(name) if self.resolves && *self.compiler.namespace.class(name) == *name.to_string_repr() => {
+                self.put(&name.to_string_repr())
+            }
+            _ => self.class_reference(class),
         }
     }
 

@@ -106,6 +106,12 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// A doc comment with only white space between it and `offset`, as in `const /** … */ NAME`.
+    pub fn doc_comment_ending_at(&self, offset: u32) -> Option<Comment<'_>> {
+        let is_adjacent = self.text.get(..offset as usize)?.trim_end().ends_with("*/");
+        if is_adjacent { self.doc_comment_before(offset) } else { None }
+    }
+
     pub fn slice(&self, span: Span) -> &str {
         self.text.get(span.start as usize..span.end as usize).unwrap_or_default()
     }

@@ -72,7 +72,7 @@ fn a_default_is_shown_with_its_names_resolved_and_its_constants_kept() {
         program.functions[1].signature.params.iter().flat_map(|param| &param.default).collect();
     let shown: Vec<_> = defaults.iter().map(|it| (text(&it.text), it.is_constant_name)).collect();
     let expected =
-        [("", false), ("PHP_INT_MAX", true), (r"N\A::B", true), (r"[N\K, 3]", false), (r"new \N\A(x: null)", false)];
+        [("", false), ("PHP_INT_MAX", true), (r"\N\A::B", true), (r"[N\K, 3]", false), (r"new \N\A(x: null)", false)];
     assert_eq!(shown, expected);
     assert!(matches!(defaults[0].value, Initializer::Literal(Literal::Int(2))));
 }

@@ -77,8 +77,8 @@ fn complain(vm: &mut Vm, description: Option<&Str>) -> Result<()> {
 }
 
 #[builtin]
+#[deprecation("8.3", "")]
 fn assert_options(vm: &mut Vm, option: i64, value: &[Value]) -> Result<Value> {
-    vm.deprecated("Function assert_options() is deprecated since 8.3")?;
     let Some(&(_, setting)) = usize::try_from(option.wrapping_sub(1)).ok().and_then(|index| OPTIONS.get(index)) else {
         return Err(value_error(vm, 1, "must be an ASSERT_* constant"));
     };

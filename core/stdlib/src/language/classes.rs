@@ -164,7 +164,7 @@ fn get_class_vars(vm: &mut Vm, class: &Value) -> Result<Array> {
         return Err(vm.argument_error("TypeError", 1, format!("must be a valid class name, {class} given")));
     };
     vm.initialize_class(found)?;
-    let mut properties: Vec<_> = found.listed_properties().collect();
+    let mut properties: Vec<_> = found.properties.values().copied().collect();
     properties.retain(|property| property.is_visible_from(vm.scope()) && !property.is_virtual());
     properties.sort_by_key(|property| property.is_static());
     let mut defaults = Array::new();

@@ -4,6 +4,7 @@ class PDOStatement implements IteratorAggregate {
         set => isset($this->queryString) ? throw new Error('Property queryString is read only') : $value;
     }
 
+    /** firm */
     function getIterator(): Iterator {
         $hasMoved = false;
         $rows = (function ($row) use (&$hasMoved) {

@@ -123,12 +123,6 @@ impl Receiver for Pdo {
     }
 }
 
-fn deprecate_old_name(vm: &mut Vm, subject: &str) -> Result<()> {
-    vm.deprecated(format!(
-        "Method PDO::sqliteCreate{subject}() is deprecated since 8.5, use Pdo\\Sqlite::create{subject}() instead"
-    ))
-}
-
 #[methods(METHODS)]
 impl Pdo {
     #[php("__construct")]
@@ -148,6 +142,7 @@ impl Pdo {
     }
 
     #[returns("static")]
+    #[firm]
     fn connect(
         vm: &mut Vm,
         dsn: &Str,
@@ -304,6 +299,7 @@ impl Pdo {
     }
 
     #[returns("")]
+    #[deprecation("8.5", "use Pdo\\Sqlite::createAggregate() instead")]
     fn sqlite_create_aggregate(
         &self,
         vm: &mut Vm,
@@ -312,17 +308,17 @@ impl Pdo {
         finalize: Callable,
         #[default(-1_i64)] num_args: i64,
     ) -> Result<bool> {
-        deprecate_old_name(vm, "Aggregate")?;
         self.create_aggregate(vm, name, step, finalize, num_args)
     }
 
     #[returns("")]
+    #[deprecation("8.5", "use Pdo\\Sqlite::createCollation() instead")]
     fn sqlite_create_collation(&self, vm: &mut Vm, name: &Str, callback: Callable) -> Result<bool> {
-        deprecate_old_name(vm, "Collation")?;
         self.create_collation(vm, name, callback)
     }
 
     #[returns("")]
+    #[deprecation("8.5", "use Pdo\\Sqlite::createFunction() instead")]
     fn sqlite_create_function(
         &self,
         vm: &mut Vm,
@@ -331,13 +327,13 @@ impl Pdo {
         #[default(-1_i64)] num_args: i64,
         #[default(0_i64)] flags: i64,
     ) -> Result<bool> {
-        deprecate_old_name(vm, "Function")?;
         self.create_function(vm, name, callback, num_args, flags)
     }
 }
 
 #[methods(SQLITE_METHODS)]
 impl Pdo {
+    #[firm]
     fn create_aggregate(
         &self,
         vm: &mut Vm,
@@ -350,10 +346,12 @@ impl Pdo {
         self.database.create_function(vm, name, num_args as i32, 0, &callback)
     }
 
+    #[firm]
     fn create_collation(&self, vm: &mut Vm, name: &Str, callback: Callable) -> Result<bool> {
         self.database.create_collation(vm, name, &self.new_callback(callback, None))
     }
 
+    #[firm]
     fn create_function(
         &self,
         vm: &mut Vm,
@@ -383,6 +381,7 @@ impl Pdo {
         blob::open(vm, self, this, [schema, table, column], rowid, flags).map(OrFalse)
     }
 
+    #[firm]
     fn set_authorizer(&self, vm: &mut Vm, #[php("?callable")] callback: &Value) -> Result<()> {
         let callback = if callback.is_null() {
             None

@@ -76,8 +76,13 @@ fn pdo_drivers() -> Array {
     Array::from_iter([DRIVER])
 }
 
-/// PDO's objects are equal only to themselves.
-const HANDLERS: Handlers = Handlers { compare: Some(|_, _, _| Ok(Some(Ordering::Greater))), ..Handlers::NONE };
+/// PDO's objects are equal only to themselves, and cannot be copied.
+const HANDLERS: Handlers = Handlers {
+    compare: Some(|_, _, _| Ok(Some(Ordering::Greater))),
+    is_cloneable: false,
+    is_serializable: false,
+    ..Handlers::NONE
+};
 
 #[cold]
 fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {

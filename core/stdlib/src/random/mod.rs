@@ -127,8 +127,8 @@ fn getrandmax() -> i64 {
 }
 
 #[builtin]
+#[deprecation("8.4", "use \\Random\\Randomizer::getFloat() instead")]
 fn lcg_value(vm: &mut Vm) -> Result<f64> {
-    vm.deprecated("Function lcg_value() is deprecated since 8.4, use \\Random\\Randomizer::getFloat() instead")?;
     let range = 1_i64 << 53;
     Ok(random_int(vm, 1, range - 1)? as f64 / range as f64)
 }

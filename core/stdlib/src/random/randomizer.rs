@@ -26,7 +26,10 @@ macro_rules! engine {
 
 pub(super) static LIBRARY: Library = Library {
     classes: &[
-        BuiltinClass::new("Random\\Engine", "namespace Random; interface Engine { function generate(): string; }"),
+        BuiltinClass::new(
+            "Random\\Engine",
+            "namespace Random; /** firm */ interface Engine { function generate(): string; }",
+        ),
         BuiltinClass::new("Random\\CryptoSafeEngine", "namespace Random; interface CryptoSafeEngine extends Engine {}"),
         BuiltinClass::new("Random\\RandomError", "namespace Random; class RandomError extends \\Error {}"),
         BuiltinClass::new(

@@ -8,7 +8,7 @@ use jitlab_vm::{
 };
 
 use super::class::constructed;
-use super::{Reflected, list_of, receiver, reflector, text};
+use super::{Reflected, exception, list_of, receiver, reflector, text};
 
 /// In the order of their bits in `Attribute`'s flags.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +67,7 @@ pub(super) fn list(
     for attribute in &holder.annotations.attributes {
         let is_wanted = match (base, name) {
             (Some(base), _) => vm.find_class(&attribute.name[..].into(), true)?.is_some_and(|class| class.is_a(base)),
-            (_, Some(name)) => attribute.name.eq_ignore_ascii_case(name),
+            (_, Some(name)) => attribute.name.eq_ignore_ascii_case(name.strip_prefix(b"\\").unwrap_or(name)),
             _ => true,
         };
         found.extend(is_wanted.then_some(ReflectedAttribute { attribute, holder, target }));
@@ -160,24 +160,23 @@ impl ReflectedAttribute {
 
 #[methods(METHODS)]
 impl ReflectedAttribute {
-    #[php("__toString")]
-    fn describe(&self, vm: &mut Vm) -> Result<Str> {
-        text::render(vm, |writer| writer.attribute(self))
-    }
-
+    #[firm]
     pub fn get_name(&self) -> Str {
         self.attribute.name[..].into()
     }
 
+    #[firm]
     fn get_target(&self) -> i64 {
         1 << self.target as u32
     }
 
+    #[firm]
     fn is_repeated(&self) -> bool {
         let siblings = self.holder.annotations.attributes.iter();
         siblings.filter(|other| other.name.eq_ignore_ascii_case(&self.attribute.name)).count() > 1
     }
 
+    #[firm]
     fn get_arguments(&self, vm: &mut Vm) -> Result<Array> {
         let mut arguments = Array::new();
         for (name, argument) in &self.attribute.arguments {
@@ -190,6 +189,7 @@ impl ReflectedAttribute {
         Ok(arguments)
     }
 
+    #[firm]
     fn new_instance(&self, vm: &mut Vm) -> Result<Object> {
         let Some(class) = vm.find_class(&self.attribute.name[..].into(), true)? else {
             return Err(vm.error(format!("Attribute class \"{}\" not found", self.get_name())));
@@ -200,6 +200,21 @@ impl ReflectedAttribute {
         let outcome = self.construct(vm, &object, &arguments);
         constructed(object, outcome)
     }
+
+    #[php("__toString")]
+    fn describe(&self, vm: &mut Vm) -> Result<Str> {
+        text::render(vm, |writer| writer.attribute(self))
+    }
+
+    #[php("private __clone")]
+    fn refuse_clone(vm: &mut Vm, _this: &Object) -> Result<()> {
+        Err(exception(vm, "Cannot clone object using __clone()"))
+    }
+
+    #[php("private __construct")]
+    fn refuse_construction(vm: &mut Vm, _this: &Object) -> Result<()> {
+        Err(exception(vm, "Cannot directly instantiate ReflectionAttribute"))
+    }
 }
 
 pub(super) static LIBRARY: Library = Library {
@@ -208,8 +223,6 @@ pub(super) static LIBRARY: Library = Library {
         "class ReflectionAttribute implements Reflector {
             const int IS_INSTANCEOF = 2;
             public string $name;
-            private function __construct() {}
-            private function __clone(): void {}
         }",
         ReflectedAttribute::METHODS,
     )],

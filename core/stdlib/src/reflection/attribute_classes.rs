@@ -63,11 +63,14 @@ pub(super) static LIBRARY: Library = Library {
                 function __construct(public readonly ?string $message = null) {}
             }",
         ),
-        super::reflector(
-            "SensitiveParameterValue",
-            "final class SensitiveParameterValue { function __debugInfo(): array { return []; } }",
-            SensitiveValue::METHODS,
-        ),
+        BuiltinClass {
+            methods: SensitiveValue::METHODS,
+            hidden_slots: 1,
+            ..BuiltinClass::new(
+                "SensitiveParameterValue",
+                "final class SensitiveParameterValue { function __debugInfo(): array { return []; } }",
+            )
+        },
     ],
     ..Library::EMPTY
 };

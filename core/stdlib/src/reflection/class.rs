@@ -56,11 +56,11 @@ impl ReflectedClass {
         self.subject.as_object()
     }
 
-    pub fn methods(&self, vm: &Vm) -> impl Iterator<Item = ReflectedFunction> + use<> {
+    pub fn methods(&self, vm: &mut Vm) -> impl Iterator<Item = ReflectedFunction> + use<> {
         let class = self.class;
         let listed =
             class.methods.values().filter(move |m| m.visibility != Visibility::Private || m.scope == Some(class));
-        let invoke = self.subject().and_then(|object| ReflectedFunction::invoke_method_of(vm, object));
+        let invoke = ReflectedFunction::invoke_method_of(vm, class, self.subject());
         listed.map(move |method| ReflectedFunction::method(class, method)).chain(invoke)
     }
 
@@ -134,18 +134,6 @@ impl ReflectedClass {
         self.class.name.to_str()
     }
 
-    fn in_namespace(&self) -> bool {
-        !split_name(&self.class.name).0.is_empty()
-    }
-
-    fn get_namespace_name(&self) -> Str {
-        split_name(&self.class.name).0.into()
-    }
-
-    fn get_short_name(&self) -> Str {
-        split_name(&self.class.name).1.into()
-    }
-
     fn is_internal(&self) -> bool {
         self.class.is_builtin
     }
@@ -154,14 +142,24 @@ impl ReflectedClass {
         !self.class.is_builtin
     }
 
-    #[returns("?ReflectionExtension")]
-    fn get_extension(&self, vm: &mut Vm) -> Result<Option<Object>> {
-        let extension = self.extension(vm);
-        reflect_extension(vm, extension)
+    fn is_anonymous(&self) -> bool {
+        self.class.modifiers.contains(Modifiers::ANONYMOUS)
     }
 
-    fn get_extension_name(&self, vm: &mut Vm) -> OrFalse<Str> {
-        extension_name(self.extension(vm))
+    fn is_instantiable(&self) -> bool {
+        self.is_concrete() && self.class.magic.construct.is_none_or(|method| method.visibility == Visibility::Public)
+    }
+
+    fn is_cloneable(&self) -> bool {
+        let has_unique_state = || match self.subject().and_then(Object::native_state) {
+            Some(state) => state.duplicate().is_none(),
+            None => self.class.is_builtin && matches!(&self.class.name[..], b"Generator" | b"WeakReference" | b"Fiber"),
+        };
+        let allows_it = || match self.class.magic.clone {
+            Some(method) => method.visibility == Visibility::Public,
+            None => self.class.handlers().is_cloneable && !has_unique_state(),
+        };
+        self.is_concrete() && allows_it()
     }
 
     fn get_file_name(&self) -> OrFalse<Str> {
@@ -178,132 +176,6 @@ impl ReflectedClass {
 
     fn get_doc_comment(&self) -> OrFalse<Str> {
         doc_comment(Some(self.class.annotated()))
-    }
-
-    fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
-        attribute::list(vm, Some(self.class.annotated()), Target::Class, name, flags)
-    }
-
-    fn is_anonymous(&self) -> bool {
-        self.class.modifiers.contains(Modifiers::ANONYMOUS)
-    }
-
-    fn is_interface(&self) -> bool {
-        self.class.kind == ClassKind::Interface
-    }
-
-    fn is_trait(&self) -> bool {
-        self.class.kind == ClassKind::Trait
-    }
-
-    fn is_enum(&self) -> bool {
-        self.class.kind == ClassKind::Enum
-    }
-
-    pub fn is_abstract(&self) -> bool {
-        let has_abstract_method = || self.class.methods.values().any(|m| m.modifiers.contains(Modifiers::ABSTRACT));
-        self.class.modifiers.contains(Modifiers::ABSTRACT)
-            || (self.is_interface() || self.is_trait()) && has_abstract_method()
-    }
-
-    pub fn is_final(&self) -> bool {
-        self.class.modifiers.contains(Modifiers::FINAL) || self.is_enum()
-    }
-
-    pub fn is_read_only(&self) -> bool {
-        self.class.modifiers.contains(Modifiers::READONLY)
-    }
-
-    fn get_modifiers(&self) -> i64 {
-        let bit = |applies: bool, bit: i64| if applies { bit } else { 0 };
-        bit(self.is_final(), modifier::FINAL)
-            | bit(self.class.modifiers.contains(Modifiers::ABSTRACT), modifier::ABSTRACT)
-            | bit(self.is_read_only(), modifier::READONLY_CLASS)
-    }
-
-    fn is_instantiable(&self) -> bool {
-        self.is_concrete() && self.class.magic.construct.is_none_or(|method| method.visibility == Visibility::Public)
-    }
-
-    fn is_cloneable(&self) -> bool {
-        let has_unique_state = || match self.subject().and_then(Object::native_state) {
-            Some(state) => state.duplicate().is_none(),
-            None => self.class.is_builtin && matches!(&self.class.name[..], b"Generator" | b"WeakReference" | b"Fiber"),
-        };
-        self.is_concrete()
-            && !self.class.is_throwable
-            && self
-                .class
-                .magic
-                .clone
-                .map_or_else(|| !has_unique_state(), |method| method.visibility == Visibility::Public)
-    }
-
-    fn is_iterable(&self) -> bool {
-        self.class.is_traversable && !self.is_interface() && !self.is_trait() && !self.is_abstract()
-    }
-
-    fn is_iterateable(&self) -> bool {
-        self.is_iterable()
-    }
-
-    fn is_instance(&self, object: &Object) -> bool {
-        Class::of(object).is_a(self.class)
-    }
-
-    #[returns("ReflectionClass|false")]
-    fn get_parent_class(&self, vm: &mut Vm) -> Result<OrFalse<Object>> {
-        optional_object(vm, self.class.parent.map(Self::of)).map(OrFalse)
-    }
-
-    fn is_subclass_of(&self, vm: &mut Vm, #[php("ReflectionClass|string")] class: &Value) -> Result<bool> {
-        let other = match class.as_object() {
-            Some(reflection) => Self::of_object(vm, reflection)?.class,
-            None => class_from(vm, class, -1)?,
-        };
-        Ok(self.class != other && self.class.is_a(other))
-    }
-
-    fn implements_interface(&self, vm: &mut Vm, #[php("ReflectionClass|string")] interface: &Value) -> Result<bool> {
-        let other = match interface.as_object() {
-            Some(reflection) => Self::of_object(vm, reflection)?.class,
-            None => {
-                let name = vm.to_str(interface)?;
-                let found = vm.find_class(&name, true)?;
-                found.ok_or_else(|| exception(vm, format!("Interface \"{name}\" does not exist")))?
-            }
-        };
-        if other.kind != ClassKind::Interface {
-            return Err(exception(vm, format!("{} is not an interface", other.display_name())));
-        }
-        Ok(self.class.is_a(other))
-    }
-
-    fn get_interfaces(&self, vm: &mut Vm) -> Result<Array> {
-        by_name(vm, &self.class.interfaces)
-    }
-
-    fn get_interface_names(&self) -> Array {
-        self.class.interfaces.iter().map(|interface| &interface.name).collect()
-    }
-
-    fn get_traits(&self, vm: &mut Vm) -> Result<Array> {
-        by_name(vm, &self.class.traits)
-    }
-
-    fn get_trait_names(&self) -> Array {
-        self.class.traits.iter().map(|used| &used.name).collect()
-    }
-
-    fn get_trait_aliases(&self) -> Array {
-        let mut aliases = Array::new();
-        for rule in &self.class.declaration().trait_rules {
-            let TraitRule::Alias { from, method, alias: Some(alias), .. } = rule else { continue };
-            let owner = || Some(&self.class.traits.iter().find(|used| used.method_named(method).is_some())?.name[..]);
-            let owner = from.as_deref().or_else(owner).unwrap_or_default();
-            aliases.insert(&Str::from(&alias[..]), Str::concat(&[owner, b"::", method]));
-        }
-        aliases
     }
 
     #[returns("?ReflectionMethod")]
@@ -357,16 +229,191 @@ impl ReflectedClass {
         )
     }
 
-    fn get_default_properties(&self, vm: &mut Vm) -> Result<Array> {
-        let mut properties: Vec<_> = self.class.reflected_properties().collect();
-        properties.sort_by_key(|property| !property.is_static());
-        let mut defaults = Array::new();
-        for property in properties {
-            if let Some(value) = vm.declared_default(property)? {
-                defaults.insert(&property.name, value);
-            }
+    fn has_constant(&self, name: &Str) -> bool {
+        self.class.constants.contains_key(name)
+    }
+
+    fn get_constants(&self, vm: &mut Vm, filter: Option<i64>) -> Result<Array> {
+        let mut values = Array::new();
+        for ReflectedConstant(constant) in self.constants(filter) {
+            values.insert(&constant.name, vm.constant_value(constant)?.clone());
         }
-        Ok(defaults)
+        Ok(values)
+    }
+
+    fn get_reflection_constants(&self, vm: &mut Vm, filter: Option<i64>) -> Result<Array> {
+        list_of(vm, self.constants(filter))
+    }
+
+    fn get_constant(&self, vm: &mut Vm, name: &Str) -> Result<Value> {
+        let Some(constant) = self.class.constants.get(name) else {
+            let message = "ReflectionClass::getConstant() for a non-existent constant is deprecated, \
+                           use ReflectionClass::hasConstant() to check if the constant exists";
+            return vm.deprecated(message).map(|()| Value::FALSE);
+        };
+        vm.constant_value(constant).cloned()
+    }
+
+    #[returns("ReflectionClassConstant|false")]
+    fn get_reflection_constant(&self, vm: &mut Vm, name: &Str) -> Result<OrFalse<Object>> {
+        optional_object(vm, self.class.constants.get(name).map(|&constant| ReflectedConstant(constant))).map(OrFalse)
+    }
+
+    fn get_interfaces(&self, vm: &mut Vm) -> Result<Array> {
+        by_name(vm, &self.class.interfaces)
+    }
+
+    fn get_interface_names(&self) -> Array {
+        self.class.interfaces.iter().map(|interface| &interface.name).collect()
+    }
+
+    fn is_interface(&self) -> bool {
+        self.class.kind == ClassKind::Interface
+    }
+
+    fn get_traits(&self, vm: &mut Vm) -> Result<Array> {
+        by_name(vm, &self.class.traits)
+    }
+
+    fn get_trait_names(&self) -> Array {
+        self.class.traits.iter().map(|used| &used.name).collect()
+    }
+
+    fn get_trait_aliases(&self) -> Array {
+        let mut aliases = Array::new();
+        for rule in &self.class.declaration().trait_rules {
+            let TraitRule::Alias { from, method, alias: Some(alias), .. } = rule else { continue };
+            let owner = || Some(&self.class.traits.iter().find(|used| used.method_named(method).is_some())?.name[..]);
+            let owner = from.as_deref().or_else(owner).unwrap_or_default();
+            aliases.insert(&Str::from(&alias[..]), Str::concat(&[owner, b"::", method]));
+        }
+        aliases
+    }
+
+    fn is_trait(&self) -> bool {
+        self.class.kind == ClassKind::Trait
+    }
+
+    #[firm]
+    fn is_enum(&self) -> bool {
+        self.class.kind == ClassKind::Enum
+    }
+
+    pub fn is_abstract(&self) -> bool {
+        let has_abstract_method = || self.class.methods.values().any(|m| m.modifiers.contains(Modifiers::ABSTRACT));
+        self.class.modifiers.contains(Modifiers::ABSTRACT)
+            || (self.is_interface() || self.is_trait()) && has_abstract_method()
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.class.modifiers.contains(Modifiers::FINAL) || self.is_enum()
+    }
+
+    #[firm]
+    pub fn is_read_only(&self) -> bool {
+        self.class.modifiers.contains(Modifiers::READONLY)
+    }
+
+    fn get_modifiers(&self) -> i64 {
+        let bit = |applies: bool, bit: i64| if applies { bit } else { 0 };
+        bit(self.is_final(), modifier::FINAL)
+            | bit(self.class.modifiers.contains(Modifiers::ABSTRACT), modifier::ABSTRACT)
+            | bit(self.is_read_only(), modifier::READONLY_CLASS)
+    }
+
+    fn is_instance(&self, object: &Object) -> bool {
+        Class::of(object).is_a(self.class)
+    }
+
+    fn new_instance(&self, vm: &mut Vm, args: &[Value]) -> Result<Object> {
+        let arguments = vm.with_named_arguments(args);
+        self.create(vm, &arguments)
+    }
+
+    fn new_instance_without_constructor(&self, vm: &mut Vm) -> Result<Object> {
+        if self.class.is_builtin && self.is_final() && self.class.slots.iter().any(Option::is_none) {
+            let complaint =
+                "is an internal class marked as final that cannot be instantiated without invoking its constructor";
+            return Err(exception(vm, format!("Class {} {complaint}", self.class.name)));
+        }
+        vm.instantiate(self.class)
+    }
+
+    #[returns("?object")]
+    fn new_instance_args(&self, vm: &mut Vm, #[default(Array::new())] args: &Array) -> Result<Object> {
+        self.create(vm, args)
+    }
+
+    #[firm]
+    fn new_lazy_ghost(&self, vm: &mut Vm, initializer: Callable, #[default(0_i64)] options: i64) -> Result<Object> {
+        create(vm, self.class, Strategy::Ghost, initializer, options)
+    }
+
+    #[firm]
+    fn new_lazy_proxy(&self, vm: &mut Vm, factory: Callable, #[default(0_i64)] options: i64) -> Result<Object> {
+        create(vm, self.class, Strategy::Proxy, factory, options)
+    }
+
+    #[firm]
+    fn reset_as_lazy_ghost(
+        &self,
+        vm: &mut Vm,
+        object: &Object,
+        initializer: Callable,
+        #[default(0_i64)] options: i64,
+    ) -> Result<()> {
+        reset(vm, object, self.class, Strategy::Ghost, initializer, options)
+    }
+
+    #[firm]
+    fn reset_as_lazy_proxy(
+        &self,
+        vm: &mut Vm,
+        object: &Object,
+        factory: Callable,
+        #[default(0_i64)] options: i64,
+    ) -> Result<()> {
+        reset(vm, object, self.class, Strategy::Proxy, factory, options)
+    }
+
+    #[firm]
+    fn initialize_lazy_object(&self, vm: &mut Vm, object: &Object) -> Result<Object> {
+        require_instance(vm, object, self.class)?;
+        if object.has_flag(ObjectFlags::LAZY) {
+            vm.initialize_lazy(object)?;
+        }
+        Ok(lazy::real_instance(object).unwrap_or(object).clone())
+    }
+
+    #[firm]
+    fn is_uninitialized_lazy_object(&self, vm: &mut Vm, object: &Object) -> Result<bool> {
+        require_instance(vm, object, self.class).map(|()| object.has_flag(ObjectFlags::LAZY))
+    }
+
+    #[firm]
+    fn mark_lazy_object_as_initialized(&self, vm: &mut Vm, object: &Object) -> Result<Object> {
+        require_instance(vm, object, self.class)?;
+        vm.mark_lazy_initialized(object);
+        Ok(lazy::real_instance(object).unwrap_or(object).clone())
+    }
+
+    #[returns("?callable")]
+    #[firm]
+    fn get_lazy_initializer(&self, vm: &mut Vm, object: &Object) -> Result<Option<Value>> {
+        require_instance(vm, object, self.class).map(|()| lazy::initializer(object))
+    }
+
+    #[returns("ReflectionClass|false")]
+    fn get_parent_class(&self, vm: &mut Vm) -> Result<OrFalse<Object>> {
+        optional_object(vm, self.class.parent.map(Self::of)).map(OrFalse)
+    }
+
+    fn is_subclass_of(&self, vm: &mut Vm, #[php("ReflectionClass|string")] class: &Value) -> Result<bool> {
+        let other = match class.as_object() {
+            Some(reflection) => Self::of_object(vm, reflection)?.class,
+            None => class_from(vm, class, -1)?,
+        };
+        Ok(self.class != other && self.class.is_a(other))
     }
 
     fn get_static_properties(&self, vm: &mut Vm) -> Result<Array> {
@@ -403,104 +450,66 @@ impl ReflectedClass {
         }
     }
 
-    fn has_constant(&self, name: &Str) -> bool {
-        self.class.constants.contains_key(name)
+    fn get_default_properties(&self, vm: &mut Vm) -> Result<Array> {
+        let mut properties: Vec<_> = self.class.reflected_properties().collect();
+        properties.sort_by_key(|property| !property.is_static());
+        let mut defaults = Array::new();
+        for property in properties {
+            if let Some(value) = vm.declared_default(property)? {
+                defaults.insert(&property.name, value);
+            }
+        }
+        Ok(defaults)
     }
 
-    fn get_constant(&self, vm: &mut Vm, name: &Str) -> Result<Value> {
-        let Some(constant) = self.class.constants.get(name) else {
-            let message = "ReflectionClass::getConstant() for a non-existent constant is deprecated, \
-                           use ReflectionClass::hasConstant() to check if the constant exists";
-            return vm.deprecated(message).map(|()| Value::FALSE);
+    fn is_iterable(&self) -> bool {
+        self.class.is_traversable && !self.is_interface() && !self.is_trait() && !self.is_abstract()
+    }
+
+    fn is_iterateable(&self) -> bool {
+        self.is_iterable()
+    }
+
+    fn implements_interface(&self, vm: &mut Vm, #[php("ReflectionClass|string")] interface: &Value) -> Result<bool> {
+        let other = match interface.as_object() {
+            Some(reflection) => Self::of_object(vm, reflection)?.class,
+            None => {
+                let name = vm.to_str(interface)?;
+                let found = vm.find_class(&name, true)?;
+                found.ok_or_else(|| exception(vm, format!("Interface \"{name}\" does not exist")))?
+            }
         };
-        vm.constant_value(constant).cloned()
-    }
-
-    fn get_constants(&self, vm: &mut Vm, filter: Option<i64>) -> Result<Array> {
-        let mut values = Array::new();
-        for ReflectedConstant(constant) in self.constants(filter) {
-            values.insert(&constant.name, vm.constant_value(constant)?.clone());
+        if other.kind != ClassKind::Interface {
+            return Err(exception(vm, format!("{} is not an interface", other.display_name())));
         }
-        Ok(values)
+        Ok(self.class.is_a(other))
     }
 
-    #[returns("ReflectionClassConstant|false")]
-    fn get_reflection_constant(&self, vm: &mut Vm, name: &Str) -> Result<OrFalse<Object>> {
-        optional_object(vm, self.class.constants.get(name).map(|&constant| ReflectedConstant(constant))).map(OrFalse)
+    #[returns("?ReflectionExtension")]
+    fn get_extension(&self, vm: &mut Vm) -> Result<Option<Object>> {
+        let extension = self.extension(vm);
+        reflect_extension(vm, extension)
     }
 
-    fn get_reflection_constants(&self, vm: &mut Vm, filter: Option<i64>) -> Result<Array> {
-        list_of(vm, self.constants(filter))
+    fn get_extension_name(&self, vm: &mut Vm) -> OrFalse<Str> {
+        extension_name(self.extension(vm))
     }
 
-    fn new_instance(&self, vm: &mut Vm, args: &[Value]) -> Result<Object> {
-        let arguments = vm.with_named_arguments(args);
-        self.create(vm, &arguments)
+    fn in_namespace(&self) -> bool {
+        !split_name(&self.class.name).0.is_empty()
     }
 
-    #[returns("?object")]
-    fn new_instance_args(&self, vm: &mut Vm, #[default(Array::new())] args: &Array) -> Result<Object> {
-        self.create(vm, args)
+    fn get_namespace_name(&self) -> Str {
+        split_name(&self.class.name).0.into()
     }
 
-    fn new_instance_without_constructor(&self, vm: &mut Vm) -> Result<Object> {
-        if self.class.is_builtin && self.is_final() && self.class.slots.iter().any(Option::is_none) {
-            let complaint =
-                "is an internal class marked as final that cannot be instantiated without invoking its constructor";
-            return Err(exception(vm, format!("Class {} {complaint}", self.class.name)));
-        }
-        vm.instantiate(self.class)
+    fn get_short_name(&self) -> Str {
+        split_name(&self.class.name).1.into()
     }
 
-    fn new_lazy_ghost(&self, vm: &mut Vm, initializer: Callable, #[default(0_i64)] options: i64) -> Result<Object> {
-        create(vm, self.class, Strategy::Ghost, initializer, options)
-    }
-
-    fn new_lazy_proxy(&self, vm: &mut Vm, factory: Callable, #[default(0_i64)] options: i64) -> Result<Object> {
-        create(vm, self.class, Strategy::Proxy, factory, options)
-    }
-
-    fn reset_as_lazy_ghost(
-        &self,
-        vm: &mut Vm,
-        object: &Object,
-        initializer: Callable,
-        #[default(0_i64)] options: i64,
-    ) -> Result<()> {
-        reset(vm, object, self.class, Strategy::Ghost, initializer, options)
-    }
-
-    fn reset_as_lazy_proxy(
-        &self,
-        vm: &mut Vm,
-        object: &Object,
-        factory: Callable,
-        #[default(0_i64)] options: i64,
-    ) -> Result<()> {
-        reset(vm, object, self.class, Strategy::Proxy, factory, options)
-    }
-
-    fn initialize_lazy_object(&self, vm: &mut Vm, object: &Object) -> Result<Object> {
-        require_instance(vm, object, self.class)?;
-        if object.has_flag(ObjectFlags::LAZY) {
-            vm.initialize_lazy(object)?;
-        }
-        Ok(lazy::real_instance(object).unwrap_or(object).clone())
-    }
-
-    fn is_uninitialized_lazy_object(&self, vm: &mut Vm, object: &Object) -> Result<bool> {
-        require_instance(vm, object, self.class).map(|()| object.has_flag(ObjectFlags::LAZY))
-    }
-
-    fn mark_lazy_object_as_initialized(&self, vm: &mut Vm, object: &Object) -> Result<Object> {
-        require_instance(vm, object, self.class)?;
-        vm.mark_lazy_initialized(object);
-        Ok(lazy::real_instance(object).unwrap_or(object).clone())
-    }
-
-    #[returns("?callable")]
-    fn get_lazy_initializer(&self, vm: &mut Vm, object: &Object) -> Result<Option<Value>> {
-        require_instance(vm, object, self.class).map(|()| lazy::initializer(object))
+    #[firm]
+    fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
+        attribute::list(vm, Some(self.class.annotated()), Target::Class, name, flags)
     }
 }
 

@@ -44,44 +44,40 @@ impl ReflectedConstant {
     }
 
     #[php("__toString")]
-    fn describe(&self, vm: &mut Vm) -> Result<Str> {
+    fn describe(&self, vm: &mut Vm, this: &Object) -> Result<Str> {
+        self.get_name(vm, this)?;
         text::render(vm, |writer| writer.class_constant(self))
     }
 
-    fn get_name(&self) -> Str {
-        self.0.name.to_str()
+    /// From the property, which a program may have unset.
+    fn get_name(&self, vm: &mut Vm, this: &Object) -> Result<Str> {
+        let name = vm.get_property(this, &"name".into())?;
+        vm.to_str(&name)
     }
 
     pub fn get_value(&self, vm: &mut Vm) -> Result<Value> {
         vm.constant_value(self.0).cloned()
     }
 
-    pub fn get_modifiers(&self) -> i64 {
-        modifier_bits(self.0.visibility, self.0.modifiers & Modifiers::FINAL)
-    }
-
     fn is_public(&self) -> bool {
         self.0.visibility == Visibility::Public
-    }
-
-    fn is_protected(&self) -> bool {
-        self.0.visibility == Visibility::Protected
     }
 
     fn is_private(&self) -> bool {
         self.0.visibility == Visibility::Private
     }
 
+    fn is_protected(&self) -> bool {
+        self.0.visibility == Visibility::Protected
+    }
+
+    #[firm]
     fn is_final(&self) -> bool {
         self.0.modifiers.contains(Modifiers::FINAL)
     }
 
-    pub fn is_enum_case(&self) -> bool {
-        self.0.modifiers.contains(Modifiers::CASE)
-    }
-
-    fn is_deprecated(&self) -> bool {
-        is_marked_deprecated(Some(self.0.annotated()))
+    pub fn get_modifiers(&self) -> i64 {
+        modifier_bits(self.0.visibility, self.0.modifiers & Modifiers::FINAL)
     }
 
     #[returns("ReflectionClass")]
@@ -93,15 +89,28 @@ impl ReflectedConstant {
         doc_comment(Some(self.0.annotated()))
     }
 
+    #[firm]
     fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
         attribute::list(vm, Some(self.0.annotated()), Target::ClassConstant, name, flags)
     }
 
+    #[firm]
+    pub fn is_enum_case(&self) -> bool {
+        self.0.modifiers.contains(Modifiers::CASE)
+    }
+
+    #[firm]
+    fn is_deprecated(&self) -> bool {
+        is_marked_deprecated(Some(self.0.annotated()))
+    }
+
+    #[firm]
     fn has_type(&self) -> bool {
         self.0.declared_type().is_some()
     }
 
     #[returns("?ReflectionType")]
+    #[firm]
     fn get_type(&self, vm: &mut Vm) -> Result<Option<Object>> {
         reflect_type(vm, self.0.declared_type())
     }

@@ -65,45 +65,54 @@ impl ReflectedGlobalConstant {
         Self::find(vm, name).map(|found| found.attach_to(this))
     }
 
-    #[php("__toString")]
-    fn describe(&self, vm: &mut Vm) -> Result<Str> {
-        text::render(vm, |writer| writer.global_constant(self))
-    }
-
+    #[firm]
     fn get_name(&self) -> Str {
         self.name.clone()
     }
 
+    #[firm]
     fn get_namespace_name(&self) -> Str {
         split_name(&self.name).0.into()
     }
 
+    #[firm]
     fn get_short_name(&self) -> Str {
         split_name(&self.name).1.into()
     }
 
+    #[firm]
     fn get_value(&self) -> Value {
         self.value.clone()
     }
 
+    #[firm]
     pub fn is_deprecated(&self) -> bool {
         is_marked_deprecated(self.annotated)
     }
 
+    #[firm]
     fn get_file_name(&self) -> OrFalse<Str> {
         OrFalse(self.file.clone())
     }
 
     #[returns("?ReflectionExtension")]
+    #[firm]
     fn get_extension(&self, vm: &mut Vm) -> Result<Option<Object>> {
         let extension = self.extension(vm);
         reflect_extension(vm, extension)
     }
 
+    #[firm]
     fn get_extension_name(&self, vm: &mut Vm) -> OrFalse<Str> {
         extension_name(self.extension(vm))
     }
 
+    #[php("__toString")]
+    fn describe(&self, vm: &mut Vm) -> Result<Str> {
+        text::render(vm, |writer| writer.global_constant(self))
+    }
+
+    #[firm]
     fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
         attribute::list(vm, self.annotated, Target::Constant, name, flags)
     }

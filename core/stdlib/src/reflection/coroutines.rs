@@ -74,7 +74,13 @@ impl Coroutine {
         self.read_generator_frame(vm, |frame| frame.function.file().cloned().unwrap_or_default())
     }
 
-    fn get_trace(&self, vm: &mut Vm, #[default(PROVIDE_OBJECT)] options: i64) -> Result<Array> {
+    fn get_trace(
+        &self,
+        vm: &mut Vm,
+        #[default(PROVIDE_OBJECT)]
+        #[spelled("DEBUG_BACKTRACE_PROVIDE_OBJECT")]
+        options: i64,
+    ) -> Result<Array> {
         let (generators, mut trace) = (self.delegates(vm)?, Array::new());
         let frames: Vec<_> = generators.iter().map(|each| Generator::of(each)?.suspended_frame()).collect();
         for (depth, &frame) in frames.iter().enumerate().rev() {
@@ -143,7 +149,13 @@ impl Coroutine {
     }
 
     #[php("getTrace")]
-    fn fiber_trace(&self, vm: &mut Vm, #[default(PROVIDE_OBJECT)] options: i64) -> Result<Array> {
+    fn fiber_trace(
+        &self,
+        vm: &mut Vm,
+        #[default(PROVIDE_OBJECT)]
+        #[spelled("DEBUG_BACKTRACE_PROVIDE_OBJECT")]
+        options: i64,
+    ) -> Result<Array> {
         Ok(match self.suspended_fiber_frame(vm)? {
             None => vm.running_trace_of(self.object(), trace_options(options)),
             suspended => vm.backtrace_from(suspended, trace_options(options)),

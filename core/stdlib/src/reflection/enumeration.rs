@@ -20,11 +20,13 @@ impl ReflectedClass {
         Ok(())
     }
 
+    #[firm]
     fn has_case(&self, name: &Str) -> bool {
         self.class.constants.get(name).is_some_and(|&constant| ReflectedConstant(constant).is_enum_case())
     }
 
     #[returns("ReflectionEnumUnitCase")]
+    #[firm]
     fn get_case(&self, vm: &mut Vm, name: &Str) -> Result<Object> {
         let kind = if self.is_backed() { "ReflectionEnumBackedCase" } else { "ReflectionEnumUnitCase" };
         match self.class.constants.get(name).map(|&constant| ReflectedConstant(constant)) {
@@ -34,15 +36,18 @@ impl ReflectedClass {
         }
     }
 
+    #[firm]
     fn get_cases(&self, vm: &mut Vm) -> Result<Array> {
         self.class.constants.keys().filter(|name| self.has_case(name)).map(|name| self.get_case(vm, name)).collect()
     }
 
+    #[firm]
     fn is_backed(&self) -> bool {
         self.class.declaration().backing_type.is_some()
     }
 
     #[returns("?ReflectionNamedType")]
+    #[firm]
     fn get_backing_type(&self, vm: &mut Vm) -> Result<Option<Object>> {
         reflect_type(vm, self.class.declaration().backing_type.as_ref())
     }
@@ -65,15 +70,17 @@ impl ReflectedConstant {
         Self::find_case(vm, class, constant).map(|case| case.attach_to(this))
     }
 
-    #[php("getValue")]
-    #[returns("UnitEnum")]
-    fn case_object(&self, vm: &mut Vm) -> Result<Value> {
-        self.get_value(vm)
-    }
-
     #[returns("ReflectionEnum")]
+    #[firm]
     fn get_enum(&self, vm: &mut Vm) -> Result<Object> {
         self.get_declaring_class(vm)
+    }
+
+    #[php("getValue")]
+    #[returns("UnitEnum")]
+    #[firm]
+    fn case_object(&self, vm: &mut Vm) -> Result<Value> {
+        self.get_value(vm)
     }
 }
 
@@ -95,6 +102,7 @@ impl ReflectedConstant {
     }
 
     #[returns("string|int")]
+    #[firm]
     pub fn get_backing_value(&self, vm: &mut Vm) -> Result<Value> {
         let case = self.get_value(vm)?;
         Ok(case.as_object().and_then(|case| case.slots().get(1)).map(Value::copied).into())

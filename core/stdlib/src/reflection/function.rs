@@ -1,7 +1,7 @@
 //! `ReflectionFunctionAbstract` and `ReflectionFunction`.
 
 use jitlab_bytecode::{FunctionFlags, TypeDecl};
-use jitlab_vm::builtin::{Library, OrFalse, methods};
+use jitlab_vm::builtin::{Deprecation, Library, OrFalse, methods};
 use jitlab_vm::{Array, Callable, Class, Function, Native, Object, Result, Str, Value, Vm};
 
 use super::attribute::{self, Target};
@@ -10,8 +10,8 @@ use super::extension::{extension_name, reflect_extension};
 use super::parameter::ReflectedParameter;
 use super::types::reflect_type;
 use super::{
-    Reflected, deprecate_method, doc_comment, exception, is_marked_deprecated, list_of, optional_object, receiver,
-    reflector, split_name, text,
+    Reflected, doc_comment, exception, is_marked_deprecated, list_of, optional_object, receiver, reflector, split_name,
+    text,
 };
 use crate::extensions::{Extension, Member};
 
@@ -67,8 +67,14 @@ impl ReflectedFunction {
         Some(Self { role: Role::Function, ..Self::of(vm.closure_target(object)?.function, Some(object)) })
     }
 
-    pub fn invoke_method_of(vm: &Vm, object: &Object) -> Option<Self> {
-        Some(Self { role: Role::Invoke(Class::of(object)), ..Self::of_closure(vm, object)? })
+    /// `Closure::__invoke`, if that is the class. Without a closure to take a signature from, it has no parameters.
+    pub fn invoke_method_of(vm: &mut Vm, class: &'static Class, object: Option<&Object>) -> Option<Self> {
+        if class.name[..] != *b"Closure" {
+            return None;
+        }
+        let closure = object.and_then(|object| Self::of_closure(vm, object));
+        let closure = closure.unwrap_or_else(|| Self::of(vm.empty_method(class), None));
+        Some(Self { role: Role::Invoke(class), ..closure })
     }
 
     pub fn named(vm: &mut Vm, name: &Str) -> Result<Self> {
@@ -93,6 +99,10 @@ impl ReflectedFunction {
             Some(class) => ReflectedClass::of(class).extension(vm),
             None => Extension::owning(vm, Member::Function, &self.function.name),
         }
+    }
+
+    fn builtin_deprecation(&self) -> Option<Deprecation> {
+        self.function.builtin()?.deprecation
     }
 
     pub fn is_invoke(&self) -> bool {
@@ -120,7 +130,7 @@ impl ReflectedFunction {
     pub fn result_type(&self) -> Option<(&'static TypeDecl, bool)> {
         let function = self.function;
         let decl = function.signature.returns.as_ref().filter(|_| function.name[..] != *b"__construct")?;
-        Some((decl, function.has_tentative_return_type() && function.name[..] != *b"__clone"))
+        Some((decl, function.has_tentative_return_type()))
     }
 
     fn result_type_if(&self, tentative: bool) -> Option<&'static TypeDecl> {
@@ -137,20 +147,8 @@ impl ReflectedFunction {
 
 #[methods(SHARED_METHODS)]
 impl ReflectedFunction {
-    pub fn get_name(&self) -> Str {
-        if self.is_invoke() { "__invoke".into() } else { self.function.name.to_str() }
-    }
-
     fn in_namespace(&self) -> bool {
         !self.split_name().0.is_empty()
-    }
-
-    fn get_namespace_name(&self) -> Str {
-        self.split_name().0
-    }
-
-    fn get_short_name(&self) -> Str {
-        self.split_name().1
     }
 
     pub fn is_closure(&self) -> bool {
@@ -158,7 +156,7 @@ impl ReflectedFunction {
     }
 
     pub fn is_deprecated(&self) -> bool {
-        is_marked_deprecated(self.function.annotated())
+        self.builtin_deprecation().is_some() || is_marked_deprecated(self.function.annotated())
     }
 
     fn is_internal(&self) -> bool {
@@ -181,10 +179,6 @@ impl ReflectedFunction {
         self.function.is_static() && !self.is_invoke()
     }
 
-    pub fn returns_reference(&self) -> bool {
-        self.function.flags.contains(FunctionFlags::RETURNS_REF)
-    }
-
     fn get_closure_this(&self, vm: &mut Vm) -> Option<Object> {
         self.bound_closure(vm)?.object().cloned()
     }
@@ -201,22 +195,17 @@ impl ReflectedFunction {
         optional_object(vm, called.map(ReflectedClass::of))
     }
 
+    #[firm]
     fn get_closure_used_variables(&self, vm: &mut Vm) -> Array {
         self.callable(vm).captured_variables()
-    }
-
-    fn get_static_variables(&self, vm: &mut Vm) -> Array {
-        vm.static_variables(&self.callable(vm))
     }
 
     fn get_doc_comment(&self) -> OrFalse<Str> {
         doc_comment(self.source().and(self.function.annotated()))
     }
 
-    fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
-        let target =
-            if self.function.scope.is_none() || self.is_anonymous() { Target::Function } else { Target::Method };
-        attribute::list(vm, self.function.annotated(), target, name, flags)
+    fn get_end_line(&self) -> OrFalse<i64> {
+        OrFalse(self.source().map(|(_, code)| code.end_line.into()))
     }
 
     #[returns("?ReflectionExtension")]
@@ -233,12 +222,12 @@ impl ReflectedFunction {
         OrFalse(self.source().map(|(file, _)| file.clone()))
     }
 
-    fn get_start_line(&self) -> OrFalse<i64> {
-        OrFalse(self.source().map(|(_, code)| code.line.into()))
+    pub fn get_name(&self) -> Str {
+        if self.is_invoke() { "__invoke".into() } else { self.function.name.to_str() }
     }
 
-    fn get_end_line(&self) -> OrFalse<i64> {
-        OrFalse(self.source().map(|(_, code)| code.end_line.into()))
+    fn get_namespace_name(&self) -> Str {
+        self.split_name().0
     }
 
     fn get_number_of_parameters(&self) -> usize {
@@ -253,6 +242,22 @@ impl ReflectedFunction {
         list_of(vm, self.parameters())
     }
 
+    fn get_short_name(&self) -> Str {
+        self.split_name().1
+    }
+
+    fn get_start_line(&self) -> OrFalse<i64> {
+        OrFalse(self.source().map(|(_, code)| code.line.into()))
+    }
+
+    fn get_static_variables(&self, vm: &mut Vm) -> Array {
+        vm.static_variables(&self.callable(vm))
+    }
+
+    pub fn returns_reference(&self) -> bool {
+        self.function.flags.contains(FunctionFlags::RETURNS_REF)
+    }
+
     fn has_return_type(&self) -> bool {
         self.result_type_if(false).is_some()
     }
@@ -262,13 +267,23 @@ impl ReflectedFunction {
         reflect_type(vm, self.result_type_if(false))
     }
 
+    #[firm]
     fn has_tentative_return_type(&self) -> bool {
         self.result_type_if(true).is_some()
     }
 
     #[returns("?ReflectionType")]
+    #[firm]
     fn get_tentative_return_type(&self, vm: &mut Vm) -> Result<Option<Object>> {
         reflect_type(vm, self.result_type_if(true))
+    }
+
+    #[firm]
+    fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
+        let target =
+            if self.function.scope.is_none() || self.is_anonymous() { Target::Function } else { Target::Method };
+        let deprecated = self.builtin_deprecation().map(|deprecation| vm.annotate_deprecated(deprecation));
+        attribute::list(vm, deprecated.or(self.function.annotated()), target, name, flags)
     }
 }
 
@@ -289,13 +304,14 @@ impl ReflectedFunction {
         text::render(vm, |writer| writer.function(self))
     }
 
+    #[firm]
     fn is_anonymous(&self) -> bool {
         self.function.flags.contains(FunctionFlags::CLOSURE)
     }
 
-    fn is_disabled(&self, vm: &mut Vm) -> Result<bool> {
-        let reason = "as ReflectionFunction can no longer be constructed for disabled functions";
-        deprecate_method(vm, "8.0", reason).map(|()| false)
+    #[deprecation("8.0", "as ReflectionFunction can no longer be constructed for disabled functions")]
+    fn is_disabled(&self) -> bool {
+        false
     }
 
     fn invoke(&self, vm: &mut Vm, args: &[Value]) -> Result<Value> {
@@ -303,7 +319,7 @@ impl ReflectedFunction {
         self.invoke_args(vm, &arguments)
     }
 
-    fn invoke_args(&self, vm: &mut Vm, #[default(Array::new())] args: &Array) -> Result<Value> {
+    fn invoke_args(&self, vm: &mut Vm, args: &Array) -> Result<Value> {
         vm.call_with_array(&self.callable(vm), args)
     }
 

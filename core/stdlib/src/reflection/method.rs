@@ -1,11 +1,11 @@
 //! `ReflectionMethod`.
 
 use jitlab_vm::builtin::{Library, methods};
-use jitlab_vm::{Array, Callable, Class, Function, Modifiers, Object, Result, Str, Value, Visibility, Vm};
+use jitlab_vm::{Array, Callable, Class, Function, Modifiers, Object, Result, Str, Value, Visibility, Vm, type_name};
 
 use super::class::ReflectedClass;
 use super::function::{ReflectedFunction, Role};
-use super::{Reflected, class_from, deprecate_method, exception, modifier, modifier_bits, reflector};
+use super::{Reflected, class_from, exception, modifier, modifier_bits, reflector};
 use crate::running::called_class;
 
 /// The topmost method that `class`'s method of this name has to be compatible with.
@@ -27,10 +27,12 @@ fn prototype_of(class: &'static Class, name: &Str) -> Option<&'static Function> 
 
 impl ReflectedFunction {
     pub fn find_method(vm: &mut Vm, class: &'static Class, name: &Str, object: Option<&Object>) -> Result<Self> {
-        let invoke = object.filter(|_| name.eq_ignore_ascii_case(b"__invoke"));
-        let declared = || class.method_named(name).map(|method| Self::method(class, method));
-        let found = invoke.and_then(|object| Self::invoke_method_of(vm, object)).or_else(declared);
-        found.ok_or_else(|| exception(vm, format!("Method {}::{name}() does not exist", class.display_name())))
+        if let Some(method) = class.method_named(name) {
+            return Ok(Self::method(class, method));
+        }
+        let invoke = name.eq_ignore_ascii_case(b"__invoke").then(|| Self::invoke_method_of(vm, class, object));
+        let missing = || exception(vm, format!("Method {}::{name}() does not exist", class.display_name()));
+        invoke.flatten().ok_or_else(missing)
     }
 
     /// From `Class::method`, which is the first argument.
@@ -103,6 +105,7 @@ impl ReflectedFunction {
     }
 
     #[returns("static")]
+    #[firm]
     fn create_from_method_name(vm: &mut Vm, method: &Str) -> Result<Object> {
         let reflected = Self::find_by_full_name(vm, method)?;
         let class = called_class(vm);
@@ -114,24 +117,16 @@ impl ReflectedFunction {
         self.describe(vm)
     }
 
-    pub fn get_modifiers(&self) -> i64 {
-        if self.is_invoke() {
-            modifier::PUBLIC
-        } else {
-            modifier_bits(self.function.visibility, self.function.modifiers)
-        }
-    }
-
     fn is_public(&self) -> bool {
         self.has_modifier(modifier::PUBLIC)
     }
 
-    fn is_protected(&self) -> bool {
-        self.has_modifier(modifier::PROTECTED)
-    }
-
     fn is_private(&self) -> bool {
         self.has_modifier(modifier::PRIVATE)
+    }
+
+    fn is_protected(&self) -> bool {
+        self.has_modifier(modifier::PROTECTED)
     }
 
     fn is_abstract(&self) -> bool {
@@ -150,14 +145,51 @@ impl ReflectedFunction {
         self.get_name().eq_ignore_ascii_case(b"__destruct")
     }
 
+    #[php("getClosure")]
+    #[returns("Closure")]
+    fn method_closure(&self, vm: &mut Vm, object: Option<&Object>) -> Result<Object> {
+        if object.is_none() && !self.is_static() {
+            return Err(vm.argument_error("ValueError", 1, "cannot be null for non-static methods"));
+        }
+        self.bind(vm, object, self.declaring_class()).map(|callable| vm.make_closure(callable))
+    }
+
+    pub fn get_modifiers(&self) -> i64 {
+        if self.is_invoke() {
+            modifier::PUBLIC
+        } else {
+            modifier_bits(self.function.visibility, self.function.modifiers)
+        }
+    }
+
+    #[php("invoke")]
+    fn invoke_method(&self, vm: &mut Vm, #[shown("?object")] object: &Value, args: &[Value]) -> Result<Value> {
+        let arguments = vm.with_named_arguments(args);
+        self.invoke_method_args(vm, object, &arguments)
+    }
+
+    #[php("invokeArgs")]
+    fn invoke_method_args(&self, vm: &mut Vm, #[shown("?object")] object: &Value, args: &Array) -> Result<Value> {
+        let name = || self.function.full_name();
+        if self.is_abstract() {
+            return Err(exception(vm, format!("Trying to invoke abstract method {}()", name())));
+        }
+        if !object.is_null() && object.as_object().is_none() {
+            let complaint = format!("must be of type ?object, {} given", type_name(object));
+            return Err(vm.argument_error("TypeError", 1, complaint));
+        }
+        let object = object.as_object();
+        if object.is_none() && !self.is_static() {
+            return Err(exception(vm, format!("Trying to invoke non static method {}() without an object", name())));
+        }
+        let callable = self.bind(vm, object, self.reflected_class())?;
+        vm.call_with_array(&callable, args)
+    }
+
     #[returns("ReflectionClass")]
     fn get_declaring_class(&self, vm: &mut Vm) -> Result<Object> {
         let class = self.declaring_class().ok_or_else(|| exception(vm, "The function is not a method"))?;
         ReflectedClass::of(class).into_object(vm)
-    }
-
-    fn has_prototype(&self) -> bool {
-        self.prototype().is_some()
     }
 
     #[returns("ReflectionMethod")]
@@ -169,42 +201,13 @@ impl ReflectedFunction {
         Self::of(prototype, None).into_object(vm)
     }
 
-    #[php("getClosure")]
-    #[returns("Closure")]
-    fn method_closure(&self, vm: &mut Vm, object: Option<&Object>) -> Result<Object> {
-        if object.is_none() && !self.is_static() {
-            return Err(vm.argument_error("ValueError", 1, "cannot be null for non-static methods"));
-        }
-        self.bind(vm, object, self.declaring_class()).map(|callable| vm.make_closure(callable))
+    #[firm]
+    fn has_prototype(&self) -> bool {
+        self.prototype().is_some()
     }
 
-    #[php("invoke")]
-    fn invoke_method(&self, vm: &mut Vm, object: Option<&Object>, args: &[Value]) -> Result<Value> {
-        let arguments = vm.with_named_arguments(args);
-        self.invoke_method_args(vm, object, &arguments)
-    }
-
-    #[php("invokeArgs")]
-    fn invoke_method_args(
-        &self,
-        vm: &mut Vm,
-        object: Option<&Object>,
-        #[default(Array::new())] args: &Array,
-    ) -> Result<Value> {
-        let name = || self.function.full_name();
-        if self.is_abstract() {
-            return Err(exception(vm, format!("Trying to invoke abstract method {}()", name())));
-        }
-        if object.is_none() && !self.is_static() {
-            return Err(exception(vm, format!("Trying to invoke non static method {}() without an object", name())));
-        }
-        let callable = self.bind(vm, object, self.reflected_class())?;
-        vm.call_with_array(&callable, args)
-    }
-
-    fn set_accessible(&self, vm: &mut Vm, _accessible: bool) -> Result<()> {
-        deprecate_method(vm, "8.5", "as it has no effect since PHP 8.1")
-    }
+    #[deprecation("8.5", "as it has no effect since PHP 8.1")]
+    fn set_accessible(&self, _accessible: bool) {}
 }
 
 pub(super) static LIBRARY: Library = Library {

@@ -23,10 +23,10 @@ mod text;
 mod types;
 
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse, methods};
+use jitlab_vm::class::Property;
+use jitlab_vm::class::handlers::Handlers;
 use jitlab_vm::class::introspection::Annotated;
 use jitlab_vm::{Array, Class, Message, Modifiers, Native, Object, Result, Str, Thrown, Value, Visibility, Vm};
-
-use crate::running::running_name;
 
 /// The attributes that belong to the language.
 pub(crate) static CORE_LIBRARIES: &[&Library] = &[&attribute_classes::LIBRARY];
@@ -120,7 +120,16 @@ const fn reflector(
     source: &'static str,
     methods: &'static [jitlab_vm::builtin::Builtin],
 ) -> BuiltinClass {
-    BuiltinClass { methods, hidden_slots: 1, ..BuiltinClass::new(name, source) }
+    BuiltinClass { methods, hidden_slots: 1, handlers: Some(&HANDLERS), ..BuiltinClass::new(name, source) }
+}
+
+const HANDLERS: Handlers =
+    Handlers { before_assign: Some(refuse_assignment), is_cloneable: false, is_serializable: false, ..Handlers::NONE };
+
+/// `$name` and `$class` only mirror the state.
+fn refuse_assignment(vm: &mut Vm, object: &Object, property: &Property) -> Result<()> {
+    let class = Class::of(object).display_name();
+    Err(exception(vm, format!("Cannot set read-only property {class}::${}", property.name)))
 }
 
 fn optional_object(vm: &mut Vm, state: Option<impl Reflected>) -> Result<Option<Object>> {
@@ -157,17 +166,16 @@ fn split_name(name: &[u8]) -> (&[u8], &[u8]) {
 }
 
 fn doc_comment(annotated: Option<Annotated>) -> OrFalse<Str> {
-    OrFalse(annotated.and_then(|annotated| annotated.annotations.doc_comment.as_deref()).map(Str::from))
+    OrFalse(written_comment(annotated).map(Str::from))
+}
+
+/// A built-in has none to show.
+fn written_comment(annotated: Option<Annotated>) -> Option<&'static [u8]> {
+    annotated.filter(|annotated| annotated.context.file().is_some())?.annotations.doc_comment.as_deref()
 }
 
 fn is_marked_deprecated(annotated: Option<Annotated>) -> bool {
     annotated.is_some_and(|annotated| annotated.annotations.attribute("Deprecated").is_some())
-}
-
-/// Says that the running method is deprecated.
-fn deprecate_method(vm: &mut Vm, version: &str, advice: &str) -> Result<()> {
-    let method = running_name(vm);
-    vm.deprecated(format!("Method {method}() is deprecated since {version}, {advice}"))
 }
 
 struct Reflection;

@@ -3,13 +3,13 @@
 use jitlab_bytecode::{Expression, Param};
 use jitlab_vm::builtin::{Library, methods};
 use jitlab_vm::class::introspection::Annotated;
-use jitlab_vm::{Array, Class, Kind, Native, Object, Result, Str, TypeSet, Value, Vm, type_name};
+use jitlab_vm::{Array, Class, Kind, Native, Object, Result, Str, Value, Vm, type_name};
 
 use super::attribute::{self, Target};
 use super::class::ReflectedClass;
 use super::function::ReflectedFunction;
 use super::types::ReflectedType;
-use super::{Reflected, class_from, deprecate_method, exception, optional_object, receiver, reflector, text};
+use super::{Reflected, class_from, exception, optional_object, receiver, reflector, text};
 
 const USE_GET_TYPE: &str = "use ReflectionParameter::getType() instead";
 
@@ -45,14 +45,21 @@ impl ReflectedParameter {
 
     /// A built-in checks nothing of a `mixed` parameter, and PHP has no way to declare a resource.
     pub fn declared_type(&self) -> Option<ReflectedType> {
-        match &self.param.ty {
-            None if self.owner.function.is_builtin() && !self.param.by_ref => Some(ReflectedType::MIXED),
-            declared => declared.as_ref().and_then(ReflectedType::of),
+        let builtin = self.owner.function.builtin().map(|builtin| &builtin.params[self.position]);
+        match (&self.param.ty, builtin.map(|param| param.shown_type)) {
+            (_, Some(Some(shown))) => (!shown.is_empty()).then_some(ReflectedType(shown)),
+            (None, Some(None)) if !self.param.by_ref => Some(ReflectedType::MIXED),
+            (declared, _) => declared.as_ref().and_then(ReflectedType::of),
         }
     }
 
+    /// `__invoke` does not show those of its closure.
+    pub fn known_default(&self) -> Option<&'static Expression> {
+        self.param.default.as_ref().filter(|_| !self.owner.is_invoke())
+    }
+
     fn default(&self, vm: &mut Vm) -> Result<&'static Expression> {
-        self.param.default.as_ref().ok_or_else(|| exception(vm, "Internal error: Failed to retrieve the default value"))
+        self.known_default().ok_or_else(|| exception(vm, "Internal error: Failed to retrieve the default value"))
     }
 }
 
@@ -81,7 +88,12 @@ fn function_from(vm: &mut Vm, function: &Value) -> Result<ReflectedFunction> {
 #[methods(METHODS)]
 impl ReflectedParameter {
     #[php("__construct")]
-    fn construct(vm: &mut Vm, this: &Object, function: &Value, #[php("string|int")] param: &Value) -> Result<()> {
+    fn construct(
+        vm: &mut Vm,
+        this: &Object,
+        #[shown("")] function: &Value,
+        #[php("string|int")] param: &Value,
+    ) -> Result<()> {
         let owner = function_from(vm, function)?;
         let (found, means) = match param.as_int() {
             Some(..0) => return Err(vm.argument_error("ValueError", 2, "must be greater than or equal to 0")),
@@ -103,10 +115,6 @@ impl ReflectedParameter {
         self.param.name[..].into()
     }
 
-    fn get_position(&self) -> usize {
-        self.position
-    }
-
     fn is_passed_by_reference(&self) -> bool {
         self.param.by_ref
     }
@@ -114,18 +122,6 @@ impl ReflectedParameter {
     fn can_be_passed_by_value(&self) -> bool {
         let builtin = self.owner.function.builtin();
         !self.param.by_ref || builtin.is_some_and(|builtin| builtin.merely_prefers_reference(self.position as u32))
-    }
-
-    pub fn is_optional(&self) -> bool {
-        self.position >= self.owner.function.required_count as usize
-    }
-
-    fn is_variadic(&self) -> bool {
-        self.param.variadic
-    }
-
-    fn is_promoted(&self) -> bool {
-        self.param.is_promoted
     }
 
     #[returns("ReflectionFunctionAbstract")]
@@ -138,6 +134,27 @@ impl ReflectedParameter {
         optional_object(vm, self.owner.declaring_class().map(ReflectedClass::of))
     }
 
+    #[returns("?ReflectionClass")]
+    #[deprecation("8.0", USE_GET_TYPE)]
+    fn get_class(&self, vm: &mut Vm) -> Result<Option<Object>> {
+        let Some(name) = self.param.ty.iter().flat_map(|decl| &decl.classes).flatten().next() else { return Ok(None) };
+        let class = match (&name[..], self.owner.function.scope) {
+            (b"self", Some(scope)) => scope,
+            (b"parent", Some(scope)) => scope.parent.ok_or_else(|| {
+                exception(vm, "Parameter uses \"parent\" as type although class does not have a parent")
+            })?,
+            (b"self" | b"parent", None) => {
+                let name = Str::from(&name[..]);
+                return Err(exception(
+                    vm,
+                    format!("Parameter uses \"{name}\" as type but function is not a class member"),
+                ));
+            }
+            (name, _) => class_from(vm, &name.into(), 0)?,
+        };
+        ReflectedClass::of(class).into_object(vm).map(Some)
+    }
+
     fn has_type(&self) -> bool {
         self.declared_type().is_some()
     }
@@ -147,36 +164,30 @@ impl ReflectedParameter {
         optional_object(vm, self.declared_type())
     }
 
+    #[deprecation("8.0", USE_GET_TYPE)]
+    fn is_array(&self) -> bool {
+        self.declared_type().is_some_and(|declared| declared.name() == "array")
+    }
+
+    #[deprecation("8.0", USE_GET_TYPE)]
+    fn is_callable(&self) -> bool {
+        self.declared_type().is_some_and(|declared| declared.name() == "callable")
+    }
+
     fn allows_null(&self) -> bool {
-        self.param.ty.as_ref().is_none_or(|decl| decl.types.contains(TypeSet::NULL))
+        self.declared_type().is_none_or(|declared| declared.allows_null())
     }
 
-    #[returns("?ReflectionClass")]
-    fn get_class(&self, vm: &mut Vm) -> Result<Option<Object>> {
-        deprecate_method(vm, "8.0", USE_GET_TYPE)?;
-        let Some(name) = self.param.ty.iter().flat_map(|decl| &decl.classes).flatten().next() else { return Ok(None) };
-        let class = match (&name[..], self.owner.function.scope) {
-            (b"self", Some(scope)) => scope,
-            (b"parent", Some(scope)) => scope.parent.ok_or_else(|| {
-                exception(vm, "Parameter uses \"parent\" as type although class does not have a parent")
-            })?,
-            (name, _) => class_from(vm, &name.into(), 0)?,
-        };
-        ReflectedClass::of(class).into_object(vm).map(Some)
+    fn get_position(&self) -> usize {
+        self.position
     }
 
-    fn is_array(&self, vm: &mut Vm) -> Result<bool> {
-        deprecate_method(vm, "8.0", USE_GET_TYPE)?;
-        Ok(self.declared_type().is_some_and(|declared| declared.name() == "array"))
-    }
-
-    fn is_callable(&self, vm: &mut Vm) -> Result<bool> {
-        deprecate_method(vm, "8.0", USE_GET_TYPE)?;
-        Ok(self.declared_type().is_some_and(|declared| declared.name() == "callable"))
+    pub fn is_optional(&self) -> bool {
+        self.position >= self.owner.function.required_count as usize
     }
 
     fn is_default_value_available(&self) -> bool {
-        self.param.default.is_some()
+        self.known_default().is_some()
     }
 
     fn get_default_value(&self, vm: &mut Vm) -> Result<Value> {
@@ -189,9 +200,19 @@ impl ReflectedParameter {
     }
 
     fn get_default_value_constant_name(&self, vm: &mut Vm) -> Result<Option<Str>> {
-        self.default(vm).map(|default| default.is_constant_name.then(|| default.text[..].into()))
+        self.default(vm).map(|default| default.constant_name().map(Str::from))
     }
 
+    fn is_variadic(&self) -> bool {
+        self.param.variadic
+    }
+
+    #[firm]
+    fn is_promoted(&self) -> bool {
+        self.param.is_promoted
+    }
+
+    #[firm]
     fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
         let annotations = &self.param.annotations;
         let annotated = self.owner.function.annotated().map(|owner| Annotated { annotations, ..owner });

@@ -12,8 +12,7 @@ use super::function::ReflectedFunction;
 use super::lazy::require_instance;
 use super::types::ReflectedType;
 use super::{
-    Reflected, class_from, deprecate_method, doc_comment, exception, modifier, modifier_bits, optional_object,
-    receiver, reflector, text,
+    Reflected, class_from, doc_comment, exception, modifier, modifier_bits, optional_object, receiver, reflector, text,
 };
 
 /// Indexed by [`Hook`].
@@ -82,20 +81,30 @@ impl ReflectedProperty {
         self.get_modifiers() & bit != 0
     }
 
-    /// The property that stores the value in this object: a subclass may declare it again, and give it a slot.
+    /// The property that stores the value in this object. A subclass may declare it again, or for the first time.
     fn in_class_of(&self, object: &Object) -> Option<&'static Property> {
-        let declared = self.declared?;
-        let effective =
-            Class::of(object).property_named(&self.name).filter(|_| declared.visibility != Visibility::Private);
-        Some(effective.unwrap_or(declared))
+        let class = Class::of(object);
+        match self.declared {
+            Some(declared) if class == self.class || declared.visibility == Visibility::Private => Some(declared),
+            declared => class.properties.get(&self.name).copied().or(declared),
+        }
+    }
+
+    /// The value, if it is simply in its slot.
+    fn stored_value(&self, object: &Object) -> Option<Value> {
+        let property = self.in_class_of(object).filter(|property| self.is_default() && !property.has_hooks())?;
+        let value = &object.slots()[property.slot];
+        (!value.is_undef() && Class::of(object).handlers().properties.is_none()).then(|| value.copied())
     }
 
     /// The property, if a raw access has hooks to go round. `verb` is `get` or `set`.
     fn hooked_storage(&self, vm: &mut Vm, object: &Object, verb: &str) -> Result<Option<&'static Property>> {
-        if self.is_static() {
+        let property = self.in_class_of(object);
+        if property.is_some_and(Property::is_static) {
             return Err(exception(vm, format!("May not use {verb}RawValue on static properties")));
         }
-        match self.in_class_of(self.instance(vm, Some(object))?).filter(|property| property.has_hooks()) {
+        self.instance(vm, Some(object))?;
+        match property.filter(|property| property.has_hooks()) {
             Some(property) if property.is_virtual() => {
                 let (access, class) = (if verb == "get" { "read from" } else { "write to" }, Class::of(object));
                 Err(vm.error(format!("Must not {access} virtual property {}::${}", class.display_name(), self.name)))
@@ -106,17 +115,16 @@ impl ReflectedProperty {
 
     fn skip_initialization(&self, vm: &mut Vm, object: &Object, value: Option<&Value>) -> Result<()> {
         require_instance(vm, object, self.class)?;
-        let kind = match self.in_class_of(object) {
+        let property = self.in_class_of(object);
+        let kind = match property {
             None => "dynamic",
             Some(property) if property.is_static() => "static",
             Some(property) if property.is_virtual() => "virtual",
             Some(property) => return vm.skip_lazy_initialization(object, property, value.cloned()),
         };
         let method = vm.frames().next().expect("a built-in is running").function.name;
-        Err(exception(
-            vm,
-            format!("Can not use {method} on {kind} property {}::${}", self.class.display_name(), self.name),
-        ))
+        let class = property.map_or(self.class, |property| property.class).display_name();
+        Err(exception(vm, format!("Can not use {method} on {kind} property {class}::${}", self.name)))
     }
 
     /// Checks the first argument.
@@ -147,12 +155,9 @@ impl ReflectedProperty {
         self.name.clone()
     }
 
+    #[firm]
     fn get_mangled_name(&self) -> Str {
-        match self.declared.map(|property| property.visibility) {
-            Some(Visibility::Private) => Str::concat(&[b"\0", &self.class.name, b"\0", &self.name]),
-            Some(Visibility::Protected) => Str::concat(&[b"\0*\0", &self.name]),
-            _ => self.name.clone(),
-        }
+        self.declared.map_or_else(|| self.name.clone(), |property| property.key_in_array.to_str())
     }
 
     fn get_value(&self, vm: &mut Vm, object: Option<&Object>) -> Result<Value> {
@@ -163,6 +168,9 @@ impl ReflectedProperty {
             });
         }
         let object = self.instance(vm, object)?;
+        if let Some(value) = self.stored_value(object) {
+            return Ok(value);
+        }
         vm.within_class(self.class, |vm| vm.get_property(object, &self.name))
     }
 
@@ -190,13 +198,45 @@ impl ReflectedProperty {
         vm.assign_static(property, value.clone())
     }
 
+    #[firm]
+    fn get_raw_value(&self, vm: &mut Vm, object: &Object) -> Result<Value> {
+        match self.hooked_storage(vm, object, "get")? {
+            Some(property) => vm.get_raw_property(object, property),
+            None => self.get_value(vm, Some(object)),
+        }
+    }
+
+    #[firm]
+    fn set_raw_value(&self, vm: &mut Vm, object: &Object, value: &Value) -> Result<()> {
+        match self.hooked_storage(vm, object, "set")? {
+            Some(property) => vm.set_raw_property(object, property, value.clone()),
+            None => self.set_value(vm, &object.into(), value),
+        }
+    }
+
+    #[firm]
+    fn set_raw_value_without_lazy_initialization(&self, vm: &mut Vm, object: &Object, value: &Value) -> Result<()> {
+        self.skip_initialization(vm, object, Some(value))
+    }
+
+    #[firm]
+    fn skip_lazy_initialization(&self, vm: &mut Vm, object: &Object) -> Result<()> {
+        self.skip_initialization(vm, object, None)
+    }
+
+    #[firm]
+    fn is_lazy(&self, vm: &mut Vm, object: &Object) -> Result<bool> {
+        require_instance(vm, object, self.class)?;
+        Ok(self.in_class_of(object).is_some_and(|property| lazy::is_lazy_property(object, property)))
+    }
+
     fn is_initialized(&self, vm: &mut Vm, object: Option<&Object>) -> Result<bool> {
         if let Some(property) = self.as_static() {
             return Ok(vm.static_value_of(property)?.is_some());
         }
         let object = self.instance(vm, object)?;
-        let property = self.in_class_of(object);
-        if property.is_some_and(|property| property.hooks[Hook::Get as usize].is_some()) {
+        let property = self.in_class_of(object).filter(|property| !property.is_static());
+        if property.is_some_and(Property::is_virtual) {
             return Ok(true);
         }
         let is_lazy = property.is_none_or(|property| object.slots()[property.slot].is_undef());
@@ -207,31 +247,59 @@ impl ReflectedProperty {
         })
     }
 
-    fn get_raw_value(&self, vm: &mut Vm, object: &Object) -> Result<Value> {
-        match self.hooked_storage(vm, object, "get")? {
-            Some(property) => vm.get_raw_property(object, property),
-            None => self.get_value(vm, Some(object)),
-        }
+    fn is_public(&self) -> bool {
+        self.has_modifier(modifier::PUBLIC)
     }
 
-    fn set_raw_value(&self, vm: &mut Vm, object: &Object, value: &Value) -> Result<()> {
-        match self.hooked_storage(vm, object, "set")? {
-            Some(property) => vm.set_raw_property(object, property, value.clone()),
-            None => self.set_value(vm, &object.into(), value),
-        }
+    fn is_private(&self) -> bool {
+        self.has_modifier(modifier::PRIVATE)
     }
 
-    fn set_raw_value_without_lazy_initialization(&self, vm: &mut Vm, object: &Object, value: &Value) -> Result<()> {
-        self.skip_initialization(vm, object, Some(value))
+    fn is_protected(&self) -> bool {
+        self.has_modifier(modifier::PROTECTED)
     }
 
-    fn skip_lazy_initialization(&self, vm: &mut Vm, object: &Object) -> Result<()> {
-        self.skip_initialization(vm, object, None)
+    #[firm]
+    fn is_private_set(&self) -> bool {
+        self.has_modifier(modifier::PRIVATE_SET)
     }
 
-    fn is_lazy(&self, vm: &mut Vm, object: &Object) -> Result<bool> {
-        require_instance(vm, object, self.class)?;
-        Ok(self.in_class_of(object).is_some_and(|property| lazy::is_lazy_property(object, property)))
+    #[firm]
+    fn is_protected_set(&self) -> bool {
+        self.has_modifier(modifier::PROTECTED_SET)
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.has_modifier(modifier::STATIC)
+    }
+
+    #[firm]
+    fn is_read_only(&self) -> bool {
+        self.has_modifier(modifier::READONLY)
+    }
+
+    fn is_default(&self) -> bool {
+        self.declared.is_some()
+    }
+
+    #[firm]
+    fn is_dynamic(&self) -> bool {
+        self.declared.is_none()
+    }
+
+    #[firm]
+    fn is_abstract(&self) -> bool {
+        self.has_modifier(modifier::ABSTRACT)
+    }
+
+    #[firm]
+    fn is_virtual(&self) -> bool {
+        self.has_modifier(modifier::VIRTUAL)
+    }
+
+    #[firm]
+    fn is_promoted(&self) -> bool {
+        self.declared.is_some_and(|property| property.modifiers.contains(Modifiers::PROMOTED))
     }
 
     pub fn get_modifiers(&self) -> i64 {
@@ -244,58 +312,6 @@ impl ReflectedProperty {
         modifier_bits(property.visibility, property.modifiers) | setter
     }
 
-    fn is_public(&self) -> bool {
-        self.has_modifier(modifier::PUBLIC)
-    }
-
-    fn is_protected(&self) -> bool {
-        self.has_modifier(modifier::PROTECTED)
-    }
-
-    fn is_private(&self) -> bool {
-        self.has_modifier(modifier::PRIVATE)
-    }
-
-    fn is_protected_set(&self) -> bool {
-        self.has_modifier(modifier::PROTECTED_SET)
-    }
-
-    fn is_private_set(&self) -> bool {
-        self.has_modifier(modifier::PRIVATE_SET)
-    }
-
-    pub fn is_static(&self) -> bool {
-        self.has_modifier(modifier::STATIC)
-    }
-
-    fn is_read_only(&self) -> bool {
-        self.has_modifier(modifier::READONLY)
-    }
-
-    fn is_abstract(&self) -> bool {
-        self.has_modifier(modifier::ABSTRACT)
-    }
-
-    fn is_final(&self) -> bool {
-        self.has_modifier(modifier::FINAL)
-    }
-
-    fn is_virtual(&self) -> bool {
-        self.has_modifier(modifier::VIRTUAL)
-    }
-
-    fn is_default(&self) -> bool {
-        self.declared.is_some()
-    }
-
-    fn is_dynamic(&self) -> bool {
-        self.declared.is_none()
-    }
-
-    fn is_promoted(&self) -> bool {
-        self.declared.is_some_and(|property| property.modifiers.contains(Modifiers::PROMOTED))
-    }
-
     #[returns("ReflectionClass")]
     fn get_declaring_class(&self, vm: &mut Vm) -> Result<Object> {
         ReflectedClass::of(self.class).into_object(vm)
@@ -305,17 +321,8 @@ impl ReflectedProperty {
         doc_comment(self.declared.and_then(Property::annotated))
     }
 
-    fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
-        attribute::list(vm, self.declared.and_then(Property::annotated), Target::Property, name, flags)
-    }
-
-    fn set_accessible(&self, vm: &mut Vm, _accessible: bool) -> Result<()> {
-        deprecate_method(vm, "8.5", "as it has no effect since PHP 8.1")
-    }
-
-    fn has_type(&self) -> bool {
-        self.declared_type().is_some()
-    }
+    #[deprecation("8.5", "as it has no effect since PHP 8.1")]
+    fn set_accessible(&self, _accessible: bool) {}
 
     #[returns("?ReflectionType")]
     fn get_type(&self, vm: &mut Vm) -> Result<Option<Object>> {
@@ -323,6 +330,7 @@ impl ReflectedProperty {
     }
 
     #[returns("?ReflectionType")]
+    #[firm]
     fn get_settable_type(&self, vm: &mut Vm) -> Result<Option<Object>> {
         let settable = match self.declared.and_then(|property| property.hooks[Hook::Set as usize]) {
             Some(setter) => setter.signature.params[0].ty.as_ref().and_then(ReflectedType::of),
@@ -332,6 +340,11 @@ impl ReflectedProperty {
         optional_object(vm, settable)
     }
 
+    fn has_type(&self) -> bool {
+        self.declared_type().is_some()
+    }
+
+    #[firm]
     fn has_default_value(&self) -> bool {
         self.declared.is_some_and(Property::has_default)
     }
@@ -347,10 +360,17 @@ impl ReflectedProperty {
         }
     }
 
+    #[firm]
+    fn get_attributes(&self, vm: &mut Vm, name: Option<&Str>, #[default(0_i64)] flags: i64) -> Result<Array> {
+        attribute::list(vm, self.declared.and_then(Property::annotated), Target::Property, name, flags)
+    }
+
+    #[firm]
     fn has_hooks(&self) -> bool {
         self.hooks().next().is_some()
     }
 
+    #[firm]
     fn get_hooks(&self, vm: &mut Vm) -> Result<Array> {
         let mut hooks = Array::new();
         for (name, hook) in self.hooks() {
@@ -359,13 +379,20 @@ impl ReflectedProperty {
         Ok(hooks)
     }
 
+    #[firm]
     fn has_hook(&self, #[php("PropertyHookType")] r#type: &Object) -> bool {
         self.hook(r#type).is_some()
     }
 
     #[returns("?ReflectionMethod")]
+    #[firm]
     fn get_hook(&self, vm: &mut Vm, #[php("PropertyHookType")] r#type: &Object) -> Result<Option<Object>> {
         optional_object(vm, self.hook(r#type).map(|hook| ReflectedFunction::of(hook, None)))
+    }
+
+    #[firm]
+    fn is_final(&self) -> bool {
+        self.has_modifier(modifier::FINAL)
     }
 }
 

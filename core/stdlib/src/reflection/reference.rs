@@ -52,13 +52,19 @@ impl ReflectedReference {
         let words = (0_u8..).flat_map(|word| key.hash_one((self.0.payload(), word)).to_le_bytes());
         words.take(ID_BYTES).collect::<Vec<u8>>().into()
     }
+
+    #[php("private __clone")]
+    fn refuse_clone(vm: &mut Vm, _this: &Object) -> Result<()> {
+        Err(exception(vm, "Cannot clone object using __clone()"))
+    }
+
+    #[php("private __construct")]
+    fn refuse_construction(vm: &mut Vm, _this: &Object) -> Result<()> {
+        Err(exception(vm, "Use ReflectionReference::fromArrayElement() instead"))
+    }
 }
 
 pub(super) static LIBRARY: Library = Library {
-    classes: &[reflector(
-        "ReflectionReference",
-        "final class ReflectionReference { private function __construct() {} private function __clone(): void {} }",
-        ReflectedReference::METHODS,
-    )],
+    classes: &[reflector("ReflectionReference", "final class ReflectionReference {}", ReflectedReference::METHODS)],
     ..Library::EMPTY
 };

@@ -1,6 +1,6 @@
 //! What `__toString` gives for each kind of reflection object.
 
-use jitlab_bytecode::{Expression, Initializer};
+use jitlab_bytecode::{Expression, Initializer, Literal};
 use jitlab_runtime::number;
 use jitlab_vm::class::introspection::Annotated;
 use jitlab_vm::request::settings::{Access, Setting};
@@ -12,9 +12,9 @@ use super::class_constant::ReflectedConstant;
 use super::constant::ReflectedGlobalConstant;
 use super::extension::ReflectedExtension;
 use super::function::{ReflectedFunction, Role};
-use super::modifier;
 use super::parameter::ReflectedParameter;
 use super::property::ReflectedProperty;
+use super::{modifier, written_comment};
 use crate::extensions::Member;
 use crate::process::VERSION;
 use crate::process::settings::starting_value;
@@ -75,7 +75,7 @@ impl Writer<'_> {
     }
 
     fn doc_comment(&mut self, annotated: Option<Annotated>) {
-        if let Some(comment) = annotated.and_then(|annotated| annotated.annotations.doc_comment.as_ref()) {
+        if let Some(comment) = written_comment(annotated) {
             self.start(comment);
             self.put("\n");
         }
@@ -149,7 +149,9 @@ impl Writer<'_> {
         self.section("Static methods", &static_methods, "\n", Self::function)?;
         self.section("Properties", &properties, "", Self::property)?;
         if reflected.subject().is_some() {
-            self.section("Dynamic properties", &reflected.dynamic_properties(), "", Self::property)?;
+            let mut dynamic = reflected.dynamic_properties();
+            dynamic.retain(|property| !class.properties.contains_key(&property.name));
+            self.section("Dynamic properties", &dynamic, "", Self::property)?;
         }
         self.section("Methods", &methods, "\n", Self::function)?;
         self.start("}\n");
@@ -281,7 +283,12 @@ impl Writer<'_> {
             self.put(format!("{} ", ty.0));
         }
         self.put(format!("${}", property.name));
-        if let Some(default) = self.vm.declared_default(property)? {
+        // PHP shows an expression until it has worked it out, which for a static property's default is never.
+        let is_evaluated = !property.is_static() && self.vm.is_class_initialized(property.class);
+        if let Some(decl) = property.declaration().filter(|decl| !decl.default_text.is_empty() && !is_evaluated) {
+            self.put(" = ");
+            self.put(&decl.default_text);
+        } else if let Some(default) = self.vm.declared_default(property)? {
             self.put(" = ");
             self.value(&default);
         }
@@ -378,7 +385,7 @@ impl Writer<'_> {
         self.put(&param.name);
         if reflected.is_optional() && !param.variadic {
             self.put(" = ");
-            match &param.default {
+            match reflected.known_default() {
                 Some(default) if reflected.owner.function.file().is_some() => self.expression(default)?,
                 Some(default) => self.builtin_default(default)?,
                 None => self.put("<default>"),
@@ -409,13 +416,7 @@ impl Writer<'_> {
 
     fn expression(&mut self, expression: &Expression) -> Result<()> {
         if !expression.text.is_empty() || matches!(expression.value, Initializer::Code(_)) {
-            let text = &expression.text;
-            let names_class = expression.is_constant_name
-                && text.contains(&b':')
-                && !text.starts_with(b"self:")
-                && !text.starts_with(b"parent:");
-            self.put(if names_class { "\\" } else { "" });
-            self.put(text);
+            self.put(&expression.text);
             return Ok(());
         }
         let value = self.vm.evaluate_in(None, &expression.value)?;
@@ -425,8 +426,8 @@ impl Writer<'_> {
 
     /// PHP shows these as its own declarations spell them.
     fn builtin_default(&mut self, default: &Expression) -> Result<()> {
-        use jitlab_bytecode::Literal;
         match &default.value {
+            _ if let Some(name) = default.constant_name() => self.put(name),
             Initializer::Literal(Literal::Null) => self.put("null"),
             Initializer::Literal(Literal::Str(text)) => self.quoted("\"", text),
             _ => self.expression(default)?,
@@ -445,7 +446,7 @@ impl Writer<'_> {
             Kind::Str(text) => self.quoted("'", text),
             Kind::Array(array) => self.array(array),
             Kind::Object(object) => match (Class::of(object), object.slots().first().and_then(Value::as_str)) {
-                (class, Some(case)) if class.kind == ClassKind::Enum => self.put(format!("\\{}::{case}", class.name)),
+                (class, Some(case)) if class.kind == ClassKind::Enum => self.put(format!("{}::{case}", class.name)),
                 (class, _) => self.put(format!("object({})", class.display_name())),
             },
             Kind::Resource(resource) => self.put(format!("Resource id #{}", resource.id())),
@@ -471,6 +472,7 @@ impl Writer<'_> {
         for &byte in text {
             match byte {
                 b'\\' | b'\n' | b'\r' | b'\t' => self.put(byte.escape_ascii().to_string()),
+                b'"' if quote == "\"" => self.put("\\\""),
                 0x0b => self.put("\\v"),
                 0x0c => self.put("\\f"),
                 0x1b => self.put("\\e"),

@@ -67,13 +67,13 @@ impl ReflectedType {
 
 #[methods(METHODS)]
 impl ReflectedType {
+    pub fn allows_null(&self) -> bool {
+        self.0.starts_with('?') || self.0.split('|').any(|member| matches!(member, "null" | "mixed"))
+    }
+
     #[php("__toString")]
     fn describe(&self) -> Str {
         Str::from_formatted(self.shown())
-    }
-
-    fn allows_null(&self) -> bool {
-        self.0.starts_with('?') || self.0.split('|').any(|member| matches!(member, "null" | "mixed"))
     }
 }
 
@@ -90,6 +90,7 @@ impl ReflectedType {
 
 #[methods(COMPOUND_METHODS)]
 impl ReflectedType {
+    #[firm]
     fn get_types(&self, vm: &mut Vm) -> Result<Array> {
         let members = self.0.split(self.separator().unwrap_or('|'));
         list_of(vm, members.map(|member| Self(member.trim_matches(['(', ')']))))

@@ -1,10 +1,10 @@
 //! The `Closure` class. A closure's state is in hidden slots, where generated code and the collector can reach it.
 
 use jitlab_bytecode::{FunctionFlags, Instr, Opcode, Operand};
-use jitlab_runtime::{Array, Object, Str, Value};
+use jitlab_runtime::{Array, Object, Value};
 
 use crate::builtin::{BuiltinClass, Library};
-use crate::code::function::{Body, plain_value};
+use crate::code::function::Body;
 use crate::{Callable, Class, Function, Result, Vm, builtin, builtins};
 
 /// In the order in which PHP releases them.
@@ -117,15 +117,9 @@ fn uses_this(function: &Function) -> bool {
 }
 
 impl Vm {
-    /// The captured and static variables of a closure, by name, as `var_dump` and Reflection show them.
+    /// The captured and static variables of a closure, by name, as `var_dump` shows them.
     pub fn closure_variables(&self, closure: &Object) -> Array {
-        let callable = callable(closure);
-        let mut variables = callable.captured_variables();
-        for (number, (name, first)) in (0..).zip(callable.function.bytecode().iter().flat_map(|code| &code.statics)) {
-            let value = self.static_variable(&callable, number).or_else(|| first.as_ref().map(plain_value));
-            variables.insert(&Str::from(&name[..]), value);
-        }
-        variables
+        self.static_variables(&callable(closure))
     }
 
     /// A static variable that has a value. It is a reference only if a frame shares it.
@@ -150,10 +144,13 @@ pub(crate) fn copy_variables(original: &Object, copy: &Object) {
 }
 
 #[builtin("static bind")]
+#[returns("?Closure")]
 fn bind(
     vm: &mut Vm,
     #[php("Closure")] closure: &Object,
-    #[named("newThis")] new_this: Option<&Object>,
+    #[named("newThis")]
+    #[required]
+    new_this: Option<&Object>,
     #[php("object|string|null")]
     #[default("static")]
     #[named("newScope")]
@@ -172,10 +169,13 @@ fn bind(
 }
 
 #[builtin("bindTo")]
+#[returns("?Closure")]
 fn bind_to(
     vm: &mut Vm,
     this: &Object,
-    #[named("newThis")] new_this: Option<&Object>,
+    #[named("newThis")]
+    #[required]
+    new_this: Option<&Object>,
     #[php("object|string|null")]
     #[default("static")]
     #[named("newScope")]
@@ -193,7 +193,8 @@ fn call(vm: &mut Vm, this: &Object, #[named("newThis")] new_this: &Object, args:
 }
 
 #[builtin("static fromCallable")]
-fn from_callable(vm: &mut Vm, callback: &Value) -> Result<Object> {
+#[returns("Closure")]
+fn from_callable(vm: &mut Vm, #[shown("callable")] callback: &Value) -> Result<Object> {
     match vm.resolve_callable(callback)? {
         Ok(callable) => Ok(vm.make_closure(callable)),
         Err(reason) => Err(vm.type_error(format!("Failed to create closure from callable: {reason}"))),
@@ -201,6 +202,7 @@ fn from_callable(vm: &mut Vm, callback: &Value) -> Result<Object> {
 }
 
 #[builtin("static getCurrent")]
+#[returns("Closure")]
 fn get_current(vm: &mut Vm) -> Result<Object> {
     let caller = vm.frames().nth(1).filter(|frame| frame.function.flags.contains(FunctionFlags::CLOSURE));
     let closure = caller.and_then(|frame| frame.closure().cloned());
@@ -210,7 +212,7 @@ fn get_current(vm: &mut Vm) -> Result<Object> {
 pub(crate) static LIBRARY: Library = Library {
     classes: &[BuiltinClass {
         name: "Closure",
-        source: "final class Closure {}",
+        source: "final class Closure { private function __construct() {} }",
         methods: builtins![bind, bind_to, call, from_callable, get_current],
         hidden_slots: 4,
         handlers: None,

@@ -19,7 +19,10 @@
 //! | `bool`, `i64`, `f64`, `Number` | `bool`, `int`, `float`, `int\|float` |
 //! | `&Str`, `&Array`, `&Object`, `Callable`, `&Value` | `string`, `array`, `object`, `callable`, `mixed` |
 //! | `Option<T>` | `?T = null` |
+//! | `#[required] x: Option<T>` | `?T $x` |
 //! | `#[default(1_i64)] x: T` | `T $x = 1`, from anything that converts to a `Value` |
+//! | `#[default(1_i64)] #[spelled("E_ERROR")] x: T` | `T $x = E_ERROR` |
+//! | `#[shown("array")] x: &Value` | `array $x` to Reflection, where the function checks it itself; `""` is no type |
 //! | `#[php("array\|string")] x: &Value` | checked and coerced against that type, which may name classes |
 //! | `&Ref`, `Option<&Ref>` | `&$x` |
 //! | `#[php("&mixed")] x: &Ref` | `mixed &$x` |
@@ -31,7 +34,8 @@
 //! `#[builtin("name")]` gives another PHP name. A result is any [`Returned`], and `#[returns("?Closure")]` after
 //! `#[builtin]` gives the type that PHP declares where the Rust type says less. `#[returns("")]` declares none.
 //! `#[firm]` says that a method's result type is not tentative, and `#[deprecation("8.5", "use g() instead")]` makes each
-//! call raise PHP's deprecation.
+//! call raise PHP's deprecation. In a class's PHP source, the doc comment `/** firm */` on a method or on the whole class
+//! does the work of `#[firm]`.
 //!
 //! The signature also gives the built-in's [`Effects`]. One that takes `vm` may warn, throw and run PHP, so it gets a
 //! frame. One that only rejects arguments should return [`OrBadArgument`] instead, which is cheaper to call.
@@ -143,6 +147,12 @@ pub struct BuiltinParam {
     /// Gives an undefined value for a parameter that is optional and has no default.
     default: Option<fn() -> Value>,
     variadic: bool,
+    /// Even though it is nullable.
+    is_required: bool,
+    /// The type that PHP declares, where the function checks the argument itself.
+    pub shown_type: Option<&'static str>,
+    /// The default as PHP's declaration writes it, or empty.
+    spelling: &'static str,
 }
 
 impl BuiltinParam {
@@ -155,15 +165,36 @@ impl BuiltinParam {
             Some(declared) => declared,
             None => T::DECLARED,
         };
-        Self { name, declared, nullable: T::NULLABLE, default, variadic: false }
+        Self {
+            name,
+            declared,
+            nullable: T::NULLABLE,
+            default,
+            variadic: false,
+            is_required: false,
+            shown_type: None,
+            spelling: "",
+        }
     }
 
     pub const fn variadic(name: &'static str, declared: Option<&'static str>) -> Self {
-        let declared = match declared {
-            Some(declared) => declared,
-            None => "mixed",
-        };
-        Self { name, declared, nullable: false, default: None, variadic: true }
+        Self { variadic: true, ..Self::of::<&Value>(name, declared, None) }
+    }
+
+    pub const fn required(self) -> Self {
+        Self { is_required: true, ..self }
+    }
+
+    pub const fn shown(self, text: &'static str) -> Self {
+        Self { shown_type: Some(text), ..self }
+    }
+
+    pub const fn spelled(self, spelling: &'static str) -> Self {
+        Self { spelling, ..self }
+    }
+
+    fn defaults_to_null(&self) -> bool {
+        self.nullable && !self.is_required
     }
 
     fn type_decl(&self) -> Option<TypeDecl> {
@@ -179,7 +210,7 @@ impl BuiltinParam {
     }
 
     fn default_expression(&self) -> Option<Expression> {
-        let value = self.default.map(|default| default()).or(self.nullable.then_some(Value::NULL))?;
+        let value = self.default.map(|default| default()).or(self.defaults_to_null().then_some(Value::NULL))?;
         let literal = match value.kind() {
             _ if value.is_undef() => return None,
             Kind::Null => Literal::Null,
@@ -190,7 +221,12 @@ impl BuiltinParam {
             Kind::Array(array) if array.is_empty() => Literal::Array([].into()),
             _ => return None,
         };
-        Some(Expression { value: Initializer::Literal(literal), text: [].into(), is_constant_name: false })
+        let is_constant_name = self.spelling.starts_with(char::is_uppercase) && !self.spelling.contains(' ');
+        Some(Expression {
+            value: Initializer::Literal(literal),
+            text: self.spelling.as_bytes().into(),
+            is_constant_name,
+        })
     }
 }
 
@@ -259,7 +295,7 @@ impl Builtin {
             ty: param.type_decl(),
             by_ref: param.declared.starts_with('&'),
             variadic: param.variadic,
-            optional: param.variadic || param.nullable || param.default.is_some(),
+            optional: param.variadic || param.defaults_to_null() || param.default.is_some(),
             default: param.default_expression(),
             ..Param::default()
         });

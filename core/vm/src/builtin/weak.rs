@@ -26,6 +26,7 @@ fn refuse_reference(vm: &mut Vm) -> Result<()> {
 }
 
 #[builtin("static create")]
+#[returns("WeakReference")]
 fn create(vm: &mut Vm, object: &Object) -> Result<Object> {
     let known = vm.state::<References>().0.get(&object.id()).and_then(WeakObject::upgrade);
     if let Some(reference) = known.filter(|reference| get(reference).is_some()) {
@@ -140,6 +141,7 @@ fn walk<R>(iterator: &Object, work: impl FnOnce(WeakMap, &mut Cursor) -> Option<
 }
 
 #[builtin("getIterator")]
+#[returns("Iterator")]
 fn get_iterator(vm: &mut Vm, this: &Object) -> Result<Object> {
     let class = vm.builtin_class("WeakMapIterator");
     let iterator = vm.instantiate(class)?;

@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 use jitlab_bytecode::Access;
 use jitlab_runtime::{Array, Object, Str, Value};
 
+use super::Property;
 use crate::{Class, ObjectIterator, Result, Vm};
 
 type OnElement<T> = fn(&mut Vm, &Object, &Value) -> Result<T>;
@@ -18,6 +19,7 @@ type OnPair<T> = fn(&mut Vm, &Object, &Object) -> Result<T>;
 type OnObject<T> = fn(&mut Vm, &Object) -> Result<T>;
 type ToArray = fn(&mut Vm, &Object, Purpose) -> Option<Array>;
 type Step<T> = fn(&mut Vm, &ObjectIterator) -> Result<T>;
+type OnProperty = fn(&mut Vm, &Object, &Property) -> Result<()>;
 pub type Setter = fn(&mut Vm, &Object, &Value) -> Result<()>;
 
 /// The key of `$object[]` is undefined.
@@ -42,6 +44,8 @@ pub struct Handlers {
 
     /// For properties that the class declares. These become virtual.
     pub accessors: &'static [Accessor],
+    /// Runs before an assignment to a stored property that the class declares, and may throw. Reads stay cached.
+    pub before_assign: Option<OnProperty>,
     /// For properties that it does not declare.
     pub properties: Option<&'static dyn PropertyHandlers>,
     /// What stands in for the stored properties, with the keys of `(array)`. Nothing means the stored ones.
@@ -62,6 +66,8 @@ pub struct Handlers {
     /// Gets the original and its copy, before `__clone` runs.
     pub finish_clone: Option<OnPair<()>>,
     pub is_cloneable: bool,
+    /// If not, no method of a subclass can make it so.
+    pub is_serializable: bool,
 }
 
 /// The steps of a loop over [`ObjectIterator::object`]. A position of the loop's own goes in [`ObjectIterator::state`].
@@ -149,6 +155,7 @@ impl Handlers {
         count: None,
         iteration: None,
         accessors: &[],
+        before_assign: None,
         properties: None,
         to_array: None,
         compare: None,
@@ -158,6 +165,7 @@ impl Handlers {
         delegate: None,
         finish_clone: None,
         is_cloneable: true,
+        is_serializable: true,
     };
 
     /// Those that still apply to a class with these methods.
@@ -200,6 +208,12 @@ impl Class {
     fn root_implements(&self, name: &[u8]) -> bool {
         let root = self.lineage.first().map_or(self, |root| root);
         root.interfaces.iter().any(|interface| interface.name[..] == *name)
+    }
+}
+
+impl Property {
+    pub(crate) fn before_assign(&self) -> Option<OnProperty> {
+        self.class.handlers?.before_assign.filter(|_| self.root.is_builtin)
     }
 }
 

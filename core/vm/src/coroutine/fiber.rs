@@ -339,6 +339,7 @@ fn suspend(vm: &mut Vm, value: Option<&Value>) -> Result<Value> {
 }
 
 #[builtin("static getCurrent")]
+#[returns("?Fiber")]
 fn get_current(vm: &mut Vm) -> Option<Object> {
     vm.state::<Fibers>().running.last().cloned()
 }

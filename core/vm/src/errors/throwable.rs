@@ -122,7 +122,7 @@ pub(crate) fn chain_previous(later: &Object, earlier: Object) {
     }
 }
 
-#[builtin("getTraceAsString")]
+#[builtin("final getTraceAsString")]
 fn trace_as_string(vm: &mut Vm, this: &Object) -> Str {
     let trace = this.slots()[TRACE].copied().into_array().unwrap_or_default();
     let mut text = vm.format_backtrace(&trace);
@@ -164,10 +164,15 @@ macro_rules! root_class {
                 protected int $line = 0;
                 private array $trace = [];
                 private ?Throwable $previous = null;
+                private function __clone(): void {}
                 public function __construct(string $message = "", int $code = 0, ?Throwable $previous = null) {
                     if ($message !== "") $this->message = $message;
                     if ($code !== 0) $this->code = $code;
                     $this->previous = $previous;
+                }
+                public function __wakeup(): void {
+                    if (isset($this->message) && !is_string($this->message)) unset($this->message);
+                    if (isset($this->code) && !is_int($this->code)) unset($this->code);
                 }
                 final public function getMessage(): string { return (string) $this->message; }
                 final public function getCode() { return $this->code; }
@@ -192,14 +197,25 @@ macro_rules! subclass {
 
 pub(crate) static LIBRARY: Library = Library {
     classes: &[
-        BuiltinClass::new("Throwable", "interface Throwable extends Stringable {}"),
+        BuiltinClass::new(
+            "Throwable",
+            "/** firm */ interface Throwable extends Stringable {
+                function getMessage(): string;
+                function getCode();
+                function getFile(): string;
+                function getLine(): int;
+                function getTrace(): array;
+                function getPrevious(): ?Throwable;
+                function getTraceAsString(): string;
+            }",
+        ),
         root_class!("Exception"),
         root_class!("Error"),
         BuiltinClass::new(
             "ErrorException",
             r#"class ErrorException extends Exception {
                 protected int $severity = 1;
-                public function __construct(string $message = "", int $code = 0, int $severity = 1,
+                public function __construct(string $message = "", int $code = 0, int $severity = E_ERROR,
                         ?string $filename = null, ?int $line = null, ?Throwable $previous = null) {
                     parent::__construct($message, $code, $previous);
                     $this->severity = $severity;

@@ -3,13 +3,12 @@
 mod frames;
 mod stand_in;
 
-use indexmap::IndexSet;
 use jitlab_bytecode::{
     Annotations, Attribute, ClassDecl, Expression, FunctionFlags, Initializer, Literal, Modifiers, Opcode,
     PropertyDecl, TypeDecl, Visibility,
 };
 use jitlab_runtime::{Array, Object, Str, Value};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::{Class, Constant, Property};
 use crate::builtin::{Deprecation, closure};
@@ -69,28 +68,16 @@ impl Class {
 
     /// Leaves out the private properties of ancestors.
     pub fn property_named(&self, name: &[u8]) -> Option<&'static Property> {
-        self.properties
-            .get(name)
-            .copied()
-            .filter(|found| found.visibility != Visibility::Private || found.class == self && !found.is_internal())
+        self.properties.get(name).copied().filter(|property| self.reflects(property))
     }
 
-    /// In the order that PHP lists them: the class's own, those of its traits, and then the inherited ones.
-    pub fn listed_properties(&self) -> impl Iterator<Item = &'static Property> {
-        self.lineage.iter().rev().chain(&self.interfaces).flat_map(|&ancestor| {
-            let written = ancestor.declaration().properties.iter().map(|decl| &decl.name[..]);
-            let names: IndexSet<_, FxBuildHasher> =
-                written.chain(ancestor.properties.keys().map(|name| &name[..])).collect();
-            names
-                .into_iter()
-                .filter_map(|name| self.properties.get(name).copied())
-                .filter(move |it| it.class == ancestor)
-        })
-    }
-
-    /// As [`Self::listed_properties`], without the private properties of ancestors.
+    /// Its own, those of its traits, and then the inherited ones. Leaves out the private properties of ancestors.
     pub fn reflected_properties(&self) -> impl Iterator<Item = &'static Property> {
-        self.listed_properties().filter(|property| self.property_named(&property.name).is_some())
+        self.properties.values().copied().filter(|property| self.reflects(property))
+    }
+
+    fn reflects(&self, property: &Property) -> bool {
+        property.visibility != Visibility::Private || property.class == self && !property.is_internal()
     }
 }
 
@@ -122,9 +109,10 @@ impl Constant {
 }
 
 impl Function {
-    /// Only a function in PHP has them.
+    /// Only a function in PHP has them. One that stands for a missing method has those of `__call`.
     pub fn annotated(&self) -> Option<Annotated> {
-        Some(Annotated::new(&self.bytecode()?.annotations, self.unit()?, self.scope))
+        let declaring = self.declaring();
+        Some(Annotated::new(&declaring.bytecode()?.annotations, declaring.unit()?, self.scope))
     }
 }
 
@@ -192,6 +180,11 @@ impl Vm {
         }
     }
 
+    /// Whether this request has worked out the class's constants and defaults.
+    pub fn is_class_initialized(&self, class: &Class) -> bool {
+        self.is_filled(class.members)
+    }
+
     /// As it was declared, whatever a static property holds now.
     pub fn declared_default(&mut self, property: &Property) -> Result<Option<Value>> {
         match property.default_initializer() {
@@ -216,14 +209,10 @@ impl Vm {
     }
 
     /// By name, with a closure's captures first. One that has not been reached yet shows its literal first value.
-    pub fn static_variables(&mut self, callable: &Callable) -> Array {
-        let function = callable.function;
+    pub fn static_variables(&self, callable: &Callable) -> Array {
         let mut variables = callable.captured_variables();
-        for (number, (name, first_value)) in function.bytecode().iter().flat_map(|code| &code.statics).enumerate() {
-            let value = match self.static_variable(callable, number as u32) {
-                Some(value) => value.into_dereferenced(),
-                None => plain_value(first_value.as_ref().unwrap_or(&Literal::Null)),
-            };
+        for (number, (name, first)) in (0..).zip(callable.function.bytecode().iter().flat_map(|code| &code.statics)) {
+            let value = self.static_variable(callable, number).or_else(|| first.as_ref().map(plain_value));
             variables.insert(&Str::from(&name[..]), value);
         }
         variables

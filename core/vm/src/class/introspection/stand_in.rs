@@ -27,13 +27,20 @@ struct StandIns {
 impl Vm {
     /// Does `work` for the running built-in, with the rights of code in `scope`.
     pub fn within_class<R>(&mut self, scope: &'static Class, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        let running = self.frames().next().expect("a built-in is running").function;
-        let known = self.engine.cached::<StandIns>().by_scope.get(&scope.address()).copied();
-        // This is the one kind of body that is neither a built-in nor has a place in a file.
-        let function =
-            known.unwrap_or_else(|| self.stand_in_function(Body::Magic(running), Some(scope), FunctionFlags::empty()));
-        self.engine.cached::<StandIns>().by_scope.insert(scope.address(), function);
+        let function = self.empty_method(scope);
         self.within_frame_of(function, work)
+    }
+
+    /// A method without a name, parameters or code, for the running built-in. It must not be called.
+    pub fn empty_method(&mut self, scope: &'static Class) -> &'static Function {
+        if let Some(&known) = self.engine.cached::<StandIns>().by_scope.get(&scope.address()) {
+            return known;
+        }
+        let running = self.frames().next().expect("a built-in is running").function;
+        // This is the one kind of body that is neither a built-in nor has a place in a file.
+        let function = self.stand_in_function(Body::Magic(running), Some(scope), FunctionFlags::empty());
+        self.engine.cached::<StandIns>().by_scope.insert(scope.address(), function);
+        function
     }
 
     /// Does `work` as code outside any class would, on that line of the context's file.

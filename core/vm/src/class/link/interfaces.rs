@@ -35,10 +35,10 @@ pub(crate) static LIBRARY: Library = Library {
             "Serializable",
             "interface Serializable { function serialize(); function unserialize(string $data); }",
         ),
-        BuiltinClass::new("UnitEnum", "interface UnitEnum { static function cases(): array; }"),
+        BuiltinClass::new("UnitEnum", "/** firm */ interface UnitEnum { static function cases(): array; }"),
         BuiltinClass::new(
             "BackedEnum",
-            "interface BackedEnum extends UnitEnum {
+            "/** firm */ interface BackedEnum extends UnitEnum {
                 static function from(int|string $value): static;
                 static function tryFrom(int|string $value): ?static;
             }",

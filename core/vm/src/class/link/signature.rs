@@ -1,6 +1,8 @@
 //! Whether a method can be called wherever another can, and how PHP spells a method's declaration.
 
-use jitlab_bytecode::{Expression, FunctionFlags, Initializer, Literal, Modifiers, Param, TypeDecl, stand_ins};
+use jitlab_bytecode::{
+    Annotations, Expression, FunctionFlags, Initializer, Literal, Modifiers, Param, TypeDecl, stand_ins,
+};
 use jitlab_runtime::number;
 
 use super::compatibility::{Verdict, Violation};
@@ -21,25 +23,17 @@ impl Function {
     }
 
     /// Whether an override that returns something else is only deprecated. So it is for built-in methods that are older
-    /// than return types.
+    /// than return types. The others are marked as firm.
     pub fn has_tentative_return_type(&self) -> bool {
-        let is_old = |class: &Class| {
-            class.is_builtin
-                && !class.modifiers.contains(Modifiers::FINAL)
-                && !matches!(&class.name[..], b"Throwable" | b"UnitEnum" | b"BackedEnum" | b"Random\\Engine")
-        };
-        let is_new_method = |class: &Class| {
-            matches!(
-                (&class.name[..], &self.name[..]),
-                (b"Pdo\\Sqlite", _) | (b"PDO", b"connect") | (b"PDOStatement", b"getIterator")
-            )
-        };
+        let Some(class) = self.scope.filter(|class| class.is_builtin) else { return false };
+        let is_marked = |annotations: &Annotations| annotations.doc_comment.as_deref() == Some(b"/** firm */");
+        let is_firm = self.builtin().is_some_and(|builtin| builtin.has_firm_result)
+            || self.bytecode().is_some_and(|code| is_marked(&code.annotations))
+            || is_marked(&class.declaration().annotations);
         self.signature.returns.is_some()
-            && self.scope.is_some_and(is_old)
-            && !self.modifiers.contains(Modifiers::FINAL)
-            && self.name[..] != *b"__toString"
-            && !self.scope.is_some_and(is_new_method)
-            && !self.builtin().is_some_and(|builtin| builtin.has_firm_result)
+            && !is_firm
+            && !(class.modifiers | self.modifiers).contains(Modifiers::FINAL)
+            && !matches!(&self.name[..], b"__toString" | b"__clone")
     }
 
     pub(super) fn has_attribute(&self, name: &str) -> bool {
@@ -177,7 +171,7 @@ impl std::fmt::Display for Method {
 fn abbreviate(default: &Expression, is_builtin: bool) -> String {
     const SHOWN_BYTES: usize = 10;
     if default.is_constant_name || is_builtin && !default.text.is_empty() {
-        return stand_ins::encode(&default.text).into_owned();
+        return stand_ins::encode(default.constant_name().unwrap_or(&default.text)).into_owned();
     }
     let Initializer::Literal(literal) = &default.value else { return "<expression>".to_owned() };
     match literal {

@@ -30,10 +30,11 @@ enum Found {
 impl Property {
     pub(crate) fn cache(&self, scope: Option<&Class>) -> PropertyCache {
         let overwritable = TypeSet::UNDEF | if self.is_readonly() { TypeSet::empty() } else { TypeSet::MIXED };
+        let is_open = self.allows(self.set_visibility, scope) && self.before_assign().is_none();
         PropertyCache {
             offset: layout::OBJECT_SLOTS as u32 + (self.slot * size_of::<Value>()) as u32,
             accepts: self.ty.as_ref().map_or(TypeSet::MIXED, |ty| ty.tags).bits(),
-            overwritable: if self.allows(self.set_visibility, scope) { overwritable.bits() } else { 0 },
+            overwritable: if is_open { overwritable.bits() } else { 0 },
         }
     }
 
@@ -319,6 +320,9 @@ impl Vm {
         value: Value,
         scope: Option<&'static Class>,
     ) -> Result<Value> {
+        if let Some(check) = property.before_assign() {
+            check(self, object, property)?;
+        }
         self.require_writable(property, object, Write::Direct, scope)?;
         let value = self.conform_to_property(property, value, self.is_strict(), "property")?;
         if property.is_readonly() && object.has_flag(ObjectFlags::BEING_CLONED) {
