@@ -41,7 +41,7 @@ impl ReflectedGlobalConstant {
         };
         let Some(defined) = vm.constant(&name) else {
             // `true`, `false` and `null` may be written in any case.
-            return Ok(Self { name: name.to_ascii_uppercase().into(), value, file: None, annotated: None });
+            return Ok(Self { name, value, file: None, annotated: None });
         };
         if Extension::owning(vm, Member::Constant, &name).is_none()
             && let Some(own) = user_constants(vm).remove(&std::ptr::from_ref(defined.value()))

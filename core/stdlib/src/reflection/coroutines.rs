@@ -163,10 +163,12 @@ impl Coroutine {
     }
 }
 
-pub(super) static LIBRARY: Library = Library {
-    classes: &[
-        reflector("ReflectionGenerator", "final class ReflectionGenerator {}", Coroutine::GENERATOR_METHODS),
-        reflector("ReflectionFiber", "final class ReflectionFiber {}", Coroutine::FIBER_METHODS),
-    ],
+pub(super) static GENERATOR_LIBRARY: Library = Library {
+    classes: &[reflector("ReflectionGenerator", "final class ReflectionGenerator {}", Coroutine::GENERATOR_METHODS)],
+    ..Library::EMPTY
+};
+
+pub(super) static FIBER_LIBRARY: Library = Library {
+    classes: &[reflector("ReflectionFiber", "final class ReflectionFiber {}", Coroutine::FIBER_METHODS)],
     ..Library::EMPTY
 };

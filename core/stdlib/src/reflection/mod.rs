@@ -31,9 +31,11 @@ use jitlab_vm::{Array, Class, Message, Modifiers, Native, Object, Result, Str, T
 /// The attributes that belong to the language.
 pub(crate) static CORE_LIBRARIES: &[&Library] = &[&attribute_classes::LIBRARY];
 
+/// In the order in which PHP lists their classes.
 pub(crate) static LIBRARIES: &[&Library] = &[
     &LIBRARY,
     &function::LIBRARY,
+    &coroutines::GENERATOR_LIBRARY,
     &parameter::LIBRARY,
     &types::LIBRARY,
     &method::LIBRARY,
@@ -44,8 +46,9 @@ pub(crate) static LIBRARIES: &[&Library] = &[
     &reference::LIBRARY,
     &attribute::LIBRARY,
     &enumeration::LIBRARY,
-    &coroutines::LIBRARY,
+    &coroutines::FIBER_LIBRARY,
     &constant::LIBRARY,
+    &property::HOOK_LIBRARY,
 ];
 
 /// The bits of `getModifiers()`.

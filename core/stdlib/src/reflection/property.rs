@@ -397,19 +397,24 @@ impl ReflectedProperty {
 }
 
 pub(super) static LIBRARY: Library = Library {
-    classes: &[
-        reflector(
-            "ReflectionProperty",
-            "class ReflectionProperty implements Reflector {
+    classes: &[reflector(
+        "ReflectionProperty",
+        "class ReflectionProperty implements Reflector {
                 const int IS_STATIC = 16, IS_READONLY = 128, IS_PUBLIC = 1, IS_PROTECTED = 2, IS_PRIVATE = 4,
                     IS_ABSTRACT = 64, IS_PROTECTED_SET = 2048, IS_PRIVATE_SET = 4096, IS_VIRTUAL = 512, IS_FINAL = 32;
                 public string $name;
                 public string $class;
                 private function __clone(): void {}
             }",
-            ReflectedProperty::METHODS,
-        ),
-        BuiltinClass::new("PropertyHookType", "enum PropertyHookType: string { case Get = 'get'; case Set = 'set'; }"),
-    ],
+        ReflectedProperty::METHODS,
+    )],
+    ..Library::EMPTY
+};
+
+pub(super) static HOOK_LIBRARY: Library = Library {
+    classes: &[BuiltinClass::new(
+        "PropertyHookType",
+        "enum PropertyHookType: string { case Get = 'get'; case Set = 'set'; }",
+    )],
     ..Library::EMPTY
 };
