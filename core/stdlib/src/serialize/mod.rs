@@ -1,47 +1,63 @@
 //! PHP's own format for values: `serialize` and `unserialize`.
 //!
 //! Values are numbered from 1 in the order that they are written. `r:n` repeats an object, and `R:n` a reference.
+//!
+//! The methods of `Serializable` usually call these functions again, and such a call goes on with the same numbers. So
+//! the outer call lends its table to the request while the method runs, and the inner one borrows it from there. A call
+//! from any other method, such as `__sleep`, finds nothing lent and starts afresh.
 
+mod incomplete;
+mod options;
+mod properties;
+mod protocol;
 mod read;
+mod scanner;
 mod write;
 
-use jitlab_vm::builtin::{BuiltinClass, Library};
-use jitlab_vm::{Array, Class, Function, Modifiers, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::builtin::Library;
+use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
-pub(crate) use self::read::restore;
+pub(crate) use self::properties::restore;
+use self::read::{Reader, Stop};
+use self::write::Writer;
+use crate::running::{argument_count, warn};
 
-/// Stands in for an object whose class is missing or not allowed, and keeps that class's name in a property.
-const INCOMPLETE_CLASS: &str = "__PHP_Incomplete_Class";
-const INCOMPLETE_NAME: &str = "__PHP_Incomplete_Class_Name";
+/// The table of an outer call, while a method of `Serializable` runs.
+#[derive(Default)]
+struct Lent<T>(Option<T>);
 
-fn method(class: &Class, lowercase_name: &str) -> Option<&'static Function> {
-    class.methods.get(lowercase_name.as_bytes()).copied()
-}
-
-/// State in hidden slots would be lost, unless the class has `own_method` to deal with it. As in PHP, files are
-/// always refused.
-fn require_serializable(vm: &mut Vm, class: &Class, own_method: &str, action: &str) -> Result<()> {
-    let hides_state = class.slots.iter().any(Option::is_none) && method(class, own_method).is_none();
-    if hides_state || class.is_named(b"SplFileInfo") || class.modifiers.contains(Modifiers::ANONYMOUS) {
-        return Err(vm.throw_new("Exception", format!("{action} of '{}' is not allowed", class.display_name())));
-    }
-    Ok(())
+fn lend<T: Default + 'static, R>(vm: &mut Vm, table: &mut T, work: impl FnOnce(&mut Vm) -> R) -> R {
+    vm.state::<Lent<T>>().0 = Some(std::mem::take(table));
+    let result = work(vm);
+    // It is missing only if a fiber that borrowed it is suspended.
+    *table = vm.state::<Lent<T>>().0.take().unwrap_or_default();
+    result
 }
 
 #[builtin]
 fn serialize(vm: &mut Vm, value: &Value) -> Result<Str> {
-    write::write(vm, value)
+    Writer::run(vm, |writer| writer.value(value.dereferenced()))
 }
 
 #[builtin]
 fn unserialize(vm: &mut Vm, data: &Str, #[default(Array::new())] options: &Array) -> Result<Value> {
-    read::read(vm, data, options)
+    let options = (argument_count(vm) > 1).then_some(options);
+    Reader::run(vm, data, options, |reader| {
+        let outcome = reader.value();
+        let (offset, length) = (reader.scanner.position, data.len());
+        let (complaint, result) = match outcome {
+            Ok(value) if offset == length => return Ok(value),
+            Ok(value) => ("Extra data starting", value),
+            Err(Stop::Malformed) if data.is_empty() => return Ok(Value::FALSE),
+            Err(Stop::Malformed) => ("Error", Value::FALSE),
+            Err(Stop::Thrown(thrown)) => return Err(thrown),
+        };
+        warn(reader.vm, format_args!("{complaint} at offset {offset} of {length} bytes"))?;
+        Ok(result)
+    })
 }
 
 pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY];
 
-static LIBRARY: Library = Library {
-    functions: builtins![serialize, unserialize],
-    classes: &[BuiltinClass::new(INCOMPLETE_CLASS, "#[AllowDynamicProperties] final class __PHP_Incomplete_Class {}")],
-    ..Library::EMPTY
-};
+static LIBRARY: Library =
+    Library { functions: builtins![serialize, unserialize], classes: &[incomplete::CLASS], ..Library::EMPTY };

@@ -1,16 +1,20 @@
 //! Unserializes a value.
 
+use std::borrow::Cow;
+
 use jitlab_runtime::ObjectFlags;
-use jitlab_vm::class::Property;
-use jitlab_vm::{
-    Array, Class, ClassKind, Function, Key, Kind, Modifiers, Object, Ref, Result, Str, Thrown, TypeSet, Value, Vm,
-    type_name,
-};
-use rustc_hash::FxHashSet;
+use jitlab_vm::{Array, Class, ClassKind, Function, Level, Modifiers, Object, Ref, Result, Str, Thrown, Value, Vm};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{INCOMPLETE_CLASS, INCOMPLETE_NAME, method, require_serializable};
+use super::options::{Limits, is_class_name};
+use super::properties::{check_dynamic, declared_property, store_dynamic, unmangle};
+use super::protocol::{Protocol, not_allowed};
+use super::scanner::{Scanner, Text, Token, unsigned};
+use super::{Lent, incomplete, lend};
+use crate::running::{running_name, warn};
 
-enum Stop {
+pub(crate) enum Stop {
+    /// The scanner's position is that of the fault.
     Malformed,
     Thrown(Thrown),
 }
@@ -21,345 +25,441 @@ impl From<Thrown> for Stop {
     }
 }
 
+/// A count that the rest of the data could not hold is refused before room is made for it.
+const LEAST_ENTRY_BYTES: usize = 2;
+
 type Step<T> = std::result::Result<T, Stop>;
 
-struct Reader<'a> {
-    vm: &'a mut Vm,
-    rest: &'a [u8],
-    /// Where the last token started, for the message about malformed data.
-    token: &'a [u8],
-    /// Without a list, every class is allowed.
-    allowed_classes: Option<Vec<Str>>,
-    depth: i64,
-    max_depth: i64,
+/// What a call shares with the calls that `Serializable::unserialize` makes.
+#[derive(Default)]
+struct Table {
+    limits: Limits,
     /// The numbers that some `R:` names. These values are made references as they are read.
     referenced: FxHashSet<usize>,
-    /// By number, the objects and references that may be repeated.
+    /// The objects and references that may be repeated. Number `n` is at `n - 1`, and other values are undefined.
     numbered: Vec<Value>,
-    /// Calls of `__wakeup` and `__unserialize`, which wait until all is read.
-    wake_ups: Vec<(Object, &'static Function, Option<Value>)>,
+    /// These wait until all is read.
+    wake_ups: Vec<WakeUp>,
 }
 
-pub(super) fn read(vm: &mut Vm, data: &[u8], options: &Array) -> Result<Value> {
-    let mut reader = Reader {
-        allowed_classes: allowed_classes(vm, options)?,
-        max_depth: max_depth(vm, options)?,
-        vm,
-        rest: data,
-        token: data,
-        depth: 0,
-        referenced: referenced_numbers(data),
-        numbered: vec![Value::UNDEF],
-        wake_ups: Vec::new(),
-    };
-    let outcome = reader.value();
-    let Reader { vm, rest, token, wake_ups, .. } = reader;
-    let place = |rest: &[u8]| format!("at offset {} of {} bytes", data.len() - rest.len(), data.len());
-    let value = match outcome {
-        Ok(value) if rest.is_empty() => value,
-        Ok(value) => vm.warn(format!("unserialize(): Extra data starting {}", place(rest))).map(|()| value)?,
-        Err(Stop::Malformed) if data.is_empty() => return Ok(Value::FALSE),
-        Err(Stop::Malformed) => {
-            return vm.warn(format!("unserialize(): Error {}", place(token))).map(|()| Value::FALSE);
+/// A call of `__wakeup`, or of `__unserialize` with its argument.
+struct WakeUp {
+    object: Object,
+    method: &'static Function,
+    state: Option<Value>,
+}
+
+/// The numbers of the referenced entries of one array or object, by key. An `R:` names a place rather than a value, so
+/// when a key comes again, the number passes to the new value.
+type Places = FxHashMap<Vec<u8>, usize>;
+
+enum EntryKey<'a> {
+    Int(i64),
+    Text(Cow<'a, [u8]>),
+}
+
+impl EntryKey<'_> {
+    fn name(&self) -> Cow<'_, [u8]> {
+        match self {
+            Self::Int(index) => index.to_string().into_bytes().into(),
+            Self::Text(name) => name[..].into(),
         }
-        Err(Stop::Thrown(thrown)) => return Err(thrown),
-    };
-    for (object, wake_up, argument) in wake_ups {
-        vm.call_on(&object, wake_up, argument)?;
-        object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, Class::of(&object).magic.destruct.is_some());
-    }
-    Ok(value)
-}
-
-fn wrong_option(vm: &mut Vm, name: &str, wanted: &str, given: &Value) -> Thrown {
-    vm.type_error(format!("unserialize(): Option \"{name}\" must be of type {wanted}, {} given", type_name(given)))
-}
-
-fn allowed_classes(vm: &mut Vm, options: &Array) -> Result<Option<Vec<Str>>> {
-    let Some(option) = options.get_named(b"allowed_classes").map(Value::copied) else { return Ok(None) };
-    match option.kind() {
-        Kind::Bool(all) => Ok((!all).then(Vec::new)),
-        Kind::Array(names) => names.values().map(|name| vm.to_str(name)).collect::<Result<_>>().map(Some),
-        _ => Err(wrong_option(vm, "allowed_classes", "array|bool", &option)),
     }
 }
 
-fn max_depth(vm: &mut Vm, options: &Array) -> Result<i64> {
-    let Some(option) = options.get_named(b"max_depth") else {
-        let setting = vm.ini_number("unserialize_max_depth");
-        return Ok(if setting > 0 { setting } else { i64::MAX });
-    };
-    match option.kind() {
-        Kind::Int(..=-1) => {
-            Err(vm.throw_new("ValueError", "unserialize(): Option \"max_depth\" must be greater than 0"))
-        }
-        Kind::Int(depth @ 1..) => Ok(depth),
-        Kind::Int(0) => Ok(i64::MAX),
-        _ => Err(wrong_option(vm, "max_depth", "int", option)),
-    }
-}
-
-/// It may also find numbers inside strings, which only costs a reference that nothing shares.
-fn referenced_numbers(data: &[u8]) -> FxHashSet<usize> {
-    let number_at = |start: usize| {
-        let length = data[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        std::str::from_utf8(&data[start..start + length]).ok()?.parse().ok()
-    };
-    memchr::memmem::find_iter(data, b"R:").filter_map(|at| number_at(at + 2)).collect()
+pub(crate) struct Reader<'a> {
+    pub vm: &'a mut Vm,
+    pub scanner: Scanner<'a>,
+    table: Table,
+    /// Unlike the depth in the limits, nothing resets it.
+    nesting: usize,
 }
 
 impl<'a> Reader<'a> {
-    fn expect(&mut self, text: &[u8]) -> Step<()> {
-        self.rest = self.rest.strip_prefix(text).ok_or(Stop::Malformed)?;
-        Ok(())
-    }
-
-    /// Reads `:field`, and leaves the `end` that follows.
-    fn field<T: std::str::FromStr>(&mut self, end: u8) -> Step<T> {
-        self.expect(b":")?;
-        let text = memchr::memchr(end, self.rest).and_then(|length| self.rest.split_off(..length));
-        text.and_then(|text| std::str::from_utf8(text).ok()?.parse().ok()).ok_or(Stop::Malformed)
-    }
-
-    fn last_field<T: std::str::FromStr>(&mut self) -> Step<T> {
-        let value = self.field(b';')?;
-        self.expect(b";").map(|()| value)
-    }
-
-    /// Reads a length, and that many bytes between the given marks.
-    fn counted(&mut self, opener: &[u8], closer: &[u8]) -> Step<&'a [u8]> {
-        self.token = self.rest.get(1..).unwrap_or_default();
-        let length: usize = self.field(b':')?;
-        self.expect(opener)?;
-        let bytes = self.rest.split_off(..length).ok_or(Stop::Malformed)?;
-        self.token = self.rest;
-        self.expect(closer).map(|()| bytes)
-    }
-
-    fn tag(&mut self) -> Step<u8> {
-        self.token = self.rest;
-        self.rest.split_off_first().copied().ok_or(Stop::Malformed)
-    }
-
-    fn value(&mut self) -> Step<Value> {
-        let tag = self.tag()?;
-        if tag == b'R' {
-            return self.repeated().filter(|value| value.as_reference().is_some()).ok_or(Stop::Malformed);
+    /// Lets `work` read from the data. Then, unless an outer call will, wakes the objects up.
+    pub fn run<R>(
+        vm: &'a mut Vm,
+        data: &'a [u8],
+        options: Option<&Array>,
+        work: impl FnOnce(&mut Self) -> Result<R>,
+    ) -> Result<R> {
+        let lent = vm.state::<Lent<Table>>().0.take();
+        let outer_limits = lent.as_ref().map(|table| table.limits.clone());
+        let mut table = lent.unwrap_or_else(|| Table { limits: Limits::from_settings(vm), ..Table::default() });
+        table.referenced.extend(referenced_numbers(data));
+        let applied = options.map_or(Ok(()), |options| table.limits.apply(vm, options));
+        let mut reader = Self { vm, scanner: Scanner::new(data), table, nesting: 0 };
+        let result = applied.and_then(|()| work(&mut reader));
+        let Self { vm, table, .. } = reader;
+        if let Some(limits) = outer_limits {
+            vm.state::<Lent<Table>>().0 = Some(Table { limits, ..table });
+            return result;
         }
-        let number = self.numbered.len();
-        let reference = self.referenced.contains(&number).then(|| Ref::new(Value::NULL));
-        self.numbered.push(reference.clone().into());
-        let value = match tag {
-            b'N' => self.expect(b";").map(|()| Value::NULL)?,
-            b'b' => {
-                Some(self.last_field::<u8>()?).filter(|&bit| bit < 2).map(|bit| bit == 1).ok_or(Stop::Malformed)?.into()
-            }
-            b'd' => self.last_field::<f64>()?.into(),
-            b'a' => self.entries()?.into(),
-            b'r' => self.repeated().and_then(|value| value.copied().into_object().ok()).ok_or(Stop::Malformed)?.into(),
-            b'E' => self.case()?,
-            b'O' | b'C' => self.object(number, tag == b'C')?.into(),
-            _ => self.key(tag)?,
+        let result = result?;
+        for WakeUp { object, method, state } in &mut { table }.wake_ups {
+            vm.call_on(object, method, state.take())?;
+            object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, Class::of(object).magic.destruct.is_some());
+        }
+        Ok(result)
+    }
+
+    /// It is a reference if an `R:` names it.
+    pub fn value(&mut self) -> Step<Value> {
+        let first = self.table.numbered.len();
+        // Nothing that follows may repeat a part of a value that is broken.
+        self.value_replacing(None)
+            .inspect_err(|_| self.table.numbered.iter_mut().skip(first).for_each(|it| drop(it.take())))
+    }
+
+    /// `replaced` is the number of the value that had this place before.
+    fn value_replacing(&mut self, replaced: Option<usize>) -> Step<Value> {
+        let token = self.token()?;
+        if let Token::RepeatedReference(number) = token {
+            let mut value = self.repeated(number).filter(|_| replaced != Some(number)).ok_or(Stop::Malformed)?;
+            value.make_reference();
+            self.pass_number(replaced, &value);
+            return Ok(value);
+        }
+        let number = self.table.numbered.len() + 1;
+        if replaced.is_none() && !self.table.referenced.contains(&number) {
+            self.table.numbered.push(Value::UNDEF);
+            return self.contents(token, number);
+        }
+        // An `R:` inside an array may bind a typed property to it before it is complete.
+        let reference = Ref::new(if matches!(token, Token::Array(_)) { Array::new().into() } else { Value::NULL });
+        self.table.numbered.push((&reference).into());
+        self.pass_number(replaced, &(&reference).into());
+        let value = self.contents(token, number)?;
+        self.vm.assign_reference(&reference, value)?;
+        Ok(reference.into())
+    }
+
+    fn token(&mut self) -> Step<Token> {
+        match self.scanner.token().ok_or(Stop::Malformed)? {
+            Token::End => self.fail("Unexpected end of serialized data"),
+            token => Ok(token),
+        }
+    }
+
+    fn fail<T>(&mut self, complaint: impl std::fmt::Display) -> Step<T> {
+        warn(self.vm, complaint)?;
+        Err(Stop::Malformed)
+    }
+
+    /// As [`Self::fail`], for the messages that do not name the function.
+    fn fail_plainly<T>(&mut self, complaint: String) -> Step<T> {
+        self.vm.warn(complaint)?;
+        Err(Stop::Malformed)
+    }
+
+    fn expect(&mut self, marks: &[u8]) -> Step<()> {
+        self.scanner.expect(marks).ok_or(Stop::Malformed)
+    }
+
+    fn contents(&mut self, token: Token, number: usize) -> Step<Value> {
+        let object = match token {
+            Token::Null => return Ok(Value::NULL),
+            Token::Bool(truth) => return Ok(truth.into()),
+            Token::Int(int) => return Ok(self.clamp(int)?.into()),
+            Token::Float(float) => return Ok(float.into()),
+            Token::Array(count) => return Ok(self.array(count)?.into()),
+            Token::Text(text) => match text.letter {
+                b's' | b'S' => return Ok(self.string(text)?[..].into()),
+                b'E' => self.case(text)?,
+                _ => return Ok(self.object(text, number)?.into()),
+            },
+            Token::RepeatedObject(number) => self.repeated(number).map(Value::into_dereferenced).into(),
+            Token::RepeatedReference(_) | Token::End => unreachable!("neither is given a number"),
         };
-        if value.as_object().is_some() || reference.is_some() {
-            self.remember(number, value.clone())?;
-        }
-        Ok(reference.map_or(value, Value::from))
+        self.remember(number, object.as_object().ok_or(Stop::Malformed)?)?;
+        Ok(object)
     }
 
-    fn remember(&mut self, number: usize, value: Value) -> Result<()> {
-        match self.numbered[number].as_reference() {
-            Some(reference) => drop(self.vm.assign_reference(reference, value)?),
-            None => self.numbered[number] = value,
+    fn numbered(&mut self, number: usize) -> Option<&mut Value> {
+        self.table.numbered.get_mut(number.checked_sub(1)?)
+    }
+
+    fn repeated(&mut self, number: usize) -> Option<Value> {
+        self.numbered(number).filter(|value| !value.is_undef()).cloned()
+    }
+
+    fn pass_number(&mut self, number: Option<usize>, reference: &Value) {
+        if let Some(place) = number.and_then(|number| self.numbered(number)) {
+            *place = reference.clone();
+        }
+    }
+
+    /// Lets an object's own properties, and all that follows, repeat it.
+    fn remember(&mut self, number: usize, object: &Object) -> Result<()> {
+        let Some(place) = self.numbered(number) else { return Ok(()) };
+        match place.as_reference().cloned() {
+            Some(reference) => drop(self.vm.assign_reference(&reference, object.into())?),
+            None => *place = object.into(),
         }
         Ok(())
     }
 
-    fn repeated(&mut self) -> Option<Value> {
-        let number: usize = self.last_field().ok()?;
-        self.token = self.rest;
-        self.numbered.get(number).cloned()
+    fn clamp(&mut self, int: i128) -> Result<i64> {
+        match i64::try_from(int) {
+            Ok(int) => Ok(int),
+            Err(_) => {
+                warn(self.vm, "Numerical result out of range").map(|()| if int < 0 { i64::MIN } else { i64::MAX })
+            }
+        }
     }
 
-    fn key(&mut self, tag: u8) -> Step<Value> {
-        match tag {
-            b'i' => {
-                let number = self.last_field::<i128>()?;
-                if i64::try_from(number).is_err() {
-                    self.vm.warn("unserialize(): Numerical result out of range")?;
-                }
-                Ok((number.clamp(i64::MIN.into(), i64::MAX.into()) as i64).into())
-            }
-            b's' => self.counted(b":\"", b"\";").map(Value::from),
+    fn string(&mut self, text: Text) -> Step<Cow<'a, [u8]>> {
+        if text.letter == b's' {
+            return Ok(self.scanner.text(text, b';').ok_or(Stop::Malformed)?.into());
+        }
+        let bytes = self.scanner.escaped_text(text).ok_or(Stop::Malformed)?;
+        self.vm.deprecated(format!("{}(): Unserializing the 'S' format is deprecated", running_name(self.vm)))?;
+        Ok(bytes.into())
+    }
+
+    fn key(&mut self) -> Step<EntryKey<'a>> {
+        match self.token()? {
+            Token::Int(int) => Ok(EntryKey::Int(self.clamp(int)?)),
+            Token::Text(text) if matches!(text.letter, b's' | b'S') => self.string(text).map(EntryKey::Text),
             _ => Err(Stop::Malformed),
         }
     }
 
-    fn entries(&mut self) -> Step<Array> {
-        let count: usize = self.field(b':')?;
-        self.expect(b":{")?;
-        self.vm.check_recursion(self.depth as usize)?;
-        self.depth += 1;
-        if self.depth > self.max_depth && count > 0 {
-            self.token = self.rest;
-            self.vm.warn(format!(
-                "unserialize(): Maximum depth of {} exceeded. The depth limit can be changed using the max_depth \
-                 unserialize() option or the unserialize_max_depth ini setting",
-                self.max_depth
-            ))?;
+    /// The value of one entry of an array or object.
+    fn entry(&mut self, key: &EntryKey, places: &mut Places) -> Step<Value> {
+        let replaced = if places.is_empty() { None } else { places.get(&key.name()[..]).copied() };
+        let number = self.table.numbered.len() + 1;
+        let value = self.value_replacing(replaced)?;
+        if value.as_reference().is_some() && self.table.numbered.len() >= number {
+            places.entry(key.name().into_owned()).or_insert(number);
+        }
+        Ok(value)
+    }
+
+    /// Reads the entries between braces with `read`, and the closing brace.
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
+        self.vm.check_recursion(self.nesting)?;
+        let Limits { depth, max_depth, .. } = self.table.limits;
+        if max_depth > 0 && depth >= max_depth {
+            return self.fail(format_args!(
+                "Maximum depth of {max_depth} exceeded. The depth limit can be changed using the max_depth \
+                 unserialize() option or the unserialize_max_depth ini setting"
+            ));
+        }
+        self.nesting += 1;
+        self.table.limits.depth += 1;
+        let result = read(self);
+        self.table.limits.depth -= 1;
+        self.nesting -= 1;
+        let result = result?;
+        self.expect(b"}").map(|()| result)
+    }
+
+    fn array(&mut self, count: usize) -> Step<Array> {
+        if count > self.scanner.rest().len() / LEAST_ENTRY_BYTES {
             return Err(Stop::Malformed);
         }
-        let mut entries = Array::new();
-        for _ in 0..count {
-            let key = self.tag().and_then(|tag| self.key(tag))?;
-            let key = key.as_str().map_or(Key::Int(key.as_int().unwrap_or_default()), Key::from);
-            entries.insert(key, self.value()?);
+        if count == 0 {
+            return self.expect(b"}").map(|()| Array::new());
         }
-        self.depth -= 1;
-        self.token = self.rest;
-        self.expect(b"}").map(|()| entries)
+        self.nested(|reader| reader.elements(count))
     }
 
-    fn case(&mut self) -> Step<Value> {
-        let start = self.token;
-        let name = Str::from(self.counted(b":\"", b"\";")?);
-        self.token = start;
-        let parts = memchr::memchr(b':', &name).map(|colon| (Str::from(&name[..colon]), Str::from(&name[colon + 1..])));
-        let complaint = match parts {
-            None => format!("Invalid enum name '{name}' (missing colon)"),
-            Some((owner, case)) => match self.vm.find_class(&owner, true)? {
-                None => format!("Class '{owner}' not found"),
-                Some(class) if class.kind != ClassKind::Enum => format!("Class '{owner}' is not an enum"),
-                Some(class) => match class.constants.get(&case) {
-                    Some(found) if found.modifiers.contains(Modifiers::CASE) => {
-                        return Ok(self.vm.constant_value(found)?.clone());
-                    }
-                    found => {
-                        self.token = self.rest;
-                        if found.is_some() {
-                            format!("{owner}::{case} is not an enum case")
-                        } else {
-                            format!("Undefined constant {owner}::{case}")
-                        }
-                    }
-                },
-            },
+    fn elements(&mut self, count: usize) -> Step<Array> {
+        let is_likely_list = self.scanner.rest().starts_with(b"i:0;");
+        let mut array = if is_likely_list { Array::with_capacity(count) } else { Array::new() };
+        let mut places = Places::default();
+        for _ in 0..count {
+            let key = self.key()?;
+            let value = self.entry(&key, &mut places)?;
+            match key {
+                EntryKey::Int(index) => array.insert(index, value),
+                EntryKey::Text(name) => array.insert(&Str::from(&name[..]), value),
+            }
+        }
+        Ok(array)
+    }
+
+    fn case(&mut self, text: Text) -> Step<Value> {
+        let start = self.scanner.position;
+        let name = Str::from(self.scanner.text(text, b';').ok_or(Stop::Malformed)?);
+        let end = std::mem::replace(&mut self.scanner.position, start);
+        let Some(colon) = memchr::memchr(b':', &name) else {
+            return self.fail(format_args!("Invalid enum name '{name}' (missing colon)"));
         };
-        self.vm.warn(format!("unserialize(): {complaint}"))?;
-        Err(Stop::Malformed)
+        let (owner, case) = (Str::from(&name[..colon]), Str::from(&name[colon + 1..]));
+        if !is_class_name(&owner) {
+            return Err(Stop::Malformed);
+        }
+        let class = match self.vm.find_class(&owner, true)? {
+            Some(class) if class.kind == ClassKind::Enum => class,
+            Some(_) => return self.fail(format_args!("Class '{owner}' is not an enum")),
+            None => return self.fail(format_args!("Class '{owner}' not found")),
+        };
+        self.scanner.position = end;
+        match class.constants.get(&case) {
+            Some(found) if found.modifiers.contains(Modifiers::CASE) => Ok(self.vm.constant_value(found)?.clone()),
+            Some(_) => self.fail(format_args!("{owner}::{case} is not an enum case")),
+            None => self.fail(format_args!("Undefined constant {owner}::{case}")),
+        }
     }
 
+    fn class_name(&mut self, text: Text) -> Step<Str> {
+        let start = self.scanner.position;
+        let name = self.scanner.text(text, b':').ok_or(Stop::Malformed)?;
+        if name.starts_with(b"\\") || !is_class_name(name) {
+            self.scanner.position = start;
+            return Err(Stop::Malformed);
+        }
+        Ok(name.into())
+    }
+
+    /// Nothing if the object is to be incomplete.
     fn find_class(&mut self, name: &Str) -> Result<Option<&'static Class>> {
-        let found = self.vm.find_class(name, true)?;
-        let loader =
-            Some(self.vm.ini("unserialize_callback_func")).filter(|loader| found.is_none() && !loader.is_empty());
-        let Some(loader) = loader.map(Str::from) else { return Ok(found) };
+        if !self.table.limits.allows(name) {
+            return Ok(None);
+        }
+        if let Some(class) = self.vm.find_class(name, true)? {
+            return Ok(Some(class));
+        }
+        let loader = Str::from(self.vm.ini("unserialize_callback_func"));
+        if loader.is_empty() {
+            return Ok(None);
+        }
         let callback = self.vm.resolve_callable(&(&loader).into())?;
         let callback = callback.map_err(|reason| self.vm.error(format!("Invalid callback {loader}, {reason}")))?;
         self.vm.call(&callback, [name.into()])?;
         let found = self.vm.find_class(name, true)?;
         if found.is_none() {
-            self.vm.warn(format!("unserialize(): Function {loader}() hasn't defined the class it was called for"))?;
+            warn(self.vm, format_args!("Function {loader}() hasn't defined the class it was called for"))?;
         }
         Ok(found)
     }
 
-    fn instantiate(&mut self, name: &[u8]) -> Result<Object> {
-        let is_allowed =
-            self.allowed_classes.as_ref().is_none_or(|all| all.iter().any(|one| one.eq_ignore_ascii_case(name)));
-        let Some(class) = (if is_allowed { self.find_class(&name.into())? } else { None }) else {
-            let class = self.vm.builtin_class(INCOMPLETE_CLASS);
-            let object = self.vm.instantiate(class)?;
-            object.with_dynamic_properties(|properties| properties.insert_named(INCOMPLETE_NAME, name));
-            return Ok(object);
-        };
-        if class.kind == ClassKind::Enum {
-            return Err(self.vm.throw_new("Exception", format!("Unserialization of '{}' is not allowed", class.name)));
+    /// Reads `O:` or `C:`.
+    fn object(&mut self, text: Text, number: usize) -> Step<Object> {
+        let name = self.class_name(text)?;
+        // Until the count is read, a fault is placed at the name's closing quote.
+        let name_end = self.scanner.position - 2;
+        let found = self.find_class(&name)?;
+        let class = found.unwrap_or_else(|| self.vm.builtin_class(incomplete::CLASS_NAME));
+        let protocol = Protocol::of(self.vm, class);
+        if !protocol.can_be_read {
+            return Err(not_allowed(self.vm, "Unserialization", class).into());
         }
-        require_serializable(self.vm, class, "__unserialize", "Unserialization")?;
-        self.vm.instantiate(class)
+        let instantiate = |reader: &mut Self| -> Result<Object> {
+            let object = match found {
+                Some(class) => reader.vm.instantiate(class)?,
+                None => incomplete::instantiate(reader.vm, &name)?,
+            };
+            reader.remember(number, &object).map(|()| object)
+        };
+        if text.letter == b'C' {
+            let payload = self.payload()?;
+            if !protocol.is_custom {
+                self.vm.warn(format!("Class {} has no unserializer", class.name))?;
+                return Ok(instantiate(self)?);
+            }
+            let object = instantiate(self)?;
+            lend(self.vm, &mut self.table, |vm| vm.call_method(&object, "unserialize", [payload.into()]))?;
+            return Ok(object);
+        }
+        let count = self.property_count(name_end)?;
+        if protocol.is_custom && protocol.unserialize.is_none() {
+            return self.fail_plainly(format!("Erroneous data format for unserializing '{}'", class.name));
+        }
+        let object = instantiate(self)?;
+        self.state(&object, protocol, count).map(|()| object)
     }
 
-    fn object(&mut self, number: usize, is_custom: bool) -> Step<Object> {
-        let start = self.token;
-        let name = self.counted(b":\"", b"\"")?;
-        if name.is_empty()
-            || !name.iter().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'\\' | 0x80..))
-        {
-            self.token = start;
+    /// Reads `LENGTH:{…}`.
+    fn payload(&mut self) -> Step<&'a [u8]> {
+        let length = self.scanner.count();
+        let length = self.clamp(length)?;
+        if self.scanner.rest().len() < 2 {
             return Err(Stop::Malformed);
         }
-        let object = self.instantiate(name)?;
-        let class = Class::of(&object);
-        self.remember(number, (&object).into())?;
-        if is_custom {
-            let payload = self.counted(b":{", b"}")?;
-            if class.is_named(b"Serializable") {
-                self.vm.call_method(&object, "unserialize", [payload.into()])?;
-            } else {
-                self.vm.warn(format!("Class {} has no unserializer", class.name))?;
+        self.expect(b":{")?;
+        let rest = self.scanner.rest();
+        let Some(length) = usize::try_from(length).ok().filter(|&length| length < rest.len()) else {
+            let present = rest.len();
+            return self
+                .fail_plainly(format!("Insufficient data for unserializing - {length} required, {present} present"));
+        };
+        self.scanner.position += length;
+        self.expect(b"}").map(|()| &rest[..length])
+    }
+
+    /// Reads `COUNT:{`.
+    fn property_count(&mut self, name_end: usize) -> Step<usize> {
+        if self.scanner.rest().is_empty() {
+            self.scanner.position = name_end;
+            return self.fail_plainly("Bad unserialize data".to_owned());
+        }
+        let room = self.scanner.position - name_end + self.scanner.rest().len();
+        let count = self.scanner.count();
+        let count = usize::try_from(self.clamp(count)?)
+            .ok()
+            .filter(|&count| count <= room / LEAST_ENTRY_BYTES)
+            .ok_or(Stop::Malformed)?;
+        self.expect(b":{").map(|()| count)
+    }
+
+    /// Reads what follows the brace of an `O:`.
+    fn state(&mut self, object: &Object, protocol: Protocol, count: usize) -> Step<()> {
+        let method = protocol.unserialize.or(protocol.wakeup);
+        if method.is_some() {
+            // An object that is never woken up is never destructed.
+            object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, false);
+        }
+        self.nested(|reader| {
+            let state = match protocol.unserialize {
+                Some(_) => Some(reader.elements(count)?.into()),
+                None => reader.properties(object, count).map(|()| None)?,
+            };
+            reader.table.wake_ups.extend(method.map(|method| WakeUp { object: object.clone(), method, state }));
+            Ok(())
+        })
+    }
+
+    fn properties(&mut self, object: &Object, count: usize) -> Step<()> {
+        let class = Class::of(object);
+        let mut places = Places::default();
+        for _ in 0..count {
+            let key = self.key()?;
+            let name = key.name();
+            match declared_property(class, &name) {
+                Some(property) if property.is_virtual() => {
+                    return self
+                        .fail(format_args!("Cannot unserialize value for virtual property {}", property.full_name()));
+                }
+                Some(property) => {
+                    let value = self.entry(&key, &mut places)?;
+                    self.vm.restore_property(object, property, value)?;
+                }
+                None => {
+                    self.check_undeclared(class, &name)?;
+                    let value = self.entry(&key, &mut places)?;
+                    store_dynamic(object, &name[..].into(), value);
+                }
             }
-            return Ok(object);
         }
-        let own = method(class, "__unserialize");
-        let wake_up = own.or(method(class, "__wakeup"));
-        // An object that is never woken up is never destructed.
-        object.set_flag(ObjectFlags::NEEDS_DESTRUCTOR, wake_up.is_none() && class.magic.destruct.is_some());
-        let state = self.entries()?;
-        if own.is_none() {
-            state.iter().try_for_each(|(key, value)| restore(self.vm, &object, &key.to_str(), value.clone()))?;
+        Ok(())
+    }
+
+    fn check_undeclared(&mut self, class: &Class, key: &[u8]) -> Step<()> {
+        if key.starts_with(b"\0") && unmangle(key).is_none() && !class.properties.is_empty() {
+            let fault = if key.len() < 3 || key[1] == 0 { "Illegal" } else { "Corrupt" };
+            self.vm.raise(Level::Notice, format!("{fault} member variable name"))?;
+            return Err(Stop::Malformed);
         }
-        self.wake_ups.extend(wake_up.map(|wake_up| (object.clone(), wake_up, own.map(|_| state.into()))));
-        Ok(object)
+        Ok(check_dynamic(self.vm, class, key)?)
     }
 }
 
-/// Sets a property whatever its visibility. `key` may start with the mark of its class.
-pub(crate) fn restore(vm: &mut Vm, object: &Object, key: &Str, mut value: Value) -> Result<()> {
-    let class = Class::of(object);
-    let marked = key.strip_prefix(b"\0").and_then(|rest| Some(rest.split_at(memchr::memchr(0, rest)?)));
-    let (owner, name) = marked.map_or((&b"*"[..], &key[..]), |(owner, name)| (owner, &name[1..]));
-    let private =
-        class.slots.iter().flatten().find(|property| property.name[..] == *name && property.class.name[..] == *owner);
-    let inherited = || class.properties.get(name).filter(|_| owner == b"*" || class.name[..] == *owner);
-    let Some(&property) = private.or_else(inherited).filter(|property| !property.is_static()) else {
-        let name = format!("{}::${}", class.name, Str::from(name));
-        if class.modifiers.contains(Modifiers::READONLY) {
-            return Err(vm.error(format!("Cannot create dynamic property {name}")));
-        }
-        object.with_dynamic_properties(|properties| properties.insert(Key::Str(key), value));
-        if class.modifiers.contains(Modifiers::ALLOW_DYNAMIC_PROPERTIES) {
-            return Ok(());
-        }
-        return vm.deprecated(format!("Creation of dynamic property {name} is deprecated"));
-    };
-    conform(vm, property, &mut value)?;
-    let previous = object.replace_slot(property.slot, value);
-    previous
-        .as_reference()
-        .filter(|_| property.ty.is_some())
-        .inspect(|reference| reference.remove_constraint(std::ptr::from_ref(property).cast()));
-    Ok(())
-}
-
-/// Checks a property's type, as strict mode does, and binds a reference to it.
-fn conform(vm: &mut Vm, property: &'static Property, value: &mut Value) -> Result<()> {
-    let Some(ty) = &property.ty else { return Ok(()) };
-    let is_instance = |object: &Object| {
-        let is_a = |name: &[u8]| Class::of(object).is_named(if name == b"self" { &property.class.name } else { name });
-        ty.decl.classes.iter().any(|intersection| intersection.iter().all(|name| is_a(name)))
-    };
-    match value.kind() {
-        _ if ty.tags.bits() & value.dereferenced().tag().bit() != 0 => {}
-        Kind::Object(object) if is_instance(object) => {}
-        Kind::Int(int) if ty.tags.contains(TypeSet::FLOAT) => *value = (int as f64).into(),
-        _ => {
-            let (given, name) = (type_name(value), property.full_name());
-            return Err(vm.type_error(format!("Cannot assign {given} to property {name} of type {}", ty.decl.text)));
-        }
-    }
-    value.as_reference().inspect(|reference| reference.add_constraint(std::ptr::from_ref(property).cast()));
-    Ok(())
+/// It may also find numbers inside strings, which only costs a reference that nothing shares.
+fn referenced_numbers(data: &[u8]) -> impl Iterator<Item = usize> {
+    memchr::memmem::find_iter(data, b"R:").filter_map(|at| Some(unsigned(&data[at + 2..])?.0))
 }
 
 #[cfg(test)]

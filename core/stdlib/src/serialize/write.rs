@@ -1,87 +1,129 @@
 //! Serializes a value.
 
 use jitlab_runtime::number;
-use jitlab_vm::{Array, Class, Key, Kind, Object, Ref, Result, Str, Value, Vm};
+use jitlab_vm::class::members::lazy;
+use jitlab_vm::{Array, Class, Function, Key, Kind, Object, Ref, Result, Str, Value, Vm};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{INCOMPLETE_CLASS, INCOMPLETE_NAME, method, require_serializable};
+use super::protocol::{Protocol, not_allowed};
+use super::{Lent, incomplete, lend};
 use crate::language::dump::{case_name, float_precision};
+use crate::running::warn;
 
-struct Writer<'a> {
-    vm: &'a mut Vm,
-    text: Str,
+/// What a call shares with the calls that `Serializable::serialize` makes.
+#[derive(Default)]
+struct Table {
+    /// How many values have been written.
     count: i64,
+    /// Objects and references by address.
+    written: FxHashMap<usize, Written>,
+}
+
+struct Written {
+    /// Nothing for an object that chose to be written as null.
+    number: Option<i64>,
+    /// Keeps another from taking its address.
+    _value: Value,
+}
+
+/// An array's keys are written as they are, and an object's always as strings.
+#[derive(Clone, Copy, PartialEq)]
+enum Keys {
+    Mixed,
+    Names,
+}
+
+pub(crate) struct Writer<'a> {
+    vm: &'a mut Vm,
+    pub text: Str,
+    table: Table,
     depth: usize,
     /// The addresses of the arrays being written that were reached through a reference that nothing shares.
     open: FxHashSet<usize>,
-    /// The numbers of objects and references by address. Each is kept alive, so that no other takes its address.
-    written: FxHashMap<usize, (i64, Value)>,
 }
 
-pub(super) fn write(vm: &mut Vm, value: &Value) -> Result<Str> {
-    let mut writer = Writer {
-        vm,
-        text: Str::empty(),
-        count: 0,
-        depth: 0,
-        open: FxHashSet::default(),
-        written: FxHashMap::default(),
-    };
-    writer.value(value.copied())?;
-    Ok(writer.text)
-}
-
-impl Writer<'_> {
-    fn number(&mut self, before: &[u8], number: i64, after: &[u8]) {
-        number::with_int_digits(number, |digits| {
-            [before, digits, after].iter().for_each(|part| self.text.push_bytes(part))
-        });
+impl<'a> Writer<'a> {
+    /// Gives the text that `work` writes.
+    pub fn run(vm: &'a mut Vm, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<Str> {
+        let lent = vm.state::<Lent<Table>>().0.take();
+        let is_inner = lent.is_some();
+        let table = lent.unwrap_or_default();
+        let mut writer = Self { vm, text: Str::empty(), table, depth: 0, open: FxHashSet::default() };
+        let outcome = work(&mut writer);
+        if is_inner {
+            writer.vm.state::<Lent<Table>>().0 = Some(writer.table);
+        }
+        outcome.map(|()| writer.text)
     }
 
+    fn number(&mut self, before: &[u8], number: i64, after: &[u8]) {
+        self.text.push_bytes(before);
+        number::with_int_digits(number, |digits| self.text.push_bytes(digits));
+        self.text.push_bytes(after);
+    }
+
+    /// `after` starts with the closing quote.
     fn quoted(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
         self.number(before, text.len() as i64, b":\"");
-        [text, b"\"", after].iter().for_each(|part| self.text.push_bytes(part));
+        self.text.push_bytes(text);
+        self.text.push_bytes(after);
     }
 
-    fn value(&mut self, value: Value) -> Result<()> {
-        let (plain, reference) = (value.copied(), value.as_reference().map(Ref::address));
-        let identity = plain.as_object().map(Object::address).or(reference);
-        if let Some(&(number, _)) = identity.and_then(|address| self.written.get(&address)) {
-            self.count += i64::from(reference.is_none());
-            self.number(if reference.is_some() { b"R:" } else { b"r:" }, number, b";");
-            return Ok(());
-        }
-        self.count += 1;
-        if let Some(address) = identity {
-            self.written.insert(address, (self.count, if plain.as_object().is_some() { plain.clone() } else { value }));
-        }
-        match plain.kind() {
-            Kind::Null => self.text.push_bytes(b"N;"),
-            Kind::Bool(truth) => self.number(b"b:", truth.into(), b";"),
-            Kind::Int(int) => self.number(b"i:", int, b";"),
-            Kind::Resource(_) => self.number(b"i:", 0, b";"),
-            Kind::Float(float) => {
-                self.text
-                    .push_bytes(format!("d:{};", number::format_float(float, float_precision(self.vm))).as_bytes());
+    pub fn value(&mut self, value: &Value) -> Result<()> {
+        let identity = value.dereferenced().as_object().map(Object::address).or(value.as_reference().map(Ref::address));
+        let Some(address) = identity else {
+            self.table.count += 1;
+            return self.contents(value);
+        };
+        let is_reference = value.as_reference().is_some();
+        match self.table.written.get(&address).map(|written| written.number) {
+            Some(Some(number)) if is_reference => self.number(b"R:", number, b";"),
+            Some(Some(number)) => {
+                self.table.count += 1;
+                self.number(b"r:", number, b";");
             }
-            Kind::Str(text) => self.quoted(b"s:", text, b";"),
+            Some(None) => self.value(&Value::NULL)?,
+            None => {
+                self.table.count += 1;
+                // A method may change what the reference holds.
+                let plain = value.copied();
+                let held = if plain.as_object().is_some() { plain.clone() } else { value.clone() };
+                self.table.written.insert(address, Written { number: Some(self.table.count), _value: held });
+                self.contents(&plain)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn contents(&mut self, value: &Value) -> Result<()> {
+        match value.kind() {
+            Kind::Null => self.text.push_bytes(b"N;"),
+            Kind::Bool(truth) => self.text.push_bytes(if truth { b"b:1;" } else { b"b:0;" }),
+            Kind::Int(int) => self.number(b"i:", int, b";"),
+            Kind::Resource(_) => self.text.push_bytes(b"i:0;"),
+            Kind::Float(float) => {
+                let digits = number::format_float(float, float_precision(self.vm));
+                [b"d:", digits.as_bytes(), b";"].into_iter().for_each(|part| self.text.push_bytes(part));
+            }
+            Kind::Str(text) => self.quoted(b"s:", text, b"\";"),
             Kind::Array(array) => {
                 self.text.push_bytes(b"a:");
-                self.entries(array)?;
+                self.entries(array, Keys::Mixed)?;
             }
             Kind::Object(object) => self.object(object)?,
         }
         Ok(())
     }
 
-    fn entries(&mut self, entries: &Array) -> Result<()> {
+    fn entries(&mut self, entries: &Array, keys: Keys) -> Result<()> {
         self.vm.check_recursion(self.depth)?;
         self.depth += 1;
         self.number(b"", entries.len() as i64, b":{");
         for (key, value) in entries.iter() {
             match key {
-                Key::Int(index) => self.number(b"i:", index, b";"),
-                Key::Str(name) => self.quoted(b"s:", name, b";"),
+                Key::Str(name) => self.quoted(b"s:", name, b"\";"),
+                Key::Int(index) if keys == Keys::Mixed => self.number(b"i:", index, b";"),
+                Key::Int(_) => self.quoted(b"s:", &key.to_str(), b"\";"),
             }
             self.element(entries, value)?;
         }
@@ -92,15 +134,15 @@ impl Writer<'_> {
 
     /// A reference that nothing shares gets no number, so a cycle through one is cut with null.
     fn element(&mut self, container: &Array, element: &Value) -> Result<()> {
-        let value = element.element_copy();
-        let is_unshared_reference = element.as_reference().is_some() && value.as_reference().is_none();
-        let Some(address) = value.as_array().filter(|_| is_unshared_reference).map(Array::address) else {
-            return self.value(value);
-        };
-        if address == container.address() || !self.open.insert(address) {
-            return self.value(Value::NULL);
+        if element.as_reference().is_none_or(|reference| reference.ref_count() > 1) {
+            return self.value(element);
         }
-        self.value(value)?;
+        let value = element.copied();
+        let Some(address) = value.as_array().map(Array::address) else { return self.value(&value) };
+        if address == container.address() || !self.open.insert(address) {
+            return self.value(&Value::NULL);
+        }
+        self.value(&value)?;
         self.open.remove(&address);
         Ok(())
     }
@@ -108,77 +150,100 @@ impl Writer<'_> {
     fn object(&mut self, object: &Object) -> Result<()> {
         let class = Class::of(object);
         if let Some(case) = case_name(object) {
-            self.quoted(b"E:", &[&class.name[..], b":", case].concat(), b";");
+            self.quoted(b"E:", &[&class.name[..], b":", case].concat(), b"\";");
             return Ok(());
         }
-        require_serializable(self.vm, class, "__serialize", "Serialization")?;
-        let mut name = class.name.to_str();
-        let state = if let Some(own) = method(class, "__serialize") {
-            let state = self.vm.call_on(object, own, [])?.into_array();
-            state.map_err(|_| self.vm.type_error(format!("{name}::__serialize() must return an array")))?
-        } else if class.is_named(b"Serializable") {
-            return self.custom(object);
-        } else if let Some(sleep) = method(class, "__sleep") {
-            let Ok(names) = self.vm.call_on(object, sleep, [])?.into_array() else {
-                self.text.push_bytes(b"N;");
-                return self.vm.warn(format!(
-                    "serialize(): {name}::__sleep() should return an array only containing the names of \
-                     instance-variables to serialize"
-                ));
+        let protocol = Protocol::of(self.vm, class);
+        if !protocol.can_be_written {
+            return Err(not_allowed(self.vm, "Serialization", class));
+        }
+        if let Some(method) = protocol.serialize {
+            let Ok(state) = self.vm.call_on(object, method, [])?.into_dereferenced().into_array() else {
+                return Err(self.vm.type_error(format!("{}::__serialize() must return an array", class.name)));
             };
-            self.chosen_properties(object, &names)?
-        } else {
-            let mut properties = self.properties(object)?;
-            if *name == *INCOMPLETE_CLASS.as_bytes() {
-                let original = properties.remove(&Str::from(INCOMPLETE_NAME));
-                name = original.and_then(|name| name.into_str().ok()).unwrap_or(name);
-            }
-            properties
-        };
-        self.quoted(b"O:", &name, b":");
-        self.entries(&state)
+            return self.named_entries(&class.name, &state, Keys::Mixed);
+        }
+        if protocol.is_custom {
+            return self.custom(object);
+        }
+        if let Some(sleep) = protocol.sleep {
+            return self.sleeping(object, sleep);
+        }
+        let mut properties = self.properties(object)?;
+        if protocol.is_incomplete {
+            let name = incomplete::missing_class(object).unwrap_or_else(|| class.name.to_str());
+            properties.remove(&Str::from(incomplete::NAME_PROPERTY));
+            return self.named_entries(&name, &properties, Keys::Names);
+        }
+        self.named_entries(&class.name, &properties, Keys::Names)
     }
 
-    /// As `(array)` gives them, but with every name a string.
+    fn named_entries(&mut self, class: &[u8], entries: &Array, keys: Keys) -> Result<()> {
+        self.quoted(b"O:", class, b"\":");
+        self.entries(entries, keys)
+    }
+
     fn properties(&mut self, object: &Object) -> Result<Array> {
-        if !jitlab_vm::class::members::lazy::skips_initialization_on_serialize(object) {
+        if !lazy::skips_initialization_on_serialize(object) {
             self.vm.initialize_lazy(object)?;
         }
-        let mut properties = Array::new();
-        for (name, value) in self.vm.to_array(&object.into()).iter() {
-            properties.insert(Key::Str(&name.to_str()), value.clone());
-        }
-        Ok(properties)
+        Ok(self.vm.to_array(&object.into()))
     }
 
-    fn chosen_properties(&mut self, object: &Object, names: &Array) -> Result<Array> {
-        let (class, all, mut chosen) = (Class::of(object), self.properties(object)?, Array::new());
-        for name in names.values() {
-            let name = self.vm.to_str(name)?;
-            let spellings =
-                [name.clone(), Str::concat(&[b"\0", &class.name, b"\0", &name]), Str::concat(&[b"\0*\0", &name])];
-            match spellings.iter().find_map(|spelling| Some((spelling, all.get(Key::Str(spelling))?))) {
-                Some((spelling, _)) if chosen.get(Key::Str(spelling)).is_some() => {
-                    self.vm.warn(format!("serialize(): \"{name}\" is returned from __sleep() multiple times"))?;
+    /// An object whose `__sleep` chooses among its properties.
+    fn sleeping(&mut self, object: &Object, sleep: &'static Function) -> Result<()> {
+        let class = Class::of(object);
+        let Ok(names) = self.vm.call_on(object, sleep, [])?.into_dereferenced().into_array() else {
+            self.text.push_bytes(b"N;");
+            return self.warn_about_names(class);
+        };
+        let all = self.properties(object)?;
+        let mut chosen = Array::new();
+        for name in names.values().map(Value::copied) {
+            if name.as_str().is_none() {
+                self.warn_about_names(class)?;
+            }
+            let name = self.vm.to_str(&name)?;
+            // An ancestor's private property can only be named in full.
+            let declared = class.property_named(&name).filter(|property| !property.is_static());
+            let key = declared.map_or(&name, |property| &*property.key_in_array);
+            match all.get(key) {
+                Some(_) if chosen.get(key).is_some() => {
+                    warn(self.vm, format_args!("\"{name}\" is returned from __sleep() multiple times"))?;
                 }
-                Some((spelling, value)) => chosen.insert(Key::Str(spelling), value.clone()),
-                None if class.properties.get(&name).is_some_and(|property| property.ty.is_some()) => {}
-                None => self.vm.warn(format!(
-                    "serialize(): \"{name}\" returned as member variable from __sleep() but does not exist"
-                ))?,
+                Some(value) => chosen.insert(key, value.clone()),
+                None if declared.is_some_and(|property| property.ty.is_some() && !property.is_virtual()) => {}
+                None => {
+                    warn(
+                        self.vm,
+                        format_args!("\"{name}\" returned as member variable from __sleep() but does not exist"),
+                    )?;
+                }
             }
         }
-        Ok(chosen)
+        drop(all);
+        self.named_entries(&class.name, &chosen, Keys::Names)
+    }
+
+    fn warn_about_names(&mut self, class: &Class) -> Result<()> {
+        let complaint = "should return an array only containing the names of instance-variables to serialize";
+        warn(self.vm, format_args!("{}::__sleep() {complaint}", class.name))
     }
 
     /// An object that implements `Serializable`.
     fn custom(&mut self, object: &Object) -> Result<()> {
         let name = &Class::of(object).name;
-        match self.vm.call_method(object, "serialize", [])?.kind() {
-            Kind::Null => self.text.push_bytes(b"N;"),
+        let payload = lend(self.vm, &mut self.table, |vm| vm.call_method(object, "serialize", []))?;
+        match payload.kind() {
+            Kind::Null => {
+                self.table.written.entry(object.address()).and_modify(|written| written.number = None);
+                self.text.push_bytes(b"N;");
+            }
             Kind::Str(payload) => {
-                self.quoted(b"C:", name, b":");
-                self.number(b"", payload.len() as i64, &[b":{", &payload[..], b"}"].concat());
+                self.quoted(b"C:", name, b"\":");
+                self.number(b"", payload.len() as i64, b":{");
+                self.text.push_bytes(payload);
+                self.text.push(b'}');
             }
             _ => {
                 return Err(self
