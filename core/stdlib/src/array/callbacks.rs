@@ -219,14 +219,21 @@ pub(crate) fn property_reference(vm: &mut Vm, object: &Object, property: &Proper
 }
 
 #[builtin]
-fn array_walk(vm: &mut Vm, array: &Ref, callback: Callable, #[default(Value::UNDEF)] arg: &Value) -> Result<bool> {
+#[returns("true")]
+fn array_walk(
+    vm: &mut Vm,
+    #[shown("object|array")] array: &Ref,
+    callback: Callable,
+    #[default(Value::UNDEF)] arg: &Value,
+) -> Result<bool> {
     Walk { callback, extra: arg, recursive: false, open: FxHashSet::default() }.run(vm, array)
 }
 
 #[builtin]
+#[returns("true")]
 fn array_walk_recursive(
     vm: &mut Vm,
-    array: &Ref,
+    #[shown("object|array")] array: &Ref,
     callback: Callable,
     #[default(Value::UNDEF)] arg: &Value,
 ) -> Result<bool> {

@@ -46,17 +46,18 @@ fn element(array: &Array) -> Value {
 }
 
 #[builtin]
-fn current(vm: &mut Vm, array: &Value) -> Result<Value> {
+fn current(vm: &mut Vm, #[shown("object|array")] array: &Value) -> Result<Value> {
     read(vm, array, element)
 }
 
 #[builtin]
-fn pos(vm: &mut Vm, array: &Value) -> Result<Value> {
+fn pos(vm: &mut Vm, #[shown("object|array")] array: &Value) -> Result<Value> {
     read(vm, array, element)
 }
 
 #[builtin]
-fn key(vm: &mut Vm, array: &Value) -> Result<Value> {
+#[returns("string|int|null")]
+fn key(vm: &mut Vm, #[shown("object|array")] array: &Value) -> Result<Value> {
     read(vm, array, |array| position(array).map(|position| array.key_at(position)).into())
 }
 
@@ -70,22 +71,22 @@ fn move_to(vm: &mut Vm, array: &Ref, target: impl Fn(&Array) -> Option<(usize, &
 }
 
 #[builtin]
-fn reset(vm: &mut Vm, array: &Ref) -> Result<Value> {
+fn reset(vm: &mut Vm, #[shown("object|array")] array: &Ref) -> Result<Value> {
     move_to(vm, array, |array| array.next_from(0))
 }
 
 #[builtin]
-fn end(vm: &mut Vm, array: &Ref) -> Result<Value> {
+fn end(vm: &mut Vm, #[shown("object|array")] array: &Ref) -> Result<Value> {
     move_to(vm, array, |array| array.previous_from(array.end()))
 }
 
 #[builtin]
-fn next(vm: &mut Vm, array: &Ref) -> Result<Value> {
+fn next(vm: &mut Vm, #[shown("object|array")] array: &Ref) -> Result<Value> {
     move_to(vm, array, |array| array.next_from(position(array)? + 1))
 }
 
 #[builtin]
-fn prev(vm: &mut Vm, array: &Ref) -> Result<Value> {
+fn prev(vm: &mut Vm, #[shown("object|array")] array: &Ref) -> Result<Value> {
     move_to(vm, array, |array| array.previous_from(position(array)?))
 }
 

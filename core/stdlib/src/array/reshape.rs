@@ -47,7 +47,12 @@ fn array_flip(vm: &mut Vm, array: &Array) -> Result<Array> {
 }
 
 #[builtin(pure)]
-fn array_change_key_case(array: &Array, #[default(CASE_LOWER)] case: i64) -> Array {
+fn array_change_key_case(
+    array: &Array,
+    #[default(CASE_LOWER)]
+    #[spelled("CASE_LOWER")]
+    case: i64,
+) -> Array {
     let convert = if case == CASE_LOWER { <[u8]>::to_ascii_lowercase } else { <[u8]>::to_ascii_uppercase };
     let mut changed = Array::new();
     for (key, value) in array.iter() {

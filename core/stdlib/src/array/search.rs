@@ -35,7 +35,13 @@ pub(super) static LIBRARY: Library = Library {
 };
 
 #[builtin(pure, intrinsic = Count)]
-fn count(vm: &mut Vm, #[php("Countable|array")] value: &Value, #[default(COUNT_NORMAL)] mode: i64) -> Result<i64> {
+fn count(
+    vm: &mut Vm,
+    #[php("Countable|array")] value: &Value,
+    #[default(COUNT_NORMAL)]
+    #[spelled("COUNT_NORMAL")]
+    mode: i64,
+) -> Result<i64> {
     match (mode, value.as_array()) {
         (COUNT_RECURSIVE, Some(array)) => count_nested(vm, array, &mut FxHashSet::default()),
         (COUNT_NORMAL | COUNT_RECURSIVE, _) => vm.count(value),
@@ -44,7 +50,13 @@ fn count(vm: &mut Vm, #[php("Countable|array")] value: &Value, #[default(COUNT_N
 }
 
 #[builtin(pure, intrinsic = Count)]
-fn sizeof(vm: &mut Vm, #[php("Countable|array")] value: &Value, #[default(COUNT_NORMAL)] mode: i64) -> Result<i64> {
+fn sizeof(
+    vm: &mut Vm,
+    #[php("Countable|array")] value: &Value,
+    #[default(COUNT_NORMAL)]
+    #[spelled("COUNT_NORMAL")]
+    mode: i64,
+) -> Result<i64> {
     count(vm, value, mode)
 }
 
@@ -91,6 +103,7 @@ fn in_array(vm: &mut Vm, needle: &Value, haystack: &Array, #[default(false)] str
 }
 
 #[builtin(pure)]
+#[returns("string|int|false")]
 fn array_search(vm: &mut Vm, needle: &Value, haystack: &Array, #[default(false)] strict: bool) -> Result<Value> {
     Ok(find(vm, needle, haystack, strict)?.map_or(Value::FALSE, Value::from))
 }
@@ -115,7 +128,7 @@ fn array_keys(
 }
 
 #[builtin(pure, intrinsic = ArrayKeyExists)]
-fn array_key_exists(vm: &mut Vm, key: &Value, array: &Array) -> Result<bool> {
+fn array_key_exists(vm: &mut Vm, #[shown("")] key: &Value, array: &Array) -> Result<bool> {
     if let Some(key) = as_key(key) {
         return Ok(array.get(key).is_some());
     }
@@ -135,7 +148,7 @@ fn array_key_exists(vm: &mut Vm, key: &Value, array: &Array) -> Result<bool> {
 }
 
 #[builtin(pure, intrinsic = ArrayKeyExists)]
-fn key_exists(vm: &mut Vm, key: &Value, array: &Array) -> Result<bool> {
+fn key_exists(vm: &mut Vm, #[shown("")] key: &Value, array: &Array) -> Result<bool> {
     array_key_exists(vm, key, array)
 }
 

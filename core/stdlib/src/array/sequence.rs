@@ -25,7 +25,7 @@ pub(super) static LIBRARY: Library = Library {
 };
 
 #[builtin]
-fn array_push(vm: &mut Vm, array: &Ref, values: &[Value]) -> Result<usize> {
+fn array_push(vm: &mut Vm, #[shown("array")] array: &Ref, values: &[Value]) -> Result<usize> {
     let push_all = |array: &mut Array| {
         array.separate();
         values.iter().all(|value| array.push(value.clone())).then(|| array.len())
@@ -34,17 +34,17 @@ fn array_push(vm: &mut Vm, array: &Ref, values: &[Value]) -> Result<usize> {
 }
 
 #[builtin]
-fn array_pop(vm: &mut Vm, array: &Ref) -> Result<Option<Value>> {
+fn array_pop(vm: &mut Vm, #[shown("array")] array: &Ref) -> Result<Option<Value>> {
     change_array(vm, array, Array::pop)
 }
 
 #[builtin]
-fn array_shift(vm: &mut Vm, array: &Ref) -> Result<Option<Value>> {
+fn array_shift(vm: &mut Vm, #[shown("array")] array: &Ref) -> Result<Option<Value>> {
     change_array(vm, array, Array::shift)
 }
 
 #[builtin]
-fn array_unshift(vm: &mut Vm, array: &Ref, values: &[Value]) -> Result<usize> {
+fn array_unshift(vm: &mut Vm, #[shown("array")] array: &Ref, values: &[Value]) -> Result<usize> {
     change_array(vm, array, |array| {
         array.splice(0..0, values.iter().cloned());
         array.len()
@@ -65,7 +65,7 @@ fn span(len: usize, offset: i64, length: Option<i64>) -> Range<usize> {
 #[builtin]
 fn array_splice(
     vm: &mut Vm,
-    array: &Ref,
+    #[shown("array")] array: &Ref,
     offset: i64,
     length: Option<i64>,
     replacement: Option<&Value>,
@@ -96,11 +96,13 @@ fn array_last(array: &Array) -> Option<Value> {
 }
 
 #[builtin(pure)]
+#[returns("string|int|null")]
 fn array_key_first(array: &Array) -> Option<Value> {
     array.iter().next().map(|(key, _)| key.into())
 }
 
 #[builtin(pure)]
+#[returns("string|int|null")]
 fn array_key_last(array: &Array) -> Option<Value> {
     array.iter().next_back().map(|(key, _)| key.into())
 }

@@ -58,7 +58,13 @@ fn with_text_key<R>(vm: &mut Vm, value: &Value, use_key: impl FnOnce(Key) -> R) 
 }
 
 #[builtin]
-fn array_unique(vm: &mut Vm, array: &Array, #[default(SORT_STRING)] flags: i64) -> Result<Array> {
+fn array_unique(
+    vm: &mut Vm,
+    array: &Array,
+    #[default(SORT_STRING)]
+    #[spelled("SORT_STRING")]
+    flags: i64,
+) -> Result<Array> {
     if array.len() < 2 {
         return Ok(array.clone());
     }

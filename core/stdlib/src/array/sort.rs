@@ -196,17 +196,28 @@ fn sort_in(vm: &mut Vm, reference: &Ref, subject: Subject, direction: Direction,
 macro_rules! sorts {
     ($($subject:ident: $rising:ident, $falling:ident, $by_callback:ident;)*) => {$(
         #[builtin]
-        pub(crate) fn $rising(vm: &mut Vm, array: &Ref, #[default(SORT_REGULAR)] flags: i64) -> Result<bool> {
+        #[returns("true")]
+        pub(crate) fn $rising(
+            vm: &mut Vm,
+            #[shown("array")] array: &Ref,
+            #[default(SORT_REGULAR)] #[spelled("SORT_REGULAR")] flags: i64,
+        ) -> Result<bool> {
             sort_in(vm, array, Subject::$subject, Direction::Rising, Order::of_flags(flags))
         }
 
         #[builtin]
-        fn $falling(vm: &mut Vm, array: &Ref, #[default(SORT_REGULAR)] flags: i64) -> Result<bool> {
+        #[returns("true")]
+        fn $falling(
+            vm: &mut Vm,
+            #[shown("array")] array: &Ref,
+            #[default(SORT_REGULAR)] #[spelled("SORT_REGULAR")] flags: i64,
+        ) -> Result<bool> {
             sort_in(vm, array, Subject::$subject, Direction::Falling, Order::of_flags(flags))
         }
 
         #[builtin]
-        pub(crate) fn $by_callback(vm: &mut Vm, array: &Ref, callback: Callable) -> Result<bool> {
+        #[returns("true")]
+        pub(crate) fn $by_callback(vm: &mut Vm, #[shown("array")] array: &Ref, callback: Callable) -> Result<bool> {
             sort_in(vm, array, Subject::$subject, Direction::Rising, Order::of_callback(&callback))
         }
     )*};
@@ -219,12 +230,14 @@ sorts! {
 }
 
 #[builtin]
-pub(crate) fn natsort(vm: &mut Vm, array: &Ref) -> Result<bool> {
+#[returns("true")]
+pub(crate) fn natsort(vm: &mut Vm, #[shown("array")] array: &Ref) -> Result<bool> {
     sort_in(vm, array, Subject::Values, Direction::Rising, Order::Natural { ignore_case: false })
 }
 
 #[builtin]
-pub(crate) fn natcasesort(vm: &mut Vm, array: &Ref) -> Result<bool> {
+#[returns("true")]
+pub(crate) fn natcasesort(vm: &mut Vm, #[shown("array")] array: &Ref) -> Result<bool> {
     sort_in(vm, array, Subject::Values, Direction::Rising, Order::Natural { ignore_case: true })
 }
 
@@ -262,6 +275,7 @@ fn columns_of<'a>(vm: &mut Vm, arguments: impl Iterator<Item = &'a Value>) -> Re
 }
 
 #[builtin]
+#[returns("true")]
 fn array_multisort(vm: &mut Vm, #[php("&?")] array: &Ref, #[php("&?")] rest: &[Value]) -> Result<bool> {
     let first = Value::from(array);
     let columns = columns_of(vm, std::iter::once(&first).chain(rest))?;

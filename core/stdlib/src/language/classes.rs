@@ -33,7 +33,12 @@ fn required_class_of(vm: &mut Vm, value: &Value) -> Result<&'static Class> {
 }
 
 #[builtin]
-fn get_class(vm: &mut Vm, #[default(Value::NULL)] object: &Value) -> Result<Str> {
+fn get_class(
+    vm: &mut Vm,
+    #[default(Value::NULL)]
+    #[shown("object")]
+    object: &Value,
+) -> Result<Str> {
     if let Some(object) = object.as_object() {
         return Ok(Class::of(object).name.to_str());
     }
@@ -53,7 +58,12 @@ fn get_called_class(vm: &mut Vm) -> Result<Str> {
 }
 
 #[builtin]
-fn get_parent_class(vm: &mut Vm, #[default(Value::NULL)] object_or_class: &Value) -> Result<OrFalse<Str>> {
+fn get_parent_class(
+    vm: &mut Vm,
+    #[default(Value::NULL)]
+    #[shown("object|string")]
+    object_or_class: &Value,
+) -> Result<OrFalse<Str>> {
     let class = if has_arguments(vm) {
         Some(required_class_of(vm, object_or_class)?)
     } else {
@@ -79,7 +89,7 @@ existence_tests! {
 }
 
 #[builtin]
-fn method_exists(vm: &mut Vm, object_or_class: &Value, method: &Str) -> Result<bool> {
+fn method_exists(vm: &mut Vm, #[shown("")] object_or_class: &Value, method: &Str) -> Result<bool> {
     let Some(class) = class_of(vm, object_or_class, true)? else { return Ok(false) };
     let key: smallvec::SmallVec<[u8; 64]> = method.iter().map(u8::to_ascii_lowercase).collect();
     Ok(match class.methods.get(&key[..]) {
@@ -97,7 +107,7 @@ fn method_exists(vm: &mut Vm, object_or_class: &Value, method: &Str) -> Result<b
 }
 
 #[builtin]
-fn property_exists(vm: &mut Vm, object_or_class: &Value, property: &Str) -> Result<bool> {
+fn property_exists(vm: &mut Vm, #[shown("")] object_or_class: &Value, property: &Str) -> Result<bool> {
     let Some(class) = class_of(vm, object_or_class, true)? else { return Ok(false) };
     if class.property_named(property).is_some() {
         return Ok(true);
@@ -152,13 +162,13 @@ fn get_mangled_object_vars(vm: &mut Vm, object: &Object) -> Array {
 }
 
 #[builtin]
-fn get_class_methods(vm: &mut Vm, object_or_class: &Value) -> Result<Array> {
+fn get_class_methods(vm: &mut Vm, #[shown("object|string")] object_or_class: &Value) -> Result<Array> {
     let methods = required_class_of(vm, object_or_class)?.methods.values();
     Ok(methods.filter(|method| method.is_visible_from(vm.scope())).map(|method| &method.name).collect())
 }
 
 #[builtin]
-fn get_class_vars(vm: &mut Vm, class: &Value) -> Result<Array> {
+fn get_class_vars(vm: &mut Vm, #[shown("string")] class: &Value) -> Result<Array> {
     let class = vm.to_str(class)?;
     let Some(found) = vm.find_class(&class, true)? else {
         return Err(vm.argument_error("TypeError", 1, format!("must be a valid class name, {class} given")));

@@ -50,37 +50,49 @@ fn resolve_handler(vm: &mut Vm, callback: &Value) -> Result<Option<Callable>> {
 }
 
 #[builtin]
-fn set_error_handler(vm: &mut Vm, callback: &Value, #[default(Level::ALL)] error_levels: i64) -> Result<Value> {
+#[returns("")]
+fn set_error_handler(
+    vm: &mut Vm,
+    #[shown("?callable")] callback: &Value,
+    #[default(Level::ALL)]
+    #[spelled("E_ALL")]
+    error_levels: i64,
+) -> Result<Value> {
     let handler = resolve_handler(vm, callback)?.map(|handler| (handler, error_levels));
     let replaced = std::mem::replace(&mut vm.request.error_handler, handler);
     Ok(vm.state::<ErrorHandlers>().push(callback.clone(), replaced))
 }
 
 #[builtin]
+#[returns("true")]
 fn restore_error_handler(vm: &mut Vm) -> bool {
     vm.request.error_handler = vm.state::<ErrorHandlers>().pop();
     true
 }
 
 #[builtin]
+#[returns("?callable")]
 fn get_error_handler(vm: &mut Vm) -> Value {
     vm.request.error_handler.is_some().then(|| vm.state::<ErrorHandlers>().spelling.clone()).into()
 }
 
 #[builtin]
-fn set_exception_handler(vm: &mut Vm, callback: &Value) -> Result<Value> {
+#[returns("")]
+fn set_exception_handler(vm: &mut Vm, #[shown("?callable")] callback: &Value) -> Result<Value> {
     let handler = resolve_handler(vm, callback)?;
     let replaced = std::mem::replace(&mut vm.request.exception_handler, handler);
     Ok(vm.state::<ExceptionHandlers>().push(callback.clone(), replaced))
 }
 
 #[builtin]
+#[returns("true")]
 fn restore_exception_handler(vm: &mut Vm) -> bool {
     vm.request.exception_handler = vm.state::<ExceptionHandlers>().pop();
     true
 }
 
 #[builtin]
+#[returns("?callable")]
 fn get_exception_handler(vm: &mut Vm) -> Value {
     vm.request.exception_handler.is_some().then(|| vm.state::<ExceptionHandlers>().spelling.clone()).into()
 }
@@ -95,7 +107,14 @@ fn error_reporting(vm: &mut Vm, error_level: Option<i64>) -> i64 {
 }
 
 #[builtin]
-fn trigger_error(vm: &mut Vm, message: &Str, #[default(Level::UserNotice as i64)] error_level: i64) -> Result<bool> {
+#[returns("true")]
+fn trigger_error(
+    vm: &mut Vm,
+    message: &Str,
+    #[default(Level::UserNotice as i64)]
+    #[spelled("E_USER_NOTICE")]
+    error_level: i64,
+) -> Result<bool> {
     let levels = [Level::UserError, Level::UserWarning, Level::UserNotice, Level::UserDeprecated];
     let level = levels.into_iter().find(|&level| level as i64 == error_level).ok_or_else(|| {
         value_error(vm, 2, "must be one of E_USER_ERROR, E_USER_WARNING, E_USER_NOTICE, or E_USER_DEPRECATED")
@@ -110,7 +129,14 @@ fn trigger_error(vm: &mut Vm, message: &Str, #[default(Level::UserNotice as i64)
 }
 
 #[builtin]
-fn user_error(vm: &mut Vm, message: &Str, #[default(Level::UserNotice as i64)] error_level: i64) -> Result<bool> {
+#[returns("true")]
+fn user_error(
+    vm: &mut Vm,
+    message: &Str,
+    #[default(Level::UserNotice as i64)]
+    #[spelled("E_USER_NOTICE")]
+    error_level: i64,
+) -> Result<bool> {
     trigger_error(vm, message, error_level)
 }
 
@@ -140,7 +166,13 @@ pub(crate) fn trace_options(flags: i64) -> TraceOptions {
 }
 
 #[builtin]
-fn debug_backtrace(vm: &mut Vm, #[default(PROVIDE_OBJECT)] options: i64, #[default(0_i64)] limit: i64) -> Array {
+fn debug_backtrace(
+    vm: &mut Vm,
+    #[default(PROVIDE_OBJECT)]
+    #[spelled("DEBUG_BACKTRACE_PROVIDE_OBJECT")]
+    options: i64,
+    #[default(0_i64)] limit: i64,
+) -> Array {
     let Ok(limit) = usize::try_from(limit) else { return Array::new() };
     vm.backtrace(TraceOptions { skip: 1, limit, ..trace_options(options) })
 }

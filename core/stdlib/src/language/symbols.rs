@@ -65,7 +65,7 @@ impl Compaction {
 }
 
 #[builtin]
-fn compact(vm: &mut Vm, var_name: &Value, var_names: &[Value]) -> Result<Array> {
+fn compact(vm: &mut Vm, #[shown("")] var_name: &Value, #[shown("")] var_names: &[Value]) -> Result<Array> {
     let mut compaction =
         Compaction { variables: caller_variables(vm)?, found: Array::new(), open_arrays: FxHashSet::default() };
     for (index, names) in [var_name].into_iter().chain(var_names).enumerate() {
@@ -82,8 +82,12 @@ fn is_identifier(name: &[u8]) -> bool {
 #[builtin]
 fn extract(
     vm: &mut Vm,
-    #[php("&?")] array: &Ref,
-    #[default(OVERWRITE)] flags: i64,
+    #[php("&?")]
+    #[shown("array")]
+    array: &Ref,
+    #[default(OVERWRITE)]
+    #[spelled("EXTR_OVERWRITE")]
+    flags: i64,
     prefix: Option<&Str>,
 ) -> Result<i64> {
     if let Err(other) = array.get().into_array() {

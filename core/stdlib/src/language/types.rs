@@ -139,7 +139,7 @@ fn strval(vm: &mut Vm, value: &Value) -> Result<Str> {
 }
 
 #[builtin]
-fn settype(vm: &mut Vm, var: &Ref, r#type: &Str) -> Result<bool> {
+fn settype(vm: &mut Vm, #[shown("mixed")] var: &Ref, r#type: &Str) -> Result<bool> {
     let name = r#type.to_ascii_lowercase();
     if matches!(&name[..], b"null" | b"array" | b"object") && var.get().as_float().is_some_and(f64::is_nan) {
         vm.warn(format!("unexpected NAN value was coerced to {}", name.escape_ascii()))?;

@@ -125,7 +125,13 @@ fn fpow(num: f64, exponent: f64) -> f64 {
 }
 
 #[builtin(pure)]
-fn log(vm: &mut Vm, num: f64, #[default(consts::E)] base: f64) -> Result<f64> {
+fn log(
+    vm: &mut Vm,
+    num: f64,
+    #[default(consts::E)]
+    #[spelled("M_E")]
+    base: f64,
+) -> Result<f64> {
     Ok(match base {
         consts::E => num.ln(),
         2.0 => num.log2(),

@@ -158,6 +158,7 @@ fn replace_by_templates(
 }
 
 #[builtin]
+#[returns("array|string|null")]
 fn preg_replace_callback(
     vm: &mut Vm,
     #[php("array|string")] pattern: &Value,
@@ -176,6 +177,7 @@ fn preg_replace_callback(
 }
 
 #[builtin]
+#[returns("array|string|null")]
 fn preg_replace_callback_array(
     vm: &mut Vm,
     pattern: &Array,

@@ -35,6 +35,7 @@ pub(crate) fn time() -> i64 {
 }
 
 #[builtin]
+#[returns("string|float")]
 fn microtime(#[default(false)] as_float: bool) -> Value {
     let now = since_epoch();
     if as_float {
@@ -45,6 +46,7 @@ fn microtime(#[default(false)] as_float: bool) -> Value {
 }
 
 #[builtin]
+#[returns("array|int|float|false")]
 fn hrtime(#[default(false)] as_number: bool) -> Value {
     static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
     let elapsed = ORIGIN.elapsed();
@@ -73,6 +75,7 @@ fn usleep(vm: &mut Vm, microseconds: i64) -> Result<()> {
 }
 
 #[builtin]
+#[returns("array|bool")]
 fn time_nanosleep(vm: &mut Vm, seconds: i64, nanoseconds: i64) -> Result<bool> {
     if !(0..1_000_000_000).contains(&nanoseconds) {
         return Err(value_error(vm, 2, "must be between 0 and 999999999"));
@@ -92,6 +95,7 @@ fn time_sleep_until(vm: &mut Vm, timestamp: f64) -> Result<bool> {
 }
 
 #[builtin]
+#[returns("array|float")]
 fn gettimeofday(vm: &mut Vm, #[default(false)] as_float: bool) -> Value {
     if as_float {
         return microtime(true);

@@ -79,7 +79,13 @@ pub(crate) fn without_bias(draw: u64, greatest_draw: u64, limit: u64) -> Option<
 }
 
 #[builtin]
-fn mt_srand(vm: &mut Vm, seed: Option<i64>, #[default(MT_RAND_MT19937)] mode: i64) -> Result<()> {
+fn mt_srand(
+    vm: &mut Vm,
+    seed: Option<i64>,
+    #[default(MT_RAND_MT19937)]
+    #[spelled("MT_RAND_MT19937")]
+    mode: i64,
+) -> Result<()> {
     if mode == MT_RAND_PHP {
         return Err(vm.argument_error("ValueError", 2, "must be MT_RAND_MT19937, as MT_RAND_PHP is not supported"));
     }
@@ -88,7 +94,13 @@ fn mt_srand(vm: &mut Vm, seed: Option<i64>, #[default(MT_RAND_MT19937)] mode: i6
 }
 
 #[builtin]
-fn srand(vm: &mut Vm, seed: Option<i64>, #[default(MT_RAND_MT19937)] mode: i64) -> Result<()> {
+fn srand(
+    vm: &mut Vm,
+    seed: Option<i64>,
+    #[default(MT_RAND_MT19937)]
+    #[spelled("MT_RAND_MT19937")]
+    mode: i64,
+) -> Result<()> {
     mt_srand(vm, seed, mode)
 }
 
@@ -163,7 +175,8 @@ fn random_bytes(vm: &mut Vm, length: i64) -> Result<Str> {
 }
 
 #[builtin]
-fn shuffle(vm: &mut Vm, array: &Ref) -> Result<bool> {
+#[returns("true")]
+fn shuffle(vm: &mut Vm, #[shown("array")] array: &Ref) -> Result<bool> {
     let mut values: Vec<Value> = read_array(vm, array)?.values().map(Value::element_copy).collect();
     vm.state::<Twister>().shuffle(&mut values);
     crate::array::sort::replace_reordered(array, Array::from_iter(values));
@@ -178,6 +191,7 @@ fn str_shuffle(vm: &mut Vm, string: &Str) -> Str {
 }
 
 #[builtin]
+#[returns("array|string|int")]
 fn array_rand(vm: &mut Vm, array: &Array, #[default(1_i64)] num: i64) -> Result<Value> {
     let mut keys = pick_keys(vm, array, num, |vm, limit| Ok(vm.state::<Twister>().up_to(limit)))?;
     Ok(if num == 1 { keys.pop().into() } else { keys.into() })

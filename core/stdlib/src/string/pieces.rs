@@ -48,7 +48,13 @@ fn substr(string: &Str, offset: i64, length: Option<i64>) -> Str {
 }
 
 #[builtin(pure)]
-fn explode(separator: &Str, string: &Str, #[default(i64::MAX)] limit: i64) -> OrBadArgument<Array> {
+fn explode(
+    separator: &Str,
+    string: &Str,
+    #[default(i64::MAX)]
+    #[spelled("PHP_INT_MAX")]
+    limit: i64,
+) -> OrBadArgument<Array> {
     if separator.is_empty() {
         return Err(BadArgument::new(1, "must not be empty"));
     }

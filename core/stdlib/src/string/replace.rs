@@ -104,6 +104,7 @@ fn search_and_replace<const IGNORE_CASE: bool>(
 }
 
 #[builtin(pure)]
+#[returns("array|string")]
 fn str_replace(
     vm: &mut Vm,
     #[php("array|string")] search: &Value,
@@ -115,6 +116,7 @@ fn str_replace(
 }
 
 #[builtin]
+#[returns("array|string")]
 fn str_ireplace(
     vm: &mut Vm,
     #[php("array|string")] search: &Value,
@@ -126,6 +128,7 @@ fn str_ireplace(
 }
 
 #[builtin]
+#[returns("array|string")]
 fn substr_replace(
     vm: &mut Vm,
     #[php("array|string")] string: &Value,
@@ -151,7 +154,7 @@ fn substr_replace(
 }
 
 #[builtin(pure)]
-fn strtr(vm: &mut Vm, string: &Str, from: &Value, to: Option<&Str>) -> Result<Str> {
+fn strtr(vm: &mut Vm, string: &Str, #[shown("array|string")] from: &Value, to: Option<&Str>) -> Result<Str> {
     if from.as_str().is_none() && from.as_array().is_none() {
         return strtr_coercing(vm, string, from, to);
     }

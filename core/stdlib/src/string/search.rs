@@ -159,6 +159,7 @@ fn substr_count(
 }
 
 #[builtin]
+#[returns("array|string")]
 fn count_chars(string: &Str, #[default(0_i64)] mode: i64) -> OrBadArgument<Value> {
     if !(0..=4).contains(&mode) {
         return Err(BadArgument::new(2, "must be between 0 and 4 (inclusive)"));
@@ -186,6 +187,7 @@ fn words(text: &[u8], extra: ByteSet) -> impl Iterator<Item = Range<usize>> {
 }
 
 #[builtin]
+#[returns("array|int")]
 fn str_word_count(vm: &mut Vm, string: &Str, #[default(0_i64)] format: i64, characters: Option<&Str>) -> Result<Value> {
     let words = words(string, ByteSet::with_ranges(vm, characters.map_or(b"", |list| list))?);
     match format {

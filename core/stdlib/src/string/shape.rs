@@ -147,7 +147,9 @@ fn str_pad(
     string: &Str,
     length: i64,
     #[default(" ")] pad_string: &Str,
-    #[default(PAD_RIGHT)] pad_type: i64,
+    #[default(PAD_RIGHT)]
+    #[spelled("STR_PAD_RIGHT")]
+    pad_type: i64,
 ) -> Result<Str> {
     if length <= string.len() as i64 {
         return Ok(string.clone());

@@ -75,6 +75,7 @@ pub(super) fn components(url: &[u8]) -> Option<[Value; 8]> {
 }
 
 #[builtin]
+#[returns("array|string|int|false|null")]
 fn parse_url(vm: &mut Vm, url: &Str, #[default(-1_i64)] component: i64) -> Result<Value> {
     let Some(values) = components(url) else { return Ok(Value::FALSE) };
     if let Ok(index) = usize::try_from(component) {
@@ -162,7 +163,9 @@ fn http_build_query(
     #[php("object|array")] data: &Value,
     #[default("")] numeric_prefix: &Str,
     arg_separator: Option<&Str>,
-    #[default(RFC1738)] encoding_type: i64,
+    #[default(RFC1738)]
+    #[spelled("PHP_QUERY_RFC1738")]
+    encoding_type: i64,
 ) -> Result<Str> {
     let separator = arg_separator.cloned().unwrap_or_else(|| vm.ini("arg_separator.output").into());
     let encode = if encoding_type == RFC3986 { rawurlencode } else { urlencode };

@@ -104,6 +104,7 @@ fn before_nul(text: &[u8]) -> &[u8] {
 }
 
 #[builtin(pure)]
+#[returns("int|bool")]
 fn version_compare(vm: &mut Vm, version1: &Str, version2: &Str, operator: Option<&Str>) -> Result<Value> {
     let order = compare(before_nul(version1), before_nul(version2));
     Ok(match operator.map(|operator| &operator[..]) {

@@ -28,6 +28,7 @@ fn colour_setting(kind: u16) -> &'static str {
 }
 
 #[builtin]
+#[returns("string|true")]
 fn highlight_string(vm: &mut Vm, string: &Str, #[default(false)] r#return: bool) -> Result<Value> {
     let colour = |vm: &Vm, setting| format!(" style=\"color: {}\">", Str::from(vm.ini(setting)));
     let (mut html, mut current) = (Str::from(format!("<pre><code{}", colour(vm, PLAIN))), PLAIN);
@@ -59,6 +60,7 @@ fn highlight_string(vm: &mut Vm, string: &Str, #[default(false)] r#return: bool)
 }
 
 #[builtin]
+#[returns("string|bool")]
 fn highlight_file(vm: &mut Vm, filename: &Str, #[default(false)] r#return: bool) -> Result<Value> {
     match read_file(vm, filename, true)? {
         Some(source) => highlight_string(vm, &source, r#return),

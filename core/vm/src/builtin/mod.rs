@@ -33,6 +33,7 @@
 //!
 //! `#[builtin("name")]` gives another PHP name. A result is any [`Returned`], and `#[returns("?Closure")]` after
 //! `#[builtin]` gives the type that PHP declares where the Rust type says less. `#[returns("")]` declares none.
+//! The optimizer trusts that type, so it must cover every result.
 //! `#[firm]` says that a method's result type is not tentative, and `#[deprecation("8.5", "use g() instead")]` makes each
 //! call raise PHP's deprecation. In a class's PHP source, the doc comment `/** firm */` on a method or on the whole class
 //! does the work of `#[firm]`.

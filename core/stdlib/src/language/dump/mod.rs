@@ -62,6 +62,7 @@ fn dump_values(vm: &mut Vm, value: &Value, values: &[Value]) -> Result<()> {
 }
 
 #[builtin("print_r")]
+#[returns("string|true")]
 fn print_readably(vm: &mut Vm, value: &Value, #[default(false)] r#return: bool) -> Result<Value> {
     let mut printer = Printer::new(vm, false);
     printer.print(value, 0)?;
