@@ -67,7 +67,7 @@ pub(super) fn list(
     for attribute in &holder.annotations.attributes {
         let is_wanted = match (base, name) {
             (Some(base), _) => vm.find_class(&attribute.name[..].into(), true)?.is_some_and(|class| class.is_a(base)),
-            (_, Some(name)) => attribute.name.eq_ignore_ascii_case(name.strip_prefix(b"\\").unwrap_or(name)),
+            (_, Some(name)) => attribute.name.eq_ignore_ascii_case(name),
             _ => true,
         };
         found.extend(is_wanted.then_some(ReflectedAttribute { attribute, holder, target }));

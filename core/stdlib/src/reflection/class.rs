@@ -190,7 +190,12 @@ impl ReflectedClass {
 
     #[returns("ReflectionMethod")]
     fn get_method(&self, vm: &mut Vm, name: &Str) -> Result<Object> {
-        ReflectedFunction::find_method(vm, self.class, name, self.subject())?.into_object(vm)
+        if name.eq_ignore_ascii_case(b"__invoke")
+            && let Some(invoke) = ReflectedFunction::invoke_method_of(vm, self.class, self.subject())
+        {
+            return invoke.into_object(vm);
+        }
+        ReflectedFunction::find_method(vm, self.class, name, None)?.into_object(vm)
     }
 
     fn get_methods(&self, vm: &mut Vm, filter: Option<i64>) -> Result<Array> {
@@ -411,7 +416,7 @@ impl ReflectedClass {
     fn is_subclass_of(&self, vm: &mut Vm, #[php("ReflectionClass|string")] class: &Value) -> Result<bool> {
         let other = match class.as_object() {
             Some(reflection) => Self::of_object(vm, reflection)?.class,
-            None => class_from(vm, class, -1)?,
+            None => class_from(vm, class, 0)?,
         };
         Ok(self.class != other && self.class.is_a(other))
     }
@@ -436,9 +441,10 @@ impl ReflectedClass {
         match (property.map_or(Ok(None), |property| vm.static_value_of(property))?, property) {
             (Some(value), _) => Ok(value),
             _ if !default.is_undef() => Ok(default.clone()),
-            (_, Some(property)) => Err(
-                vm.error(format!("Typed property {} must not be accessed before initialization", property.full_name()))
-            ),
+            (_, Some(_)) => {
+                let class = self.class.display_name();
+                Err(vm.error(format!("Typed property {class}::${name} must not be accessed before initialization")))
+            }
             _ => Err(ReflectedProperty::missing(vm, self.class, name)),
         }
     }

@@ -41,7 +41,7 @@ impl ReflectedGlobalConstant {
         };
         let Some(defined) = vm.constant(&name) else {
             // `true`, `false` and `null` may be written in any case.
-            return Ok(Self { name, value, file: None, annotated: None });
+            return Ok(Self { name: name.to_ascii_uppercase().into(), value, file: None, annotated: None });
         };
         if Extension::owning(vm, Member::Constant, &name).is_none()
             && let Some(own) = user_constants(vm).remove(&std::ptr::from_ref(defined.value()))
@@ -62,7 +62,10 @@ impl ReflectedGlobalConstant {
 impl ReflectedGlobalConstant {
     #[php("__construct")]
     fn construct(vm: &mut Vm, this: &Object, name: &Str) -> Result<()> {
-        Self::find(vm, name).map(|found| found.attach_to(this))
+        Self::find(vm, name)?.attach_to(this);
+        // The property keeps the name as it was given.
+        this.replace_slot(1, name.into());
+        Ok(())
     }
 
     #[firm]

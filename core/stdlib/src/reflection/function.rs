@@ -1,6 +1,6 @@
 //! `ReflectionFunctionAbstract` and `ReflectionFunction`.
 
-use jitlab_bytecode::{FunctionFlags, TypeDecl};
+use jitlab_bytecode::{FunctionFlags, Param, TypeDecl, TypeSet};
 use jitlab_vm::builtin::{Deprecation, Library, OrFalse, methods};
 use jitlab_vm::{Array, Callable, Class, Function, Native, Object, Result, Str, Value, Vm};
 
@@ -122,8 +122,14 @@ impl ReflectedFunction {
         self.function.file().zip(self.function.bytecode()).filter(|_| !self.is_invoke())
     }
 
+    pub fn params(&self) -> &'static [Param] {
+        let stands_for_missing_method =
+            self.is_closure() && !self.function.is_builtin() && self.function.bytecode().is_none();
+        if stands_for_missing_method { forwarded_params() } else { &self.function.signature.params }
+    }
+
     pub fn parameters(&self) -> impl Iterator<Item = ReflectedParameter> {
-        (0..self.function.signature.params.len()).map(|position| ReflectedParameter::new(self.clone(), position))
+        (0..self.params().len()).map(|position| ReflectedParameter::new(self.clone(), position))
     }
 
     /// The declared type, and whether it is tentative: that of a built-in method which a subclass need not repeat.
@@ -143,6 +149,18 @@ impl ReflectedFunction {
         let (namespace, short) = if self.is_anonymous() { (&[][..], &name[..]) } else { split_name(&name) };
         (namespace.into(), short.into())
     }
+}
+
+/// `mixed ...$arguments`, as PHP shows a closure that goes to `__call`.
+fn forwarded_params() -> &'static [Param] {
+    thread_local! {
+        static PARAMS: &'static [Param] = {
+            let mixed = TypeDecl { types: TypeSet::MIXED, text: "mixed".to_owned(), ..TypeDecl::default() };
+            let name = b"arguments"[..].into();
+            vec![Param { name, ty: Some(mixed), variadic: true, optional: true, ..Param::default() }].leak()
+        };
+    }
+    PARAMS.with(|params| *params)
 }
 
 #[methods(SHARED_METHODS)]
@@ -172,7 +190,7 @@ impl ReflectedFunction {
     }
 
     fn is_variadic(&self) -> bool {
-        self.function.is_variadic()
+        self.params().last().is_some_and(|last| last.variadic)
     }
 
     pub fn is_static(&self) -> bool {
@@ -231,7 +249,7 @@ impl ReflectedFunction {
     }
 
     fn get_number_of_parameters(&self) -> usize {
-        self.function.signature.params.len()
+        self.params().len()
     }
 
     fn get_number_of_required_parameters(&self) -> i64 {

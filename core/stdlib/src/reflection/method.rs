@@ -30,9 +30,10 @@ impl ReflectedFunction {
         if let Some(method) = class.method_named(name) {
             return Ok(Self::method(class, method));
         }
-        let invoke = name.eq_ignore_ascii_case(b"__invoke").then(|| Self::invoke_method_of(vm, class, object));
+        let invoke = object.filter(|_| name.eq_ignore_ascii_case(b"__invoke"));
+        let invoke = invoke.and_then(|object| Self::invoke_method_of(vm, class, Some(object)));
         let missing = || exception(vm, format!("Method {}::{name}() does not exist", class.display_name()));
-        invoke.flatten().ok_or_else(missing)
+        invoke.ok_or_else(missing)
     }
 
     /// From `Class::method`, which is the first argument.

@@ -198,7 +198,16 @@ impl Reflection {
             (modifier::STATIC, "static"),
             (modifier::READONLY | modifier::READONLY_CLASS, "readonly"),
         ];
-        names.into_iter().filter(|(bits, _)| modifiers & bits != 0).map(|(_, name)| name).collect()
+        // A visibility counts only if no other of its kind is given.
+        let rivals = |bit: i64| match bit {
+            modifier::PUBLIC | modifier::PROTECTED | modifier::PRIVATE => {
+                modifier::PUBLIC | modifier::PROTECTED | modifier::PRIVATE
+            }
+            modifier::PROTECTED_SET | modifier::PRIVATE_SET => modifier::PROTECTED_SET | modifier::PRIVATE_SET,
+            _ => 0,
+        };
+        let applies = |bits: i64| modifiers & bits != 0 && modifiers & rivals(bits) & !bits == 0;
+        names.into_iter().filter(|&(bits, _)| applies(bits)).map(|(_, name)| name).collect()
     }
 }
 

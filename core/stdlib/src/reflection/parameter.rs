@@ -40,7 +40,7 @@ impl Reflected for ReflectedParameter {
 
 impl ReflectedParameter {
     pub fn new(owner: ReflectedFunction, position: usize) -> Self {
-        Self { param: &owner.function.signature.params[position], owner, position }
+        Self { param: &owner.params()[position], owner, position }
     }
 
     /// A built-in checks nothing of a `mixed` parameter, and PHP has no way to declare a resource.

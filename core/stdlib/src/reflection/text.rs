@@ -176,7 +176,7 @@ impl Writer<'_> {
             (reflected.is_read_only(), "readonly "),
         ];
         marks.into_iter().filter(|&(applies, _)| applies).for_each(|(_, mark)| self.put(mark));
-        self.put(format!("{} {}", class.keyword(), class.display_name()));
+        self.put(format!("{} {}", class.keyword(), class.name));
         if let Some(backing) = &decl.backing_type {
             self.put(format!(": {}", backing.text));
         }
@@ -291,6 +291,8 @@ impl Writer<'_> {
         } else if let Some(default) = self.vm.declared_default(property)? {
             self.put(" = ");
             self.value(&default);
+        } else if property.ty.is_none() && property.modifiers.contains(Modifiers::PROMOTED) {
+            self.put(" = NULL");
         }
         if property.has_hooks() {
             self.put(" {");
@@ -312,7 +314,7 @@ impl Writer<'_> {
         if reflected.is_closure() {
             self.bound_variables(reflected);
         }
-        let (count, result) = (reflected.function.signature.params.len(), reflected.result_type());
+        let (count, result) = (reflected.params().len(), reflected.result_type());
         if count > 0 || result.is_some() || reflected.source().is_none() {
             self.put("\n");
             self.start(format!("  - Parameters [{count}] {{\n"));
