@@ -263,6 +263,8 @@ impl Writer<'_> {
         let text = match value.kind() {
             Kind::Array(_) => "Array".into(),
             Kind::Object(_) => "Object".into(),
+            // Converting it would warn.
+            Kind::Float(float) if float.is_nan() => "NAN".into(),
             _ => self.vm.to_str(value)?,
         };
         self.put(text);
