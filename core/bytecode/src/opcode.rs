@@ -296,6 +296,8 @@ opcodes! {
     /// `exit`, however it is called. It goes on only if a hook replaces it.
     Exit: Value [Optional] Unused Next Maybe [ENGINE];
     Echo: Nothing [Read] Unused Next Maybe [ENGINE];
+    /// Ends a statement under `declare(ticks=x)`.
+    Tick: Nothing [] Number Next Maybe [ENGINE];
     /// `b` is the array of properties in `clone($a, $b)`.
     Clone: Value [Read, Optional] Unused Next Maybe [ALLOCATES];
     Include: Value [Read] IncludeKind Next Maybe [ENGINE];

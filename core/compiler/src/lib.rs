@@ -121,6 +121,8 @@ struct Compiler<'a> {
     property: Option<&'a str>,
     namespace: Namespace,
     strict_types: bool,
+    /// The `N` of the `declare(ticks=N)` that is in force, or zero.
+    ticks: u32,
     /// The parameters of the functions that exist before the file runs, by qualified name in lower case.
     hoisted: FxHashMap<String, &'a [Param<'a>]>,
     /// Those of them that have been compiled. PHP checks calls to these while it compiles, and others when they run.
@@ -158,6 +160,7 @@ impl<'a> Compiler<'a> {
             property: None,
             namespace: Namespace::default(),
             strict_types: false,
+            ticks: 0,
             hoisted: scan::hoisted_functions(statements),
             halt_offset: statements.last().and_then(|last| source.halt_offset(last)),
             function_ids: FxHashMap::default(),

@@ -272,9 +272,10 @@ impl Wrapper {
 /// Calls of the methods of `BuiltinParam` that have the names of a parameter's attributes.
 fn refinements(attributes: &mut Vec<Attribute>) -> syn::Result<TokenStream> {
     let required = take_flag(attributes, "required").then(|| quote!(.required()));
+    let sensitive = take_flag(attributes, "sensitive").then(|| quote!(.sensitive()));
     let shown = take_attribute(attributes, "shown")?.map(|text| quote!(.shown(#text)));
     let spelled = take_attribute(attributes, "spelled")?.map(|text| quote!(.spelled(#text)));
-    Ok(quote!(#required #shown #spelled))
+    Ok(quote!(#required #sensitive #shown #spelled))
 }
 
 /// The `T` of `OrBadArgument<T>`. Under another name that type is not `Returned`, so it cannot be missed.

@@ -16,7 +16,7 @@ use crate::language::symbols::LITERALS;
 use crate::pdo;
 use crate::process::VERSION;
 use crate::{
-    array, date, file, hash, html, json, language, math, multibyte, pcre, process, random, reflection, serialize, spl,
+    array, date, file, hash, html, image, json, language, math, multibyte, password, pcre, process, random, reflection, serialize, spl,
     string, tokenizer, web,
 };
 
@@ -42,7 +42,7 @@ static EXTENSIONS: &[Extension] = &[
     Extension::new("SPL", &[spl::LIBRARIES, &[&language::autoload::LIBRARY]]).adopting(SPL_NAMES).requiring(&["json"]),
     Extension::new("filter", &[&[&string::filter::LIBRARY, &web::input::LIBRARY]]),
     Extension::new("hash", &[hash::LIBRARIES]),
-    Extension::new("iconv", &[&[&multibyte::iconv::LIBRARY]]),
+    Extension::new("iconv", &[&[&multibyte::iconv::LIBRARY, &multibyte::iconv_mime::LIBRARY]]),
     Extension::new("standard", STANDARD_LIBRARIES).adopting(STANDARD_NAMES),
     #[cfg(feature = "sqlite")]
     Extension::new("PDO", &[pdo::LIBRARIES]).requiring(&["spl"]),
@@ -57,8 +57,10 @@ const STANDARD_LIBRARIES: &[&[&Library]] = &[
     array::LIBRARIES,
     file::LIBRARIES,
     html::LIBRARIES,
+    image::LIBRARIES,
     language::LIBRARIES,
     math::LIBRARIES,
+    password::LIBRARIES,
     process::LIBRARIES,
     serialize::LIBRARIES,
     string::LIBRARIES,
@@ -78,8 +80,8 @@ const SPL_NAMES: &str = "
     OverflowException RangeException UnderflowException UnexpectedValueException";
 
 const STANDARD_NAMES: &str = "
-    crc32 md5 md5_file sha1 sha1_file crypt password_* shuffle str_shuffle array_rand utf8_* error_get_last
-    error_clear_last highlight_* show_source php_strip_whitespace phpversion AssertionError CRYPT_* PASSWORD_*";
+    crc32 md5 md5_file sha1 sha1_file shuffle str_shuffle array_rand utf8_* error_get_last
+    error_clear_last highlight_* show_source php_strip_whitespace phpversion AssertionError";
 
 /// Every built-in, for an engine to install.
 pub fn libraries() -> Vec<&'static Library> {

@@ -15,10 +15,12 @@ mod extensions;
 mod file;
 mod hash;
 mod html;
+mod image;
 mod json;
 mod language;
 mod math;
 mod multibyte;
+mod password;
 mod pcre;
 #[cfg(feature = "sqlite")]
 mod pdo;

@@ -32,6 +32,13 @@ pub(crate) fn warn(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()>
     vm.warn(format!("{name}(): {complaint}"))
 }
 
+/// Deprecates a way of calling the running built-in, in its name.
+#[cold]
+pub(crate) fn deprecate(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
+    let name = running_name(vm);
+    vm.deprecated(format!("{name}(): {complaint}"))
+}
+
 /// Refuses an option that PHP has and we lack.
 pub(crate) fn unsupported(vm: &mut Vm, argument: usize) -> Thrown {
     value_error(vm, argument, "has a value that jitlab does not support")

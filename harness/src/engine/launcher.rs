@@ -16,10 +16,10 @@ use super::EngineOptions;
 use crate::cli::flags::Flags;
 use crate::measure::cache;
 
-/// As in PHP, it is empty if there is no such program.
-pub(super) fn php_binary(options: &EngineOptions) -> Vec<u8> {
+/// The folder of the launchers, and then `ending`. As in PHP, it is empty if there is no such program.
+pub(super) fn path(options: &EngineOptions, ending: &str) -> Vec<u8> {
     match write_launchers(options) {
-        Ok(folder) => folder.join("php").into_os_string().into_vec(),
+        Ok(folder) => [&folder.into_os_string().into_vec(), ending.as_bytes()].concat(),
         Err(error) => {
             tell!("warning: PHP_BINARY is empty: {error:#}");
             Vec::new()

@@ -227,8 +227,10 @@ impl Engine {
         let pipeline = options.pipeline()?;
         let stdout = Box::new(open_stdout()?);
         let mut vm = Context::new(jitlab_vm::Options { pipeline, libraries, stdout, around_compile });
-        let own_options = options.clone();
-        vm.engine.define_on_demand("PHP_BINARY", move || Literal::Str(launcher::php_binary(&own_options).into()));
+        for (name, ending) in [("PHP_BINARY", "/php"), ("PHP_BINDIR", "")] {
+            let own_options = options.clone();
+            vm.engine.define_on_demand(name, move || Literal::Str(launcher::path(&own_options, ending).into()));
+        }
         jitlab_stdlib::configure(&mut vm, ini)?;
         vm.engine.state::<phases::Listener>().0 = Some(on_phase);
         vm.engine.has_fast_paths = tuning.debugging.has_fast_paths;

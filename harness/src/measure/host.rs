@@ -49,7 +49,11 @@ pub(super) fn valgrind_version(valgrind: &Path) -> Option<String> {
 
 /// A short name for some bytes, which does not give them away.
 pub(super) fn digest(bytes: &[u8]) -> String {
-    format!("{:.12x}", Sha256::digest(bytes))
+    hex(&Sha256::digest(bytes)[..6])
+}
+
+pub(super) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(crate) fn answer(command: &mut Command) -> Result<String> {

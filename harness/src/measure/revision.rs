@@ -222,7 +222,7 @@ fn key(tree: &Tree, recipe: Recipe, source_folder: &Path) -> Result<String> {
         add(file.as_os_str().as_bytes());
         add(&fs::read(tree.root.join(file)).with_context(|| format!("could not read {}", file.display()))?);
     }
-    Ok(format!("{:.16x}", hash.finalize()))
+    Ok(super::host::hex(&hash.finalize()[..8]))
 }
 
 fn output(command: &mut Command) -> Result<Vec<u8>> {

@@ -99,6 +99,11 @@ impl<'a> Builder<'a> {
         self.sections[self.section as usize].last_mut().map(|draft| &mut draft.instr)
     }
 
+    /// The opcode that has `later` instructions after it so far.
+    pub fn recent_opcode(&self, later: usize) -> Option<Opcode> {
+        self.sections[self.section as usize].iter().rev().nth(later).map(|draft| draft.instr.op)
+    }
+
     /// Emits an instruction that has no result.
     pub fn effect<const N: usize>(&mut self, op: Opcode, inputs: [Operand; N]) -> &mut Instr {
         self.emit(op, Operand::None, inputs)

@@ -107,13 +107,31 @@ impl<'a> Compiler<'a> {
             _ => self.fail("This kind of statement is not supported here"),
         }
         self.f.top = top;
+        if self.ticks > 0 && !matches!(statement.kind, StmtKind::Block(_) | StmtKind::Label(_) | StmtKind::Nop) {
+            self.tick(statement);
+        }
+    }
+
+    /// As in PHP, a statement that ends with another has no tick of its own.
+    fn tick(&mut self, statement: &Stmt) {
+        // PHP has no jump after the last branch of an `if`.
+        let has_idle_jump = matches!(statement.kind, StmtKind::If(choice) if choice.else_branch.is_none());
+        if self.f.recent_opcode(has_idle_jump.into()) != Some(Opcode::Tick) {
+            self.f.effect(Opcode::Tick, []).x = self.ticks;
+        }
     }
 
     fn declare(&mut self, declare: &'a DeclareStmt<'a, 'a>) {
+        let outer_ticks = self.ticks;
         for (name, value) in declare.directives.iter() {
             match name.to_ascii_lowercase().as_str() {
                 "strict_types" => self.strict_types = self.fold(value) == Some(Literal::Int(1)),
-                "ticks" => {}
+                "ticks" => {
+                    self.ticks = match self.fold(value) {
+                        Some(Literal::Int(period)) => period.try_into().unwrap_or(0),
+                        _ => 0,
+                    };
+                }
                 "encoding" => {
                     let message =
                         "declare(encoding=...) ignored because Zend multibyte feature is turned off by settings";
@@ -124,6 +142,7 @@ impl<'a> Compiler<'a> {
         }
         if let Some(body) = declare.body {
             self.statement(body);
+            self.ticks = outer_ticks;
         }
     }
 

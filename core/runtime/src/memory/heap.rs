@@ -44,6 +44,8 @@ pub(crate) struct Heap {
     /// What counts against the limit: chunks, and all that is outside pages.
     reserved: Cell<usize>,
     peak: Cell<usize>,
+    /// The peak since the program last reset it.
+    recent_peak: Cell<usize>,
     limit: Cell<usize>,
     /// A heap that has to grow looks for empty pages first if the free lists hold more bytes than this.
     worth_reclaiming: Cell<usize>,
@@ -70,6 +72,7 @@ thread_local! {
             used_outside_pages: Cell::new(0),
             reserved: Cell::new(0),
             peak: Cell::new(0),
+            recent_peak: Cell::new(0),
             limit: Cell::new(usize::MAX),
             worth_reclaiming: Cell::new(LEAST_WORTH_RECLAIMING),
             exhausted: Cell::new(None),
@@ -175,6 +178,15 @@ pub fn peak_bytes() -> usize {
     heap().peak.get()
 }
 
+/// As [`peak_bytes`], since the last [`reset_recent_peak`].
+pub fn recent_peak_bytes() -> usize {
+    heap().recent_peak.get()
+}
+
+pub fn reset_recent_peak() {
+    heap().recent_peak.set(reserved_bytes());
+}
+
 /// Whether the heap may take this much more from the system.
 pub fn has_room_for(size: usize) -> bool {
     let fits = || size <= heap().limit.get().saturating_sub(reserved_bytes());
@@ -209,7 +221,9 @@ pub fn refund(size: usize) {
 
 fn add_reserved(size: usize) {
     heap().reserved.update(|reserved| reserved + size);
-    heap().peak.update(|peak| peak.max(reserved_bytes()));
+    for peak in [&heap().peak, &heap().recent_peak] {
+        peak.update(|peak| peak.max(reserved_bytes()));
+    }
 }
 
 fn free_listed_bytes() -> usize {
@@ -218,11 +232,13 @@ fn free_listed_bytes() -> usize {
 }
 
 #[cold]
-fn reclaim_empty_pages() {
+/// Gives the pages without live blocks back, and tells how many bytes they had.
+pub fn reclaim_empty_pages() -> usize {
     let freed = heap().pages.borrow_mut().reclaim(&heap().free_lists);
     heap().reserved.update(|reserved| reserved - freed);
     // The free blocks that are left share their pages with live ones. Doubling keeps the cost of counting them linear.
     heap().worth_reclaiming.set(LEAST_WORTH_RECLAIMING.max(2 * free_listed_bytes()));
+    freed
 }
 
 /// Ends the request, which has asked for more than its limit allows.
@@ -406,7 +422,7 @@ pub unsafe fn reset(let_go: impl FnOnce()) {
     heap.refs.replace(RefTables::new());
     heap.small_strings.restore_counts();
     heap.free_lists.iter().for_each(|list| list.set(null_mut()));
-    for bytes in [&heap.used, &heap.used_outside_pages, &heap.reserved, &heap.peak] {
+    for bytes in [&heap.used, &heap.used_outside_pages, &heap.reserved, &heap.peak, &heap.recent_peak] {
         bytes.set(0);
     }
     heap.worth_reclaiming.set(LEAST_WORTH_RECLAIMING);

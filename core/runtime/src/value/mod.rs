@@ -116,6 +116,11 @@ macro_rules! handle {
                 unsafe { self.0.cast::<u32>().read() }
             }
 
+            /// The count of a constant wanders around a large number, and means nothing.
+            pub fn is_counted(&self) -> bool {
+                self.ref_count() < $crate::memory::arena::IMMORTAL_COUNT / 2
+            }
+
             /// The identity of the block.
             #[inline(always)]
             pub fn address(&self) -> usize {

@@ -1,14 +1,16 @@
 //! The functions that hash strings, streams and files.
 
 mod algorithms;
+mod context;
+mod murmur;
+mod saved;
 
-use std::cell::RefCell;
-
-use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
-use jitlab_vm::{Array, Native, Object, Resource, Result, Str, Value, Vm, builtin, builtins, type_name};
+use jitlab_vm::builtin::{Library, OrFalse};
+use jitlab_vm::{Array, Object, Resource, Result, Str, Value, Vm, builtin, builtins, type_name};
 use sha2::Digest;
 
-use self::algorithms::{ALGORITHMS, Algorithm, Hasher};
+use self::algorithms::ALGORITHMS;
+use self::context::{Context, algorithm_argument, with_context};
 use crate::file::streams::{Amount, read, read_file};
 use crate::running::value_error;
 
@@ -37,83 +39,23 @@ static LIBRARY: Library = Library {
         hash_pbkdf2,
         hash_hkdf
     ],
-    classes: &[BuiltinClass {
-        hidden_slots: 1,
-        ..BuiltinClass::new("HashContext", "final class HashContext { private function __construct() {} }")
-    }],
+    classes: &[context::CLASS],
     start: |engine| engine.define("HASH_HMAC", KEYED),
     ..Library::EMPTY
 };
 
 const KEYED: i64 = 1;
 
-/// A hash under way. An HMAC hashes its result again.
-struct Context {
-    inner: Box<dyn Hasher>,
-    outer: Option<Box<dyn Hasher>>,
+/// `filename` is the second argument of the running built-in.
+fn read_input(vm: &mut Vm, filename: &Str) -> Result<Option<Str>> {
+    if filename.contains(&0) {
+        return Err(value_error(vm, 2, "must not contain any null bytes"));
+    }
+    read_file(vm, filename, false)
 }
 
-impl Context {
-    fn plain(vm: &mut Vm, algo: &Str, options: &Array) -> Result<Self> {
-        let algorithm =
-            Algorithm::named(algo).ok_or_else(|| value_error(vm, 1, "must be a valid hashing algorithm"))?;
-        if options.get_named(b"secret").is_some() {
-            return Err(value_error(vm, 4, "cannot have a \"secret\", which is not supported"));
-        }
-        let seed = options.get_named(b"seed").and_then(|seed| seed.dereferenced().as_int());
-        Ok(Self { inner: (algorithm.start)(seed.unwrap_or(0) as u64), outer: None })
-    }
-
-    fn keyed(vm: &mut Vm, algo: &Str, key: &[u8]) -> Result<Self> {
-        let Some(&Algorithm { block_size: Some(block_size), start, .. }) = Algorithm::named(algo) else {
-            return Err(value_error(vm, 1, "must be a valid cryptographic hashing algorithm"));
-        };
-        let mut block = if key.len() > block_size {
-            Self { inner: start(0), outer: None }.finish(key).to_vec()
-        } else {
-            key.to_vec()
-        };
-        block.resize(block_size, 0);
-        let [inner, outer] = [0x36, 0x5c].map(|mask| {
-            let mut hasher = start(0);
-            hasher.update(&Vec::from_iter(block.iter().map(|byte| byte ^ mask)));
-            hasher
-        });
-        Ok(Self { inner, outer: Some(outer) })
-    }
-
-    fn duplicate(&self) -> Self {
-        Self { inner: self.inner.duplicate(), outer: self.outer.as_ref().map(|outer| outer.duplicate()) }
-    }
-
-    fn finish(mut self, last: &[u8]) -> Str {
-        self.inner.update(last);
-        let digest = self.inner.digest();
-        self.outer.map_or(digest.clone(), |inner| Self { inner, outer: None }.finish(&digest))
-    }
-
-    fn of_file(self, vm: &mut Vm, filename: &Str, binary: bool) -> Result<OrFalse<Str>> {
-        Ok(OrFalse(read_file(vm, filename, false)?.map(|data| present(&self.finish(&data), binary))))
-    }
-}
-
-/// Empty once it has given its result.
-struct OpenContext(RefCell<Option<Context>>);
-
-impl Native for OpenContext {
-    fn duplicate(&self) -> Option<Box<dyn Native>> {
-        Some(Box::new(Self(self.0.borrow().as_ref().map(Context::duplicate).into())))
-    }
-}
-
-fn with_context<T>(vm: &mut Vm, object: &Object, work: impl FnOnce(&mut Option<Context>) -> Option<T>) -> Result<T> {
-    let outcome = object.native::<OpenContext>().and_then(|context| work(&mut context.0.borrow_mut()));
-    outcome.ok_or_else(|| vm.argument_error("TypeError", 1, "must be a valid, non-finalized HashContext"))
-}
-
-fn context_object(vm: &mut Vm, context: Context) -> Result<Object> {
-    let class = vm.builtin_class("HashContext");
-    vm.instantiate(class).inspect(|object| object.set_native(Box::new(OpenContext(Some(context).into()))))
+fn digest_of_file(vm: &mut Vm, context: Context, filename: &Str, binary: bool) -> Result<OrFalse<Str>> {
+    Ok(OrFalse(read_input(vm, filename)?.map(|data| present(&context.finish(&data), binary))))
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> Str {
@@ -172,7 +114,8 @@ fn hash_file(
     #[default(false)] binary: bool,
     #[default(Array::new())] options: &Array,
 ) -> Result<OrFalse<Str>> {
-    Context::plain(vm, algo, options)?.of_file(vm, filename, binary)
+    let context = Context::plain(vm, algo, options)?;
+    digest_of_file(vm, context, filename, binary)
 }
 
 #[builtin]
@@ -186,7 +129,13 @@ fn hash_hmac_algos() -> Array {
 }
 
 #[builtin]
-fn hash_hmac(vm: &mut Vm, algo: &Str, data: &Str, key: &Str, #[default(false)] binary: bool) -> Result<Str> {
+fn hash_hmac(
+    vm: &mut Vm,
+    algo: &Str,
+    data: &Str,
+    #[sensitive] key: &Str,
+    #[default(false)] binary: bool,
+) -> Result<Str> {
     Ok(present(&Context::keyed(vm, algo, key)?.finish(data), binary))
 }
 
@@ -195,10 +144,11 @@ fn hash_hmac_file(
     vm: &mut Vm,
     algo: &Str,
     filename: &Str,
-    key: &Str,
+    #[sensitive] key: &Str,
     #[default(false)] binary: bool,
 ) -> Result<OrFalse<Str>> {
-    Context::keyed(vm, algo, key)?.of_file(vm, filename, binary)
+    let context = Context::keyed(vm, algo, key)?;
+    digest_of_file(vm, context, filename, binary)
 }
 
 #[builtin]
@@ -206,20 +156,25 @@ fn hash_init(
     vm: &mut Vm,
     algo: &Str,
     #[default(0_i64)] flags: i64,
-    #[default("")] key: &Str,
+    #[default("")]
+    #[sensitive]
+    key: &Str,
     #[default(Array::new())] options: &Array,
 ) -> Result<Object> {
     let context = match flags & KEYED {
         0 => Context::plain(vm, algo, options)?,
+        _ if algorithm_argument(vm, algo)?.block_size.is_none() => {
+            return Err(value_error(vm, 1, "must be a cryptographic hashing algorithm if HMAC is requested"));
+        }
         _ if key.is_empty() => return Err(value_error(vm, 3, "must not be empty when HMAC is requested")),
         _ => Context::keyed(vm, algo, key)?,
     };
-    context_object(vm, context)
+    context.into_object(vm)
 }
 
 #[builtin]
 fn hash_update(vm: &mut Vm, #[php("HashContext")] context: &Object, data: &Str) -> Result<bool> {
-    with_context(vm, context, |context| context.as_mut().map(|context| context.inner.update(data))).map(|()| true)
+    with_context(vm, context, |context| context.as_mut().map(|context| context.update(data))).map(|()| true)
 }
 
 #[builtin]
@@ -234,8 +189,13 @@ fn hash_update_stream(
 }
 
 #[builtin]
-fn hash_update_file(vm: &mut Vm, #[php("HashContext")] context: &Object, filename: &Str) -> Result<bool> {
-    read_file(vm, filename, false)?.map_or(Ok(false), |data| hash_update(vm, context, &data))
+fn hash_update_file(
+    vm: &mut Vm,
+    #[php("HashContext")] context: &Object,
+    filename: &Str,
+    _stream_context: Option<&Resource>,
+) -> Result<bool> {
+    read_input(vm, filename)?.map_or(Ok(false), |data| hash_update(vm, context, &data))
 }
 
 #[builtin]
@@ -246,18 +206,20 @@ fn hash_final(vm: &mut Vm, #[php("HashContext")] context: &Object, #[default(fal
 #[builtin]
 fn hash_copy(vm: &mut Vm, #[php("HashContext")] context: &Object) -> Result<Object> {
     let copy = with_context(vm, context, |context| context.as_ref().map(Context::duplicate))?;
-    context_object(vm, copy)
+    copy.into_object(vm)
 }
 
 #[builtin]
 fn hash_pbkdf2(
     vm: &mut Vm,
     algo: &Str,
-    password: &Str,
+    #[sensitive] password: &Str,
     salt: &Str,
     iterations: i64,
     #[default(0_i64)] length: i64,
     #[default(false)] binary: bool,
+    // No cryptographic hash has any.
+    #[default(Array::new())] _options: &Array,
 ) -> Result<Str> {
     let keyed = Context::keyed(vm, algo, password)?;
     if iterations < 1 {
@@ -282,7 +244,7 @@ fn hash_pbkdf2(
 fn hash_hkdf(
     vm: &mut Vm,
     algo: &Str,
-    key: &Str,
+    #[sensitive] key: &Str,
     #[default(0_i64)] length: i64,
     #[default("")] info: &Str,
     #[default("")] salt: &Str,
@@ -307,15 +269,19 @@ fn hash_hkdf(
 }
 
 #[builtin]
-fn hash_equals(vm: &mut Vm, known_string: &Value, user_string: &Value) -> Result<bool> {
+fn hash_equals(vm: &mut Vm, #[sensitive] known_string: &Value, #[sensitive] user_string: &Value) -> Result<bool> {
     let mut require_string = |argument, value: &Value| {
         let complaint = || format!("must be of type string, {} given", type_name(value));
         value.as_str().cloned().ok_or_else(|| vm.argument_error("TypeError", argument, complaint()))
     };
     let (known, user) = (require_string(1, known_string)?, require_string(2, user_string)?);
-    // No early exit, so that the time says nothing of where the strings differ.
-    let difference = known.iter().zip(&*user).fold(0, |difference, (a, b)| std::hint::black_box(difference | (a ^ b)));
-    Ok(known.len() == user.len() && difference == 0)
+    Ok(equal_in_constant_time(&known, &user))
+}
+
+/// It has no early exit, so that the time says nothing of where the strings differ.
+pub(crate) fn equal_in_constant_time(known: &[u8], user: &[u8]) -> bool {
+    let difference = known.iter().zip(user).fold(0, |difference, (a, b)| std::hint::black_box(difference | (a ^ b)));
+    known.len() == user.len() && difference == 0
 }
 
 #[cfg(test)]

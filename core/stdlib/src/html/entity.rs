@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::string::escapes::leading_digits;
 
-pub(super) const HTML4: i64 = 0;
+pub(crate) const HTML4: i64 = 0;
 pub(super) const XML: i64 = 16;
 pub(super) const XHTML: i64 = 32;
 pub(super) const HTML5: i64 = 48;
@@ -34,17 +34,17 @@ static HTML5_NAMES: LazyLock<Entities> = LazyLock::new(|| {
 });
 
 /// By the characters that they stand for.
-pub(super) fn names(document: i64) -> &'static Entities {
+pub(crate) fn names(document: i64) -> &'static Entities {
     if document == HTML5 { &HTML5_NAMES } else { &HTML4_NAMES }
 }
 
-pub(super) enum Entity {
+pub(crate) enum Entity {
     Named(&'static str),
     Numeric(u32),
 }
 
 /// Reads the entity whose `&` came just before `text`, and gives its length.
-pub(super) fn read_entity(text: &[u8], document: i64) -> Option<(Entity, usize)> {
+pub(crate) fn read_entity(text: &[u8], document: i64) -> Option<(Entity, usize)> {
     let (entity, len) = if let Some(number) = text.strip_prefix(b"#") {
         let is_hex = matches!(number, [b'x' | b'X', ..]);
         let (code, len) = leading_digits(&number[is_hex.into()..], if is_hex { 16 } else { 10 }, usize::MAX);

@@ -1,14 +1,15 @@
 //! Escapes and unescapes HTML.
 
-mod entity;
+pub(crate) mod entity;
 mod tags;
 
 use entity::{Entity, HTML4, HTML5, XHTML, XML, allows_character, allows_number, read_entity};
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Level, Result, Str, Vm, builtin, builtins};
+pub(crate) use tags::strip_tags_of_any_shape;
 
-use crate::multibyte::charset::{Charset, Form, UTF8, next_utf8};
-use crate::multibyte::internal_encoding;
+use crate::multibyte::charset::{Charset, Form, UTF8, codes_of, next_utf8};
+use crate::multibyte::general_encoding;
 use crate::running::warn;
 use crate::string::bytes::escape_bytes;
 use crate::string::escapes::unescape;
@@ -58,6 +59,28 @@ const ALL_ENTITIES: i64 = 1;
 /// Stands for a character that is copied as it is: any document allows it, and none has a name for it.
 const NAMELESS: char = '\u{4e00}';
 
+/// The HTML functions know fewer sets than mbstring, and some by other names.
+fn charset_named(name: &[u8]) -> Option<&'static Charset> {
+    const KNOWN: [(&str, &str); 13] = [
+        ("UTF-8", "utf8"),
+        ("ISO-8859-1", "ISO8859-1"),
+        ("ISO-8859-5", "ISO8859-5"),
+        ("ISO-8859-15", "ISO8859-15"),
+        ("Windows-1251", "cp1251 win-1251"),
+        ("Windows-1252", "cp1252 1252"),
+        ("CP866", "866 ibm866"),
+        ("KOI8-R", "koi8r koi8-ru"),
+        ("MacRoman", ""),
+        ("SJIS", "Shift_JIS SJIS-win CP932 932"),
+        ("EUC-JP", "eucjp eucJP-win"),
+        ("BIG-5", "big5 950 BIG5-HKSCS"),
+        ("CP936", "GB2312 936"),
+    ];
+    let is_named = |known: &str| known.as_bytes().eq_ignore_ascii_case(name);
+    let (own, _) = KNOWN.iter().find(|(own, others)| is_named(own) || others.split(' ').any(is_named))?;
+    Charset::named_in_iconv(own.as_bytes())
+}
+
 #[derive(Clone, Copy)]
 struct Dialect {
     flags: i64,
@@ -68,13 +91,14 @@ struct Dialect {
 
 impl Dialect {
     fn new(vm: &mut Vm, flags: i64, encoding: Option<&Str>, wants_all_entities: bool) -> Result<Self> {
-        let name = encoding.map(|name| &name[..]).filter(|name| !name.is_empty()).or_else(|| internal_encoding(vm));
-        let charset = match name.map(|name| Charset::named(name).ok_or_else(|| Str::from(name))) {
-            None => UTF8,
-            Some(Ok(charset)) if !matches!(charset.form, Form::Wide { .. }) => charset,
-            Some(other) => {
-                let name = other.map_or_else(|name| name, |charset| charset.name().into());
-                warn(vm, format_args!("Charset \"{name}\" is not supported, assuming UTF-8")).map(|()| UTF8)?
+        let name = encoding.map(|name| &name[..]).filter(|name| !name.is_empty());
+        let name = name.unwrap_or_else(|| general_encoding(vm, "internal_encoding"));
+        let charset = match charset_named(name) {
+            Some(charset) => charset,
+            None => {
+                let name = Str::from(name);
+                warn(vm, format_args!("Charset \"{name}\" is not supported, assuming UTF-8"))?;
+                UTF8
             }
         };
         let dialect = Self { flags, charset, has_all_entities: wants_all_entities };
@@ -106,22 +130,19 @@ impl Dialect {
         })
     }
 
-    /// Windows leaves some bytes unassigned, which the tables fill with control characters.
+    /// PHP's table for the Macintosh has no delete character.
     fn has(self, character: char) -> bool {
-        let is_windows = self.charset.name().starts_with("Windows");
-        !(is_windows && matches!(character, '\u{80}'..='\u{9f}')
-            || self.charset.name() == "MacRoman" && character == '\u{7f}')
+        self.charset.name != "MacRoman" || character != '\u{7f}'
     }
 
     /// The first character, or nothing for a bad sequence, and its length.
     fn next(self, text: &[u8]) -> (Option<char>, usize) {
-        let (len, is_valid) = match (self.charset.name(), text) {
+        let (len, is_valid) = match (self.charset.name, text) {
             ("UTF-8", _) => return next_utf8(text),
             (_, [byte @ ..0x7f, ..]) => return (Some((*byte).into()), 1),
             _ if !self.is_asian() => {
-                let character =
-                    self.charset.decode(&text[..1], "").chars().next().filter(|&character| self.has(character));
-                return (character.or(Some(NAMELESS)), 1);
+                let character = char::from_u32(self.charset.decode(&text[..1])[0]);
+                return (character.filter(|&character| self.has(character)).or(Some(NAMELESS)), 1);
             }
             ("SJIS", [0x81..=0x9f | 0xe0..=0xfc, 0x40..=0x7e | 0x80..=0xfc, ..]) => (2, true),
             ("SJIS", [0x81..=0x9f | 0xe0..=0xfc, 0xfd..=0xff, ..]) => (2, false),
@@ -160,7 +181,7 @@ impl Dialect {
     }
 
     fn escape(self, text: &Str, double_encode: bool) -> Str {
-        let is_sound = self.charset.form == Form::Utf8 && (text.is_ascii() || str::from_utf8(text).is_ok());
+        let is_sound = self.charset.is_utf8() && (text.is_ascii() || str::from_utf8(text).is_ok());
         if is_sound && double_encode && !self.has_all_entities && self.flags & DISALLOWED == 0 {
             // A quote that is to be left alone is stood in for by a byte that is special anyway.
             let [double, single] = [b'"', b'\''].map(|quote| self.markup_entity(quote).map_or(b'&', |_| quote));
@@ -169,7 +190,7 @@ impl Dialect {
             let write = |byte, out: &mut Str| out.push_bytes(self.markup_entity(byte).unwrap_or_default());
             return escape_bytes(text, is_special, write);
         }
-        let replacement = if self.charset.form == Form::Utf8 { "\u{fffd}" } else { "&#xFFFD;" }.as_bytes();
+        let replacement = if self.charset.is_utf8() { "\u{fffd}" } else { "&#xFFFD;" }.as_bytes();
         let (mut out, mut rest) = (Str::with_capacity(text.len()), &text[..]);
         while let Some(&first) = rest.first() {
             let (character, mut len) = self.next(rest);
@@ -205,11 +226,8 @@ impl Dialect {
     }
 
     fn encoded(self, characters: &str) -> Option<Str> {
-        let mut bytes = Str::empty();
-        characters
-            .chars()
-            .all(|character| self.has(character) && self.charset.push(&mut bytes, character))
-            .then_some(bytes)
+        let bytes = self.charset.encode_exactly(&codes_of(characters))?;
+        characters.chars().all(|character| self.has(character)).then(|| bytes.into())
     }
 
     fn unescape(self, text: &Str, only_markup: bool) -> Str {

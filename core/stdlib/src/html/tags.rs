@@ -36,6 +36,17 @@ fn tag_name(tag: &[u8]) -> Range<usize> {
     start..start + len - usize::from(tag[start..start + len].ends_with(b"/"))
 }
 
+/// Unlike `strip_tags`, this takes a `<` with a space after it for the start of a tag too, and drops null bytes.
+pub(crate) fn strip_tags_of_any_shape(text: &Str) -> Str {
+    let text = Str::from(Vec::from_iter(text.iter().copied().filter(|&byte| byte != 0)));
+    unescape(&text, b'<', |rest, _| {
+        let markup = &text[text.len() - rest.len() - 1..];
+        let is_spaced = rest.first().copied().is_some_and(is_space);
+        let end = if is_spaced { memchr::memchr(b'>', markup) } else { markup_length(markup).map(|len| len - 1) };
+        Some(end.unwrap_or(rest.len()))
+    })
+}
+
 #[builtin]
 pub(super) fn strip_tags(
     vm: &mut Vm,

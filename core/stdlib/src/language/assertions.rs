@@ -78,17 +78,18 @@ fn complain(vm: &mut Vm, description: Option<&Str>) -> Result<()> {
 
 #[builtin]
 #[deprecation("8.3", "")]
-fn assert_options(vm: &mut Vm, option: i64, value: &[Value]) -> Result<Value> {
+fn assert_options(vm: &mut Vm, option: i64, #[default(Value::UNDEF)] value: &Value) -> Result<Value> {
+    let value = Some(value).filter(|value| !value.is_undef());
     let Some(&(_, setting)) = usize::try_from(option.wrapping_sub(1)).ok().and_then(|index| OPTIONS.get(index)) else {
         return Err(value_error(vm, 1, "must be an ASSERT_* constant"));
     };
     if setting == "assert.callback" {
         let old = callback(vm);
-        value.first().inspect(|&new| vm.state::<Callback>().0 = Some(new.clone()));
+        value.inspect(|&new| vm.state::<Callback>().0 = Some(new.clone()));
         return Ok(old);
     }
     let old = i64::from(vm.ini_is_on(setting));
-    if let Some(new) = value.first() {
+    if let Some(new) = value {
         let text = vm.to_str(new)?;
         vm.set_ini(setting, Some(&text));
     }
@@ -98,6 +99,7 @@ fn assert_options(vm: &mut Vm, option: i64, value: &[Value]) -> Result<Value> {
 fn start(engine: &mut Engine) {
     for (number, (constant, _)) in (1_i64..).zip(OPTIONS) {
         engine.define(constant, number);
+        engine.deprecate_constant(constant, "since 8.3, as assert_options() is deprecated");
     }
 }
 

@@ -118,6 +118,17 @@ fn register_shutdown_function(vm: &mut Vm, callback: Callable, args: &[Value]) {
     vm.request.shutdown_functions.push((callback, args.to_vec()));
 }
 
+#[builtin]
+fn register_tick_function(vm: &mut Vm, callback: Callable, args: &[Value]) -> bool {
+    vm.add_tick_function(callback, args.to_vec());
+    true
+}
+
+#[builtin]
+fn unregister_tick_function(vm: &mut Vm, callback: Callable) -> Result<()> {
+    vm.remove_tick_function(&callback)
+}
+
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
         function_exists,
@@ -130,6 +141,8 @@ pub(super) static LIBRARY: Library = Library {
         func_num_args,
         func_get_arg,
         register_shutdown_function,
+        register_tick_function,
+        unregister_tick_function,
     ],
     ..Library::EMPTY
 };

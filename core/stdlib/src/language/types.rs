@@ -91,6 +91,17 @@ fn get_resource_id(resource: &Resource) -> i64 {
 }
 
 #[builtin]
+fn get_resources(r#type: Option<&Str>) -> Array {
+    let mut found = Array::new();
+    for resource in Resource::all() {
+        if r#type.is_none_or(|kind| **kind == *resource.kind().as_bytes()) {
+            found.insert(i64::from(resource.id()), resource);
+        }
+    }
+    found
+}
+
+#[builtin]
 fn intval(vm: &mut Vm, value: &Value, #[default(10_i64)] base: i64) -> Result<i64> {
     match value.as_str() {
         Some(text) if base != 10 => Ok(parse_in_base(text, base)),
@@ -156,7 +167,15 @@ fn settype(vm: &mut Vm, #[shown("mixed")] var: &Ref, r#type: &Str) -> Result<boo
         b"int" | b"integer" => vm.to_int(&value)?.into(),
         b"float" | b"double" => vm.to_float(&value)?.into(),
         b"bool" | b"boolean" => vm.to_bool(&value)?.into(),
-        b"string" => vm.to_str(&value)?.into(),
+        b"string" => match vm.to_str(&value) {
+            Ok(text) => text.into(),
+            // PHP has overwritten the variable by the time that it throws.
+            Err(thrown) => {
+                let exception = vm.catch(thrown)?;
+                vm.assign_reference(var, Str::empty().into())?;
+                return Err(vm.throw(exception));
+            }
+        },
         b"array" => vm.cast_to_array(&value).into(),
         b"object" => vm.to_object(&value).into(),
         b"null" => Value::NULL,
@@ -187,6 +206,7 @@ pub(super) static LIBRARY: Library = Library {
         get_debug_type,
         get_resource_type,
         get_resource_id,
+        get_resources,
         intval,
         floatval,
         doubleval,

@@ -1,9 +1,13 @@
-//! Upper, lower and title case.
+//! Upper, lower and title case, and case folding.
+//!
+//! Rust has Unicode's full mappings to upper and lower case. The other mappings are derived from those two.
 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Result, Str, Vm, builtin, builtins};
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
-use super::{Codec, byte_offset};
+use super::charset::{Charset, utf8};
+use super::codec::Codec;
 use crate::running::value_error;
 use crate::string::bytes::{lowercase, map_bytes};
 
@@ -24,64 +28,145 @@ const TITLE: i64 = 2;
 const FOLD: i64 = 3;
 /// Maps each character to exactly one.
 const SIMPLE: i64 = 4;
-pub(super) const FOLD_SIMPLE: i64 = FOLD | SIMPLE;
 
-/// The letters whose title case is not their upper case come in rows of upper, title and lower.
-fn title_digraph(character: char) -> Option<char> {
-    ['ǅ', 'ǈ', 'ǋ', 'ǲ'].into_iter().find(|&title| u32::from(title).abs_diff(character.into()) <= 1)
+/// Turkish pairs the dotted letters i, and the dotless ones.
+fn is_turkish(charset: &Charset) -> bool {
+    charset.name == "ISO-8859-9"
 }
 
-fn push_in_case(out: &mut String, character: char, mode: i64) {
-    let (start, mut upper) = (out.len(), character.to_uppercase());
+fn only(mut characters: impl ExactSizeIterator<Item = char>) -> Option<char> {
+    if characters.len() == 1 { characters.next() } else { None }
+}
+
+/// The one character that is a Greek letter's title case, for those that have an iota below.
+fn title_with_iota(character: char) -> Option<char> {
+    match character {
+        'ᾀ'..='ᾯ' => char::from_u32(u32::from(character) | 8),
+        'ᾳ' | 'ᾼ' => Some('ᾼ'),
+        'ῃ' | 'ῌ' => Some('ῌ'),
+        'ῳ' | 'ῼ' => Some('ῼ'),
+        _ => None,
+    }
+}
+
+/// The title case of the letters for which that is one character, and not their upper case.
+fn special_title(character: char) -> Option<char> {
+    match character {
+        // These come in rows of upper, title and lower.
+        'Ǆ'..='ǌ' | 'Ǳ'..='ǳ' => "ǅǈǋǲ".chars().find(|&title| u32::from(title).abs_diff(character.into()) <= 1),
+        // Georgian has capitals, but starts no word with one.
+        'ა'..='ჿ' => Some(character),
+        _ => title_with_iota(character),
+    }
+}
+
+fn simple_upper(character: char) -> char {
+    only(character.to_uppercase()).or_else(|| title_with_iota(character)).unwrap_or(character)
+}
+
+fn simple_lower(character: char) -> char {
+    character.to_lowercase().next().unwrap_or(character)
+}
+
+pub(super) fn simple_fold(character: char) -> char {
+    match character {
+        'ı' | 'İ' => character,
+        // These have no single capital, but a twin.
+        '\u{1fd3}' => '\u{390}',
+        '\u{1fe3}' => '\u{3b0}',
+        'ﬅ' => 'ﬆ',
+        // Cherokee had only its capitals when the foldings were frozen.
+        'Ꭰ'..='ᏽ' | 'ꭰ'..='ꮿ' => simple_upper(character),
+        _ => simple_lower(simple_upper(character)),
+    }
+}
+
+fn push_full_title(out: &mut Vec<u32>, character: char) {
+    let mut upper = character.to_uppercase();
+    let has_iota_below = matches!(character, 'ᾲ'..='ῷ') && upper.clone().last() == Some('Ι');
+    if character == 'ŉ' {
+        return out.extend(upper.map(u32::from));
+    }
+    out.extend(upper.next().map(u32::from));
+    let small = |later| if has_iota_below && later == 'Ι' { '\u{345}' } else { simple_lower(later) };
+    out.extend(upper.map(small).map(u32::from));
+}
+
+fn push_in_case(out: &mut Vec<u32>, character: char, mode: i64) {
+    let is_simple = mode & SIMPLE != 0;
     match mode & !SIMPLE {
-        UPPER => out.extend(upper),
-        TITLE if let Some(digraph) = title_digraph(character) => out.push(digraph),
-        TITLE => out.extend(upper.next().into_iter().chain(upper.flat_map(char::to_lowercase))),
-        FOLD if character != 'ı' => {
-            out.extend(character.to_lowercase().flat_map(char::to_uppercase).flat_map(char::to_lowercase))
-        }
-        _ => out.extend(character.to_lowercase()),
-    }
-    if mode & SIMPLE != 0 && out[start..].chars().count() > 1 {
-        out.truncate(start);
-        // The capital sharp s and its like fold to their small letter, whose full folding is longer.
-        let mut lower = character.to_lowercase();
-        let small = if mode == FOLD_SIMPLE && lower.len() == 1 { lower.next() } else { None };
-        out.push(small.unwrap_or(character));
+        TITLE if let Some(title) = special_title(character) => out.push(title.into()),
+        UPPER | TITLE if is_simple => out.push(simple_upper(character).into()),
+        LOWER if is_simple => out.push(simple_lower(character).into()),
+        UPPER => out.extend(character.to_uppercase().map(u32::from)),
+        LOWER => out.extend(character.to_lowercase().map(u32::from)),
+        TITLE => push_full_title(out, character),
+        _ if is_simple => out.push(simple_fold(character).into()),
+        _ if character == 'ı' => out.push(character.into()),
+        _ => out.extend(character.to_lowercase().flat_map(char::to_uppercase).map(simple_fold).map(u32::from)),
     }
 }
 
-pub(super) fn in_case(text: &str, mode: i64) -> String {
-    if mode == LOWER {
-        // Unlike the mapping of one character, this knows the final sigma.
-        return text.to_lowercase();
+/// Whether the character is a letter with case. Gives nothing for the marks and apostrophes that words may contain.
+fn is_cased(code: u32) -> Option<bool> {
+    use GeneralCategory::{EnclosingMark, Format, ModifierLetter, ModifierSymbol, NonspacingMark, TitlecaseLetter};
+    let Some(character) = char::from_u32(code) else { return Some(false) };
+    match character {
+        '\'' | '.' | ':' | '^' | '`' => None,
+        '\0'..='\x7f' => Some(character.is_ascii_alphabetic()),
+        '\u{b7}' | '\u{387}' | '\u{55f}' | '\u{5f4}' | '‘' | '’' | '\u{2024}' | '\u{2027}' => None,
+        '\u{fe13}' | '\u{fe52}' | '\u{fe55}' | '＇' | '．' | '：' => None,
+        _ => match character.general_category() {
+            NonspacingMark | EnclosingMark | Format | ModifierLetter | ModifierSymbol => None,
+            category => Some(category == TitlecaseLetter || character.is_lowercase() || character.is_uppercase()),
+        },
     }
-    let (mut out, mut in_word) = (String::with_capacity(text.len()), false);
-    for (at, character) in text.char_indices() {
-        let is_final_sigma = character == 'Σ'
-            && mode == TITLE
-            && in_word
-            && !text[at + 'Σ'.len_utf8()..].starts_with(char::is_alphabetic);
-        push_in_case(
-            &mut out,
-            if is_final_sigma { 'ς' } else { character },
-            if in_word && mode & !SIMPLE == TITLE { LOWER | mode & SIMPLE } else { mode },
-        );
-        // Apostrophes, points and combining marks neither start a word nor end one.
-        if !matches!(character, '\'' | '.' | ':' | '^' | '`' | '\u{ad}' | '\u{b7}' | '\u{2b0}'..='\u{36f}' | '‘' | '’')
-        {
-            in_word = character.is_lowercase() || character.is_uppercase();
+}
+
+fn ends_word(codes: &[u32], at: usize) -> bool {
+    /// PHP looks back no further for a letter.
+    const LOOKBEHIND: usize = 64;
+    let follows_letter = codes[..at].iter().rev().take(LOOKBEHIND).find_map(|&code| is_cased(code)) == Some(true);
+    follows_letter && codes[at + 1..].iter().find_map(|&code| is_cased(code)) != Some(true)
+}
+
+fn in_case(codes: &[u32], mode: i64, is_turkish: bool) -> Vec<u32> {
+    let mut out = Vec::with_capacity(codes.len());
+    let mut in_word = false;
+    for (at, &code) in codes.iter().enumerate() {
+        let own_mode = if in_word { LOWER | mode & SIMPLE } else { mode };
+        let raises = matches!(own_mode & !SIMPLE, UPPER | TITLE);
+        match char::from_u32(code) {
+            None => out.push(code),
+            Some('i') if is_turkish && raises => out.push('İ'.into()),
+            Some('I') if is_turkish && !raises => out.push('ı'.into()),
+            Some('İ') if is_turkish && !raises => out.push('i'.into()),
+            Some(ascii @ '\0'..='\x7f') if raises => out.push(ascii.to_ascii_uppercase().into()),
+            Some(ascii @ '\0'..='\x7f') => out.push(ascii.to_ascii_lowercase().into()),
+            Some('Σ') if own_mode == LOWER && ends_word(codes, at) => out.push('ς'.into()),
+            Some(character) => push_in_case(&mut out, character, own_mode),
+        }
+        if mode & !SIMPLE == TITLE {
+            in_word = is_cased(code).unwrap_or(in_word);
         }
     }
     out
 }
 
+/// The text as UTF-8 in which to search without regard to case. Each character keeps its position.
+pub(super) fn folded(charset: &Charset, text: &[u8]) -> Vec<u8> {
+    if charset.is_utf8() && text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    utf8::marking_faults(&in_case(&charset.decode(text), FOLD | SIMPLE, is_turkish(charset)))
+}
+
 fn convert(codec: Codec, string: &Str, mode: i64) -> Str {
-    let is_ascii = string.is_ascii() && codec.charset.is_bytewise(string);
+    let is_ascii = codec.charset.is_utf8() && string.is_ascii();
     match mode & !SIMPLE {
         UPPER if is_ascii => map_bytes(string, |byte| byte.to_ascii_uppercase()),
         LOWER | FOLD if is_ascii => lowercase(string),
-        _ => codec.encode(&in_case(&codec.decode(string), mode)),
+        _ => codec.encode(&in_case(&codec.decode(string), mode, is_turkish(codec.charset))),
     }
 }
 
@@ -98,18 +183,17 @@ fn mb_strtoupper(vm: &mut Vm, string: &Str, encoding: Option<&Str>) -> Result<St
 #[builtin]
 fn mb_convert_case(vm: &mut Vm, string: &Str, mode: i64, encoding: Option<&Str>) -> Result<Str> {
     let codec = Codec::new(vm, 3, encoding)?;
-    if !(UPPER..=FOLD_SIMPLE).contains(&mode) {
+    if !(UPPER..=FOLD | SIMPLE).contains(&mode) {
         return Err(value_error(vm, 2, "must be one of the MB_CASE_* constants"));
     }
     Ok(convert(codec, string, mode))
 }
 
 fn with_first_in_case(codec: Codec, string: &Str, mode: i64) -> Str {
-    let text = codec.decode(string);
-    let (first, rest) = text.split_at(byte_offset(&text, 1));
-    let changed = in_case(first, mode);
+    let first = codec.substring(string, 0, Some(1));
+    let changed = convert(codec, &first, mode);
     // Bad sequences survive if there is nothing to do.
-    if changed == first { string.clone() } else { codec.encode(&(changed + rest)) }
+    if changed == first { string.clone() } else { Str::concat(&[&changed, &codec.substring(string, 1, None)]) }
 }
 
 #[builtin]

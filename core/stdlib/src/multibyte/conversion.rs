@@ -1,193 +1,138 @@
-//! Chooses, checks, guesses and changes the encoding of text.
+//! Checks and changes the set of text, which may lie within arrays and objects.
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Key, Kind, Object, Ref, Result, Str, Value, Vm, builtin, builtins};
+use rustc_hash::FxHashSet;
 
-use super::Codec;
-use super::settings::HasOwnEncoding;
-use crate::array::elements::deeper;
-use crate::multibyte::charset::{self, Charset, Form, LATIN1, UTF8, repair_utf8};
-use crate::running::{running_name, value_error};
-use crate::string::escapes::{leading_digits, unescape};
+use super::charset::{Charset, LATIN1, UTF8, repair_utf8};
+use super::codec::Codec;
+use super::detection::{candidates, source_of};
+use super::settings::Settings;
+use crate::running::{deprecate, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
-        mb_internal_encoding,
-        mb_substitute_character,
-        mb_detect_order,
-        mb_list_encodings,
-        mb_encoding_aliases,
         mb_check_encoding,
-        mb_detect_encoding,
         mb_convert_encoding,
         mb_convert_variables,
         mb_scrub,
-        mb_encode_numericentity,
-        mb_decode_numericentity,
         utf8_encode,
-        utf8_decode,
+        utf8_decode
     ],
     ..Library::EMPTY
 };
 
-pub(super) struct DetectionOrder(pub Vec<&'static Charset>);
+/// The addresses of the arrays and objects that a walk is inside.
+#[derive(Default)]
+struct Ancestors(FxHashSet<usize>);
 
-impl Default for DetectionOrder {
-    fn default() -> Self {
-        Self(Charset::named(b"ASCII").into_iter().chain([UTF8]).collect())
+impl Ancestors {
+    /// Runs `work` inside a container. Gives nothing if the walk is in that one already.
+    fn inside<T>(
+        &mut self,
+        vm: &mut Vm,
+        address: usize,
+        work: impl FnOnce(&mut Vm, &mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        vm.check_recursion(self.0.len())?;
+        if !self.0.insert(address) {
+            return Ok(None);
+        }
+        let outcome = work(vm, self);
+        self.0.remove(&address);
+        outcome.map(Some)
     }
 }
 
-#[builtin]
-fn mb_internal_encoding(vm: &mut Vm, encoding: Option<&Str>) -> Result<Value> {
-    let codec = Codec::new(vm, 1, encoding)?;
-    *vm.state() = codec;
-    vm.state::<HasOwnEncoding>().0 |= encoding.is_some();
-    Ok(if encoding.is_some() { true.into() } else { codec.charset.name().into() })
+fn is_valid_array(vm: &mut Vm, array: &Array, charset: &Charset, ancestors: &mut Ancestors) -> Result<bool> {
+    let outcome = ancestors.inside(vm, array.address(), |vm, ancestors| {
+        let mut is_valid = true;
+        for (key, value) in array.iter() {
+            if matches!(key, Key::Str(name) if !charset.is_valid(name)) {
+                return Ok(false);
+            }
+            is_valid &= match value.kind() {
+                Kind::Str(text) => charset.is_valid(text),
+                Kind::Array(inner) => is_valid_array(vm, &inner.clone(), charset, ancestors)?,
+                Kind::Object(_) | Kind::Resource(_) => false,
+                _ => true,
+            };
+        }
+        Ok(is_valid)
+    })?;
+    outcome.map_or_else(|| warn(vm, "Cannot not handle circular references").map(|()| false), Ok)
 }
 
 #[builtin]
-fn mb_substitute_character(vm: &mut Vm, #[php("string|int")] substitute_character: Option<&Value>) -> Result<Value> {
-    vm.state::<Codec>().substitute = match substitute_character.map(Value::kind) {
-        None => return Ok(vm.state::<Codec>().substitute.map_or("none".into(), |character| (character as i64).into())),
-        Some(Kind::Int(code)) => Some(
-            u32::try_from(code)
-                .ok()
-                .and_then(char::from_u32)
-                .ok_or_else(|| value_error(vm, 1, "is not a valid codepoint"))?,
-        ),
-        Some(Kind::Str(name)) if name.eq_ignore_ascii_case(b"none") => None,
-        Some(_) => return Err(value_error(vm, 1, "must be \"none\" or a valid codepoint")),
-    };
-    Ok(Value::TRUE)
-}
-
-/// Reads names with commas between. The error is one that is unknown.
-pub(crate) fn charsets_named(names: &[u8]) -> std::result::Result<Vec<&'static Charset>, Str> {
-    let mut charsets = Vec::new();
-    for name in names.split(|&byte| byte == b',').map(<[u8]>::trim_ascii) {
-        match Charset::named(name) {
-            Some(charset) => charsets.push(charset),
-            None if name.eq_ignore_ascii_case(b"auto") => charsets.extend(DetectionOrder::default().0),
-            None => return Err(name.into()),
+fn mb_check_encoding(
+    vm: &mut Vm,
+    #[php("array|string")] value: Option<&Value>,
+    encoding: Option<&Str>,
+) -> Result<bool> {
+    let charset = Codec::new(vm, 2, encoding)?.charset;
+    match value.map(Value::kind) {
+        Some(Kind::Str(text)) => Ok(charset.is_valid(text)),
+        Some(Kind::Array(array)) => is_valid_array(vm, array, charset, &mut Ancestors::default()),
+        _ => {
+            deprecate(vm, "Calling mb_check_encoding() without argument is deprecated")?;
+            Ok(vm.state::<Settings>().substitutions == 0)
         }
     }
-    Ok(charsets)
 }
 
-/// Reads an array of names, or a string of them with commas between.
-fn candidates(vm: &mut Vm, argument: usize, list: &Value) -> Result<Vec<&'static Charset>> {
-    let mut charsets = Vec::new();
-    for names in vm.to_array(list).values() {
-        let named = charsets_named(&vm.to_str(names)?);
-        charsets
-            .extend(named.map_err(|name| value_error(vm, argument, &format!("contains invalid encoding \"{name}\"")))?);
+/// Converts, and counts the substitutions for `mb_get_info`.
+pub(super) fn convert(vm: &mut Vm, text: &Str, source: &Charset, target: Codec) -> Str {
+    target.convert(text, source, &mut vm.state::<Settings>().substitutions)
+}
+
+/// Guesses the source of each string by itself.
+struct Conversion {
+    sources: Vec<&'static Charset>,
+    target: Codec,
+}
+
+impl Conversion {
+    fn of_text(&self, vm: &mut Vm, text: &Str) -> Result<Option<Str>> {
+        match source_of(vm, &self.sources, std::slice::from_ref(text)) {
+            Some(source) => Ok(Some(convert(vm, text, source, self.target))),
+            None => warn(vm, "Unable to detect character encoding").map(|()| None),
+        }
     }
-    if charsets.is_empty() {
-        Err(value_error(vm, argument, "must specify at least one encoding"))
-    } else {
-        Ok(charsets)
+
+    /// Gives nothing for an element that is to be left out.
+    fn of_element(&self, vm: &mut Vm, value: &Value, ancestors: &mut Ancestors) -> Result<Option<Value>> {
+        match value.kind() {
+            Kind::Str(text) => Ok(self.of_text(vm, text)?.map(Value::from)),
+            Kind::Array(array) => Ok(Some(self.of_array(vm, array, ancestors)?.into())),
+            Kind::Object(_) | Kind::Resource(_) => warn(vm, "Object is not supported").map(|()| None),
+            _ => Ok(Some(value.clone())),
+        }
     }
-}
 
-#[builtin]
-fn mb_detect_order(vm: &mut Vm, #[php("array|string")] encoding: Option<&Value>) -> Result<Value> {
-    let Some(list) = encoding else {
-        return Ok(Array::from_iter(vm.state::<DetectionOrder>().0.iter().map(|charset| charset.name())).into());
-    };
-    *vm.state() = DetectionOrder(candidates(vm, 1, list)?);
-    Ok(Value::TRUE)
-}
-
-#[builtin]
-fn mb_list_encodings() -> Array {
-    charset::ALL.iter().map(Charset::name).collect()
-}
-
-#[builtin]
-fn mb_encoding_aliases(vm: &mut Vm, encoding: &Str) -> Result<Array> {
-    Ok(Codec::new(vm, 1, Some(encoding))?.charset.names.split(' ').skip(1).collect())
-}
-
-/// Passes each string in a value, keys too, through `change`.
-fn map_strings(vm: &mut Vm, value: &Value, depth: usize, change: &mut impl FnMut(&Str) -> Str) -> Result<Value> {
-    match value.kind() {
-        Kind::Str(text) => Ok(change(text).into()),
-        Kind::Array(array) => {
-            let depth = deeper(vm, depth)?;
-            let mut changed = Array::new();
-            for (key, element) in array.iter() {
-                let element = map_strings(vm, element, depth, change)?;
-                match key {
-                    Key::Str(name) => changed.insert(&change(name), element),
-                    Key::Int(_) => changed.insert(key, element),
+    fn of_array(&self, vm: &mut Vm, array: &Array, ancestors: &mut Ancestors) -> Result<Array> {
+        let outcome = ancestors.inside(vm, array.address(), |vm, ancestors| {
+            let mut converted = Array::new();
+            for (key, value) in array.iter() {
+                let name = match key {
+                    Key::Str(name) if let Some(name) = self.of_text(vm, name)? => Some(name),
+                    Key::Str(_) => continue,
+                    Key::Int(_) => None,
+                };
+                let Some(value) = self.of_element(vm, &value.copied(), ancestors)? else { continue };
+                match name {
+                    Some(name) if converted.get(&name).is_some() => {}
+                    Some(name) => converted.insert(&name, value),
+                    None => converted.insert(key, value),
                 }
             }
-            Ok(changed.into())
-        }
-        _ => Ok(value.copied()),
+            Ok(converted)
+        })?;
+        outcome.map_or_else(|| warn(vm, "Cannot convert recursively referenced values").map(|()| Array::new()), Ok)
     }
 }
 
 #[builtin]
-fn mb_check_encoding(vm: &mut Vm, #[php("array|string")] value: &Value, encoding: Option<&Str>) -> Result<bool> {
-    let (charset, mut is_valid) = (Codec::new(vm, 2, encoding)?.charset, true);
-    map_strings(vm, value, 0, &mut |text| {
-        is_valid &= charset.is_valid(text);
-        text.clone()
-    })?;
-    Ok(is_valid)
-}
-
-/// What PHP counts against a guess at the encoding, for each character that the guess gives.
-fn demerits(character: char, charset: &Charset) -> usize {
-    const ASTRAL: usize = 40;
-    const RARE: usize = 30;
-    const PUNCTUATION: usize = 6;
-    match character {
-        '\u{10000}'.. => ASTRAL,
-        '!'..='/' => PUNCTUATION,
-        _ if character.is_control() => RARE,
-        // Two bytes of text in another encoding mostly read as a rare ideograph.
-        '\u{3400}'.. if matches!(charset.form, Form::Wide { .. }) => RARE,
-        _ => 1,
-    }
-}
-
-/// Of the sets in which the text has the fewest faults, the one in which it reads most plainly.
-fn likeliest(charsets: &[&'static Charset], text: &[u8]) -> &'static Charset {
-    /// How much more plainly it must read in the last set than in the first.
-    const PREFERENCE_PERCENT: usize = 30;
-    if let [only] = charsets {
-        return only;
-    }
-    let score = |&(place, charset): &(usize, &'static Charset)| {
-        let decoded = charset.decode(text, "");
-        let faults = charset.decode(text, "?").len() - decoded.len();
-        let total: usize = decoded.chars().map(|character| demerits(character, charset)).sum();
-        (faults, total + total * PREFERENCE_PERCENT * place / (100 * charsets.len()))
-    };
-    charsets.iter().copied().enumerate().min_by_key(score).map_or(UTF8, |(_, charset)| charset)
-}
-
-#[builtin]
-fn mb_detect_encoding(
-    vm: &mut Vm,
-    string: &Str,
-    #[php("array|string")] encodings: Option<&Value>,
-    #[default(false)] strict: bool,
-) -> Result<OrFalse<Str>> {
-    let charsets = match encodings {
-        Some(list) => candidates(vm, 2, list)?,
-        None => vm.state::<DetectionOrder>().0.clone(),
-    };
-    let is_given = vm.frames().next().is_some_and(|frame| frame.argument_count > 2);
-    let strict = if is_given { strict } else { vm.ini_is_on("mbstring.strict_detection") };
-    let charset = likeliest(&charsets, string);
-    Ok(OrFalse((!strict || charset.is_valid(string)).then(|| charset.name().into())))
-}
-
-#[builtin]
+#[returns("array|string|false")]
 fn mb_convert_encoding(
     vm: &mut Vm,
     #[php("array|string")] string: &Value,
@@ -197,10 +142,68 @@ fn mb_convert_encoding(
     let target = Codec::new(vm, 2, Some(to_encoding))?;
     let sources = match from_encoding {
         Some(list) => candidates(vm, 3, list)?,
-        None => vec![vm.state::<Codec>().charset],
+        None => vec![vm.state::<Settings>().codec.charset],
     };
-    let substitute = String::from_iter(target.substitute);
-    map_strings(vm, string, 0, &mut |text| target.encode(&likeliest(&sources, text).decode(text, &substitute)))
+    let converted = Conversion { sources, target }.of_element(vm, string, &mut Ancestors::default())?;
+    Ok(converted.unwrap_or(Value::FALSE))
+}
+
+/// Passes each string in variables through `change`, though not keys. Objects change in place.
+struct Rewriter<F> {
+    change: F,
+    /// What is met a second time, and not within itself, has been changed already.
+    changed_objects: FxHashSet<usize>,
+    has_met_cycle: bool,
+}
+
+impl<F: FnMut(&mut Vm, &Str) -> Str> Rewriter<F> {
+    fn new(change: F) -> Self {
+        Self { change, changed_objects: FxHashSet::default(), has_met_cycle: false }
+    }
+
+    /// Gives nothing if the value stays as it is.
+    fn value(&mut self, vm: &mut Vm, value: &Value, ancestors: &mut Ancestors) -> Result<Option<Value>> {
+        let outcome = match value.kind() {
+            Kind::Str(text) => Some(Some((self.change)(vm, text)).filter(|new| new != text).map(Value::from)),
+            Kind::Array(array) => ancestors.inside(vm, array.address(), |vm, ancestors| {
+                self.array(vm, array, ancestors).map(|changed| changed.map(Value::from))
+            })?,
+            Kind::Object(object) => ancestors
+                .inside(vm, object.address(), |vm, ancestors| self.object(vm, object, ancestors).map(|()| None))?,
+            _ => Some(None),
+        };
+        self.has_met_cycle |= outcome.is_none();
+        Ok(outcome.flatten())
+    }
+
+    fn array(&mut self, vm: &mut Vm, array: &Array, ancestors: &mut Ancestors) -> Result<Option<Array>> {
+        let mut changed = None;
+        for (key, element) in array.iter() {
+            if let Some(new) = self.value(vm, &element.copied(), ancestors)? {
+                *changed.get_or_insert_with(|| array.clone()).entry(key) = new;
+            }
+        }
+        Ok(changed)
+    }
+
+    fn object(&mut self, vm: &mut Vm, object: &Object, ancestors: &mut Ancestors) -> Result<()> {
+        if !self.changed_objects.insert(object.address()) {
+            return Ok(());
+        }
+        for property in jitlab_vm::Class::properties_of(object) {
+            if let Some(declared) = property.declared
+                && let Some(new) = self.value(vm, &property.value.copied(), ancestors)?
+            {
+                object.replace_slot(declared.slot, new);
+            }
+        }
+        if let Some(added) = object.dynamic_properties().cloned()
+            && let Some(new) = self.array(vm, &added, ancestors)?
+        {
+            object.with_dynamic_properties(|properties| *properties = new);
+        }
+        Ok(())
+    }
 }
 
 #[builtin]
@@ -208,91 +211,52 @@ fn mb_convert_variables(
     vm: &mut Vm,
     to_encoding: &Str,
     #[php("array|string")] from_encoding: &Value,
-    var: &Ref,
+    #[php("&mixed")] var: &Ref,
     #[php("&")] vars: &[Value],
-) -> Result<Str> {
-    let (target, sources) = (Codec::new(vm, 1, Some(to_encoding))?, candidates(vm, 2, from_encoding)?);
-    let (mut variables, mut sample) =
-        ([var].into_iter().chain(vars.iter().filter_map(Value::as_reference)), Str::empty());
-    for variable in variables.clone() {
-        map_strings(vm, &variable.get(), 0, &mut |text| {
-            sample.push_bytes(text);
-            text.clone()
-        })?;
+) -> Result<OrFalse<Str>> {
+    let target = Codec::new(vm, 1, Some(to_encoding))?;
+    let sources = candidates(vm, 2, from_encoding)?;
+    let variables: Vec<&Ref> = [var].into_iter().chain(vars.iter().filter_map(Value::as_reference)).collect();
+    let mut texts = Vec::new();
+    let mut collector = Rewriter::new(|_: &mut Vm, text: &Str| {
+        texts.push(text.clone());
+        text.clone()
+    });
+    for variable in &variables {
+        collector.value(vm, &variable.get(), &mut Ancestors::default())?;
     }
-    let source = Codec { charset: likeliest(&sources, &sample), ..target };
-    variables.try_for_each(|variable| {
-        let converted = map_strings(vm, &variable.get(), 0, &mut |text| target.encode(&source.decode(text)))?;
-        vm.assign_reference(variable, converted).map(drop)
-    })?;
-    Ok(source.charset.name().into())
+    if collector.has_met_cycle {
+        return warn(vm, "Cannot handle recursive references").map(|()| OrFalse(None));
+    }
+    let Some(source) = source_of(vm, &sources, &texts) else {
+        return warn(vm, "Unable to detect encoding").map(|()| OrFalse(None));
+    };
+    let mut converter = Rewriter::new(|vm: &mut Vm, text: &Str| convert(vm, text, source, target));
+    for variable in variables {
+        if let Some(new) = converter.value(vm, &variable.get(), &mut Ancestors::default())? {
+            vm.assign_reference(variable, new)?;
+        }
+    }
+    Ok(OrFalse(Some(source.name.into())))
 }
 
 #[builtin]
 fn mb_scrub(vm: &mut Vm, string: &Str, encoding: Option<&Str>) -> Result<Str> {
     let codec = Codec::new(vm, 2, encoding)?;
-    Ok(codec.encode(&codec.charset.decode(string, &String::from_iter(codec.substitute))))
-}
-
-/// Rows of a first and a last character, an offset and a mask.
-fn entity_ranges(vm: &mut Vm, map: &Array) -> Result<Vec<[u32; 4]>> {
-    let numbers = map.values().map(|number| Ok(vm.to_int(number)? as u32)).collect::<Result<Vec<_>>>()?;
-    match numbers.as_chunks() {
-        (ranges, []) => Ok(ranges.to_vec()),
-        _ => Err(value_error(vm, 2, "must have a multiple of 4 elements")),
-    }
+    Ok(convert(vm, string, codec.charset, codec))
 }
 
 #[builtin]
-fn mb_encode_numericentity(
-    vm: &mut Vm,
-    string: &Str,
-    map: &Array,
-    encoding: Option<&Str>,
-    #[default(false)] hex: bool,
-) -> Result<Str> {
-    let (codec, ranges, mut out) = (Codec::new(vm, 3, encoding)?, entity_ranges(vm, map)?, String::new());
-    for character in codec.decode(string).chars() {
-        let range = ranges.iter().find(|[first, last, ..]| (*first..=*last).contains(&character.into()));
-        match range.map(|[.., offset, mask]| offset.wrapping_add(character.into()) & mask) {
-            Some(code) => out += &if hex { format!("&#x{code:X};") } else { format!("&#{code};") },
-            None => out.push(character),
-        }
-    }
-    Ok(codec.encode(&out))
+#[deprecation("8.2", "visit the php.net documentation for various alternatives")]
+fn utf8_encode(string: &Str) -> Str {
+    Codec::default().convert(string, LATIN1, &mut 0)
 }
 
 #[builtin]
-fn mb_decode_numericentity(vm: &mut Vm, string: &Str, map: &Array, encoding: Option<&Str>) -> Result<Str> {
-    let (codec, ranges) = (Codec::new(vm, 3, encoding)?, entity_ranges(vm, map)?);
-    let decoded = unescape(&codec.decode(string).as_ref().into(), b'&', |rest, out| {
-        let is_hex = matches!(rest.strip_prefix(b"#")?, [b'x' | b'X', ..]);
-        let start = 1 + usize::from(is_hex);
-        let (number, len @ 1..) = leading_digits(&rest[start..], if is_hex { 16 } else { 10 }, 10) else { return None };
-        let within = |&[first, last, offset, _]: &[u32; 4]| {
-            Some(number.wrapping_sub(offset)).filter(|code| (first..=last).contains(code))
-        };
-        UTF8.push(out, char::from_u32(ranges.iter().find_map(within)?)?);
-        Some(start + len + usize::from(rest.get(start + len) == Some(&b';')))
-    });
-    Ok(codec.encode(&decoded.lossy()))
-}
-
-fn deprecate(vm: &mut Vm) -> Result<()> {
-    let name = running_name(vm);
-    vm.deprecated(format!(
-        "Function {name}() is deprecated since 8.2, visit the php.net documentation for various alternatives"
-    ))
-}
-
-#[builtin]
-fn utf8_encode(vm: &mut Vm, string: &Str) -> Result<Str> {
-    deprecate(vm).map(|()| LATIN1.decode(string, "").as_ref().into())
-}
-
-#[builtin]
-fn utf8_decode(vm: &mut Vm, string: &Str) -> Result<Str> {
-    deprecate(vm).map(|()| LATIN1.encode(&repair_utf8(string, Some('?')), "?"))
+#[deprecation("8.2", "visit the php.net documentation for various alternatives")]
+fn utf8_decode(string: &Str) -> Str {
+    let repaired = Str::from(repair_utf8(string, Some('?')));
+    Codec { charset: LATIN1, ..Codec::default() }.convert(&repaired, UTF8, &mut 0)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use jitlab_vm::{Array, Ref, Result, Str, Vm, builtin, builtins};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::case::{FOLD_SIMPLE, in_case};
+use super::case::simple_fold;
 use crate::running::value_error;
 use crate::string::bytes::{clamped_range, exact_offset};
 use crate::string::pieces::chunk_length;
@@ -147,7 +147,7 @@ positions! {
 
 fn position(vm: &mut Vm, texts: [&Str; 2], offset: i64, ignores_case: bool, from_end: bool) -> Result<Option<usize>> {
     let key = |cluster: &str| {
-        if ignores_case { in_case(cluster, FOLD_SIMPLE).nfc().collect() } else { cluster.nfc().collect() }
+        if ignores_case { cluster.chars().map(simple_fold).nfc().collect() } else { cluster.nfc().collect() }
     };
     let keys = texts.map(|text| Some(clusters(text)?.into_iter().map(key).collect::<Vec<String>>()));
     let [Some(haystack), Some(needle)] = keys else { return Ok(None) };

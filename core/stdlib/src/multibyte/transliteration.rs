@@ -4,11 +4,10 @@
 
 use std::sync::LazyLock;
 
-use jitlab_vm::Str;
 use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::multibyte::charset::Charset;
+use crate::multibyte::charset::{Charset, codes_of};
 
 /// Each character's spellings, with spaces between.
 static SPELLINGS: LazyLock<FxHashMap<u32, &str>> = LazyLock::new(|| {
@@ -20,11 +19,8 @@ static SPELLINGS: LazyLock<FxHashMap<u32, &str>> = LazyLock::new(|| {
 });
 
 /// Gives nothing if there is no spelling that `charset` can hold.
-pub(super) fn transliterate(character: char, charset: &Charset) -> Option<Str> {
-    let encode = |spelling: &str| {
-        let mut bytes = Str::empty();
-        spelling.chars().all(|character| charset.push(&mut bytes, character)).then_some(bytes)
-    };
+pub(super) fn transliterate(character: char, charset: &Charset) -> Option<Vec<u32>> {
+    let encode = |spelling: &str| Some(codes_of(spelling)).filter(|codes| charset.encode_exactly(codes).is_some());
     let is_opening_quote = matches!(character, '‘' | '‚' | 'ʻ');
     match (SPELLINGS.get(&character.into()), character) {
         // A grave accent opens a quotation only where an acute one can close it.

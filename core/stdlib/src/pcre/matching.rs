@@ -103,6 +103,17 @@ fn in_pattern_order(pattern: &Pattern, found: &mut Matches, flags: i64) -> (usiz
     (count, groups)
 }
 
+/// What `preg_match` finds, for other built-ins.
+pub(crate) fn is_match(vm: &mut Vm, pattern: &Str, subject: &Str) -> Result<bool> {
+    Ok(find::<false>(vm, pattern, subject, None, 0, 0)?.0 == Some(1))
+}
+
+/// Where each match is, for other built-ins. Gives nothing if the pattern does not compile.
+pub(crate) fn match_ranges(vm: &mut Vm, pattern: &Str, subject: &Str) -> Result<Option<Vec<Range<usize>>>> {
+    let Some(pattern) = Pattern::get(vm, pattern)? else { return Ok(None) };
+    Ok(Some(pattern.matches(subject, 0).filter_map(|captures| captures.group(0)).collect()))
+}
+
 #[inline]
 fn find<const ALL: bool>(
     vm: &mut Vm,

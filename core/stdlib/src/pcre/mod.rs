@@ -8,6 +8,7 @@ mod replacing;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Engine, Str, Vm, builtin, builtins};
 
+pub(crate) use self::matching::{is_match, match_ranges};
 use crate::string::bytes::{ByteSet, escape_bytes};
 
 pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &matching::LIBRARY, &replacing::LIBRARY];

@@ -132,7 +132,7 @@ impl Pdo {
         this: &Object,
         dsn: &Str,
         username: Option<&Str>,
-        password: Option<&Str>,
+        #[sensitive] password: Option<&Str>,
         options: Option<&Array>,
     ) -> Result<()> {
         let path = path_of(vm, dsn)?;
@@ -147,7 +147,7 @@ impl Pdo {
         vm: &mut Vm,
         dsn: &Str,
         username: Option<&Str>,
-        password: Option<&Str>,
+        #[sensitive] password: Option<&Str>,
         options: Option<&Array>,
     ) -> Result<Object> {
         let path = path_of(vm, dsn)?;

@@ -31,7 +31,7 @@ pub(super) struct DataSource<'a> {
 pub(super) fn path_of(vm: &mut Vm, dsn: &Str) -> Result<Str> {
     let mut dsn = dsn.clone();
     if !dsn.contains(&b':') {
-        let alias = crate::process::settings::get_cfg_var(vm, &Str::concat(&[b"pdo.dsn.", &dsn])).0;
+        let alias = crate::process::settings::configured(vm, &Str::concat(&[b"pdo.dsn.", &dsn]));
         dsn = alias.ok_or_else(|| vm.argument_error("PDOException", 1, "must be a valid data source name"))?;
     }
     if let Some(uri) = dsn.strip_prefix(b"uri:") {

@@ -2,13 +2,12 @@
 
 pub(crate) mod clocks;
 mod error_log;
+mod info;
 pub(crate) mod inherited;
 mod options;
 mod output;
 pub(crate) mod settings;
-
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+mod system;
 
 use jitlab_runtime::memory::heap;
 use jitlab_vm::builtin::{Library, OrFalse};
@@ -49,20 +48,6 @@ fn gethostname() -> Str {
     rustix::system::uname().nodename().to_bytes().into()
 }
 
-fn script_status(vm: &Vm) -> Option<std::fs::Metadata> {
-    std::fs::metadata(std::ffi::OsStr::from_bytes(vm.included_files().next()?)).ok()
-}
-
-#[builtin]
-fn getmyuid(vm: &mut Vm) -> OrFalse<i64> {
-    OrFalse(script_status(vm).map(|status| status.uid().into()))
-}
-
-#[builtin]
-fn getmygid(vm: &mut Vm) -> OrFalse<i64> {
-    OrFalse(script_status(vm).map(|status| status.gid().into()))
-}
-
 /// The command line has no connection to lose.
 #[builtin]
 fn connection_status() -> i64 {
@@ -91,6 +76,11 @@ fn getmypid() -> i64 {
 #[builtin]
 fn get_included_files(vm: &mut Vm) -> Array {
     vm.included_files().collect()
+}
+
+#[builtin]
+fn get_required_files(vm: &mut Vm) -> Array {
+    get_included_files(vm)
 }
 
 /// A copy of the environment: nothing here starts a process, so only PHP needs to see changes.
@@ -138,7 +128,17 @@ fn memory_get_usage(#[default(false)] _real_usage: bool) -> usize {
 
 #[builtin]
 fn memory_get_peak_usage(#[default(false)] _real_usage: bool) -> usize {
-    heap::peak_bytes()
+    heap::recent_peak_bytes()
+}
+
+#[builtin]
+fn memory_reset_peak_usage() {
+    heap::reset_recent_peak();
+}
+
+#[builtin]
+fn gc_mem_caches() -> usize {
+    heap::reclaim_empty_pages()
 }
 
 #[builtin]
@@ -161,13 +161,24 @@ fn gc_enabled(vm: &mut Vm) -> bool {
     vm.request.collector_enabled
 }
 
-/// PHP's other fields describe a buffer of roots, which this collector does not have.
+/// This collector has no buffer of roots, and does not time destructors and freeing apart from the rest.
 #[builtin]
 fn gc_status(vm: &mut Vm) -> Array {
-    let mut status = Array::new();
-    status.insert_named("runs", vm.request.collector_runs);
-    status.insert_named("collected", vm.request.collected);
-    status
+    let request = &vm.request;
+    crate::record([
+        ("running", request.is_collecting.into()),
+        ("protected", false.into()),
+        ("full", false.into()),
+        ("runs", request.collector_runs.into()),
+        ("collected", request.collected.into()),
+        ("threshold", 0_i64.into()),
+        ("buffer_size", 0_i64.into()),
+        ("roots", 0_i64.into()),
+        ("application_time", request.started.elapsed().as_secs_f64().into()),
+        ("collector_time", request.collector_time.as_secs_f64().into()),
+        ("destructor_time", 0.0.into()),
+        ("free_time", 0.0.into()),
+    ])
 }
 
 fn start(engine: &mut Engine) {
@@ -185,6 +196,12 @@ fn start(engine: &mut Engine) {
     ];
     for (name, text) in texts {
         engine.define(name, text);
+    }
+    // Nothing is installed beside the binary, and no folder is searched for settings or extensions.
+    let folders = "PHP_PREFIX PHP_SBINDIR PHP_MANDIR PHP_LIBDIR PHP_DATADIR PHP_SYSCONFDIR PHP_LOCALSTATEDIR \
+        PHP_EXTENSION_DIR PHP_CONFIG_FILE_PATH PHP_CONFIG_FILE_SCAN_DIR PEAR_INSTALL_DIR PEAR_EXTENSION_DIR";
+    for name in folders.split(' ') {
+        engine.define(name, "");
     }
     for name in ["PHP_DEBUG", "PHP_ZTS", "ZEND_THREAD_SAFE", "ZEND_DEBUG_BUILD"] {
         engine.define(name, false);
@@ -205,27 +222,36 @@ fn start(engine: &mut Engine) {
     );
 }
 
-pub(crate) static LIBRARIES: &[&Library] =
-    &[&LIBRARY, &clocks::LIBRARY, &error_log::LIBRARY, &options::LIBRARY, &output::LIBRARY, &settings::LIBRARY];
+pub(crate) static LIBRARIES: &[&Library] = &[
+    &LIBRARY,
+    &clocks::LIBRARY,
+    &error_log::LIBRARY,
+    &info::LIBRARY,
+    &options::LIBRARY,
+    &output::LIBRARY,
+    &settings::LIBRARY,
+    &system::LIBRARY,
+];
 
 static LIBRARY: Library = Library {
     functions: builtins![
         php_sapi_name,
         getmypid,
         get_included_files,
+        get_required_files,
         getenv,
         putenv,
         zend_version,
         php_uname,
         gethostname,
-        getmyuid,
-        getmygid,
         connection_status,
         connection_aborted,
         ignore_user_abort,
         set_time_limit,
         memory_get_usage,
         memory_get_peak_usage,
+        memory_reset_peak_usage,
+        gc_mem_caches,
         gc_collect_cycles,
         gc_enable,
         gc_disable,

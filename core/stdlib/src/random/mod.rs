@@ -1,18 +1,20 @@
 //! Random numbers: the Mersenne Twister, which gives PHP's sequence for a seed, and the system's secure source.
 
+mod engines;
 mod randomizer;
+mod twister;
 
 use jitlab_vm::builtin::{BuiltinClass, Library};
 use jitlab_vm::{Array, Ref, Result, Str, Value, Vm, builtin, builtins};
-use rand_mt::Mt;
 
+use self::twister::Twister;
 use crate::array::elements::{list_of, read_array};
 
 const MT_RAND_MT19937: i64 = 0;
 const MT_RAND_PHP: i64 = 1;
 const RAND_MAX: i64 = i32::MAX as i64;
 
-pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &randomizer::LIBRARY];
+pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &engines::LIBRARY, &randomizer::LIBRARY];
 
 static LIBRARY: Library = Library {
     functions: builtins![
@@ -35,40 +37,11 @@ static LIBRARY: Library = Library {
     )],
     start: |engine| {
         engine.define("MT_RAND_MT19937", MT_RAND_MT19937);
+        engine.define("MT_RAND_PHP", MT_RAND_PHP);
+        engine.deprecate_constant("MT_RAND_PHP", "since 8.3, as it uses a biased non-standard variant of Mt19937");
     },
     ..Library::EMPTY
 };
-
-struct Twister(Mt);
-
-impl Default for Twister {
-    fn default() -> Self {
-        Self(Mt::new(getrandom::u32().expect("the system has a source of randomness")))
-    }
-}
-
-impl Twister {
-    /// A number up to and including `limit`.
-    fn up_to(&mut self, limit: u64) -> u64 {
-        let is_wide = limit > u32::MAX.into();
-        let greatest_draw = if is_wide { u64::MAX } else { u32::MAX.into() };
-        loop {
-            let low = u64::from(self.0.next_u32());
-            let draw = if is_wide { low | u64::from(self.0.next_u32()) << 32 } else { low };
-            if let Some(number) = without_bias(draw, greatest_draw, limit) {
-                return number;
-            }
-        }
-    }
-
-    fn between(&mut self, min: i64, max: i64) -> i64 {
-        min.wrapping_add_unsigned(self.up_to(max.abs_diff(min)))
-    }
-
-    fn shuffle<T>(&mut self, items: &mut [T]) {
-        (1..items.len()).rev().for_each(|last| items.swap(last, self.up_to(last as u64) as usize));
-    }
-}
 
 /// Reduces a draw to `0..=limit`, unless it is one of the top few, which would favour small numbers.
 pub(crate) fn without_bias(draw: u64, greatest_draw: u64, limit: u64) -> Option<u64> {
@@ -76,6 +49,15 @@ pub(crate) fn without_bias(draw: u64, greatest_draw: u64, limit: u64) -> Option<
         return Some(draw & limit);
     }
     (draw < greatest_draw - greatest_draw % (limit + 1)).then_some(draw % (limit + 1))
+}
+
+fn seeded_twister(vm: &mut Vm, seed: Option<i64>, mode: i64) -> Result<Twister> {
+    let is_legacy = mode == MT_RAND_PHP;
+    if is_legacy {
+        vm.deprecated("The MT_RAND_PHP variant of Mt19937 is deprecated")?;
+    }
+    let seed = seed.map_or_else(|| random_int(vm, 0, u32::MAX.into()), Ok)?;
+    Ok(Twister::new(seed as u32, is_legacy))
 }
 
 #[builtin]
@@ -86,10 +68,7 @@ fn mt_srand(
     #[spelled("MT_RAND_MT19937")]
     mode: i64,
 ) -> Result<()> {
-    if mode == MT_RAND_PHP {
-        return Err(vm.argument_error("ValueError", 2, "must be MT_RAND_MT19937, as MT_RAND_PHP is not supported"));
-    }
-    *vm.state() = seed.map_or_else(Twister::default, |seed| Twister(Mt::new(seed as u32)));
+    *vm.state() = seeded_twister(vm, seed, mode)?;
     Ok(())
 }
 
@@ -108,7 +87,7 @@ fn without_bounds(vm: &mut Vm, function: &str, min: Option<i64>, max: Option<i64
     if min.or(max).is_some() {
         return Err(vm.throw_new("ArgumentCountError", format!("{function}() expects exactly 2 arguments, 1 given")));
     }
-    Ok((vm.state::<Twister>().0.next_u32() >> 1).into())
+    Ok((vm.state::<Twister>().draw() >> 1).into())
 }
 
 #[builtin]

@@ -1,36 +1,14 @@
-//! `Random\Randomizer` and its engines, which give PHP's sequences for a seed.
-
-use std::cell::RefCell;
+//! `Random\Randomizer`, which makes numbers, bytes and orders from the output of any engine.
 
 use jitlab_vm::builtin::{BuiltinClass, Library};
-use jitlab_vm::{Array, Native, Object, Result, Str, Value, Vm, builtin, builtins};
-use rand_mt::Mt;
-use rand_xoshiro::Xoshiro256StarStar;
-use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use jitlab_vm::{Array, Class, Object, Result, Str, Value, Vm, builtin, builtins};
 
-use super::{fill_securely, pick_keys, without_bias};
+use super::engines::{Engine, Generator, invalid_data};
+use super::{pick_keys, without_bias};
 use crate::running::value_error;
-
-macro_rules! engine {
-    ($name:literal, $interface:literal, $($method:ident),*) => {
-        BuiltinClass {
-            methods: builtins![$($method),*],
-            hidden_slots: 1,
-            ..BuiltinClass::new(
-                concat!("Random\\Engine\\", $name),
-                concat!("namespace Random\\Engine; final class ", $name, " implements \\Random\\", $interface, " {}"),
-            )
-        }
-    };
-}
 
 pub(super) static LIBRARY: Library = Library {
     classes: &[
-        BuiltinClass::new(
-            "Random\\Engine",
-            "namespace Random; /** firm */ interface Engine { function generate(): string; }",
-        ),
-        BuiltinClass::new("Random\\CryptoSafeEngine", "namespace Random; interface CryptoSafeEngine extends Engine {}"),
         BuiltinClass::new("Random\\RandomError", "namespace Random; class RandomError extends \\Error {}"),
         BuiltinClass::new(
             "Random\\BrokenRandomEngineError",
@@ -42,10 +20,6 @@ pub(super) static LIBRARY: Library = Library {
                 case ClosedOpen; case ClosedClosed; case OpenClosed; case OpenOpen;
             }",
         ),
-        engine!("Mt19937", "Engine", construct_twister, generate),
-        engine!("Xoshiro256StarStar", "Engine", construct_xoshiro, generate),
-        engine!("PcgOneseq128XslRr64", "Engine", construct_pcg, generate),
-        engine!("Secure", "CryptoSafeEngine", construct_secure, generate),
         BuiltinClass {
             methods: builtins![
                 construct,
@@ -57,7 +31,9 @@ pub(super) static LIBRARY: Library = Library {
                 get_bytes,
                 shuffle_array,
                 shuffle_bytes,
-                pick_array_keys
+                pick_array_keys,
+                serialize,
+                unserialize
             ],
             ..BuiltinClass::new(
                 "Random\\Randomizer",
@@ -71,93 +47,25 @@ pub(super) static LIBRARY: Library = Library {
 const ATTEMPTS: u32 = 50;
 const GAVE_UP: &str = "Failed to generate an acceptable random number in 50 attempts";
 
-#[derive(Clone)]
-enum Generator {
-    Twister(Box<Mt>),
-    Xoshiro(Xoshiro256StarStar),
-    Pcg(u128),
-}
-
-struct Engine(RefCell<Generator>);
-
-impl Native for Engine {
-    fn duplicate(&self) -> Option<Box<dyn Native>> {
-        Some(Box::new(Self(self.0.clone())))
-    }
-}
-
-fn pcg_step(state: u128) -> u128 {
-    state
-        .wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645)
-        .wrapping_add(0x5851_f42d_4c95_7f2d_1405_7b7e_f767_814f)
-}
-
-/// The bytes of a seed that is given as a string, or else random ones.
-fn seed_bytes<const LEN: usize>(vm: &mut Vm, seed: Option<&Value>) -> Result<[u8; LEN]> {
-    let mut bytes = [0; LEN];
-    match seed.and_then(Value::as_str) {
-        Some(seed) => seed[..]
-            .try_into()
-            .map_err(|_| value_error(vm, 1, &format!("must be a {LEN} byte ({} bit) string", LEN * 8))),
-        None => fill_securely(vm, &mut bytes).map(|()| bytes),
-    }
-}
-
-#[builtin("__construct")]
-fn construct_twister(vm: &mut Vm, this: &Object, seed: Option<i64>) -> Result<()> {
-    let seed = seed.map_or(u32::from_le_bytes(seed_bytes(vm, None)?), |seed| seed as u32);
-    this.set_native(Box::new(Engine(Generator::Twister(Mt::new(seed).into()).into())));
-    Ok(())
-}
-
-#[builtin("__construct")]
-fn construct_xoshiro(vm: &mut Vm, this: &Object, #[php("string|int")] seed: Option<&Value>) -> Result<()> {
-    let state = match seed.and_then(Value::as_int) {
-        Some(seed) => Xoshiro256StarStar::seed_from_u64(seed as u64),
-        None => Xoshiro256StarStar::from_seed(seed_bytes(vm, seed)?),
-    };
-    this.set_native(Box::new(Engine(Generator::Xoshiro(state).into())));
-    Ok(())
-}
-
-#[builtin("__construct")]
-fn construct_pcg(vm: &mut Vm, this: &Object, #[php("string|int")] seed: Option<&Value>) -> Result<()> {
-    let seed = match seed.and_then(Value::as_int) {
-        Some(seed) => u128::from(seed as u64),
-        None => u128::from_le_bytes(seed_bytes(vm, seed)?).rotate_left(64),
-    };
-    this.set_native(Box::new(Engine(Generator::Pcg(pcg_step(pcg_step(0).wrapping_add(seed))).into())));
-    Ok(())
-}
-
-/// It has no state to copy, so it cannot be cloned.
-struct Secure;
-
-impl Native for Secure {}
-
-#[builtin("__construct")]
-fn construct_secure(this: &Object) {
-    this.set_native(Box::new(Secure));
-}
-
-#[builtin]
-fn generate(vm: &mut Vm, this: &Object) -> Result<Str> {
-    let Some(engine) = this.native::<Engine>() else { return Ok(seed_bytes::<8>(vm, None)?[..].into()) };
-    Ok(match &mut *engine.0.borrow_mut() {
-        Generator::Twister(twister) => twister.next_u32().to_le_bytes()[..].into(),
-        Generator::Xoshiro(state) => state.next_u64().to_le_bytes()[..].into(),
-        Generator::Pcg(state) => {
-            *state = pcg_step(*state);
-            ((*state >> 64) as u64 ^ *state as u64).rotate_right((*state >> 122) as u32).to_le_bytes()[..].into()
-        }
-    })
-}
-
 #[builtin("__construct")]
 fn construct(vm: &mut Vm, this: &Object, #[php("Random\\Engine")] engine: Option<&Object>) -> Result<()> {
     let secure = vm.builtin_class("Random\\Engine\\Secure");
-    this.replace_slot(0, engine.cloned().map_or_else(|| vm.construct(secure, []), Ok)?.into());
+    this.replace_slot(0, engine.cloned().map_or_else(|| vm.instantiate(secure), Ok)?.into());
     Ok(())
+}
+
+#[builtin("__serialize")]
+fn serialize(this: &Object) -> Array {
+    Array::from_iter([Class::visible_properties(this, None)])
+}
+
+#[builtin("__unserialize")]
+fn unserialize(vm: &mut Vm, this: &Object, data: &Array) -> Result<()> {
+    let interface = vm.builtin_class("Random\\Engine");
+    let properties = data.get(0_i64).filter(|_| data.len() == 1).and_then(|first| first.copied().into_array().ok());
+    let engine = properties.and_then(|properties| properties.get_named(b"engine")?.copied().as_object().cloned());
+    let engine = engine.filter(|engine| Class::of(engine).is_a(interface)).ok_or_else(|| invalid_data(vm, this))?;
+    construct(vm, this, Some(&engine))
 }
 
 fn broken(vm: &mut Vm, message: &str) -> jitlab_vm::Thrown {
@@ -260,6 +168,11 @@ fn get_bytes_from_string(vm: &mut Vm, this: &Object, string: &Str, length: i64) 
 fn get_int(vm: &mut Vm, this: &Object, min: i64, max: i64) -> Result<i64> {
     if min > max {
         return Err(value_error(vm, 2, "must be greater than or equal to argument #1 ($min)"));
+    }
+    if let Some(engine) = this.slots()[0].as_object().and_then(Object::native::<Engine>)
+        && let Generator::Twister(twister) = &mut *engine.0.borrow_mut()
+    {
+        return Ok(twister.between(min, max));
     }
     Ok(min.wrapping_add_unsigned(up_to(vm, this, max.abs_diff(min))?))
 }

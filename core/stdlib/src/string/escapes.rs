@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Result, Str, Vm, builtin, builtins};
+use nix::unistd::{SysconfVar, sysconf};
 
 use super::bytes::{ByteSet, escape_bytes, map_bytes};
 use crate::hash::hex;
@@ -58,7 +59,7 @@ pub(crate) fn leading_digits(text: &[u8], radix: u32, most: usize) -> (u32, usiz
     digits.fold((0, 0), |(value, len), digit| (value.saturating_mul(radix).saturating_add(digit), len + 1))
 }
 
-pub(super) fn hex_byte(text: &[u8]) -> Option<u8> {
+pub(crate) fn hex_byte(text: &[u8]) -> Option<u8> {
     let (value, len) = leading_digits(text, 16, 2);
     (len == 2).then_some(value as u8)
 }
@@ -113,21 +114,26 @@ fn quotemeta(string: &Str) -> Str {
 }
 
 /// Bytes that are not UTF-8 are dropped.
-fn shell_text(vm: &mut Vm, text: &Str) -> Result<String> {
+fn shell_text(vm: &mut Vm, subject: &str, text: &Str) -> Result<String> {
     if text.contains(&0) {
         return Err(value_error(vm, 1, "must not contain any null bytes"));
+    }
+    let longest = sysconf(SysconfVar::ARG_MAX).ok().flatten().unwrap_or(i64::MAX);
+    // Two quotes and a null byte must fit too.
+    if text.len() as i64 + 3 > longest {
+        return Err(vm.throw_new("ValueError", format!("{subject} exceeds the allowed length of {longest} bytes")));
     }
     Ok(crate::multibyte::charset::repair_utf8(text, None))
 }
 
 #[builtin]
 fn escapeshellarg(vm: &mut Vm, arg: &Str) -> Result<Str> {
-    Ok(format!("'{}'", shell_text(vm, arg)?.replace('\'', r"'\''")).into())
+    Ok(format!("'{}'", shell_text(vm, "Argument", arg)?.replace('\'', r"'\''")).into())
 }
 
 #[builtin]
 fn escapeshellcmd(vm: &mut Vm, command: &Str) -> Result<Str> {
-    let (text, mut out, mut open_quote) = (shell_text(vm, command)?, String::new(), None);
+    let (text, mut out, mut open_quote) = (shell_text(vm, "Command", command)?, String::new(), None);
     for (at, character) in text.char_indices() {
         match character {
             '"' | '\'' if open_quote == Some(character) => open_quote = None,

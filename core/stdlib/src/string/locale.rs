@@ -4,11 +4,14 @@ use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
 pub(super) static LIBRARY: Library = Library {
-    functions: builtins![setlocale, localeconv],
+    functions: builtins![setlocale, localeconv, nl_langinfo],
     start: |engine| {
         engine.define("CHAR_MAX", UNSPECIFIED);
         for (number, name) in CATEGORIES.iter().enumerate() {
             engine.define(name, number);
+        }
+        for (name, item, _) in items() {
+            engine.define(name, item);
         }
     },
     ..Library::EMPTY
@@ -59,6 +62,84 @@ fn localeconv() -> Array {
     numbers.iter().for_each(|name| conventions.insert_named(name, UNSPECIFIED));
     ["grouping", "mon_grouping"].iter().for_each(|name| conventions.insert_named(name, Array::new()));
     conventions
+}
+
+const DAYS: &str = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday";
+const MONTHS: &str = "January February March April May June July August September October November December";
+
+type Item = (&'static str, &'static [u8]);
+
+/// The first of glibc's numbers for each run of items, and then each item's constants and its text in the C locale.
+/// A count that the locale leaves open is the byte 255.
+const ITEMS: [(i64, &[Item]); 5] = [
+    (0xe, &[("CODESET", b"UTF-8")]),
+    (0x1_0000, &[("DECIMAL_POINT RADIXCHAR", b"."), ("THOUSANDS_SEP THOUSEP", b""), ("GROUPING", b"")]),
+    (
+        0x2_0026,
+        &[
+            ("AM_STR", b"AM"),
+            ("PM_STR", b"PM"),
+            ("D_T_FMT", b"%a %b %e %H:%M:%S %Y"),
+            ("D_FMT", b"%m/%d/%y"),
+            ("T_FMT", b"%H:%M:%S"),
+            ("T_FMT_AMPM", b"%I:%M:%S %p"),
+            ("ERA", b""),
+            ("ERA_YEAR", b""),
+            ("ERA_D_FMT", b""),
+            ("ALT_DIGITS", b""),
+            ("ERA_D_T_FMT", b""),
+            ("ERA_T_FMT", b""),
+        ],
+    ),
+    (
+        0x4_0000,
+        &[
+            ("INT_CURR_SYMBOL", b""),
+            ("CURRENCY_SYMBOL", b""),
+            ("MON_DECIMAL_POINT", b""),
+            ("MON_THOUSANDS_SEP", b""),
+            ("MON_GROUPING", b""),
+            ("POSITIVE_SIGN", b""),
+            ("NEGATIVE_SIGN", b""),
+            ("INT_FRAC_DIGITS", b"\xff"),
+            ("FRAC_DIGITS", b"\xff"),
+            ("P_CS_PRECEDES", b"\xff"),
+            ("P_SEP_BY_SPACE", b"\xff"),
+            ("N_CS_PRECEDES", b"\xff"),
+            ("N_SEP_BY_SPACE", b"\xff"),
+            ("P_SIGN_POSN", b"\xff"),
+            ("N_SIGN_POSN", b"\xff"),
+            ("CRNCYSTR", b"-"),
+        ],
+    ),
+    (0x5_0000, &[("YESEXPR", b"^[yY]"), ("NOEXPR", b"^[nN]"), ("YESSTR", b""), ("NOSTR", b"")]),
+];
+
+/// The constant, the number and the text of each item.
+fn items() -> Vec<(String, i64, &'static [u8])> {
+    const FIRST_DAY: i64 = 0x2_0000;
+    let mut items = Vec::new();
+    for (prefix, names, len) in [("ABDAY", DAYS, 3), ("DAY", DAYS, 9), ("ABMON", MONTHS, 3), ("MON", MONTHS, 9)] {
+        for (place, name) in (1..).zip(names.split(' ')) {
+            let item = FIRST_DAY + items.len() as i64;
+            items.push((format!("{prefix}_{place}"), item, &name.as_bytes()[..name.len().min(len)]));
+        }
+    }
+    for (first, run) in ITEMS {
+        for (item, &(names, text)) in (first..).zip(run) {
+            items.extend(names.split(' ').map(|name| (name.to_owned(), item, text)));
+        }
+    }
+    items
+}
+
+#[builtin]
+fn nl_langinfo(vm: &mut Vm, item: i64) -> Result<OrFalse<Str>> {
+    let text = items().into_iter().find(|&(_, number, _)| number == item).map(|(.., text)| text.into());
+    if text.is_none() {
+        crate::running::warn(vm, format_args!("Item '{item}' is not valid"))?;
+    }
+    Ok(OrFalse(text))
 }
 
 #[cfg(test)]

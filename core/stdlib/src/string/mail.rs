@@ -63,7 +63,7 @@ fn quoted_printable_decode(string: &Str) -> Str {
 const UU_LINE: usize = 45;
 
 #[builtin]
-fn convert_uuencode(string: &Str) -> Str {
+pub(crate) fn convert_uuencode(string: &Str) -> Str {
     let digit = |bits: usize| if bits & 63 == 0 { b'`' } else { b' ' + (bits & 63) as u8 };
     let mut out = Str::empty();
     for line in string.chunks(UU_LINE).chain([&b""[..]]) {
@@ -77,7 +77,7 @@ fn convert_uuencode(string: &Str) -> Str {
     out
 }
 
-fn uudecode(mut text: &[u8]) -> Option<Str> {
+pub(crate) fn uudecode(mut text: &[u8]) -> Option<Str> {
     let (value, mut out) = (|digit: &u8| usize::from(digit.wrapping_sub(b' ') & 63), Str::empty());
     while let Some(len) = text.split_off_first().map(value) {
         let groups = text.split_off(..len.div_ceil(3) * 4)?.chunks(4);

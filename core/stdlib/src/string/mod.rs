@@ -9,7 +9,7 @@ pub(crate) mod escapes;
 pub(crate) mod filter;
 pub(crate) mod ini;
 mod locale;
-mod mail;
+pub(crate) mod mail;
 mod number_format;
 mod pack;
 mod phonetic;

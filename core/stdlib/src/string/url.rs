@@ -46,6 +46,10 @@ fn split_scheme(url: &[u8]) -> (Option<&[u8]>, bool, &[u8]) {
 
 /// The values of [`COMPONENTS`], or nothing if the host or the port is wrong.
 pub(super) fn components(url: &[u8]) -> Option<[Value; 8]> {
+    // What starts with a colon is a port, which this one lacks.
+    if url == b":" {
+        return None;
+    }
     let (scheme, has_authority, mut rest) = split_scheme(url);
     let (mut host, mut port, mut user, mut pass) = (None, None, None, None);
     if has_authority {

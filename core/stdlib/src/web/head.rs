@@ -17,8 +17,8 @@ pub(super) struct Head {
     pub status_line: Option<Str>,
     /// The command line keeps none.
     pub lines: Vec<Str>,
-    /// The script has chosen a `Content-Type`, even if it has removed that since.
-    pub has_own_type: bool,
+    /// The `Content-Type` that the script has chosen, without parameters, even if it has removed that since.
+    pub own_type: Option<Str>,
     /// Runs just before the head is sent, and may still change it.
     pub callback: Option<Callable>,
 }
@@ -119,6 +119,10 @@ pub(super) fn note_fatal_error(vm: &mut Vm) {
     }
 }
 
+pub(crate) fn chosen_media_type(vm: &mut Vm) -> Option<Str> {
+    vm.state::<Head>().own_type.clone()
+}
+
 fn default_type(vm: &Vm) -> Option<Str> {
     let (kind, charset) = (vm.ini("default_mimetype"), vm.ini("default_charset"));
     let is_text = kind.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"text/"));
@@ -130,7 +134,7 @@ pub(super) fn send(vm: &mut Vm) -> Result<()> {
     let is_cgi = is_cgi(vm);
     let default_type = default_type(vm);
     let head = vm.state::<Head>();
-    if is_cgi && !head.has_own_type && head.code != Some(NOT_MODIFIED) {
+    if is_cgi && head.own_type.is_none() && head.code != Some(NOT_MODIFIED) {
         head.lines.extend(default_type);
     }
     let outcome = match head.callback.take() {

@@ -5,6 +5,7 @@ use jitlab_vm::{Array, Callable, Ref, Result, Str, Value, Vm, builtin, builtins}
 
 use super::cgi::is_cgi;
 use super::head::{self, Head};
+use crate::string::bytes::cut;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -30,7 +31,7 @@ fn can_modify(vm: &mut Vm) -> Result<bool> {
 }
 
 /// Adds a line to the head, and tells whether it could. A `code` of zero leaves the status to the line.
-pub(super) fn add(vm: &mut Vm, line: &[u8], replaces: bool, code: i64) -> Result<bool> {
+pub(crate) fn add(vm: &mut Vm, line: &[u8], replaces: bool, code: i64) -> Result<bool> {
     if !can_modify(vm)? || line.is_empty() {
         return Ok(false);
     }
@@ -53,7 +54,7 @@ pub(super) fn add(vm: &mut Vm, line: &[u8], replaces: bool, code: i64) -> Result
     let name = head::split(&line).map(|(name, _)| name.to_ascii_lowercase());
     match name.as_deref() {
         Some(b"content-type") => {
-            head.has_own_type = true;
+            head.own_type = head::split(&line).map(|(_, value)| cut(value, b';').0.trim_ascii().into());
             line = with_charset(line, &charset);
         }
         Some(b"location") if !matches!(head.code, Some(201 | 300..400)) => head.set_code(302),

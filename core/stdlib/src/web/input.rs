@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
-use super::body;
+use super::body::{self, PARSE_EXCEPTION};
 use super::uploads;
 use super::variables::{Variables, key_path, most_variables, too_many_variables};
 use crate::running::value_error;
@@ -14,7 +14,7 @@ use crate::string::escapes::{base64_decode, rawurldecode};
 use crate::string::filter;
 
 pub(crate) static LIBRARY: Library = Library {
-    functions: builtins![filter_has_var, filter_input],
+    functions: builtins![filter_has_var, filter_input, filter_input_array],
     start: |engine| {
         let sources = [("INPUT_POST", POST), ("INPUT_GET", GET), ("INPUT_COOKIE", COOKIE)];
         crate::define_all(engine, &sources);
@@ -69,8 +69,11 @@ pub(super) fn read_request(vm: &mut Vm) -> Result<()> {
     Ok(())
 }
 
-/// A warning about the request, before any PHP has run.
+/// A warning about the request, before any PHP has run. Later, in `request_parse_body`, it is an exception.
 pub(super) fn complain(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
+    if vm.frames().next().is_some() {
+        return Err(vm.throw_new(PARSE_EXCEPTION, complaint.to_string()));
+    }
     let shows_errors = Str::from(vm.ini("display_errors"));
     if !vm.ini_is_on("display_startup_errors") {
         vm.set_ini("display_errors", Some(b"0"));
@@ -108,10 +111,15 @@ fn form(vm: &mut Vm) -> Result<(Array, Array)> {
     if !is_post || content_type.is_empty() || !vm.ini_is_on("enable_post_data_reading") {
         return Ok(Default::default());
     }
+    Ok(parse_body(vm, &content_type)?.unwrap_or_default())
+}
+
+/// The fields and the files. Gives nothing if the body is not a form.
+pub(super) fn parse_body(vm: &mut Vm, content_type: &[u8]) -> Result<Option<(Array, Array)>> {
     let (length, most) = (body::declared_length(), vm.ini_number("post_max_size"));
     if most > 0 && length > most as u64 {
         complain(vm, format_args!("POST Content-Length of {length} bytes exceeds the limit of {most} bytes"))?;
-        return Ok(Default::default());
+        return Ok(None);
     }
     let body = match body::read(vm) {
         Ok(body) => body,
@@ -125,10 +133,10 @@ fn form(vm: &mut Vm) -> Result<(Array, Array)> {
             // PHP keeps the field that breaks the limit.
             variables.add_encoded(&body, b"&", most.saturating_add(1));
             let is_whole = body.split(|&byte| byte == b'&').filter(|pair| !pair.is_empty()).nth(most).is_none();
-            Ok((finish(vm, variables, is_whole)?, Array::new()))
+            Ok(Some((finish(vm, variables, is_whole)?, Array::new())))
         }
-        b"multipart/form-data" => uploads::read_form(vm, &content_type, &body),
-        _ => Ok(Default::default()),
+        b"multipart/form-data" => uploads::read_form(vm, content_type, &body).map(Some),
+        _ => Ok(None),
     }
 }
 
@@ -202,22 +210,21 @@ fn merge(into: &mut Array, from: &Array) {
     }
 }
 
-fn find_input(vm: &mut Vm, source: i64, name: &Str) -> Result<Option<Value>> {
+fn variables_from(vm: &mut Vm, source: i64) -> Result<Array> {
     let input = vm.state::<Input>();
-    let variables = match source {
+    Ok(match source {
         POST => input.post.clone(),
         GET => input.get.clone(),
         COOKIE => input.cookies.clone(),
         SERVER if !input.server.is_empty() => input.server.clone(),
         SERVER | ENV => jitlab_vm::environment(),
         _ => return Err(value_error(vm, 1, "must be an INPUT_* constant")),
-    };
-    Ok(variables.get(name).cloned())
+    })
 }
 
 #[builtin]
 fn filter_has_var(vm: &mut Vm, input_type: i64, var_name: &Str) -> Result<bool> {
-    find_input(vm, input_type, var_name).map(|found| found.is_some())
+    Ok(variables_from(vm, input_type)?.get(var_name).is_some())
 }
 
 #[builtin]
@@ -230,8 +237,20 @@ fn filter_input(
     #[default(0_i64)]
     options: &Value,
 ) -> Result<Value> {
-    match find_input(vm, r#type, var_name)? {
-        Some(value) => filter::filter_var(vm, &value, filter, options),
-        None => filter::missing_input(vm, options),
-    }
+    let found = variables_from(vm, r#type)?.get(var_name).cloned();
+    filter::filter_found(vm, var_name, found, filter, options)
+}
+
+#[builtin]
+#[returns("array|false|null")]
+fn filter_input_array(
+    vm: &mut Vm,
+    r#type: i64,
+    #[php("array|int")]
+    #[default(filter::DEFAULT)]
+    options: &Value,
+    #[default(true)] add_empty: bool,
+) -> Result<Value> {
+    let variables = variables_from(vm, r#type)?;
+    if variables.is_empty() { Ok(Value::NULL) } else { filter::filter_var_array(vm, &variables, options, add_empty) }
 }

@@ -13,5 +13,8 @@ pub(crate) mod variables;
 use jitlab_vm::builtin::Library;
 
 pub(crate) use body::raw_body;
+pub(crate) use head::chosen_media_type;
+pub(crate) use headers::add as add_header;
 
-pub(crate) static LIBRARIES: &[&Library] = &[&cookies::LIBRARY, &headers::LIBRARY, &uploads::LIBRARY];
+pub(crate) static LIBRARIES: &[&Library] =
+    &[&body::LIBRARY, &cookies::LIBRARY, &headers::LIBRARY, &uploads::LIBRARY];

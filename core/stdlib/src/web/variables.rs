@@ -21,10 +21,9 @@ impl Variables {
 
     /// Adds the first `most` of the pairs in `a=1&b=2`, and tells whether that was all.
     pub fn add_encoded(&mut self, text: &[u8], separators: &[u8], most: usize) -> bool {
-        let mut pairs = text.split(|byte| separators.contains(byte)).filter(|pair| !pair.is_empty());
-        for pair in pairs.by_ref().take(most) {
-            let (name, value) = cut(pair, b'=');
-            self.add(&key_path(&urldecode(&name.into())), urldecode(&value.unwrap_or_default().into()).into());
+        let mut pairs = decoded_pairs(text, separators);
+        for [name, value] in pairs.by_ref().take(most) {
+            self.add(&key_path(&name), value.into());
         }
         pairs.next().is_none()
     }
@@ -54,6 +53,14 @@ impl Variables {
     }
 }
 
+/// The names and the values in `a=1&b=2`.
+pub(crate) fn decoded_pairs(text: &[u8], separators: &[u8]) -> impl Iterator<Item = [Str; 2]> {
+    let pairs = text.split(|byte| separators.contains(byte)).filter(|pair| !pair.is_empty());
+    pairs
+        .map(|pair| cut(pair, b'='))
+        .map(|(name, value)| [name, value.unwrap_or_default()].map(|it| urldecode(&it.into())))
+}
+
 /// Nothing if there is no next index.
 fn place_for<'a>(array: &'a mut Array, key: &Str) -> Option<&'a mut Value> {
     if key.is_empty() { array.append() } else { Some(array.entry(key)) }
@@ -68,7 +75,7 @@ pub(crate) fn too_many_variables(vm: &Vm) -> String {
 }
 
 /// The keys in `a[b][]`, of which an empty one appends.
-pub(super) fn key_path(name: &[u8]) -> Vec<Str> {
+pub(crate) fn key_path(name: &[u8]) -> Vec<Str> {
     let name = cut(name, 0).0;
     let name = &name[name.iter().take_while(|&&byte| byte == b' ').count()..];
     let (base, mut rest) = match cut(name, b'[') {

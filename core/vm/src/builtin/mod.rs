@@ -28,6 +28,7 @@
 //! | `#[php("&mixed")] x: &Ref` | `mixed &$x` |
 //! | `#[php("&?")] x: &Ref` | `&$x` that also takes a plain value, without complaint |
 //! | `#[named("isDST")] is_dst: i64` | `int $isDST`, where PHP's name is not in snake case |
+//! | `#[sensitive] x: &Str` | `#[SensitiveParameter] string $x`, which a trace does not show |
 //! | `&[Value]` | `...$x`; `#[php("array")]` checks each, and `#[php("&")]` takes references |
 //! | `vm: &mut Vm`, `this: &Object` | not arguments |
 //!
@@ -154,6 +155,7 @@ pub struct BuiltinParam {
     pub shown_type: Option<&'static str>,
     /// The default as PHP's declaration writes it, or empty.
     spelling: &'static str,
+    pub(crate) is_sensitive: bool,
 }
 
 impl BuiltinParam {
@@ -173,6 +175,7 @@ impl BuiltinParam {
             default,
             variadic: false,
             is_required: false,
+            is_sensitive: false,
             shown_type: None,
             spelling: "",
         }
@@ -184,6 +187,10 @@ impl BuiltinParam {
 
     pub const fn required(self) -> Self {
         Self { is_required: true, ..self }
+    }
+
+    pub const fn sensitive(self) -> Self {
+        Self { is_sensitive: true, ..self }
     }
 
     pub const fn shown(self, text: &'static str) -> Self {

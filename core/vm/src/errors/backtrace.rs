@@ -134,18 +134,17 @@ impl Vm {
         let (mut arguments, params) = (frame.arguments(), &frame.function.signature.params);
         let named = frame.existing_extras().and_then(|extras| extras.named.as_ref());
         named.into_iter().flat_map(Array::iter).for_each(|(name, value)| arguments.insert(name, value.copied()));
-        // Built-ins have no attributes, and PHP marks every password that they take.
-        let is_sensitive = |param: &jitlab_bytecode::Param| {
-            param.annotations.attribute("SensitiveParameter").is_some()
-                || frame.function.is_builtin() && *param.name == *b"password"
+        let is_sensitive = |index: usize| match frame.function.builtin() {
+            Some(builtin) => builtin.params[index].is_sensitive,
+            None => params[index].annotations.attribute("SensitiveParameter").is_some(),
         };
-        if !params.iter().any(is_sensitive) {
+        if !(0..params.len()).any(is_sensitive) {
             return arguments;
         }
         for position in 0..arguments.end() {
-            let declared = if position < frame.argument_count as usize { params.get(position) } else { None };
-            let param = declared.or(params.last().filter(|last| last.variadic));
-            if param.is_some_and(is_sensitive) {
+            let declared = Some(position).filter(|&index| index < params.len().min(frame.argument_count as usize));
+            let variadic = params.iter().rposition(|param| param.variadic);
+            if declared.or(variadic).is_some_and(is_sensitive) {
                 let class = self.builtin_class("SensitiveParameterValue");
                 let wrapper = self.instantiate(class).expect("the class has no initializer that can fail");
                 let argument = arguments.value_at_mut(position);

@@ -144,6 +144,7 @@ impl Vm {
             return Ok(0);
         }
         self.request.collector_runs += 1;
+        let started = std::time::Instant::now();
         let mut freed = 0;
         // Destructors can make new garbage for ever, so what the last round finds waits for the next run.
         for _ in 0..3 {
@@ -156,6 +157,7 @@ impl Vm {
             }
         }
         self.request.is_collecting = false;
+        self.request.collector_time += started.elapsed();
         self.request.collected += freed as i64;
         if self.unwinding.is_some() { Err(Thrown::already()) } else { Ok(freed) }
     }

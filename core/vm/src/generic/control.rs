@@ -91,6 +91,11 @@ pub fn echo(vm: &mut Vm, site: Site) -> Result<Status> {
     Ok(Status::DONE)
 }
 
+pub fn tick(vm: &mut Vm, site: Site) -> Result<Status> {
+    vm.count_statement(site.op.x)?;
+    Ok(Status::DONE)
+}
+
 pub fn include(vm: &mut Vm, site: Site) -> Result<Status> {
     let operand = site.read(vm)?;
     let text = vm.to_str(&operand)?;

@@ -184,6 +184,7 @@ implementations! {
     EndSilence => control::end_silence;
     Exit => control::exit;
     Echo => control::echo;
+    Tick => control::tick;
     Clone => members::clone;
     Include => control::include;
     DeclareFunction => control::declare_function;

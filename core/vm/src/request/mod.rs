@@ -8,10 +8,12 @@ mod stages;
 pub(crate) mod stdout;
 pub(crate) mod superglobals;
 pub(crate) mod symbols;
+mod ticks;
 pub(crate) mod time_limit;
 
 use std::any::Any;
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 use jitlab_runtime::{Array, Interned, Str, Value};
 
@@ -64,7 +66,9 @@ pub struct Request {
     pub collector_enabled: bool,
     pub collector_runs: i64,
     pub collected: i64,
-    pub(crate) is_collecting: bool,
+    pub collector_time: Duration,
+    pub is_collecting: bool,
+    pub started: Instant,
     /// The setting `precision`.
     pub(crate) precision: i32,
     /// The setting `short_open_tag`.
@@ -107,7 +111,9 @@ impl Request {
             collector_enabled: true,
             collector_runs: 0,
             collected: 0,
+            collector_time: Duration::ZERO,
             is_collecting: false,
+            started: Instant::now(),
             precision: 14,
             allows_short_tags: true,
             time_limit: 0,

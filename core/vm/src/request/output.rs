@@ -137,7 +137,8 @@ impl Output {
 }
 
 impl Vm {
-    pub(crate) fn echo(&mut self, text: &[u8]) {
+    /// Writes, and notes the place if this is the first output.
+    pub fn echo(&mut self, text: &[u8]) {
         if !self.request.output.write_unless_first(text) {
             self.request.output.began_at = Some(self.location());
             self.request.output.write(text);

@@ -4,6 +4,7 @@ mod members;
 mod print_r;
 mod var_dump;
 mod var_export;
+mod zval_dump;
 
 use jitlab_runtime::number;
 use jitlab_vm::builtin::Library;
@@ -46,7 +47,7 @@ impl<'a> Printer<'a> {
 
     fn echo_so_far(&mut self) {
         if self.echoes {
-            self.vm.request.output.write(&std::mem::take(&mut self.text));
+            self.vm.echo(&std::mem::take(&mut self.text));
         }
     }
 }
@@ -61,6 +62,16 @@ fn dump_values(vm: &mut Vm, value: &Value, values: &[Value]) -> Result<()> {
     Ok(())
 }
 
+#[builtin]
+fn debug_zval_dump(vm: &mut Vm, value: &Value, values: &[Value]) -> Result<()> {
+    let mut printer = Printer::new(vm, true);
+    for value in [value].into_iter().chain(values) {
+        printer.dump_with_counts(value, 0, 0)?;
+        printer.echo_so_far();
+    }
+    Ok(())
+}
+
 #[builtin("print_r")]
 #[returns("string|true")]
 fn print_readably(vm: &mut Vm, value: &Value, #[default(false)] r#return: bool) -> Result<Value> {
@@ -70,7 +81,7 @@ fn print_readably(vm: &mut Vm, value: &Value, #[default(false)] r#return: bool) 
     if r#return {
         return Ok(text.into());
     }
-    vm.request.output.write(&text);
+    vm.echo(&text);
     Ok(Value::TRUE)
 }
 
@@ -83,4 +94,4 @@ fn export_value(vm: &mut Vm, value: &Value, #[default(false)] r#return: bool) ->
 }
 
 pub(super) static LIBRARY: Library =
-    Library { functions: builtins![dump_values, print_readably, export_value], ..Library::EMPTY };
+    Library { functions: builtins![dump_values, debug_zval_dump, print_readably, export_value], ..Library::EMPTY };

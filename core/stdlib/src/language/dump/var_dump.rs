@@ -38,7 +38,7 @@ impl Printer<'_> {
             }
             Kind::Array(array) => {
                 self.put(&[format!("array({}) {{\n", array.len()).as_bytes()]);
-                self.dump_members(Member::of_array(array), depth)?;
+                self.dump_members(Member::of_array(array), depth, Self::dump)?;
             }
             Kind::Object(object) => self.dump_object(object, depth)?,
         }
@@ -59,25 +59,34 @@ impl Printer<'_> {
             self.put(&[if object.has_flag(ObjectFlags::PROXY) { b"lazy proxy " } else { b"lazy ghost " }]);
         }
         self.put(&[b"object(", class.shown_name(), format!(")#{} ({count}) {{\n", object.id()).as_bytes()]);
-        self.dump_members(members.into_iter(), depth)
+        self.dump_members(members.into_iter(), depth, Self::dump)
     }
 
-    fn dump_members(&mut self, members: impl Iterator<Item = Member>, depth: usize) -> Result<()> {
+    pub(super) fn dump_name(&mut self, name: &Value, access: &Access, depth: usize) {
+        self.indent(depth + 2);
+        self.text.push(b'[');
+        match name.as_str() {
+            Some(name) => self.put(&[b"\"", name, b"\""]),
+            None => self.put_int(name.as_int().unwrap_or_default()),
+        }
+        match access {
+            Access::Public => {}
+            Access::Protected => self.put(&[b":protected"]),
+            Access::Private(class) => self.put(&[b":\"", class, b"\":private"]),
+        }
+        self.put(&[b"]=>\n"]);
+    }
+
+    pub(super) fn dump_members(
+        &mut self,
+        members: impl Iterator<Item = Member>,
+        depth: usize,
+        dump: fn(&mut Self, &Value, usize) -> Result<()>,
+    ) -> Result<()> {
         for Member { name, access, value } in members {
-            self.indent(depth + 2);
-            self.text.push(b'[');
-            match name.as_str() {
-                Some(name) => self.put(&[b"\"", name, b"\""]),
-                None => self.put_int(name.as_int().unwrap_or_default()),
-            }
-            match access {
-                Access::Public => {}
-                Access::Protected => self.put(&[b":protected"]),
-                Access::Private(class) => self.put(&[b":\"", &class, b"\":private"]),
-            }
-            self.put(&[b"]=>\n"]);
+            self.dump_name(&name, &access, depth);
             match value {
-                Ok(value) => self.dump(&value, depth + 2)?,
+                Ok(value) => dump(self, &value, depth + 2)?,
                 Err(declared) => {
                     self.indent(depth + 2);
                     self.put(&[b"uninitialized(", declared.as_bytes(), b")\n"]);

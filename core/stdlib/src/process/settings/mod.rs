@@ -4,7 +4,7 @@ mod validation;
 
 use jitlab_vm::builtin::{Builtin, Library, OrFalse};
 use jitlab_vm::request::settings::{Access, Quantity, SETTINGS, Setting};
-use jitlab_vm::{Array, Result, Str, Value, Vm, builtin};
+use jitlab_vm::{Array, Kind, Result, Str, Value, Vm, builtin};
 use rustc_hash::FxHashMap;
 
 use crate::extensions::extension_loaded;
@@ -39,7 +39,7 @@ pub(crate) static LIBRARY: Library = Library {
 
 /// What the command line gave, by name. The names need not be those of settings.
 #[derive(Default)]
-struct Configuration(FxHashMap<Vec<u8>, Vec<u8>>);
+struct Configuration(Array);
 
 /// What the settings were when the program started, for those that the command line changed.
 #[derive(Default)]
@@ -64,10 +64,16 @@ pub fn configure(vm: &mut Vm, flags: &[(String, String)]) -> std::result::Result
         let value = ini::command_line_value(vm, text.as_bytes()).map_err(|fault| {
             format!("-d {name}={text}: {fault}; put the value in double quotes to have it as it is")
         })?;
-        vm.state::<Configuration>().0.insert(name.trim().into(), value.to_vec());
+        let configuration = &mut vm.state::<Configuration>().0;
+        match name.trim().strip_suffix(']').and_then(|name| name.split_once('[')) {
+            Some((name, key)) => add_element(configuration.entry(&Str::from(name)), key, value),
+            None => configuration.insert(&Str::from(name.trim()), value),
+        }
     }
     let mut complaints = Vec::new();
-    for setting in SETTINGS {
+    // PHP complains in the order in which it declares the settings, where these come after `assert.warning`.
+    let is_late = |setting: &&Setting| matches!(setting.name, "assert.callback" | "assert.exception");
+    for setting in SETTINGS.iter().filter(|setting| !is_late(setting)).chain(SETTINGS.iter().filter(is_late)) {
         let Some(value) = configured(vm, setting.name.as_bytes()) else { continue };
         if let Some(reason) = refusal(setting, &value) {
             return Err(reason);
@@ -91,19 +97,29 @@ pub fn configure(vm: &mut Vm, flags: &[(String, String)]) -> std::result::Result
     Ok(())
 }
 
+/// Reads `name[key]=value`, in which an empty key appends.
+fn add_element(slot: &mut Value, key: &str, value: Str) {
+    let mut array = slot.take().into_array().unwrap_or_default();
+    if key.is_empty() {
+        array.push(value);
+    } else {
+        array.insert(&Str::from(key), value);
+    }
+    *slot = array.into();
+}
+
 fn read_ini_file(vm: &mut Vm, path: &str) -> std::result::Result<(), String> {
     let text = std::fs::read(path).map_err(|error| format!("could not read {path}: {error}"))?;
     let entries = ini::parse(vm, &text, path, false, 0).expect("there is no error handler yet");
     let entries = entries.0.ok_or_else(|| format!("{path} has a syntax error"))?;
-    let values = entries.iter().filter_map(|(name, value)| Some((name.to_str().to_vec(), value.as_str()?.to_vec())));
     let configuration = &mut vm.state::<Configuration>().0;
-    configuration.extend(values);
-    configuration.insert(INI_FILE.into(), path.into());
+    entries.iter().for_each(|(name, value)| configuration.insert(name, value.clone()));
+    configuration.insert_named(INI_FILE, path);
     Ok(())
 }
 
 pub(crate) fn configured(vm: &mut Vm, name: &[u8]) -> Option<Str> {
-    vm.state::<Configuration>().0.get(name).map(|value| value[..].into())
+    vm.state::<Configuration>().0.get(&Str::from(name))?.as_str().cloned()
 }
 
 pub(crate) fn starting_value(vm: &mut Vm, setting: &Setting) -> Option<Str> {
@@ -126,25 +142,32 @@ fn ini_get(vm: &mut Vm, option: &Str) -> OrFalse<Str> {
 }
 
 #[builtin]
-fn ini_set(vm: &mut Vm, option: &Str, #[php("string|int|float|bool|null")] value: &Value) -> Result<OrFalse<Str>> {
+fn ini_set(vm: &mut Vm, option: &Str, value: &Value) -> Result<OrFalse<Str>> {
+    // PHP checks this by hand, and does not say what it was given.
+    if matches!(value.kind(), Kind::Array(_) | Kind::Object(_) | Kind::Resource(_)) {
+        return Err(vm.argument_error("TypeError", 2, "must be of type string|int|float|bool|null"));
+    }
     let value = vm.to_str(value)?;
-    let Some(setting) = vm.find_setting(option).filter(|setting| setting.access == Access::All) else {
-        return Ok(OrFalse(None));
-    };
+    change_setting(vm, option, &value).map(OrFalse)
+}
+
+/// Gives the previous value, if the program may change the setting and it takes this one.
+pub(crate) fn change_setting(vm: &mut Vm, name: &[u8], value: &[u8]) -> Result<Option<Str>> {
+    let Some(setting) = vm.find_setting(name).filter(|setting| setting.access == Access::All) else { return Ok(None) };
     let function = running_name(vm);
-    if let Some(reason) = refusal(setting, &value) {
+    if let Some(reason) = refusal(setting, value) {
         return Err(vm.throw_new("ValueError", format!("{function}(): {reason}")));
     }
-    let Verdict { is_valid, complaints } = judge(vm, setting, &value, Some(&function));
+    let Verdict { is_valid, complaints } = judge(vm, setting, value, Some(&function));
     for (level, message) in complaints {
         vm.raise(level, message)?;
     }
     if !is_valid {
-        return Ok(OrFalse(None));
+        return Ok(None);
     }
     let previous = vm.ini(setting.name).into();
-    store(vm, setting, Some(&value));
-    Ok(OrFalse(Some(previous)))
+    store(vm, setting, Some(value));
+    Ok(Some(previous))
 }
 
 #[builtin]
@@ -200,10 +223,10 @@ fn ini_parse_quantity(vm: &mut Vm, shorthand: &Str) -> Result<i64> {
     Ok(quantity.value)
 }
 
-/// No file of settings is ever read, so only `-d` counts.
 #[builtin]
-pub(crate) fn get_cfg_var(vm: &mut Vm, option: &Str) -> OrFalse<Str> {
-    OrFalse(configured(vm, option))
+#[returns("array|string|false")]
+fn get_cfg_var(vm: &mut Vm, option: &Str) -> Value {
+    vm.state::<Configuration>().0.get(option).cloned().unwrap_or(Value::FALSE)
 }
 
 #[builtin]

@@ -5,7 +5,6 @@ use jitlab_vm::request::settings::{Quantity, Setting, ValueType};
 use jitlab_vm::{Level, Str, Vm};
 
 use crate::multibyte;
-use crate::multibyte::charset::Charset;
 
 /// PHP's heap grows by this much, so no limit can be lower.
 const HEAP_CHUNK: usize = 2 << 20;
@@ -15,7 +14,6 @@ const LONGEST_SHOWN_ARGUMENT: i64 = 1_000_000;
 pub(super) fn refusal(setting: &Setting, value: &[u8]) -> Option<String> {
     let is_supported = match setting.name {
         "error_log" => value != b"syslog",
-        "mbstring.substitute_character" => multibyte::substitute_named(value).is_some(),
         _ => setting.supports(value),
     };
     (!is_supported).then(|| format!("jitlab does not implement the setting {}={}", setting.name, Str::from(value)))
@@ -27,7 +25,7 @@ pub(super) struct Verdict {
 }
 
 /// `function` is the built-in that makes the change, or none for the command line.
-pub(super) fn judge(vm: &Vm, setting: &Setting, value: &[u8], function: Option<&str>) -> Verdict {
+pub(super) fn judge(vm: &mut Vm, setting: &Setting, value: &[u8], function: Option<&str>) -> Verdict {
     let name = setting.name;
     let origin = function.map_or("PHP Startup".to_owned(), |function| format!("{function}()"));
     let number = setting.value_type.number(value);
@@ -54,16 +52,6 @@ pub(super) fn judge(vm: &Vm, setting: &Setting, value: &[u8], function: Option<&
             reject(format!("{origin}: Invalid date.timezone value '{shown}', using '{current}' instead"))
         }
         "fiber.stack_size" if number < 0 => reject("fiber.stack_size must be a positive number".to_owned()),
-        "internal_encoding" | "mbstring.internal_encoding" if !value.is_empty() && Charset::named(value).is_none() => {
-            warn(format!("{origin}: Unknown encoding \"{shown}\" in ini setting"));
-            true
-        }
-        "mbstring.detect_order"
-            if !value.is_empty()
-                && let Err(unknown) = multibyte::charsets_named(value) =>
-        {
-            reject(format!("{origin}: INI setting contains invalid encoding \"{unknown}\""))
-        }
         "memory_limit" => {
             let usage = heap::used_bytes().max(HEAP_CHUNK);
             number as usize >= usage
@@ -76,7 +64,11 @@ pub(super) fn judge(vm: &Vm, setting: &Setting, value: &[u8], function: Option<&
         {
             reject("zend.assertions may be completely enabled or disabled only in php.ini".to_owned())
         }
-        _ => true,
+        _ => {
+            let (is_valid, complaint) = multibyte::judge_setting(vm, name, value);
+            complaint.into_iter().for_each(|complaint| warn(format!("{origin}: {complaint}")));
+            is_valid
+        }
     };
     Verdict { is_valid, complaints }
 }
