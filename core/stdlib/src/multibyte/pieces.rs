@@ -198,6 +198,15 @@ fn mb_strwidth(vm: &mut Vm, string: &Str, encoding: Option<&Str>) -> Result<usiz
     Ok(total_width(&codec.decode(string)))
 }
 
+/// All of the text, or a part that is sure to be wider than `width` after `start` characters.
+fn needed_for_width<'a>(charset: &Charset, text: &'a [u8], start: i64, width: i64) -> &'a [u8] {
+    if start < 0 || width < 0 || !charset.extends_ascii() {
+        return text;
+    }
+    let characters = (start as usize + width as usize).saturating_add(1);
+    &text[..text.len().min(characters.saturating_mul(LONGEST_CHARACTER))]
+}
+
 #[builtin]
 fn mb_strimwidth(
     vm: &mut Vm,
@@ -208,7 +217,7 @@ fn mb_strimwidth(
     encoding: Option<&Str>,
 ) -> Result<Str> {
     let codec = Codec::new(vm, 5, encoding)?;
-    let codes = codec.decode(string);
+    let codes = codec.decode(needed_for_width(codec.charset, string, start, width));
     let start = exact_offset(codes.len(), start).ok_or_else(|| value_error(vm, 2, "is out of range"))?;
     let codes = &codes[start..];
     let whole = total_width(codes);
