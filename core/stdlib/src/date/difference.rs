@@ -1,36 +1,35 @@
 //! The difference between two moments, in years down to microseconds, as `DateTime::diff` counts it.
 
-use super::calendar::{DAY as SECONDS_IN_DAY, MICROS, Moment, days_in_month};
-use super::parsed::{DAY, HOUR, MICRO, MINUTE, MONTH, SECOND, YEAR};
-use super::zone::Zone;
+use super::calendar::{DAY as SECONDS_IN_DAY, MICROS, Moment, day_number, days_in_month};
+use super::relative::{DAY, HOUR, MICRO, MINUTE, MONTH, SECOND, YEAR};
+use super::zones::Zone;
 
 pub(super) struct Difference {
-    /// Indexed like [`super::parsed::UNITS`].
+    /// Indexed like [`super::relative::UNITS`].
     pub amounts: [i64; 7],
     pub is_inverted: bool,
     /// The whole difference, in whole days.
     pub days: i64,
 }
 
-fn fields(moment: &Moment) -> [i64; 7] {
+fn fields(moment: Moment) -> [i64; 7] {
     let civil = moment.civil();
     [civil.year, civil.month, civil.day, civil.hour, civil.minute, civil.second, moment.micros]
 }
 
 impl Difference {
-    pub fn between(from: &Moment, to: &Moment) -> Self {
+    pub fn between(from: Moment, to: Moment) -> Self {
         // In one place, PHP goes by the clocks on the wall, and then corrects for their changes.
-        let is_local =
-            matches!((&from.zone, &to.zone), (Zone::Named(a), Zone::Named(b)) if a.iana_name() == b.iana_name());
-        let is_inverted =
-            if is_local { fields(to) < fields(from) } else { (to.seconds, to.micros) < (from.seconds, from.micros) };
+        let is_local = matches!(from.zone, Zone::Named(_)) && from.zone == to.zone;
+        let (from_fields, to_fields) = (fields(from), fields(to));
+        let is_inverted = if is_local { to_fields < from_fields } else { to.instant() < from.instant() };
         let (early, late) = if is_inverted { (to, from) } else { (from, to) };
-        let start = fields(early);
-        let end = fields(late);
+        let (start, end) = if is_inverted { (to_fields, from_fields) } else { (from_fields, to_fields) };
         let shift = late.offset() - early.offset();
         let elapsed = late.seconds.saturating_sub(early.seconds);
+        let date = |fields: [i64; 7]| day_number(fields[YEAR], fields[MONTH], fields[DAY]);
         let days = if is_local || (shift == 0 && early.zone.kind() != 3 && late.zone.kind() != 3) {
-            late.civil().day_number() - early.civil().day_number() - i64::from(end[HOUR..] < start[HOUR..])
+            date(end) - date(start) - i64::from(end[HOUR..] < start[HOUR..])
         } else {
             elapsed / SECONDS_IN_DAY
         };
@@ -39,11 +38,11 @@ impl Difference {
             difference.amounts[SECOND] -= shift;
         } else if elapsed < 0 {
             // In the hour that repeats, the moment that the clock shows first is the later one.
-            difference.amounts[HOUR..MICRO].copy_from_slice(&[0, 0, -elapsed]);
+            difference.amounts[HOUR..MICRO].copy_from_slice(&[0, 0, elapsed.saturating_neg()]);
             difference.is_inverted = !is_inverted;
         }
         difference.carry(if difference.is_inverted { start } else { end });
-        if is_local {
+        if is_local && from.zone != Zone::UTC {
             difference.correct_for_clock_change(early, late);
         }
         difference
@@ -69,7 +68,7 @@ impl Difference {
     }
 
     /// Whole days stay those of the calendar, and the hours after the last of them become those that really pass.
-    fn correct_for_clock_change(&mut self, early: &Moment, late: &Moment) {
+    fn correct_for_clock_change(&mut self, early: Moment, late: Moment) {
         let shift = late.offset() - early.offset();
         let elapsed = late.seconds.saturating_sub(early.seconds);
         let on_wall = elapsed.saturating_add(shift);
@@ -96,7 +95,7 @@ impl Difference {
 }
 
 /// Whether `late` is in the first pass of an hour that repeats. PHP notices that only west of Greenwich.
-fn is_about_to_repeat(early: &Moment, late: &Moment) -> bool {
+fn is_about_to_repeat(early: Moment, late: Moment) -> bool {
     let probe = late.seconds.saturating_sub(late.offset());
     let repeated = early.offset() - late.zone.offset_at(probe);
     late.zone.last_transition(probe).is_some_and(|change| (change - repeated..change).contains(&late.seconds))

@@ -1,72 +1,181 @@
 //! The letters of `date()`.
 
+use jitlab_runtime::number::with_int_digits;
 use jitlab_vm::Str;
+use smallvec::SmallVec;
 
 use super::calendar::{Civil, DAY, MONTHS, Moment, WEEKDAYS, days_in_month};
-use super::zone::{Zone, format_offset};
+use super::zones::Zone;
 
-pub(super) fn format(pattern: &[u8], moment: &Moment) -> Str {
-    let (civil, mut text, mut letters) = (moment.civil(), Str::empty(), pattern.iter());
-    while let Some(&letter) = letters.next() {
-        match (letter, field(letter, moment, civil)) {
-            (b'\\', _) => text.push(letters.next().copied().unwrap_or(0)),
-            // In these two, a minus sign takes the place of one of the year's four digits.
-            (b'c', _) => text.push_bytes(&format(format!("{:04}-m-d\\TH:i:sP", civil.year).as_bytes(), moment)),
-            (b'r', _) => text.push_bytes(&format(format!("D, d M {:04} H:i:s O", civil.year).as_bytes(), moment)),
-            (_, Some(field)) => text.push_bytes(field.as_bytes()),
-            (_, None) => text.push(letter),
+/// Text that is being formatted. Any usual date fits without an allocation.
+#[derive(Default)]
+pub(super) struct Output(SmallVec<[u8; 64]>);
+
+impl Output {
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        // They are so few that a call of `memcpy` costs more.
+        for &byte in bytes {
+            self.0.push(byte);
         }
     }
-    text
+
+    /// As `%0*d`: a minus sign counts towards the width.
+    #[inline]
+    pub fn padded(&mut self, number: i64, width: usize) {
+        let two_digits = |number: i64| [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8];
+        match (number, width) {
+            (0..100, 2) => self.bytes(&two_digits(number)),
+            (0..10_000, 4) => self.bytes([two_digits(number / 100), two_digits(number % 100)].as_flattened()),
+            _ => self.any_number(number, width),
+        }
+    }
+
+    fn any_number(&mut self, number: i64, width: usize) {
+        with_int_digits(number, |text| {
+            let (sign, digits) = text.split_at(usize::from(number < 0));
+            self.bytes(sign);
+            (text.len()..width).for_each(|_| self.bytes(b"0"));
+            self.bytes(digits);
+        });
+    }
+
+    /// The hours and minutes of `+01:00`.
+    pub fn offset(&mut self, offset: i64, separator: &[u8]) {
+        self.bytes(if offset < 0 { b"-" } else { b"+" });
+        self.padded(offset.abs() / 3600, 2);
+        self.bytes(separator);
+        self.padded(offset.abs() / 60 % 60, 2);
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
 }
 
-fn field(letter: u8, moment: &Moment, civil: Civil) -> Option<String> {
-    let Civil { year, month, day, hour, minute, second } = civil;
-    let two_digits = |number: i64| format!("{number:02}");
-    let signed_year = |plus| format!("{}{:04}", if year < 0 { "-" } else { plus }, year.abs());
-    Some(match letter {
-        b'd' => two_digits(day),
-        b'j' => day.to_string(),
-        b'D' => WEEKDAYS[civil.weekday() as usize][..3].into(),
-        b'l' => WEEKDAYS[civil.weekday() as usize].into(),
-        b'S' => {
-            ["th", "st", "nd", "rd"].get(day as usize % 10).filter(|_| day / 10 != 1).copied().unwrap_or("th").into()
+/// A moment, and what the clocks of its zone show.
+pub(super) struct Formatter {
+    moment: Moment,
+    offset: i64,
+    civil: Civil,
+    /// `gmdate` calls its zone UTC, but abbreviates that to GMT.
+    says_gmt: bool,
+}
+
+pub(super) fn format(pattern: &[u8], moment: Moment) -> Str {
+    Formatter::new(moment).format(pattern)
+}
+
+impl Formatter {
+    pub fn new(moment: Moment) -> Self {
+        let offset = moment.offset();
+        Self { moment, offset, civil: Civil::from_seconds(moment.seconds.wrapping_add(offset)), says_gmt: false }
+    }
+
+    pub fn in_greenwich(seconds: i64) -> Self {
+        Self { says_gmt: true, ..Self::new(Moment::at(seconds, Zone::UTC)) }
+    }
+
+    pub fn format(&self, pattern: &[u8]) -> Str {
+        let mut out = Output::default();
+        self.write(pattern, &mut out);
+        out.as_bytes().into()
+    }
+
+    /// The value of a letter that `idate` takes too.
+    #[inline]
+    pub fn number(&self, letter: u8) -> Option<i64> {
+        let Self { moment, civil, .. } = self;
+        Some(match letter {
+            b'd' | b'j' => civil.day,
+            b'w' => civil.weekday(),
+            b'N' => civil.iso_weekday(),
+            b'z' => civil.day_of_year(),
+            b'W' => civil.iso_week().1,
+            b'o' => civil.iso_week().0,
+            b'm' | b'n' => civil.month,
+            b't' => days_in_month(civil.year, civil.month),
+            b'L' => days_in_month(civil.year, 2) - 28,
+            b'y' => civil.year % 100,
+            b'Y' => civil.year,
+            b'B' => (moment.seconds % DAY + 3600).rem_euclid(DAY) * 1000 / DAY,
+            b'g' | b'h' => (civil.hour + 11) % 12 + 1,
+            b'G' | b'H' => civil.hour,
+            b'i' => civil.minute,
+            b's' => civil.second,
+            b'I' => moment.is_summer().into(),
+            b'Z' => self.offset,
+            b'U' => moment.seconds,
+            _ => return None,
+        })
+    }
+
+    fn write(&self, pattern: &[u8], out: &mut Output) {
+        let Self { moment, civil, offset, .. } = *self;
+        let mut letters = pattern.iter();
+        while let Some(&letter) = letters.next() {
+            match letter {
+                b'\\' => out.bytes(&[letters.next().copied().unwrap_or(0)]),
+                b'D' => out.bytes(&WEEKDAYS[civil.weekday() as usize].as_bytes()[..3]),
+                b'l' => out.bytes(WEEKDAYS[civil.weekday() as usize].as_bytes()),
+                b'S' => out.bytes(ordinal_suffix(civil.day)),
+                b'M' => out.bytes(&MONTHS[civil.month as usize - 1].as_bytes()[..3]),
+                b'F' => out.bytes(MONTHS[civil.month as usize - 1].as_bytes()),
+                b'Y' | b'x' | b'X' => {
+                    if civil.year < 0 {
+                        out.bytes(b"-");
+                    } else if letter == b'X' || (letter == b'x' && civil.year > 9999) {
+                        out.bytes(b"+");
+                    }
+                    out.padded(civil.year.abs(), 4);
+                }
+                b'a' => out.bytes(if civil.hour < 12 { b"am" } else { b"pm" }),
+                b'A' => out.bytes(if civil.hour < 12 { b"AM" } else { b"PM" }),
+                b'u' => out.padded(moment.micros, 6),
+                b'v' => out.padded(moment.micros / 1000, 3),
+                b'p' if self.is_utc() => out.bytes(b"Z"),
+                b'P' | b'p' => out.offset(offset, b":"),
+                b'O' => out.offset(offset, b""),
+                b'T' if self.says_gmt => out.bytes(b"GMT"),
+                b'T' if matches!(moment.zone, Zone::Offset(_)) => self.write(br"\G\M\TO", out),
+                b'T' => out.bytes(&moment.zone.abbreviation_at(moment.seconds)),
+                b'e' => out.bytes(&moment.zone.name()),
+                // In these two, a minus sign takes the place of one of the year's four digits.
+                b'c' => {
+                    out.padded(civil.year, 4);
+                    self.write(br"-m-d\TH:i:sP", out);
+                }
+                b'r' => {
+                    self.write(b"D, d M ", out);
+                    out.padded(civil.year, 4);
+                    self.write(b" H:i:s O", out);
+                }
+                _ => match self.number(letter) {
+                    Some(number) => out.padded(number, width(letter)),
+                    None => out.bytes(&[letter]),
+                },
+            }
         }
-        b'w' => civil.weekday().to_string(),
-        b'N' => ((civil.weekday() + 6) % 7 + 1).to_string(),
-        b'z' => civil.day_of_year().to_string(),
-        b'W' => two_digits(civil.iso_week().1),
-        b'o' => civil.iso_week().0.to_string(),
-        b'F' => MONTHS[month as usize - 1].into(),
-        b'M' => MONTHS[month as usize - 1][..3].into(),
-        b'm' => two_digits(month),
-        b'n' => month.to_string(),
-        b't' => days_in_month(year, month).to_string(),
-        b'L' => (days_in_month(year, 2) - 28).to_string(),
-        b'y' => two_digits(year.rem_euclid(100)),
-        b'Y' => signed_year(""),
-        b'x' => signed_year(if year > 9999 { "+" } else { "" }),
-        b'X' => signed_year("+"),
-        b'a' => if hour < 12 { "am" } else { "pm" }.into(),
-        b'A' => if hour < 12 { "AM" } else { "PM" }.into(),
-        b'B' => format!("{:03}", (moment.seconds % DAY + 3600).rem_euclid(DAY) * 1000 / DAY),
-        b'g' => ((hour + 11) % 12 + 1).to_string(),
-        b'h' => two_digits((hour + 11) % 12 + 1),
-        b'G' => hour.to_string(),
-        b'H' => two_digits(hour),
-        b'i' => two_digits(minute),
-        b's' => two_digits(second),
-        b'u' => format!("{:06}", moment.micros),
-        b'v' => format!("{:03}", moment.micros / 1000),
-        b'I' => u8::from(moment.zone.is_summer_at(moment.seconds)).to_string(),
-        b'p' if matches!(&*moment.zone.abbreviation_at(moment.seconds), "UTC" | "Z" | "+00:00") => "Z".into(),
-        b'P' | b'p' => format_offset(moment.offset(), ":", false),
-        b'O' => format_offset(moment.offset(), "", false),
-        b'T' if let Zone::Offset(offset) = moment.zone => format!("GMT{}", format_offset(offset, "", false)),
-        b'T' => moment.zone.abbreviation_at(moment.seconds),
-        b'e' => moment.zone.name(),
-        b'Z' => moment.offset().to_string(),
-        b'U' => moment.seconds.to_string(),
-        _ => return None,
-    })
+    }
+
+    fn is_utc(&self) -> bool {
+        matches!(&self.moment.zone.abbreviation_at(self.moment.seconds)[..], b"UTC" | b"Z" | b"+00:00")
+    }
+}
+
+fn width(letter: u8) -> usize {
+    match letter {
+        b'd' | b'W' | b'm' | b'y' | b'h' | b'H' | b'i' | b's' => 2,
+        b'B' => 3,
+        _ => 1,
+    }
+}
+
+fn ordinal_suffix(day: i64) -> &'static [u8] {
+    match day {
+        1 | 21 | 31 => b"st",
+        2 | 22 => b"nd",
+        3 | 23 => b"rd",
+        _ => b"th",
+    }
 }

@@ -1,110 +1,68 @@
-//! Dates and times. The calendar and the time zones are jiff's; the formats and the arithmetic are PHP's.
+//! Dates and times. The time zones are IANA's, read by jiff; the formats and the arithmetic are PHP's.
 
-mod abbreviations;
+mod c_library;
 mod calendar;
-mod date_time;
+mod classes;
 mod difference;
 mod format;
-mod free_text;
-mod from_format;
-mod interval;
-mod parsed;
-mod time_zone;
+mod parse;
+mod relative;
 mod timestamps;
-mod zone;
+mod zones;
 
-pub(crate) use timestamps::{date, gmdate, is_zone_name};
+pub(crate) use timestamps::{date, follow_setting, gmdate, is_zone_name};
 
-use jitlab_vm::builtin::{BuiltinClass, Library};
-use jitlab_vm::{Array, Class, Object, Result, Thrown, Value, Vm};
+use jitlab_vm::Vm;
+use jitlab_vm::builtin::Library;
 
-pub(crate) static LIBRARIES: &[&Library] =
-    &[&LIBRARY, &date_time::LIBRARY, &interval::LIBRARY, &time_zone::LIBRARY, &timestamps::LIBRARY];
-
-macro_rules! subclass {
-    ($name:literal, $parent:literal) => {
-        BuiltinClass::new($name, concat!("class ", $name, " extends ", $parent, " {}"))
-    };
-}
+pub(crate) static LIBRARIES: &[&Library] = &[
+    &LIBRARY,
+    &classes::LIBRARY,
+    &classes::date_time::LIBRARY,
+    &classes::time_zone::LIBRARY,
+    &classes::interval::LIBRARY,
+    &classes::period::LIBRARY,
+    &timestamps::LIBRARY,
+    &c_library::LIBRARY,
+];
 
 static LIBRARY: Library = Library {
-    classes: &[
-        php_class!("DateTimeInterface"),
-        php_class!("DatePeriod"),
-        subclass!("DateError", "Error"),
-        subclass!("DateObjectError", "DateError"),
-        subclass!("DateRangeError", "DateError"),
-        subclass!("DateException", "Exception"),
-        subclass!("DateInvalidTimeZoneException", "DateException"),
-        subclass!("DateInvalidOperationException", "DateException"),
-        subclass!("DateMalformedStringException", "DateException"),
-        subclass!("DateMalformedIntervalStringException", "DateException"),
-        subclass!("DateMalformedPeriodStringException", "DateException"),
-    ],
     start: |engine| {
-        let hooks = &mut engine.object_hooks;
-        hooks.orders.push(|_, a, b| Ok(date_time::order(a, b)));
-        hooks.orders.push(time_zone::order);
-        hooks.orders.push(interval::order);
-        hooks.arrays.push(interval::shown);
-        hooks.arrays.push(|vm, object| Some(with_own_properties(vm, object, shown_properties(object)?, false)));
-        for (names, format) in FORMATS {
-            names.iter().for_each(|name| engine.define(format!("DATE_{name}"), format));
+        for (name, format) in FORMATS {
+            engine.define(name, format);
         }
+        let reason = "since 8.5, as this format ignores the associated timezone and always uses GMT";
+        engine.deprecate_constant("DATE_RFC7231", reason);
     },
     ..Library::EMPTY
 };
 
-const FORMATS: [(&[&str], &str); 9] = [
-    (&["ATOM", "RFC3339", "W3C"], r"Y-m-d\TH:i:sP"),
-    (&["COOKIE"], "l, d-M-Y H:i:s T"),
-    (&["ISO8601"], r"Y-m-d\TH:i:sO"),
-    (&["ISO8601_EXPANDED"], r"X-m-d\TH:i:sP"),
-    (&["RFC822", "RFC1036"], "D, d M y H:i:s O"),
-    (&["RFC850"], "l, d-M-y H:i:s T"),
-    (&["RFC1123", "RFC2822", "RSS"], "D, d M Y H:i:s O"),
-    (&["RFC7231"], r"D, d M Y H:i:s \G\M\T"),
-    (&["RFC3339_EXTENDED"], r"Y-m-d\TH:i:s.vP"),
+const FORMATS: [(&str, &str); 14] = [
+    ("DATE_ATOM", r"Y-m-d\TH:i:sP"),
+    ("DATE_COOKIE", "l, d-M-Y H:i:s T"),
+    ("DATE_ISO8601", r"Y-m-d\TH:i:sO"),
+    ("DATE_ISO8601_EXPANDED", r"X-m-d\TH:i:sP"),
+    ("DATE_RFC822", "D, d M y H:i:s O"),
+    ("DATE_RFC850", "l, d-M-y H:i:s T"),
+    ("DATE_RFC1036", "D, d M y H:i:s O"),
+    ("DATE_RFC1123", "D, d M Y H:i:s O"),
+    ("DATE_RFC7231", r"D, d M Y H:i:s \G\M\T"),
+    ("DATE_RFC2822", "D, d M Y H:i:s O"),
+    ("DATE_RFC3339", r"Y-m-d\TH:i:sP"),
+    ("DATE_RFC3339_EXTENDED", r"Y-m-d\TH:i:s.vP"),
+    ("DATE_RSS", "D, d M Y H:i:s O"),
+    ("DATE_W3C", r"Y-m-d\TH:i:sP"),
 ];
-
-/// The properties that a date or a zone shows when it is dumped, encoded or serialized.
-fn shown_properties(object: &Object) -> Option<Array> {
-    date_time::shown(object).or_else(|| time_zone::shown(object))
-}
 
 /// The default zone's offset now, and whether that is summer time.
 pub(crate) fn present_offset(vm: &mut Vm) -> (i64, bool) {
     let now = calendar::Moment::now(timestamps::default_zone(vm));
-    (now.offset(), now.zone.is_summer_at(now.seconds))
+    (now.offset(), now.is_summer())
 }
 
-fn uninitialized(vm: &mut Vm, object: &Object) -> Thrown {
-    let class = Class::of(object);
-    let base = class.root();
-    let inheritance = if class.is_builtin { String::new() } else { format!(" (inheriting {})", base.name) };
-    let message = format!(
-        "Object of type {}{inheritance} has not been correctly initialized by calling \
-         parent::__construct() in its constructor",
-        class.display_name()
-    );
-    vm.throw_new("DateObjectError", message)
-}
-
-/// Joins the properties that a subclass has added with those that stand for the object's state.
-fn with_own_properties(vm: &mut Vm, object: &Object, state: Array, state_first: bool) -> Array {
-    let own = crate::spl::added_properties::added_properties(vm, object);
-    let (mut first, second) = if state_first { (state, own) } else { (own, state) };
-    second.iter().for_each(|(key, value)| first.insert(key, value.clone()));
-    first
-}
-
-fn restore_own_properties(vm: &mut Vm, object: &Object, data: &Array) -> Result<()> {
-    let mut own = data.iter().filter(|(key, _)| !matches!(&key.to_str()[..], b"date" | b"timezone_type" | b"timezone"));
-    own.try_for_each(|(key, value)| crate::serialize::restore(vm, object, &key.to_str(), value.clone()))
-}
-
-fn text_of(data: &Array, name: &str) -> Option<String> {
-    data.get_named(name.as_bytes()).map(Value::dereferenced)?.as_str().map(|text| text.lossy().into_owned())
+/// What PHP sees of a text that it treats as a C string.
+fn up_to_nul(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }
 
 #[cfg(test)]

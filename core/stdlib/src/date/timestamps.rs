@@ -3,12 +3,12 @@
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Level, Result, Str, Value, Vm, builtin, builtins};
 
-use super::calendar::{Civil, MONTHS, Moment, WEEKDAYS, days_in_month};
-use super::format::format as format_moment;
-use super::zone::Zone;
-use super::{free_text, from_format};
+use super::calendar::{Civil, MONTHS, Moment, WEEKDAYS, is_date};
+use super::format::{Formatter, format as format_moment};
+use super::parse::{Parsed, free_text, from_format, full_year};
+use super::zones::Zone;
 use crate::record;
-use crate::running::value_error;
+use crate::running::{value_error, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -30,76 +30,82 @@ pub(super) static LIBRARY: Library = Library {
 };
 
 #[derive(Default)]
-struct ChosenZone(Option<Zone>);
+struct DefaultZone {
+    /// By `date_default_timezone_set`, which comes before the setting.
+    chosen: Option<Zone>,
+    /// That of `date.timezone`, once it has been looked up.
+    configured: Option<Zone>,
+}
 
 pub(super) fn default_zone(vm: &mut Vm) -> Zone {
-    let chosen = vm.state::<ChosenZone>().0.clone();
-    chosen.or_else(|| Zone::named(&String::from_utf8_lossy(vm.ini("date.timezone")))).unwrap_or(Zone::UTC)
+    let known = vm.state::<DefaultZone>();
+    if let Some(zone) = known.chosen.or(known.configured) {
+        return zone;
+    }
+    let zone = Zone::named(vm.ini("date.timezone")).unwrap_or(Zone::UTC);
+    *vm.state::<DefaultZone>().configured.insert(zone)
+}
+
+pub(crate) fn follow_setting(vm: &mut Vm) {
+    vm.state::<DefaultZone>().configured = None;
 }
 
 pub(crate) fn is_zone_name(name: &[u8]) -> bool {
-    Zone::named(&String::from_utf8_lossy(name)).is_some()
+    Zone::named(name).is_some()
 }
 
-fn at(timestamp: Option<i64>, zone: Zone) -> Moment {
-    Moment { seconds: timestamp.unwrap_or_else(|| jiff::Timestamp::now().as_second()), micros: 0, zone }
+fn or_now(timestamp: Option<i64>) -> i64 {
+    timestamp.unwrap_or_else(|| Moment::now(Zone::UTC).seconds)
+}
+
+pub(super) fn at(timestamp: Option<i64>, zone: Zone) -> Moment {
+    Moment::at(or_now(timestamp), zone)
 }
 
 #[builtin]
 fn date_default_timezone_get(vm: &mut Vm) -> Str {
-    default_zone(vm).name().into()
+    default_zone(vm).name()[..].into()
 }
 
 #[builtin]
 fn date_default_timezone_set(vm: &mut Vm, #[named("timezoneId")] timezone_id: &Str) -> Result<bool> {
-    let Some(zone) = Zone::named(&timezone_id.lossy()) else {
+    let Some(zone) = Zone::named(timezone_id) else {
         let message = format!("date_default_timezone_set(): Timezone ID '{timezone_id}' is invalid");
         return vm.raise(Level::Notice, message).map(|()| false);
     };
-    vm.state::<ChosenZone>().0 = Some(zone);
+    vm.state::<DefaultZone>().chosen = Some(zone);
     Ok(true)
 }
 
 #[builtin]
 pub(crate) fn date(vm: &mut Vm, format: &Str, timestamp: Option<i64>) -> Str {
-    format_moment(format, &at(timestamp, default_zone(vm)))
+    format_moment(format, at(timestamp, default_zone(vm)))
 }
 
 #[builtin]
 pub(crate) fn gmdate(format: &Str, timestamp: Option<i64>) -> Str {
-    // It calls its zone UTC, but abbreviates that to GMT.
-    let format = crate::string::escapes::unescape(format, b'T', |rest, out| {
-        (!format[..format.len() - rest.len()].ends_with(b"\\T")).then(|| out.push_bytes(br"\G\M\T")).map(|()| 0)
-    });
-    format_moment(&format, &at(timestamp, Zone::UTC))
+    Formatter::in_greenwich(or_now(timestamp)).format(format)
 }
 
 #[builtin]
 fn idate(vm: &mut Vm, format: &Str, timestamp: Option<i64>) -> Result<OrFalse<i64>> {
-    match format[..] {
-        [letter] if b"BdjhgHGiILmnNstUwWyYozZ".contains(&letter) => {
-            Ok(OrFalse(date(vm, format, timestamp).lossy().parse().ok()))
-        }
-        [_] => Err(value_error(vm, 1, "must be a valid date format token")),
-        _ => Err(value_error(vm, 1, "must be one character")),
+    let [letter] = format[..] else { return warn(vm, "idate format is one char").map(|()| OrFalse(None)) };
+    // PHP keeps 32 bits, and cannot tell -1 from a failure.
+    match Formatter::new(at(timestamp, default_zone(vm))).number(letter).map(|number| number as i32) {
+        None | Some(-1) => warn(vm, "Unrecognized date format token").map(|()| OrFalse(None)),
+        Some(number) => Ok(OrFalse(Some(number.into()))),
     }
 }
 
 fn make_time(zone: Zone, hour: i64, [minute, second, month, day, year]: [Option<i64>; 5]) -> i64 {
-    let present = at(None, zone);
-    let now = present.civil();
-    let civil = Civil {
-        year: year.map_or(now.year, |year| if year == 100 { 2000 } else { free_text::full_year(year) }),
-        month: month.unwrap_or(now.month),
-        day: day.unwrap_or(now.day),
-        hour,
-        minute: minute.unwrap_or(now.minute),
-        second: second.unwrap_or(now.second),
-    };
-    present.with_civil(civil).seconds
+    let year = year.map(|year| if year == 100 { 2000 } else { full_year(year) });
+    let now = || Moment::now(zone);
+    let civil = Civil::filled(&[year, month, day, Some(hour), minute, second], || now().civil());
+    zone.instant_of(civil.seconds(), || Some(now().is_summer()))
 }
 
 #[builtin]
+#[returns("int|false")]
 fn mktime(
     vm: &mut Vm,
     hour: i64,
@@ -113,6 +119,7 @@ fn mktime(
 }
 
 #[builtin]
+#[returns("int|false")]
 fn gmmktime(
     hour: i64,
     minute: Option<i64>,
@@ -124,9 +131,9 @@ fn gmmktime(
     make_time(Zone::UTC, hour, [minute, second, month, day, year])
 }
 
-#[builtin]
+#[builtin(pure)]
 fn checkdate(month: i64, day: i64, year: i64) -> bool {
-    (1..=32767).contains(&year) && (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day)
+    (1..=32767).contains(&year) && is_date(year, month, day)
 }
 
 #[builtin]
@@ -142,33 +149,25 @@ fn getdate(vm: &mut Vm, timestamp: Option<i64>) -> Array {
     fields
 }
 
+/// Those of C's `struct tm`.
+pub(super) const TM_FIELDS: [&str; 9] =
+    ["tm_sec", "tm_min", "tm_hour", "tm_mday", "tm_mon", "tm_year", "tm_wday", "tm_yday", "tm_isdst"];
+
+pub(super) fn tm_fields(moment: Moment) -> [i64; 9] {
+    let civil @ Civil { year, month, day, hour, minute, second } = moment.civil();
+    [second, minute, hour, day, month - 1, year - 1900, civil.weekday(), civil.day_of_year(), moment.is_summer().into()]
+}
+
 #[builtin]
 fn localtime(vm: &mut Vm, timestamp: Option<i64>, #[default(false)] associative: bool) -> Array {
-    let moment = at(timestamp, default_zone(vm));
-    let (civil, is_summer) = (moment.civil(), moment.zone.is_summer_at(moment.seconds));
-    let fields = [
-        ("tm_sec", civil.second),
-        ("tm_min", civil.minute),
-        ("tm_hour", civil.hour),
-        ("tm_mday", civil.day),
-        ("tm_mon", civil.month - 1),
-        ("tm_year", civil.year - 1900),
-        ("tm_wday", civil.weekday()),
-        ("tm_yday", civil.day_of_year()),
-        ("tm_isdst", is_summer.into()),
-    ];
-    if associative {
-        record(fields.map(|(name, number)| (name, number.into())))
-    } else {
-        fields.iter().map(|field| field.1).collect()
-    }
+    let fields = tm_fields(at(timestamp, default_zone(vm))).map(Value::from);
+    if associative { record(TM_FIELDS.into_iter().zip(fields)) } else { fields.into_iter().collect() }
 }
 
 #[builtin]
 fn strtotime(vm: &mut Vm, datetime: &Str, #[named("baseTimestamp")] base_timestamp: Option<i64>) -> OrFalse<i64> {
-    let parsed = free_text::parse(datetime).at_midnight_if_only_a_date();
-    let is_valid = !datetime.is_empty() && parsed.complaints.errors.is_empty();
-    OrFalse(is_valid.then(|| parsed.resolve(at(base_timestamp, default_zone(vm))).seconds))
+    let parsed = free_text::parse(datetime);
+    OrFalse(parsed.is_valid().then(|| parsed.resolve(default_zone(vm), |zone| at(base_timestamp, zone)).seconds))
 }
 
 #[builtin]
@@ -176,7 +175,15 @@ fn date_parse(datetime: &Str) -> Array {
     free_text::parse(datetime).to_array()
 }
 
+/// For a built-in whose first two arguments these are.
+pub(super) fn parse_in_format(vm: &mut Vm, format: &Str, datetime: &Str) -> Result<Parsed> {
+    if datetime.contains(&0) {
+        return Err(value_error(vm, 2, "must not contain any null bytes"));
+    }
+    Ok(from_format::parse(format, datetime))
+}
+
 #[builtin]
-fn date_parse_from_format(format: &Str, datetime: &Str) -> Array {
-    from_format::parse(format, datetime).to_array()
+fn date_parse_from_format(vm: &mut Vm, format: &Str, datetime: &Str) -> Result<Array> {
+    Ok(parse_in_format(vm, format, datetime)?.to_array())
 }

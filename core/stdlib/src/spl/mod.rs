@@ -2,6 +2,7 @@
 
 pub(crate) mod added_properties;
 pub(crate) mod array_object;
+pub(crate) mod internal_iterator;
 mod iterators;
 
 use added_properties::with_added_properties;
@@ -88,7 +89,7 @@ static LIBRARY: Library = Library {
         php_class!("FilterIterator"),
         php_class!("GlobIterator"),
         php_class!("InfiniteIterator"),
-        php_class!("InternalIterator"),
+        internal_iterator::CLASS,
         with_added_properties(php_class!("IteratorIterator")),
         php_class!("LimitIterator"),
         php_class!("MultipleIterator"),

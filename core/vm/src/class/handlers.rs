@@ -46,6 +46,8 @@ pub struct Handlers {
     pub accessors: &'static [Accessor],
     /// Runs before an assignment to a stored property that the class declares, and may throw. Reads stay cached.
     pub before_assign: Option<OnProperty>,
+    /// Whether nothing can be written through a read-only accessor either, not even to an object that it gives.
+    pub are_accessors_sealed: bool,
     /// For properties that it does not declare.
     pub properties: Option<&'static dyn PropertyHandlers>,
     /// What stands in for the stored properties, with the keys of `(array)`. Nothing means the stored ones.
@@ -91,6 +93,11 @@ pub struct Accessor {
 pub trait PropertyHandlers: Sync {
     /// Whether this access is for these handlers, and not for a stored property or a magic method.
     fn claims(&self, _vm: &Vm, _object: &Object, _name: &Str) -> bool {
+        true
+    }
+
+    /// Whether [`Self::claims`] goes for an assignment too.
+    fn claims_write(&self, _name: &Str) -> bool {
         true
     }
 
@@ -156,6 +163,7 @@ impl Handlers {
         iteration: None,
         accessors: &[],
         before_assign: None,
+        are_accessors_sealed: false,
         properties: None,
         to_array: None,
         compare: None,

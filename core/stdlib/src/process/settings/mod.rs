@@ -132,6 +132,7 @@ fn store(vm: &mut Vm, setting: &Setting, value: Option<&[u8]>) {
     vm.set_ini(setting.name, value);
     match setting.name {
         "assert.callback" => crate::language::assertions::forget_callback(vm),
+        "date.timezone" => crate::date::follow_setting(vm),
         name => multibyte::follow_setting(vm, name),
     }
 }

@@ -138,7 +138,7 @@ impl Vm {
         if class.kind == ClassKind::Trait {
             return Err(self.error(format!("Cannot access trait constant {} directly", written(self))));
         }
-        self.warn_if_constant_is_deprecated(class, constant)?;
+        self.warn_if_constant_is_deprecated(constant)?;
         if !self.is_in_constant_expression() {
             // The syntax checks a backed enum's values, and `constant()` does not.
             let is_syntax = self.frames().next().is_some_and(|frame| !frame.function.is_builtin());

@@ -9,11 +9,11 @@ use crate::engine::units::Unit;
 use crate::{Level, Result, Vm};
 
 impl Vm {
-    pub(super) fn warn_if_constant_is_deprecated(&mut self, named: &Class, constant: &'static Constant) -> Result<()> {
+    pub(super) fn warn_if_constant_is_deprecated(&mut self, constant: &'static Constant) -> Result<()> {
         let (unit, decl) = constant.origin;
         let Some(attribute) = decl.annotations.attribute("Deprecated") else { return Ok(()) };
         let kind = if constant.is_case() { "Enum case" } else { "Constant" };
-        let subject = format!("{kind} {}::{}", named.display_name(), constant.name);
+        let subject = format!("{kind} {}::{}", constant.class.display_name(), constant.name);
         let report = |vm: &mut Self| vm.report_deprecated(&subject, unit, attribute, Some(constant.class));
         // The message may be the constant's own value.
         self.unless_under_way(ConstantWork::Explaining(constant), report).unwrap_or(Ok(()))

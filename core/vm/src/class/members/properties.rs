@@ -76,7 +76,9 @@ impl Vm {
         hook: Option<Hook>,
         magic: Option<&'static Function>,
     ) -> Result<Found> {
-        if let Some(handlers) = self.property_handlers(object, name) {
+        if let Some(handlers) = self.property_handlers(object, name)
+            && (hook != Some(Hook::Set) || handlers.claims_write(name))
+        {
             return Ok(Found::Handled(handlers));
         }
         let lookup = match Class::of(object) {
@@ -305,12 +307,17 @@ impl Vm {
         accessor: &Accessor,
         value: Value,
     ) -> Result<Value> {
-        let Some(set) = accessor.set else {
-            let class = Class::of(object).display_name();
-            return Err(self.error(format!("Cannot modify readonly property {class}::${}", property.name)));
-        };
+        let set = accessor.set.ok_or_else(|| self.readonly_accessor(object, property))?;
         let value = self.conform_to_property(property, value, self.is_strict(), "property")?;
         set(self, object, &value).map(|()| value)
+    }
+
+    /// As in PHP, a class whose accessors are sealed gives its own name, and not that of a subclass.
+    #[cold]
+    fn readonly_accessor(&mut self, object: &Object, property: &Property) -> Thrown {
+        let class = Class::of(object);
+        let class = if class.handlers().are_accessors_sealed { class.root() } else { class };
+        self.error(format!("Cannot modify readonly property {}::${}", class.display_name(), property.name))
     }
 
     pub(super) fn write_declared(
@@ -427,6 +434,11 @@ impl Vm {
             Found::Dynamic => {
                 self.notice_static_namesake(object, name);
                 return self.reported_dynamic_place(object, name);
+            }
+            Found::Accessor(property, Accessor { set: None, .. })
+                if Class::of(object).handlers().are_accessors_sealed =>
+            {
+                return Err(self.readonly_accessor(object, property));
             }
             Found::Accessor(_, accessor) => {
                 let value = (accessor.get)(self, object)?;

@@ -8,7 +8,8 @@ interface DateTimeInterface {
     const string RFC850 = DATE_RFC850;
     const string RFC1036 = DATE_RFC1036;
     const string RFC1123 = DATE_RFC1123;
-    const string RFC7231 = DATE_RFC7231;
+    #[Deprecated(since: '8.5', message: 'as this format ignores the associated timezone and always uses GMT')]
+    const string RFC7231 = 'D, d M Y H:i:s \G\M\T';
     const string RFC2822 = DATE_RFC2822;
     const string RFC3339 = DATE_RFC3339;
     const string RFC3339_EXTENDED = DATE_RFC3339_EXTENDED;
@@ -19,5 +20,13 @@ interface DateTimeInterface {
     function getTimezone(): DateTimeZone|false;
     function getOffset(): int;
     function getTimestamp(): int;
+    function getMicrosecond(): int;
     function diff(DateTimeInterface $targetObject, bool $absolute = false): DateInterval;
+    #[Deprecated(
+        since: '8.5',
+        message: 'this method is obsolete, as serialization hooks are provided by __unserialize() and __serialize()',
+    )]
+    function __wakeup(): void;
+    function __serialize(): array;
+    function __unserialize(array $data): void;
 }
