@@ -1,6 +1,6 @@
 //! The built-in that is running: how it was called, and complaints in its name.
 
-use jitlab_vm::{Class, Result, Thrown, Vm};
+use jitlab_vm::{Class, Result, Thrown, Value, Vm};
 
 /// What `static` means in the running built-in method.
 pub(crate) fn called_class(vm: &Vm) -> &'static Class {
@@ -42,4 +42,12 @@ pub(crate) fn deprecate(vm: &mut Vm, complaint: impl std::fmt::Display) -> Resul
 /// Refuses an option that PHP has and we lack.
 pub(crate) fn unsupported(vm: &mut Vm, argument: usize) -> Thrown {
     value_error(vm, argument, "has a value that jitlab does not support")
+}
+
+/// Runs a built-in function in the frame of the running built-in, so that its warnings come in that one's name.
+///
+/// The arguments must need no coercion, and the function must not be variadic. `disable_functions` does not apply.
+pub(crate) fn delegate_to<const N: usize>(vm: &mut Vm, function: &str, mut arguments: [Value; N]) -> Result<Value> {
+    let function = vm.engine.builtin(function.as_bytes()).expect("the function is built in");
+    (function.call)(vm, &mut arguments)
 }

@@ -347,7 +347,7 @@ impl Array {
     }
 
     #[inline(always)]
-    fn position_of(&self, key: Key) -> Option<usize> {
+    pub fn position_of(&self, key: Key) -> Option<usize> {
         match key {
             Key::Int(index) if self.row().get(index as usize).is_some_and(|value| !value.is_undef()) => {
                 Some(index as usize)

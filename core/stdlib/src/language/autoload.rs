@@ -55,11 +55,12 @@ impl Default for AutoloadExtensions {
 }
 
 #[builtin]
-fn spl_autoload_extensions(vm: &mut Vm, file_extensions: Option<&Str>) -> Option<Str> {
+fn spl_autoload_extensions(vm: &mut Vm, file_extensions: Option<&Str>) -> Str {
     let current = &mut vm.state::<AutoloadExtensions>().0;
-    let Some(extensions) = file_extensions else { return Some(current.clone()) };
-    current.clone_from(extensions);
-    None
+    if let Some(extensions) = file_extensions {
+        current.clone_from(extensions);
+    }
+    current.clone()
 }
 
 /// The default autoloader, which looks along `include_path` for the class's name in lower case.
@@ -82,7 +83,11 @@ fn spl_autoload(vm: &mut Vm, class: &Str, file_extensions: Option<&Str>) -> Resu
 
 #[builtin]
 fn spl_autoload_functions(vm: &mut Vm) -> Array {
-    vm.request.autoloaders.iter().map(Callable::to_value).collect()
+    let shown = |loader: &Callable| match loader.object() {
+        Some(invokable) if loader.closure.is_none() && loader.name()[..] == *b"__invoke" => invokable.into(),
+        _ => loader.to_value(),
+    };
+    vm.request.autoloaders.iter().map(shown).collect()
 }
 
 #[builtin]

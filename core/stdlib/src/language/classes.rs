@@ -2,13 +2,12 @@
 
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::class::PropertyReader;
-use jitlab_vm::class::handlers::{Probe, Purpose};
+use jitlab_vm::class::handlers::Purpose;
 use jitlab_vm::{
     Array, Class, ClassKind, Kind, Object, Result, Str, Value, Visibility, Vm, builtin, builtins, type_name,
 };
 
 use crate::running::{has_arguments, warn};
-use crate::spl::array_object::has_element_as_property;
 
 /// The class of an object, or the class that a string names.
 fn class_of(vm: &mut Vm, value: &Value, autoload: bool) -> Result<Option<&'static Class>> {
@@ -114,9 +113,9 @@ fn property_exists(vm: &mut Vm, #[shown("")] object_or_class: &Value, property: 
     }
     let Some(object) = object_or_class.as_object() else { return Ok(false) };
     if let Some(handlers) = vm.property_handlers(object, property) {
-        return Ok(!handlers.probe(vm, object, property, Probe::Isset)?.is_null());
+        return handlers.exists(vm, object, property);
     }
-    Ok(Class::has_visible_property(object, property, vm.scope()) || has_element_as_property(object, property))
+    Ok(Class::has_visible_property(object, property, vm.scope()))
 }
 
 /// The subject's class and the named one, if both exist.
@@ -265,7 +264,7 @@ fn spl_object_id(object: &Object) -> i64 {
 }
 
 #[builtin(pure)]
-fn spl_object_hash(object: &Object) -> Str {
+pub(crate) fn spl_object_hash(object: &Object) -> Str {
     format!("{:016x}{:016x}", object.id(), 0).into()
 }
 

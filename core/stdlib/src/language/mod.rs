@@ -2,7 +2,7 @@
 
 pub(crate) mod assertions;
 pub(crate) mod autoload;
-mod classes;
+pub(crate) mod classes;
 pub(crate) mod dump;
 pub(crate) mod errors;
 mod functions;

@@ -7,7 +7,7 @@
 //! | `connection.rs`, `open.rs`, `attributes.rs` | `PDO`: its methods, its data source names and its settings |
 //! | `callbacks.rs`, `blob.rs` | What `Pdo\Sqlite` adds: PHP functions that SQL calls, and blobs as streams |
 //! | `statement.rs`, `parameters.rs` | `PDOStatement`, and the variables that are bound to it |
-//! | `fetch_mode.rs`, `fetch.rs`, `row.rs` | The forms in which a row is fetched, and `PDORow` |
+//! | `fetch_mode.rs`, `fetch.rs`, `iteration.rs`, `row.rs` | The forms in which a row is fetched, and `PDORow` |
 //!
 //! Converting a value or making an object may run PHP, which may use the same statement. So all state is in cells, and
 //! no borrow of one lasts across a call that takes the VM.
@@ -22,6 +22,7 @@ mod connection;
 mod errors;
 mod fetch;
 mod fetch_mode;
+mod iteration;
 mod open;
 mod parameters;
 mod row;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use jitlab_runtime::WeakObject;
 use jitlab_vm::builtin::{OrFalse, Receiver, methods};
-use jitlab_vm::{Array, Callable, Native, Object, Ref, Result, Str, Value, Vm, type_name};
+use jitlab_vm::{Array, Callable, Native, Object, ObjectIterator, Ref, Result, Str, Value, Vm, type_name};
 use rusqlite::types::{Type, ValueRef};
 
 use super::attributes::{
@@ -239,6 +239,10 @@ impl PdoStatement {
         vm.call_with_array(&Callable::of_method(constructor, &self.0), &arguments).map(drop)
     }
 
+    pub fn fetch_in_default_mode(&self, vm: &mut Vm) -> Result<Value> {
+        self.fetch(vm, 0, 0, 0)
+    }
+
     /// Fetches one row as the methods do: false stands for none, and a failure is reported.
     fn fetch_or_false(&self, vm: &mut Vm, mode: &FetchMode) -> Result<Value> {
         self.state.set(SqlState::Success);
@@ -377,6 +381,14 @@ impl PdoStatement {
             return self.connection.fail(vm, &self.state).map(|()| OrFalse(None));
         }
         Ok(OrFalse(self.columns().get(column).map(|name| self.column_meta(column, name))))
+    }
+
+    #[firm]
+    #[returns("Iterator")]
+    fn get_iterator(&self, vm: &mut Vm) -> Result<Object> {
+        let rows = ObjectIterator::with_steps(vm, &self.0, &super::iteration::ROWS);
+        super::iteration::fetch(vm, &rows)?;
+        crate::spl::internal_iterator::expose(vm, &rows)
     }
 
     fn next_rowset(&self, vm: &mut Vm) -> Result<bool> {

@@ -8,6 +8,7 @@
 
 mod incomplete;
 mod options;
+mod pieces;
 mod properties;
 mod protocol;
 mod read;
@@ -18,7 +19,9 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
 pub(crate) use self::properties::restore;
-use self::read::{Reader, Stop};
+pub(crate) use self::pieces::{read_pieces, write_pieces};
+use self::read::Reader;
+pub(crate) use self::read::Stop;
 use self::write::Writer;
 use crate::running::{argument_count, warn};
 

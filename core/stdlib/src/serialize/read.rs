@@ -28,7 +28,7 @@ impl From<Thrown> for Stop {
 /// A count that the rest of the data could not hold is refused before room is made for it.
 const LEAST_ENTRY_BYTES: usize = 2;
 
-type Step<T> = std::result::Result<T, Stop>;
+pub(crate) type Step<T> = std::result::Result<T, Stop>;
 
 /// What a call shares with the calls that `Serializable::unserialize` makes.
 #[derive(Default)]

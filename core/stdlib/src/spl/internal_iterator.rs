@@ -1,72 +1,85 @@
-//! `InternalIterator`, which `getIterator` gives for a built-in class: a loop that a program steps through itself.
+//! `InternalIterator`: what `getIterator` gives for a built-in class that has its own [`Iteration`].
+//!
+//! [`Iteration`]: jitlab_vm::class::handlers::Iteration
 
-use jitlab_vm::builtin::BuiltinClass;
-use jitlab_vm::{Class, Object, ObjectIterator, Result, Value, Vm, builtin, builtins};
+use jitlab_vm::builtin::{BuiltinClass, Receiver, methods};
+use jitlab_vm::class::handlers::Handlers;
+use jitlab_vm::{Object, ObjectIterator, Result, Value, Vm};
+
+use crate::spl::state::HiddenSlots;
+
+const ITERATOR: usize = 0;
+const HAS_STARTED: usize = 1;
 
 pub(super) const CLASS: BuiltinClass = BuiltinClass {
-    methods: builtins![construct, current, key, next, valid, rewind],
-    hidden_slots: HIDDEN_SLOTS,
+    methods: Internal::METHODS,
+    hidden_slots: 2,
+    handlers: Some(&Handlers { is_cloneable: false, ..Handlers::NONE }),
     ..BuiltinClass::new("InternalIterator", "final class InternalIterator implements Iterator {}")
 };
 
-const LOOP: usize = 0;
-/// For a class that is written in PHP: a closure that gives a new generator for each pass.
-const START: usize = 1;
-/// Undefined until the first use, which rewinds.
-const HAS_BEGUN: usize = 2;
-const HIDDEN_SLOTS: usize = 3;
-
+/// Makes the object through which a program can drive this iterator.
 pub(crate) fn expose(vm: &mut Vm, iterator: &ObjectIterator) -> Result<Object> {
-    let class = vm.builtin_class(CLASS.name);
+    let class = vm.builtin_class("InternalIterator");
     let object = vm.instantiate(class)?;
-    object.replace_slot(LOOP, iterator.to_value());
+    object.put(ITERATOR, iterator.to_value());
     Ok(object)
 }
 
-#[builtin("__construct")]
-#[returns("")]
-fn construct(this: &Object, #[php("Closure")] start: &Object) {
-    this.replace_slot(START, start.into());
+struct Internal {
+    object: Object,
+    iterator: ObjectIterator,
 }
 
-fn begun_loop(vm: &mut Vm, this: &Object) -> Result<ObjectIterator> {
-    if this.slots()[HAS_BEGUN].is_undef() {
-        rewind(vm, this)?;
+impl Receiver for Internal {
+    fn of_object(vm: &mut Vm, object: &Object) -> Result<Self> {
+        let iterator = ObjectIterator::from_value(&object.slots()[ITERATOR]);
+        let iterator =
+            iterator.ok_or_else(|| vm.error("The InternalIterator object has not been properly initialized"))?;
+        Ok(Self { object: object.clone(), iterator })
     }
-    ObjectIterator::from_value(&this.slots()[LOOP])
-        .ok_or_else(|| vm.error("The InternalIterator has nothing to iterate"))
 }
 
-#[builtin]
-fn rewind(vm: &mut Vm, this: &Object) -> Result<()> {
-    this.replace_slot(HAS_BEGUN, Value::TRUE);
-    let Some(start) = this.slots()[START].as_object().cloned() else { return begun_loop(vm, this)?.rewind(vm) };
-    let start = vm.resolve_callable(&start.into())?.unwrap_or_else(|_| unreachable!("it is a closure"));
-    let generator = vm.call(&start, [])?.into_object().ok().filter(|it| Class::of(it).is_traversable);
-    let generator =
-        generator.ok_or_else(|| vm.type_error("The closure of an InternalIterator must give a generator"))?;
-    this.replace_slot(LOOP, ObjectIterator::new(vm, &generator)?.to_value());
-    Ok(())
+impl Internal {
+    /// The steps may rely on `rewind` coming first, as it does in `foreach`.
+    fn started(&self, vm: &mut Vm) -> Result<&ObjectIterator> {
+        if self.object.slots()[HAS_STARTED].is_undef() {
+            self.rewind(vm)?;
+        }
+        Ok(&self.iterator)
+    }
 }
 
-#[builtin]
-#[returns("mixed")]
-fn current(vm: &mut Vm, this: &Object) -> Result<Value> {
-    begun_loop(vm, this)?.current(vm)
-}
+#[methods(METHODS)]
+impl Internal {
+    #[php("private __construct")]
+    fn construct(vm: &mut Vm, _this: &Object) -> Result<()> {
+        Err(vm.error("Cannot manually construct InternalIterator"))
+    }
 
-#[builtin]
-#[returns("mixed")]
-fn key(vm: &mut Vm, this: &Object) -> Result<Value> {
-    begun_loop(vm, this)?.key(vm)
-}
+    #[firm]
+    fn current(&self, vm: &mut Vm) -> Result<Value> {
+        self.started(vm)?.current(vm)
+    }
 
-#[builtin]
-fn next(vm: &mut Vm, this: &Object) -> Result<()> {
-    begun_loop(vm, this)?.next(vm)
-}
+    #[firm]
+    fn key(&self, vm: &mut Vm) -> Result<Value> {
+        self.started(vm)?.key(vm)
+    }
 
-#[builtin]
-fn valid(vm: &mut Vm, this: &Object) -> Result<bool> {
-    begun_loop(vm, this)?.valid(vm)
+    #[firm]
+    fn next(&self, vm: &mut Vm) -> Result<()> {
+        self.started(vm)?.next(vm)
+    }
+
+    #[firm]
+    fn valid(&self, vm: &mut Vm) -> Result<bool> {
+        self.started(vm)?.valid(vm)
+    }
+
+    #[firm]
+    fn rewind(&self, vm: &mut Vm) -> Result<()> {
+        self.object.put(HAS_STARTED, true);
+        self.iterator.rewind(vm)
+    }
 }

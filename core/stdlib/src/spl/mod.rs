@@ -1,33 +1,34 @@
-//! SPL's data structures and iterators. Most are written in PHP, a file a class, so the JIT can inline them.
+//! The Standard PHP Library.
+//!
+//! | Part | What it holds |
+//! |---|---|
+//! | `structures/` | Containers: `ArrayObject`, lists, heaps and `SplObjectStorage` |
+//! | `iterators/` | Iterators that wrap other iterators, and the `iterator_` functions |
+//! | `files/` | `SplFileInfo`, the directory iterators and `SplFileObject` |
+//! | `internal_iterator.rs` | What `getIterator` gives for any built-in class |
+//! | `state.rs`, `arguments.rs` | Hidden slots and checks of arguments, which the rest use |
+//!
+//! SPL's exceptions are declared with the VM's, and its functions on classes and autoloading are in `language/`.
 
-pub(crate) mod added_properties;
-pub(crate) mod array_object;
+#![deny(unsafe_code)]
+
+mod arguments;
+mod files;
 pub(crate) mod internal_iterator;
 mod iterators;
+mod state;
+mod structures;
 
-use added_properties::with_added_properties;
 use jitlab_vm::builtin::{BuiltinClass, Library};
-use jitlab_vm::{Array, Class, Object, Vm};
+use jitlab_vm::{Array, builtin, builtins};
 
-pub(crate) static LIBRARIES: &[&Library] = &[&LIBRARY, &iterators::LIBRARY];
+pub(crate) static LIBRARIES: &[&Library] =
+    &[&LIBRARY, &iterators::LIBRARY, &iterators::functions::LIBRARY, &structures::LIBRARY, &files::LIBRARY];
 
 static LIBRARY: Library = Library {
+    functions: builtins![spl_classes],
     classes: &[
-        BuiltinClass::new(
-            "OuterIterator",
-            "interface OuterIterator extends Iterator { function getInnerIterator(): ?Iterator; }",
-        ),
-        BuiltinClass::new(
-            "SeekableIterator",
-            "interface SeekableIterator extends Iterator { function seek(int $offset): void; }",
-        ),
-        BuiltinClass::new(
-            "RecursiveIterator",
-            "interface RecursiveIterator extends Iterator {
-                function hasChildren(): bool;
-                function getChildren(): ?RecursiveIterator;
-            }",
-        ),
+        internal_iterator::CLASS,
         BuiltinClass::new("SplObserver", "interface SplObserver { function update(SplSubject $subject): void; }"),
         BuiltinClass::new(
             "SplSubject",
@@ -37,101 +38,33 @@ static LIBRARY: Library = Library {
                 function notify(): void;
             }",
         ),
-        BuiltinClass::new(
-            "SplMinHeap",
-            "class SplMinHeap extends SplHeap {
-                protected function compare(mixed $value1, mixed $value2): int { return $value2 <=> $value1; }
-            }",
-        ),
-        BuiltinClass::new(
-            "SplMaxHeap",
-            "class SplMaxHeap extends SplHeap {
-                protected function compare(mixed $value1, mixed $value2): int { return $value1 <=> $value2; }
-            }",
-        ),
-        BuiltinClass::new("SplStack", "class SplStack extends SplDoublyLinkedList {}"),
-        BuiltinClass::new(
-            "SplQueue",
-            "class SplQueue extends SplDoublyLinkedList {
-                function enqueue(mixed $value): void { parent::push($value); }
-                function dequeue(): mixed { return parent::shift(); }
-            }",
-        ),
-        with_added_properties(BuiltinClass::new(
-            "SplHeap",
-            concat!(
-                "abstract class SplHeap implements Countable, Iterator { private int $flags = 0;",
-                include_str!("heap.inc"),
-                "abstract protected function compare(mixed $value1, mixed $value2): int;
-            function insert(mixed $value): true { return $this->add($value); }
-            private function order($a, $b) { return $this->compare($a, $b); }
-            private function present($entry) { return $entry; }
-            }",
-            ),
-        )),
-        with_added_properties(BuiltinClass::new(
-            "SplPriorityQueue",
-            concat!(
-                "class SplPriorityQueue implements Countable, Iterator {",
-                include_str!("priority_queue.inc"),
-                include_str!("heap.inc"),
-                "}",
-            ),
-        )),
-        array_object::class(php_class!("ArrayObject"), array_object::OBJECT_METHODS),
-        array_object::class(php_class!("ArrayIterator"), array_object::ITERATOR_METHODS),
-        php_class!("AppendIterator"),
-        php_class!("CachingIterator"),
-        php_class!("CallbackFilterIterator"),
-        php_class!("DirectoryIterator"),
-        php_class!("EmptyIterator"),
-        php_class!("FilesystemIterator"),
-        php_class!("FilterIterator"),
-        php_class!("GlobIterator"),
-        php_class!("InfiniteIterator"),
-        internal_iterator::CLASS,
-        with_added_properties(php_class!("IteratorIterator")),
-        php_class!("LimitIterator"),
-        php_class!("MultipleIterator"),
-        php_class!("NoRewindIterator"),
-        php_class!("ParentIterator"),
-        php_class!("RecursiveArrayIterator"),
-        php_class!("RecursiveCachingIterator"),
-        php_class!("RecursiveCallbackFilterIterator"),
-        php_class!("RecursiveDirectoryIterator"),
-        php_class!("RecursiveFilterIterator"),
-        with_added_properties(php_class!("RecursiveIteratorIterator")),
-        php_class!("RecursiveRegexIterator"),
-        php_class!("RecursiveTreeIterator"),
-        php_class!("RegexIterator"),
-        with_added_properties(php_class!("SplDoublyLinkedList")),
-        php_class!("SplFileInfo"),
-        php_class!("SplFileObject"),
-        with_added_properties(php_class!("SplFixedArray")),
-        with_added_properties(php_class!("SplObjectStorage")),
-        php_class!("SplTempFileObject"),
     ],
-    start: |engine| {
-        let hooks = &mut engine.object_hooks;
-        hooks.contents.push(array_object::contents);
-        hooks.contents.push(|object| array_in_first_slot(object, b"SplObjectStorage"));
-        hooks.arrays.push(|_, object| array_object::as_array(object));
-        hooks.arrays.push(fixed_array_as_array);
-    },
     ..Library::EMPTY
 };
 
-/// The elements of a structure of this class, which declares them first.
-fn array_in_first_slot(object: &Object, class: &[u8]) -> Option<Array> {
-    if Class::of(object).is_named(class) { object.slots()[0].copied().into_array().ok() } else { None }
-}
+const EXCEPTIONS: [&str; 13] = [
+    "BadFunctionCallException",
+    "BadMethodCallException",
+    "DomainException",
+    "InvalidArgumentException",
+    "LengthException",
+    "LogicException",
+    "OutOfBoundsException",
+    "OutOfRangeException",
+    "OverflowException",
+    "RangeException",
+    "RuntimeException",
+    "UnderflowException",
+    "UnexpectedValueException",
+];
 
-fn fixed_array_as_array(vm: &mut Vm, object: &Object) -> Option<Array> {
-    let mut shown = array_in_first_slot(object, b"SplFixedArray")?;
-    for (name, value) in vm.to_array(&object.into()).iter() {
-        shown.insert(name, value.clone());
-    }
-    Some(shown)
+#[builtin]
+fn spl_classes() -> Array {
+    let declared = LIBRARIES.iter().flat_map(|library| library.classes).map(|class| class.name);
+    // PHP counts this one as part of its core.
+    let mut names: Vec<_> = declared.filter(|&name| name != "InternalIterator").chain(EXCEPTIONS).collect();
+    names.sort_by_key(|name| name.to_ascii_lowercase());
+    crate::record(names.into_iter().map(|name| (name, name.into())))
 }
 
 #[cfg(test)]

@@ -112,6 +112,11 @@ pub trait PropertyHandlers: Sync {
         self.get(vm, object, name)
     }
 
+    /// The answer of `property_exists`.
+    fn exists(&self, vm: &mut Vm, object: &Object, name: &Str) -> Result<bool> {
+        Ok(!self.probe(vm, object, name, Probe::Isset)?.is_null())
+    }
+
     fn place(&self, vm: &mut Vm, object: &Object, name: &Str, _access: Access) -> Result<Place> {
         self.get(vm, object, name).map(Place::Detached)
     }

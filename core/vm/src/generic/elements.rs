@@ -60,6 +60,17 @@ impl Vm {
         }
     }
 
+    /// For `isset`, `empty` and `??`. Gives null if the element is missing.
+    pub fn probe_offset(&mut self, object: &Object, key: &Value, probe: Probe) -> Result<Value> {
+        if let Some(answer) = Class::of(object).handlers().probe {
+            return answer(self, object, key, probe);
+        }
+        if !self.isset_offset(object, key)? {
+            return Ok(Value::NULL);
+        }
+        if probe == Probe::Isset { Ok(Value::TRUE) } else { self.get_offset(object, key) }
+    }
+
     #[inline]
     pub fn unset_offset(&mut self, object: &Object, key: &Value) -> Result<()> {
         match Class::of(object).handlers().unset {
@@ -200,19 +211,9 @@ fn element_quietly(vm: &mut Vm, container: &Value, key: &Value, probe: Probe) ->
             let offset = if probe == Probe::Fetch { fetched_offset(vm, key)? } else { tested_offset(vm, key)? };
             offset.and_then(|offset| byte_at(text, offset)).into()
         }
-        Kind::Object(object) => offset_quietly(vm, object, key, probe)?,
+        Kind::Object(object) => vm.probe_offset(object, key, probe)?,
         _ => Value::NULL,
     })
-}
-
-fn offset_quietly(vm: &mut Vm, object: &Object, key: &Value, probe: Probe) -> Result<Value> {
-    if let Some(answer) = Class::of(object).handlers().probe {
-        return answer(vm, object, key, probe);
-    }
-    if !vm.isset_offset(object, key)? {
-        return Ok(Value::NULL);
-    }
-    if probe == Probe::Isset { Ok(Value::TRUE) } else { vm.get_offset(object, key) }
 }
 
 /// The offset that `$string[$key] ?? …` reads.

@@ -15,12 +15,12 @@ use super::site::A;
 use crate::class::handlers::{Iteration, Purpose};
 use crate::coroutine::generator::Generator;
 use crate::tier::Status;
-use crate::{Class, Function, Result, Vm, type_name};
+use crate::{Class, Result, Vm, type_name};
 
 /// An `Iterator`, reached through any `IteratorAggregate`s.
 ///
 /// It is held by an object that PHP code never sees. PHP has such an object too, and the ids of those that a loop makes
-/// show it. The generator of [`own_walk`] is never seen either, and is its own holder.
+/// show it.
 #[derive(Clone)]
 pub struct ObjectIterator {
     holder: Object,
@@ -34,20 +34,6 @@ const CURRENT: usize = 2;
 const STEPS: usize = 3;
 const HOLDER_SLOTS: usize = 4;
 
-/// The private generator `walk` of a built-in container, which gives each loop a position of its own. A subclass that
-/// overrides a method of iteration does without.
-fn own_walk(object: &Object) -> Option<&'static Function> {
-    const METHODS: [&[u8]; 6] = [b"getiterator", b"rewind", b"valid", b"current", b"key", b"next"];
-    let class = Class::of(object);
-    let root = class.root();
-    if !root.is_builtin {
-        return None;
-    }
-    let walk = root.methods.get(&b"walk"[..])?;
-    let is_overridden = |name: &&[u8]| root.methods.contains_key(*name) && class.methods[*name].scope != Some(root);
-    if METHODS.iter().any(is_overridden) { None } else { Some(walk) }
-}
-
 impl ObjectIterator {
     /// `object` is `Traversable`.
     pub fn new(vm: &mut Vm, object: &Object) -> Result<Self> {
@@ -60,10 +46,6 @@ impl ObjectIterator {
         }
         if Generator::of(object).is_some() {
             return Ok(Self::hold(vm, object));
-        }
-        if let Some(walk) = own_walk(object) {
-            let holder = vm.call_on(object, walk, [])?.into_object().expect("`walk` is a generator");
-            return Ok(Self { holder });
         }
         if class.interfaces.iter().any(|it| it.name[..] == *b"Iterator") {
             return Ok(Self::hold(vm, object));
@@ -112,7 +94,7 @@ impl ObjectIterator {
     pub fn from_value(value: &Value) -> Option<Self> {
         let holder = value.as_object()?;
         let is_holder = holder.slots().len() == HOLDER_SLOTS && Class::of(holder).slots.is_empty();
-        (is_holder || Generator::of(holder).is_some()).then(|| Self { holder: holder.clone() })
+        is_holder.then(|| Self { holder: holder.clone() })
     }
 
     pub(crate) fn holder(&self) -> &Object {
@@ -132,9 +114,6 @@ impl ObjectIterator {
 
     #[inline]
     fn steps(&self) -> Option<&'static Iteration> {
-        if Generator::of(&self.holder).is_some() {
-            return None;
-        }
         let steps = self.holder.slots()[STEPS].payload() as *const Iteration;
         // SAFETY: the slot is undefined, with a payload of zero, or has what `with_steps` put there.
         unsafe { steps.as_ref() }
@@ -212,10 +191,7 @@ impl ObjectIterator {
 
 #[inline]
 fn held_by(holder: &Object) -> &Object {
-    if Generator::of(holder).is_some() {
-        return holder;
-    }
-    // SAFETY: any other holder is what `ObjectIterator::hold` made, and nothing writes this slot again.
+    // SAFETY: a holder is what `ObjectIterator::hold` made, and nothing writes this slot again.
     unsafe { (*holder.slot_ptr(ITERATOR)).as_object().unwrap_unchecked() }
 }
 
@@ -318,8 +294,7 @@ fn iterator_over(vm: &mut Vm, subject: Value, by_reference: bool) -> Result<Valu
         return PropertyWalk::new(vm, &object).map(|walk| Resource::new(0, "iterator", walk).into());
     }
     let iterator = ObjectIterator::new(vm, &object)?;
-    let is_own_walk = Generator::of(&iterator.holder).is_some();
-    match Generator::of(iterator.object()).filter(|_| !is_own_walk) {
+    match Generator::of(iterator.object()) {
         Some(generator) if by_reference && !generator.yields_references() => {
             let message = "You can only iterate a generator by-reference if it declared that it yields by-reference";
             return Err(vm.throw_new("Exception", message));

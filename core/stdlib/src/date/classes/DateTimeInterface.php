@@ -20,6 +20,7 @@ interface DateTimeInterface {
     function getTimezone(): DateTimeZone|false;
     function getOffset(): int;
     function getTimestamp(): int;
+    /** firm */
     function getMicrosecond(): int;
     function diff(DateTimeInterface $targetObject, bool $absolute = false): DateInterval;
     #[Deprecated(
@@ -27,6 +28,8 @@ interface DateTimeInterface {
         message: 'this method is obsolete, as serialization hooks are provided by __unserialize() and __serialize()',
     )]
     function __wakeup(): void;
+    /** firm */
     function __serialize(): array;
+    /** firm */
     function __unserialize(array $data): void;
 }

@@ -1,4 +1,0 @@
-<?php
-class ParentIterator extends RecursiveFilterIterator {
-    function accept(): bool { return parent::hasChildren(); }
-}
