@@ -13,7 +13,8 @@ impl Property {
     /// Whether `function` is a hook of this property, as its own class or a relative declares it.
     pub(crate) fn is_hooked_by(&self, function: &Function) -> bool {
         let declared = || function.scope?.properties.get(hooked_name(function));
-        function.flags.contains(FunctionFlags::HOOK) && declared().is_some_and(|other| other.root == self.root)
+        function.flags.contains(FunctionFlags::HOOK)
+            && declared().is_some_and(|other| other.name == self.name && other.root == self.root)
     }
 }
 
