@@ -20,6 +20,6 @@ pub use memory::release::destroy;
 pub use object::weak::{WeakMap, WeakObject};
 pub use object::{Native, Object, ObjectFlags, Shape};
 pub use value::reference::Ref;
-pub use value::resource::Resource;
+pub use value::resource::{Resource, WeakResource};
 pub use value::string::Str;
 pub use value::{Kind, Tag, Value};

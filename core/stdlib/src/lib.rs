@@ -35,6 +35,7 @@ mod string;
 mod testing;
 mod tokenizer;
 mod web;
+mod zlib;
 
 use jitlab_vm::{Array, Engine, Value};
 

@@ -1,6 +1,6 @@
 //! The built-in that is running: how it was called, and complaints in its name.
 
-use jitlab_vm::{Class, Result, Thrown, Value, Vm};
+use jitlab_vm::{Class, Level, Result, Thrown, Value, Vm};
 
 /// What `static` means in the running built-in method.
 pub(crate) fn called_class(vm: &Vm) -> &'static Class {
@@ -28,8 +28,12 @@ pub(crate) fn running_name(vm: &Vm) -> String {
 /// Warns in the name of the running built-in.
 #[cold]
 pub(crate) fn warn(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
-    let name = running_name(vm);
-    vm.warn(format!("{name}(): {complaint}"))
+    vm.warn(format!("{}: {complaint}", vm.origin()))
+}
+
+#[cold]
+pub(crate) fn notice(vm: &mut Vm, complaint: impl std::fmt::Display) -> Result<()> {
+    vm.raise(Level::Notice, format!("{}: {complaint}", vm.origin()))
 }
 
 /// Deprecates a way of calling the running built-in, in its name.

@@ -51,9 +51,11 @@ pub use jitlab_runtime::{Array, Interned, Key, Kind, Native, Object, Ref, Resour
 pub use jitlab_semantics::compare::compare_strings;
 pub use load::constants::GlobalConstant;
 pub use load::system_reason;
+pub use load::wrappers::Included;
 pub use operators::convert::type_name;
 pub use request::Request;
-pub use request::output::{Output, OutputBuffer};
+pub use request::output::Output;
+pub use request::output_buffers::OutputBuffer;
 pub use request::stdout::Stdout;
 pub use request::superglobals::{add_request_time, environment};
 pub use request::symbols::Symbols;

@@ -67,8 +67,11 @@ impl Value {
         }
     }
 
-    /// Whether releasing this count means running a destructor.
+    /// Whether releasing this count means running a destructor, or closing a resource that needs it.
     pub fn awaits_destructor(&self) -> bool {
+        if let Some(resource) = self.as_resource() {
+            return resource.ref_count() == 1 && resource.needs_closing();
+        }
         self.as_object().is_some_and(|object| object.ref_count() == 1 && object.has_flag(ObjectFlags::NEEDS_DESTRUCTOR))
     }
 }
@@ -176,6 +179,10 @@ unsafe fn destroy_container(payload: *mut u8, tag: Tag, depth: u32) {
                 array.free_blocks();
             }
             Tag::Ref => release(Ref::free(payload.cast()), depth),
+            _ if ManuallyDrop::new(Resource(block.cast())).needs_closing() => {
+                heap::set_pending(true);
+                enqueue_unowned(payload, tag);
+            }
             _ => Resource::free(payload.cast()),
         }
     }

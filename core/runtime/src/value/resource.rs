@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use crate::memory::heap::heap;
@@ -14,11 +15,22 @@ pub(crate) struct ResourceData {
     /// Its key among the live resources.
     serial: u64,
     kind: Cell<&'static str>,
+    needs_closing: Cell<bool>,
     state: Box<dyn Any>,
 }
 
 #[repr(transparent)]
 pub struct Resource(pub(crate) NonNull<ResourceData>);
+
+/// Finds a resource again without keeping it open.
+#[derive(Clone, Copy)]
+pub struct WeakResource(u64);
+
+impl WeakResource {
+    pub fn upgrade(self) -> Option<Resource> {
+        heap().resources.live.borrow().get(&self.0).map(|&data| Resource::retained(data))
+    }
+}
 
 /// The live resources, oldest first, so that those that a request leaves open can be closed.
 pub(crate) struct Resources {
@@ -54,7 +66,14 @@ impl Resource {
     pub fn new(id: u32, kind: &'static str, state: impl Any) -> Self {
         let resources = &heap().resources;
         let serial = resources.made.replace(resources.made.get() + 1);
-        let data = Box::new(ResourceData { count: 1, id, serial, kind: kind.into(), state: Box::new(state) });
+        let data = Box::new(ResourceData {
+            count: 1,
+            id,
+            serial,
+            kind: kind.into(),
+            needs_closing: false.into(),
+            state: Box::new(state),
+        });
         let data = NonNull::from(Box::leak(data));
         resources.live.borrow_mut().insert(serial, data);
         Self(data)
@@ -77,6 +96,28 @@ impl Resource {
 
     pub fn mark_closed(&self) {
         self.data().kind.set("Unknown");
+    }
+
+    /// Closing it may run PHP. So its last release waits for the VM, as that of an object with a destructor does.
+    pub fn set_needs_closing(&self, needs_closing: bool) {
+        self.data().needs_closing.set(needs_closing);
+    }
+
+    pub fn needs_closing(&self) -> bool {
+        self.data().needs_closing.get()
+    }
+
+    /// Every live resource, the oldest first.
+    pub fn all() -> Vec<Self> {
+        heap().resources.live.borrow().values().map(|&data| Self::retained(data)).collect()
+    }
+
+    fn retained(data: NonNull<ResourceData>) -> Self {
+        (*ManuallyDrop::new(Self(data))).clone()
+    }
+
+    pub fn downgrade(&self) -> WeakResource {
+        WeakResource(self.data().serial)
     }
 
     pub fn state<T: Any>(&self) -> Option<&T> {

@@ -1,16 +1,15 @@
-//! A stream's description, locks and contexts. No option of a context means anything to a local file.
+//! A stream's description, settings and locks.
 
-use std::cell::RefCell;
-use std::fs::{File, TryLockError};
-use std::io::IsTerminal;
+use jitlab_vm::builtin::{Builtin, Library};
+use jitlab_vm::{Array, Ref, Resource, Result, Value, Vm, builtin, builtins};
 
-use jitlab_vm::builtin::Library;
-use jitlab_vm::{Array, Key, Ref, Resource, Result, Str, Value, Vm, builtin, builtins};
-
-use super::stream::is_remote;
-use super::streams::{new_resource, with_stream};
+use super::backends::descriptor::duplicate;
+use super::backends::{Cast, Locking, Setting, lock};
+use super::filters::Flush;
+use super::stream::Stream;
+use super::wrappers::{self, Wrapper};
 use crate::define_all;
-use crate::running::value_error;
+use crate::running::{value_error, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -18,71 +17,117 @@ pub(super) static LIBRARY: Library = Library {
         stream_isatty,
         stream_is_local,
         stream_supports_lock,
-        stream_get_wrappers,
+        stream_get_transports,
         stream_set_blocking,
         stream_set_chunk_size,
         stream_set_timeout,
+        socket_set_timeout,
         stream_set_read_buffer,
         stream_set_write_buffer,
         flock,
         fsync,
-        stream_context_create,
-        stream_context_get_default,
-        stream_context_get_options,
-        stream_context_set_option,
-        stream_context_set_options,
+        fdatasync
     ],
-    start: |engine| define_all(engine, &[("LOCK_SH", SHARED), ("LOCK_UN", UNLOCK), ("LOCK_NB", NOT_BLOCKING)]),
+    start: |engine| {
+        define_all(
+            engine,
+            &[
+                ("LOCK_SH", lock::SHARED),
+                ("LOCK_EX", lock::EXCLUSIVE),
+                ("LOCK_UN", lock::RELEASE),
+                ("LOCK_NB", lock::NOT_BLOCKING),
+            ],
+        );
+    },
     ..Library::EMPTY
 };
 
-const SHARED: i64 = 1;
-const UNLOCK: i64 = 3;
-const NOT_BLOCKING: i64 = 4;
+pub(super) static ALIASES: Library = Library {
+    functions: &[
+        Builtin { name: "diskfreespace", ..super::attributes::disk_free_space::BUILTIN },
+        Builtin { name: "fputs", ..super::streams::fwrite::BUILTIN },
+        Builtin { name: "is_writeable", ..super::status::is_writable::BUILTIN },
+        Builtin { name: "set_file_buffer", ..stream_set_write_buffer::BUILTIN },
+        Builtin { name: "socket_get_status", ..stream_get_meta_data::BUILTIN },
+        Builtin { name: "socket_set_blocking", ..stream_set_blocking::BUILTIN },
+        Builtin { name: "stream_register_wrapper", ..wrappers::registry::stream_wrapper_register::BUILTIN },
+    ],
+    ..Library::EMPTY
+};
 
 #[builtin]
 fn stream_get_meta_data(vm: &mut Vm, stream: &Resource) -> Result<Array> {
-    with_stream(vm, stream, |_, stream| stream.describe())
+    Stream::of(vm, stream)?.describe(vm)
 }
 
 #[builtin]
 fn stream_isatty(vm: &mut Vm, stream: &Resource) -> Result<bool> {
-    with_stream(vm, stream, |_, stream| stream.descriptor().is_some_and(|descriptor| descriptor.is_terminal()))
+    let descriptor = Stream::of(vm, stream)?.quiet_descriptor(vm)?;
+    // SAFETY: the call takes any number.
+    Ok(descriptor.is_some_and(|number| unsafe { libc::isatty(number) } == 1))
 }
 
 #[builtin]
-fn stream_is_local(stream: &Value) -> bool {
-    !stream.as_str().is_some_and(|name| is_remote(name) && !name.starts_with(b"php:"))
+fn stream_is_local(vm: &mut Vm, stream: &Value) -> Result<bool> {
+    let wrapper = match stream.as_resource() {
+        Some(resource) => Stream::of(vm, resource)?.wrapper.get(),
+        None => {
+            let name = vm.to_str(stream)?;
+            // These are remote, though no wrapper here opens them.
+            let is_network =
+                |scheme: &[u8]| matches!(&scheme.to_ascii_lowercase()[..], b"http" | b"https" | b"ftp" | b"ftps");
+            if wrappers::scheme_of(&name).is_some_and(is_network) {
+                return Ok(false);
+            }
+            wrappers::locate(vm, &name, 0)?.map(|(wrapper, _)| wrapper)
+        }
+    };
+    Ok(wrapper.is_some_and(|wrapper| !Wrapper::is_remote(wrapper)))
 }
 
 #[builtin]
 fn stream_supports_lock(vm: &mut Vm, stream: &Resource) -> Result<bool> {
-    with_stream(vm, stream, |_, stream| stream.file().is_some())
+    Stream::of(vm, stream)?.backend().can_lock(vm)
 }
 
+/// There are no sockets.
 #[builtin]
-fn stream_get_wrappers() -> Array {
-    Array::from_iter(["php", "file", "data"])
+fn stream_get_transports() -> Array {
+    Array::new()
 }
 
-/// Every stream blocks, and cannot be told not to.
+fn configure(vm: &mut Vm, stream: &Resource, setting: Setting) -> Result<Option<bool>> {
+    Stream::of(vm, stream)?.backend().configure(vm, setting)
+}
+
 #[builtin]
 fn stream_set_blocking(vm: &mut Vm, stream: &Resource, enable: bool) -> Result<bool> {
-    with_stream(vm, stream, |_, _| enable)
+    Ok(configure(vm, stream, Setting::Blocking(enable))?.unwrap_or(true))
 }
 
-/// Only sockets can time out.
 #[builtin]
 fn stream_set_timeout(
     vm: &mut Vm,
     stream: &Resource,
-    _seconds: i64,
-    #[default(0_i64)] _microseconds: i64,
+    seconds: i64,
+    #[default(0_i64)] microseconds: i64,
 ) -> Result<bool> {
-    with_stream(vm, stream, |_, _| false)
+    const MILLION: i64 = 1_000_000;
+    let seconds = seconds.saturating_add(microseconds / MILLION);
+    Ok(configure(vm, stream, Setting::Timeout { seconds, microseconds: microseconds % MILLION })?.unwrap_or(false))
 }
 
-/// Writes are never split, so the size shows only in how far reads go ahead.
+#[builtin]
+fn socket_set_timeout(
+    vm: &mut Vm,
+    stream: &Resource,
+    seconds: i64,
+    #[default(0_i64)] microseconds: i64,
+) -> Result<bool> {
+    vm.deprecated("Function socket_set_timeout() is deprecated since 8.5, use stream_set_timeout() instead")?;
+    stream_set_timeout(vm, stream, seconds, microseconds)
+}
+
 #[builtin]
 fn stream_set_chunk_size(vm: &mut Vm, stream: &Resource, size: i64) -> Result<usize> {
     if size <= 0 {
@@ -91,99 +136,52 @@ fn stream_set_chunk_size(vm: &mut Vm, stream: &Resource, size: i64) -> Result<us
     if size > i32::MAX.into() {
         return Err(value_error(vm, 2, "is too large"));
     }
-    with_stream(vm, stream, |_, stream| std::mem::replace(&mut stream.chunk_size, size as usize))
+    Ok(Stream::of(vm, stream)?.chunk_size.replace(size as usize))
 }
 
-/// Gives -1, since the buffers are fixed.
 #[builtin]
-fn stream_set_read_buffer(vm: &mut Vm, stream: &Resource, _size: i64) -> Result<i64> {
-    with_stream(vm, stream, |_, _| -1)
+fn stream_set_read_buffer(vm: &mut Vm, stream: &Resource, size: i64) -> Result<i64> {
+    let answer = configure(vm, stream, Setting::ReadBuffer(size))?;
+    if answer.is_none() {
+        Stream::opened(stream).reads_ahead.set(size != 0);
+    }
+    Ok(if answer == Some(false) { -1 } else { 0 })
 }
 
 #[builtin]
 fn stream_set_write_buffer(vm: &mut Vm, stream: &Resource, size: i64) -> Result<i64> {
-    stream_set_read_buffer(vm, stream, size)
+    Ok(if configure(vm, stream, Setting::WriteBuffer(size))? == Some(true) { 0 } else { -1 })
 }
 
 #[builtin]
-fn flock(vm: &mut Vm, stream: &Resource, operation: i64, would_block: Option<&Ref>) -> Result<bool> {
-    let lock: fn(&File) -> std::result::Result<(), TryLockError> =
-        match (operation & UNLOCK, operation & NOT_BLOCKING == 0) {
-            (0, _) => return Err(value_error(vm, 2, "must be one of LOCK_SH, LOCK_EX, or LOCK_UN")),
-            (UNLOCK, _) => |file| file.unlock().map_err(TryLockError::Error),
-            (SHARED, true) => |file| file.lock_shared().map_err(TryLockError::Error),
-            (SHARED, false) => File::try_lock_shared,
-            (_, true) => |file| file.lock().map_err(TryLockError::Error),
-            (_, false) => File::try_lock,
-        };
-    let outcome = with_stream(vm, stream, |_, stream| stream.file().map(lock))?;
-    if let Some(would_block) = would_block {
-        vm.assign_reference(would_block, i64::from(matches!(outcome, Some(Err(TryLockError::WouldBlock)))).into())?;
+pub(crate) fn flock(vm: &mut Vm, stream: &Resource, operation: i64, would_block: Option<&Ref>) -> Result<bool> {
+    let stream = Stream::of(vm, stream)?;
+    if operation & lock::RELEASE == 0 {
+        return Err(value_error(vm, 2, "must be one of LOCK_SH, LOCK_EX, or LOCK_UN"));
     }
-    Ok(matches!(outcome, Some(Ok(()))))
+    let outcome = stream.backend().lock(vm, operation & (lock::RELEASE | lock::NOT_BLOCKING))?;
+    if let Some(would_block) = would_block {
+        vm.assign_reference(would_block, i64::from(matches!(outcome, Locking::WouldBlock)).into())?;
+    }
+    Ok(matches!(outcome, Locking::Done))
+}
+
+fn synchronize(vm: &mut Vm, stream: &Resource, sync: fn(&std::fs::File) -> std::io::Result<()>) -> Result<bool> {
+    let stream = Stream::of(vm, stream)?;
+    if stream.backend_as::<super::backends::descriptor::Descriptor>().is_none() {
+        return warn(vm, "Can't fsync this stream!").map(|()| false);
+    }
+    stream.flush(vm, Flush::Partial)?;
+    let descriptor = stream.backend().descriptor(vm, Cast::Plain)?;
+    Ok(descriptor.is_some_and(|number| duplicate(number, 0).and_then(|file| sync(&file.into())).is_ok()))
 }
 
 #[builtin]
 fn fsync(vm: &mut Vm, stream: &Resource) -> Result<bool> {
-    with_stream(vm, stream, |_, stream| stream.file().is_some_and(|file| file.sync_all().is_ok()))
-}
-
-/// Options by wrapper, then by name.
-type Context = RefCell<Array>;
-
-#[derive(Default)]
-struct DefaultContext(Option<Resource>);
-
-fn context_of<'a>(vm: &mut Vm, resource: &'a Resource) -> Result<&'a Context> {
-    resource.state().ok_or_else(|| vm.argument_error("TypeError", 1, "must be a valid stream/context"))
+    synchronize(vm, stream, std::fs::File::sync_all)
 }
 
 #[builtin]
-fn stream_context_create(vm: &mut Vm, options: Option<&Array>, _params: Option<&Array>) -> Result<Resource> {
-    let context = new_resource(vm, "stream-context", Context::default());
-    options.map(|options| stream_context_set_options(vm, &context, options)).transpose()?;
-    Ok(context)
-}
-
-#[builtin]
-fn stream_context_get_default(vm: &mut Vm, options: Option<&Array>) -> Result<Resource> {
-    let context = vm.state::<DefaultContext>().0.clone().map_or_else(|| stream_context_create(vm, None, None), Ok)?;
-    vm.state::<DefaultContext>().0 = Some(context.clone());
-    options.map(|options| stream_context_set_options(vm, &context, options)).transpose()?;
-    Ok(context)
-}
-
-#[builtin]
-fn stream_context_get_options(stream_or_context: &Resource) -> Array {
-    stream_or_context.state::<Context>().map(|options| options.borrow().clone()).unwrap_or_default()
-}
-
-fn set_option(context: &Context, wrapper: Key, name: Key, value: Value) {
-    let mut wrappers = context.borrow_mut();
-    let mut options = wrappers.entry(wrapper).take().into_array().unwrap_or_default();
-    options.insert(name, value);
-    wrappers.insert(wrapper, options);
-}
-
-#[builtin]
-fn stream_context_set_options(vm: &mut Vm, context: &Resource, options: &Array) -> Result<bool> {
-    let context = context_of(vm, context)?;
-    for (wrapper, options) in options.iter() {
-        let form = "Options should have the form [\"wrappername\"][\"optionname\"] = $value";
-        let options = options.dereferenced().as_array().ok_or_else(|| vm.throw_new("ValueError", form))?;
-        options.iter().for_each(|(name, value)| set_option(context, wrapper, name, value.copied()));
-    }
-    Ok(true)
-}
-
-#[builtin]
-fn stream_context_set_option(
-    vm: &mut Vm,
-    context: &Resource,
-    wrapper_or_options: &Str,
-    option_name: &Str,
-    value: &Value,
-) -> Result<bool> {
-    set_option(context_of(vm, context)?, wrapper_or_options.into(), option_name.into(), value.clone());
-    Ok(true)
+fn fdatasync(vm: &mut Vm, stream: &Resource) -> Result<bool> {
+    synchronize(vm, stream, std::fs::File::sync_data)
 }

@@ -16,11 +16,11 @@ fn without_trailing_slashes(path: &[u8]) -> &[u8] {
     &path[..path.iter().rposition(|&byte| byte != b'/').map_or(0, |last| last + 1)]
 }
 
-fn last_component(path: &[u8]) -> &[u8] {
+pub(super) fn last_component(path: &[u8]) -> &[u8] {
     without_trailing_slashes(path).rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 
-fn parent(path: &[u8]) -> &[u8] {
+pub(super) fn parent(path: &[u8]) -> &[u8] {
     let trimmed = without_trailing_slashes(path);
     match without_trailing_slashes(&trimmed[..trimmed.len() - last_component(trimmed).len()]) {
         [] if path.is_empty() => b"",

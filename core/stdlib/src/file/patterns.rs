@@ -1,11 +1,13 @@
 //! The shell's wildcards.
 
-use jitlab_vm::builtin::Library;
+use std::ffi::{CStr, CString, c_int};
+
+use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Result, Str, Vm, builtin, builtins};
 
-use super::{as_path, checked_path};
+use super::{MAX_PATH_LENGTH, as_path, checked_path};
 use crate::define_all;
-use crate::running::unsupported;
+use crate::running::warn;
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![find_paths, fnmatch],
@@ -14,6 +16,9 @@ pub(super) static LIBRARY: Library = Library {
             engine,
             &[
                 ("GLOB_MARK", MARK),
+                ("GLOB_ERR", STOP_ON_ERROR),
+                ("GLOB_NOESCAPE", NO_ESCAPE),
+                ("GLOB_AVAILABLE_FLAGS", ALL_FLAGS),
                 ("GLOB_NOCHECK", KEEP_PATTERN),
                 ("GLOB_NOSORT", ANY_ORDER),
                 ("GLOB_BRACE", BRACES),
@@ -23,10 +28,10 @@ pub(super) static LIBRARY: Library = Library {
         define_all(
             engine,
             &[
-                ("FNM_PATHNAME", PATH_NAME),
-                ("FNM_NOESCAPE", NO_ESCAPE),
-                ("FNM_PERIOD", PERIOD),
-                ("FNM_CASEFOLD", FOLD_CASE),
+                ("FNM_PATHNAME", libc::FNM_PATHNAME.into()),
+                ("FNM_NOESCAPE", libc::FNM_NOESCAPE.into()),
+                ("FNM_PERIOD", libc::FNM_PERIOD.into()),
+                ("FNM_CASEFOLD", libc::FNM_CASEFOLD.into()),
             ],
         );
     },
@@ -38,93 +43,64 @@ const KEEP_PATTERN: i64 = 16;
 const ANY_ORDER: i64 = 32;
 const BRACES: i64 = 128;
 const ONLY_FOLDERS: i64 = 1 << 30;
+const STOP_ON_ERROR: i64 = 4;
+const NO_ESCAPE: i64 = 4096;
+const ALL_FLAGS: i64 = STOP_ON_ERROR | MARK | KEEP_PATTERN | ANY_ORDER | BRACES | NO_ESCAPE | ONLY_FOLDERS;
 
-const PATH_NAME: i64 = 1;
-const NO_ESCAPE: i64 = 2;
-const PERIOD: i64 = 4;
-const FOLD_CASE: i64 = 16;
+/// PHP's flags for `glob`, and the C library's.
+const C_FLAGS: [(i64, c_int); 6] = [
+    (STOP_ON_ERROR, libc::GLOB_ERR),
+    (MARK, libc::GLOB_MARK),
+    (KEEP_PATTERN, libc::GLOB_NOCHECK),
+    (ANY_ORDER, libc::GLOB_NOSORT),
+    (BRACES, libc::GLOB_BRACE),
+    (NO_ESCAPE, libc::GLOB_NOESCAPE),
+];
 
-/// Respells a pattern for the `glob` crate, which has no backslash and gives `**` a meaning.
-fn matcher(pattern: &[u8], has_escapes: bool) -> Option<glob::Pattern> {
-    let text = String::from_utf8_lossy(pattern);
-    let (mut respelled, mut characters) = (String::new(), text.chars());
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' if has_escapes => respelled += &glob::Pattern::escape(&characters.next()?.to_string()),
-            '*' if respelled.ends_with('*') => {}
-            '^' if respelled.ends_with('[') => respelled.push('!'),
-            _ => respelled.push(character),
-        }
+/// The argument at this position, or nothing after a warning if it is too long.
+fn c_string(vm: &mut Vm, text: &[u8], argument: usize, what: &str) -> Result<Option<CString>> {
+    checked_path(vm, text, argument)?;
+    if text.len() >= MAX_PATH_LENGTH {
+        return warn(vm, format_args!("{what} exceeds the maximum allowed length of {MAX_PATH_LENGTH} characters"))
+            .map(|()| None);
     }
-    glob::Pattern::new(&respelled).or_else(|_| glob::Pattern::new(&glob::Pattern::escape(&text))).ok()
+    Ok(CString::new(text).ok())
 }
 
 #[builtin]
-fn fnmatch(pattern: &Str, filename: &Str, #[default(0_i64)] flags: i64) -> bool {
-    let options = glob::MatchOptions {
-        case_sensitive: flags & FOLD_CASE == 0,
-        require_literal_separator: flags & PATH_NAME != 0,
-        require_literal_leading_dot: flags & PERIOD != 0,
-    };
-    matcher(pattern, flags & NO_ESCAPE == 0).is_some_and(|matcher| matcher.matches_with(&filename.lossy(), options))
+fn fnmatch(vm: &mut Vm, pattern: &Str, filename: &Str, #[default(0_i64)] flags: i64) -> Result<bool> {
+    checked_path(vm, pattern, 1)?;
+    let Some(filename) = c_string(vm, filename, 2, "Filename")? else { return Ok(false) };
+    let Some(pattern) = c_string(vm, pattern, 1, "Pattern")? else { return Ok(false) };
+    // SAFETY: both are C strings.
+    Ok(unsafe { libc::fnmatch(pattern.as_ptr(), filename.as_ptr(), flags as c_int) } == 0)
 }
 
-/// The patterns that `a{b,c}` stands for, in order.
-fn alternatives(pattern: &[u8]) -> Vec<Vec<u8>> {
-    let (mut depth, mut marks) = (0, Vec::new());
-    for (at, byte) in pattern.iter().enumerate() {
-        depth += usize::from(*byte == b'{');
-        if depth == 1 && b"{,}".contains(byte) {
-            marks.push(at);
-        }
-        if depth == 1 && *byte == b'}' {
-            let choose =
-                |ends: &[usize]| [&pattern[..marks[0]], &pattern[ends[0] + 1..ends[1]], &pattern[at + 1..]].concat();
-            return marks.windows(2).flat_map(|ends| alternatives(&choose(ends))).collect();
-        }
-        depth -= usize::from(*byte == b'}' && depth > 0);
+/// The paths that match, or nothing for a failure.
+pub(super) fn expand(pattern: &[u8], flags: i64) -> Option<Vec<Str>> {
+    let pattern = CString::new(pattern).ok()?;
+    let c_flags = C_FLAGS.iter().filter(|(own, _)| flags & own != 0).map(|(_, flag)| flag).sum();
+    // SAFETY: zeros are a valid `glob_t`, which the call fills with `gl_pathc` C strings. They are copied before they
+    // are freed.
+    unsafe {
+        let mut found: libc::glob_t = std::mem::zeroed();
+        let status = libc::glob(pattern.as_ptr(), c_flags, None, &mut found);
+        let count = if status == 0 { found.gl_pathc } else { 0 };
+        let paths = (0..count).map(|index| CStr::from_ptr(*found.gl_pathv.add(index)).to_bytes().into()).collect();
+        libc::globfree(&mut found);
+        matches!(status, 0 | libc::GLOB_NOMATCH).then_some(paths)
     }
-    vec![pattern.to_vec()]
-}
-
-/// Walks a component at a time, so that the results keep the pattern's own spelling, as C's `glob` does.
-fn expand(pattern: &[u8]) -> Vec<Vec<u8>> {
-    let mut paths = vec![Vec::new()];
-    for piece in pattern.split_inclusive(|&byte| byte == b'/') {
-        let (component, slash) = piece.split_at(piece.len() - usize::from(piece.ends_with(b"/")));
-        let has_wildcard = memchr::memchr3(b'*', b'?', b'[', component).is_some();
-        let Some(matcher) = matcher(component, true).filter(|_| has_wildcard) else {
-            paths.iter_mut().for_each(|path| path.extend(piece));
-            continue;
-        };
-        for folder in std::mem::take(&mut paths) {
-            let Ok(entries) = as_path(&[&folder[..], b"."].concat()).read_dir() else { continue };
-            let names = entries
-                .flatten()
-                .map(|entry| entry.file_name())
-                .chain([".".into(), "..".into()])
-                .filter(|name| component.starts_with(b".") || !name.as_encoded_bytes().starts_with(b"."))
-                .filter(|name| matcher.matches(&name.to_string_lossy()));
-            paths.extend(names.map(|name| [&folder[..], name.as_encoded_bytes(), slash].concat()));
-        }
-    }
-    paths.retain(|path| as_path(path).symlink_metadata().is_ok());
-    paths.sort();
-    paths
 }
 
 #[builtin("glob")]
-fn find_paths(vm: &mut Vm, pattern: &Str, #[default(0_i64)] flags: i64) -> Result<Array> {
-    checked_path(vm, pattern, 1)?;
-    if flags & !(MARK | KEEP_PATTERN | ANY_ORDER | BRACES | ONLY_FOLDERS) != 0 {
-        return Err(unsupported(vm, 2));
+fn find_paths(vm: &mut Vm, pattern: &Str, #[default(0_i64)] flags: i64) -> Result<OrFalse<Array>> {
+    if c_string(vm, pattern, 1, "Pattern")?.is_none() {
+        return Ok(OrFalse(None));
     }
-    let patterns = if flags & BRACES != 0 { alternatives(pattern) } else { vec![pattern.to_vec()] };
-    let paths = patterns
-        .iter()
-        .flat_map(|pattern| expand(pattern))
-        .filter(|path| flags & ONLY_FOLDERS == 0 || as_path(path).is_dir());
-    let is_marked = |path: &[u8]| flags & MARK != 0 && !path.ends_with(b"/") && as_path(path).is_dir();
-    let found: Array = paths.map(|path| Str::concat(&[&path, if is_marked(&path) { b"/" } else { b"" }])).collect();
-    Ok(if found.is_empty() && flags & KEEP_PATTERN != 0 { Array::from_iter([pattern]) } else { found })
+    if flags & !ALL_FLAGS != 0 {
+        return warn(vm, "At least one of the passed flags is invalid or not supported on this platform")
+            .map(|()| OrFalse(None));
+    }
+    let is_wanted = |path: &Str| flags & ONLY_FOLDERS == 0 || as_path(path).is_dir();
+    Ok(OrFalse(expand(pattern, flags).map(|paths| paths.into_iter().filter(is_wanted).collect())))
 }

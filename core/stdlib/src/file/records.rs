@@ -5,8 +5,9 @@ use std::io::SeekFrom;
 use jitlab_vm::builtin::{Library, OrFalse};
 use jitlab_vm::{Array, Resource, Result, Str, Value, Vm, builtin, builtins};
 
-use super::streams::{Amount, fgets, fwrite, read, with_stream};
-use crate::running::{value_error, warn};
+use super::stream::Stream;
+use super::streams::{Amount, copy_stream, fgets, fwrite, pass_through, read, seek_or_warn};
+use crate::running::value_error;
 use crate::string::csv::Csv;
 use crate::string::scanf::sscanf;
 
@@ -14,12 +15,6 @@ pub(super) static LIBRARY: Library = Library {
     functions: builtins![fgetcsv, fputcsv, fscanf, fpassthru, stream_get_line, stream_copy_to_stream],
     ..Library::EMPTY
 };
-
-/// Zero stands for no limit.
-fn limit(vm: &mut Vm, length: i64) -> Result<usize> {
-    let length = usize::try_from(length).map_err(|_| value_error(vm, 2, "must be greater than or equal to 0"))?;
-    Ok(if length == 0 { usize::MAX } else { length })
-}
 
 #[builtin]
 fn fgetcsv(
@@ -30,7 +25,12 @@ fn fgetcsv(
     #[default("\"")] enclosure: &Str,
     escape: Option<&Str>,
 ) -> Result<OrFalse<Array>> {
-    let (csv, limit) = (Csv::new(vm, 3, "one", separator, enclosure, escape)?, limit(vm, length.unwrap_or(0))?);
+    let csv = Csv::new(vm, 3, "one", separator, enclosure, escape)?;
+    let limit = match length.unwrap_or(0) {
+        0 => usize::MAX,
+        length @ 1..i64::MAX => length as usize,
+        _ => return Err(value_error(vm, 2, &format!("must be between 0 and {}", i64::MAX - 1))),
+    };
     let line = read(vm, stream, Amount::Line(limit))?;
     line.map(|line| csv.read(&line, || Ok(fgets(vm, stream, None)?.0))).transpose().map(OrFalse)
 }
@@ -52,21 +52,24 @@ fn fputcsv(
 
 #[builtin]
 fn fscanf(vm: &mut Vm, stream: &Resource, format: &Str, #[php("&")] vars: &[Value]) -> Result<Value> {
+    if Stream::if_open(stream).is_none() {
+        return Err(super::invalid_resource(vm, "File-Handle"));
+    }
     fgets(vm, stream, None)?.0.map_or(Ok(Value::FALSE), |line| sscanf(vm, &line, format, vars))
 }
 
 #[builtin]
-fn fpassthru(vm: &mut Vm, stream: &Resource) -> Result<usize> {
-    let rest = read(vm, stream, Amount::Mapped(usize::MAX))?.unwrap_or_default();
-    vm.request.output.write(&rest);
-    Ok(rest.len())
+pub(crate) fn fpassthru(vm: &mut Vm, stream: &Resource) -> Result<i64> {
+    let stream = Stream::of(vm, stream)?;
+    pass_through(vm, stream)
 }
 
 #[builtin]
 fn stream_get_line(vm: &mut Vm, stream: &Resource, length: i64, #[default("")] ending: &Str) -> Result<OrFalse<Str>> {
     /// What a length of zero stands for.
-    const DEFAULT_LIMIT: usize = 8192;
-    let limit = if length == 0 { DEFAULT_LIMIT } else { limit(vm, length)? };
+    const DEFAULT_LIMIT: i64 = 8192;
+    let limit = if length == 0 { DEFAULT_LIMIT } else { length };
+    let limit = usize::try_from(limit).map_err(|_| value_error(vm, 2, "must be greater than or equal to 0"))?;
     read(vm, stream, Amount::Record(limit, ending)).map(OrFalse)
 }
 
@@ -78,11 +81,12 @@ fn stream_copy_to_stream(
     length: Option<i64>,
     #[default(0_i64)] offset: i64,
 ) -> Result<OrFalse<usize>> {
-    if offset > 0 && !with_stream(vm, from, |_, stream| stream.seek(SeekFrom::Start(offset as u64)))? {
-        return warn(vm, format_args!("Failed to seek to position {offset} in the stream")).map(|()| OrFalse(None));
+    let from = Stream::of(vm, from)?;
+    let to = Stream::of_argument(vm, to, 2)?;
+    if offset > 0 && !seek_or_warn(vm, from, SeekFrom::Start(offset as u64), offset)? {
+        return Ok(OrFalse(None));
     }
-    let data = read(vm, from, Amount::Mapped(length.unwrap_or(-1) as usize))?;
-    data.map_or(Ok(OrFalse(None)), |data| fwrite(vm, to, &data, None))
+    copy_stream(vm, from, to, length.unwrap_or(-1) as usize).map(OrFalse)
 }
 
 #[cfg(test)]

@@ -1,17 +1,14 @@
-//! What the system records about a file, and changes to that record.
-
-use std::fs::{self, File, Metadata, Permissions};
-use std::io;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+//! What the system records about a file, and PHP's cache of the last such record.
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Resource, Result, Str, Vm, builtin, builtins};
-use rustix::fs::{Access, AtFlags, CWD, Mode, Timespec, Timestamps, access};
+use jitlab_vm::{Array, Resource, Result, Str, Value, Vm, builtin, builtins};
+use rustix::fs::{Access, FileType, Stat, access};
+use rustix::process::{getgid, getgroups, getuid};
 
-use super::streams::with_stream;
-use super::{as_path, checked_path, or_warn, path_text};
-use crate::process::inherited::Inherited;
-use crate::running::{value_error, warn};
+use super::path_text;
+use super::stream::Stream;
+use super::wrappers::{Wrapper, local, locate, status_flags};
+use crate::running::{notice, warn};
 
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
@@ -27,203 +24,298 @@ pub(super) static LIBRARY: Library = Library {
         filegroup,
         fileperms,
         filetype,
+        file_exists,
+        is_file,
+        is_dir,
+        is_link,
+        is_readable,
+        is_writable,
         is_executable,
-        chmod,
-        touch,
-        umask,
-        readlink,
-        symlink,
-        link,
-        disk_free_space,
-        disk_total_space,
+        clearstatcache,
+        realpath_cache_get,
+        realpath_cache_size
     ],
     ..Library::EMPTY
 };
 
-fn status(vm: &mut Vm, filename: &Str, follows_links: bool) -> Result<Option<Metadata>> {
-    let path = as_path(filename);
-    let status = if follows_links { path.metadata() } else { path.symlink_metadata() }.ok();
-    if status.is_none() && !filename.is_empty() {
-        warn(vm, format_args!("{}stat failed for {filename}", if follows_links { "" } else { "L" }))?;
-    }
-    Ok(status)
-}
-
 const FIELDS: [&str; 13] =
     ["dev", "ino", "mode", "nlink", "uid", "gid", "rdev", "size", "atime", "mtime", "ctime", "blksize", "blocks"];
 
-fn numbers(status: &Metadata) -> [i64; 13] {
-    [
-        status.dev() as i64,
-        status.ino() as i64,
-        status.mode().into(),
-        status.nlink() as i64,
-        status.uid().into(),
-        status.gid().into(),
-        status.rdev() as i64,
-        status.size() as i64,
-        status.atime(),
-        status.mtime(),
-        status.ctime(),
-        status.blksize() as i64,
-        status.blocks() as i64,
-    ]
+// Places in `FIELDS`.
+const DEVICE: usize = 0;
+const INODE: usize = 1;
+const MODE: usize = 2;
+const OWNER: usize = 4;
+const GROUP: usize = 5;
+const SIZE: usize = 7;
+const ACCESSED: usize = 8;
+const MODIFIED: usize = 9;
+const CHANGED: usize = 10;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Status([i64; FIELDS.len()]);
+
+impl From<Stat> for Status {
+    fn from(status: Stat) -> Self {
+        let numbers: [i128; _] = [
+            status.st_dev.into(),
+            status.st_ino.into(),
+            status.st_mode.into(),
+            status.st_nlink.into(),
+            status.st_uid.into(),
+            status.st_gid.into(),
+            status.st_rdev.into(),
+            status.st_size.into(),
+            status.st_atime.into(),
+            status.st_mtime.into(),
+            status.st_ctime.into(),
+            status.st_blksize.into(),
+            status.st_blocks.into(),
+        ];
+        Self(numbers.map(|number| number as i64))
+    }
 }
 
-/// Each number under its position, then again under its name.
-fn listed(numbers: [i64; 13]) -> Array {
-    let mut fields = Array::from_iter(numbers);
-    FIELDS.iter().zip(numbers).for_each(|(name, number)| fields.insert_named(name, number));
-    fields
+impl Status {
+    pub fn of_memory(size: usize, is_writable: bool) -> Self {
+        let mode = if is_writable { 0o100666 } else { 0o100444 };
+        Self([12, 0, mode, 1, 0, 0, -1, size as i64, 0, 0, 0, -1, -1])
+    }
+
+    /// From what a script's wrapper has returned.
+    pub(super) fn from_answer(vm: &mut Vm, answer: Option<Value>) -> Result<Option<Self>> {
+        let Some(fields) = answer.as_ref().and_then(Value::as_array) else { return Ok(None) };
+        let mut numbers = [0; FIELDS.len()];
+        for (number, name) in numbers.iter_mut().zip(FIELDS) {
+            *number = fields.get_named(name.as_bytes()).map_or(Ok(0), |value| vm.to_int(value))?;
+        }
+        Ok(Some(Self(numbers)))
+    }
+
+    pub fn size(&self) -> i64 {
+        self.0[SIZE]
+    }
+
+    pub fn file_type(&self) -> FileType {
+        FileType::from_raw_mode(self.0[MODE] as u32)
+    }
+
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.0[INODE] != 0 && self.0[INODE] == other.0[INODE] && self.0[DEVICE] == other.0[DEVICE]
+    }
+
+    /// By the permission bits alone.
+    fn allows(&self, wanted: Access) -> bool {
+        let is_its_group = |group: rustix::fs::Gid| i64::from(group.as_raw()) == self.0[GROUP];
+        let shift = if i64::from(getuid().as_raw()) == self.0[OWNER] {
+            6
+        } else if is_its_group(getgid()) || getgroups().unwrap_or_default().into_iter().any(is_its_group) {
+            3
+        } else {
+            0
+        };
+        (self.0[MODE] >> shift) & i64::from(wanted.bits()) == i64::from(wanted.bits())
+    }
+
+    /// Each number under its position, then again under its name.
+    fn listed(self) -> Array {
+        let mut fields = Array::from_iter(self.0);
+        FIELDS.iter().zip(self.0).for_each(|(name, number)| fields.insert_named(name, number));
+        fields
+    }
+}
+
+/// The last name that `stat` has found, and the last that `lstat` has. The request says whether they still hold.
+#[derive(Default)]
+struct Cache {
+    target: Option<(Str, Status)>,
+    link: Option<(Str, Status)>,
+}
+
+#[inline]
+pub(crate) fn forget_status(vm: &mut Vm) {
+    vm.request.is_stat_cache_valid = false;
+}
+
+fn cache(vm: &mut Vm) -> &mut Cache {
+    let was_valid = std::mem::replace(&mut vm.request.is_stat_cache_valid, true);
+    let cache = vm.state::<Cache>();
+    if !was_valid {
+        *cache = Cache::default();
+    }
+    cache
+}
+
+/// It warns of a failure, unless the flags say to be quiet.
+pub(crate) fn status(vm: &mut Vm, filename: &Str, flags: i64) -> Result<Option<Status>> {
+    let is_of_link = flags & status_flags::LINK != 0;
+    let is_quiet = flags & status_flags::QUIET != 0;
+    let known = if is_of_link { &cache(vm).link } else { &cache(vm).target };
+    if let Some((_, status)) = known.as_ref().filter(|(name, _)| name == filename) {
+        return Ok(Some(*status));
+    }
+    if filename.is_empty() || filename.contains(&0) {
+        if !is_quiet && !filename.is_empty() {
+            warn(vm, "Filename contains null byte")?;
+        }
+        return Ok(None);
+    }
+    let found = match locate(vm, filename, 0)? {
+        Some((wrapper, path)) => wrapper.status(vm, &path, flags | status_flags::FOR_CACHE, None)?,
+        None => None,
+    };
+    let Some(status) = found else {
+        if !is_quiet {
+            warn(vm, format_args!("{}stat failed for {filename}", if is_of_link { "L" } else { "" }))?;
+        }
+        return Ok(None);
+    };
+    let cache = cache(vm);
+    if is_of_link {
+        cache.link = Some((filename.clone(), status));
+    }
+    if !is_of_link || status.file_type() != FileType::Symlink {
+        cache.target = Some((filename.clone(), status));
+    }
+    Ok(Some(status))
 }
 
 #[builtin]
 fn stat(vm: &mut Vm, filename: &Str) -> Result<OrFalse<Array>> {
-    Ok(OrFalse(status(vm, filename, true)?.as_ref().map(numbers).map(listed)))
+    Ok(OrFalse(status(vm, filename, 0)?.map(Status::listed)))
 }
 
 #[builtin]
 fn lstat(vm: &mut Vm, filename: &Str) -> Result<OrFalse<Array>> {
-    Ok(OrFalse(status(vm, filename, false)?.as_ref().map(numbers).map(listed)))
+    Ok(OrFalse(status(vm, filename, status_flags::LINK)?.map(Status::listed)))
 }
 
 #[builtin]
-fn fstat(vm: &mut Vm, stream: &Resource) -> Result<OrFalse<Array>> {
-    let fields = with_stream(vm, stream, |_, stream| match stream.memory_size() {
-        Some(size) => Some([12, 0, 0o100666, 1, 0, 0, -1, size as i64, 0, 0, 0, -1, -1]),
-        None => Some(numbers(&File::from(stream.descriptor()?).metadata().ok()?)),
-    })?;
-    Ok(OrFalse(fields.map(listed)))
+pub(crate) fn fstat(vm: &mut Vm, stream: &Resource) -> Result<OrFalse<Array>> {
+    Ok(OrFalse(Stream::of(vm, stream)?.backend().status(vm)?.map(Status::listed)))
 }
 
 macro_rules! fields {
     ($($name:ident: $field:ident;)*) => {$(
         #[builtin]
         fn $name(vm: &mut Vm, filename: &Str) -> Result<OrFalse<i64>> {
-            Ok(OrFalse(status(vm, filename, true)?.map(|status| i128::from(status.$field()) as i64)))
+            Ok(OrFalse(status(vm, filename, 0)?.map(|status| status.0[$field])))
         }
     )*};
 }
 
 fields! {
-    filesize: size;
-    filemtime: mtime;
-    fileatime: atime;
-    filectime: ctime;
-    fileinode: ino;
-    fileowner: uid;
-    filegroup: gid;
-    fileperms: mode;
+    filesize: SIZE;
+    filemtime: MODIFIED;
+    fileatime: ACCESSED;
+    filectime: CHANGED;
+    fileinode: INODE;
+    fileowner: OWNER;
+    filegroup: GROUP;
+    fileperms: MODE;
 }
 
 #[builtin]
 fn filetype(vm: &mut Vm, filename: &Str) -> Result<OrFalse<Str>> {
-    let name = status(vm, filename, false)?.map(|status| match status.file_type() {
-        kind if kind.is_symlink() => "link",
-        kind if kind.is_dir() => "dir",
-        kind if kind.is_fifo() => "fifo",
-        kind if kind.is_char_device() => "char",
-        kind if kind.is_block_device() => "block",
-        kind if kind.is_socket() => "socket",
-        _ => "file",
-    });
-    Ok(OrFalse(name.map(Str::from)))
+    let Some(status) = status(vm, filename, status_flags::LINK)? else { return Ok(OrFalse(None)) };
+    let name = match status.file_type() {
+        FileType::Symlink => "link",
+        FileType::Directory => "dir",
+        FileType::Fifo => "fifo",
+        FileType::CharacterDevice => "char",
+        FileType::BlockDevice => "block",
+        FileType::Socket => "socket",
+        FileType::RegularFile => "file",
+        FileType::Unknown => {
+            notice(vm, format_args!("Unknown file type ({})", status.0[MODE] & i64::from(libc::S_IFMT)))?;
+            "unknown"
+        }
+    };
+    Ok(OrFalse(Some(name.into())))
 }
 
 #[builtin]
-fn is_executable(filename: &Str) -> bool {
-    access(as_path(filename), Access::EXEC_OK).is_ok()
+fn is_file(vm: &mut Vm, filename: &Str) -> Result<bool> {
+    Ok(status(vm, filename, status_flags::QUIET)?.is_some_and(|status| status.file_type() == FileType::RegularFile))
 }
 
 #[builtin]
-fn chmod(vm: &mut Vm, filename: &Str, permissions: i64) -> Result<bool> {
-    let outcome = fs::set_permissions(checked_path(vm, filename, 1)?, Permissions::from_mode(permissions as u32));
-    Ok(or_warn(vm, outcome, "", "")?.is_some())
+fn is_dir(vm: &mut Vm, filename: &Str) -> Result<bool> {
+    Ok(status(vm, filename, status_flags::QUIET)?.is_some_and(|status| status.file_type() == FileType::Directory))
 }
 
 #[builtin]
-fn touch(vm: &mut Vm, filename: &Str, mtime: Option<i64>, atime: Option<i64>) -> Result<bool> {
-    let path = checked_path(vm, filename, 1)?;
-    if mtime.is_none() && atime.is_some() {
-        return Err(value_error(vm, 2, "cannot be null when argument #3 ($atime) is an integer"));
-    }
-    if !path.exists()
-        && or_warn(vm, File::create(path), "", &format!("Unable to create file {filename} because "))?.is_none()
-    {
+fn is_link(vm: &mut Vm, filename: &Str) -> Result<bool> {
+    Ok(status(vm, filename, status_flags::LINK | status_flags::QUIET)?
+        .is_some_and(|status| status.file_type() == FileType::Symlink))
+}
+
+/// For a local file the system is asked, and nothing is cached.
+fn is_accessible(vm: &mut Vm, filename: &Str, wanted: Access) -> Result<bool> {
+    if filename.contains(&0) {
         return Ok(false);
     }
-    let at =
-        |time: Option<i64>| Timespec { tv_sec: time.unwrap_or(0), tv_nsec: time.map_or(rustix::fs::UTIME_NOW, |_| 0) };
-    let times = Timestamps { last_access: at(atime.or(mtime)), last_modification: at(mtime) };
-    let outcome = rustix::fs::utimensat(CWD, path, &times, AtFlags::empty()).map_err(io::Error::from);
-    Ok(or_warn(vm, outcome, "", "Utime failed: ")?.is_some())
-}
-
-/// The system tells it only to whoever changes it.
-pub(crate) fn current_umask() -> u32 {
-    let mask = rustix::process::umask(Mode::all());
-    rustix::process::umask(mask);
-    mask.bits()
+    Ok(match locate(vm, filename, 0)? {
+        Some((Wrapper::Local, path)) => access(&local::path_to_check(&path)[..], wanted).is_ok(),
+        Some(_) => status(vm, filename, status_flags::QUIET)?.is_some_and(|status| status.allows(wanted)),
+        None => false,
+    })
 }
 
 #[builtin]
-fn umask(vm: &mut Vm, mask: Option<i64>) -> i64 {
-    let previous = Mode::from_bits_truncate(current_umask());
-    rustix::process::umask(mask.map_or(previous, |mask| Mode::from_bits_truncate(mask as u32 & 0o777)));
-    vm.state::<Inherited>().umask.get_or_insert(previous);
-    previous.bits().into()
+fn file_exists(vm: &mut Vm, filename: &Str) -> Result<bool> {
+    is_accessible(vm, filename, Access::EXISTS)
 }
 
 #[builtin]
-fn readlink(vm: &mut Vm, path: &Str) -> Result<OrFalse<Str>> {
-    let outcome = checked_path(vm, path, 1)?.read_link();
-    Ok(OrFalse(or_warn(vm, outcome, "", "")?.map(path_text)))
+fn is_readable(vm: &mut Vm, filename: &Str) -> Result<bool> {
+    is_accessible(vm, filename, Access::READ_OK)
 }
 
 #[builtin]
-fn symlink(vm: &mut Vm, target: &Str, link: &Str) -> Result<bool> {
-    let outcome = std::os::unix::fs::symlink(checked_path(vm, target, 1)?, checked_path(vm, link, 2)?);
-    Ok(or_warn(vm, outcome, "", "")?.is_some())
+pub(super) fn is_writable(vm: &mut Vm, filename: &Str) -> Result<bool> {
+    is_accessible(vm, filename, Access::WRITE_OK)
 }
 
 #[builtin]
-fn link(vm: &mut Vm, target: &Str, link: &Str) -> Result<bool> {
-    let outcome = fs::hard_link(checked_path(vm, target, 1)?, checked_path(vm, link, 2)?);
-    Ok(or_warn(vm, outcome, "", "")?.is_some())
+fn is_executable(vm: &mut Vm, filename: &Str) -> Result<bool> {
+    is_accessible(vm, filename, Access::EXEC_OK)
 }
 
-fn disk_space(vm: &mut Vm, directory: &Str, blocks: fn(&rustix::fs::StatVfs) -> u64) -> Result<OrFalse<f64>> {
-    let outcome = rustix::fs::statvfs(checked_path(vm, directory, 1)?).map_err(io::Error::from);
-    Ok(OrFalse(or_warn(vm, outcome, "", "")?.map(|disk| blocks(&disk) as f64 * disk.f_frsize as f64)))
-}
-
+/// All real paths are forgotten, even if only one is named.
 #[builtin]
-fn disk_free_space(vm: &mut Vm, directory: &Str) -> Result<OrFalse<f64>> {
-    disk_space(vm, directory, |disk| disk.f_bavail)
-}
-
-#[builtin]
-fn disk_total_space(vm: &mut Vm, directory: &Str) -> Result<OrFalse<f64>> {
-    disk_space(vm, directory, |disk| disk.f_blocks)
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::testing::php;
-
-    #[test]
-    fn a_file_is_made_copied_linked_and_found() {
-        let folder = tempfile::tempdir().unwrap();
-        let code = format!(
-            r#"$in = {:?};
-            touch("$in/a", 1000); chmod("$in/a", 0640); copy("$in/a", "$in/b"); symlink("a", "$in/c");
-            for ($names = [], $folder = opendir($in); ($name = readdir($folder)) !== false;) $names[] = $name;
-            sort($names);
-            $found = array_map('basename', glob("$in/{{c,[ab]}}", GLOB_BRACE));
-            echo filemtime("$in/c"), " ", decoct(stat("$in/a")["mode"]), filetype("$in/c"), readlink("$in/c");
-            echo " ", implode($names), " ", implode($found);"#,
-            folder.path()
-        );
-        assert_eq!(php(&code), "1000 100640linka ...abc cab");
+fn clearstatcache(
+    vm: &mut Vm,
+    #[default(false)] clear_realpath_cache: bool,
+    #[default("")] filename: &Str,
+) -> Result<()> {
+    super::checked_path(vm, filename, 2)?;
+    forget_status(vm);
+    if clear_realpath_cache {
+        vm.forget_real_paths();
     }
+    Ok(())
+}
+
+#[builtin]
+fn realpath_cache_get(vm: &mut Vm) -> Array {
+    let (known, lifetime) = vm.known_real_paths();
+    let expires = jiff::Timestamp::now().as_second().saturating_add(lifetime);
+    let mut entries = Array::new();
+    for (path, real) in known {
+        let path = path_text(path);
+        let entry = crate::record([
+            ("key", i64::from(path.hash_code()).into()),
+            ("is_dir", real.is_dir().into()),
+            ("realpath", path_text(real).into()),
+            ("expires", expires.into()),
+        ]);
+        entries.insert(&path, entry);
+    }
+    entries
+}
+
+#[builtin]
+fn realpath_cache_size(vm: &mut Vm) -> usize {
+    vm.known_real_paths().0.map(|(path, real)| path.len() + real.as_os_str().len()).sum()
 }

@@ -1,87 +1,45 @@
 //! Reads and writes streams and whole files.
 
-use std::cell::RefCell;
-use std::io::{self, SeekFrom};
+use std::io::SeekFrom;
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Engine, Kind, Level, Resource, Result, Str, Value, Vm, builtin, builtins};
+use jitlab_vm::{Array, Engine, Kind, Resource, Result, Str, Value, Vm, builtin, builtins};
 
+use super::backends::descriptor::{Descriptor, Source};
+use super::backends::{Locking, lock};
+use super::filters::Flush;
 pub(crate) use super::stream::Amount;
-use super::stream::{LineEnding, Stream, temp_limit};
-use super::{checked_path, or_warn, path_text, reason};
+use super::stream::{LineEnding, State, Stream};
+use super::wrappers::{self, Opening, Wrapper, options};
+use super::{as_path, checked_path, contexts, path_text, sys_get_temp_dir};
 use crate::define_all;
-use crate::running::{running_name, value_error, warn};
+use crate::running::{value_error, warn};
 use crate::string::printf;
 
 const USE_INCLUDE_PATH: i64 = 1;
 const IGNORE_NEW_LINES: i64 = 2;
 const SKIP_EMPTY_LINES: i64 = 4;
 pub(crate) const APPEND: i64 = 8;
-const LOCK_EXCLUSIVE: i64 = 2;
-/// PHP's command line has used the numbers below this by the time a script opens a file.
-const FIRST_ID: u32 = 5;
+const NO_DEFAULT_CONTEXT: i64 = 16;
 
-/// Empty once the stream is closed.
-pub(super) type Slot = RefCell<Option<Stream>>;
-
-#[derive(Default)]
-struct OpenedCount(u32);
-
-/// `work` must not run PHP, which could reach the same stream.
-pub(super) fn with_stream<T>(
-    vm: &mut Vm,
-    resource: &Resource,
-    work: impl FnOnce(&mut Vm, &mut Stream) -> T,
-) -> Result<T> {
-    // A stream stays borrowed for good if memory has run out in the middle of work on it.
-    let slot = resource.state::<Slot>().and_then(|slot| slot.try_borrow_mut().ok());
-    let outcome = slot.and_then(|mut slot| slot.as_mut().map(|stream| work(vm, stream)));
-    outcome.ok_or_else(|| vm.argument_error("TypeError", 1, "must be an open stream resource"))
-}
-
-fn or_notice<T>(vm: &mut Vm, outcome: io::Result<T>, action: &str, size: usize) -> Result<Option<T>> {
-    let Err(error) = &outcome else { return Ok(outcome.ok()) };
-    // A device gives its own words.
-    if let Some(complaint) = error.get_ref() {
-        return warn(vm, complaint).map(|()| None);
-    }
-    let (name, number) = (running_name(vm), error.raw_os_error().unwrap_or(0));
-    let message = format!("{name}(): {action} of {size} bytes failed with errno={number} {}", reason(error));
-    vm.raise(Level::Notice, message).map(|()| None)
-}
-
-fn or_read_notice(vm: &mut Vm, outcome: io::Result<Option<Str>>) -> Result<Option<Str>> {
-    or_notice(vm, outcome, "Read", 8192).map(Option::flatten)
-}
-
+/// Reads the stream in the first argument.
+#[inline]
 pub(crate) fn read(vm: &mut Vm, resource: &Resource, amount: Amount) -> Result<Option<Str>> {
-    let outcome = with_stream(vm, resource, |vm, stream| stream.read(vm, amount))?;
-    or_read_notice(vm, outcome)
+    Stream::of(vm, resource)?.read(vm, amount)
 }
 
-fn open(vm: &mut Vm, name: &Str, mode: &[u8], use_include_path: bool) -> Result<Option<Stream>> {
+/// Opens a path or a URL, or gives nothing after a warning.
+pub(crate) fn open(
+    vm: &mut Vm,
+    name: &Str,
+    mode: &[u8],
+    use_include_path: bool,
+    context: Option<&Resource>,
+) -> Result<Option<Resource>> {
     checked_path(vm, name, 1)?;
-    if name.is_empty() {
-        return Err(vm.throw_new("ValueError", "Path must not be empty"));
-    }
-    if temp_limit(name).is_some_and(|limit| limit < 0) {
-        // PHP blames the second argument, whatever that is.
-        return Err(value_error(vm, 2, "must be greater than or equal to 0"));
-    }
-    let found = use_include_path.then(|| vm.resolve_include_path(name).ok().map(path_text)).flatten();
-    let outcome = if name.starts_with(b"data:") && !vm.ini_is_on("allow_url_fopen") {
-        warn(vm, "data:// wrapper is disabled in the server configuration by allow_url_fopen=0")?;
-        Err(io::Error::other("no suitable wrapper could be found"))
-    } else if name.eq_ignore_ascii_case(b"php://input") {
-        crate::web::raw_body(vm).map(|body| Stream::of_bytes(name, body))
-    } else {
-        Stream::open(found.as_ref().unwrap_or(name), mode)
-    };
-    let mut stream = or_warn(vm, outcome, &name.to_string(), "Failed to open stream: ")?;
-    if let Some(stream) = stream.as_mut().filter(|_| vm.ini_is_on("auto_detect_line_endings")) {
-        stream.detect_line_ending();
-    }
-    Ok(stream)
+    let context = contexts::or_default(vm, context)?;
+    let options = options::REPORT_ERRORS | if use_include_path { options::USE_PATH } else { 0 };
+    wrappers::open(vm, Opening { name, mode, options, context: Some(&context) })
 }
 
 fn positive(vm: &mut Vm, length: i64) -> Result<usize> {
@@ -89,46 +47,45 @@ fn positive(vm: &mut Vm, length: i64) -> Result<usize> {
 }
 
 #[builtin]
-fn fopen(
+#[returns("")]
+pub(crate) fn fopen(
     vm: &mut Vm,
     filename: &Str,
     mode: &Str,
     #[default(false)] use_include_path: bool,
-    _context: Option<&Resource>,
+    context: Option<&Resource>,
 ) -> Result<OrFalse<Resource>> {
-    Ok(OrFalse(
-        open(vm, filename, mode, use_include_path)?.map(|stream| new_resource(vm, "stream", Slot::new(Some(stream)))),
-    ))
-}
-
-pub(super) fn new_resource(vm: &mut Vm, kind: &'static str, state: impl std::any::Any) -> Resource {
-    let opened = &mut vm.state::<OpenedCount>().0;
-    *opened += 1;
-    Resource::new(FIRST_ID + *opened - 1, kind, state)
+    open(vm, filename, mode, use_include_path, context).map(OrFalse)
 }
 
 #[builtin]
+#[returns("")]
 fn tmpfile(vm: &mut Vm) -> OrFalse<Resource> {
-    OrFalse(Stream::temporary().ok().map(|stream| new_resource(vm, "stream", Slot::new(Some(stream)))))
+    let file = tempfile::Builder::new().prefix("php").tempfile_in(as_path(&sys_get_temp_dir(vm)));
+    OrFalse(file.ok().map(|file| {
+        let (file, path) = file.into_parts();
+        let uri = path_text(&path);
+        let resource = Stream::create(vm, Descriptor::temporary(file.into(), path), b"r+b");
+        let stream = Stream::opened(&resource);
+        stream.wrapper.set(Some(Wrapper::Local));
+        stream.uri.replace(Some(uri));
+        resource
+    }))
 }
 
 #[builtin]
-fn fclose(vm: &mut Vm, stream: &Resource) -> Result<bool> {
-    with_stream(vm, stream, |_, _| ())?;
-    stream.mark_closed();
-    Ok(stream.state::<Slot>().and_then(Slot::take).is_some())
+pub(crate) fn fclose(vm: &mut Vm, stream: &Resource) -> Result<bool> {
+    let stream = Stream::of(vm, stream)?;
+    if !stream.may_be_closed_by_hand() {
+        return warn(vm, "cannot close the provided stream, as it must not be manually closed").map(|()| false);
+    }
+    stream.close(vm).map(|()| true)
 }
 
 #[builtin]
-pub(super) fn fwrite(vm: &mut Vm, stream: &Resource, data: &Str, length: Option<i64>) -> Result<OrFalse<usize>> {
+pub(crate) fn fwrite(vm: &mut Vm, stream: &Resource, data: &Str, length: Option<i64>) -> Result<OrFalse<usize>> {
     let data = &data[..length.map_or(data.len(), |length| length.clamp(0, data.len() as i64) as usize)];
-    let outcome = with_stream(vm, stream, |vm, stream| stream.write(vm, data))?;
-    Ok(OrFalse(or_notice(vm, outcome, "Write", data.len())?))
-}
-
-#[builtin]
-fn fputs(vm: &mut Vm, stream: &Resource, data: &Str, length: Option<i64>) -> Result<OrFalse<usize>> {
-    fwrite(vm, stream, data, length)
+    Stream::of(vm, stream)?.write(vm, data).map(OrFalse)
 }
 
 #[builtin]
@@ -143,96 +100,120 @@ fn vfprintf(vm: &mut Vm, stream: &Resource, format: &Str, values: &Array) -> Res
     fwrite(vm, stream, &text, None).map(|_| text.len())
 }
 
-/// Of all streams, only standard output holds writes back.
 #[builtin]
-fn fflush(vm: &mut Vm, stream: &Resource) -> Result<bool> {
-    with_stream(vm, stream, |vm, _| vm.request.output.flush()).map(|()| true)
+pub(crate) fn fflush(vm: &mut Vm, stream: &Resource) -> Result<bool> {
+    Stream::of(vm, stream)?.flush(vm, Flush::Partial)
 }
 
 #[builtin]
-fn fread(vm: &mut Vm, stream: &Resource, length: i64) -> Result<OrFalse<Str>> {
+pub(crate) fn fread(vm: &mut Vm, stream: &Resource, length: i64) -> Result<OrFalse<Str>> {
+    let stream = Stream::of(vm, stream)?;
     let limit = positive(vm, length)?;
-    read(vm, stream, Amount::Available(limit)).map(OrFalse)
+    stream.read(vm, Amount::Available(limit)).map(OrFalse)
 }
 
 #[builtin]
-pub(super) fn fgets(vm: &mut Vm, stream: &Resource, length: Option<i64>) -> Result<OrFalse<Str>> {
+pub(crate) fn fgets(vm: &mut Vm, stream: &Resource, length: Option<i64>) -> Result<OrFalse<Str>> {
+    let stream = Stream::of(vm, stream)?;
     let limit = positive(vm, length.unwrap_or(i64::MAX))? - 1;
-    read(vm, stream, Amount::Line(limit)).map(OrFalse)
+    stream.read(vm, Amount::Line(limit)).map(OrFalse)
 }
 
 #[builtin]
-fn fgetc(vm: &mut Vm, stream: &Resource) -> Result<OrFalse<Str>> {
+pub(crate) fn fgetc(vm: &mut Vm, stream: &Resource) -> Result<OrFalse<Str>> {
     Ok(OrFalse(read(vm, stream, Amount::Available(1))?.filter(|byte| !byte.is_empty())))
 }
 
+/// Tells whether it moved, and warns if not.
+pub(super) fn seek_or_warn(vm: &mut Vm, stream: Stream, target: SeekFrom, offset: i64) -> Result<bool> {
+    let has_moved = stream.seek(vm, target)?;
+    if !has_moved {
+        warn(vm, format_args!("Failed to seek to position {offset} in the stream"))?;
+    }
+    Ok(has_moved)
+}
+
 #[builtin]
-pub(super) fn stream_get_contents(
+fn stream_get_contents(
     vm: &mut Vm,
     stream: &Resource,
     length: Option<i64>,
     #[default(-1_i64)] offset: i64,
 ) -> Result<OrFalse<Str>> {
+    let stream = Stream::of(vm, stream)?;
     if length.is_some_and(|length| length < -1) {
         return Err(value_error(vm, 2, "must be greater than or equal to -1"));
     }
-    if offset >= 0 && fseek(vm, stream, offset, 0)? != 0 {
-        vm.warn(format!("stream_get_contents(): Failed to seek to position {offset} in the stream"))?;
+    // Going forwards works even on a stream that cannot seek.
+    let target = match stream.position() {
+        Some(position) if offset > position => SeekFrom::Current(offset - position),
+        _ => SeekFrom::Start(offset as u64),
+    };
+    if offset >= 0 && stream.position() != Some(offset) && !seek_or_warn(vm, stream, target, offset)? {
         return Ok(OrFalse(None));
     }
-    Ok(OrFalse(Some(read(vm, stream, Amount::All(length.unwrap_or(-1) as usize))?.unwrap_or_default())))
+    stream.read(vm, Amount::All(length.unwrap_or(-1) as usize)).map(OrFalse)
 }
 
 #[builtin]
-fn feof(vm: &mut Vm, stream: &Resource) -> Result<bool> {
-    with_stream(vm, stream, |_, stream| stream.is_at_end())
+pub(crate) fn feof(vm: &mut Vm, stream: &Resource) -> Result<bool> {
+    Stream::of(vm, stream)?.is_at_end(vm)
 }
 
 #[builtin]
-fn fseek(vm: &mut Vm, stream: &Resource, offset: i64, #[default(0_i64)] whence: i64) -> Result<i64> {
+pub(crate) fn fseek(vm: &mut Vm, stream: &Resource, offset: i64, #[default(0_i64)] whence: i64) -> Result<i64> {
+    let stream = Stream::of(vm, stream)?;
     let target = match whence {
-        0 => u64::try_from(offset).ok().map(SeekFrom::Start),
-        1 => Some(SeekFrom::Current(offset)),
-        2 => Some(SeekFrom::End(offset)),
-        _ => None,
+        0 => SeekFrom::Start(offset as u64),
+        1 => SeekFrom::Current(offset),
+        2 => SeekFrom::End(offset),
+        _ => return Ok(-1),
     };
-    with_stream(vm, stream, |_, stream| if target.is_some_and(|target| stream.seek(target)) { 0 } else { -1 })
+    Ok(if stream.seek(vm, target)? { 0 } else { -1 })
 }
 
 #[builtin]
-fn rewind(vm: &mut Vm, stream: &Resource) -> Result<bool> {
+pub(crate) fn rewind(vm: &mut Vm, stream: &Resource) -> Result<bool> {
     Ok(fseek(vm, stream, 0, 0)? == 0)
 }
 
 #[builtin]
-fn ftell(vm: &mut Vm, stream: &Resource) -> Result<OrFalse<i64>> {
-    with_stream(vm, stream, |_, stream| Some(stream.position()? as i64)).map(OrFalse)
+pub(crate) fn ftell(vm: &mut Vm, stream: &Resource) -> Result<OrFalse<i64>> {
+    Ok(OrFalse(Stream::of(vm, stream)?.position()))
 }
 
 #[builtin]
-fn ftruncate(vm: &mut Vm, stream: &Resource, size: i64) -> Result<bool> {
-    let size = usize::try_from(size).map_err(|_| value_error(vm, 2, "must be greater than or equal to 0"))?;
-    with_stream(vm, stream, |_, stream| stream.truncate(size).is_ok())
+pub(crate) fn ftruncate(vm: &mut Vm, stream: &Resource, size: i64) -> Result<bool> {
+    let stream = Stream::of(vm, stream)?;
+    let size = u64::try_from(size).map_err(|_| value_error(vm, 2, "must be greater than or equal to 0"))?;
+    match stream.backend().truncate(vm, size)? {
+        Some(is_done) => Ok(is_done),
+        None => warn(vm, "Can't truncate this stream!").map(|()| false),
+    }
 }
 
 #[builtin]
-fn file_get_contents(
+pub(crate) fn file_get_contents(
     vm: &mut Vm,
     filename: &Str,
     #[default(false)] use_include_path: bool,
-    _context: Option<&Resource>,
+    context: Option<&Resource>,
     #[default(0_i64)] offset: i64,
     length: Option<i64>,
 ) -> Result<OrFalse<Str>> {
     let limit = usize::try_from(length.unwrap_or(i64::MAX));
     let limit = limit.map_err(|_| value_error(vm, 5, "must be greater than or equal to 0"))?;
-    let Some(mut stream) = open(vm, filename, b"r", use_include_path)? else { return Ok(OrFalse(None)) };
-    if offset != 0 && !stream.seek(u64::try_from(offset).map_or(SeekFrom::End(offset), SeekFrom::Start)) {
-        vm.warn(format!("file_get_contents(): Failed to seek to position {offset} in the stream"))?;
-        return Ok(OrFalse(None));
-    }
-    let outcome = stream.read(vm, Amount::All(limit));
-    Ok(OrFalse(Some(or_read_notice(vm, outcome)?.unwrap_or_default())))
+    let Some(resource) = open(vm, filename, b"rb", use_include_path, context)? else { return Ok(OrFalse(None)) };
+    Stream::opened(&resource).close_after(vm, |vm, stream| {
+        if stream.backend().is_read_greedily() {
+            stream.reads_ahead.set(false);
+        }
+        let target = u64::try_from(offset).map_or(SeekFrom::End(offset), SeekFrom::Start);
+        if offset != 0 && !seek_or_warn(vm, stream, target, offset)? {
+            return Ok(OrFalse(None));
+        }
+        stream.read(vm, Amount::All(limit)).map(OrFalse)
+    })
 }
 
 /// A whole file, or nothing after a warning.
@@ -240,15 +221,37 @@ pub(crate) fn read_file(vm: &mut Vm, filename: &Str, use_include_path: bool) -> 
     Ok(file_get_contents(vm, filename, use_include_path, None, 0, None)?.0)
 }
 
+/// Prints the rest of a stream. It gives the length of that, or -1 if nothing could be read.
+pub(crate) fn pass_through(vm: &mut Vm, stream: Stream) -> Result<i64> {
+    let mut length = 0;
+    let is_read = stream.pour(vm, usize::MAX, |vm, piece| {
+        length += piece.len() as i64;
+        vm.request.output.write(piece);
+        vm.pass_on_full_buffers().map(|()| true)
+    })?;
+    Ok(if is_read || length > 0 { length } else { -1 })
+}
+
+/// Gives how much it has copied, or nothing for a failure.
+pub(super) fn copy_stream(vm: &mut Vm, from: Stream, to: Stream, limit: usize) -> Result<Option<usize>> {
+    let mut copied = Some(0);
+    let is_read = from.pour(vm, limit, |vm, piece| {
+        let is_whole = to.write(vm, piece)? == Some(piece.len());
+        copied = copied.filter(|_| is_whole).map(|copied| copied + piece.len());
+        Ok(is_whole)
+    })?;
+    Ok(copied.filter(|_| is_read))
+}
+
 #[builtin]
 fn readfile(
     vm: &mut Vm,
     filename: &Str,
     #[default(false)] use_include_path: bool,
-    _context: Option<&Resource>,
-) -> Result<OrFalse<usize>> {
-    let contents = file_get_contents(vm, filename, use_include_path, None, 0, None)?.0;
-    Ok(OrFalse(contents.inspect(|contents| vm.request.output.write(contents)).map(|contents| contents.len())))
+    context: Option<&Resource>,
+) -> Result<OrFalse<i64>> {
+    let resource = open(vm, filename, b"rb", use_include_path, context)?;
+    resource.map(|resource| Stream::opened(&resource).close_after(vm, pass_through)).transpose().map(OrFalse)
 }
 
 #[builtin]
@@ -256,12 +259,12 @@ fn file(
     vm: &mut Vm,
     filename: &Str,
     #[default(0_i64)] flags: i64,
-    _context: Option<&Resource>,
+    context: Option<&Resource>,
 ) -> Result<OrFalse<Array>> {
-    if flags & !(USE_INCLUDE_PATH | IGNORE_NEW_LINES | SKIP_EMPTY_LINES) != 0 {
+    if flags & !(USE_INCLUDE_PATH | IGNORE_NEW_LINES | SKIP_EMPTY_LINES | NO_DEFAULT_CONTEXT) != 0 {
         return Err(value_error(vm, 2, "must be a valid flag value"));
     }
-    let contents = file_get_contents(vm, filename, flags & USE_INCLUDE_PATH != 0, None, 0, None)?.0;
+    let contents = file_get_contents(vm, filename, flags & USE_INCLUDE_PATH != 0, context, 0, None)?.0;
     Ok(OrFalse(contents.map(|contents| {
         let has_cr_endings =
             vm.ini_is_on("auto_detect_line_endings") && LineEnding::first_in(&contents) == Some(LineEnding::Cr);
@@ -281,56 +284,98 @@ pub(crate) fn file_put_contents(
     filename: &Str,
     data: &Value,
     #[default(0_i64)] flags: i64,
-    _context: Option<&Resource>,
+    context: Option<&Resource>,
 ) -> Result<OrFalse<usize>> {
+    let source = data.as_resource().map(|source| Stream::of_argument(vm, source, 2)).transpose()?;
+    let (appends, locks) = (flags & APPEND != 0, flags & lock::EXCLUSIVE != 0);
+    let is_local = wrappers::scheme_of(filename).is_none_or(|scheme| scheme.eq_ignore_ascii_case(b"file"));
+    let mode = match (appends, locks) {
+        (true, _) => b"ab",
+        (false, false) => b"wb",
+        // A file that is to be locked must not be emptied until it is.
+        (false, true) if is_local => b"cb",
+        (false, true) => return warn(vm, "Exclusive locks may only be set for regular files").map(|()| OrFalse(None)),
+    };
+    let Some(resource) = open(vm, filename, mode, flags & USE_INCLUDE_PATH != 0, context)? else {
+        return Ok(OrFalse(None));
+    };
+    let written = Stream::opened(&resource).close_after(vm, |vm, stream| {
+        let backend = stream.backend();
+        if locks && !(backend.can_lock(vm)? && matches!(backend.lock(vm, lock::EXCLUSIVE)?, Locking::Done)) {
+            return warn(vm, "Exclusive locks are not supported for this stream").map(|()| None);
+        }
+        if locks && !appends {
+            backend.truncate(vm, 0)?;
+        }
+        match source {
+            Some(source) => copy_stream(vm, source, stream, usize::MAX),
+            None => write_value(vm, stream, data),
+        }
+    });
+    written.map(OrFalse)
+}
+
+fn write_value(vm: &mut Vm, stream: Stream, data: &Value) -> Result<Option<usize>> {
     let mut text = Str::empty();
     match data.kind() {
         Kind::Array(parts) => parts.values().try_for_each(|part| vm.to_str(part).map(|part| text.push_bytes(&part)))?,
-        Kind::Resource(source) => text = read(vm, source, Amount::All(usize::MAX))?.unwrap_or_default(),
+        Kind::Object(object) if jitlab_vm::Class::of(object).magic.to_string.is_none() => return Ok(None),
         _ => text = vm.to_str(data)?,
     }
-    let (appends, locks) = (flags & APPEND != 0, flags & LOCK_EXCLUSIVE != 0);
-    // A file that is to be locked must not be emptied until it is.
-    let mode = if appends {
-        b"a"
-    } else if locks {
-        b"c"
-    } else {
-        b"w"
-    };
-    let Some(mut stream) = open(vm, filename, mode, flags & USE_INCLUDE_PATH != 0)? else { return Ok(OrFalse(None)) };
-    let outcome = match stream.file().filter(|_| locks) {
-        Some(file) => file.lock().and_then(|()| if appends { Ok(()) } else { file.set_len(0) }),
-        None => Ok(()),
-    };
-    let outcome = outcome.and_then(|()| stream.write(vm, &text));
-    Ok(OrFalse(or_notice(vm, outcome, "Write", text.len())?))
+    match stream.write(vm, &text)? {
+        Some(count) if count != text.len() => {
+            let length = text.len();
+            warn(vm, format_args!("Only {count} of {length} bytes written, possibly out of free disk space"))
+                .map(|()| None)
+        }
+        written => Ok(written),
+    }
 }
 
 fn open_standard_streams(vm: &mut Vm) {
     if crate::web::cgi::is_cgi(vm) {
         return;
     }
-    let streams = [("STDIN", "php://stdin", b"r"), ("STDOUT", "php://stdout", b"w"), ("STDERR", "php://stderr", b"w")];
-    for (id, (name, url, mode)) in (1..).zip(streams) {
-        vm.define(name, Resource::new(id, "stream", Slot::new(Stream::open(url.as_bytes(), mode).ok())));
+    let streams =
+        [("STDIN", Source::Stdin, b"rb"), ("STDOUT", Source::Stdout, b"wb"), ("STDERR", Source::Stderr, b"wb")];
+    for (id, (name, source, mode)) in (1..).zip(streams) {
+        let descriptor = Descriptor::new(source);
+        let position = descriptor.position();
+        let resource = Resource::new(id, "stream", State::new(descriptor, mode));
+        let stream = Stream::opened(&resource);
+        stream.set_position(position);
+        stream.wrapper.set(Some(Wrapper::Php));
+        stream.uri.replace(Some(format!("php://{}", name.to_ascii_lowercase()).into()));
+        vm.define(name, resource);
+    }
+}
+
+fn close_resource(vm: &mut Vm, resource: &Resource) -> Result<()> {
+    match Stream::if_open(resource) {
+        Some(stream) => stream.close(vm),
+        None => crate::process::children::close_pipes(vm, resource),
     }
 }
 
 fn start(engine: &mut Engine) {
+    engine.close_resource = close_resource;
     define_all(
         engine,
         &[
             ("SEEK_SET", 0),
             ("SEEK_CUR", 1),
             ("SEEK_END", 2),
-            ("LOCK_EX", LOCK_EXCLUSIVE),
             ("FILE_USE_INCLUDE_PATH", USE_INCLUDE_PATH),
             ("FILE_IGNORE_NEW_LINES", IGNORE_NEW_LINES),
             ("FILE_SKIP_EMPTY_LINES", SKIP_EMPTY_LINES),
             ("FILE_APPEND", APPEND),
+            ("FILE_NO_DEFAULT_CONTEXT", NO_DEFAULT_CONTEXT),
         ],
     );
+    for name in ["FILE_TEXT", "FILE_BINARY"] {
+        engine.define(name, 0_i64);
+        engine.deprecate_constant(name, " since 8.1, as the constant has no effect");
+    }
 }
 
 pub(super) static LIBRARY: Library = Library {
@@ -339,7 +384,6 @@ pub(super) static LIBRARY: Library = Library {
         tmpfile,
         fclose,
         fwrite,
-        fputs,
         fprintf,
         vfprintf,
         fflush,

@@ -1,36 +1,17 @@
 //! Looks at and changes the tree of folders and files.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Level, Resource, Result, Str, Vm, builtin, builtins};
-use rustix::fs::{Access, access};
+use jitlab_vm::{Resource, Result, Str, Vm, builtin, builtins};
+use rustix::fs::FileType;
 
-use super::streams::{file_put_contents, read_file};
-use super::{as_path, checked_path, or_warn, path_text, reason};
-use crate::define_all;
+use super::status::{Status, forget_status};
+use super::stream::Stream;
+use super::streams::{copy_stream, open};
+use super::wrappers::{self, Change, status_flags};
+use super::{as_path, checked_path, contexts, path_text, paths, reason};
 use crate::process::getenv;
 use crate::process::inherited::Inherited;
-use crate::running::value_error;
-
-const SORT_ASCENDING: i64 = 0;
-const SORT_NONE: i64 = 2;
-
-#[builtin]
-fn file_exists(filename: &Str) -> bool {
-    as_path(filename).exists()
-}
-
-#[builtin]
-fn is_file(filename: &Str) -> bool {
-    as_path(filename).is_file()
-}
-
-#[builtin]
-fn is_dir(filename: &Str) -> bool {
-    as_path(filename).is_dir()
-}
+use crate::running::{notice, warn};
 
 #[builtin]
 fn realpath(vm: &mut Vm, path: &Str) -> Result<OrFalse<Str>> {
@@ -41,43 +22,27 @@ fn realpath(vm: &mut Vm, path: &Str) -> Result<OrFalse<Str>> {
 #[builtin]
 fn stream_resolve_include_path(vm: &mut Vm, filename: &Str) -> Result<OrFalse<Str>> {
     checked_path(vm, filename, 1)?;
-    Ok(OrFalse(vm.resolve_include_path(filename).ok().map(path_text)))
+    wrappers::resolve_include_path(vm, filename).map(OrFalse)
 }
 
 #[builtin]
-fn getcwd() -> OrFalse<Str> {
+pub(crate) fn getcwd() -> OrFalse<Str> {
     OrFalse(std::env::current_dir().ok().map(path_text))
 }
 
 #[builtin]
-fn is_link(filename: &Str) -> bool {
-    as_path(filename).is_symlink()
-}
-
-#[builtin]
-fn is_readable(filename: &Str) -> bool {
-    access(as_path(filename), Access::READ_OK).is_ok()
-}
-
-#[builtin]
-fn is_writable(filename: &Str) -> bool {
-    access(as_path(filename), Access::WRITE_OK).is_ok()
-}
-
-/// Only real paths are cached. What `stat` says is always fresh.
-#[builtin]
-fn clearstatcache(vm: &mut Vm, #[default(false)] clear_realpath_cache: bool, #[default("")] _filename: &Str) {
-    if clear_realpath_cache {
-        vm.forget_real_paths();
-    }
-}
-
-#[builtin]
 fn chdir(vm: &mut Vm, directory: &Str) -> Result<bool> {
+    forget_status(vm);
     let inherited = &mut vm.state::<Inherited>().folder;
     *inherited = inherited.take().or_else(|| std::env::current_dir().ok());
     let Err(error) = std::env::set_current_dir(checked_path(vm, directory, 1)?) else { return Ok(true) };
     vm.warn(format!("chdir(): {} (errno {})", reason(&error), error.raw_os_error().unwrap_or(0))).map(|()| false)
+}
+
+fn change(vm: &mut Vm, name: &Str, change: Change, context: Option<&Resource>) -> Result<bool> {
+    checked_path(vm, name, 1)?;
+    let context = contexts::or_default(vm, context)?;
+    wrappers::change(vm, name, change, Some(&context))
 }
 
 #[builtin]
@@ -86,36 +51,26 @@ fn mkdir(
     directory: &Str,
     #[default(0o777_i64)] permissions: i64,
     #[default(false)] recursive: bool,
-    _context: Option<&Resource>,
+    context: Option<&Resource>,
 ) -> Result<bool> {
-    let path = checked_path(vm, directory, 1)?;
-    // Even when it makes parents, PHP fails on a folder that exists.
-    let outcome = DirBuilder::new()
-        .mode(permissions as u32)
-        .recursive(recursive && path.parent().is_some() && !path.exists())
-        .create(path);
-    Ok(or_warn(vm, outcome, "", "")?.is_some())
+    change(vm, directory, Change::MakeFolder { permissions, is_recursive: recursive }, context)
 }
 
 #[builtin]
-fn rmdir(vm: &mut Vm, directory: &Str, _context: Option<&Resource>) -> Result<bool> {
-    vm.forget_real_paths();
-    let outcome = fs::remove_dir(checked_path(vm, directory, 1)?);
-    Ok(or_warn(vm, outcome, &directory.to_string(), "")?.is_some())
+fn rmdir(vm: &mut Vm, directory: &Str, context: Option<&Resource>) -> Result<bool> {
+    change(vm, directory, Change::RemoveFolder, context)
 }
 
 #[builtin]
-fn unlink(vm: &mut Vm, filename: &Str, _context: Option<&Resource>) -> Result<bool> {
-    vm.forget_real_paths();
-    let outcome = fs::remove_file(checked_path(vm, filename, 1)?);
-    Ok(or_warn(vm, outcome, &filename.to_string(), "")?.is_some())
+fn unlink(vm: &mut Vm, filename: &Str, context: Option<&Resource>) -> Result<bool> {
+    change(vm, filename, Change::Unlink, context)
 }
 
 #[builtin]
-fn rename(vm: &mut Vm, from: &Str, to: &Str, _context: Option<&Resource>) -> Result<bool> {
-    vm.forget_real_paths();
-    let outcome = fs::rename(checked_path(vm, from, 1)?, checked_path(vm, to, 2)?);
-    Ok(or_warn(vm, outcome, &format!("{from},{to}"), "")?.is_some())
+fn rename(vm: &mut Vm, from: &Str, to: &Str, context: Option<&Resource>) -> Result<bool> {
+    checked_path(vm, from, 1)?;
+    checked_path(vm, to, 2)?;
+    change(vm, from, Change::Rename { to }, context)
 }
 
 #[builtin]
@@ -125,101 +80,70 @@ pub(crate) fn sys_get_temp_dir(vm: &mut Vm) -> Str {
     setting.map_or_else(|| "/tmp".into(), |folder| folder.strip_suffix(b"/").unwrap_or(&folder).into())
 }
 
-#[builtin]
-fn scandir(
-    vm: &mut Vm,
-    directory: &Str,
-    #[default(SORT_ASCENDING)] sorting_order: i64,
-    _context: Option<&Resource>,
-) -> Result<OrFalse<Array>> {
-    if directory.is_empty() {
-        return Err(value_error(vm, 1, "must not be empty"));
-    }
-    let mut names = match super::folders::entries(checked_path(vm, directory, 1)?) {
-        Ok(names) => names,
-        Err(error) => {
-            vm.warn(format!("scandir({directory}): Failed to open directory: {}", reason(&error)))?;
-            vm.warn(format!("scandir(): (errno {}): {}", error.raw_os_error().unwrap_or(0), reason(&error)))?;
-            return Ok(OrFalse(None));
-        }
-    };
-    match sorting_order {
-        SORT_NONE => {}
-        SORT_ASCENDING => names.sort_by(|a, b| a.cmp(b)),
-        _ => names.sort_by(|a, b| b.cmp(a)),
-    }
-    Ok(OrFalse(Some(names.into_iter().collect())))
+fn fresh_status(vm: &mut Vm, name: &Str, flags: i64, context: &Resource) -> Result<Option<Status>> {
+    let Some((wrapper, path)) = wrappers::locate(vm, name, 0)? else { return Ok(None) };
+    wrapper.status(vm, &path, flags, Some(context))
 }
 
 #[builtin]
-fn copy(vm: &mut Vm, from: &Str, to: &Str, _context: Option<&Resource>) -> Result<bool> {
-    let identity = |name| as_path(name).metadata().ok().map(|status| (status.dev(), status.ino()));
-    if is_dir(from) {
-        return vm.warn("copy(): The first argument to copy() function cannot be a directory").map(|()| false);
-    }
-    match read_file(vm, from, false)? {
-        Some(data) if identity(from).is_none() || identity(from) != identity(to) => {
-            Ok(file_put_contents(vm, to, &data.into(), 0, None)?.0.is_some())
+fn copy(vm: &mut Vm, from: &Str, to: &Str, context: Option<&Resource>) -> Result<bool> {
+    checked_path(vm, from, 1)?;
+    checked_path(vm, to, 2)?;
+    let context = contexts::or_default(vm, context)?;
+    if let Some(source) = fresh_status(vm, from, 0, &context)? {
+        if source.file_type() == FileType::Directory {
+            return warn(vm, "The first argument to copy() function cannot be a directory").map(|()| false);
         }
-        _ => Ok(false),
+        match fresh_status(vm, to, status_flags::QUIET, &context)? {
+            Some(target) if target.file_type() == FileType::Directory => {
+                return warn(vm, "The second argument to copy() function cannot be a directory").map(|()| false);
+            }
+            Some(target) if target.is_same_file(&source) => return Ok(false),
+            _ => {}
+        }
     }
+    let Some(source) = open(vm, from, b"rb", false, Some(&context))? else { return Ok(false) };
+    let Some(target) = open(vm, to, b"wb", false, Some(&context))? else { return Ok(false) };
+    let copied = Stream::opened(&target).close_after(vm, |vm, target| {
+        Stream::opened(&source).close_after(vm, |vm, source| copy_stream(vm, source, target, usize::MAX))
+    });
+    Ok(copied?.is_some())
 }
 
 #[builtin]
 fn tempnam(vm: &mut Vm, directory: &Str, prefix: &Str) -> Result<OrFalse<Str>> {
+    const LONGEST_PREFIX: usize = 63;
+    const RANDOM_LETTERS: usize = 19;
+    checked_path(vm, directory, 1)?;
     checked_path(vm, prefix, 2)?;
-    let create = |folder: &[u8]| {
-        let name = as_path(prefix).file_name().unwrap_or_default();
-        tempfile::Builder::new().prefix(name).tempfile_in(as_path(folder).canonicalize().ok()?).ok()?.keep().ok()
-    };
+    let prefix = paths::last_component(prefix);
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(as_path(&prefix[..prefix.len().min(LONGEST_PREFIX)])).rand_bytes(RANDOM_LETTERS);
+    let create = |folder: &[u8]| builder.tempfile_in(as_path(folder).canonicalize().ok()?).ok()?.keep().ok();
     let mut created = create(directory);
     if created.is_none() {
         created = create(&sys_get_temp_dir(vm));
         if !directory.is_empty() {
-            vm.raise(Level::Notice, "tempnam(): file created in the system's temporary directory")?;
+            notice(vm, "file created in the system's temporary directory")?;
         }
     }
     Ok(OrFalse(created.map(|(_, path)| path_text(path))))
 }
 
-#[builtin]
-fn is_writeable(filename: &Str) -> bool {
-    is_writable(filename)
-}
-
 pub(super) static LIBRARY: Library = Library {
     functions: builtins![
-        file_exists,
-        is_file,
-        is_dir,
         realpath,
         stream_resolve_include_path,
         getcwd,
-        is_link,
-        is_readable,
-        is_writable,
-        is_writeable,
         copy,
         tempnam,
-        clearstatcache,
         chdir,
         mkdir,
         rmdir,
         unlink,
         rename,
-        sys_get_temp_dir,
-        scandir
+        sys_get_temp_dir
     ],
-    start: |engine| {
-        define_all(
-            engine,
-            &[
-                ("SCANDIR_SORT_ASCENDING", SORT_ASCENDING),
-                ("SCANDIR_SORT_DESCENDING", 1),
-                ("SCANDIR_SORT_NONE", SORT_NONE),
-            ],
-        );
-    },
     ..Library::EMPTY
 };
 

@@ -1,6 +1,8 @@
 //! The running process: its settings, clocks and output, and in this file its version, environment and memory.
 
+pub(crate) mod children;
 pub(crate) mod clocks;
+mod commands;
 mod error_log;
 mod info;
 pub(crate) mod inherited;
@@ -83,7 +85,7 @@ fn get_required_files(vm: &mut Vm) -> Array {
     get_included_files(vm)
 }
 
-/// A copy of the environment: nothing here starts a process, so only PHP needs to see changes.
+/// A copy of the environment: its changes last for the request, and go to the processes that it starts.
 struct Environment(Array);
 
 impl Default for Environment {
@@ -224,7 +226,9 @@ fn start(engine: &mut Engine) {
 
 pub(crate) static LIBRARIES: &[&Library] = &[
     &LIBRARY,
+    &children::LIBRARY,
     &clocks::LIBRARY,
+    &commands::LIBRARY,
     &error_log::LIBRARY,
     &info::LIBRARY,
     &options::LIBRARY,

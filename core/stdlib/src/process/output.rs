@@ -1,56 +1,72 @@
 //! Output buffering.
 
 use jitlab_vm::builtin::{Library, OrFalse};
-use jitlab_vm::{Array, Callable, Level, OutputBuffer, Result, Str, Vm, builtin, builtins};
+use jitlab_vm::{Array, OutputBuffer, Result, Str, Value, Vm, builtin, builtins};
 
 use crate::define_all;
-use crate::running::running_name;
-use crate::running::unsupported;
+use crate::running::{notice, warn};
 
-/// Cleanable, flushable and removable.
-const STANDARD_FLAGS: i64 = 112;
+/// The handler that would compress what it has compressed.
+const GZIP_HANDLER: &[u8] = b"ob_gzhandler";
 
 #[builtin]
 fn ob_start(
     vm: &mut Vm,
-    callback: Option<Callable>,
+    #[default(Value::NULL)] callback: &Value,
     #[default(0_i64)] chunk_size: i64,
-    #[default(STANDARD_FLAGS)] flags: i64,
+    #[default(OutputBuffer::STANDARD)] flags: i64,
 ) -> Result<bool> {
-    if chunk_size > 0 || flags != STANDARD_FLAGS {
-        return Err(unsupported(vm, if chunk_size > 0 { 2 } else { 3 }));
+    let is_gzip = callback.as_str().is_some_and(|name| **name == *GZIP_HANDLER);
+    if is_gzip && vm.request.output.buffers.iter().any(|buffer| *buffer.name == *GZIP_HANDLER) {
+        warn(vm, "Output handler 'ob_gzhandler' cannot be used twice")?;
+    } else if vm.start_output_buffer(callback, chunk_size.max(0) as usize, flags)? {
+        return Ok(true);
     }
-    vm.request.output.buffers.push(OutputBuffer { bytes: Vec::new(), handler: callback, started: false });
+    notice(vm, "Failed to create buffer").map(|()| false)
+}
+
+/// Tells whether there is a buffer, and complains if not.
+fn has_buffer(vm: &mut Vm, attempted: &str, wanted: &str) -> Result<bool> {
+    if vm.request.output.buffers.is_empty() {
+        return notice(vm, format_args!("Failed to {attempted} buffer. No buffer to {wanted}")).map(|()| false);
+    }
     Ok(true)
 }
 
-/// Drains the innermost buffer, or complains that there is none.
-fn drain(vm: &mut Vm, mode: i64, attempted: &str, wanted: &str) -> Result<bool> {
-    if vm.request.output.buffers.is_empty() {
-        let message = format!("{}(): Failed to {attempted} buffer. No buffer to {wanted}", running_name(vm));
-        return vm.raise(Level::Notice, message).map(|()| false);
+fn refuse(vm: &mut Vm, attempted: &str) -> Result<()> {
+    let Some((level, buffer)) = vm.request.output.buffers.iter().enumerate().next_back() else { return Ok(()) };
+    let complaint = format!("Failed to {attempted} buffer of {} ({level})", buffer.name);
+    notice(vm, complaint)
+}
+
+/// Drains the innermost buffer, if it has the flag that allows this.
+fn drain(vm: &mut Vm, mode: i64, flag: i64, attempted: &str) -> Result<bool> {
+    if vm.request.output.buffers.last().is_some_and(|buffer| buffer.flags & flag == 0) {
+        return refuse(vm, attempted).map(|()| false);
     }
     vm.drain_output_buffer(mode).map(|()| true)
 }
 
 #[builtin]
 fn ob_flush(vm: &mut Vm) -> Result<bool> {
-    drain(vm, OutputBuffer::FLUSH, "flush", "flush")
+    Ok(has_buffer(vm, "flush", "flush")? && drain(vm, OutputBuffer::FLUSH, OutputBuffer::FLUSHABLE, "flush")?)
 }
 
 #[builtin]
 fn ob_clean(vm: &mut Vm) -> Result<bool> {
-    drain(vm, OutputBuffer::CLEAN, "delete", "delete")
+    Ok(has_buffer(vm, "delete", "delete")? && drain(vm, OutputBuffer::CLEAN, OutputBuffer::CLEANABLE, "delete")?)
 }
 
 #[builtin]
 fn ob_end_flush(vm: &mut Vm) -> Result<bool> {
-    drain(vm, OutputBuffer::FINAL, "delete and flush", "delete or flush")
+    Ok(has_buffer(vm, "delete and flush", "delete or flush")?
+        && drain(vm, OutputBuffer::FINAL, OutputBuffer::REMOVABLE, "send")?)
 }
 
 #[builtin]
 fn ob_end_clean(vm: &mut Vm) -> Result<bool> {
-    drain(vm, OutputBuffer::CLEAN | OutputBuffer::FINAL, "delete", "delete")
+    Ok(has_buffer(vm, "delete", "delete")?
+        && drain(vm, OutputBuffer::CLEAN | OutputBuffer::FINAL, OutputBuffer::REMOVABLE, "discard")?)
 }
 
 #[builtin]
@@ -61,13 +77,19 @@ fn ob_get_contents(vm: &mut Vm) -> OrFalse<Str> {
 #[builtin]
 fn ob_get_clean(vm: &mut Vm) -> Result<OrFalse<Str>> {
     let contents = ob_get_contents(vm);
-    vm.drain_output_buffer(OutputBuffer::CLEAN | OutputBuffer::FINAL).map(|()| contents)
+    if contents.0.is_some() && !ob_end_clean(vm)? {
+        refuse(vm, "delete")?;
+    }
+    Ok(contents)
 }
 
 #[builtin]
 fn ob_get_flush(vm: &mut Vm) -> Result<OrFalse<Str>> {
     let contents = ob_get_contents(vm);
-    ob_end_flush(vm).map(|_| contents)
+    if !ob_end_flush(vm)? {
+        refuse(vm, "delete")?;
+    }
+    Ok(contents)
 }
 
 #[builtin]
@@ -80,31 +102,22 @@ fn ob_get_level(vm: &mut Vm) -> usize {
     vm.request.output.buffers.len()
 }
 
-fn handler_name(buffer: &OutputBuffer) -> Str {
-    match &buffer.handler {
-        None => "default output handler".into(),
-        Some(handler) if handler.closure.is_some() => handler.function.name.to_str(),
-        Some(handler) => Str::from_formatted(&handler.function.full_name()),
-    }
-}
-
 #[builtin]
 fn ob_list_handlers(vm: &mut Vm) -> Array {
-    vm.request.output.buffers.iter().map(handler_name).collect()
+    vm.request.output.buffers.iter().map(|buffer| &buffer.name).collect()
 }
 
 #[builtin]
 fn ob_get_status(vm: &mut Vm, #[default(false)] full_status: bool) -> Array {
     let mut all = vm.request.output.buffers.iter().enumerate().map(|(level, buffer)| {
-        let (is_users, used) = (i64::from(buffer.handler.is_some()), buffer.bytes.len());
         crate::record([
-            ("name", handler_name(buffer).into()),
-            ("type", is_users.into()),
-            ("flags", (STANDARD_FLAGS | is_users).into()),
+            ("name", (&buffer.name).into()),
+            ("type", (buffer.flags & OutputBuffer::USER).into()),
+            ("flags", buffer.flags.into()),
             ("level", level.into()),
-            ("chunk_size", 0_i64.into()),
-            ("buffer_size", used.max(1).next_multiple_of(1 << 14).into()),
-            ("buffer_used", used.into()),
+            ("chunk_size", buffer.chunk_size.into()),
+            ("buffer_size", buffer.allocated.into()),
+            ("buffer_used", buffer.bytes.len().into()),
         ])
     });
     if full_status { all.collect() } else { all.next_back().unwrap_or_default() }
@@ -113,6 +126,14 @@ fn ob_get_status(vm: &mut Vm, #[default(false)] full_status: bool) -> Array {
 #[builtin]
 fn flush(vm: &mut Vm) {
     vm.request.output.flush();
+}
+
+/// Output that has passed the buffers is always written out within moments, which is all that this could ask for.
+#[builtin]
+fn ob_implicit_flush(vm: &mut Vm, #[default(true)] enable: bool) {
+    if enable {
+        flush(vm);
+    }
 }
 
 pub(super) static LIBRARY: Library = Library {
@@ -129,23 +150,27 @@ pub(super) static LIBRARY: Library = Library {
         ob_get_level,
         ob_list_handlers,
         ob_get_status,
+        ob_implicit_flush,
         flush,
     ],
     start: |engine| {
         define_all(
             engine,
             &[
-                ("PHP_OUTPUT_HANDLER_WRITE", 0),
-                ("PHP_OUTPUT_HANDLER_CONT", 0),
+                ("PHP_OUTPUT_HANDLER_WRITE", OutputBuffer::WRITE),
+                ("PHP_OUTPUT_HANDLER_CONT", OutputBuffer::WRITE),
                 ("PHP_OUTPUT_HANDLER_START", OutputBuffer::START),
                 ("PHP_OUTPUT_HANDLER_CLEAN", OutputBuffer::CLEAN),
                 ("PHP_OUTPUT_HANDLER_FLUSH", OutputBuffer::FLUSH),
                 ("PHP_OUTPUT_HANDLER_FINAL", OutputBuffer::FINAL),
                 ("PHP_OUTPUT_HANDLER_END", OutputBuffer::FINAL),
-                ("PHP_OUTPUT_HANDLER_CLEANABLE", 16),
-                ("PHP_OUTPUT_HANDLER_FLUSHABLE", 32),
-                ("PHP_OUTPUT_HANDLER_REMOVABLE", 64),
-                ("PHP_OUTPUT_HANDLER_STDFLAGS", STANDARD_FLAGS),
+                ("PHP_OUTPUT_HANDLER_CLEANABLE", OutputBuffer::CLEANABLE),
+                ("PHP_OUTPUT_HANDLER_FLUSHABLE", OutputBuffer::FLUSHABLE),
+                ("PHP_OUTPUT_HANDLER_REMOVABLE", OutputBuffer::REMOVABLE),
+                ("PHP_OUTPUT_HANDLER_STDFLAGS", OutputBuffer::STANDARD),
+                ("PHP_OUTPUT_HANDLER_STARTED", OutputBuffer::STARTED),
+                ("PHP_OUTPUT_HANDLER_DISABLED", OutputBuffer::DISABLED),
+                ("PHP_OUTPUT_HANDLER_PROCESSED", OutputBuffer::PROCESSED),
             ],
         );
     },

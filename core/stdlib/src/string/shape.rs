@@ -40,12 +40,12 @@ pub(crate) const PAD_RIGHT: i64 = 1;
 const PAD_BOTH: i64 = 2;
 
 #[builtin(pure)]
-fn strtolower(string: &Str) -> Str {
+pub(crate) fn strtolower(string: &Str) -> Str {
     lowercase(string)
 }
 
 #[builtin(pure)]
-fn strtoupper(string: &Str) -> Str {
+pub(crate) fn strtoupper(string: &Str) -> Str {
     map_bytes(string, |byte| byte.to_ascii_uppercase())
 }
 
@@ -170,7 +170,7 @@ fn strrev(string: &Str) -> Str {
 }
 
 #[builtin]
-fn str_rot13(string: &Str) -> Str {
+pub(crate) fn str_rot13(string: &Str) -> Str {
     map_bytes(string, |byte| match byte.to_ascii_lowercase() {
         b'a'..=b'm' => byte + 13,
         b'n'..=b'z' => byte - 13,

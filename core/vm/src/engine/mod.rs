@@ -22,9 +22,10 @@ use crate::call::stack::SpareStacks;
 use crate::instrument::around::Around;
 use crate::instrument::opcode_hooks::OpcodeHooks;
 use crate::load::real_paths::RealPaths;
+use crate::load::wrappers::{Included, OpenIncluded};
 use crate::states::States;
 use crate::tier::{Thresholds, Tier};
-use crate::{ObjectHooks, TypeCheckCache, Vm};
+use crate::{ObjectHooks, Resource, Result, TypeCheckCache, Vm};
 
 /// The libraries that the VM itself has.
 static CORE_LIBRARIES: [&Library; 7] = [
@@ -66,6 +67,9 @@ pub struct Engine {
     pub error_logger: fn(&mut Vm, &[u8]),
     /// Is called before the error is shown.
     pub on_fatal_error: fn(&mut Vm),
+    pub open_included: OpenIncluded,
+    /// Is called once for a resource that [needs closing](Resource::set_needs_closing), when it or the request ends.
+    pub close_resource: fn(&mut Vm, &Resource) -> Result<()>,
     /// If not, a file that has been compiled is taken never to change.
     pub checks_files: bool,
 
@@ -105,6 +109,8 @@ impl Engine {
             object_hooks: ObjectHooks::default(),
             error_logger: Vm::log_to_stderr,
             on_fatal_error: |_| {},
+            open_included: |_, name, _| Ok(Included::Local(name.clone())),
+            close_resource: |_, _| Ok(()),
             checks_files: true,
             requests: 0,
             cache: CodeCache::default(),

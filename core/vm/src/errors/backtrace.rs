@@ -40,6 +40,17 @@ impl Vm {
         self.frames().find_map(Frame::location).unwrap_or_else(|| ("Unknown".into(), 0))
     }
 
+    /// What a complaint is made in the name of, as in `fopen()`, `include()` or `main()`.
+    pub fn origin(&self) -> String {
+        let Some(frame) = self.frames().next() else { return "PHP Request Shutdown".to_owned() };
+        let include = if frame.pc.is_null() { None } else { frame.include_kind() };
+        match include {
+            Some(kind) => format!("{}()", include_keyword(kind)),
+            None if frame.function.flags.contains(FunctionFlags::TOP_LEVEL) => "main()".to_owned(),
+            None => format!("{}()", frame.function.full_name()),
+        }
+    }
+
     /// As [`Self::location`], from the middle of a fast path. The last frame that was recorded may have returned since,
     /// so nothing in it is believed until it has been checked.
     pub(crate) fn last_known_location(&self) -> (Str, u32) {

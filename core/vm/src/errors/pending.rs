@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use jitlab_runtime::memory::collector::{self, Outcome};
 use jitlab_runtime::memory::{heap, release};
-use jitlab_runtime::{Object, ObjectFlags, Value};
+use jitlab_runtime::{Object, ObjectFlags, Resource, Value};
 
 use crate::builtin::Builtin;
 use crate::call::callable::keyword;
@@ -25,6 +25,9 @@ impl Vm {
             self.request.parked.clear();
             let queue = release::take_queue();
             self.report_deferred_while_unwinding();
+            if !self.request.output.buffers.is_empty() {
+                self.aside(Self::pass_on_full_buffers);
+            }
             if self.request.output.is_head_due() {
                 self.aside(Self::send_head);
             }
@@ -92,13 +95,26 @@ impl Vm {
             if let Some(object) = value.as_object().filter(|_| value.awaits_destructor()) {
                 self.aside(|vm| vm.destruct(object));
             }
+            if let Some(resource) = value.as_resource().filter(|_| value.awaits_destructor()) {
+                if self.is_ending_fatally() {
+                    // It stays open until the request ends.
+                    std::mem::forget(value);
+                    continue;
+                }
+                self.aside(|vm| vm.close_resource(resource));
+            }
             drop(value);
             stack.extend(release::take_queue().into_iter().rev());
         }
     }
 
+    /// No PHP may run on the way out from a fatal error.
+    pub fn is_ending_fatally(&self) -> bool {
+        matches!(self.unwinding, Some(Unwinding::Fatal))
+    }
+
     /// Runs `work` with any unwinding put aside. An exception from it takes over, with the earlier one as its previous.
-    pub(crate) fn aside(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
+    pub fn aside(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
         let earlier = self.unwinding.take();
         if matches!(earlier, Some(Unwinding::Fatal)) {
             cancel_destructors();
@@ -130,6 +146,14 @@ impl Vm {
             Some(destructor) => self.refuse_destructor(object, destructor),
             None => self.close_generator(object),
         }
+    }
+
+    pub(crate) fn close_resource(&mut self, resource: &Resource) -> Result<()> {
+        if !resource.needs_closing() {
+            return Ok(());
+        }
+        resource.set_needs_closing(false);
+        (self.engine.close_resource)(self, resource)
     }
 
     fn refuse_destructor(&mut self, object: &Object, destructor: &Function) -> Result<()> {

@@ -8,34 +8,48 @@ use jitlab_bytecode::IncludeKind;
 use jitlab_compiler::SourceKind;
 use jitlab_runtime::{Str, Value};
 
+use crate::engine::units::Unit;
 use crate::errors::backtrace::include_keyword;
 use crate::{Result, Vm};
 
 impl Vm {
     pub(crate) fn include(&mut self, kind: IncludeKind, operand: &Str) -> Result<Value> {
-        let unit = if kind == IncludeKind::Eval {
+        if kind == IncludeKind::Eval {
             if operand.is_empty() {
                 return Ok(Value::FALSE);
             }
             let (file, line) = self.location();
             let name = Str::from_formatted(&format!("{file}({line}) : eval()'d code"));
-            self.unit_of_source(&name, operand, SourceKind::Eval)?
+            let unit = self.unit_of_source(&name, operand, SourceKind::Eval)?;
+            self.run_included(unit)
         } else if operand.is_empty() {
-            return Err(self.throw_new("ValueError", "Path must not be empty"));
+            Err(self.throw_new("ValueError", "Path must not be empty"))
+        } else if self.may_need_wrapper(operand) {
+            self.include_through_wrapper(kind, operand)
         } else {
-            let found = self.find_file(operand);
-            let is_once = matches!(kind, IncludeKind::IncludeOnce | IncludeKind::RequireOnce);
-            if is_once && self.request.included_files.get(found.as_ref().unwrap_or(operand)).is_some() {
-                return Ok(Value::TRUE);
+            self.include_local_file(kind, operand)
+        }
+    }
+
+    pub(super) fn include_local_file(&mut self, kind: IncludeKind, name: &Str) -> Result<Value> {
+        let found = self.find_file(name);
+        let is_once = matches!(kind, IncludeKind::IncludeOnce | IncludeKind::RequireOnce);
+        if is_once && self.request.included_files.get(found.as_ref().unwrap_or(name)).is_some() {
+            return Ok(Value::TRUE);
+        }
+        match found.and_then(|file| Ok((self.read_file(&file)?, file))) {
+            Ok((contents, file)) => {
+                self.request.included_files.insert(&file, &file);
+                self.request.is_stat_cache_valid = false;
+                let unit = self.unit_of_contents(&file, contents)?;
+                self.run_included(unit)
             }
-            match found.and_then(|file| Ok((self.read_file(&file)?, file))) {
-                Ok((contents, file)) => {
-                    self.request.included_files.insert(&file, &file);
-                    self.unit_of_contents(&file, contents)?
-                }
-                Err(error) => return self.include_failed(kind, operand, &error),
-            }
-        };
+            Err(error) => self.include_failed(kind, name, &error),
+        }
+    }
+
+    #[inline]
+    pub(super) fn run_included(&mut self, unit: &'static Unit) -> Result<Value> {
         if unit.only_declares {
             return self.run_unit(unit, None);
         }
@@ -102,7 +116,6 @@ impl Vm {
 
     fn include_failed(&mut self, kind: IncludeKind, name: &Str, error: &std::io::Error) -> Result<Value> {
         let keyword = include_keyword(kind);
-        let search = self.describe_include_path();
         let name = match memchr::memchr(0, name) {
             Some(end) => Str::from(&name[..end]),
             None => {
@@ -110,6 +123,12 @@ impl Vm {
                 self.warn(format!("{keyword}({name}): Failed to open stream: {reason}")).map(|()| name.clone())?
             }
         };
+        self.give_up_including(kind, &name)
+    }
+
+    pub(super) fn give_up_including(&mut self, kind: IncludeKind, name: &Str) -> Result<Value> {
+        let keyword = include_keyword(kind);
+        let search = self.describe_include_path();
         if matches!(kind, IncludeKind::Require | IncludeKind::RequireOnce) {
             return Err(self.error(format!("Failed opening required '{name}' {search}")));
         }

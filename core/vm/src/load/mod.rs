@@ -7,6 +7,7 @@ mod literal_plans;
 mod names;
 mod optimizer_oracle;
 pub(crate) mod real_paths;
+pub(crate) mod wrappers;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;

@@ -62,6 +62,12 @@ impl Vm {
         }
     }
 
+    /// Each path that is remembered, with its real path, and the seconds until they all expire.
+    pub fn known_real_paths(&self) -> (impl Iterator<Item = (&OsString, &PathBuf)>, i64) {
+        let cache = &self.engine.real_paths;
+        (cache.known.iter(), cache.since.map_or(0, |since| (since - seconds()).saturating_add(cache.lifetime)))
+    }
+
     /// For whatever removes or moves a file.
     pub fn forget_real_paths(&mut self) {
         let RealPaths { room, lifetime, .. } = self.engine.real_paths;

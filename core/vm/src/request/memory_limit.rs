@@ -92,7 +92,7 @@ impl Vm {
 
     fn report_exhaustion(&mut self, exhaustion: Exhaustion) {
         let (file, line) = self.last_known_location();
-        self.request.output.buffers.clear();
+        self.request.output.discard_buffers();
         self.request.held_diagnostics = None;
         self.frame = null_mut();
         self.display(Diagnostic { level: Level::Error, message: exhaustion.message().into(), file, line });

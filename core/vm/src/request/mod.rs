@@ -3,6 +3,7 @@
 mod leak_check;
 mod memory_limit;
 pub(crate) mod output;
+pub(crate) mod output_buffers;
 pub mod settings;
 mod stages;
 pub(crate) mod stdout;
@@ -54,6 +55,10 @@ pub struct Request {
 
     pub globals: Symbols,
     pub output: Output,
+    /// The script has changed the stream wrappers, so any name in an `include` may be a wrapper's.
+    pub has_own_wrappers: bool,
+    /// Cleared by whatever makes PHP forget its last `stat`, such as opening, reading or writing a file.
+    pub is_stat_cache_valid: bool,
     pub autoloaders: Vec<Callable>,
     pub shutdown_functions: Vec<(Callable, Vec<Value>)>,
     pub error_reporting: i64,
@@ -101,6 +106,8 @@ impl Request {
             included_files: Array::new(),
             globals: Symbols::default(),
             output: Output::new(stdout),
+            has_own_wrappers: false,
+            is_stat_cache_valid: false,
             autoloaders: Vec::new(),
             shutdown_functions: Vec::new(),
             error_reporting: Level::ALL,

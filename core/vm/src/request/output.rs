@@ -1,31 +1,19 @@
-//! Standard output, and the stack of `ob_start` buffers in front of it.
+//! Standard output, and the stack of [buffers](super::output_buffers) in front of it.
 
 use std::io::{self, Write};
 
+use jitlab_runtime::Str;
 use jitlab_runtime::memory::heap;
-use jitlab_runtime::{Str, Tag};
 
-use crate::{Callable, Result, Vm};
-
-pub struct OutputBuffer {
-    pub bytes: Vec<u8>,
-    pub handler: Option<Callable>,
-    /// Whether the handler has been called yet.
-    pub started: bool,
-}
-
-impl OutputBuffer {
-    pub const START: i64 = 1;
-    pub const CLEAN: i64 = 2;
-    pub const FLUSH: i64 = 4;
-    pub const FINAL: i64 = 8;
-}
+use crate::{OutputBuffer, Result, Vm};
 
 /// Writes the head of a response, with [`Output::write_past_buffers`]. It may run PHP.
 pub type SendHead = fn(&mut Vm) -> Result<()>;
 
 pub struct Output {
     pub buffers: Vec<OutputBuffer>,
+    /// The handler of a buffer is running.
+    pub(super) is_handling: bool,
     /// Where output first got past the buffers. The file is empty unless an `echo` did it.
     pub began_at: Option<(Str, u32)>,
     /// Set until the head has been sent. Writing cannot run PHP, so that is pending work, and the body waits in `held`.
@@ -44,6 +32,7 @@ impl Output {
     pub(crate) fn new(stdout: Box<dyn Write>) -> Self {
         Self {
             buffers: Vec::new(),
+            is_handling: false,
             began_at: None,
             send_head: None,
             held: Vec::new(),
@@ -61,13 +50,14 @@ impl Output {
     /// As `echo` does.
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) {
-        match self.buffers.last_mut() {
-            Some(buffer) => {
-                if bytes.len() > buffer.bytes.spare_capacity_mut().len() {
-                    heap::require(buffer.bytes.len() + bytes.len());
-                }
-                buffer.bytes.extend_from_slice(bytes);
-            }
+        self.write_below(self.buffers.len(), bytes);
+    }
+
+    /// Writes as if only the first `level` buffers were there.
+    #[inline]
+    pub(super) fn write_below(&mut self, level: usize, bytes: &[u8]) {
+        match self.buffers[..level].last_mut() {
+            Some(buffer) => buffer.push(bytes),
             None if bytes.is_empty() => {}
             None => {
                 self.began_at.get_or_insert_default();
@@ -78,6 +68,11 @@ impl Output {
                 }
             }
         }
+    }
+
+    pub(super) fn discard_buffers(&mut self) {
+        self.buffers.clear();
+        self.is_handling = false;
     }
 
     #[cold]
@@ -153,7 +148,7 @@ impl Vm {
         let has_body = !output.held.is_empty();
         // What PHP prints in the meantime follows the head too.
         let depth = output.buffers.len();
-        output.buffers.push(OutputBuffer { bytes: Vec::new(), handler: None, started: false });
+        output.buffers.push(OutputBuffer::new(0, OutputBuffer::STANDARD));
         let outcome = send(self);
         let place = known_place.or_else(|| (has_body && !self.frame.is_null()).then(|| self.location()));
         let output = &mut self.request.output;
@@ -165,26 +160,5 @@ impl Vm {
         output.write(&held);
         output.buffers = outer;
         outcome
-    }
-
-    /// Empties the innermost buffer through its handler. `mode` is made of [`OutputBuffer`]'s flags: with `CLEAN` the
-    /// result is thrown away, and with `FINAL` the buffer is removed.
-    pub fn drain_output_buffer(&mut self, mode: i64) -> Result<()> {
-        let Some(mut buffer) = self.request.output.buffers.pop() else { return Ok(()) };
-        let mut text = Str::from(std::mem::take(&mut buffer.bytes));
-        if let Some(handler) = &buffer.handler {
-            let start = if std::mem::replace(&mut buffer.started, true) { 0 } else { OutputBuffer::START };
-            let result = self.call(handler, [text.clone().into(), (mode | start).into()])?;
-            if result.tag() != Tag::False {
-                text = self.to_str(&result)?;
-            }
-        }
-        if mode & OutputBuffer::CLEAN == 0 {
-            self.request.output.write(&text);
-        }
-        if mode & OutputBuffer::FINAL == 0 {
-            self.request.output.buffers.push(buffer);
-        }
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jitlab_compiler::SourceKind;
-use jitlab_runtime::{Object, Str, Value};
+use jitlab_runtime::{Object, Resource, Str, Value};
 
 use super::FAILURE;
 use crate::errors::pending::cancel_destructors;
@@ -54,6 +54,7 @@ impl Vm {
     }
 
     fn between_automatic_files(&mut self, main: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.start_configured_buffer()?;
         self.run_automatic_file("auto_prepend_file")?;
         main(self)?;
         self.run_automatic_file("auto_append_file")
@@ -64,10 +65,15 @@ impl Vm {
         self.run_stage(&mut status, first);
         self.run_stage(&mut status, Self::run_shutdown_functions);
         self.run_stage(&mut status, Self::destruct_everything);
+        // A handler whose fiber is suspended never returns.
+        self.request.output.is_handling = false;
         while !self.request.output.buffers.is_empty() {
             self.run_stage(&mut status, |vm| vm.drain_output_buffer(OutputBuffer::FINAL));
         }
         self.run_stage(&mut status, Self::send_head);
+        for resource in Resource::all().into_iter().rev().filter(Resource::needs_closing) {
+            self.run_stage(&mut status, |vm| vm.close_resource(&resource));
+        }
         self.request.output.flush();
         self.engine.opcode_hooks.iter_mut().for_each(|(_, hook)| hook.finish());
         self.set_time_limit(0);

@@ -1,355 +1,242 @@
-//! An open stream, whatever is behind it.
+//! An open stream: a backend, with a buffer for reading, a position and filters.
+//!
+//! Backends, filters and error handlers run PHP, which may come back to the same stream. So every operation takes
+//! `&self`, and holds no borrow while it calls one of them.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::os::fd::{AsFd, OwnedFd};
-
-use jitlab_runtime::memory::heap;
-use jitlab_runtime::number::{self, Number};
-use jitlab_vm::{Array, Level, Str, Vm};
-
-use super::as_path;
-use super::tree::sys_get_temp_dir;
-use crate::running::running_name;
-use crate::string::escapes::{base64_decode, urldecode};
-
+mod chain;
 mod reading;
+mod writing;
 
-pub(crate) use reading::{Amount, LineEnding};
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::os::fd::RawFd;
+use std::rc::Rc;
 
-const BAD_DESCRIPTOR: i32 = 9;
-const DEFAULT_CHUNK_SIZE: usize = 8192;
-const DEFAULT_TEMP_LIMIT: i64 = 2 * 1024 * 1024;
+use jitlab_vm::{Array, Resource, Result, Str, Vm};
 
-/// Bytes of a fixed size that another family of built-ins provides, such as a blob in a database.
-pub(crate) trait Device: Read + Write + Seek {
-    /// The `stream_type` of `stream_get_meta_data`.
-    fn kind(&self) -> &'static str;
-    fn size(&self) -> usize;
-}
+pub(crate) use self::chain::Direction;
+use self::chain::Link;
+use self::reading::Buffer;
+pub(crate) use self::reading::{Amount, LineEnding};
+use super::backends::descriptor::Descriptor;
+use super::backends::{Backend, Cast, Closed};
+use super::filters::Flush;
+use super::new_resource;
+use super::wrappers::Wrapper;
+use crate::running::warn;
 
-enum Backing {
-    File(File),
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
-    Device(Box<dyn Device>),
-    Memory {
-        bytes: Cursor<Vec<u8>>,
-        kind: MemoryKind,
-        writable: bool,
-        appends: bool,
-    },
-    /// A `php://temp` that has outgrown its memory. `mode` is what it goes on reporting.
-    Spilled {
-        file: File,
-        mode: &'static str,
-    },
-    Stdin,
-    Stdout,
-    Stderr,
-    /// Where `echo` writes, so through output buffers.
-    Output,
-}
+pub(crate) const DEFAULT_CHUNK_SIZE: usize = 8192;
 
-/// These hold the same, but differ in when they notice their end.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum MemoryKind {
-    Memory,
-    /// It moves to a file when a write reaches `limit`.
-    Temp {
-        limit: u64,
-    },
-    Data,
-}
-
-impl Backing {
-    fn read_only(bytes: Vec<u8>, kind: MemoryKind) -> Self {
-        Self::Memory { bytes: Cursor::new(bytes), kind, writable: false, appends: false }
-    }
-
-    fn seekable(&mut self) -> Option<&mut dyn Seek> {
-        match self {
-            Self::File(file) | Self::Spilled { file, .. } => Some(file),
-            Self::Device(device) => Some(device),
-            Self::Memory { bytes, .. } => Some(bytes),
-            _ => None,
-        }
-    }
-}
-
-/// How much a `php://temp` stream of this name keeps in memory. It gives nothing for any other name.
-pub(super) fn temp_limit(name: &[u8]) -> Option<i64> {
-    let name = name.to_ascii_lowercase();
-    let Some(text) = name.strip_prefix(b"php://temp")?.strip_prefix(b"/maxmemory:") else {
-        return Some(DEFAULT_TEMP_LIMIT);
-    };
-    // As C's `strtol` reads it.
-    let text = text.trim_ascii_start();
-    let sign = usize::from(matches!(text.first(), Some(b'+' | b'-')));
-    let end = sign + text[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-    Some(match number::parse(&text[..end]) {
-        Some(Number::Int(limit)) => limit,
-        Some(Number::Float(overflowed)) => overflowed as i64,
-        None => 0,
-    })
-}
-
-fn memory_mode(writable: bool, appends: bool) -> &'static str {
-    match (writable, appends) {
-        (_, true) => "a+b",
-        (true, false) => "w+b",
-        (false, false) => "rb",
-    }
-}
-
-pub(super) fn is_remote(name: &[u8]) -> bool {
-    let scheme = memchr::memmem::find(name, b"://").map(|end| name[..end].to_ascii_lowercase());
-    scheme.is_some_and(|scheme| scheme != b"file")
-}
-
-/// What a `data:` URL holds.
-fn data_of(url: &[u8]) -> Option<Str> {
-    let (kind, data) = url.split_at(memchr::memchr(b',', url)? + 1);
-    if kind.ends_with(b";base64,") { base64_decode(&data.into(), true).0 } else { Some(urldecode(&data.into())) }
-}
-
-pub(super) struct Stream {
-    backing: Backing,
-    name: Str,
+/// What a stream's resource holds.
+pub(crate) struct State {
+    backend: RefCell<Rc<dyn Backend>>,
     mode: Str,
-    /// Deletes the file when the stream is closed.
-    _temporary: Option<tempfile::TempPath>,
-    /// Bytes that have been read ahead. The program has had those before `consumed`.
-    buffer: Vec<u8>,
-    consumed: usize,
-    /// As `ftell` gives it. It counts what is read and written, even if a write is appended elsewhere.
-    position: u64,
-    /// Whether reading, ahead or not, has met the end.
-    has_met_end: bool,
-    line_ending: LineEnding,
-    pub chunk_size: usize,
+    /// What opened it, if it was opened by name.
+    pub wrapper: Cell<Option<Wrapper>>,
+    pub uri: RefCell<Option<Str>>,
+    pub context: RefCell<Option<Resource>>,
+
+    buffer: RefCell<Buffer>,
+    pub chunk_size: Cell<usize>,
+    pub reads_ahead: Cell<bool>,
+    line_ending: Cell<LineEnding>,
+    /// As `ftell` gives it, and negative if it is unknown. It counts what is written, even if that is appended elsewhere.
+    position: Cell<i64>,
+    /// Whether reading, ahead or not, has met the end. Only a seek undoes that.
+    has_met_end: Cell<bool>,
+    needs_flush: Cell<bool>,
+
+    read_filters: RefCell<Vec<Rc<Link>>>,
+    write_filters: RefCell<Vec<Rc<Link>>>,
+    /// While a filter runs, the script may not close the stream.
+    is_filtering: Cell<bool>,
+    is_open: Cell<bool>,
 }
 
-impl Stream {
-    pub fn open(name: &[u8], mode: &[u8]) -> io::Result<Self> {
-        let backing = match &name.to_ascii_lowercase()[..] {
-            b"php://stdin" => Backing::Stdin,
-            b"php://stdout" => Backing::Stdout,
-            b"php://stderr" => Backing::Stderr,
-            b"php://output" => Backing::Output,
-            lower if lower == b"php://memory" || lower.starts_with(b"php://temp") => Backing::Memory {
-                bytes: Cursor::default(),
-                kind: temp_limit(name)
-                    .map_or(MemoryKind::Memory, |limit| MemoryKind::Temp { limit: limit.max(0) as u64 }),
-                writable: mode.iter().any(|letter| b"wa+".contains(letter)),
-                appends: mode.contains(&b'a'),
-            },
-            lower if lower.starts_with(b"data:") => Backing::read_only(
-                data_of(name).ok_or(io::Error::other("rfc2397: illegal URL"))?.to_vec(),
-                MemoryKind::Data,
-            ),
-            _ if is_remote(name) => {
-                return Err(io::Error::other("jitlab opens only local files"));
-            }
-            _ => Backing::File(open_options(mode)?.open(as_path(name))?),
-        };
-        Ok(Self::new(backing, name, mode))
-    }
-
-    pub fn of_bytes(name: &[u8], bytes: Vec<u8>) -> Self {
-        Self::new(Backing::read_only(bytes, MemoryKind::Memory), name, b"rb")
-    }
-
-    #[cfg(feature = "sqlite")]
-    pub fn of_device(device: Box<dyn Device>, mode: &[u8]) -> Self {
-        Self::new(Backing::Device(device), b"", mode)
-    }
-
-    fn new(backing: Backing, name: &[u8], mode: &[u8]) -> Self {
+impl State {
+    pub fn new(backend: impl Backend, mode: &[u8]) -> Self {
         Self {
-            backing,
-            name: name.into(),
+            reads_ahead: backend.wants_read_ahead().into(),
+            backend: RefCell::new(Rc::new(backend)),
             mode: mode.into(),
-            _temporary: None,
-            buffer: Vec::new(),
-            consumed: 0,
-            position: 0,
-            has_met_end: false,
-            line_ending: LineEnding::Lf,
-            chunk_size: DEFAULT_CHUNK_SIZE,
+            wrapper: Cell::default(),
+            uri: RefCell::default(),
+            context: RefCell::default(),
+            buffer: RefCell::default(),
+            chunk_size: DEFAULT_CHUNK_SIZE.into(),
+            line_ending: LineEnding::Lf.into(),
+            position: 0.into(),
+            has_met_end: false.into(),
+            needs_flush: false.into(),
+            read_filters: RefCell::default(),
+            write_filters: RefCell::default(),
+            is_filtering: false.into(),
+            is_open: true.into(),
+        }
+    }
+}
+
+/// A resource that is known to be a stream.
+#[derive(Clone, Copy)]
+pub(crate) struct Stream<'a> {
+    pub resource: &'a Resource,
+    state: &'a State,
+}
+
+impl Deref for Stream<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        self.state
+    }
+}
+
+impl<'a> Stream<'a> {
+    pub fn create(vm: &mut Vm, backend: impl Backend, mode: &[u8]) -> Resource {
+        let state = State::new(backend, mode);
+        if vm.ini_is_on("auto_detect_line_endings") {
+            state.line_ending.set(LineEnding::Undecided);
+        }
+        new_resource(vm, "stream", state)
+    }
+
+    /// For a resource that has been made as a stream.
+    pub fn opened(resource: &'a Resource) -> Self {
+        Self { resource, state: resource.state().expect("the resource is a stream") }
+    }
+
+    #[inline]
+    pub fn if_open(resource: &'a Resource) -> Option<Self> {
+        // The buffer stays borrowed for good if memory has run out in the middle of a read.
+        let is_usable = |state: &&State| state.is_open.get() && state.buffer.try_borrow_mut().is_ok();
+        resource.state().filter(is_usable).map(|state| Self { resource, state })
+    }
+
+    /// The stream in the first argument.
+    #[inline]
+    pub fn of(vm: &mut Vm, resource: &'a Resource) -> Result<Self> {
+        Self::of_argument(vm, resource, 1)
+    }
+
+    #[inline]
+    pub fn of_argument(vm: &mut Vm, resource: &'a Resource, argument: usize) -> Result<Self> {
+        Self::if_open(resource)
+            .ok_or_else(|| vm.argument_error("TypeError", argument, "must be an open stream resource"))
+    }
+
+    pub fn backend(self) -> Rc<dyn Backend> {
+        self.state.backend.borrow().clone()
+    }
+
+    pub fn backend_as<T: Backend>(self) -> Option<Rc<T>> {
+        let backend: Rc<dyn Any> = self.backend();
+        backend.downcast().ok()
+    }
+
+    pub fn mode(self) -> &'a [u8] {
+        &self.state.mode
+    }
+
+    pub fn position(self) -> Option<i64> {
+        Some(self.state.position.get()).filter(|&position| position >= 0)
+    }
+
+    pub fn set_position(self, position: i64) {
+        self.state.position.set(position);
+    }
+
+    pub fn may_be_closed_by_hand(self) -> bool {
+        !self.is_filtering.get() && !self.backend().is_listing()
+    }
+
+    /// Goes through every step, even if one throws.
+    pub fn close(self, vm: &mut Vm) -> Result<()> {
+        self.resource.set_needs_closing(false);
+        let mut outcome = Ok(());
+        if self.needs_flush.get() || !self.write_filters.borrow().is_empty() {
+            outcome = self.flush(vm, Flush::Closing).map(drop);
+        }
+        self.resource.mark_closed();
+        self.is_open.set(false);
+        let backend = self.state.backend.replace(Rc::new(Closed));
+        outcome = in_any_case(vm, outcome, |vm| backend.close(vm));
+        drop(backend);
+        self.buffer.take();
+        self.context.take();
+        for link in self.read_filters.take().into_iter().chain(self.write_filters.take()) {
+            outcome = in_any_case(vm, outcome, |vm| link.close(vm));
+        }
+        outcome
+    }
+
+    /// Does some work on a stream that nothing else has, and closes it.
+    pub fn close_after<T>(self, vm: &mut Vm, work: impl FnOnce(&mut Vm, Self) -> Result<T>) -> Result<T> {
+        let outcome = work(vm, self);
+        in_any_case(vm, outcome, |vm| self.close(vm))
+    }
+
+    /// For a question about the descriptor, which is not worth a file for `php://temp`.
+    pub fn quiet_descriptor(self, vm: &mut Vm) -> Result<Option<RawFd>> {
+        match self.backend_as::<Descriptor>() {
+            Some(backend) => backend.descriptor(vm, Cast::Select),
+            None => Ok(None),
         }
     }
 
-    pub fn temporary() -> io::Result<Self> {
-        let path = tempfile::Builder::new().prefix("php").tempfile()?.into_temp_path();
-        let stream = Self::open(&super::path_text(&path), b"r+b")?;
-        Ok(Self { _temporary: Some(path), ..stream })
-    }
-
-    pub fn memory_size(&self) -> Option<usize> {
-        match &self.backing {
-            Backing::Memory { bytes, .. } => Some(bytes.get_ref().len()),
-            Backing::Device(device) => Some(device.size()),
-            _ => None,
+    pub fn descriptor_or_warn(self, vm: &mut Vm, cast: Cast) -> Result<Option<RawFd>> {
+        if cast == Cast::Plain && self.is_filtered() {
+            return warn(vm, "Cannot cast a filtered stream on this system").map(|()| None);
         }
-    }
-
-    pub fn descriptor(&self) -> Option<OwnedFd> {
-        match &self.backing {
-            Backing::File(file) | Backing::Spilled { file, .. } => file.as_fd().try_clone_to_owned().ok(),
-            Backing::Stdin => io::stdin().as_fd().try_clone_to_owned().ok(),
-            Backing::Stdout => io::stdout().as_fd().try_clone_to_owned().ok(),
-            Backing::Stderr => io::stderr().as_fd().try_clone_to_owned().ok(),
-            Backing::Device(_) | Backing::Memory { .. } | Backing::Output => None,
+        let backend = self.backend();
+        let descriptor = backend.descriptor(vm, cast)?;
+        if descriptor.is_none() {
+            let wanted = if cast == Cast::Select { "select()able descriptor" } else { "File Descriptor" };
+            warn(vm, format_args!("Cannot represent a stream of type {} as a {wanted}", backend.kind()))?;
         }
+        Ok(descriptor)
     }
 
     /// As `stream_get_meta_data` gives it.
-    pub fn describe(&mut self) -> Array {
-        let (wrapper, kind, mode) = match &self.backing {
-            Backing::File(_) => ("plainfile", "STDIO", &self.mode[..]),
-            Backing::Memory { kind, writable, appends, .. } => {
-                let kind = if *kind == MemoryKind::Memory { "MEMORY" } else { "TEMP" };
-                ("PHP", kind, memory_mode(*writable, *appends).as_bytes())
-            }
-            Backing::Spilled { mode, .. } => ("PHP", "TEMP", mode.as_bytes()),
-            Backing::Device(device) => ("PHP", device.kind(), &self.mode[..]),
-            Backing::Output => ("PHP", "Output", &b"wb"[..]),
-            _ => ("PHP", "STDIO", &self.mode[..]),
+    pub fn describe(self, vm: &mut Vm) -> Result<Array> {
+        let backend = self.backend();
+        let mut fields = match backend.own_description() {
+            Some(fields) => fields,
+            None => crate::record([
+                ("timed_out", false.into()),
+                ("blocked", backend.is_blocking().into()),
+                ("eof", self.is_at_end(vm)?.into()),
+            ]),
         };
-        let state = [("timed_out", false.into()), ("blocked", true.into()), ("eof", self.is_at_end().into())];
-        let description = [
-            ("wrapper_type", wrapper.into()),
-            ("stream_type", kind.into()),
-            ("mode", mode.into()),
-            ("unread_bytes", self.unread().len().into()),
-            ("seekable", self.backing.seekable().is_some().into()),
-            ("uri", (&self.name).into()),
-        ];
-        // A stream that was not opened by name has no wrapper.
-        let is_shown = |field: &str| !self.name.is_empty() || !matches!(field, "wrapper_type" | "uri");
-        let description = description.into_iter().filter(|(field, _)| is_shown(field));
-        crate::record(state.into_iter().filter(|_| kind != "TEMP").chain(description))
-    }
-
-    pub fn file(&self) -> Option<&File> {
-        if let Backing::File(file) | Backing::Spilled { file, .. } = &self.backing { Some(file) } else { None }
-    }
-
-    /// Gives the number of bytes written: all of them, or none if they needed a temporary file that could not be made.
-    pub fn write(&mut self, vm: &mut Vm, data: &[u8]) -> io::Result<usize> {
-        if !data.is_empty() {
-            self.forget_read_ahead();
-            if self.spill_if_full(vm, data.len()).is_err() {
-                let complaint = "Unable to create temporary file, Check permissions in temporary files directory.";
-                let message = format!("{}(): {complaint}", running_name(vm));
-                // An error handler must not find the stream in use.
-                vm.raise_later(Level::Warning, message);
-                return Ok(0);
-            }
+        if let Some(data) = backend.wrapper_data() {
+            fields.insert_named("wrapper_data", data);
         }
-        self.write_to_backing(vm, data)?;
-        self.position += data.len() as u64;
-        Ok(data.len())
-    }
-
-    /// Moves a `php://temp` stream to a file, if writing `length` more bytes would reach its limit.
-    fn spill_if_full(&mut self, vm: &mut Vm, length: usize) -> io::Result<()> {
-        let Backing::Memory { bytes, kind: MemoryKind::Temp { limit }, writable, appends } = &self.backing else {
-            return Ok(());
-        };
-        if self.position.saturating_add(length as u64) < *limit {
-            return Ok(());
+        if let Some(wrapper) = self.wrapper.get() {
+            fields.insert_named("wrapper_type", wrapper.label());
         }
-        let mut file = tempfile::tempfile_in(as_path(&sys_get_temp_dir(vm)))?;
-        file.write_all(bytes.get_ref())?;
-        file.seek(SeekFrom::Start(self.position))?;
-        // As in PHP, the file is written at the stream's position, whatever the mode.
-        self.backing = Backing::Spilled { file, mode: memory_mode(*writable, *appends) };
-        Ok(())
-    }
-
-    fn write_to_backing(&mut self, vm: &mut Vm, data: &[u8]) -> io::Result<()> {
-        match &mut self.backing {
-            Backing::File(file) => {
-                // The file may be our own standard output under another name.
-                vm.request.output.flush();
-                file.write_all(data)
-            }
-            Backing::Memory { bytes, writable: true, appends, .. } => {
-                if *appends {
-                    bytes.seek(SeekFrom::End(0))?;
-                }
-                heap::require((bytes.position() as usize).saturating_add(data.len()));
-                bytes.write_all(data)
-            }
-            Backing::Spilled { file, .. } => file.write_all(data),
-            Backing::Device(device) => device.write_all(data),
-            Backing::Stdout => {
-                vm.request.output.write_past_buffers(data);
-                Ok(())
-            }
-            Backing::Output => {
-                vm.request.output.write(data);
-                Ok(())
-            }
-            Backing::Stderr => vm.request.output.write_to_stderr(data),
-            Backing::Stdin | Backing::Memory { .. } => Err(io::Error::from_raw_os_error(BAD_DESCRIPTOR)),
+        fields.insert_named("stream_type", backend.kind());
+        fields.insert_named("mode", self.mode());
+        fields.insert_named("unread_bytes", self.unread_length());
+        fields.insert_named("seekable", backend.is_seekable());
+        if let Some(uri) = self.uri.borrow().clone() {
+            fields.insert_named("uri", uri);
         }
-    }
-
-    pub fn position(&mut self) -> Option<u64> {
-        self.backing.seekable().is_some().then_some(self.position)
-    }
-
-    /// Tells whether it moved.
-    pub fn seek(&mut self, target: SeekFrom) -> bool {
-        let target = match target {
-            SeekFrom::Current(offset) => self.position.checked_add_signed(offset).map(SeekFrom::Start),
-            absolute => Some(absolute),
-        };
-        let Some(position) = target.and_then(|target| self.backing.seekable()?.seek(target).ok()) else { return false };
-        self.position = position;
-        self.consumed = self.buffer.len();
-        self.has_met_end = false;
-        true
-    }
-
-    /// Moves the backing's own position back to where the program believes it is.
-    fn forget_read_ahead(&mut self) {
-        if !self.unread().is_empty() {
-            self.seek(SeekFrom::Current(0));
-        }
-    }
-
-    pub fn truncate(&mut self, size: usize) -> io::Result<()> {
-        match &mut self.backing {
-            Backing::File(file) | Backing::Spilled { file, .. } => file.set_len(size as u64),
-            Backing::Memory { bytes, writable: true, .. } => {
-                heap::require(size);
-                if size <= bytes.get_ref().len() {
-                    bytes.set_position(bytes.position().min(size as u64));
-                }
-                bytes.get_mut().resize(size, 0);
-                Ok(())
-            }
-            _ => Err(ErrorKind::Unsupported.into()),
-        }
+        Ok(fields)
     }
 }
 
-fn open_options(mode: &[u8]) -> io::Result<OpenOptions> {
-    let mut options = OpenOptions::new();
-    let both_ways = mode.contains(&b'+');
-    options.read(both_ways).write(true);
-    match mode.first() {
-        Some(b'r') => options.read(true).write(both_ways),
-        Some(b'w') => options.create(true).truncate(true),
-        Some(b'a') => options.create(true).append(true),
-        Some(b'x') => options.create_new(true),
-        Some(b'c') => options.create(true),
-        _ => {
-            return Err(io::Error::other(format!("`{}' is not a valid mode for fopen", String::from_utf8_lossy(mode))));
+/// Does `cleanup` even if the work before it has thrown, as `finally` would.
+pub(crate) fn in_any_case<T>(
+    vm: &mut Vm,
+    earlier: Result<T>,
+    cleanup: impl FnOnce(&mut Vm) -> Result<()>,
+) -> Result<T> {
+    match earlier {
+        Ok(value) => cleanup(vm).map(|()| value),
+        Err(thrown) if vm.is_ending_fatally() => Err(thrown),
+        Err(thrown) => {
+            vm.aside(cleanup);
+            Err(thrown)
         }
-    };
-    Ok(options)
+    }
 }

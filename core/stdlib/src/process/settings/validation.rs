@@ -90,7 +90,7 @@ fn deprecation(setting: &Setting, value: &[u8], origin: &str) -> Option<String> 
         _ if is_default => None,
         _ if name.starts_with("assert.") => Some(format!("{origin}: {name} INI setting is deprecated")),
         "auto_detect_line_endings" => Some(format!("{name} is deprecated")),
-        "report_memleaks" => Some(format!("{origin}: Directive '{name}' is deprecated")),
+        "allow_url_include" | "report_memleaks" => Some(format!("{origin}: Directive '{name}' is deprecated")),
         _ => None,
     }
 }

@@ -71,7 +71,7 @@ const fn setting(
 /// In order of name.
 pub static SETTINGS: &[Setting] = &[
     setting("allow_url_fopen", Switch, Some("1"), System, Implemented),
-    setting("allow_url_include", Switch, Some("0"), System, Only(&[])),
+    setting("allow_url_include", Switch, Some("0"), System, Implemented),
     setting("arg_separator.input", Text, Some("&"), PerDirOrSystem, Implemented),
     setting("arg_separator.output", Text, Some("&"), All, Implemented),
     setting("assert.active", Switch, Some("1"), All, Implemented),
@@ -150,9 +150,9 @@ pub static SETTINGS: &[Setting] = &[
     setting("mbstring.substitute_character", Text, None, All, Implemented),
     setting("memory_limit", Quantity, Some("128M"), All, Implemented),
     setting("open_basedir", Text, None, All, Only(&[])),
-    setting("output_buffering", Quantity, Some("0"), PerDirOrSystem, Only(&[])),
+    setting("output_buffering", Quantity, Some("0"), PerDirOrSystem, Implemented),
     setting("output_encoding", Text, None, All, Implemented),
-    setting("output_handler", Text, None, PerDirOrSystem, Only(&[])),
+    setting("output_handler", Text, None, PerDirOrSystem, Implemented),
     setting("pcre.backtrack_limit", Quantity, Some("1000000"), All, Implemented),
     setting("pcre.jit", Switch, Some("1"), All, Implemented),
     setting("pcre.recursion_limit", Quantity, Some("100000"), All, Implemented),
@@ -183,4 +183,7 @@ pub static SETTINGS: &[Setting] = &[
     setting("zend.multibyte", Switch, Some("0"), PerDir, Only(&[])),
     setting("zend.reserved_stack_size", Quantity, Some("0"), System, NoEffect),
     setting("zend.script_encoding", Text, None, All, NoEffect),
+    setting("zlib.output_compression", Switch, Some("0"), All, Only(&[])),
+    setting("zlib.output_compression_level", Integer, Some("-1"), All, Implemented),
+    setting("zlib.output_handler", Text, Some(""), All, Only(&[])),
 ];
