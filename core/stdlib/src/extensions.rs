@@ -15,6 +15,8 @@ use crate::language::symbols::LITERALS;
 #[cfg(feature = "sqlite")]
 use crate::pdo;
 use crate::process::VERSION;
+#[cfg(feature = "xml")]
+use crate::xml;
 use crate::{
     array, date, file, hash, html, image, json, language, math, multibyte, password, pcre, process, random, reflection, serialize, spl,
     string, tokenizer, web,
@@ -51,6 +53,16 @@ static EXTENSIONS: &[Extension] = &[
     Extension::new("random", &[random::LIBRARIES]),
     Extension::new("Reflection", &[reflection::LIBRARIES]),
     Extension::new("tokenizer", &[tokenizer::LIBRARIES]),
+    #[cfg(feature = "xml")]
+    Extension::new("libxml", &[&[&xml::LIBRARY]]).requiring(&["standard"]),
+    #[cfg(feature = "xml")]
+    Extension::new("dom", &[&[&xml::dom::LIBRARY]]).requiring(&["libxml"]),
+    #[cfg(feature = "xml")]
+    Extension::new("SimpleXML", &[&[&xml::simple::LIBRARY]]).requiring(&["libxml"]),
+    #[cfg(feature = "xml")]
+    Extension::new("xml", &[&[&xml::sax::LIBRARY]]).requiring(&["libxml"]),
+    #[cfg(feature = "xml")]
+    Extension::new("xmlwriter", &[&[&xml::writer::LIBRARY]]).requiring(&["libxml"]),
 ];
 
 const STANDARD_LIBRARIES: &[&[&Library]] = &[

@@ -35,6 +35,8 @@ mod string;
 mod testing;
 mod tokenizer;
 mod web;
+#[cfg(feature = "xml")]
+mod xml;
 mod zlib;
 
 use jitlab_vm::{Array, Engine, Value};

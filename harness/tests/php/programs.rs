@@ -98,6 +98,9 @@ fn check_hot_or_cold(name: &str) {
     if !cfg!(feature = "sqlite") {
         scripts.retain(|script| !script.file_name().unwrap().as_encoded_bytes().starts_with(b"pdo-"));
     }
+    if !cfg!(feature = "xml") {
+        scripts.retain(|script| !script.file_name().unwrap().as_encoded_bytes().starts_with(b"xml-"));
+    }
     assert!(!scripts.is_empty());
     let compiled = ["template", "ir"].map(|backend| format!("--backend {backend} {EAGER}"));
     for script in scripts {

@@ -134,7 +134,7 @@ pub(super) fn seek_or_warn(vm: &mut Vm, stream: Stream, target: SeekFrom, offset
 }
 
 #[builtin]
-fn stream_get_contents(
+pub(crate) fn stream_get_contents(
     vm: &mut Vm,
     stream: &Resource,
     length: Option<i64>,

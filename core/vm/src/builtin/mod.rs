@@ -104,6 +104,7 @@ impl BuiltinClass {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Builtin {
     pub name: &'static str,
     pub params: &'static [BuiltinParam],

@@ -115,6 +115,14 @@ impl Vm {
         Ok(result)
     }
 
+    /// Drops the warnings and deprecations of `work`, which runs no PHP.
+    pub fn without_diagnostics<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = self.request.held_diagnostics.replace(Vec::new());
+        let result = work(self);
+        self.request.held_diagnostics = outer;
+        result
+    }
+
     /// Ends the request without running destructors.
     #[cold]
     pub fn fatal(&mut self, message: impl Into<Message>) -> Thrown {
