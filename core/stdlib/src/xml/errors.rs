@@ -95,7 +95,7 @@ pub(super) fn warn_here(vm: &mut Vm, message: &str) -> Result<()> {
 
 /// Raises a diagnostic in the name of the innermost function, which for a property is not a built-in.
 fn say(vm: &mut Vm, level: Level, parts: &[&[u8]]) -> Result<()> {
-    let name = Some(running_name(vm)).filter(|name| !name.is_empty() && !name.starts_with('{'));
+    let name = Some(running_name(vm)).filter(|name| !name.is_empty() && name != "{main}");
     let name = name.unwrap_or_else(|| "main".to_owned());
     vm.raise(level, Str::concat(&[name.as_bytes(), b"(): ", &parts.concat()]))
 }

@@ -167,6 +167,7 @@ impl Vm {
                     .map(|()| old.clone()),
             },
             Kind::Int(_) | Kind::Float(_) | Kind::Str(_) => self.binary(BinaryOp::Add, old, &step.into()),
+            Kind::Object(object) if scalar_of(object).is_some() => self.binary(BinaryOp::Add, old, &step.into()),
             _ => Err(self.type_error(format!("Cannot {} {}", verb.to_lowercase(), type_keyword(old)))),
         }
     }

@@ -171,6 +171,11 @@ impl Document {
         })
     }
 
+    /// Gives nothing for a DTD that declares anything.
+    pub fn copy_dtd(&self, dtd: &Node) -> Option<Node> {
+        dtd.first_child().is_none().then(|| self.new_dtd(&dtd.name(), &dtd.external_id()))
+    }
+
     /// A notation is no node to libxml2, so one with nothing but its name stands for it.
     fn new_notation(&self, name: &[u8]) -> Node {
         let node = self.new_instruction(name, None);

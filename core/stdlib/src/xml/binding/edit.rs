@@ -139,16 +139,14 @@ impl Node {
         if self.kind().has_data() {
             // SAFETY: the node is alive and has no children, and the text is copied.
             unsafe { sys::xmlNodeSetContent(self.ptr(), Text::new(text).ptr()) };
-        } else if !text.is_empty() || self.kind() == NodeKind::Attribute {
-            self.refill(|| self.append(&self.document().new_text(text)));
         } else {
-            self.refill(|| {});
+            self.refill(|| self.append(&self.document().new_text(text)));
         }
     }
 
-    /// As [`Self::set_text`], but in an element or an attribute `&` starts a reference.
+    /// As [`Self::set_text`], but in an element or an attribute `&` starts a reference, and no text makes no child.
     pub fn set_text_with_references(&self, text: &[u8]) {
-        if self.kind().has_data() || !text.contains(&b'&') {
+        if self.kind().has_data() || (!text.is_empty() && !text.contains(&b'&')) {
             return self.set_text(text);
         }
         // SAFETY: the node is alive and has no children by now, and the text is copied.

@@ -148,7 +148,7 @@ pub(super) const ALL: &[BuiltinClass] = &[
         ..BuiltinClass::new("DOMNodeList", "class DOMNodeList implements IteratorAggregate, Countable {
             public int $length;
 
-            function getIterator(): Iterator {
+            private function iterator() {
                 return new InternalIterator(function () {
                     for ($index = 0; $node = self::item($index); $index++) yield $index => $node;
                 });
@@ -163,7 +163,7 @@ pub(super) const ALL: &[BuiltinClass] = &[
             "class DOMNamedNodeMap implements IteratorAggregate, Countable {
             public int $length;
 
-            function getIterator(): Iterator {
+            private function iterator() {
                 return new InternalIterator(function () {
                     for ($index = 0; $node = self::item($index); $index++) yield $node->localName ?? $node->nodeName => $node;
                 });

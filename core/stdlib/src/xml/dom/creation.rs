@@ -164,7 +164,9 @@ impl Factory {
         if node.document() == document {
             return wrap(vm, node);
         }
-        let Some(copy) = node.copy_into(&document, deep) else { return Ok(Value::FALSE) };
+        let copy =
+            if node.kind() == NodeKind::Dtd { document.copy_dtd(&node) } else { node.copy_into(&document, deep) };
+        let Some(copy) = copy else { return Ok(Value::FALSE) };
         if let (NodeKind::Attribute, Some(namespace), Some(root)) = (copy.kind(), copy.namespace(), document.root()) {
             copy.set_namespace(Some(&attribute_namespace(&root, namespace)));
         }

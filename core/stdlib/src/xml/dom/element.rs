@@ -35,7 +35,7 @@ impl Element {
     }
 
     fn find(&self, name: &[u8]) -> Option<Item> {
-        if name == b"xmlns" || name.starts_with(b"xmlns:") {
+        if is_declaration(name) {
             return self.declaration(name.get("xmlns:".len()..));
         }
         let (namespace, local) = self.resolve(name);
@@ -50,6 +50,9 @@ impl Element {
 
     /// It may be a default from the DTD.
     fn value(&self, name: &[u8]) -> Option<Str> {
+        if is_declaration(name) {
+            return self.find(name).map(value_of);
+        }
         self.find(name).map(value_of).or_else(|| {
             let (namespace, local) = self.resolve(name);
             self.0.attribute_value(local, namespace.as_ref().map(|namespace| &namespace.uri))
@@ -64,22 +67,19 @@ impl Element {
         match item {
             Item::Node(attribute) => take_attribute(&attribute),
             Item::Namespace(_, namespace) => {
-                self.0.undeclare(namespace.prefix.as_deref());
-                self.0.declare_used_namespaces();
+                if !self.undeclare(&namespace).is_empty() {
+                    self.0.declare(&namespace);
+                }
             }
         }
     }
 
-    /// Also takes the nodes that use the declaration out of its namespace.
-    fn eliminate(&self, namespace: &Namespace) {
-        let users = self.0.subtree().flat_map(|node| node.attributes().chain([node]));
-        let users: Vec<Node> = users.filter(|node| node.namespace().as_ref() == Some(namespace)).collect();
+    /// Gives the nodes that needed the declaration.
+    fn undeclare(&self, namespace: &Namespace) -> Vec<Node> {
         self.0.undeclare(namespace.prefix.as_deref());
-        for user in users {
-            if user.resolve_prefix(namespace.prefix.as_ref()).as_ref() != Some(namespace) {
-                user.set_namespace(None);
-            }
-        }
+        let nodes = self.0.subtree().flat_map(|node| node.attributes().chain([node]));
+        let users = nodes.filter(|node| node.namespace().as_ref() == Some(namespace));
+        users.filter(|user| user.resolve_prefix(namespace.prefix.as_ref()).as_ref() != Some(namespace)).collect()
     }
 
     fn set_in(&self, uri: Option<&Str>, name: &Str, value: &Str) -> OrFault<()> {
@@ -115,6 +115,10 @@ impl Element {
         insert(&parent, node, before.as_ref());
         Ok(true)
     }
+}
+
+fn is_declaration(name: &[u8]) -> bool {
+    name == b"xmlns" || name.starts_with(b"xmlns:")
 }
 
 fn value_of(item: Item) -> Str {
@@ -217,7 +221,7 @@ impl Element {
             if uri != Some(&declared.uri) {
                 return;
             }
-            self.eliminate(&declared);
+            self.undeclare(&declared).iter().for_each(|user| user.set_namespace(None));
         }
         if let Some(attribute) = attribute {
             take_attribute(&attribute);
@@ -300,7 +304,7 @@ impl Element {
         let is_wanted = force.unwrap_or(found.is_none());
         match found {
             Some(item) if !is_wanted => self.remove_item(item),
-            None if is_wanted && (name == b"xmlns" || name.starts_with(b"xmlns:")) => {
+            None if is_wanted && is_declaration(&name) => {
                 self.0.declare(&Namespace { prefix: name.get("xmlns:".len()..).map(Str::from), uri: Str::empty() });
             }
             None if is_wanted => {

@@ -195,6 +195,12 @@ impl List {
     fn count(&self) -> usize {
         length(&self.0)
     }
+
+    #[firm]
+    #[returns("Iterator")]
+    fn get_iterator(&self, vm: &mut Vm) -> Result<Value> {
+        vm.call_method(&self.0, "iterator", [])
+    }
 }
 
 #[methods(LIST_METHODS)]

@@ -50,6 +50,7 @@ pub(super) fn copy(node: &Node, is_deep: bool) -> Option<Node> {
     let document = node.document();
     match node.kind() {
         kind if kind.is_document() => document.copy(is_deep).map(|copy| Node::clone(&copy)),
+        NodeKind::Dtd => document.copy_dtd(node),
         _ => node.copy_into(&document, is_deep),
     }
 }

@@ -91,6 +91,10 @@ impl Part {
         &self.owner.0.view
     }
 
+    fn is_for_attribute(&self) -> bool {
+        self.view().extent == Extent::Attributes || matches!(self.selector, Selector::Attribute(_))
+    }
+
     /// The first node that it selects.
     fn find(&self) -> Option<Node> {
         match &self.selector {
@@ -140,7 +144,7 @@ impl Part {
     fn place(&self, vm: &mut Vm, access: Access) -> Result<Place> {
         let is_made = match self.selector {
             _ if access == Access::Unset || self.find().is_some() => false,
-            Selector::Attribute(_) => self.view().extent == Extent::Attributes,
+            Selector::Attribute(_) => false,
             Selector::Index(_) => self.view().extent != Extent::Single,
             Selector::Child(_) | Selector::Appended => true,
         };
@@ -157,8 +161,13 @@ impl Part {
         if found.len() > 1 {
             return warn_here(vm, "Cannot assign to an array of nodes (duplicate subnodes or attr detected)");
         }
-        if let Some(node) = found.pop().map_or_else(|| self.create(vm), |node| Ok(Some(node)))? {
-            node.set_text(&text);
+        match found.pop() {
+            Some(node) if !node.is_element() && !self.is_for_attribute() => {
+                return Err(vm.error("Cannot create duplicate attribute"));
+            }
+            Some(node) if text.is_empty() => node.set_text_with_references(b""),
+            Some(node) => node.set_text(&text),
+            None => self.create(vm)?.iter().for_each(|node| node.set_text(&text)),
         }
         Ok(())
     }
@@ -169,7 +178,7 @@ impl Part {
                 Ok(Simple::of_object(vm, object)?.0.view.text())
             }
             Kind::Object(_) | Kind::Array(_) | Kind::Resource(_) => {
-                let parts = if matches!(self.selector, Selector::Attribute(_)) { "attributes" } else { "properties" };
+                let parts = if self.is_for_attribute() { "attributes" } else { "properties" };
                 Err(vm.type_error(format!(
                     "It's not possible to assign a complex type to {parts}, {} given",
                     type_name(value)
@@ -193,7 +202,8 @@ impl Part {
             Selector::Attribute(name) => {
                 let element = match view.extent {
                     Extent::Named => view.first().or_else(|| Some(add_child(&view.node, view.name.as_ref()?))),
-                    _ => Some(view.node.clone()),
+                    Extent::Single => Some(view.node.clone()),
+                    Extent::Children | Extent::Attributes => None,
                 };
                 Ok(element.filter(Node::is_element).map(|element| element.set_attribute(name, None, b"")))
             }
@@ -213,9 +223,7 @@ impl Part {
                 let is_root =
                     view.first().and_then(|first| first.parent()).is_some_and(|parent| parent.kind().is_document());
                 if is_root || view.extent == Extent::Attributes {
-                    return Err(
-                        vm.throw_new(if is_root { "ValueError" } else { "Error" }, "Cannot create unnamed attribute")
-                    );
+                    return Err(vm.throw_new("ValueError", "Cannot append to an attribute list"));
                 }
                 // An element that was made only to be appended to is the new element.
                 let is_fresh = view.extent == Extent::Single && view.node.first_child().is_none();

@@ -7,7 +7,7 @@ use super::access::add_child;
 use super::view::{Extent, Filter, View};
 use super::{Simple, parse, view_of};
 use crate::running::warn;
-use crate::xml::binding::xpath::{Item, Query};
+use crate::xml::binding::xpath::{Datum, Item, Query};
 use crate::xml::binding::{Namespace, Node, NodeKind, SaveOptions, Source};
 use crate::xml::errors::{reporting, set_text_with_references};
 use crate::xml::loader::{self, require_not_empty};
@@ -95,7 +95,16 @@ impl Simple {
         namespaces.extend(node.prefixes_in_force());
         let query = Query { namespaces: &namespaces, ..Query::default() };
         let Some(result) = reporting(vm, || query.evaluate(expression, &node))? else { return Ok(Value::FALSE) };
-        result.into_items().into_iter().map(|item| self.found(vm, item)).collect::<Result<Array>>().map(Value::from)
+        let kind = match result.into_datum() {
+            Datum::Nodes(mut items) => {
+                items.retain(|item| !matches!(item, Item::Node(node) if node.kind().is_document()));
+                return items.into_iter().map(|item| self.found(vm, item)).collect::<Result<Array>>().map(Value::from);
+            }
+            Datum::Bool(_) => "bool",
+            Datum::Number(_) => "number",
+            Datum::Text(_) => "string",
+        };
+        warn(vm, format!("XPath expression must return a node set, {kind} returned")).map(|()| Value::FALSE)
     }
 
     #[php("registerXPathNamespace")]
