@@ -89,6 +89,7 @@ echo "-- DTDs and IDs\n";
 class Tagged extends DOMElement {}
 $d = parse('<!DOCTYPE r [<!ENTITY e "v"><!NOTATION n SYSTEM "s"><!ATTLIST i k ID #IMPLIED d CDATA "z">]><r>&e;<i k="one"/></r>');
 $d->registerNodeClass(DOMElement::class, Tagged::class);
+$d->documentElement->firstChild->normalize();
 $i = $d->getElementById('one');
 $i->setAttribute('k', 'two');
 attempt(fn() => [get_class($i), $i->getAttribute('d'), $d->getElementById('one'), $d->getElementById('two') === $i]);

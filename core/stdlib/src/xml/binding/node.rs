@@ -194,7 +194,8 @@ impl Node {
 
     /// The next node within `root`, in document order.
     pub fn following(&self, root: &Self) -> Option<Self> {
-        if (self.is_element() || self == root)
+        // The child of an entity reference has another parent, so there would be no way back.
+        if (self.is_element() || (self == root && self.kind() != NodeKind::EntityReference))
             && let Some(child) = self.first_child()
         {
             return Some(child);
