@@ -127,6 +127,11 @@ pub(super) fn require_path(vm: &mut Vm, path: &[u8]) -> Result<()> {
     if path.contains(&0) { Err(value_error(vm, 1, "must not contain any null bytes")) } else { Ok(()) }
 }
 
+pub(super) fn require_resource(vm: &mut Vm, value: &Value) -> Result<Resource> {
+    let complaint = || format!("must be of type resource, {} given", type_name(value));
+    value.as_resource().cloned().ok_or_else(|| vm.argument_error("TypeError", 1, complaint()))
+}
+
 pub(super) fn require_not_empty(vm: &mut Vm, text: &[u8]) -> Result<()> {
     if text.is_empty() { Err(value_error(vm, 1, "must not be empty")) } else { Ok(()) }
 }
@@ -149,14 +154,7 @@ pub(super) fn save(vm: &mut Vm, name: &Str, bytes: Option<Vec<u8>>) -> Result<Op
 
 #[builtin]
 pub(super) fn libxml_set_streams_context(vm: &mut Vm, context: &Value) -> Result<()> {
-    let Some(context) = context.as_resource() else {
-        return Err(vm.argument_error(
-            "TypeError",
-            1,
-            format!("must be of type resource, {} given", type_name(context)),
-        ));
-    };
-    vm.state::<Loader>().context = Some(context.clone());
+    vm.state::<Loader>().context = Some(require_resource(vm, context)?);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse, Receiver, methods};
 use jitlab_vm::class::handlers::Handlers;
-use jitlab_vm::{Native, Object, Resource, Result, Str, Value, Vm, builtin, builtins, type_name};
+use jitlab_vm::{Native, Object, Resource, Result, Str, Value, Vm, builtin, builtins};
 
 use super::binding::{Writer, is_name};
 use super::errors::reporting;
@@ -109,7 +109,11 @@ macro_rules! operations {
     )*) => {
         $(
             #[builtin]
-            fn $function(vm: &mut Vm, #[php("XMLWriter")] writer: &Object, $($(#[$($attribute)*])* $param: $type),*) -> Result<bool> {
+            fn $function(
+                vm: &mut Vm,
+                #[php("XMLWriter")] writer: &Object,
+                $($(#[$($attribute)*])* $param: $type),*
+            ) -> Result<bool> {
                 XmlWriter::of_object(vm, writer)?.$method(vm, $($param),*)
             }
         )*
@@ -118,7 +122,9 @@ macro_rules! operations {
         #[methods(METHODS)]
         impl XmlWriter {
             fn open_uri(vm: &mut Vm, this: &Object, uri: &Str) -> Result<bool> {
-                let Some(stream) = open_file(vm, uri)? else { return warn(vm, "Unable to resolve file path").map(|()| false) };
+                let Some(stream) = open_file(vm, uri)? else {
+                    return warn(vm, "Unable to resolve file path").map(|()| false);
+                };
                 Ok(stream.map(|stream| Self::open(this, Some(stream))).is_some())
             }
 
@@ -130,7 +136,8 @@ macro_rules! operations {
             #[firm]
             #[returns("static")]
             fn to_uri(vm: &mut Vm, uri: &Str) -> Result<Object> {
-                let stream = open_file(vm, uri)?.ok_or_else(|| value_error(vm, 1, "must resolve to a valid file path"))?;
+                let stream = open_file(vm, uri)?;
+                let stream = stream.ok_or_else(|| value_error(vm, 1, "must resolve to a valid file path"))?;
                 let stream = stream.ok_or_else(|| vm.error("Could not construct libxml writer"))?;
                 construct_static(vm, Some(stream))
             }
@@ -144,10 +151,8 @@ macro_rules! operations {
             #[firm]
             #[returns("static")]
             fn to_stream(vm: &mut Vm, stream: &Value) -> Result<Object> {
-                match stream.as_resource() {
-                    Some(stream) => construct_static(vm, Some(stream.clone())),
-                    None => Err(vm.argument_error("TypeError", 1, format!("must be of type resource, {} given", type_name(stream)))),
-                }
+                let stream = loader::require_resource(vm, stream)?;
+                construct_static(vm, Some(stream))
             }
 
             fn output_memory(&self, #[default(true)] flush: bool) -> Str {
@@ -167,7 +172,9 @@ macro_rules! operations {
         }
 
         pub(crate) static LIBRARY: Library = Library {
-            functions: builtins![xmlwriter_open_uri, xmlwriter_open_memory, $($function,)* xmlwriter_output_memory, xmlwriter_flush],
+            functions: builtins![
+                xmlwriter_open_uri, xmlwriter_open_memory, $($function,)* xmlwriter_output_memory, xmlwriter_flush
+            ],
             classes: &[BuiltinClass {
                 methods: XmlWriter::METHODS,
                 handlers: Some(&Handlers { is_cloneable: false, ..Handlers::NONE }),

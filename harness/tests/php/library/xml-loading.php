@@ -42,6 +42,7 @@ try {
 }
 libxml_set_external_entity_loader(null);
 
+$d->loadHTML('<section>known to HTML 5</section>');
 var_dump($d->loadXML('<a b="1" b="2"/>'), simplexml_load_string("<a>\n <p:b/></a>")->getName());
 var_dump(libxml_use_internal_errors(true), $d->loadXML("<a>\n&nope;</a>"));
 foreach (libxml_get_errors() as $error) echo "$error->level $error->code $error->line $error->message";

@@ -222,8 +222,11 @@ impl Node {
     /// The general entities of a DTD.
     pub fn entities(&self) -> Vec<Node> {
         let Some(dtd) = self.as_dtd() else { return Vec::new() };
-        // SAFETY: the DTD and its child are alive.
-        let is_general = |child: &Node| unsafe { sys::xmlHashLookup(dtd.entities.cast(), (*child.ptr()).name) } == child.ptr().cast();
+        let is_general = |child: &Node| {
+            // SAFETY: the DTD and its child are alive.
+            let found = unsafe { sys::xmlHashLookup(dtd.entities.cast(), (*child.ptr()).name) };
+            found == child.ptr().cast()
+        };
         self.children().filter(is_general).collect()
     }
 

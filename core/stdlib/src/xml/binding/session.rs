@@ -111,6 +111,10 @@ unsafe extern "C" fn on_error(_context: *mut c_void, error: *const sys::xmlError
     // SAFETY: libxml2 passes an error, whose context is a parser's for these domains.
     unsafe {
         let error = &*error;
+        // Versions before 2.14 take each element that HTML 5 has added for an error.
+        if error.code == sys::xmlParserErrors_XML_HTML_UNKNOWN_TAG as c_int {
+            return;
+        }
         let origin = match error.domain as u32 {
             sys::xmlErrorDomain_XML_FROM_PARSER => Origin::Parser,
             sys::xmlErrorDomain_XML_FROM_NAMESPACE => Origin::Namespaces,

@@ -93,7 +93,9 @@ impl Writer {
     operations! {
         set_indent = xmlTextWriterSetIndent(enable: bool);
         set_indent_string = xmlTextWriterSetIndentString(indentation: &Str);
-        start_document = xmlTextWriterStartDocument(version: Option<&Str>, encoding: Option<&Str>, standalone: Option<&Str>);
+        start_document = xmlTextWriterStartDocument(
+            version: Option<&Str>, encoding: Option<&Str>, standalone: Option<&Str>
+        );
         end_document = xmlTextWriterEndDocument();
         start_element = xmlTextWriterStartElement(name: &Str);
         start_element_ns = xmlTextWriterStartElementNS(prefix: Option<&Str>, name: &Str, uri: Option<&Str>);
@@ -103,7 +105,9 @@ impl Writer {
         start_attribute_ns = xmlTextWriterStartAttributeNS(prefix: Option<&Str>, name: &Str, uri: Option<&Str>);
         end_attribute = xmlTextWriterEndAttribute();
         write_attribute = xmlTextWriterWriteAttribute(name: &Str, value: &Str);
-        write_attribute_ns = xmlTextWriterWriteAttributeNS(prefix: Option<&Str>, name: &Str, uri: Option<&Str>, value: &Str);
+        write_attribute_ns = xmlTextWriterWriteAttributeNS(
+            prefix: Option<&Str>, name: &Str, uri: Option<&Str>, value: &Str
+        );
         text = xmlTextWriterWriteString(content: &Str);
         write_raw = xmlTextWriterWriteRaw(content: &Str);
         start_comment = xmlTextWriterStartComment();
@@ -127,7 +131,8 @@ impl Writer {
         start_dtd_entity = xmlTextWriterStartDTDEntity(is_parameter: bool, name: &Str);
         end_dtd_entity = xmlTextWriterEndDTDEntity();
         write_dtd_entity = xmlTextWriterWriteDTDEntity(
-            is_parameter: bool, name: &Str, public: Option<&Str>, system: Option<&Str>, notation: Option<&Str>, content: &Str
+            is_parameter: bool, name: &Str, public: Option<&Str>, system: Option<&Str>,
+            notation: Option<&Str>, content: &Str
         );
     }
 }

@@ -68,7 +68,10 @@ pub(super) const ALL: &[BuiltinClass] = &[
             function replaceWith(...$nodes): void;
         }",
     ),
-    BuiltinClass { methods: Implementation::METHODS, ..BuiltinClass::new("DOMImplementation", "class DOMImplementation {}") },
+    BuiltinClass {
+        methods: Implementation::METHODS,
+        ..BuiltinClass::new("DOMImplementation", "class DOMImplementation {}")
+    },
     with_state(class!(
         "DOMNode",
         joined!(DomNode::METHODS, Unserializable::METHODS),
@@ -145,7 +148,9 @@ pub(super) const ALL: &[BuiltinClass] = &[
     with_state(BuiltinClass {
         methods: joined!(lists::List::LIST_METHODS, lists::List::METHODS),
         handlers: Some(&lists::LIST_HANDLERS),
-        ..BuiltinClass::new("DOMNodeList", "class DOMNodeList implements IteratorAggregate, Countable {
+        ..BuiltinClass::new(
+            "DOMNodeList",
+            "class DOMNodeList implements IteratorAggregate, Countable {
             public int $length;
 
             private function iterator() {
@@ -153,7 +158,8 @@ pub(super) const ALL: &[BuiltinClass] = &[
                     for ($index = 0; $node = self::item($index); $index++) yield $index => $node;
                 });
             }
-        }")
+        }",
+        )
     }),
     with_state(BuiltinClass {
         methods: joined!(lists::List::MAP_METHODS, lists::List::METHODS),
@@ -165,7 +171,9 @@ pub(super) const ALL: &[BuiltinClass] = &[
 
             private function iterator() {
                 return new InternalIterator(function () {
-                    for ($index = 0; $node = self::item($index); $index++) yield $node->localName ?? $node->nodeName => $node;
+                    for ($index = 0; $node = self::item($index); $index++) {
+                        yield $node->localName ?? $node->nodeName => $node;
+                    }
                 });
             }
         }",
@@ -205,7 +213,12 @@ pub(super) const ALL: &[BuiltinClass] = &[
             public ?DOMElement $previousElementSibling, $nextElementSibling;
         }"
     ),
-    class!("DOMText", Text::METHODS, properties::TEXT, "class DOMText extends DOMCharacterData { public string $wholeText; }"),
+    class!(
+        "DOMText",
+        Text::METHODS,
+        properties::TEXT,
+        "class DOMText extends DOMCharacterData { public string $wholeText; }"
+    ),
     class!("DOMComment", creation::Comment::METHODS, &[], "class DOMComment extends DOMCharacterData {}"),
     class!("DOMCdataSection", creation::Cdata::METHODS, &[], "class DOMCdataSection extends DOMText {}"),
     class!(
@@ -219,7 +232,12 @@ pub(super) const ALL: &[BuiltinClass] = &[
             public ?string $internalSubset;
         }"
     ),
-    class!("DOMNotation", &[], properties::NOTATION, "class DOMNotation extends DOMNode { public string $publicId, $systemId; }"),
+    class!(
+        "DOMNotation",
+        &[],
+        properties::NOTATION,
+        "class DOMNotation extends DOMNode { public string $publicId, $systemId; }"
+    ),
     class!(
         "DOMEntity",
         &[],

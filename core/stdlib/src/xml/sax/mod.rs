@@ -273,7 +273,11 @@ macro_rules! handler_setters {
     ($($function:ident: $handler:ident,)*) => {$(
         #[builtin]
         #[returns("true")]
-        fn $function(vm: &mut Vm, #[php("XMLParser")] parser: &Object, #[php("callable|string|null")] handler: &Value) -> Result<bool> {
+        fn $function(
+            vm: &mut Vm,
+            #[php("XMLParser")] parser: &Object,
+            #[php("callable|string|null")] handler: &Value,
+        ) -> Result<bool> {
             let parser = state(vm, parser)?;
             parser.install(Handler::$handler as usize, callback(vm, parser, handler, 2)?);
             Ok(true)
