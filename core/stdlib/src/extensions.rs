@@ -18,8 +18,8 @@ use crate::process::VERSION;
 #[cfg(feature = "xml")]
 use crate::xml;
 use crate::{
-    array, date, file, hash, html, image, json, language, math, multibyte, password, pcre, process, random, reflection, serialize, spl,
-    string, tokenizer, web,
+    array, date, file, hash, html, image, json, language, math, multibyte, password, pcre, process, random, reflection,
+    serialize, spl, string, tokenizer, web,
 };
 
 pub(crate) struct Extension {
@@ -224,7 +224,7 @@ pub(crate) fn extension_loaded(extension: &Str) -> bool {
 }
 
 #[builtin]
-fn get_loaded_extensions(#[default(false)] zend_extensions: bool) -> Array {
+pub(crate) fn get_loaded_extensions(#[default(false)] zend_extensions: bool) -> Array {
     if zend_extensions { Array::new() } else { EXTENSIONS.iter().map(|extension| extension.name).collect() }
 }
 

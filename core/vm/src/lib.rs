@@ -34,7 +34,6 @@ pub use call::Arguments;
 pub use call::callable::Callable;
 pub use call::stack::SMALL_FRAME_SLOTS;
 pub use class::Class;
-pub use class::object_hooks::ObjectHooks;
 pub use code::function::{Function, Linked};
 pub use coroutine::fiber::Fiber;
 pub use coroutine::generator::Generator;

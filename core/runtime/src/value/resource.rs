@@ -79,12 +79,6 @@ impl Resource {
         Self(data)
     }
 
-    /// The oldest first.
-    pub fn all() -> Vec<Self> {
-        let live = heap().resources.live.borrow();
-        live.values().map(|&data| Self::clone(&std::mem::ManuallyDrop::new(Self(data)))).collect()
-    }
-
     pub fn id(&self) -> u32 {
         self.data().id
     }

@@ -170,8 +170,7 @@ impl Walk<'_> {
         let object = &vm.initialize_lazy(object)?;
         let keys: Vec<Value> = vm.to_array(&object.into()).iter().map(|(key, _)| key.into()).collect();
         let mut properties = Class::properties_of(object);
-        properties
-            .retain(|property| !property.value.is_undef() && !property.declared.is_some_and(|it| it.is_internal()));
+        properties.retain(|property| !property.value.is_undef());
         for (property, key) in properties.into_iter().zip(keys) {
             if let Some(element) = property_reference(vm, object, &property)? {
                 self.visit(vm, key, element)?;

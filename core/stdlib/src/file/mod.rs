@@ -33,7 +33,7 @@ use jitlab_vm::{Resource, Result, Str, Thrown, Vm};
 use crate::running::value_error;
 
 pub(crate) use attributes::current_umask;
-pub(crate) use tree::{getcwd, sys_get_temp_dir};
+pub(crate) use tree::sys_get_temp_dir;
 
 pub(crate) static LIBRARIES: &[&Library] = &[
     &attributes::LIBRARY,

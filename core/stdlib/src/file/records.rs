@@ -28,7 +28,7 @@ fn fgetcsv(
     let csv = Csv::new(vm, 3, "one", separator, enclosure, escape)?;
     let limit = match length.unwrap_or(0) {
         0 => usize::MAX,
-        length @ 1..i64::MAX => length as usize,
+        length @ 1.. if length < i64::MAX => length as usize,
         _ => return Err(value_error(vm, 2, &format!("must be between 0 and {}", i64::MAX - 1))),
     };
     let line = read(vm, stream, Amount::Line(limit))?;

@@ -5,7 +5,8 @@ use jitlab_vm::request::settings::SETTINGS;
 use jitlab_vm::{Array, Result, Str, Vm, builtin, builtins};
 
 use super::settings::{INI_FILE, configured, starting_value};
-use super::{VERSION, get_loaded_extensions, getenv, php_uname};
+use super::{VERSION, getenv, php_uname};
+use crate::extensions::get_loaded_extensions;
 use crate::string::bytes::escape_bytes;
 use crate::web::cgi::is_cgi;
 

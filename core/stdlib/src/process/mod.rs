@@ -12,7 +12,7 @@ pub(crate) mod settings;
 mod system;
 
 use jitlab_runtime::memory::heap;
-use jitlab_vm::builtin::{Library, OrFalse};
+use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Engine, Result, Str, Value, Vm, builtin, builtins};
 
 use crate::define_all;

@@ -27,7 +27,10 @@ macro_rules! engine {
 
 pub(super) static LIBRARY: Library = Library {
     classes: &[
-        BuiltinClass::new("Random\\Engine", "namespace Random; /** firm */ interface Engine { function generate(): string; }"),
+        BuiltinClass::new(
+            "Random\\Engine",
+            "namespace Random; /** firm */ interface Engine { function generate(): string; }",
+        ),
         BuiltinClass::new("Random\\CryptoSafeEngine", "namespace Random; interface CryptoSafeEngine extends Engine {}"),
         engine!("Mt19937", construct_twister),
         engine!("Xoshiro256StarStar", construct_xoshiro, jump_xoshiro, jump_xoshiro_far),

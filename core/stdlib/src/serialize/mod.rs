@@ -18,8 +18,8 @@ mod write;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 
-pub(crate) use self::properties::restore;
 pub(crate) use self::pieces::{read_pieces, write_pieces};
+pub(crate) use self::properties::restore;
 use self::read::Reader;
 pub(crate) use self::read::Stop;
 use self::write::Writer;

@@ -16,5 +16,4 @@ pub(crate) use body::raw_body;
 pub(crate) use head::chosen_media_type;
 pub(crate) use headers::add as add_header;
 
-pub(crate) static LIBRARIES: &[&Library] =
-    &[&body::LIBRARY, &cookies::LIBRARY, &headers::LIBRARY, &uploads::LIBRARY];
+pub(crate) static LIBRARIES: &[&Library] = &[&body::LIBRARY, &cookies::LIBRARY, &headers::LIBRARY, &uploads::LIBRARY];

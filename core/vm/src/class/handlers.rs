@@ -239,10 +239,7 @@ impl Vm {
     /// See [`Handlers::to_array`].
     #[inline]
     pub fn own_array(&mut self, object: &Object, purpose: Purpose) -> Option<Array> {
-        match Class::of(object).handlers().to_array {
-            Some(to_array) => to_array(self, object, purpose),
-            None => self.hooked_array(object).filter(|_| purpose == Purpose::Cast),
-        }
+        Class::of(object).handlers().to_array?(self, object, purpose)
     }
 
     /// The handlers that would take an access to this property by the innermost PHP code.
@@ -254,7 +251,7 @@ impl Vm {
     pub(crate) fn own_order(&mut self, a: &Object, b: &Object) -> Result<Option<Ordering>> {
         match Class::of(a).handlers().compare.or(Class::of(b).handlers().compare) {
             Some(compare) => compare(self, a, b),
-            None => self.hooked_order(a, b),
+            None => Ok(None),
         }
     }
 

@@ -5,7 +5,6 @@ pub mod handlers;
 pub mod introspection;
 mod link;
 pub mod members;
-pub(crate) mod object_hooks;
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};

@@ -25,7 +25,7 @@ use crate::load::real_paths::RealPaths;
 use crate::load::wrappers::{Included, OpenIncluded};
 use crate::states::States;
 use crate::tier::{Thresholds, Tier};
-use crate::{ObjectHooks, Resource, Result, TypeCheckCache, Vm};
+use crate::{Resource, Result, TypeCheckCache, Vm};
 
 /// The libraries that the VM itself has.
 static CORE_LIBRARIES: [&Library; 7] = [
@@ -62,7 +62,6 @@ pub struct Engine {
     pub(crate) disabled_functions: FxHashMap<&'static [u8], &'static Builtin>,
     pub(crate) builtin_classes: FxHashMap<Vec<u8>, &'static BuiltinClass>,
     pub(crate) builtin_constants: IndexMap<Box<[u8]>, BuiltinConstant, FxBuildHasher>,
-    pub object_hooks: ObjectHooks,
     /// Writes a line to the error log. The library knows the date, and so can write to a file.
     pub error_logger: fn(&mut Vm, &[u8]),
     /// Is called before the error is shown.
@@ -106,7 +105,6 @@ impl Engine {
             disabled_functions: FxHashMap::default(),
             builtin_classes: FxHashMap::default(),
             builtin_constants: IndexMap::default(),
-            object_hooks: ObjectHooks::default(),
             error_logger: Vm::log_to_stderr,
             on_fatal_error: |_| {},
             open_included: |_, name, _| Ok(Included::Local(name.clone())),
@@ -170,6 +168,11 @@ impl Engine {
     /// The VM's own come first.
     pub fn libraries(&self) -> &[&'static Library] {
         &self.libraries
+    }
+
+    /// It may be one that `disable_functions` has hidden.
+    pub fn builtin(&self, name: &[u8]) -> Option<&'static Builtin> {
+        self.builtin_functions.get(name).or_else(|| self.disabled_functions.get(name)).copied()
     }
 
     /// Whether `disable_functions` has hidden this built-in from programs.

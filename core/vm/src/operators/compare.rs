@@ -161,8 +161,9 @@ impl Vm {
             return Ok(if is_same && is_named { Ordering::Equal } else { UNORDERED });
         }
         let inner = self.enter(nesting, a.address(), "object")?;
-        if let Some(left) = self.own_contents(a)
-            && let Some(right) = self.own_contents(b)
+        let contents = |object: &Object| Class::of(object).handlers().contents.map(|contents| contents(object));
+        if let Some(left) = contents(a)
+            && let Some(right) = contents(b)
         {
             let order = self.compare_entries(&left, &right, inner)?;
             if order.is_ne() {

@@ -153,7 +153,7 @@ impl Vm {
                 let (class, dynamic) = (Class::of(object), object.dynamic_properties());
                 let mut array = Array::with_capacity(class.slots.len() + dynamic.map_or(0, Array::len));
                 for (property, value) in class.slots.iter().zip(object.slots()).filter(|(_, value)| !value.is_undef()) {
-                    if let Some(property) = property.filter(|property| !property.is_internal()) {
+                    if let Some(property) = property {
                         array.insert(&property.key_in_array, value.element_copy());
                     }
                 }

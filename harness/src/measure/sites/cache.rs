@@ -246,7 +246,7 @@ fn unpack_npm(package: &NpmPackage, target: &Path) -> Result<()> {
     npm.args(["pack", "--loglevel=error", "--ignore-scripts", &format!("{}@{}", package.name, package.version)]);
     let printed = child::run(npm.current_dir(&folder), libraries::TIMEOUT)?.stdout;
     let archive = folder.join(String::from_utf8_lossy(&printed).trim());
-    let checksum = format!("{:x}", Sha512::digest(fs::read(&archive)?));
+    let checksum = crate::measure::host::hex(&Sha512::digest(fs::read(&archive)?));
     ensure!(checksum == package.sha512, "the archive does not have the checksum that the recipe gives");
     let mut tar = Command::new("tar");
     child::run(tar.arg("-xzf").arg(&archive).arg("--strip-components=1").current_dir(&folder), libraries::TIMEOUT)?;

@@ -77,7 +77,7 @@ impl Class {
     }
 
     fn reflects(&self, property: &Property) -> bool {
-        property.visibility != Visibility::Private || property.class == self && !property.is_internal()
+        property.visibility != Visibility::Private || property.class == self
     }
 }
 

@@ -131,9 +131,9 @@ pub struct PropertyReader {
 }
 
 impl PropertyReader {
-    /// All but the internal state of built-in classes. It initializes a lazy object.
+    /// It initializes a lazy object.
     pub fn all(vm: &mut Vm, object: &Object) -> Result<Self> {
-        Self::new(vm, object, |property| !property.declared.is_some_and(Property::is_internal))
+        Self::new(vm, object, |_| true)
     }
 
     /// Only those that code in `scope` can see.
