@@ -18,8 +18,8 @@ use crate::process::VERSION;
 #[cfg(feature = "xml")]
 use crate::xml;
 use crate::{
-    array, date, file, hash, html, image, json, language, math, multibyte, password, pcre, process, random, reflection,
-    serialize, spl, string, tokenizer, web,
+    array, date, file, hash, html, image, json, language, math, multibyte, password, pcre, posix, process, random,
+    reflection, serialize, spl, string, tokenizer, web, zlib,
 };
 
 pub(crate) struct Extension {
@@ -38,6 +38,7 @@ static EXTENSIONS: &[Extension] = &[
     Extension::new("Core", &[language::CORE_LIBRARIES, reflection::CORE_LIBRARIES, &[&LIBRARY]]).adopting(CORE_NAMES),
     Extension::new("date", &[date::LIBRARIES]).adopting("time"),
     Extension::new("pcre", &[pcre::LIBRARIES]),
+    Extension::new("zlib", &[zlib::LIBRARIES]),
     Extension::new("ctype", &[&[&string::ctype::LIBRARY]]),
     Extension::new("json", &[json::LIBRARIES]).adopting("JsonException"),
     Extension::new("mbstring", &[multibyte::LIBRARIES]).requiring(&["pcre"]),
@@ -50,6 +51,7 @@ static EXTENSIONS: &[Extension] = &[
     Extension::new("PDO", &[pdo::LIBRARIES]).requiring(&["spl"]),
     #[cfg(feature = "sqlite")]
     Extension::new("pdo_sqlite", &[]).adopting("Pdo\\Sqlite").requiring(&["pdo"]),
+    Extension::new("posix", &[posix::LIBRARIES]),
     Extension::new("random", &[random::LIBRARIES]),
     Extension::new("Reflection", &[reflection::LIBRARIES]),
     Extension::new("tokenizer", &[tokenizer::LIBRARIES]),

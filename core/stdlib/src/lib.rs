@@ -24,6 +24,7 @@ mod password;
 mod pcre;
 #[cfg(feature = "sqlite")]
 mod pdo;
+mod posix;
 mod process;
 mod random;
 mod reflection;

@@ -1,6 +1,7 @@
 //! Escapes and unescapes HTML.
 
 pub(crate) mod entity;
+mod meta;
 mod tags;
 
 use entity::{Entity, HTML4, HTML5, XHTML, XML, allows_character, allows_number, read_entity};
@@ -23,6 +24,7 @@ static LIBRARY: Library = Library {
         htmlspecialchars_decode,
         html_entity_decode,
         get_html_translation_table,
+        meta::get_meta_tags,
         tags::strip_tags
     ],
     start: |engine| {

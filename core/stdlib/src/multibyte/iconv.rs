@@ -128,6 +128,14 @@ impl Converter {
         if is_complete { Ok(bytes) } else { Err(Fault::Illegal) }
     }
 
+    /// Whether a text may be cut between any two characters, because neither set has a mark or a state.
+    pub fn works_in_pieces(&self) -> bool {
+        [self.source, self.target].iter().all(|set| {
+            let has_state = matches!(set.form, Form::Utf7 { .. } | Form::Iso2022Jp { .. } | Form::Transfer(_));
+            !has_state && !matches!(set.name, "UTF-16" | "UTF-32")
+        })
+    }
+
     pub fn convert(&self, text: &Str) -> Outcome<Str> {
         if self.source.reads_alike(text, self.target) {
             return Ok(text.clone());

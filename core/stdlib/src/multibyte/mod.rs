@@ -9,6 +9,7 @@ mod entities;
 mod graphemes;
 mod http;
 pub(crate) mod iconv;
+pub(crate) mod iconv_filter;
 pub(crate) mod iconv_mime;
 mod kana;
 mod language;

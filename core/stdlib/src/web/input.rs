@@ -39,7 +39,7 @@ struct Input {
 }
 
 /// A CGI variable, which is empty if it is missing.
-pub(super) fn variable(name: &str) -> Vec<u8> {
+pub(crate) fn variable(name: &str) -> Vec<u8> {
     std::env::var_os(name).unwrap_or_default().into_vec()
 }
 

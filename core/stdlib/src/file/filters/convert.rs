@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jitlab_vm::{Array, Result, Str, Value, Vm};
 
-use super::{Conversion, Filter, Flush, boxed};
+use super::{Complaint, Conversion, Filter, Flush, boxed};
 use crate::running::warn;
 use crate::string::escapes::{base64_decode, leading_digits};
 
@@ -84,8 +84,8 @@ impl Conversion for Base64Decoder {
         base64_decode(&self.held.drain(..ready).as_slice().into(), false).0
     }
 
-    fn complaint(&self) -> fn(&mut Vm) -> Result<()> {
-        |vm| warn(vm, "Stream filter (convert.base64-decode): invalid byte sequence")
+    fn complaint(&self) -> Complaint {
+        Box::new(|vm| warn(vm, "Stream filter (convert.base64-decode): invalid byte sequence"))
     }
 }
 
@@ -160,8 +160,8 @@ impl Conversion for QuotedDecoder {
         Some(output)
     }
 
-    fn complaint(&self) -> fn(&mut Vm) -> Result<()> {
-        |vm| warn(vm, "Stream filter (convert.quoted-printable-decode): invalid byte sequence")
+    fn complaint(&self) -> Complaint {
+        Box::new(|vm| warn(vm, "Stream filter (convert.quoted-printable-decode): invalid byte sequence"))
     }
 }
 

@@ -75,10 +75,13 @@ pub(crate) trait Conversion: 'static {
     fn convert(&mut self, input: Str, flush: Flush) -> Option<Str>;
 
     /// Says why it gave nothing.
-    fn complaint(&self) -> fn(&mut Vm) -> Result<()> {
-        |_| Ok(())
+    fn complaint(&self) -> Complaint {
+        Box::new(|_| Ok(()))
     }
 }
+
+/// It is raised once the filter is no longer borrowed, because an error handler may use the stream.
+pub(crate) type Complaint = Box<dyn FnOnce(&mut Vm) -> Result<()>>;
 
 impl<T: Conversion> Filter for RefCell<T> {
     fn run(&self, vm: &mut Vm, _: &Resource, buckets: Vec<Str>, flush: Flush) -> Result<Passage> {
@@ -112,8 +115,9 @@ impl Conversion for fn(&Str) -> Str {
 /// Takes the filter's whole name and its parameters, which may be undefined.
 type Factory = fn(&mut Vm, &Str, &Value) -> Result<Option<Box<dyn Filter>>>;
 
-const BUILT_IN: [(&str, Factory); 6] = [
+const BUILT_IN: [(&str, Factory); 7] = [
     ("zlib.*", crate::zlib::create_filter),
+    ("convert.iconv.*", crate::multibyte::iconv_filter::create),
     ("string.rot13", |_, _, _| Ok(boxed(str_rot13 as fn(&Str) -> Str))),
     ("string.toupper", |_, _, _| Ok(boxed(strtoupper as fn(&Str) -> Str))),
     ("string.tolower", |_, _, _| Ok(boxed(strtolower as fn(&Str) -> Str))),
