@@ -1,6 +1,6 @@
 CARGO ?= cargo
 
-.PHONY: bench test fuzz memcheck notebooks release system-packages
+.PHONY: bench test community fuzz memcheck notebooks release system-packages
 
 # Measures five workloads on every back end, prints a table and draws the charts.
 bench: system-packages
@@ -9,6 +9,10 @@ bench: system-packages
 test:
 	@scripts/install-system-packages --tests
 	$(CARGO) test --workspace
+
+# Real projects' test suites and tools on every back end, with inference verified. It needs ../shared.
+community: release
+	scripts/check-community target/release/jitlab ../shared
 
 # Generated programs and damaged input on fresh seeds, for hours.
 fuzz: release

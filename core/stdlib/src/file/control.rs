@@ -68,7 +68,7 @@ fn stream_isatty(vm: &mut Vm, stream: &Resource) -> Result<bool> {
 }
 
 #[builtin]
-fn stream_is_local(vm: &mut Vm, stream: &Value) -> Result<bool> {
+fn stream_is_local(vm: &mut Vm, #[shown("")] stream: &Value) -> Result<bool> {
     let wrapper = match stream.as_resource() {
         Some(resource) => Stream::of(vm, resource)?.wrapper.get(),
         None => {

@@ -85,7 +85,9 @@ pub(crate) fn closedir(vm: &mut Vm, dir_handle: Option<&Resource>) -> Result<()>
 fn scandir(
     vm: &mut Vm,
     directory: &Str,
-    #[default(SORT_ASCENDING)] sorting_order: i64,
+    #[default(SORT_ASCENDING)]
+    #[spelled("SCANDIR_SORT_ASCENDING")]
+    sorting_order: i64,
     context: Option<&Resource>,
 ) -> Result<OrFalse<Array>> {
     checked_path(vm, directory, 1)?;

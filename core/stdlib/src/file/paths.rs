@@ -45,7 +45,12 @@ fn dirname(vm: &mut Vm, path: &Str, #[default(1_i64)] levels: i64) -> Result<Str
 }
 
 #[builtin]
-fn pathinfo(path: &Str, #[default(ALL_PARTS)] flags: i64) -> Value {
+fn pathinfo(
+    path: &Str,
+    #[default(ALL_PARTS)]
+    #[spelled("PATHINFO_ALL")]
+    flags: i64,
+) -> Value {
     let name = last_component(path);
     let dot = memchr::memrchr(b'.', name);
     let mut parts = Array::new();

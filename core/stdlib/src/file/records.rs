@@ -25,7 +25,7 @@ fn fgetcsv(
     #[default("\"")] enclosure: &Str,
     escape: Option<&Str>,
 ) -> Result<OrFalse<Array>> {
-    let csv = Csv::new(vm, 3, "one", separator, enclosure, escape)?;
+    let csv = Csv::new(vm, 3, separator, enclosure, escape)?;
     let limit = match length.unwrap_or(0) {
         0 => usize::MAX,
         length @ 1.. if length < i64::MAX => length as usize,
@@ -45,7 +45,7 @@ fn fputcsv(
     escape: Option<&Str>,
     #[default("\n")] eol: &Str,
 ) -> Result<OrFalse<usize>> {
-    let mut line = Csv::new(vm, 3, "one", separator, enclosure, escape)?.write(vm, fields)?;
+    let mut line = Csv::new(vm, 3, separator, enclosure, escape)?.write(vm, fields)?;
     line.push_bytes(eol);
     fwrite(vm, stream, &line, None)
 }

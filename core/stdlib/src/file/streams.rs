@@ -161,7 +161,14 @@ pub(crate) fn feof(vm: &mut Vm, stream: &Resource) -> Result<bool> {
 }
 
 #[builtin]
-pub(crate) fn fseek(vm: &mut Vm, stream: &Resource, offset: i64, #[default(0_i64)] whence: i64) -> Result<i64> {
+pub(crate) fn fseek(
+    vm: &mut Vm,
+    stream: &Resource,
+    offset: i64,
+    #[default(0_i64)]
+    #[spelled("SEEK_SET")]
+    whence: i64,
+) -> Result<i64> {
     let stream = Stream::of(vm, stream)?;
     let target = match whence {
         0 => SeekFrom::Start(offset as u64),
@@ -374,7 +381,7 @@ fn start(engine: &mut Engine) {
     );
     for name in ["FILE_TEXT", "FILE_BINARY"] {
         engine.define(name, 0_i64);
-        engine.deprecate_constant(name, " since 8.1, as the constant has no effect");
+        engine.deprecate_constant(name, "since 8.1, as the constant has no effect");
     }
 }
 

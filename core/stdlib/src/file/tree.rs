@@ -49,7 +49,9 @@ fn change(vm: &mut Vm, name: &Str, change: Change, context: Option<&Resource>) -
 fn mkdir(
     vm: &mut Vm,
     directory: &Str,
-    #[default(0o777_i64)] permissions: i64,
+    #[default(0o777_i64)]
+    #[spelled("0777")]
+    permissions: i64,
     #[default(false)] recursive: bool,
     context: Option<&Resource>,
 ) -> Result<bool> {

@@ -264,7 +264,9 @@ impl Dialect {
 fn htmlspecialchars(
     vm: &mut Vm,
     string: &Str,
-    #[default(DEFAULT_FLAGS)] flags: i64,
+    #[default(DEFAULT_FLAGS)]
+    #[spelled("ENT_QUOTES | ENT_SUBSTITUTE | ENT_HTML401")]
+    flags: i64,
     encoding: Option<&Str>,
     #[default(true)] double_encode: bool,
 ) -> Result<Str> {
@@ -275,7 +277,9 @@ fn htmlspecialchars(
 pub(crate) fn htmlentities(
     vm: &mut Vm,
     string: &Str,
-    #[default(DEFAULT_FLAGS)] flags: i64,
+    #[default(DEFAULT_FLAGS)]
+    #[spelled("ENT_QUOTES | ENT_SUBSTITUTE | ENT_HTML401")]
+    flags: i64,
     encoding: Option<&Str>,
     #[default(true)] double_encode: bool,
 ) -> Result<Str> {
@@ -289,7 +293,12 @@ pub(crate) fn htmlentities(
 }
 
 #[builtin]
-fn htmlspecialchars_decode(string: &Str, #[default(DEFAULT_FLAGS)] flags: i64) -> Str {
+fn htmlspecialchars_decode(
+    string: &Str,
+    #[default(DEFAULT_FLAGS)]
+    #[spelled("ENT_QUOTES | ENT_SUBSTITUTE | ENT_HTML401")]
+    flags: i64,
+) -> Str {
     Dialect { flags, charset: UTF8, has_all_entities: false }.unescape(string, true)
 }
 
@@ -297,7 +306,9 @@ fn htmlspecialchars_decode(string: &Str, #[default(DEFAULT_FLAGS)] flags: i64) -
 fn html_entity_decode(
     vm: &mut Vm,
     string: &Str,
-    #[default(DEFAULT_FLAGS)] flags: i64,
+    #[default(DEFAULT_FLAGS)]
+    #[spelled("ENT_QUOTES | ENT_SUBSTITUTE | ENT_HTML401")]
+    flags: i64,
     encoding: Option<&Str>,
 ) -> Result<Str> {
     let dialect = Dialect::new(vm, flags, encoding, true)?;
@@ -307,8 +318,12 @@ fn html_entity_decode(
 #[builtin]
 fn get_html_translation_table(
     vm: &mut Vm,
-    #[default(0_i64)] table: i64,
-    #[default(DEFAULT_FLAGS)] flags: i64,
+    #[default(0_i64)]
+    #[spelled("HTML_SPECIALCHARS")]
+    table: i64,
+    #[default(DEFAULT_FLAGS)]
+    #[spelled("ENT_QUOTES | ENT_SUBSTITUTE | ENT_HTML401")]
+    flags: i64,
     #[default("UTF-8")] encoding: &Str,
 ) -> Result<Array> {
     let dialect = Dialect::new(vm, flags, Some(encoding), table == ALL_ENTITIES)?;

@@ -246,7 +246,9 @@ fn mb_str_pad(
     string: &Str,
     length: i64,
     #[default(" ")] pad_string: &Str,
-    #[default(PAD_RIGHT)] pad_type: i64,
+    #[default(PAD_RIGHT)]
+    #[spelled("STR_PAD_RIGHT")]
+    pad_type: i64,
     encoding: Option<&Str>,
 ) -> Result<Str> {
     let codec = Codec::new(vm, 5, encoding)?;

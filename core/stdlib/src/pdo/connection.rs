@@ -375,7 +375,9 @@ impl Pdo {
         column: &Str,
         rowid: i64,
         #[default("main")] dbname: Option<&Str>,
-        #[default(1_i64)] flags: i64,
+        #[default(1_i64)]
+        #[spelled("Pdo\\Sqlite::OPEN_READONLY")]
+        flags: i64,
     ) -> Result<OrFalse<Resource>> {
         let schema = dbname.map_or(&b"main"[..], |name| name);
         blob::open(vm, self, this, [schema, table, column], rowid, flags).map(OrFalse)

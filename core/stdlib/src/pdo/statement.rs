@@ -260,7 +260,9 @@ impl PdoStatement {
         vm: &mut Vm,
         #[php("string|int")] column: &Value,
         #[php("&mixed")] var: &Ref,
-        #[default(PARAM_STR)] r#type: i64,
+        #[default(PARAM_STR)]
+        #[spelled("PDO::PARAM_STR")]
+        r#type: i64,
         #[default(0_i64)] max_length: i64,
         #[default(Value::NULL)] _driver_options: &Value,
     ) -> Result<bool> {
@@ -273,7 +275,9 @@ impl PdoStatement {
         vm: &mut Vm,
         #[php("string|int")] param: &Value,
         #[php("&mixed")] var: &Ref,
-        #[default(PARAM_STR)] r#type: i64,
+        #[default(PARAM_STR)]
+        #[spelled("PDO::PARAM_STR")]
+        r#type: i64,
         #[default(0_i64)] max_length: i64,
         #[default(Value::NULL)] _driver_options: &Value,
     ) -> Result<bool> {
@@ -286,7 +290,9 @@ impl PdoStatement {
         vm: &mut Vm,
         #[php("string|int")] param: &Value,
         value: &Value,
-        #[default(PARAM_STR)] r#type: i64,
+        #[default(PARAM_STR)]
+        #[spelled("PDO::PARAM_STR")]
+        r#type: i64,
     ) -> Result<bool> {
         let binding = Binding::new(vm, param, Ref::new(value.copied()), r#type)?;
         self.add_parameter(vm, binding, 0).map(|()| true)
@@ -330,7 +336,9 @@ impl PdoStatement {
     fn fetch(
         &self,
         vm: &mut Vm,
-        #[default(0_i64)] mode: i64,
+        #[default(0_i64)]
+        #[spelled("PDO::FETCH_DEFAULT")]
+        mode: i64,
         #[default(0_i64)] _cursor_orientation: i64,
         #[default(0_i64)] _cursor_offset: i64,
     ) -> Result<Value> {
@@ -338,7 +346,14 @@ impl PdoStatement {
         self.fetch_or_false(vm, &mode)
     }
 
-    fn fetch_all(&self, vm: &mut Vm, #[default(0_i64)] mode: i64, args: &[Value]) -> Result<Array> {
+    fn fetch_all(
+        &self,
+        vm: &mut Vm,
+        #[default(0_i64)]
+        #[spelled("PDO::FETCH_DEFAULT")]
+        mode: i64,
+        args: &[Value],
+    ) -> Result<Array> {
         let mode = self.mode_for_all_rows(vm, mode, args)?;
         self.state.set(SqlState::Success);
         let rows = self.fetch_rows(vm, &self.0, &mode)?;

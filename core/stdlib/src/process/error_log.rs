@@ -7,13 +7,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 
 use jitlab_vm::builtin::Library;
-use jitlab_vm::{Result, Str, Vm, builtin, builtins};
+use jitlab_vm::{Engine, Result, Str, Vm, builtin, builtins};
 
 use crate::file::streams::{APPEND, file_put_contents};
 use crate::running::unsupported;
 
-pub(super) static LIBRARY: Library =
-    Library { functions: builtins![error_log], start: |engine| engine.error_logger = log, ..Library::EMPTY };
+pub(super) static LIBRARY: Library = Library { functions: builtins![error_log], start, ..Library::EMPTY };
+
+/// There is no `syslog`, but programs name the levels of their own logs by its constants.
+fn start(engine: &mut Engine) {
+    engine.error_logger = log;
+    let levels = ["EMERG", "ALERT", "CRIT", "ERR", "WARNING", "NOTICE", "INFO", "DEBUG"];
+    for (number, level) in (0_i64..).zip(levels) {
+        engine.define(&format!("LOG_{level}"), number);
+    }
+}
 
 // The values of `error_log`'s `$message_type`. Any other means the log.
 const TO_MAIL: i64 = 1;

@@ -96,7 +96,12 @@ fn as_html(heading: &str, rows: &Rows) -> Vec<u8> {
 
 #[builtin]
 #[returns("true")]
-fn phpinfo(vm: &mut Vm, #[default(ALL)] flags: i64) -> Result<bool> {
+fn phpinfo(
+    vm: &mut Vm,
+    #[default(ALL)]
+    #[spelled("INFO_ALL")]
+    flags: i64,
+) -> Result<bool> {
     let is_page = is_cgi(vm);
     let title = if is_page { "<!DOCTYPE html>\n<title>phpinfo()</title>\n" } else { "phpinfo()\n" };
     vm.request.output.write(title.as_bytes());

@@ -12,9 +12,13 @@ const GZIP_HANDLER: &[u8] = b"ob_gzhandler";
 #[builtin]
 fn ob_start(
     vm: &mut Vm,
-    #[default(Value::NULL)] callback: &Value,
+    #[default(Value::NULL)]
+    #[shown("")]
+    callback: &Value,
     #[default(0_i64)] chunk_size: i64,
-    #[default(OutputBuffer::STANDARD)] flags: i64,
+    #[default(OutputBuffer::STANDARD)]
+    #[spelled("PHP_OUTPUT_HANDLER_STDFLAGS")]
+    flags: i64,
 ) -> Result<bool> {
     let is_gzip = callback.as_str().is_some_and(|name| **name == *GZIP_HANDLER);
     if is_gzip && vm.request.output.buffers.iter().any(|buffer| *buffer.name == *GZIP_HANDLER) {

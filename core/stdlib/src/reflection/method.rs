@@ -170,7 +170,14 @@ impl ReflectedFunction {
     }
 
     #[php("invokeArgs")]
-    fn invoke_method_args(&self, vm: &mut Vm, #[shown("?object")] object: &Value, args: &Array) -> Result<Value> {
+    fn invoke_method_args(
+        &self,
+        vm: &mut Vm,
+        #[shown("?object")]
+        #[default(Value::NULL)]
+        object: &Value,
+        #[default(Array::new())] args: &Array,
+    ) -> Result<Value> {
         let name = || self.function.full_name();
         if self.is_abstract() {
             return Err(exception(vm, format!("Trying to invoke abstract method {}()", name())));

@@ -50,7 +50,11 @@ impl ReflectedProperty {
     }
 
     pub fn find(class: &'static Class, name: &Str, object: Option<&Object>) -> Option<Self> {
-        let dynamic = || object?.dynamic_properties()?.get(Key::Str(name)).map(|_| Self::dynamic(class, name.clone()));
+        let is_stored =
+            |object: &Object| object.dynamic_properties().is_some_and(|all| all.get(Key::Str(name)).is_some());
+        let is_handled = class.handlers().properties.is_some_and(|handlers| handlers.shows(name));
+        let dynamic =
+            || object.filter(|object| is_handled || is_stored(object)).map(|_| Self::dynamic(class, name.clone()));
         class.property_named(name).map(Self::declared).or_else(dynamic)
     }
 

@@ -27,9 +27,7 @@ impl Protocol {
         let [serialize, unserialize, sleep, wakeup] =
             ["__serialize", "__unserialize", "__sleep", "__wakeup"].map(|name| class.method_named(name.as_bytes()));
         let is_custom = class.is_named(b"Serializable");
-        let is_refused = !class.handlers().is_serializable
-            || class.modifiers.contains(Modifiers::ANONYMOUS)
-            || class.is_named(b"SplFileInfo");
+        let is_refused = !class.handlers().is_serializable || class.modifiers.contains(Modifiers::ANONYMOUS);
         // State in hidden slots would be lost, unless a method deals with it.
         let needs_no_method = is_custom || class.slots.iter().all(Option::is_some);
         Self {

@@ -29,5 +29,13 @@ fn inet_pton(ip: &Str) -> OrFalse<Str> {
 #[builtin]
 fn inet_ntop(ip: &Str) -> OrFalse<Str> {
     let address = <[u8; 4]>::try_from(&ip[..]).map(IpAddr::from).or(<[u8; 16]>::try_from(&ip[..]).map(IpAddr::from));
-    OrFalse(address.ok().map(|address| address.to_string().into()))
+    OrFalse(address.ok().map(|address| match address {
+        // Rust writes only a mapped address with dots, and C a compatible one too.
+        IpAddr::V6(wide)
+            if let ([0, 0, 0, 0, 0, 0, 1..=u16::MAX, _], Some(narrow)) = (wide.segments(), wide.to_ipv4()) =>
+        {
+            format!("::{narrow}").into()
+        }
+        _ => address.to_string().into(),
+    }))
 }

@@ -21,24 +21,13 @@ fn without_line_end(line: &[u8]) -> &[u8] {
 }
 
 impl Csv {
-    /// `first` is the number of the separator's argument, and `unit` is how this function's messages say "one".
-    pub fn new(
-        vm: &mut Vm,
-        first: usize,
-        unit: &str,
-        separator: &[u8],
-        enclosure: &[u8],
-        escape: Option<&Str>,
-    ) -> Result<Self> {
+    /// `first` is the number of the separator's argument.
+    pub fn new(vm: &mut Vm, first: usize, separator: &[u8], enclosure: &[u8], escape: Option<&Str>) -> Result<Self> {
         let (&[separator], &[enclosure]) = (separator, enclosure) else {
-            return Err(value_error(
-                vm,
-                first + usize::from(separator.len() == 1),
-                &format!("must be {unit} character"),
-            ));
+            return Err(value_error(vm, first + usize::from(separator.len() == 1), "must be a single character"));
         };
         let escape = match escape.map(|escape| &escape[..]) {
-            Some([_, _, ..]) => return Err(value_error(vm, first + 2, &format!("must be empty or {unit} character"))),
+            Some([_, _, ..]) => return Err(value_error(vm, first + 2, "must be empty or a single character")),
             Some(escape) => escape.first().copied(),
             None => {
                 let name = running_name(vm);
@@ -134,7 +123,7 @@ fn str_getcsv(
     #[default("\"")] enclosure: &Str,
     escape: Option<&Str>,
 ) -> Result<Array> {
-    Csv::new(vm, 2, "a single", separator, enclosure, escape)?.read(string, || Ok(None))
+    Csv::new(vm, 2, separator, enclosure, escape)?.read(string, || Ok(None))
 }
 
 #[cfg(test)]

@@ -439,7 +439,9 @@ fn is_known(vm: &mut Vm, filter: i64) -> Result<bool> {
 fn filter_var(
     vm: &mut Vm,
     value: &Value,
-    #[default(DEFAULT)] filter: i64,
+    #[default(DEFAULT)]
+    #[spelled("FILTER_DEFAULT")]
+    filter: i64,
     #[php("array|int")]
     #[default(0_i64)]
     options: &Value,
@@ -458,6 +460,7 @@ pub(crate) fn filter_var_array(
     array: &Array,
     #[php("array|int")]
     #[default(DEFAULT)]
+    #[spelled("FILTER_DEFAULT")]
     options: &Value,
     #[default(true)] add_empty: bool,
 ) -> Result<Value> {

@@ -254,7 +254,9 @@ fn parse_ini_string(
     vm: &mut Vm,
     ini_string: &Str,
     #[default(false)] process_sections: bool,
-    #[default(NORMAL)] scanner_mode: i64,
+    #[default(NORMAL)]
+    #[spelled("INI_SCANNER_NORMAL")]
+    scanner_mode: i64,
 ) -> Result<OrFalse<Array>> {
     parse(vm, ini_string, "Unknown", process_sections, scanner_mode)
 }
@@ -264,7 +266,9 @@ fn parse_ini_file(
     vm: &mut Vm,
     filename: &Str,
     #[default(false)] process_sections: bool,
-    #[default(NORMAL)] scanner_mode: i64,
+    #[default(NORMAL)]
+    #[spelled("INI_SCANNER_NORMAL")]
+    scanner_mode: i64,
 ) -> Result<OrFalse<Array>> {
     read_file(vm, filename, true)?
         .map_or(Ok(OrFalse(None)), |text| parse(vm, &text, &filename.to_string(), process_sections, scanner_mode))

@@ -21,7 +21,12 @@ const CATEGORIES: [&str; 7] =
     ["LC_CTYPE", "LC_NUMERIC", "LC_TIME", "LC_COLLATE", "LC_MONETARY", "LC_MESSAGES", "LC_ALL"];
 
 #[builtin]
-fn setlocale(vm: &mut Vm, category: i64, locales: &Value, rest: &[Value]) -> Result<OrFalse<Str>> {
+fn setlocale(
+    vm: &mut Vm,
+    category: i64,
+    #[shown("")] locales: &Value,
+    #[shown("")] rest: &[Value],
+) -> Result<OrFalse<Str>> {
     for argument in [locales].into_iter().chain(rest) {
         let listed = argument.as_array().map(|names| names.values().map(Value::copied).collect());
         for name in listed.unwrap_or_else(|| vec![argument.clone()]) {

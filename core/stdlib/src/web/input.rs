@@ -232,7 +232,9 @@ fn filter_input(
     vm: &mut Vm,
     r#type: i64,
     var_name: &Str,
-    #[default(filter::DEFAULT)] filter: i64,
+    #[default(filter::DEFAULT)]
+    #[spelled("FILTER_DEFAULT")]
+    filter: i64,
     #[php("array|int")]
     #[default(0_i64)]
     options: &Value,
@@ -248,6 +250,7 @@ fn filter_input_array(
     r#type: i64,
     #[php("array|int")]
     #[default(filter::DEFAULT)]
+    #[spelled("FILTER_DEFAULT")]
     options: &Value,
     #[default(true)] add_empty: bool,
 ) -> Result<Value> {

@@ -153,7 +153,7 @@ pub(super) fn save(vm: &mut Vm, name: &Str, bytes: Option<Vec<u8>>) -> Result<Op
 }
 
 #[builtin]
-pub(super) fn libxml_set_streams_context(vm: &mut Vm, context: &Value) -> Result<()> {
+pub(super) fn libxml_set_streams_context(vm: &mut Vm, #[shown("")] context: &Value) -> Result<()> {
     vm.state::<Loader>().context = Some(require_resource(vm, context)?);
     Ok(())
 }

@@ -150,7 +150,7 @@ macro_rules! operations {
 
             #[firm]
             #[returns("static")]
-            fn to_stream(vm: &mut Vm, stream: &Value) -> Result<Object> {
+            fn to_stream(vm: &mut Vm, #[shown("")] stream: &Value) -> Result<Object> {
                 let stream = loader::require_resource(vm, stream)?;
                 construct_static(vm, Some(stream))
             }

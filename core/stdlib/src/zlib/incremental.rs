@@ -217,7 +217,9 @@ impl Context {
         self.status = step.status;
         if step.status == z::Z_NEED_DICT {
             if self.dictionary.is_empty() {
-                return Err("Inflating this data requires a preset dictionary, please specify it in inflate_init()");
+                return Err(
+                    "Inflating this data requires a preset dictionary, please specify it in the options array of inflate_init()",
+                );
             }
             if !self.codec.set_dictionary(&self.dictionary) {
                 return Err("Dictionary does not match expected dictionary (incorrect adler32 hash)");

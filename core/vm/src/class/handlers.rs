@@ -106,6 +106,11 @@ pub trait PropertyHandlers: Sync {
         true
     }
 
+    /// Whether Reflection finds this as a dynamic property of every object.
+    fn shows(&self, _name: &Str) -> bool {
+        false
+    }
+
     fn get(&self, vm: &mut Vm, object: &Object, name: &Str) -> Result<Value>;
 
     fn probe(&self, vm: &mut Vm, object: &Object, name: &Str, _probe: Probe) -> Result<Value> {

@@ -146,6 +146,10 @@ impl PropertyHandlers for Fields {
         Self::position(name).is_some()
     }
 
+    fn shows(&self, name: &Str) -> bool {
+        Self::position(name).is_some()
+    }
+
     fn get(&self, _: &mut Vm, object: &Object, name: &Str) -> Result<Value> {
         let (interval, position) = Self::claimed(object, name);
         Ok(interval.get().property(position))

@@ -246,10 +246,18 @@ fn moment_argument(vm: &mut Vm, date: &Object) -> Result<Moment> {
 fn construct(
     vm: &mut Vm,
     this: &Object,
-    #[default(Value::UNDEF)] start: &Value,
-    #[default(Value::UNDEF)] interval: &Value,
-    #[default(Value::UNDEF)] end: &Value,
-    #[default(Value::UNDEF)] options: &Value,
+    #[default(Value::UNDEF)]
+    #[shown("")]
+    start: &Value,
+    #[default(Value::UNDEF)]
+    #[shown("")]
+    interval: &Value,
+    #[default(Value::UNDEF)]
+    #[shown("")]
+    end: &Value,
+    #[default(Value::UNDEF)]
+    #[shown("")]
+    options: &Value,
 ) -> Result<()> {
     if start.is_undef() {
         return Err(wrong_arguments(vm));

@@ -165,7 +165,7 @@ twins! {
     #[method("getTransitions"), function(timezone_transitions_get, "DateTimeZone")]
     fn transitions(
         vm, this,
-        #[default(i64::MIN)] #[named("timestampBegin")] begin: i64,
+        #[default(i64::MIN)] #[spelled("PHP_INT_MIN")] #[named("timestampBegin")] begin: i64,
         #[default(i64::from(i32::MAX))] #[named("timestampEnd")] end: i64
     ) -> Result<OrFalse<Array>> {
         let zone @ Zone::Named(_) = zone_of(vm, this)? else { return Ok(OrFalse(None)) };
@@ -201,6 +201,7 @@ fn describe_clocks(zone: Zone, seconds: i64) -> Array {
 fn timezone_identifiers_list(
     vm: &mut Vm,
     #[default(ALL)]
+    #[spelled("DateTimeZone::ALL")]
     #[named("timezoneGroup")]
     group: i64,
     #[named("countryCode")] country: Option<&Str>,

@@ -51,6 +51,8 @@ pub(crate) struct State {
     write_filters: RefCell<Vec<Rc<Link>>>,
     /// While a filter runs, the script may not close the stream.
     is_filtering: Cell<bool>,
+    /// Nor may it close that of an object, which `get_resources` can give it.
+    pub is_owned: Cell<bool>,
     is_open: Cell<bool>,
 }
 
@@ -72,6 +74,7 @@ impl State {
             read_filters: RefCell::default(),
             write_filters: RefCell::default(),
             is_filtering: false.into(),
+            is_owned: false.into(),
             is_open: true.into(),
         }
     }
@@ -147,7 +150,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn may_be_closed_by_hand(self) -> bool {
-        !self.is_filtering.get() && !self.backend().is_listing()
+        !self.is_filtering.get() && !self.is_owned.get() && !self.backend().is_listing()
     }
 
     /// Goes through every step, even if one throws.

@@ -302,6 +302,8 @@ pub(super) fn change(vm: &mut Vm, name: &Str, change: Change, context: Option<&R
         }
         _ => warn(vm, format!("Cannot call {} for a non-standard stream", vm.origin())).map(|()| false),
     };
-    super::status::forget_status(vm);
+    if wrapper == Wrapper::Local {
+        super::status::forget_status(vm);
+    }
     outcome
 }

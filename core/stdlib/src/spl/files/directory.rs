@@ -34,7 +34,7 @@ const GLOB_SCHEME: &[u8] = b"glob://";
 pub(super) const DIRECTORY: BuiltinClass = BuiltinClass {
     methods: Directory::METHODS,
     hidden_slots: SUB_PATH + 1,
-    handlers: Some(&Handlers { finish_clone: Some(reopen), ..Handlers::NONE }),
+    handlers: Some(&Handlers { finish_clone: Some(reopen), ..info::HANDLERS }),
     ..BuiltinClass::new(
         "DirectoryIterator",
         "class DirectoryIterator extends SplFileInfo implements SeekableIterator {}",
@@ -63,7 +63,7 @@ pub(super) const RECURSIVE_DIRECTORY: BuiltinClass = BuiltinClass {
 
 pub(super) const GLOB: BuiltinClass = BuiltinClass {
     methods: Directory::GLOB_METHODS,
-    handlers: Some(&Handlers { is_cloneable: false, ..Handlers::NONE }),
+    handlers: Some(&Handlers { is_cloneable: false, ..info::HANDLERS }),
     ..BuiltinClass::new("GlobIterator", "class GlobIterator extends FilesystemIterator implements Countable {}")
 };
 

@@ -6,6 +6,7 @@ use jitlab_vm::{Array, Class, Object, Ref, Result, Str, Thrown, Value, Vm, type_
 
 use super::info::{self, PATH, PATHNAME, split_at_last_slash};
 use crate::file::checked_path;
+use crate::file::stream::Stream;
 use crate::running::{argument_count, delegate_to, has_arguments, running_name, value_error};
 use crate::spl::arguments::wrong_type;
 use crate::spl::state::{HiddenSlots, overrides, receiver, with_private_fields};
@@ -33,13 +34,11 @@ const READ_CSV: i64 = 8;
 const ALL_FLAGS: i64 = 15;
 
 const DEFAULT_MAX_MEMORY: i64 = 2 << 20;
-/// How these methods say that a setting of CSV is one character.
-const CSV_UNIT: &str = "a single";
 
 pub(super) const FILE: BuiltinClass = BuiltinClass {
     methods: File::METHODS,
     hidden_slots: ESCAPE + 1,
-    handlers: Some(&Handlers { is_cloneable: false, ..Handlers::NONE }),
+    handlers: Some(&Handlers { is_cloneable: false, ..info::HANDLERS }),
     ..BuiltinClass::new(
         "SplFileObject",
         "class SplFileObject extends SplFileInfo implements RecursiveIterator, SeekableIterator {
@@ -70,9 +69,10 @@ pub(super) fn open(vm: &mut Vm, this: &Object, name: &Str, mode: &Str, searches:
         }
         delegate_to(vm, "fopen", [name.into(), mode.into(), searches.into(), context.clone()])
     })?;
-    if stream.as_resource().is_none() {
+    let Some(resource) = stream.as_resource() else {
         return Err(vm.throw_new("RuntimeException", format!("Cannot open file '{name}'")));
-    }
+    };
+    Stream::opened(resource).is_owned.set(true);
     let name = name.strip_suffix(b"/").unwrap_or(name);
     this.put(PATHNAME, name);
     this.put(PATH, split_at_last_slash(name).0);
@@ -193,7 +193,7 @@ impl File {
     fn read_element(&self, vm: &mut Vm) -> Result<bool> {
         if self.has_flag(READ_CSV) {
             let [separator, enclosure, escape] = self.csv_control();
-            let csv = Csv::new(vm, 1, CSV_UNIT, &separator, &enclosure, Some(&escape))?;
+            let csv = Csv::new(vm, 1, &separator, &enclosure, Some(&escape))?;
             return self.read_record(vm, csv);
         }
         loop {
@@ -224,7 +224,7 @@ impl File {
             setting.clone_from(given);
         }
         let [separator, enclosure, escape] = control;
-        let csv = Csv::new(vm, first, CSV_UNIT, &separator, &enclosure, Some(&escape))?;
+        let csv = Csv::new(vm, first, &separator, &enclosure, Some(&escape))?;
         if passed < given.len() && self.0.slots()[ESCAPE].is_undef() {
             let method = running_name(vm);
             vm.deprecated(format!(
@@ -245,7 +245,9 @@ impl File {
         filename: &Str,
         #[default("r")] mode: &Str,
         #[default(false)] use_include_path: bool,
-        #[default(Value::NULL)] context: &Value,
+        #[default(Value::NULL)]
+        #[shown("")]
+        context: &Value,
     ) -> Result<()> {
         checked_path(vm, filename, 1)?;
         require_context(vm, 4, context)?;
@@ -318,7 +320,7 @@ impl File {
         #[default("\\")] escape: &Str,
     ) -> Result<()> {
         let given_escape = Some(escape).filter(|_| argument_count(vm) > 2);
-        Csv::new(vm, 1, CSV_UNIT, separator, enclosure, given_escape)?;
+        Csv::new(vm, 1, separator, enclosure, given_escape)?;
         self.0.put(SEPARATOR, separator);
         self.0.put(ENCLOSURE, enclosure);
         self.0.put(ESCAPE, given_escape.map_or(Value::UNDEF, Value::from));
@@ -348,7 +350,14 @@ impl File {
     }
 
     #[returns("int")]
-    fn fseek(&self, vm: &mut Vm, offset: i64, #[default(0_i64)] whence: i64) -> Result<Value> {
+    fn fseek(
+        &self,
+        vm: &mut Vm,
+        offset: i64,
+        #[default(0_i64)]
+        #[spelled("SEEK_SET")]
+        whence: i64,
+    ) -> Result<Value> {
         self.forget_line();
         delegate_to(vm, "fseek", [self.stream(), offset.into(), whence.into()])
     }

@@ -1,6 +1,7 @@
 //! `SplFileInfo`: a path, and questions about the file that it names.
 
 use jitlab_vm::builtin::{BuiltinClass, methods};
+use jitlab_vm::class::handlers::Handlers;
 use jitlab_vm::{Array, Class, Object, Result, Str, Thrown, Value, Vm};
 
 use super::{directory, file_object};
@@ -20,9 +21,12 @@ const INFO_CLASS: usize = 3;
 const FILE_CLASS: usize = 4;
 pub(super) const SLOT_COUNT: usize = 5;
 
+pub(super) const HANDLERS: Handlers = Handlers { is_serializable: false, ..Handlers::NONE };
+
 pub(super) const CLASS: BuiltinClass = BuiltinClass {
     methods: Info::METHODS,
     hidden_slots: SLOT_COUNT,
+    handlers: Some(&HANDLERS),
     ..BuiltinClass::new("SplFileInfo", "class SplFileInfo implements Stringable {}")
 };
 
@@ -272,7 +276,9 @@ impl Info {
         vm: &mut Vm,
         #[default("r")] mode: &Str,
         #[default(false)] use_include_path: bool,
-        #[default(Value::NULL)] context: &Value,
+        #[default(Value::NULL)]
+        #[shown("")]
+        context: &Value,
     ) -> Result<Object> {
         file_object::require_context(vm, 3, context)?;
         let pathname = self.source_pathname(vm)?;
@@ -286,11 +292,23 @@ impl Info {
         Ok(file)
     }
 
-    fn set_file_class(&self, vm: &mut Vm, #[default("SplFileObject")] class: &Str) -> Result<()> {
+    fn set_file_class(
+        &self,
+        vm: &mut Vm,
+        #[default("SplFileObject")]
+        #[spelled("SplFileObject::class")]
+        class: &Str,
+    ) -> Result<()> {
         class_argument(vm, 1, class, "SplFileObject").map(|class| self.0.put(FILE_CLASS, &class.name))
     }
 
-    fn set_info_class(&self, vm: &mut Vm, #[default("SplFileInfo")] class: &Str) -> Result<()> {
+    fn set_info_class(
+        &self,
+        vm: &mut Vm,
+        #[default("SplFileInfo")]
+        #[spelled("SplFileInfo::class")]
+        class: &Str,
+    ) -> Result<()> {
         class_argument(vm, 1, class, "SplFileInfo").map(|class| self.0.put(INFO_CLASS, &class.name))
     }
 

@@ -66,7 +66,9 @@ impl Tree {
         this: &Object,
         iterator: &Object,
         #[default(BYPASS_KEY)] flags: i64,
-        #[default(CATCH_GET_CHILD)] caching_iterator_flags: i64,
+        #[default(CATCH_GET_CHILD)]
+        #[spelled("CachingIterator::CATCH_GET_CHILD")]
+        caching_iterator_flags: i64,
         #[default(SELF_FIRST)] mode: i64,
     ) -> Result<()> {
         let root = unwrap_aggregate(vm, iterator)?;

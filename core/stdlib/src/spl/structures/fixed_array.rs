@@ -244,19 +244,19 @@ impl FixedArray {
         Ok(true)
     }
 
-    fn offset_exists(&self, vm: &mut Vm, index: &Value) -> Result<bool> {
+    fn offset_exists(&self, vm: &mut Vm, #[shown("")] index: &Value) -> Result<bool> {
         isset(vm, &self.0, index)
     }
 
-    fn offset_get(&self, vm: &mut Vm, index: &Value) -> Result<Value> {
+    fn offset_get(&self, vm: &mut Vm, #[shown("")] index: &Value) -> Result<Value> {
         get(vm, &self.0, index)
     }
 
-    fn offset_set(&self, vm: &mut Vm, index: &Value, value: &Value) -> Result<()> {
+    fn offset_set(&self, vm: &mut Vm, #[shown("")] index: &Value, value: &Value) -> Result<()> {
         set(vm, &self.0, index, value.clone())
     }
 
-    fn offset_unset(&self, vm: &mut Vm, index: &Value) -> Result<()> {
+    fn offset_unset(&self, vm: &mut Vm, #[shown("")] index: &Value) -> Result<()> {
         set(vm, &self.0, index, Value::NULL)
     }
 

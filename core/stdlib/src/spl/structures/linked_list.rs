@@ -289,17 +289,17 @@ impl LinkedList {
         self.list().flags()
     }
 
-    fn offset_exists(&self, vm: &mut Vm, index: &Value) -> Result<bool> {
+    fn offset_exists(&self, vm: &mut Vm, #[shown("")] index: &Value) -> Result<bool> {
         let offset = index_argument(vm, index, "int")?;
         Ok(self.list().index_of(offset).is_some())
     }
 
-    fn offset_get(&self, vm: &mut Vm, index: &Value) -> Result<Value> {
+    fn offset_get(&self, vm: &mut Vm, #[shown("")] index: &Value) -> Result<Value> {
         let index = self.index_in_argument(vm, index, "int")?;
         Ok(self.list().deque.get(index).into())
     }
 
-    fn offset_set(&self, vm: &mut Vm, index: &Value, value: &Value) -> Result<()> {
+    fn offset_set(&self, vm: &mut Vm, #[shown("")] index: &Value, value: &Value) -> Result<()> {
         if index.is_null() {
             self.push(value);
         } else {
@@ -309,7 +309,7 @@ impl LinkedList {
         Ok(())
     }
 
-    fn offset_unset(&self, vm: &mut Vm, index: &Value) -> Result<()> {
+    fn offset_unset(&self, vm: &mut Vm, #[shown("")] index: &Value) -> Result<()> {
         let index = self.index_in_argument(vm, index, "int")?;
         self.list().remove(index);
         Ok(())

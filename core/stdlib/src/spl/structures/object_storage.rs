@@ -338,24 +338,24 @@ impl Storage {
         write_pieces(vm, pieces)
     }
 
-    fn offset_exists(&self, vm: &mut Vm, object: &Value) -> Result<bool> {
+    fn offset_exists(&self, vm: &mut Vm, #[shown("")] object: &Value) -> Result<bool> {
         let object = object_argument(vm, object)?;
         self.has(vm, object)
     }
 
-    fn offset_get(&self, vm: &mut Vm, object: &Value) -> Result<Value> {
+    fn offset_get(&self, vm: &mut Vm, #[shown("")] object: &Value) -> Result<Value> {
         let object = object_argument(vm, object)?;
         let info =
             self.with_key(vm, object, |key| self.info_of(key).or_else(|| self.has_key(key).then_some(Value::NULL)))?;
         info.ok_or_else(|| vm.throw_new("UnexpectedValueException", "Object not found"))
     }
 
-    fn offset_set(&self, vm: &mut Vm, object: &Value, #[default(Value::NULL)] info: &Value) -> Result<()> {
+    fn offset_set(&self, vm: &mut Vm, #[shown("")] object: &Value, #[default(Value::NULL)] info: &Value) -> Result<()> {
         let object = object_argument(vm, object)?;
         self.insert(vm, object, info.clone())
     }
 
-    fn offset_unset(&self, vm: &mut Vm, object: &Value) -> Result<()> {
+    fn offset_unset(&self, vm: &mut Vm, #[shown("")] object: &Value) -> Result<()> {
         let object = object_argument(vm, object)?;
         self.detach(vm, object)
     }

@@ -125,19 +125,19 @@ receiver!(Parent);
 #[methods(METHODS)]
 impl Parent {
     #[firm]
-    fn append(&self, vm: &mut Vm, nodes: &[Value]) -> Result<()> {
+    fn append(&self, vm: &mut Vm, #[shown("")] nodes: &[Value]) -> Result<()> {
         let nodes = nodes_of(vm, &self.0, nodes)?;
         report_any(vm, &self.0, insert_all(&self.0, &nodes, std::iter::empty()))
     }
 
     #[firm]
-    fn prepend(&self, vm: &mut Vm, nodes: &[Value]) -> Result<()> {
+    fn prepend(&self, vm: &mut Vm, #[shown("")] nodes: &[Value]) -> Result<()> {
         let nodes = nodes_of(vm, &self.0, nodes)?;
         report_any(vm, &self.0, insert_all(&self.0, &nodes, self.0.children()))
     }
 
     #[firm]
-    fn replace_children(&self, vm: &mut Vm, nodes: &[Value]) -> Result<()> {
+    fn replace_children(&self, vm: &mut Vm, #[shown("")] nodes: &[Value]) -> Result<()> {
         let nodes = nodes_of(vm, &self.0, nodes)?;
         report_any(vm, &self.0, replace_children(&self.0, &nodes))
     }
@@ -162,20 +162,20 @@ impl Child {
     }
 
     #[firm]
-    fn before(&self, vm: &mut Vm, nodes: &[Value]) -> Result<()> {
+    fn before(&self, vm: &mut Vm, #[shown("")] nodes: &[Value]) -> Result<()> {
         let nodes = nodes_of(vm, &self.0, nodes)?;
         let candidates = std::iter::once(self.0.clone()).chain(self.0.later_siblings());
         report_any(vm, &self.0, self.insert_beside(&nodes, candidates))
     }
 
     #[firm]
-    fn after(&self, vm: &mut Vm, nodes: &[Value]) -> Result<()> {
+    fn after(&self, vm: &mut Vm, #[shown("")] nodes: &[Value]) -> Result<()> {
         let nodes = nodes_of(vm, &self.0, nodes)?;
         report_any(vm, &self.0, self.insert_beside(&nodes, self.0.later_siblings()))
     }
 
     #[firm]
-    fn replace_with(&self, vm: &mut Vm, nodes: &[Value]) -> Result<()> {
+    fn replace_with(&self, vm: &mut Vm, #[shown("")] nodes: &[Value]) -> Result<()> {
         let nodes = nodes_of(vm, &self.0, nodes)?;
         let outcome = self.insert_beside(&nodes, self.0.later_siblings());
         if outcome.is_ok() && !nodes.contains(&self.0) {

@@ -371,7 +371,12 @@ fn xml_parser_free(vm: &mut Vm, #[php("XMLParser")] parser: &Object) -> Result<b
 const NO_SUCH_OPTION: &str = "must be a XML_OPTION_* constant";
 
 #[builtin]
-fn xml_parser_set_option(vm: &mut Vm, #[php("XMLParser")] parser: &Object, option: i64, value: &Value) -> Result<bool> {
+fn xml_parser_set_option(
+    vm: &mut Vm,
+    #[php("XMLParser")] parser: &Object,
+    option: i64,
+    #[shown("")] value: &Value,
+) -> Result<bool> {
     let parser = state(vm, parser)?;
     if !matches!(value.kind(), Kind::Bool(_) | Kind::Int(_) | Kind::Str(_)) {
         warn(vm, format!("Argument #3 ($value) must be of type string|int|bool, {} given", type_name(value)))?;

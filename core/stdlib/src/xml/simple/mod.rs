@@ -140,7 +140,9 @@ fn load(
 fn simplexml_load_file(
     vm: &mut Vm,
     filename: &Str,
-    #[default(BASE_CLASS)] class_name: Option<&Str>,
+    #[default(BASE_CLASS)]
+    #[spelled("SimpleXMLElement::class")]
+    class_name: Option<&Str>,
     #[default(0_i64)] options: i64,
     #[default("")] namespace_or_prefix: &Str,
     #[default(false)] is_prefix: bool,
@@ -154,7 +156,9 @@ fn simplexml_load_file(
 fn simplexml_load_string(
     vm: &mut Vm,
     data: &Str,
-    #[default(BASE_CLASS)] class_name: Option<&Str>,
+    #[default(BASE_CLASS)]
+    #[spelled("SimpleXMLElement::class")]
+    class_name: Option<&Str>,
     #[default(0_i64)] options: i64,
     #[default("")] namespace_or_prefix: &Str,
     #[default(false)] is_prefix: bool,
@@ -167,7 +171,9 @@ fn simplexml_load_string(
 fn simplexml_import_dom(
     vm: &mut Vm,
     node: &Object,
-    #[default(BASE_CLASS)] class_name: Option<&Str>,
+    #[default(BASE_CLASS)]
+    #[spelled("SimpleXMLElement::class")]
+    class_name: Option<&Str>,
 ) -> Result<Option<Object>> {
     let class = class_named(vm, class_name)?;
     let Some(node) = super::dom::node_of(node).or_else(|| exported_node(node)) else {
