@@ -103,7 +103,7 @@ fn a_disabled_function_is_undefined_and_its_name_is_free() {
 
 #[test]
 fn what_is_not_implemented_is_refused_by_name() {
-    for setting in ["open_basedir=/tmp", "output_buffering=4096", "zend.multibyte=1", "error_log=syslog", "x=a(b"] {
+    for setting in ["open_basedir=/tmp", "zlib.output_compression=1", "zend.multibyte=1", "error_log=syslog", "x=a(b"] {
         let outcome = run(&[setting], "echo 'ran';");
         assert_eq!((outcome.status, &*outcome.stdout), (Some(1), ""));
         assert!(outcome.stderr.contains(setting), "{}", outcome.stderr);
@@ -114,7 +114,7 @@ fn what_is_not_implemented_is_refused_by_name() {
 
 #[test]
 fn what_changes_nothing_is_accepted() {
-    let settings = ["open_basedir=", "output_buffering=Off", "opcache.enable_cli=1", "expose_php=0"];
+    let settings = ["open_basedir=", "zlib.output_compression=Off", "opcache.enable_cli=1", "expose_php=0"];
     assert_prints(&settings, "echo json_encode(ini_set('session.save_path', '/tmp'));", "false", "");
 }
 

@@ -72,7 +72,7 @@ $fragment->appendXML('<i>1</i>2');
 $p->replaceChild($fragment, $rest);
 $p->insertAdjacentText('afterbegin', '<');
 attempt(fn() => [$p->C14N(), $rest->parentNode, $p->isEqualNode($p->cloneNode(true)), $p->compareDocumentPosition($p->lastChild)]);
-print_r($rest);
+echo preg_replace('/(baseURI\] =>).*/', '$1', print_r($rest, true));
 
 echo "-- lifetimes\n";
 $leaf = parse('<a xmlns:n="urn:n"><n:b><n:c n:k="v">t</n:c></n:b></a>')->getElementsByTagName('c')[0];

@@ -145,16 +145,22 @@ impl Backend for Memory {
 pub(crate) struct Temporary {
     memory: Memory,
     limit: usize,
+    /// How far appending has taken the memory's position past the one that `ftell` gives, which the file starts at.
+    lead: Cell<usize>,
     file: OnceCell<Descriptor>,
 }
 
 impl Temporary {
     pub fn new(memory: Memory, limit: usize) -> Self {
-        Self { memory, limit, file: OnceCell::new() }
+        Self { memory, limit, lead: Cell::new(0), file: OnceCell::new() }
     }
 
     fn current(&self) -> &dyn Backend {
         self.file.get().map_or(&self.memory, |file| file)
+    }
+
+    fn told_position(&self) -> usize {
+        self.memory.position.get().saturating_sub(self.lead.get())
     }
 
     /// Tells whether the bytes are in a file now. As in PHP, the file does not append, whatever the mode.
@@ -166,7 +172,7 @@ impl Temporary {
         let outcome = self.memory.with_bytes(|bytes| -> io::Result<_> {
             let mut file = tempfile::tempfile_in(as_path(&folder))?;
             file.write_all(bytes)?;
-            file.seek(SeekFrom::Start(self.memory.position.get() as u64))?;
+            file.seek(SeekFrom::Start(self.told_position() as u64))?;
             *bytes = Str::empty();
             Ok(file)
         });
@@ -199,11 +205,13 @@ impl Backend for Temporary {
     }
 
     fn write(&self, vm: &mut Vm, data: &[u8]) -> Result<Option<usize>> {
-        let end = self.memory.position.get().saturating_add(data.len());
-        if self.memory.is_writable && end >= self.limit && !self.spill(vm)? {
+        let end = self.told_position().saturating_add(data.len());
+        if end >= self.limit && !self.spill(vm)? {
             return Ok(Some(0));
         }
-        self.current().write(vm, data)
+        let written = self.current().write(vm, data);
+        self.lead.set(self.memory.position.get().saturating_sub(end));
+        written
     }
 
     fn is_seekable(&self) -> bool {
@@ -211,6 +219,7 @@ impl Backend for Temporary {
     }
 
     fn seek(&self, vm: &mut Vm, target: SeekFrom) -> Result<Sought> {
+        self.lead.set(0);
         self.current().seek(vm, target)
     }
 

@@ -152,12 +152,6 @@ pub(super) const ALL: &[BuiltinClass] = &[
             "DOMNodeList",
             "class DOMNodeList implements IteratorAggregate, Countable {
             public int $length;
-
-            private function iterator() {
-                return new InternalIterator(function () {
-                    for ($index = 0; $node = self::item($index); $index++) yield $index => $node;
-                });
-            }
         }",
         )
     }),
@@ -168,14 +162,6 @@ pub(super) const ALL: &[BuiltinClass] = &[
             "DOMNamedNodeMap",
             "class DOMNamedNodeMap implements IteratorAggregate, Countable {
             public int $length;
-
-            private function iterator() {
-                return new InternalIterator(function () {
-                    for ($index = 0; $node = self::item($index); $index++) {
-                        yield $node->localName ?? $node->nodeName => $node;
-                    }
-                });
-            }
         }",
         )
     }),

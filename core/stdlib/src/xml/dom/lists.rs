@@ -198,8 +198,9 @@ impl List {
 
     #[firm]
     #[returns("Iterator")]
-    fn get_iterator(&self, vm: &mut Vm) -> Result<Value> {
-        vm.call_method(&self.0, "iterator", [])
+    fn get_iterator(&self, vm: &mut Vm) -> Result<Object> {
+        let nodes = ObjectIterator::with_steps(vm, &self.0, &ITERATION);
+        crate::spl::internal_iterator::expose(vm, &nodes)
     }
 }
 

@@ -224,6 +224,8 @@ fn keeping_positions<T>(owner: &Object, array: &mut Array, change: impl FnOnce(&
 /// An iterator that was at the element moves to the next, so that it never crosses the same holes twice.
 pub(super) fn remove_from_array(owner: &Object, key: Key) {
     change_array(owner, |array| {
+        // Even a write that changes nothing parts the array from its copies, which shows in shared references.
+        array.separate();
         let Some(removed) = array.position_of(key) else { return };
         array.remove(key);
         for_each_iterator(owner, |iterator| {
