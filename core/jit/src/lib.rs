@@ -2,17 +2,18 @@
 //!
 //! This crate is internal to jitlab.
 
+mod build;
 mod deopt;
 mod driver;
 pub mod helpers;
 mod lower;
 mod region;
-pub mod tags;
 
 pub use driver::codegen::{CodeGen, Compiled, FromLir, Unit, Watched, Watcher};
 pub use driver::engine::{Jit, Stats};
 pub use driver::log::Compilation;
 pub use driver::settings::{Mode, Optimizations, Settings};
 pub use driver::slow_paths::SlowPath;
+pub use jitlab_hir::tags;
 pub use jitlab_machine::{Code, CodeMemory, CompileError};
 pub use region::Region;

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to jitlab.
 
+mod dead_code;
 mod evaluator;
 mod exit_stores;
 mod function;

@@ -73,7 +73,11 @@ impl Flags {
 
     pub(crate) fn of(options: &EngineOptions) -> Self {
         let mut flags = Self::default().with("--backend", Some(&options.backend.to_string()));
-        let named = [("--mode", flag_value(options.mode), "function"), ("--passes", options.passes.clone(), "default")];
+        let named = [
+            ("--mode", flag_value(options.mode), "function"),
+            ("--passes", options.passes.clone(), "default"),
+            ("--jit-passes", options.jit_passes.clone(), "default"),
+        ];
         for (name, value, _) in named.iter().filter(|(_, value, default)| value != default) {
             flags = flags.with(name, Some(value));
         }

@@ -125,6 +125,9 @@ pub(crate) struct SweepFlags {
     /// The optimizer's passes, as one pipeline
     #[arg(long, value_name = "LIST")]
     pub(crate) passes: Option<String>,
+    /// The JIT's passes over HIR, as one pipeline
+    #[arg(long, value_name = "LIST")]
+    pub(crate) jit_passes: Option<String>,
     /// Check inferred facts while running
     #[arg(long)]
     pub(crate) verify_types: bool,

@@ -93,6 +93,9 @@ pub(crate) struct EngineFlags {
     /// The optimizer's passes, separated by commas; `none`; `default` expands in place
     #[arg(long, value_name = "LIST", default_value = "default")]
     passes: String,
+    /// The JIT's passes over HIR, written as for --passes
+    #[arg(long, value_name = "LIST", default_value = "default")]
+    jit_passes: String,
     /// Check what the optimizer inferred against the running values, in compiled code too
     #[arg(long)]
     verify_types: bool,
@@ -112,9 +115,9 @@ impl EngineFlags {
 
     /// The complete options, checked by the engine.
     pub(crate) fn options(self) -> anyhow::Result<EngineOptions> {
-        let Self { backend, mode, eager, passes, verify_types, hooks, settings } = self;
+        let Self { backend, mode, eager, passes, jit_passes, verify_types, hooks, settings } = self;
         let backend = backend.unwrap_or_else(|| EngineOptions::default_backend(&settings));
-        let options = EngineOptions { backend, mode, eager, passes, verify_types, hooks, settings };
+        let options = EngineOptions { backend, mode, eager, passes, jit_passes, verify_types, hooks, settings };
         options.validate().map_err(anyhow::Error::msg)?;
         Ok(options)
     }

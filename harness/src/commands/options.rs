@@ -22,6 +22,11 @@ pub(crate) fn listing() -> String {
         _ = writeln!(text, "  {name:32} {help}");
     }
     _ = writeln!(text, "  {:32} {}", "default", Vec::from_iter(Pipeline::default().names()).join(","));
+    text += "\nPasses over HIR, for --jit-passes:\n";
+    for pass in jitlab_hir::Pipeline::available().iter().chain(&Additions::installed().jit_passes) {
+        _ = writeln!(text, "  {:32} {}", pass.name, pass.summary);
+    }
+    _ = writeln!(text, "  {:32} {}", "default", jitlab_hir::Pipeline::default());
     text += "\nOpcodes, for --hook OPCODE=count and --hook OPCODE=trace:\n";
     for row in Opcode::ALL.chunks(OPCODES_IN_A_ROW) {
         let names = String::from_iter(row.iter().map(|opcode| format!("{:19}", opcode.info().name)));

@@ -57,6 +57,8 @@ pub(crate) struct EngineOptions {
     pub(crate) eager: bool,
     /// The `--passes` list, as typed.
     pub(crate) passes: String,
+    /// The `--jit-passes` list, as typed.
+    pub(crate) jit_passes: String,
     pub(crate) verify_types: bool,
     /// The `--hook` pairs.
     pub(crate) hooks: Vec<(String, String)>,
@@ -68,6 +70,7 @@ impl EngineOptions {
     /// Refuses an unknown pass, hook, opcode or setting.
     pub(crate) fn validate(&self) -> Result<(), String> {
         self.pipeline()?;
+        self.jit_pipeline()?;
         hook::shipped::named(&self.hooks)?;
         if !Tuning::parse(&self.settings)?.debugging.has_fast_paths && self.backend != Tiers::interpreter() {
             let backend = &self.backend;
@@ -107,8 +110,14 @@ impl EngineOptions {
             return Ok(None);
         }
         processor::check()?;
-        let jit = Jit::with_tiers(tiers, settings).map(Some);
+        let jit = Jit::with_tiers(tiers, settings, self.jit_pipeline()?).map(Some);
         jit.map_err(|error| format!("cannot reserve memory for generated code: {error}"))
+    }
+
+    fn jit_pipeline(&self) -> Result<jitlab_hir::Pipeline, String> {
+        let added = &Additions::installed().jit_passes;
+        let known = jitlab_hir::Pipeline::available().iter().chain(added).map(|pass| pass.name.to_owned());
+        jitlab_hir::Pipeline::parse(&self.jit_passes, added).map_err(|error| unknown("JIT pass", &error.0, known))
     }
 
     fn pipeline(&self) -> Result<Pipeline, String> {

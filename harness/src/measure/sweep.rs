@@ -75,7 +75,8 @@ pub(crate) fn cross(sweep: &SweepFlags, named: &[Variant], backends: &[String]) 
 fn fixed_flags(sweep: &SweepFlags) -> Flags {
     let switches = [("--eager", sweep.eager), ("--verify-types", sweep.verify_types)];
     let switches = switches.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| (name, None));
-    let passes = sweep.passes.iter().map(|list| ("--passes", Some(list.as_str())));
+    let lists = [("--passes", sweep.passes.as_deref()), ("--jit-passes", sweep.jit_passes.as_deref())];
+    let passes = lists.into_iter().filter(|(_, list)| list.is_some());
     let hooks = sweep.hooks.iter().map(|hook| ("--hook", Some(hook.as_str())));
     switches.chain(passes).chain(hooks).fold(Flags::default(), |flags, (name, value)| flags.with(name, value))
 }

@@ -2,30 +2,12 @@
 //!
 //! An exit only stores its values in a buffer and returns its number, so a back end needs no stack maps or patching.
 
+use jitlab_hir::Resume;
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::op::Op;
 use jitlab_vm::tier::Status;
 
 use crate::deopt::snapshot::{self, Snapshot};
-
-/// What happens once the frame is whole again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Resume {
-    /// A guess about the instruction was wrong, and the interpreter runs it.
-    Retry,
-    /// The instruction is not in the region.
-    Unreached,
-    /// The instruction is done, and has left work pending.
-    Settle,
-    /// As `Settle`, and the instruction takes its jump.
-    SettleJump,
-    /// The frame's variables do not have the types that the region was entered with before.
-    Entry,
-    /// The region is hot enough for the next tier, or it is time to look at the time limit.
-    CountedOut,
-    /// The instruction has thrown.
-    Unwind,
-}
 
 pub(crate) struct ExitRecord {
     /// Where the innermost frame goes on.
@@ -83,12 +65,6 @@ impl ExitTable {
         });
         snapshot.encode(&mut self.snapshots);
         Status::FIRST_EXIT + self.records.len() as u32 - 1
-    }
-
-    /// Forgets the exits from this one on.
-    pub fn truncate(&mut self, first: usize) {
-        self.snapshots.truncate(self.records.get(first).map_or(usize::MAX, |record| record.snapshot as usize));
-        self.records.truncate(first);
     }
 
     /// That of the exit's innermost frame.

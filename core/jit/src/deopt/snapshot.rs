@@ -4,11 +4,10 @@
 
 use std::cell::Cell;
 
+use jitlab_hir::Resume;
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::op::Op;
 use jitlab_vm::{Array, Class, Function, Object, Tag, Value};
-
-use crate::deopt::exit::Resume;
 
 /// Where a snapshot finds one word.
 #[derive(Clone, Copy, Debug)]

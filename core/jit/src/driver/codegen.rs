@@ -5,12 +5,13 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use jitlab_bytecode::Pc;
+use jitlab_hir::{Pipeline, Resume};
 use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
 use jitlab_vm::Vm;
 use jitlab_vm::code::op::Op;
 use jitlab_vm::tier::Status;
 
-use crate::deopt::exit::{ExitTable, Resume};
+use crate::deopt::exit::ExitTable;
 use crate::deopt::snapshot::Snapshot;
 use crate::{Region, Settings};
 
@@ -82,10 +83,12 @@ pub struct Unit<'a> {
     pub(crate) region: &'a Rc<Region>,
     pub(crate) vm: &'a Vm,
     pub(crate) settings: &'a Settings,
+    pub(crate) passes: &'a Pipeline,
     pub(crate) exits: &'a RefCell<ExitTable>,
     /// Runs down to promotion in the first of two tiers, and otherwise to a look at the time limit, if there is one.
     pub(crate) counter: Option<*mut i64>,
     pub(crate) is_first_tier: bool,
+    pub(crate) hir: OnceCell<jitlab_hir::Function>,
     pub(crate) lir: OnceCell<jitlab_lir::Function>,
     pub(crate) inlined_instructions: Cell<usize>,
     pub(crate) lowering_time: Cell<Duration>,
@@ -106,13 +109,27 @@ impl Unit<'_> {
         self.lir.get().is_some()
     }
 
+    /// The region as HIR, after the passes.
+    pub fn hir(&self) -> &jitlab_hir::Function {
+        self.hir.get_or_init(|| self.build_hir(&mut |_, _| {}))
+    }
+
+    /// Builds the region's HIR anew, and shows it to `watch` as it is built and after each pass.
+    pub fn build_hir(&self, watch: &mut dyn FnMut(&'static str, &jitlab_hir::Function)) -> jitlab_hir::Function {
+        let generic_counter = |function, op| self.exits.borrow_mut().generic_counts.counter(function, op);
+        let mut built = crate::build::build(self.region, self.vm, self.settings, self.counter, &generic_counter);
+        self.inlined_instructions.set(built.inlined_instructions);
+        watch("build", &built.hir);
+        self.passes.run(&mut built.hir, watch);
+        built.hir
+    }
+
     /// The region, lowered. That is done on first use, and is not counted as the back end's time.
     pub fn lir(&self) -> &jitlab_lir::Function {
         self.lir.get_or_init(|| {
             let started = Instant::now();
-            let (lir, inlined) =
-                crate::lower::lower(self.region, self.vm, self.settings, self.counter, &mut self.exits.borrow_mut());
-            self.inlined_instructions.set(inlined);
+            let hir = self.hir();
+            let lir = crate::lower::lower(hir, self.settings, &mut self.exits.borrow_mut());
             self.lowering_time.set(started.elapsed());
             lir
         })

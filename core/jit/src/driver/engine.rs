@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
+use jitlab_hir::Pipeline;
 use jitlab_machine::{Code, CodeMemory, CompileError};
 use jitlab_vm::instrument::around::{Around, within};
 use jitlab_vm::tier::{Entry, Start, Thresholds};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::deopt::exit::ExitTable;
 use crate::driver::policy::{Compiled, History, Recording};
-use crate::{CodeGen, Compilation, Region, Settings, Unit};
+use crate::{CodeGen, Compilation, Optimizations, Region, Settings, Unit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +46,8 @@ pub struct Jit {
     /// The cheap one first, if there are two.
     pub(crate) backends: Vec<Box<dyn CodeGen>>,
     pub(crate) settings: Settings,
+    /// The passes over HIR.
+    passes: Pipeline,
     memory: CodeMemory,
     pub(crate) exits: ExitTable,
     pub(crate) regions: Vec<Compiled>,
@@ -68,12 +71,14 @@ pub struct Jit {
 
 impl Jit {
     pub fn new(backend: Box<dyn CodeGen>, settings: Settings) -> std::io::Result<Self> {
-        Self::with_tiers(vec![backend], settings)
+        Self::with_tiers(vec![backend], settings, Pipeline::default())
     }
 
     /// What stays hot in one back end's code is compiled again by the next.
-    pub fn with_tiers(backends: Vec<Box<dyn CodeGen>>, settings: Settings) -> std::io::Result<Self> {
+    pub fn with_tiers(backends: Vec<Box<dyn CodeGen>>, settings: Settings, passes: Pipeline) -> std::io::Result<Self> {
+        let may_replace = settings.has(Optimizations::ESCAPE_ANALYSIS | Optimizations::REGISTERS);
         Ok(Self {
+            passes: if may_replace { passes } else { passes.without("escape") },
             backends,
             settings,
             memory: CodeMemory::new((settings.code_kilobytes as usize) << 10)?,
@@ -185,9 +190,11 @@ impl Jit {
             region,
             vm,
             settings: &self.settings,
+            passes: &self.passes,
             exits: &exits,
             counter,
             is_first_tier,
+            hir: Default::default(),
             lir: Default::default(),
             inlined_instructions: Default::default(),
             lowering_time: Default::default(),

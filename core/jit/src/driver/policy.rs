@@ -6,11 +6,11 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use jitlab_bytecode::TypeSet;
+use jitlab_hir::Resume;
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::tier::{self, Departure, Entry, Start, Status, Step, Tier};
 use jitlab_vm::{Function, Vm};
 
-use crate::deopt::exit::Resume;
 use crate::deopt::stress;
 use crate::region::trace::{Progress, Recorder, Trace};
 use crate::{Jit, Region};

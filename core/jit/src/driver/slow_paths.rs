@@ -2,12 +2,12 @@
 
 use std::cell::Cell;
 
+use jitlab_hir::Resume;
 use jitlab_vm::Function;
 use jitlab_vm::code::op::Op;
 use rustc_hash::FxHashMap;
 
 use crate::Jit;
-use crate::deopt::exit::Resume;
 
 pub struct SlowPath {
     pub function: &'static Function,

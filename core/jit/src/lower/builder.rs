@@ -1,4 +1,4 @@
-//! Appends LIR to a current block, folding constants as it goes so that lowering can ask whether a value is one.
+//! Appends LIR to a current block, folding constants as it goes, so that a fast path for any types shrinks to fit some.
 
 use jitlab_lir::{
     AliasClass, Block, Call, Callee, Edge, Exit, FloatCondition, Function, IntCondition, IntOp, Memory, Op, Terminator,
@@ -6,11 +6,9 @@ use jitlab_lir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::escape::scalars::Scalars;
-use crate::helpers::Helper;
-pub use crate::helpers::memory;
+use crate::helpers::{Helper, memory};
 
-pub struct Builder {
+pub struct LirBuilder {
     pub function: Function,
     pub block: Block,
     /// The bits of each value that is a constant. They are all defined in the entry block.
@@ -18,12 +16,9 @@ pub struct Builder {
     interned: FxHashMap<(Type, u64), Value>,
     /// For the tag of a boolean, the condition that it was made from.
     truths: FxHashMap<Value, Value>,
-    pub scalars: Scalars,
-    /// How many of this builder's own branches the current block is inside.
-    pub(super) branches: u32,
 }
 
-impl Builder {
+impl LirBuilder {
     pub fn new(name: String, exit_buffer: u64) -> (Self, [Value; 2]) {
         let mut function = Function { name, exit_buffer, ..Function::default() };
         let (entry, block) = (function.add_block(false), function.add_block(false));
@@ -36,15 +31,9 @@ impl Builder {
                 constants: Vec::new(),
                 interned: FxHashMap::default(),
                 truths: FxHashMap::default(),
-                scalars: Scalars::default(),
-                branches: 0,
             },
             params,
         )
-    }
-
-    pub fn finish(self) -> Function {
-        self.function
     }
 
     pub fn emit(&mut self, op: Op) -> Value {
@@ -85,7 +74,6 @@ impl Builder {
         match (op, self.constant(a), self.constant(b)) {
             (IntOp::Add | IntOp::Sub | IntOp::Or, _, Some(0)) => a,
             (_, Some(x), Some(y)) if let Some(folded) = op.apply(x, y) => self.int(folded),
-            (IntOp::Add, _, Some(offset)) if let Some(inside) = self.address_inside(a, offset) => inside,
             _ => self.emit(Op::IntBinary(op, a, b)),
         }
     }
@@ -167,17 +155,12 @@ impl Builder {
     }
 
     pub fn load(&mut self, width: Width, base: Value, offset: i32, class: AliasClass) -> Value {
-        match self.load_scalar(base, offset) {
-            Some(word) => self.reinterpret(word, width.value_type()),
-            None => self.emit(Op::Load(Memory { width, base, offset, class })),
-        }
+        self.emit(Op::Load(Memory { width, base, offset, class }))
     }
 
     pub fn store(&mut self, width: Width, base: Value, offset: i32, class: AliasClass, value: Value) {
         let width = if self.function.type_of(value) == Type::F64 { Width::F64 } else { width };
-        if self.store_scalar(base, offset, value).is_none() {
-            self.function.append(self.block, Op::Store(Memory { width, base, offset, class }, value));
-        }
+        self.function.append(self.block, Op::Store(Memory { width, base, offset, class }, value));
     }
 
     /// Adds one to a number in memory, or subtracts one, and gives the new number.
@@ -225,6 +208,16 @@ impl Builder {
         self.function.block_mut(self.block).terminator = terminator;
     }
 
+    /// Leaves through `exit` unless the word is other than zero.
+    pub fn guard_not_zero(&mut self, word: Value, exit: Exit) {
+        let is_zero = self.test(IntCondition::Equal, word, 0);
+        self.guard(is_zero, false, exit);
+    }
+
+    pub fn is_not_zero(&mut self, word: Value) -> Value {
+        self.test(IntCondition::NotEqual, word, 0)
+    }
+
     pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         self.either(condition, false, [], |b| {
             then(b);
@@ -259,10 +252,8 @@ impl Builder {
     }
 
     fn in_branch<R>(&mut self, block: Block, work: impl FnOnce(&mut Self) -> R) -> R {
-        (self.block, self.branches) = (block, self.branches + 1);
-        let result = work(self);
-        self.branches -= 1;
-        result
+        self.block = block;
+        work(self)
     }
 
     /// As [`Self::either`], with work on both sides.

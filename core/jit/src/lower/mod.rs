@@ -1,403 +1,279 @@
-//! Lowers a region of bytecode to LIR. All reasoning about PHP that the three LIR back ends share is here.
-//!
-//! It is an abstract interpreter. A [`State`] says of each frame slot what types it may hold, whether its words are in
-//! SSA values, whether the frame is up to date, and whether it holds a count. Each instruction is *specialised* to the
-//! types that the profile has seen, behind guards, or else calls its generic implementation.
-//!
-//! A loop is lowered on the hope that its back edge brings nothing new. If it does, the whole region is lowered again.
-//! The same happens when an object that was kept out of memory turns out to escape.
+//! Lowers HIR to LIR, each instruction by itself. All that knows how values, arrays, objects and frames are laid out
+//! for the three LIR back ends is here.
 
+mod arithmetic;
+mod arrays;
 mod builder;
 mod calls;
-mod control;
-mod escape;
-mod ops;
-mod state;
+mod cells;
+mod comparisons;
+mod counts;
+mod exits;
+mod objects;
+mod strings;
+mod words;
 
-use std::rc::Rc;
+use jitlab_graph::reverse_postorder;
+use jitlab_hir::{self as hir, Op};
+use jitlab_lir::{Block, Edge, Exit, IntOp, Terminator, UnaryOp, Value, Width};
+use rustc_hash::FxHashMap;
 
-use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, OwnedKind, Pc, THIS_SLOT, TypeSet};
-use jitlab_lir::{Block, Exit, Value};
-use jitlab_vm::code::op::Op;
-use jitlab_vm::tier::Start;
-use jitlab_vm::{Function, Modifiers, Vm};
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use self::builder::Builder;
-use self::control::loops::{LoopHeader, LoopSummary};
-use self::escape::scalars::Replaced;
-use self::state::{Known, Slot, State};
-use crate::deopt::exit::{ExitTable, Resume};
-use crate::deopt::snapshot::InlinedCall;
-use crate::region::flow::Flow;
-use crate::{Optimizations, Region, Settings};
-
-/// After this many recompilations for its sake, an instruction is no longer specialised.
-const MAX_FAILURES: u8 = 2;
-
-/// A place in the code being built, and what is known there.
-struct Path {
-    block: Block,
-    state: State,
-    replaced: Vec<Replaced>,
-}
-
-/// The instructions of the inlined calls, and last the current one.
-type Position = Vec<*const Op>;
-
-/// One function being lowered: the region's own, or an inlined callee.
-struct Scope {
-    function: &'static Function,
-    flow: Rc<Flow>,
-    /// The slot at which its frame starts.
-    base: u32,
-    pc: Pc,
-    /// The paths that lead to each instruction that is still to be lowered.
-    arrivals: FxHashMap<Pc, Vec<Path>>,
-    loops: FxHashMap<Pc, LoopHeader>,
-    /// The header of the loop whose first turn is being lowered.
-    peeled: Option<Pc>,
-    returns: Vec<Path>,
-}
-
-/// What one attempt learns for the next.
-#[derive(Default)]
-struct Lessons {
-    /// By the address of a recorded region, or else of a function.
-    flows: FxHashMap<usize, Rc<Flow>>,
-    /// By the position of the loop's header.
-    loops: FxHashMap<Position, LoopSummary>,
-    /// Where an object or a list is made that needs memory.
-    escapes: FxHashSet<Position>,
-}
+use self::builder::LirBuilder;
+use self::words::Words;
+use crate::Settings;
+use crate::deopt::exit::ExitTable;
+use crate::helpers::memory;
 
 struct Lowerer<'a> {
-    b: Builder,
-    vm: &'a Vm,
+    hir: &'a hir::Function,
+    b: LirBuilder,
     settings: &'a Settings,
-    counter: Option<*mut i64>,
-    exits: &'a mut ExitTable,
-    lessons: &'a mut Lessons,
-    must_retry: bool,
-    has_learnt_to_peel: bool,
-    /// Where each block that has no memory was made.
-    sites: Vec<(Value, Position)>,
-    /// How many loops, and calls that may run PHP, have been lowered.
-    obstacles: u32,
-    vm_pointer: Value,
+    exit_table: &'a mut ExitTable,
+    vm: Value,
     frame: Value,
-    scopes: Vec<Scope>,
-    state: State,
-    /// False once the current path has ended.
-    is_open: bool,
-    /// The exit that runs the current instruction in the interpreter, while it still describes the state.
-    retry: Option<Exit>,
-    /// Whether the current instruction may have left work pending.
-    may_be_pending: bool,
-    versions: u32,
-    inlined_instructions: usize,
+    /// For each value that has been lowered.
+    words: Vec<Option<Words>>,
+    blocks: Vec<Block>,
+    /// By frame state.
+    exits: FxHashMap<hir::Value, Exit>,
 }
 
-/// Also gives the number of instructions that it has inlined.
-pub(crate) fn lower(
-    region: &Rc<Region>,
-    vm: &Vm,
-    settings: &Settings,
-    counter: Option<*mut i64>,
-    exits: &mut ExitTable,
-) -> (jitlab_lir::Function, usize) {
-    let (mut lessons, first_exit) = (Lessons::default(), exits.records.len());
-    loop {
-        exits.truncate(first_exit);
-        let (b, [vm_pointer, frame]) = Builder::new(region.name(), exits.buffer_address());
-        let mut lowerer = Lowerer {
-            b,
-            vm,
-            settings,
-            counter,
-            exits,
-            lessons: &mut lessons,
-            must_retry: false,
-            has_learnt_to_peel: false,
-            sites: Vec::new(),
-            obstacles: 0,
-            vm_pointer,
-            frame,
-            scopes: Vec::new(),
-            state: State::default(),
-            is_open: true,
-            retry: None,
-            may_be_pending: false,
-            versions: 0,
-            inlined_instructions: 0,
-        };
-        let flow = lowerer.flow_of(region);
-        lowerer.push_scope(flow, 0);
-        lowerer.enter(region);
-        lowerer.walk();
-        if !lowerer.learn_escapes() && !lowerer.must_retry {
-            let function = lowerer.b.finish();
-            debug_assert_eq!(jitlab_lir::verify(&function).map_err(|error| format!("{error}\n{function}")), Ok(()));
-            return (function, lowerer.inlined_instructions);
-        }
+pub(crate) fn lower(hir: &hir::Function, settings: &Settings, exit_table: &mut ExitTable) -> jitlab_lir::Function {
+    let (b, [vm, frame]) = LirBuilder::new(hir.name.clone(), exit_table.buffer_address());
+    let words = vec![None; hir.value_count()];
+    let blocks = vec![b.block; hir.blocks.len()];
+    let mut lowerer = Lowerer { hir, b, settings, exit_table, vm, frame, words, blocks, exits: FxHashMap::default() };
+    let order = reverse_postorder(hir);
+    for &block in &order[1..] {
+        lowerer.add_block(block);
     }
+    for &block in &order {
+        lowerer.b.block = lowerer.blocks[block.index()];
+        for &value in &hir[block].insts {
+            lowerer.words[value.index()] = lowerer.instruction(value);
+        }
+        let terminator = lowerer.terminator(&hir[block].terminator);
+        lowerer.b.end(terminator);
+    }
+    let mut function = lowerer.b.function;
+    // An instruction makes both words of its result, and often only one is wanted.
+    function.remove_dead_code();
+    debug_assert_eq!(jitlab_lir::verify(&function).map_err(|error| format!("{error}\n{hir}\n{function}")), Ok(()));
+    function
 }
 
 impl Lowerer<'_> {
-    fn flow_of(&mut self, region: &Rc<Region>) -> Rc<Flow> {
-        self.lessons.flows.entry(Rc::as_ptr(region) as usize).or_insert_with(|| Flow::of(region.clone()).into()).clone()
+    fn add_block(&mut self, block: hir::Block) {
+        let lowered = self.b.function.add_block(false);
+        self.blocks[block.index()] = lowered;
+        for &param in &self.hir[block].params {
+            self.words[param.index()] = Some(Words::of_params(&mut self.b, lowered, self.hir[param].ty));
+        }
     }
 
-    fn push_scope(&mut self, flow: Rc<Flow>, base: u32) {
-        let function = flow.region.function;
-        let (pc, arrivals, loops) = (flow.region.first(), FxHashMap::default(), FxHashMap::default());
-        self.scopes.push(Scope { function, flow, base, pc, arrivals, loops, peeled: None, returns: Vec::new() });
-    }
-
-    /// Describes the frame that the code is entered with.
-    fn enter(&mut self, region: &Region) {
-        let function = region.function;
-        self.state[THIS_SLOT] = this_of(function);
-        if region.start == Start::Entry && !function.flags.contains(FunctionFlags::TOP_LEVEL) {
-            for (index, param) in function.signature.params.iter().enumerate() {
-                let mut types = if param.variadic {
-                    TypeSet::ARRAY
-                } else if param.by_ref {
-                    TypeSet::REF
-                } else {
-                    TypeSet::MIXED
-                };
-                types.set(TypeSet::UNDEF, param.optional && !param.variadic);
-                self.state[HEADER_SLOTS + index as u32] = Slot::in_frame(types);
+    fn terminator(&mut self, terminator: &hir::Terminator) -> Terminator {
+        let edge = |this: &Self, block: hir::Block| Edge::from(this.blocks[block.index()]);
+        match terminator {
+            hir::Terminator::Jump(target, values) => {
+                let mut args = Vec::new();
+                for (&param, &value) in self.hir[*target].params.iter().zip(values) {
+                    self.words(value).pass_as(&mut self.b, self.hir[param].ty, &mut args);
+                }
+                Terminator::Jump(Edge { args, ..edge(self, *target) })
             }
-            return self.leave_undefined(function.signature.params.len() as u32);
-        }
-        (0..function.variable_count)
-            .for_each(|index| self.state[HEADER_SLOTS + index] = Slot::in_frame(TypeSet::VARIABLE));
-        for owned in region.linked().ownership().before(region.first()) {
-            self.describe_temporary(
-                self.code().first_temp_slot() + owned.temp,
-                owned.kind,
-                TypeSet::MIXED | TypeSet::REF,
-            );
-        }
-        let exit = self.exit(Resume::Entry);
-        for (index, &seen) in region.entry_types.iter().enumerate() {
-            let is_harmless = !self.is_live(index as u32) && !seen.intersects(TypeSet::COUNTED);
-            self.retry = Some(exit);
-            self.narrow_slot(
-                HEADER_SLOTS + index as u32,
-                if is_harmless { TypeSet::VARIABLE - TypeSet::COUNTED } else { seen },
-            );
-        }
-    }
-
-    fn leave_undefined(&mut self, first_variable: u32) {
-        for index in first_variable..self.function().variable_count {
-            let slot = self.scope().base + HEADER_SLOTS + index;
-            self.state[slot] = Slot::undefined(&mut self.b);
-        }
-    }
-
-    /// Records a temporary that has been written to the frame.
-    fn describe_temporary(&mut self, slot: u32, kind: OwnedKind, types: TypeSet) {
-        match kind {
-            OwnedKind::Value => self.forget(slot, types),
-            OwnedKind::Place => self.forget(slot, TypeSet::PLACE),
-            OwnedKind::Silence => self.forget(slot, TypeSet::INT),
-            OwnedKind::Window => {
-                self.forget(slot, TypeSet::OPAQUE);
-                self.forget(slot + THIS_SLOT, TypeSet::UNDEF | TypeSet::OPAQUE | TypeSet::OBJECT);
+            hir::Terminator::Branch(condition, targets) => {
+                Terminator::Branch(self.word(*condition), targets.map(|target| edge(self, target)))
             }
-            OwnedKind::Iterator => {
-                self.forget(slot, TypeSet::ARRAY | TypeSet::OBJECT | TypeSet::RESOURCE);
-                self.forget(slot + 1, TypeSet::INT);
+            hir::Terminator::Switch(index, targets) => {
+                Terminator::Switch(self.word(*index), targets.iter().map(|&target| edge(self, target)).collect())
             }
+            hir::Terminator::Return(status) => Terminator::Return(self.word(*status)),
+            hir::Terminator::Exit(state) => Terminator::Exit(self.exit_to(*state)),
+            hir::Terminator::Unreachable => Terminator::Unreachable,
         }
     }
 
-    /// Lowers the innermost scope, each instruction after all that lead forward to it.
-    fn walk(&mut self) {
-        let flow = self.scope().flow.clone();
-        self.go_to(flow.region.first());
-        for &pc in &flow.order {
-            if flow.is_loop_header(pc) {
-                self.peel_if_worthwhile(pc);
+    fn words(&mut self, value: hir::Value) -> Words {
+        if let Some(words) = self.words[value.index()] {
+            return words;
+        }
+        let constant = self.hir.as_constant(value).expect("any other value has been lowered");
+        *self.words[value.index()].insert(Words::of_constant(&mut self.b, constant))
+    }
+
+    /// A condition, a word, or the bits of a payload.
+    fn word(&mut self, value: hir::Value) -> Value {
+        self.words(value).bits(&mut self.b)
+    }
+
+    fn arg(&mut self, inst: hir::Value, index: usize) -> Words {
+        self.words(self.hir[inst].args[index])
+    }
+
+    fn word_arg(&mut self, inst: hir::Value, index: usize) -> Value {
+        self.word(self.hir[inst].args[index])
+    }
+
+    fn instruction(&mut self, inst: hir::Value) -> Option<Words> {
+        match self.hir[inst].ty {
+            hir::Type::Nothing => {
+                self.effect(inst);
+                None
             }
-            self.lower_instruction(pc);
+            hir::Type::Bool => Some(Words::raw(self.condition(inst))),
+            hir::Type::Word => Some(Words::raw(self.address_or_status(inst))),
+            hir::Type::Php(types) => Some(self.value(inst).narrowed(&mut self.b, types)),
         }
     }
 
-    fn lower_instruction(&mut self, pc: Pc) {
-        let Some(paths) = self.scope_mut().arrivals.remove(&pc) else { return };
-        self.scope_mut().pc = pc;
-        self.join(paths);
-        if self.scope().flow.is_loop_header(pc) && self.scope().peeled != Some(pc) {
-            self.open_loop();
-        }
-        self.retry = None;
-        self.run_counter_down();
-        self.stress_guard();
-        self.verify_operands();
-        let may_specialise = !self.op().is_hooked && self.op().profile.failures.get() < MAX_FAILURES;
-        if !(may_specialise && self.specialise().is_some()) {
-            self.generic();
-        }
-        if self.is_open {
-            self.verify_results();
-            self.settle(Resume::Settle);
-            self.give_up_disabled_optimizations();
-            self.go_to(pc + 1);
-        }
-        self.may_be_pending = false;
-    }
-
-    /// Gives nothing if the instruction needs its generic implementation. It may have added guards by then.
-    fn specialise(&mut self) -> Option<()> {
-        use Opcode::*;
-        match self.instr().op {
-            Nop => Some(()),
-            Move | MoveQuiet => self.r#move(),
-            Free => self.free(),
-            Unset => self.unset(),
-            LoadThis => self.load_this(),
-            Add | Sub | Mul | Div | Mod | BitAnd | BitOr | BitXor | Shl | Shr | BitNot => self.arithmetic(),
-            Concat if self.may(Optimizations::STRINGS) => self.concat(),
-            Cast => self.cast(),
-            Update => self.update(),
-            Assign => self.assign_place(),
-            Spaceship => self.spaceship(),
-            Compare | Not | TypeIs | Isset | InstanceOf => self.predicate(),
-            JumpIfCompare => self.switch().or_else(|| self.branch()),
-            JumpIfTrue | JumpIfFalse | JumpUnlessCompare | JumpIfType => self.branch(),
-            Jump => {
-                self.go_to(self.instr().target);
-                Some(())
+    fn effect(&mut self, inst: hir::Value) {
+        match self.hir[inst].op {
+            // It is lowered with its first exit.
+            Op::FrameState(_) => {}
+            Op::Guard { expected, .. } => {
+                let condition = self.word_arg(inst, 0);
+                self.guard(inst, condition, expected);
             }
-            Count | Strlen => self.length(),
-            NewArray => self.new_array(),
-            AddElement => self.add_element(),
-            GetDim | GetDimQuiet | GetListItem | IssetDim => self.get_dim(),
-            DimPlace | SetDim | UpdateDim => self.change_dim(),
-            UnsetDim => self.unset_dim(),
-            IterInit | IterNext | IterKey if !self.may(Optimizations::FOREACH) => None,
-            IterInit => self.iter_init(),
-            IterNext => self.iter_next(),
-            IterKey => self.iter_key(),
-            GetProp | GetPropQuiet | IssetProp => self.get_prop(),
-            PropPlace | SetProp | UpdateProp => self.change_prop(),
-            GetConstant => self.global_constant(),
-            GetClassConstant => self.class_constant(),
-            GetStaticProp | GetStaticPropQuiet | StaticPropPlace => self.static_prop(),
-            New => self.new_object(),
-            MakeRef => self.make_reference(),
-            BindRef => self.bind_reference(),
-            BindStatic => self.bind_static(),
-            GetVariable | GetVariableQuiet | VariablePlace => self.global(),
-            InitFunction => self.init_function(),
-            InitMethod | InitConstructor => self.init_method(),
-            InitStaticMethod => self.init_static_method(),
-            InitCallable => self.init_closure(),
-            SendVar => self.send_var(),
-            JumpIfByRef => self.jump_if_by_ref(),
-            Call | CallForRef => self.call(),
-            LoadCapture => self.load_capture(),
-            JumpIfPassed => self.jump_if_passed(),
-            CheckParam | CheckReturn => self.check_type(),
-            Return => self.r#return(),
-            Echo if self.may(Optimizations::STRINGS) => self.echo(),
-            _ => None,
+            Op::GuardAdmitted(test) => self.guard_admitted(inst, &self.hir.type_tests[test.index()]),
+            Op::Settle => self.settle(inst),
+            Op::CountDown(counter) => self.count_down(inst, counter),
+            Op::Stress => self.stress(inst),
+            Op::Store { cell, keeps_tag } => self.store(inst, cell, keeps_tag),
+            Op::IncRef => self.arg(inst, 0).increment(&mut self.b),
+            Op::DecRef { in_order } => self.arg(inst, 0).decrement(&mut self.b, in_order),
+            Op::ReleaseId { class, in_order } => self.release_id(inst, class.0, in_order),
+            Op::SetLength(length) => self.set_length(inst, length),
+            Op::Runtime(routine) => _ = self.routine(inst, routine),
+            Op::MarkFallenBack(offset) => self.mark_fallen_back(offset),
+            Op::SetPc { frame, op } => self.set_pc(frame, op.address()),
+            Op::SetCaller { frame, caller } => self.set_caller(frame, caller),
+            Op::CallPhp { frame } => self.call_php(inst, frame),
+            Op::ReleaseExtras => self.release_extras(inst),
+            Op::Tally(counter) => {
+                let counter = self.b.address(counter);
+                self.b.step(IntOp::Add, Width::I64, counter, 0, memory::ENGINE);
+            }
+            Op::Verify { claims, of_results } => self.verify(inst, claims.address(), of_results),
+            op => unreachable!("{op:?} has a result"),
         }
     }
 
-    fn may(&self, optimization: Optimizations) -> bool {
-        self.settings.has(optimization)
+    fn condition(&mut self, inst: hir::Value) -> Value {
+        match self.hir[inst].op {
+            Op::Not => {
+                let condition = self.word_arg(inst, 0);
+                self.b.not(condition)
+            }
+            Op::IsType(types) => self.arg(inst, 0).has_type(&mut self.b, types),
+            Op::Truth { asks_objects } => self.truth(inst, asks_objects),
+            Op::HasOwnTruth => self.arg(inst, 0).has_own_truth(&mut self.b),
+            Op::Compare(condition) => {
+                let [a, b] = [0, 1].map(|index| self.word_arg(inst, index));
+                self.b.compare(condition, a, b)
+            }
+            Op::CompareFloats(condition) => {
+                let [a, b] = [0, 1].map(|index| self.arg(inst, index).payload);
+                self.b.compare_floats(condition, a, b)
+            }
+            Op::CompareNumbers(condition) => self.compare_numbers(inst, condition),
+            Op::CompareStrings(condition) => self.compare_strings(inst, condition),
+            Op::Identical => self.identical(inst),
+            Op::IsConstrained => self.is_constrained(inst),
+            Op::HasHooks => self.has_hooks(inst),
+            Op::IsInstance => self.is_instance(inst),
+            Op::WasUnset => self.was_unset(inst),
+            Op::IsShared => self.arg(inst, 0).is_shared(&mut self.b),
+            Op::IsFilled(offset) => self.is_filled(offset, memory::ENGINE),
+            Op::HasFallenBack(offset) => self.is_filled(offset, memory::FALLBACKS),
+            Op::TakesReference(position) => self.takes_reference(inst, position),
+            Op::HasStackRoom { frame } => self.has_stack_room(frame),
+            op => unreachable!("{op:?} is no condition"),
+        }
     }
 
-    /// Between instructions, counts or stores whatever is not allowed to stay borrowed or in registers.
-    fn give_up_disabled_optimizations(&mut self) {
-        let keeps_registers = self.may(Optimizations::REGISTERS);
-        if keeps_registers && self.may(Optimizations::BORROWING) {
-            return;
+    fn address_or_status(&mut self, inst: hir::Value) -> Value {
+        match self.hir[inst].op {
+            Op::Choose(table, _) => self.choose(inst, self.hir.cases(table)),
+            Op::Int(op) => self.on_ints(inst, op),
+            Op::Dereference(cell) => self.dereference(inst, cell),
+            Op::ClassOf => self.class_of(inst),
+            Op::PropertyAt => self.on_ints(inst, IntOp::Add),
+            Op::TakeId => self.take_id(),
+            Op::Row => self.arg(inst, 0).row(&mut self.b),
+            Op::ElementAt => self.element_at(inst),
+            Op::Find { expects_row } => self.find(inst, expects_row),
+            Op::FindLiteral { position } => self.find_literal(inst, position),
+            Op::FindOrAdd { tries_row } => self.find_or_add(inst, tries_row),
+            Op::Append => self.append(inst),
+            Op::EntryAt => self.entry_at(inst),
+            Op::Runtime(routine) => self.routine(inst, routine),
+            Op::Declared(offset) => self.b.load(Width::I64, self.vm, offset, memory::ENGINE),
+            Op::Payload => self.word_arg(inst, 0),
+            Op::TagWord => self.arg(inst, 0).tag,
+            Op::Generic { runs_php } => self.generic(inst, runs_php),
+            Op::CallAny { frame } => self.call_any(frame),
+            Op::CallBuiltin { frame, builtin, how } => self.call_builtin(inst, frame, builtin.0, how),
+            Op::FrameFlags => self.frame_flags(),
+            Op::Leave { is_closure, may_be_pending } => self.leave(inst, is_closure, may_be_pending),
+            op => unreachable!("{op:?} gives no word"),
         }
-        for slot in 0..self.state.len() {
-            self.own(slot);
-            if !keeps_registers {
-                self.store(slot);
-                let is_window = self.state[slot].types == TypeSet::OPAQUE;
-                self.state[slot].words.take_if(|_| !is_window);
+    }
+
+    /// Any whose type is not plain from its operation. Its caller narrows the result to the instruction's type.
+    fn value(&mut self, inst: hir::Value) -> Words {
+        match self.hir[inst].op {
+            Op::GuardType => self.guard_type(inst),
+            Op::Refine => self.arg(inst, 0),
+            Op::FromBool => {
+                let condition = self.word_arg(inst, 0);
+                Words::of_condition(&mut self.b, condition)
+            }
+            Op::Select => self.select(inst),
+            Op::Number(op) => self.on_numbers(inst, op),
+            Op::Load { cell, possible } => self.load(inst, cell, possible),
+            Op::Unreference => self.unreference(inst),
+            Op::ReleaseIf => self.release_if(inst),
+            Op::KeyAt => self.key_at(inst),
+            Op::Pack => {
+                Words { types: self.hir.types(inst), payload: self.word_arg(inst, 0), tag: self.word_arg(inst, 1) }
+            }
+            _ => {
+                let payload = self.payload(inst);
+                Words::of_type(&mut self.b, self.hir.types(inst), payload)
             }
         }
     }
 
-    /// What the optimizer has proved about the current instruction.
-    fn facts(&self) -> Facts {
-        let facts = if self.may(Optimizations::FACTS) { self.code().facts_at(self.scope().pc) } else { Facts::UNKNOWN };
-        // Code that trusts the claim about its result makes it come true: a sum said to be an int would wrap around.
-        let is_verified = self.function().linked().claims_at(self.op()).is_some();
-        if is_verified { Facts { result: Facts::UNKNOWN.result, ..facts } } else { facts }
-    }
-
-    fn scope(&self) -> &Scope {
-        self.scopes.last().expect("there is always the region's own scope")
-    }
-
-    fn scope_mut(&mut self) -> &mut Scope {
-        self.scopes.last_mut().expect("there is always the region's own scope")
-    }
-
-    fn is_inlined(&self) -> bool {
-        self.scopes.len() > 1
-    }
-
-    fn position(&self) -> Position {
-        self.scopes.iter().map(|scope| std::ptr::from_ref(scope.flow.region.op(scope.pc))).collect()
-    }
-
-    fn inlined_calls(&self) -> Vec<InlinedCall> {
-        self.scopes
-            .windows(2)
-            .map(|pair| InlinedCall { call: pair[0].flow.region.op(pair[0].pc), base: pair[1].base })
-            .collect()
-    }
-
-    fn function(&self) -> &'static Function {
-        self.scope().function
-    }
-
-    fn code(&self) -> &'static jitlab_bytecode::Function {
-        self.function().linked().bytecode
-    }
-
-    fn instr(&self) -> &'static Instr {
-        &self.code().code[self.scope().pc as usize]
-    }
-
-    fn op(&self) -> &'static Op {
-        &self.function().linked().ops[self.scope().pc as usize]
-    }
-
-    /// Whether a guess here has already been wrong, so that the next should be wider than the profile alone suggests.
-    fn is_wary(&self) -> bool {
-        self.op().profile.failures.get() > 0
-    }
-}
-
-/// What a function's frames hold as `this`.
-fn this_of(function: &Function) -> Slot {
-    let is_bound_freely = function
-        .flags
-        .intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL | FunctionFlags::CONSTANT_EXPRESSION);
-    let uses_this =
-        || function.linked().bytecode.code.iter().any(|instr| instr.inputs().contains(&jitlab_bytecode::Operand::This));
-    match function.scope {
-        None if uses_this() => Slot::in_frame(TypeSet::OBJECT),
-        None if !function.flags.contains(FunctionFlags::TOP_LEVEL) => Slot::in_frame(TypeSet::UNDEF),
-        Some(_) if function.is_static() => Slot::in_frame(TypeSet::OPAQUE),
-        Some(class) if !is_bound_freely => {
-            let known = if class.modifiers.contains(Modifiers::FINAL) { Known::Class(class) } else { Known::Nothing };
-            Slot { known, ..Slot::in_frame(TypeSet::OBJECT) }
+    /// For an operation whose result has one type.
+    fn payload(&mut self, inst: hir::Value) -> Value {
+        match self.hir[inst].op {
+            Op::Bit => {
+                let condition = self.word_arg(inst, 0);
+                self.b.unary(UnaryOp::BoolToInt, condition)
+            }
+            Op::Int(op) => self.on_ints(inst, op),
+            Op::Checked(op) => self.checked(inst, op),
+            Op::Float(op) => self.on_floats(inst, op),
+            Op::ToFloat => self.arg(inst, 0).to_float(&mut self.b),
+            Op::Truncate => self.truncate(inst),
+            Op::Math(op) => {
+                let float = self.arg(inst, 0).payload;
+                self.b.unary(op, float)
+            }
+            Op::PlaceOf(cell) => self.location(inst, cell).address(&mut self.b),
+            Op::MakeReference(cell) => self.make_reference(inst, cell),
+            Op::NewObject(class) => self.new_object(class.0),
+            Op::NewList(capacity) => self.new_list(capacity),
+            Op::Length => self.arg(inst, 0).length(&mut self.b),
+            Op::RowLength => self.arg(inst, 0).row_length(&mut self.b),
+            Op::Separate => self.separate(inst),
+            Op::NextPosition => self.next_position(inst),
+            Op::ByteAt => self.byte_at(inst),
+            Op::SoleByte => self.sole_byte(inst),
+            Op::StringOfByte => self.string_of_byte(inst),
+            Op::Runtime(routine) => self.routine(inst, routine),
+            Op::OwnClosure => self.own_closure(),
+            op => unreachable!("{op:?} gives no value"),
         }
-        _ => Slot::in_frame(TypeSet::UNDEF | TypeSet::OPAQUE | TypeSet::OBJECT),
     }
 }
