@@ -21,7 +21,7 @@ impl CodeGen for Logger {
 fn run(settings: Settings, tiers: usize, code: &str) -> (String, Box<Jit>, Vec<Made>) {
     let made = Rc::default();
     let backends = (0..tiers).map(|tier| Box::new(Logger(tier, Rc::clone(&made))) as Box<dyn CodeGen>).collect();
-    let jit = Jit::with_tiers(backends, settings).unwrap();
+    let jit = Jit::with_tiers(backends, settings, Default::default()).unwrap();
     let mut outcome = jitlab_vm::testing::run(code, jitlab_stdlib::libraries(), |vm| jit.install(vm));
     let jit = Jit::uninstall(&mut outcome.vm).unwrap();
     assert_eq!(jit.stats.regions_failed, 0);

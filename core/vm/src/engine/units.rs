@@ -27,6 +27,9 @@ const SWEEP_WEIGHT_PER_OBJECT: usize = 16;
 /// A transient unit that none of so many requests has run is waste.
 const RECENT_REQUESTS: u64 = 16;
 
+/// A function that is declared before its file runs, with the slot of its name.
+type HoistedFunction = (&'static Function, RequestSlot<Function>);
+
 /// A compiled file, and what has been made from it.
 pub(crate) struct Unit {
     pub program: Program,
@@ -39,8 +42,7 @@ pub(crate) struct Unit {
     pub only_declares: bool,
     /// That code, in the scope in which it last ran.
     pub top_level: Cell<Option<&'static Function>>,
-    /// The functions that it hoists, each with the slot of its name.
-    pub hoisted: OnceCell<Box<[(&'static Function, RequestSlot<Function>)]>>,
+    pub hoisted: OnceCell<Box<[HoistedFunction]>>,
     /// By the bytecode and the address of the scope. Methods belong to their classes.
     pub functions: RefCell<FxHashMap<(FunctionId, usize), Box<Function>>>,
     /// One for each of the program's classes.
