@@ -54,7 +54,7 @@ pub(crate) fn result_type(op: Op, type_of_arg: impl Fn(usize) -> Type) -> Type {
         GuardType | Refine | Int(_) if type_of_arg(0) == Type::Word => Type::Word,
         GuardType | Refine => type_of_arg(0),
         Load { possible, .. } => possible.into(),
-        Unreference if types(0).contains(TypeSet::REF) => (types(0) - TypeSet::REF | TypeSet::MIXED).into(),
+        Unreference if types(0).contains(TypeSet::REF) => ((types(0) - TypeSet::REF) | TypeSet::MIXED).into(),
         Unreference => type_of_arg(0),
         Select => (types(1) | types(2)).into(),
         ReleaseIf => (types(0) | TypeSet::NULL).into(),

@@ -193,5 +193,5 @@ fn a_thousand_requests_in_one_engine_print_what_they_would_alone_in_flat_memory(
     std::thread::scope(|scope| scope.spawn(|| serve_all(folder, &expected, None)).join()).unwrap();
     let tiers: Vec<Box<dyn CodeGen>> =
         vec![Box::new(jitlab_template::Template), Box::<FromLir<jitlab_ir::Ir>>::default()];
-    serve_all(folder, &expected, Some(Jit::with_tiers(tiers, Settings::default()).unwrap()));
+    serve_all(folder, &expected, Some(Jit::with_tiers(tiers, Settings::default(), Default::default()).unwrap()));
 }

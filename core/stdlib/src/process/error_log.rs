@@ -19,7 +19,7 @@ fn start(engine: &mut Engine) {
     engine.error_logger = log;
     let levels = ["EMERG", "ALERT", "CRIT", "ERR", "WARNING", "NOTICE", "INFO", "DEBUG"];
     for (number, level) in (0_i64..).zip(levels) {
-        engine.define(&format!("LOG_{level}"), number);
+        engine.define(format!("LOG_{level}"), number);
     }
 }
 

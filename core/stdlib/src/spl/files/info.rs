@@ -299,7 +299,7 @@ impl Info {
         #[spelled("SplFileObject::class")]
         class: &Str,
     ) -> Result<()> {
-        class_argument(vm, 1, class, "SplFileObject").map(|class| self.0.put(FILE_CLASS, &class.name))
+        class_argument(vm, 1, class, "SplFileObject").map(|class| self.0.put(FILE_CLASS, class.name))
     }
 
     fn set_info_class(
@@ -309,7 +309,7 @@ impl Info {
         #[spelled("SplFileInfo::class")]
         class: &Str,
     ) -> Result<()> {
-        class_argument(vm, 1, class, "SplFileInfo").map(|class| self.0.put(INFO_CLASS, &class.name))
+        class_argument(vm, 1, class, "SplFileInfo").map(|class| self.0.put(INFO_CLASS, class.name))
     }
 
     #[php("__toString")]

@@ -192,7 +192,7 @@ fn construct_object(
     iterator_class: &Str,
 ) -> Result<()> {
     if argument_count(vm) > 2 {
-        this.put(ITERATOR_CLASS, &class_argument(vm, 3, iterator_class, "ArrayIterator")?.name);
+        this.put(ITERATOR_CLASS, class_argument(vm, 3, iterator_class, "ArrayIterator")?.name);
     }
     construct_iterator(vm, this, array, flags)
 }
@@ -283,7 +283,7 @@ fn exchange_array(vm: &mut Vm, this: &Object, array: ArrayOrObject) -> Result<Ar
 
 #[builtin("setIteratorClass")]
 fn set_iterator_class(vm: &mut Vm, this: &Object, #[named("iteratorClass")] class: &Str) -> Result<()> {
-    this.put(ITERATOR_CLASS, &class_argument(vm, 1, class, "ArrayIterator")?.name);
+    this.put(ITERATOR_CLASS, class_argument(vm, 1, class, "ArrayIterator")?.name);
     Ok(())
 }
 

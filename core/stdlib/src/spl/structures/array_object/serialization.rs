@@ -62,7 +62,7 @@ pub(super) fn restore(vm: &mut Vm, this: &Object, data: &Array) -> Result<()> {
     let Some(name) = iterator_class.as_str() else { return Ok(()) };
     let complaint = match vm.find_class(name, true)? {
         Some(class) if class.is_named(b"ArrayIterator") => {
-            this.put(ITERATOR_CLASS, &class.name);
+            this.put(ITERATOR_CLASS, class.name);
             return Ok(());
         }
         Some(class) if class.is_named(b"Iterator") => "this class is not derived from ArrayIterator",
