@@ -1,7 +1,7 @@
 //! A testbed for comparing JIT strategies on PHP.
 //!
 //! The command line is the interface; `jitlab --help` describes it. A program of your own can offer the same
-//! command line with [back ends](backend), [passes](pass) and [opcode hooks](hook) added, through [`Jitlab`].
+//! command line with [back ends](backend), [passes](pass), [JIT passes](jit_pass) and [opcode hooks](hook) added, through [`Jitlab`].
 
 /// As `eprintln!`, which panics if stderr is a closed pipe or a full disk.
 macro_rules! tell {
@@ -32,7 +32,7 @@ use jitlab_vm::instrument::opcode_hooks::{OpcodeHook, OpcodeHooks};
 
 use cli::{Cli, Command, output};
 
-pub use api::{backend, hook, pass};
+pub use api::{backend, hook, jit_pass, pass};
 use commands::{ab, bench, bisect, check, doctor, dump, opt_diff, options, run};
 
 /// Runs the `jitlab` command on this process's arguments.
@@ -75,6 +75,13 @@ impl Jitlab {
         self
     }
 
+    /// Adds a name for `--jit-passes`. The pass runs only where that list has it.
+    pub fn jit_pass(mut self, name: &'static str, summary: &'static str, run: fn(&mut jit_pass::Function)) -> Self {
+        let run = Box::leak(Box::new(move |hir: &mut jitlab_hir::Function| jit_pass::Function::run(hir, run)));
+        self.additions.jit_passes.push(jitlab_hir::Pass { name, summary, run });
+        self
+    }
+
     /// Runs the command on this process's arguments.
     pub fn main(self) -> ExitCode {
         self.dispatch().unwrap_or_else(|error| {
@@ -90,6 +97,7 @@ impl Jitlab {
             Command::Cgi(args) => commands::cgi::cgi(args, self.into_opcode_hooks()?),
             Command::Compile(args) => run::compile(args),
             Command::Dump(args) => dump::dump(args),
+            Command::Explain(args) => commands::explain::explain(args),
             Command::OptDiff(args) => opt_diff::opt_diff(&args),
             Command::OptDiffSide(args) => opt_diff::side::serve(args),
             Command::Check(args) => check::check(args),

@@ -59,6 +59,33 @@ fn the_example_pass_rewrites_only_what_it_may() {
     assert!(as_role("extended", &["options"]).1.contains("add a number to itself"));
 }
 
+fn the_example_jit_pass_rewrites_only_exact_divisions() {
+    let script = tempfile::NamedTempFile::new().unwrap();
+    let source =
+        "<?php function f($x) { return $x / 4.0 + $x / 3.0; } for ($i = 0; $i < 99; $i++) $y = f($i + .5); echo $y;";
+    std::fs::write(&script, source).unwrap();
+    let flags = ["dump", "--stage=hir", "--run", "--jit-passes", "default,reciprocal", script.path().to_str().unwrap()];
+    let (_, listing, printed) = as_role("extended", &flags);
+    assert!(listing.contains(", 0.25") && listing.matches("Float<Div>").count() == 1, "{listing}");
+    assert_eq!(printed, "57.458333333333");
+}
+
+fn bisect_names_a_jit_pass_that_is_wrong() {
+    let script = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&script, "<?php function f($x) { return $x * 3; } for ($i = 0; $i < 99; $i++) echo f($i);").unwrap();
+    let flags = ["bisect", "--backend=ir", "--jit-passes", "types,sloppy,dead-code", script.path().to_str().unwrap()];
+    let (status, verdict, _) = as_role("sloppy", &flags);
+    assert!(status == Some(0) && verdict.contains("the JIT pass `sloppy`, number 2"), "{verdict}");
+}
+
+/// Takes every product for its first factor.
+fn sloppy(function: &mut jitlab::jit_pass::Function) {
+    for product in function.instructions().iter().filter(|it| it.operation() == "Checked<Mul>") {
+        assert!(!function.rewrite(product, "Float<Mul>", [product.operands()[0]; 2]));
+        assert!(function.replace(product, product.operands()[0]));
+    }
+}
+
 fn a_name_that_is_taken_is_refused() {
     let (status, _, complaint) = as_role("namesake", &["options"]);
     assert!(status == Some(1) && complaint.contains("a pass cannot be named `dce`"), "{complaint}");
@@ -134,6 +161,7 @@ fn main() -> ExitCode {
         Ok("coroutines") => coroutine_runtime::main(),
         Ok("extended") => extended::main(),
         Ok("namesake") => Jitlab::new().pass("dce", "", |_| {}).main(),
+        Ok("sloppy") => Jitlab::new().jit_pass("sloppy", "", sloppy).main(),
         Ok("saturate") => Jitlab::new().hook(&["Mul"], saturate).main(),
         Ok(_) => {
             run_with_wrong_rule(&std::env::args().nth(1).unwrap());
@@ -144,6 +172,8 @@ fn main() -> ExitCode {
                 the_coroutine_example_survives_exit_and_sees_each_silence,
                 the_example_back_end_conforms_and_runs_php,
                 the_example_pass_rewrites_only_what_it_may,
+                the_example_jit_pass_rewrites_only_exact_divisions,
+                bisect_names_a_jit_pass_that_is_wrong,
                 a_name_that_is_taken_is_refused,
                 a_hook_reads_replaces_and_throws_in_hot_code,
                 every_engine_catches_a_planted_inference_rule

@@ -44,6 +44,8 @@ pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Value>,
     pub terminator: Terminator,
+    /// The profile shows that the branch that leads here seldom does.
+    pub is_rare: bool,
 }
 
 /// Only a `Jump` passes arguments. Any other leads to blocks that nothing else leads to.
@@ -135,8 +137,14 @@ impl Function {
         self.insts.len()
     }
 
+    /// Those that can be reached, each after those that dominate it.
+    pub fn instructions(&self) -> impl Iterator<Item = Value> {
+        jitlab_graph::reverse_postorder(self).into_iter().flat_map(|block| self[block].insts.iter().copied())
+    }
+
     pub fn add_block(&mut self) -> Block {
-        self.blocks.push(BlockData { params: Vec::new(), insts: Vec::new(), terminator: Terminator::Unreachable });
+        let terminator = Terminator::Unreachable;
+        self.blocks.push(BlockData { params: Vec::new(), insts: Vec::new(), terminator, is_rare: false });
         Block(self.blocks.len() as u32 - 1)
     }
 

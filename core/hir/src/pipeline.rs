@@ -6,7 +6,7 @@ use crate::passes::{DEFAULT, PASSES};
 use crate::{Function, Pass, verify};
 
 /// Any list is valid.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Pipeline(Vec<&'static Pass>);
 
 /// Has the name that was given.
@@ -40,6 +40,10 @@ impl Pipeline {
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
         self.0.iter().map(|pass| pass.name)
+    }
+
+    pub fn empty() -> Self {
+        Self(Vec::new())
     }
 
     pub fn without(mut self, name: &str) -> Self {

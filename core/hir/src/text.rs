@@ -47,6 +47,11 @@ pub struct Line {
 }
 
 impl Function {
+    /// An instruction's operation, as a listing shows it.
+    pub fn operation_name(&self, value: Value) -> String {
+        Printer { function: self, values: Vec::new(), blocks: Vec::new() }.op(value)
+    }
+
     /// Values and blocks are numbered in the order in which they are shown.
     pub fn lines(&self) -> Vec<Line> {
         let order = reverse_postorder(self);
@@ -128,7 +133,7 @@ impl Printer<'_> {
     fn label(&self, block: Block) -> String {
         let params = &self.function[block].params;
         if params.is_empty() {
-            return format!("{}:", self.block(block));
+            return format!("{}:{}", self.block(block), if self.function[block].is_rare { " rare" } else { "" });
         }
         let typed = params.iter().map(|&param| format!("{}: {}", self.value(param), self.function[param].ty));
         format!("{}({}):", self.block(block), listed(typed))

@@ -11,6 +11,7 @@ mod region;
 
 pub use driver::codegen::{CodeGen, Compiled, FromLir, Unit, Watched, Watcher};
 pub use driver::engine::{Jit, Stats};
+pub use driver::evidence;
 pub use driver::log::Compilation;
 pub use driver::settings::{Mode, Optimizations, Settings};
 pub use driver::slow_paths::SlowPath;

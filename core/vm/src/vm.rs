@@ -18,6 +18,7 @@ use crate::coroutine::generator::Generator;
 use crate::engine::slots::CONTEXT_BYTES;
 use crate::errors::throwable::Unwinding;
 use crate::instrument::around::Around;
+use crate::instrument::position::Position;
 use crate::mapping::Mapping;
 use crate::{Engine, Request};
 
@@ -50,6 +51,7 @@ pub struct Vm {
     pub(crate) stack: Stack,
     pub(crate) generator: *const Generator,
     pub(crate) unwinding: Option<Unwinding>,
+    pub position: Position,
     pub request: Request,
     pub engine: Engine,
 }
@@ -74,6 +76,7 @@ impl Context {
             stack: Stack::default(),
             generator: null(),
             unwinding: None,
+            position: Position::default(),
             request: Request::new(stdout),
             engine: Engine::new(pipeline, libraries, around_compile),
         };

@@ -2,4 +2,5 @@
 
 pub mod backend;
 pub mod hook;
+pub mod jit_pass;
 pub mod pass;

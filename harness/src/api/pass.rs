@@ -28,6 +28,13 @@ pub enum Type {
     Object,
 }
 
+impl Type {
+    pub(super) fn set_of(types: &[Self]) -> TypeSet {
+        let sets = [TypeSet::NULL, TypeSet::BOOL, TypeSet::INT, TypeSet::FLOAT, TypeSet::STRING, TypeSet::ARRAY];
+        types.iter().map(|&ty| sets.get(ty as usize).copied().unwrap_or(TypeSet::OBJECT)).collect()
+    }
+}
+
 /// What an instruction reads.
 #[derive(Clone, Debug)]
 pub struct Operand {
@@ -39,9 +46,7 @@ pub struct Operand {
 impl Operand {
     /// Whether it is proved to be defined, and of one of these types.
     pub fn is(&self, types: &[Type]) -> bool {
-        let sets = [TypeSet::NULL, TypeSet::BOOL, TypeSet::INT, TypeSet::FLOAT, TypeSet::STRING, TypeSet::ARRAY];
-        let set_of = |&ty: &Type| sets.get(ty as usize).copied().unwrap_or(TypeSet::OBJECT);
-        types.iter().map(set_of).collect::<TypeSet>().contains(self.types)
+        Type::set_of(types).contains(self.types)
     }
 
     /// Its value, if it is a literal that is not an array.

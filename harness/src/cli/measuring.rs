@@ -8,7 +8,7 @@ use super::{ini_setting, setting};
 use crate::cli::sides::SideArgs;
 use crate::results::Shard;
 
-pub(super) const MAX_ITERATIONS: i64 = 100_000;
+pub(crate) const MAX_ITERATIONS: i64 = 100_000;
 pub(crate) const MAX_PROCESSES: u32 = 1000;
 
 #[derive(Debug, Args)]

@@ -40,7 +40,10 @@ pub(crate) enum Command {
     /// Show a PHP file at one stage, from bytecode to machine code
     #[command(after_help = "Example: jitlab dump --stage lir script.php")]
     Dump(crate::commands::dump::DumpArgs),
-    /// Compare what two pipelines or two revisions make of a source tree, and run nothing
+    /// Run some PHP, and say which lines cost most and why
+    #[command(after_help = "Example: jitlab explain --html page.html script.php first-argument")]
+    Explain(crate::commands::explain::ExplainArgs),
+    /// Compare what two pipelines or two revisions make of a source tree
     #[command(after_help = "Example: jitlab opt-diff --b '--passes default,cfg' src/")]
     OptDiff(crate::commands::opt_diff::OptDiffArgs),
     /// How `jitlab opt-diff` runs each side; not part of the contract

@@ -1,4 +1,4 @@
-//! How `check` and `dump` are told which requests of which sites to serve.
+//! How `check`, `dump` and `explain` are told which requests of which sites to serve.
 
 use std::path::Path;
 

@@ -40,7 +40,8 @@ pub(crate) struct BisectArgs {
 }
 
 pub(crate) fn bisect(BisectArgs { ini, timeout, script_and_args, engine }: BisectArgs) -> Result<ExitCode> {
-    let flags = Flags::of(&engine.options()?);
+    let options = engine.options()?;
+    let flags = Flags::of(&options);
     inputs::require_script(Path::new(&script_and_args[0]))?;
     let trial = Trial { script_and_args, ini, timeout: Duration::from_secs(timeout.into()), ..Trial::default() };
     let search = Search { right: trial.on(&Flags::reference())?, trial };
@@ -60,7 +61,9 @@ pub(crate) fn bisect(BisectArgs { ini, timeout, script_and_args, engine }: Bisec
         let advice = "Compiled code relies on a wrong inference, which --verify-types names.\n";
         search.blame(&flags, "max-pass-runs")? + advice
     } else {
-        search.blame(&flags, "max-regions")? + &search.hints(&flags)?
+        let passes = options.jit_pipeline().map_err(anyhow::Error::msg)?;
+        let pass = search.blame_jit_pass(&flags, &Vec::from_iter(passes.names()))?;
+        search.blame(&flags, "max-regions")? + &pass + &search.hints(&flags)?
     };
     output::print_text(&format!("With {flags}, {difference}.\n\n{verdict}")).map(|()| ExitCode::SUCCESS)
 }
@@ -99,6 +102,24 @@ impl Search {
         let cause = shown.lines().next().unwrap_or_default();
         let [good, bad] = [good, bad].map(|steps| self.trial.command_line(&limited(steps)));
         Ok(format!("{}\n\n{cause}\nright: {good}\nwrong: {bad}\n", shown[cause.len()..].trim_matches('\n')))
+    }
+
+    /// Names the first pass over HIR with which it goes wrong. It says nothing if it goes wrong with none.
+    fn blame_jit_pass(&self, flags: &Flags, passes: &[&str]) -> Result<String> {
+        let with_first = |count: usize| {
+            let list = if count == 0 { "none".to_owned() } else { passes[..count].join(",") };
+            flags.clone().with("--jit-passes", Some(&list))
+        };
+        let mut count = 0;
+        while count < passes.len() && !self.is_wrong(&with_first(count))? {
+            count += 1;
+        }
+        let Some(culprit) = count.checked_sub(1) else { return Ok(String::new()) };
+        let [right, wrong] = [culprit, count].map(|count| self.trial.command_line(&with_first(count)));
+        let name = passes[culprit];
+        Ok(format!(
+            "\nIt begins with the JIT pass `{name}`, number {count} of the list.\nright: {right}\nwrong: {wrong}\n"
+        ))
     }
 
     /// A fault that the back ends share is in lowering, and a switch that hides it says where.

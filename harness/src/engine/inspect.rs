@@ -1,5 +1,6 @@
 //! Opens the engine to the commands that show its work, and do not just run it.
 
+use std::ffi::OsString;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
@@ -8,9 +9,10 @@ use jitlab_bytecode::Program;
 use jitlab_compiler::{CompileError, SourceKind};
 use jitlab_jit::{Jit, Watcher};
 use jitlab_optimizer::{Builtins, Pipeline};
+use jitlab_vm::Vm;
 
-use super::requests::{Server, Site};
-use super::{Engine, EngineOptions};
+use super::requests::{Repeats, Server, Site};
+use super::{Engine, EngineOptions, Instruments, task};
 
 pub(crate) const NO_JIT: &str = "the interpreter compiles nothing; choose another --backend for this stage";
 
@@ -19,7 +21,7 @@ pub(crate) fn with_optimizer<R>(
     options: &EngineOptions,
     work: impl FnOnce(&Pipeline, &dyn Builtins) -> Result<R>,
 ) -> Result<R> {
-    let mut engine = Engine::without_limits(options, Vec::new()).map_err(Error::msg)?;
+    let mut engine = Engine::without_limits(options, &[], Instruments::default()).map_err(Error::msg)?;
     let pipeline = engine.vm.pipeline().clone();
     engine.vm.with_room_for_any_source(|vm| vm.with_builtins(|builtins| work(&pipeline, builtins)))
 }
@@ -30,26 +32,65 @@ pub(crate) fn unoptimized(file: &Path) -> Result<Program> {
         .map_err(|error| located(file, &error))
 }
 
-/// Shows `watcher` each region that is compiled: those that get hot if the file `runs`, and otherwise every function.
-///
-/// What the script prints goes to stderr.
-pub(crate) fn watch_regions(options: &EngineOptions, file: &Path, runs: bool, watcher: Watcher) -> Result<()> {
+/// Compiles every function of a file, and shows `watcher` each.
+pub(crate) fn compile_unrun(options: &EngineOptions, file: &Path, watcher: Watcher) -> Result<()> {
     let source = read(file)?;
-    let mut engine = Engine::without_limits(options, vec![watcher]).map_err(Error::msg)?;
-    let mut jit = engine.jit.take().context(NO_JIT)?;
-    if runs {
-        engine.vm.redirect_output(Box::new(std::io::stderr()));
-        jit.install(&mut engine.vm);
-        engine.vm.run_script(file, &source, &[file.as_os_str().as_encoded_bytes()]);
-        engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
-    } else {
-        for function in engine.vm.load_functions(file, &source).map_err(|error| located(file, &error))? {
-            jit.compile_unrun(&mut engine.vm, function);
-        }
-        engine.jit = Some(jit);
+    let instruments = Instruments { watchers: vec![watcher], ..Instruments::default() };
+    let mut engine = Engine::without_limits(options, &[], instruments).map_err(Error::msg)?;
+    let jit = engine.jit.as_mut().context(NO_JIT)?;
+    for function in engine.vm.load_functions(file, &source).map_err(|error| located(file, &error))? {
+        jit.compile_unrun(&mut engine.vm, function);
     }
     engine.finish();
     Ok(())
+}
+
+/// What looks at the part of a run that follows its warm-up.
+pub(crate) trait Probe {
+    /// A second call before the end of the request means that all since the first was warm-up.
+    fn start(&self, vm: &Vm);
+
+    /// What the engine has compiled is still there.
+    fn end_request(&self, vm: &Vm);
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Script<'a> {
+    pub file: &'a Path,
+    pub args: &'a [OsString],
+    pub ini: &'a [(String, String)],
+}
+
+/// Runs a script, and then repeats the closure that it returns, if it does. Tells whether its status was 0.
+///
+/// What it prints goes to stderr.
+pub(crate) fn run(
+    options: &EngineOptions,
+    Script { file, args, ini }: Script,
+    repeats: Repeats,
+    instruments: Instruments,
+    probe: Option<&dyn Probe>,
+) -> Result<bool> {
+    let source = read(file)?;
+    let mut engine = Engine::without_limits(options, ini, instruments).map_err(Error::msg)?;
+    engine.vm.redirect_output(Box::new(std::io::stderr()));
+    engine.jit.take().context(NO_JIT)?.install(&mut engine.vm);
+    let start = |vm: &Vm| _ = probe.inspect(|probe| probe.start(vm));
+    start(&engine.vm);
+    let argv = task::argv(file.as_os_str().as_encoded_bytes(), args);
+    let status = engine.vm.run_workload(file, &source, &argv, |vm, closure| {
+        for iteration in 0..repeats.warmup + repeats.timed {
+            if iteration == repeats.warmup {
+                start(vm);
+            }
+            vm.call(closure, [])?;
+        }
+        Ok(())
+    });
+    probe.inspect(|probe| probe.end_request(&engine.vm));
+    engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
+    engine.finish();
+    Ok(status == 0)
 }
 
 pub(crate) struct Visit {
@@ -58,15 +99,24 @@ pub(crate) struct Visit {
     pub files: Vec<PathBuf>,
 }
 
-/// Serves this process's request `count` times, and shows `watchers` each region that is compiled.
-pub(crate) fn visit(options: &EngineOptions, site: Site, count: u32, watchers: Vec<Watcher>) -> Result<Visit> {
+/// Serves this process's request again and again.
+pub(crate) fn visit(
+    options: &EngineOptions,
+    site: Site,
+    repeats: Repeats,
+    instruments: Instruments,
+    probe: Option<&dyn Probe>,
+) -> Result<Visit> {
     let mut output = tempfile::tempfile().context("could not make a temporary file")?;
-    let mut server = Server::start(options, site, |_, _| {}, Vec::new(), watchers).map_err(Error::msg)?;
+    let mut server = Server::start(options, site, Vec::new(), instruments).map_err(Error::msg)?;
     server.redirect_output(Box::new(output.try_clone()?));
     let mut responses = Vec::new();
-    for _ in 0..count {
+    for request in 0..repeats.warmup + repeats.timed {
         let start = output.stream_position()?;
-        server.serve().map_err(Error::msg)?;
+        probe.filter(|_| request >= repeats.warmup).inspect(|probe| probe.start(server.vm()));
+        let served = server.serve();
+        probe.inspect(|probe| probe.end_request(server.vm()));
+        served.map_err(Error::msg)?;
         let mut response = Vec::new();
         output.seek(SeekFrom::Start(start))?;
         output.read_to_end(&mut response)?;

@@ -19,6 +19,7 @@ use std::rc::Rc;
 
 use clap::ValueEnum;
 use jitlab_bytecode::Literal;
+use jitlab_jit::evidence::SharedEvidence;
 use jitlab_jit::{CodeGen, Jit, Settings, Watched, Watcher};
 use jitlab_optimizer::Pipeline;
 use jitlab_runtime::memory::heap;
@@ -114,7 +115,7 @@ impl EngineOptions {
         jit.map_err(|error| format!("cannot reserve memory for generated code: {error}"))
     }
 
-    fn jit_pipeline(&self) -> Result<jitlab_hir::Pipeline, String> {
+    pub(crate) fn jit_pipeline(&self) -> Result<jitlab_hir::Pipeline, String> {
         let added = &Additions::installed().jit_passes;
         let known = jitlab_hir::Pipeline::available().iter().chain(added).map(|pass| pass.name.to_owned());
         jitlab_hir::Pipeline::parse(&self.jit_passes, added).map_err(|error| unknown("JIT pass", &error.0, known))
@@ -159,9 +160,23 @@ pub(crate) enum Boundary {
     End,
 }
 
+/// What watches an engine from outside.
+pub(crate) struct Instruments {
+    /// Each is shown every region that is compiled.
+    pub(crate) watchers: Vec<Watcher>,
+    pub(crate) evidence: Option<SharedEvidence>,
+    pub(crate) on_phase: fn(Phase, Boundary),
+}
+
+impl Default for Instruments {
+    fn default() -> Self {
+        Self { watchers: Vec::new(), evidence: None, on_phase: |_, _| {} }
+    }
+}
+
 /// JIT-compiles every function of `files`, and runs nothing.
 pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stats, String> {
-    let mut engine = Engine::without_limits(options, Vec::new())?;
+    let mut engine = Engine::without_limits(options, &[], Instruments::default())?;
     for file in files {
         let source = read_source(file)?;
         let functions = engine.vm.load_functions(file, &source);
@@ -200,24 +215,22 @@ struct Engine {
 }
 
 impl Engine {
-    fn without_limits(options: &EngineOptions, watchers: Vec<Watcher>) -> Result<Self, String> {
-        Self::start(
-            options,
-            ServerApi::CommandLine,
-            &[("memory_limit".to_owned(), "-1".to_owned())],
-            |_, _| {},
-            Vec::new(),
-            watchers,
-        )
+    /// `ini` may still set one.
+    fn without_limits(
+        options: &EngineOptions,
+        ini: &[(String, String)],
+        instruments: Instruments,
+    ) -> Result<Self, String> {
+        let ini = [&[("memory_limit".to_owned(), "-1".to_owned())], ini].concat();
+        Self::start(options, ServerApi::CommandLine, &ini, Vec::new(), instruments)
     }
 
     fn start(
         options: &EngineOptions,
         server_api: ServerApi,
         ini: &[(String, String)],
-        on_phase: fn(Phase, Boundary),
         mut hooks: OpcodeHooks,
-        watchers: Vec<Watcher>,
+        Instruments { watchers, evidence, on_phase }: Instruments,
     ) -> Result<Self, String> {
         let tuning = Tuning::parse(&options.settings)?;
         if tuning.debugging.checks_heap {
@@ -253,6 +266,9 @@ impl Engine {
         if let Some(jit) = &mut jit {
             let stopwatch = compile_times.jit.clone();
             jit.around_compile = Some(Box::new(move |work| jit_compile(on_phase, &mut || stopwatch.time(work))));
+            if let Some(evidence) = evidence {
+                jit.keep_evidence(evidence);
+            }
         }
         Ok(Self { vm, jit, compile_times })
     }

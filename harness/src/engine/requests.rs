@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use jitlab_jit::{Jit, Watcher};
+use jitlab_jit::Jit;
 use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
 
 use super::callgrind_marks::{BETWEEN_REQUESTS, WARM, WARMUP};
-use super::{Boundary, Engine, EngineOptions, Phase, ServerApi, Stats, read_source};
+use super::{Boundary, Engine, EngineOptions, Instruments, Phase, ServerApi, Stats, read_source};
 
 /// What serves the request that is in this process's environment and on its stdin.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ pub(crate) fn serve(
     if !is_counted() {
         jitlab_runtime::hashing::seed_at_random();
     }
-    let mut server = Server::start(options, site, on_phase, hooks, Vec::new())?;
+    let mut server = Server::start(options, site, hooks, Instruments { on_phase, ..Instruments::default() })?;
     let mut serve_within = |phase, count| {
         let mut status = 0;
         on_phase(phase, Boundary::Begin);
@@ -76,14 +76,13 @@ impl<'a> Server<'a> {
     pub(super) fn start(
         options: &EngineOptions,
         Site { script, ini }: Site<'a>,
-        on_phase: fn(Phase, Boundary),
         hooks: OpcodeHooks,
-        watchers: Vec<Watcher>,
+        instruments: Instruments,
     ) -> Result<Self, String> {
         let script = path::absolute(script).map_err(|error| format!("cannot find {}: {error}", script.display()))?;
         let folder = script.parent().unwrap_or(&script);
         std::env::set_current_dir(folder).map_err(|error| format!("cannot enter {}: {error}", folder.display()))?;
-        let mut engine = Engine::start(options, ServerApi::Cgi, ini, on_phase, hooks, watchers)?;
+        let mut engine = Engine::start(options, ServerApi::Cgi, ini, hooks, instruments)?;
         if let Some(jit) = engine.jit.take() {
             jit.install(&mut engine.vm);
         }
@@ -108,6 +107,10 @@ impl<'a> Server<'a> {
     /// Sends the responses somewhere else than to stdout. Call it before the first request.
     pub(super) fn redirect_output(&mut self, output: Box<dyn Write>) {
         self.engine.vm.redirect_output(output);
+    }
+
+    pub(super) fn vm(&self) -> &jitlab_vm::Vm {
+        &self.engine.vm
     }
 
     /// Those that the last request ran, its script first.

@@ -8,7 +8,7 @@ use jitlab_jit::Jit;
 use jitlab_vm::Context;
 use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
 
-use super::{Boundary, Engine, EngineOptions, Phase, ServerApi, Stats};
+use super::{Boundary, Engine, EngineOptions, Instruments, Phase, ServerApi, Stats};
 
 /// What PHP calls a script that is in no file.
 const NO_NAME: &[u8] = b"Standard input code";
@@ -41,7 +41,8 @@ pub(crate) fn run(
     on_phase: fn(Phase, Boundary),
     hooks: OpcodeHooks,
 ) -> Result<(i32, Stats), String> {
-    let mut engine = Engine::start(options, ServerApi::CommandLine, ini, on_phase, hooks, Vec::new())?;
+    let instruments = Instruments { on_phase, ..Instruments::default() };
+    let mut engine = Engine::start(options, ServerApi::CommandLine, ini, hooks, instruments)?;
     let vm = &mut engine.vm;
     if let Some(jit) = engine.jit.take() {
         jit.install(vm);
@@ -58,7 +59,7 @@ pub(crate) fn run(
     Ok((status, engine.finish()))
 }
 
-fn argv<'a>(name: &'a [u8], arguments: &'a [OsString]) -> Vec<&'a [u8]> {
+pub(super) fn argv<'a>(name: &'a [u8], arguments: &'a [OsString]) -> Vec<&'a [u8]> {
     std::iter::once(name).chain(arguments.iter().map(|argument| argument.as_bytes())).collect()
 }
 

@@ -4,6 +4,7 @@
 pub(crate) mod cache;
 mod callgrind;
 mod configuration;
+mod counts;
 mod destination;
 pub(crate) mod host;
 pub(crate) mod php;
@@ -15,7 +16,7 @@ pub(crate) mod sites;
 pub(crate) mod sweep;
 #[cfg(test)]
 mod tests;
-mod workloads;
+pub(crate) mod workloads;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -47,6 +48,8 @@ pub(crate) struct Tools {
     valgrind: PathBuf,
     libraries: LibraryCache,
     sites: SiteCache,
+    /// Where `ab` keeps its counts.
+    counts: PathBuf,
     /// The file whose lock lets the runs on one machine take turns at timing.
     turns: PathBuf,
 }
@@ -59,6 +62,7 @@ impl Tools {
         Ok(Self {
             sites: SiteCache::new(cache::folder(sites::SUITE)?, jitlab.clone(), "apt-get".into()),
             jitlab,
+            counts: counts::folder()?,
             valgrind: "valgrind".into(),
             libraries: LibraryCache::from_environment()?,
             turns: env::temp_dir().join(format!("jitlab-{user}.lock")),
@@ -105,6 +109,10 @@ impl Experiment {
         };
         let workloads = Vec::from_iter(self.workloads.iter().map(|source| preparation.prepare(source, &references)));
 
+        let keeps_counts = self.ab.is_some() && protocol.has_counted_runs();
+        let counts =
+            keeps_counts.then(|| counts::CountCache::new(&tools, &protocol, &self.configurations)).transpose()?;
+
         let manifest = Manifest {
             format_version: results::FORMAT_VERSION,
             started: format!("{started:.0}"),
@@ -122,7 +130,7 @@ impl Experiment {
         let folder = out.claim()?;
         let writer = Writer::open(&folder, manifest, flags.resume)?;
         tell!("results: {}", folder.display());
-        Ok((folder, schedule::run(&launcher, &workloads, &self.configurations, writer, &tools.turns)?))
+        Ok((folder, schedule::run(&launcher, &workloads, &self.configurations, writer, &tools.turns, counts)?))
     }
 
     fn protocol(&self, flags: &RunFlags, metrics: &[Metric]) -> Protocol {

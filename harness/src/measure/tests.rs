@@ -91,6 +91,7 @@ impl Lab {
             valgrind: self.valgrind.clone(),
             libraries,
             sites: SiteCache::new(self.path("sites"), self.engine.clone(), self.path("no-apt-get")),
+            counts: self.path("counts"),
             turns: self.path("turns"),
         };
         let out = Destination::Given(self.path("out"));

@@ -297,7 +297,7 @@ impl Instrument {
 }
 
 /// One figure from one process.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Sample {
     pub(crate) metric: String,
     pub(crate) phase: String,
@@ -318,7 +318,7 @@ impl Sample {
 }
 
 /// All that one process gave.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Findings {
     pub(crate) samples: Vec<Sample>,
     pub(crate) regions: Vec<CompiledRegion>,

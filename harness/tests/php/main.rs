@@ -5,6 +5,7 @@ mod checking;
 mod commands;
 mod damaged_input;
 mod engines;
+mod explaining;
 mod generated;
 mod habits;
 mod heap;

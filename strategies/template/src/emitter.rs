@@ -15,7 +15,7 @@ use std::cell::Cell;
 
 use dynasmrt::x64::{Rq, X64Relocation};
 use dynasmrt::{DynasmApi, VecAssembler};
-use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Output, Pc};
+use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, Output, Pc};
 use jitlab_jit::helpers::{self, Helper};
 use jitlab_jit::{CodeMemory, Region, Unit};
 use jitlab_runtime::Tag;
@@ -25,6 +25,7 @@ use jitlab_vm::Vm;
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::op::Op;
 use jitlab_vm::code::profile::profiled;
+use jitlab_vm::instrument::position::Position;
 use jitlab_vm::instrument::verification::Claims;
 use jitlab_vm::tier::{Start, Status};
 
@@ -122,6 +123,9 @@ impl<'a> Emitter<'a> {
     pub fn instruction(&mut self, pc: Pc) {
         self.pc = pc;
         self.bind(self.entrances[pc as usize].start.label);
+        if let Some(place) = self.unit.place_number(self.region, pc) {
+            self.mark_position(place);
+        }
         if let Some((counter, status)) = self.unit.counter_at(self.region, pc) {
             let exit = self.cold(move |emitter| emitter.leave_with(status));
             self.load_address(Rq::R11, counter);
@@ -145,6 +149,20 @@ impl<'a> Emitter<'a> {
         }
         if self.instr().op.falls_through() && !self.region.includes(pc + 1) {
             emit!(self; jmp =>self.start_of(pc + 1));
+        }
+    }
+
+    /// A return counts as its caller's, since a built-in that has called back marks nothing when it goes on.
+    fn mark_position(&mut self, place: usize) {
+        self.load_address(Rq::R11, self.vm);
+        if self.instr().op == Opcode::Return {
+            emit!(self
+                ; mov r10, [rbx + Frame::CALLER]
+                ; mov QWORD [r11 + Position::PLACE], Position::IN_FRAME as i32
+                ; mov [r11 + Position::FRAME], r10
+            );
+        } else {
+            emit!(self; mov QWORD [r11 + Position::PLACE], place as i32; mov [r11 + Position::FRAME], rbx);
         }
     }
 

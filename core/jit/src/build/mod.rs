@@ -25,6 +25,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::control::loops::{LoopHeader, LoopSummary};
 use self::state::{Known, Slot, State};
+use crate::region::Origin;
 use crate::region::flow::Flow;
 use crate::{Optimizations, Region, Settings};
 
@@ -69,8 +70,9 @@ struct Scope {
 /// What one attempt leaves for the next.
 #[derive(Default)]
 struct Analyses {
-    /// By the address of a recorded region, or else of a function.
+    /// By the address of a region.
     flows: FxHashMap<usize, Rc<Flow>>,
+    plan: calls::ranking::Plan,
     /// By the position of the loop's header.
     loops: FxHashMap<Position, LoopSummary>,
 }
@@ -116,6 +118,9 @@ pub(crate) fn build(
     generic_counter: &dyn Fn(&'static Function, &'static Op) -> *mut u64,
 ) -> Built {
     let mut analyses = Analyses::default();
+    if region.origin == Origin::Profile && settings.has(Optimizations::INLINING) {
+        analyses.plan = calls::ranking::plan(region, settings.inline_size as usize);
+    }
     loop {
         let mut builder = Builder {
             hir: jitlab_hir::Function::new(region.name()),

@@ -8,6 +8,7 @@ use jitlab_vm::code::op::Op;
 use jitlab_vm::tier::Status;
 
 use crate::deopt::snapshot::{self, Snapshot};
+use crate::evidence::{Instruction, SharedEvidence};
 
 pub(crate) struct ExitRecord {
     /// Where the innermost frame goes on.
@@ -37,6 +38,7 @@ pub(crate) struct ExitTable {
     /// The region that is being compiled.
     pub current_region: usize,
     pub generic_counts: crate::driver::slow_paths::GenericCounts,
+    pub evidence: Option<SharedEvidence>,
     snapshots: Vec<u8>,
     buffer: Box<[std::cell::Cell<u64>]>,
 }
@@ -73,6 +75,10 @@ impl ExitTable {
         unsafe { snapshot::function_of(&self.snapshots[record.snapshot as usize..]) }
     }
 
+    pub fn instruction_of(&self, exit: usize) -> Instruction {
+        Instruction { function: self.function_of(&self.records[exit]), op: self.records[exit].op }
+    }
+
     /// Writes back what the code kept out of the frames, and gives the innermost one.
     ///
     /// # Safety
@@ -81,6 +87,9 @@ impl ExitTable {
         let record = &self.records[exit];
         // SAFETY: as the caller promises.
         unsafe {
+            if let Some(evidence) = &self.evidence {
+                evidence.borrow_mut().note_exit(exit, self.instruction_of(exit), record.resume, self.buffer[0].get());
+            }
             let innermost = snapshot::restore(&self.snapshots[record.snapshot as usize..], &self.buffer, frame);
             (*innermost).pc = record.op;
             innermost

@@ -13,6 +13,7 @@ use jitlab_vm::tier::Status;
 
 use crate::deopt::exit::ExitTable;
 use crate::deopt::snapshot::Snapshot;
+use crate::evidence::{Instruction, Place, Work};
 use crate::{Region, Settings};
 
 /// A back end.
@@ -174,6 +175,13 @@ impl Unit<'_> {
     pub fn generic_counter(&self, region: &Region, pc: Pc) -> Option<*mut u64> {
         let counts = || self.exits.borrow_mut().generic_counts.counter(region.function, region.op(pc));
         self.settings.counts_slow_paths.then(counts)
+    }
+
+    /// If the JIT keeps evidence, the number to store as the VM's position before this instruction.
+    pub fn place_number(&self, region: &Region, pc: Pc) -> Option<usize> {
+        let evidence = self.exits.borrow().evidence.clone()?;
+        let path = vec![Instruction { function: region.function, op: region.op(pc) }];
+        Some(evidence.borrow_mut().add_place(Place { path, work: Work::Template }))
     }
 
     /// Counts the instructions of a callee that a back end has taken in without [`Self::lir`].

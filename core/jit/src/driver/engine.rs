@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::deopt::exit::ExitTable;
 use crate::driver::policy::{Compiled, History, Recording};
+use crate::evidence::SharedEvidence;
 use crate::{CodeGen, Compilation, Optimizations, Region, Settings, Unit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,8 +78,13 @@ impl Jit {
     /// What stays hot in one back end's code is compiled again by the next.
     pub fn with_tiers(backends: Vec<Box<dyn CodeGen>>, settings: Settings, passes: Pipeline) -> std::io::Result<Self> {
         let may_replace = settings.has(Optimizations::ESCAPE_ANALYSIS | Optimizations::REGISTERS);
+        let passes = match may_replace {
+            true => passes,
+            false if settings.optimizations.is_empty() => Pipeline::empty(),
+            false => passes.without("escape"),
+        };
         Ok(Self {
-            passes: if may_replace { passes } else { passes.without("escape") },
+            passes,
             backends,
             settings,
             memory: CodeMemory::new((settings.code_kilobytes as usize) << 10)?,
@@ -95,6 +101,11 @@ impl Jit {
             log: Vec::new(),
             failures: Vec::new(),
         })
+    }
+
+    /// Makes the code from now on say where it is, which slows it a little.
+    pub fn keep_evidence(&mut self, evidence: SharedEvidence) {
+        self.exits.evidence = Some(evidence);
     }
 
     pub fn install(self, vm: &mut Vm) {
@@ -121,7 +132,10 @@ impl Jit {
     pub(crate) fn start_afresh(&mut self) {
         self.memory.clear();
         self.is_full = false;
+        let evidence = self.exits.evidence.take();
+        evidence.as_ref().inspect(|evidence| evidence.borrow_mut().guards.clear());
         self.exits = ExitTable::new();
+        self.exits.evidence = evidence;
         self.regions.clear();
         self.promoted_instructions = 0;
         self.histories.clear();

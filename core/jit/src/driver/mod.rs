@@ -2,6 +2,7 @@
 
 pub(crate) mod codegen;
 pub(crate) mod engine;
+pub mod evidence;
 pub(crate) mod log;
 mod policy;
 pub(crate) mod settings;

@@ -12,6 +12,7 @@ use jitlab_vm::tier::{self, Departure, Entry, Start, Status, Step, Tier};
 use jitlab_vm::{Function, Vm};
 
 use crate::deopt::stress;
+use crate::evidence::Recompilation;
 use crate::region::trace::{Progress, Recorder, Trace};
 use crate::{Jit, Region};
 
@@ -157,6 +158,11 @@ impl Jit {
         if !matches!(record.resume, Resume::Unreached | Resume::Entry | Resume::CountedOut) {
             let failures = &record.op.profile.failures;
             failures.set(failures.get().max(record.earlier_failures.saturating_add(1)));
+        }
+        if let Some(evidence) = &self.exits.evidence {
+            let region = self.regions[record.region as usize].function;
+            let recompilation = Recompilation { region, at: self.exits.instruction_of(exit), resume: record.resume };
+            evidence.borrow_mut().recompilations.push(recompilation);
         }
         self.discard_region(record.region as usize);
     }

@@ -16,3 +16,5 @@ pub const ENGINE: AliasClass = AliasClass(7);
 pub const IDS: AliasClass = AliasClass(8);
 /// The slots that say whether a name has fallen back to the global one.
 pub const FALLBACKS: AliasClass = AliasClass(9);
+/// The VM's position, which only a signal handler reads.
+pub const POSITION: AliasClass = AliasClass(10);

@@ -8,24 +8,32 @@ use super::builder::LirBuilder;
 use super::words::Words;
 use crate::deopt::exit::MAX_EXIT_VALUES;
 use crate::deopt::snapshot::{InlinedCall, Snapshot, Unallocated, Word, Write};
+use crate::evidence::Guard;
 use crate::helpers::{self, memory};
 
 impl Lowerer<'_> {
     /// That of an instruction with a frame state.
     pub fn exit_of(&mut self, inst: hir::Value) -> Exit {
-        self.exit_to(self.hir[inst].state.expect("the instruction can exit"))
+        let state = self.hir[inst].state.expect("the instruction can exit");
+        let Some(evidence) = self.exit_table.evidence.clone() else { return self.exit_to(state) };
+        let (expected, tested) = self.expectation_of(inst);
+        let tested = tested.filter(|&word| self.b.constant(word).is_none());
+        let guard = Guard { expected, has_witness: tested.is_some() };
+        evidence.borrow_mut().guards.insert(self.exit_table.records.len(), guard);
+        self.new_exit(state, Vec::from_iter(tested))
     }
 
     pub fn exit_to(&mut self, state: hir::Value) -> Exit {
-        if let Some(&exit) = self.exits.get(&state) {
-            return exit;
-        }
-        let mut saved = Vec::new();
-        let snapshot = self.snapshot(state, &mut saved);
-        assert!(saved.len() <= MAX_EXIT_VALUES, "too many values are out of the frame");
-        let exit = self.b.function.add_exit(self.exit_table.add(snapshot), saved);
+        let exit = self.exits.get(&state).copied().unwrap_or_else(|| self.new_exit(state, Vec::new()));
         self.exits.insert(state, exit);
         exit
+    }
+
+    /// It saves the frame state's values after those in `saved`.
+    fn new_exit(&mut self, state: hir::Value, mut saved: Vec<Value>) -> Exit {
+        let snapshot = self.snapshot(state, &mut saved);
+        assert!(saved.len() <= MAX_EXIT_VALUES, "too many values are out of the frame");
+        self.b.function.add_exit(self.exit_table.add(snapshot), saved)
     }
 
     fn snapshot(&mut self, state: hir::Value, saved: &mut Vec<Value>) -> Snapshot {

@@ -8,6 +8,7 @@ mod calls;
 mod cells;
 mod comparisons;
 mod counts;
+mod evidence;
 mod exits;
 mod objects;
 mod strings;
@@ -36,20 +37,25 @@ struct Lowerer<'a> {
     blocks: Vec<Block>,
     /// By frame state.
     exits: FxHashMap<hir::Value, Exit>,
+    marked: Option<evidence::Marked>,
 }
 
 pub(crate) fn lower(hir: &hir::Function, settings: &Settings, exit_table: &mut ExitTable) -> jitlab_lir::Function {
     let (b, [vm, frame]) = LirBuilder::new(hir.name.clone(), exit_table.buffer_address());
     let words = vec![None; hir.value_count()];
     let blocks = vec![b.block; hir.blocks.len()];
-    let mut lowerer = Lowerer { hir, b, settings, exit_table, vm, frame, words, blocks, exits: FxHashMap::default() };
+    let mut lowerer =
+        Lowerer { hir, b, settings, exit_table, vm, frame, words, blocks, exits: FxHashMap::default(), marked: None };
     let order = reverse_postorder(hir);
+    let is_cold = cold_blocks(hir, &order);
     for &block in &order[1..] {
-        lowerer.add_block(block);
+        lowerer.add_block(block, is_cold[block.index()]);
     }
     for &block in &order {
         lowerer.b.block = lowerer.blocks[block.index()];
+        lowerer.marked = None;
         for &value in &hir[block].insts {
+            lowerer.mark_place(value);
             lowerer.words[value.index()] = lowerer.instruction(value);
         }
         let terminator = lowerer.terminator(&hir[block].terminator);
@@ -62,9 +68,30 @@ pub(crate) fn lower(hir: &hir::Function, settings: &Settings, exit_table: &mut E
     function
 }
 
+/// A block is cold if it is rare, or if only cold blocks lead to it. The cold ends at a loop, which may run for long.
+fn cold_blocks(hir: &hir::Function, order: &[hir::Block]) -> Vec<bool> {
+    let mut position = vec![0; hir.blocks.len()];
+    for (index, block) in order.iter().enumerate() {
+        position[block.index()] = index;
+    }
+    let mut is_cold = vec![true; hir.blocks.len()];
+    is_cold[hir::Function::ENTRY.index()] = false;
+    for (index, &block) in order.iter().enumerate() {
+        for next in hir[block].terminator.successors().iter().filter(|next| position[next.index()] <= index) {
+            is_cold[next.index()] = false;
+        }
+    }
+    for &block in order {
+        for &next in hir[block].terminator.successors() {
+            is_cold[next.index()] &= is_cold[block.index()] || hir[next].is_rare;
+        }
+    }
+    is_cold
+}
+
 impl Lowerer<'_> {
-    fn add_block(&mut self, block: hir::Block) {
-        let lowered = self.b.function.add_block(false);
+    fn add_block(&mut self, block: hir::Block, is_cold: bool) {
+        let lowered = self.b.function.add_block(is_cold);
         self.blocks[block.index()] = lowered;
         for &param in &self.hir[block].params {
             self.words[param.index()] = Some(Words::of_params(&mut self.b, lowered, self.hir[param].ty));
@@ -87,7 +114,10 @@ impl Lowerer<'_> {
             hir::Terminator::Switch(index, targets) => {
                 Terminator::Switch(self.word(*index), targets.iter().map(|&target| edge(self, target)).collect())
             }
-            hir::Terminator::Return(status) => Terminator::Return(self.word(*status)),
+            hir::Terminator::Return(status) => {
+                self.mark_return();
+                Terminator::Return(self.word(*status))
+            }
             hir::Terminator::Exit(state) => Terminator::Exit(self.exit_to(*state)),
             hir::Terminator::Unreachable => Terminator::Unreachable,
         }

@@ -3,4 +3,5 @@
 pub mod around;
 mod inspection;
 pub mod opcode_hooks;
+pub mod position;
 pub mod verification;

@@ -7,6 +7,7 @@ use crate::code::profile::Event;
 use crate::code::profile::Seen;
 use crate::generic::Site;
 use crate::generic::site::A;
+use crate::instrument::position::Position;
 use crate::tier::{Step, handover};
 use crate::{Class, Vm};
 
@@ -53,6 +54,10 @@ impl Observer for Profiler {
         if cfg!(debug_assertions) {
             handover::check_facts(site);
         }
+        vm.position = Position { place: std::ptr::from_ref(site.op) as usize, frame: site.frame as usize };
+        if let Some(counter) = site.op.hot_counter() {
+            counter.runs.update(|runs| runs.saturating_add(1));
+        }
         Self::see_operands(site);
     }
 
@@ -60,6 +65,9 @@ impl Observer for Profiler {
     fn after(site: Site) {
         if matches!(site.op.opcode, Opcode::CheckParam | Opcode::CheckReturn) {
             see_checked_class(site);
+        }
+        if let Some(counter) = site.op.hot_counter().filter(|_| site.op.opcode.jumps()) {
+            counter.falls.update(|falls| falls.saturating_add(1));
         }
         let is_update = matches!(site.op.opcode, Opcode::Update | Opcode::UpdateDim | Opcode::UpdateProp);
         if site.op.dst_kind != OperandKind::None

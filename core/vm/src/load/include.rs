@@ -86,7 +86,7 @@ impl Vm {
         match self.resolve_include_path(&name).and_then(|path| Ok((std::fs::read(&path)?, path))) {
             Ok((source, path)) => {
                 let file = self.note_included(&path);
-                self.run_main(&file, &source)
+                self.run_main(&file, &source).map(drop)
             }
             Err(error) => {
                 self.warn(format!("Unknown: Failed to open stream: {}", system_reason(&error)))?;

@@ -157,9 +157,9 @@ impl Vm {
         file
     }
 
-    pub(crate) fn run_main(&mut self, file: &Str, source: &[u8]) -> Result<()> {
+    pub(crate) fn run_main(&mut self, file: &Str, source: &[u8]) -> Result<Value> {
         let unit = self.unit_of_file(file, source, None)?;
-        self.run_unit(unit, Some(self.request.globals.clone())).map(drop)
+        self.run_unit(unit, Some(self.request.globals.clone()))
     }
 
     /// As [`Self::run_main`], for code that is in no file.

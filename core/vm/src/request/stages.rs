@@ -19,12 +19,33 @@ impl Vm {
         })
     }
 
+    /// As [`Self::run_script`]. If the script returns a closure, `drive` gets it before the request ends.
+    pub fn run_workload(
+        &mut self,
+        path: &Path,
+        source: &[u8],
+        arguments: &[&[u8]],
+        drive: impl Fn(&mut Self, &crate::Callable) -> Result<()>,
+    ) -> i32 {
+        let file = self.note_included(path);
+        self.run_stages(|vm| {
+            vm.define_superglobals(arguments, true);
+            vm.between_automatic_files(|vm| {
+                let result = vm.run_main(&file, source)?;
+                if !result.as_object().is_some_and(|object| vm.is_closure(object)) {
+                    return Ok(());
+                }
+                vm.resolve_callable(&result)?.map_or(Ok(()), |closure| drive(vm, &closure))
+            })
+        })
+    }
+
     /// As [`Self::run_script`]. `read_input` defines the superglobals.
     pub fn run_request(&mut self, path: &Path, source: &[u8], read_input: impl Fn(&mut Self) -> Result<()>) -> i32 {
         let file = self.note_included(path);
         self.run_stages(|vm| {
             read_input(vm)?;
-            vm.between_automatic_files(|vm| vm.run_main(&file, source))
+            vm.between_automatic_files(|vm| vm.run_main(&file, source).map(drop))
         })
     }
 

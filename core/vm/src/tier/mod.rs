@@ -147,6 +147,11 @@ fn counter_of(via: &Op) -> &HotCounter {
 }
 
 impl Function {
+    /// The scale of the counts in its profile.
+    pub fn interpreted_calls(&self) -> u32 {
+        self.calls.get()
+    }
+
     #[inline(always)]
     pub fn is_compiled(&self) -> bool {
         !std::ptr::fn_addr_eq(self.entry.get(), interpret as Entry)

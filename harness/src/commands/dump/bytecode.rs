@@ -2,36 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jitlab_bytecode::{Function, Program};
 use jitlab_optimizer::listing::ListedBlock;
 use jitlab_optimizer::{Builtins, Pipeline, Report};
 
 use super::graph::{self, Block};
-use super::{Filter, Section, Stage, listing};
+use super::{Filter, Moment, Section, Stage, listing};
 use crate::engine::{Additions, EngineOptions, inspect};
 use crate::render::document;
-
-/// A point in the pipeline, by the name of a pass.
-pub(super) enum Moment {
-    Before(String),
-    After(String),
-}
-
-impl Moment {
-    /// How many passes have run by then.
-    fn passes_done(&self, pipeline: &Pipeline) -> Result<usize> {
-        let (Self::Before(text) | Self::After(text)) = self;
-        let (name, number) = text.split_once(':').unwrap_or((text, "1"));
-        let mut positions = pipeline.names().enumerate().filter(|&(_, pass)| pass == name);
-        let found = number.parse::<usize>().ok().and_then(|number| positions.nth(number.checked_sub(1)?));
-        if found.is_none() {
-            Pipeline::parse_with(name, &Additions::installed().passes)?;
-        }
-        let (position, _) = found.with_context(|| format!("there is no `{text}` in the passes {pipeline}"))?;
-        Ok(position + usize::from(matches!(self, Self::After(_))))
-    }
-}
 
 /// The functions of `files`. Where there are several files, each title names its own.
 pub(super) fn sections(
@@ -42,7 +21,7 @@ pub(super) fn sections(
     moment: Option<Moment>,
 ) -> Result<Vec<Section>> {
     inspect::with_optimizer(options, |pipeline, builtins| {
-        let passes_done = moment.map(|moment| moment.passes_done(pipeline)).transpose()?;
+        let passes_done = moment.map(|moment| passes_done(&moment, pipeline)).transpose()?;
         let mut sections = Vec::new();
         let mut report = None;
         for file in files {
@@ -72,6 +51,11 @@ pub(super) fn sections(
         }
         Ok(sections)
     })
+}
+
+fn passes_done(moment: &Moment, pipeline: &Pipeline) -> Result<usize> {
+    Pipeline::parse_with(moment.pass(), &Additions::installed().passes)?;
+    moment.passes_done(pipeline.names(), pipeline)
 }
 
 fn of_text(title: String, text: String) -> Section {

@@ -59,7 +59,7 @@ pub(super) fn blocks_of(listing: &str) -> Vec<Block> {
 }
 
 /// The names and numbers of a line, up to its comment.
-pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn words(line: &str) -> impl Iterator<Item = &str> {
     let code = line.split(';').next().unwrap_or_default();
     code.split(|c: char| !c.is_alphanumeric() && !"_.%".contains(c)).filter(|word| !word.is_empty())
 }

@@ -5,21 +5,21 @@ mod disassembly;
 mod graph;
 mod jit;
 pub(crate) mod listing;
-mod names;
-mod site;
+pub(crate) mod names;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-pub(crate) use self::jit::stages_of;
-use self::site::ChosenRequest;
-use crate::cli::sites::SiteFlags;
+use self::graph::Block;
+pub(crate) use self::graph::words;
+pub(crate) use self::jit::{number, stages_of, text_of, title_of};
+use super::subject::{Subject, SubjectArgs};
 use crate::cli::{EngineFlags, flag_value, output};
-use crate::engine::{Tiers, inspect};
-use graph::Block;
+use crate::engine::{EngineOptions, Instruments, Tiers, inspect};
+use crate::measure::revision::{Builder, Recipe, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Stage {
@@ -32,6 +32,8 @@ pub(crate) enum Stage {
     /// The bytecode that the JIT takes as one piece, with the types it has seen
     #[value(alias = "region")]
     Regions,
+    /// Regions as HIR, after the passes of --jit-passes
+    Hir,
     /// Regions lowered to LIR
     Lir,
     /// The back end's own IR, once it has optimized it
@@ -55,13 +57,13 @@ pub(crate) struct DumpArgs {
     /// What to show
     #[arg(long, value_enum)]
     stage: Stage,
-    /// Show bytecode or SSA as this pass finds it; `cfg:2` is the second `cfg` of the list
+    /// Show bytecode, SSA or HIR as this pass finds it; `cfg:2` is the second `cfg` of the list
     #[arg(long, value_name = "PASS", conflicts_with = "after")]
     before: Option<String>,
-    /// Show bytecode or SSA as this pass leaves it
+    /// Show bytecode, SSA or HIR as this pass leaves it
     #[arg(long, value_name = "PASS")]
     after: Option<String>,
-    /// Show only this function or method; top-level code is `{main}`
+    /// Show only this function or method; top-level code is `{main}`, and the closure of line 12 is `{closure:12}`
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     /// Run the script and show the code that gets hot; without this, every function is compiled with no profile
@@ -70,13 +72,13 @@ pub(crate) struct DumpArgs {
     /// How to print it
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// A PHP file; or `sites`, or a suite's .toml file, for one request of a site, which is always run
-    #[arg(value_name = "FILE")]
-    file: PathBuf,
+    /// Build this git revision, and show what that makes of the code
+    #[arg(long, value_name = "REV")]
+    rev: Option<String>,
+    #[command(flatten)]
+    subject: SubjectArgs,
     #[command(flatten)]
     engine: EngineFlags,
-    #[command(flatten)]
-    sites: SiteFlags,
 }
 
 /// One function or region.
@@ -98,21 +100,89 @@ impl Filter {
         };
         self.0.as_ref().is_none_or(|wanted| {
             let (name, wanted) = (name.to_lowercase(), wanted.to_lowercase());
-            ends_in(&name, &wanted) || ends_in(&wanted, &name)
+            ends_in(&name, &wanted) || ends_in(&wanted, &name) || is_closure_named(&name, &wanted)
         })
     }
 }
 
+/// PHP's name for a closure ends with its line, as in `{closure:f():12}`. `{closure}` stands for any.
+fn is_closure_named(name: &str, wanted: &str) -> bool {
+    let ending = wanted.strip_prefix("{closure").filter(|_| name.contains("{closure:"));
+    ending.is_some_and(|ending| name.ends_with(ending))
+}
+
+/// A point in a list of passes, by the name of one.
+enum Moment {
+    Before(String),
+    After(String),
+}
+
+impl Moment {
+    fn text(&self) -> &str {
+        let (Self::Before(text) | Self::After(text)) = self;
+        text
+    }
+
+    fn pass(&self) -> &str {
+        self.text().split(':').next().unwrap_or_default()
+    }
+
+    /// How many of the passes have run by then. `list` shows them.
+    fn passes_done<'a>(&self, passes: impl Iterator<Item = &'a str>, list: impl std::fmt::Display) -> Result<usize> {
+        let text = self.text();
+        let number = text.split_once(':').map_or(Some(1), |(_, number)| number.parse::<usize>().ok());
+        let mut positions = passes.enumerate().filter(|&(_, pass)| pass == self.pass());
+        let found = number.and_then(|number| positions.nth(number.checked_sub(1)?));
+        let (position, _) = found.with_context(|| format!("there is no `{text}` in the passes {list}"))?;
+        Ok(position + usize::from(matches!(self, Self::After(_))))
+    }
+}
+
+impl Stage {
+    pub(crate) fn is_compiled(self) -> bool {
+        !matches!(self, Self::Bytecode | Self::Passes | Self::Ssa)
+    }
+}
+
+/// Becomes the same command of another revision's binary, so it returns only an error.
+fn hand_over(revision: String, is_request: bool) -> Result<ExitCode> {
+    let mut words = Vec::from_iter(std::env::args_os().skip(1));
+    let at = words.iter().position(|word| word == "--rev" || word.as_encoded_bytes().starts_with(b"--rev="));
+    let at = at.expect("the flag was given");
+    words.drain(at..=at + usize::from(words[at] == "--rev"));
+    let llvm = words.iter().any(|word| word.to_string_lossy().split(['=', '+']).any(|name| name == "llvm"));
+    let recipe = Recipe { llvm, sqlite: is_request, rebuild: false };
+    let jitlab = Builder::here()?.build(&Source::Revision(revision), recipe)?;
+    Err(Command::new(&jitlab).args(words).exec()).with_context(|| format!("could not start {}", jitlab.display()))
+}
+
+fn compiled_sections(
+    options: &EngineOptions,
+    subject: &Subject,
+    runs: bool,
+    (stage, filter, moment): (Stage, &Filter, Option<Moment>),
+) -> Result<Vec<Section>> {
+    let passes = options.jit_pipeline().map_err(anyhow::Error::msg)?;
+    let passes_done = moment.map(|moment| moment.passes_done(passes.names(), &passes)).transpose()?;
+    jit::sections(stage, filter, passes_done, |watcher| match subject.file().filter(|_| !runs) {
+        Some(file) => inspect::compile_unrun(options, file, watcher),
+        None => subject.run(options, Instruments { watchers: vec![watcher], ..Instruments::default() }, None).map(drop),
+    })
+}
+
 pub(crate) fn dump(
-    DumpArgs { stage, before, after, function, run, format, file, engine, sites }: DumpArgs,
+    DumpArgs { stage, before, after, function, run, format, rev, subject, engine }: DumpArgs,
 ) -> Result<ExitCode> {
+    if let Some(revision) = rev {
+        return hand_over(revision, subject.is_request());
+    }
     let (options, filter, stage_name) =
         (engine.with_one_tier_by_default().options()?, Filter(function), flag_value(stage));
-    let is_compiled = !matches!(stage, Stage::Bytecode | Stage::Passes | Stage::Ssa);
-    let moment = before.map(bytecode::Moment::Before).or(after.map(bytecode::Moment::After));
+    let is_compiled = stage.is_compiled();
+    let moment = before.map(Moment::Before).or(after.map(Moment::After));
     ensure!(
-        moment.is_none() || matches!(stage, Stage::Bytecode | Stage::Ssa),
-        "--before and --after go with the stages `bytecode` and `ssa`, not `{stage_name}`"
+        moment.is_none() || matches!(stage, Stage::Bytecode | Stage::Ssa | Stage::Hir),
+        "--before and --after go with the stages `bytecode`, `ssa` and `hir`, not `{stage_name}`"
     );
     ensure!(
         !run || is_compiled,
@@ -120,25 +190,16 @@ pub(crate) fn dump(
     );
     ensure!(format == Format::Text || stage != Stage::Passes, "the stage `passes` has no graph; try `bytecode`");
     ensure!(!is_compiled || options.backend != Tiers::interpreter(), inspect::NO_JIT);
-    let is_site = sites.is_suite(&file);
-    ensure!(is_site || sites.only.is_empty(), "--only chooses a site's request; give `sites` or a suite file");
 
-    let request = is_site.then(|| ChosenRequest::of(&file, &sites)).transpose()?;
-    let sections = match (&request, is_compiled) {
-        (None, true) => jit::sections(stage, &filter, |watcher| inspect::watch_regions(&options, &file, run, watcher))?,
-        (None, false) => bytecode::sections(&options, std::slice::from_ref(&file), stage, &filter, moment)?,
-        (Some(request), true) => {
-            jit::sections(stage, &filter, |watcher| request.serve(&options, sites.requests, vec![watcher]).map(drop))?
-        }
-        (Some(request), false) => {
-            let files = request.serve(&options, 1, Vec::new())?;
-            bytecode::sections(&options, &files, stage, &filter, moment)?
-        }
+    let subject = Subject::of(subject)?;
+    let sections = if is_compiled {
+        compiled_sections(&options, &subject, run, (stage, &filter, moment))?
+    } else {
+        bytecode::sections(&options, &subject.files(&options)?, stage, &filter, moment)?
     };
     if sections.is_empty() {
         let named = filter.0.map(|name| format!(" named `{name}`")).unwrap_or_default();
-        let subject = request.map_or_else(|| file.display().to_string(), |request| request.name);
-        ensure!(is_compiled && (run || is_site), "{subject} has no function{named}");
+        ensure!(is_compiled && (run || subject.file().is_none()), "{} has no function{named}", subject.name);
         tell!("no function{named} got hot enough to be compiled; --eager compiles whatever runs");
     }
     output::print_text(&match format {

@@ -10,7 +10,7 @@ use jitlab_vm::Function;
 const LOWEST_ADDRESS: u64 = 1 << 20;
 
 #[derive(Default)]
-pub(super) struct Names {
+pub(crate) struct Names {
     /// Each linked function, by the address of its first instruction.
     code: BTreeMap<u64, &'static Function>,
     functions: HashMap<u64, &'static Function>,
@@ -18,7 +18,7 @@ pub(super) struct Names {
 
 impl Names {
     /// Takes in the functions that have been linked since the last region.
-    pub(super) fn update(&mut self, unit: &Unit) {
+    pub(crate) fn update(&mut self, unit: &Unit) {
         for &function in &unit.vm().linked_functions()[self.code.len()..] {
             self.code.insert(function.linked().ops.as_ptr() as u64, function);
             self.functions.insert(function.address() as u64, function);
@@ -51,7 +51,7 @@ impl Names {
     }
 }
 
-pub(super) fn name_of(function: &Function) -> String {
+pub(crate) fn name_of(function: &Function) -> String {
     crate::render::text::printable(&crate::engine::name_of(function))
 }
 

@@ -44,7 +44,18 @@ impl Comparison {
         Self { sides, keeps_diffs, ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, file: &str, compiled: [CompiledFile; 2]) {
+    /// An error says why the file does not compile on that side.
+    pub(super) fn add(&mut self, file: &std::path::Path, compiled: [Result<CompiledFile, String>; 2]) {
+        match compiled {
+            [Ok(a), Ok(b)] => self.compare(&file.to_string_lossy(), [a, b]),
+            [Err(why), _] | [_, Err(why)] => {
+                tell!("warning: left out: {}", printable(&why));
+                self.files_left_out += 1;
+            }
+        }
+    }
+
+    fn compare(&mut self, file: &str, compiled: [CompiledFile; 2]) {
         self.files += 1;
         // Two revisions may number functions differently, and one line may hold several of one name.
         let mut by_place: BTreeMap<(u32, String), [Vec<CompiledFunction>; 2]> = BTreeMap::new();
@@ -85,8 +96,9 @@ impl Comparison {
             format!("a: {a}"),
             format!("b: {b}"),
             format!("files: {}, functions: {}, functions changed: {changed}", self.files, self.functions),
-            format!("optimizer time: {a_time} ms for a, {b_time} ms for b"),
         ];
+        let has_times = self.optimizer_ns != [0; 2];
+        summary.extend(has_times.then(|| format!("optimizer time: {a_time} ms for a, {b_time} ms for b")));
         summary.extend((self.files_left_out > 0).then(|| format!("files left out: {}", self.files_left_out)));
 
         let differing = self.opcodes.iter().filter(|(_, [a, b])| a != b);

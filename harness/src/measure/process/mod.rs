@@ -77,6 +77,8 @@ pub(super) struct Measurement<'a> {
     pub(super) program: &'a Program,
     pub(super) configuration: &'a Configuration,
     pub(super) process: u32,
+    /// For `ab`, which compares only the warm phase.
+    pub(super) is_compared: bool,
 }
 
 impl Measurement<'_> {
@@ -157,7 +159,7 @@ impl Measurement<'_> {
             (Kind::Closure, true) => {
                 // A site's warm-up is too long to count. But switching instrumentation on empties the simulated
                 // caches, so they must see it.
-                let skips_warm_up = self.protocol.quick || self.is_request();
+                let skips_warm_up = self.protocol.quick || self.is_compared || self.is_request();
                 let scope = if skips_warm_up && !self.protocol.simulates { Scope::Quick } else { Scope::All };
                 let profile = self.counted(length, scope, Some(phase::WARM))?;
                 let has_marks = profile.instructions_by_phase().contains_key(phase::WARM);

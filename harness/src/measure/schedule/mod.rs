@@ -17,6 +17,7 @@ use anyhow::Result;
 
 use self::sample_size::Pilot;
 use super::configuration::{Configuration, Runner};
+use super::counts::CountCache;
 use super::host;
 use super::process::Measurement;
 use super::process::launch::Launcher;
@@ -54,6 +55,7 @@ struct Session<'a> {
     writer: Mutex<Writer>,
     failed: Mutex<HashSet<(usize, usize)>>,
     turns: &'a Path,
+    counts: Option<CountCache>,
     repeater: Repeater,
     /// Says at once that the run is disturbed, so that it can be stopped.
     warning: Once,
@@ -66,6 +68,7 @@ pub(super) fn run(
     configurations: &[Configuration],
     writer: Writer,
     turns: &Path,
+    counts: Option<CountCache>,
 ) -> Result<usize> {
     let (protocol, earlier, heats) = (writer.manifest.protocol.clone(), writer.so_far()?, heats(&writer.manifest));
     let session = Session {
@@ -77,6 +80,7 @@ pub(super) fn run(
         writer: Mutex::new(writer),
         failed: Mutex::default(),
         turns,
+        counts,
         repeater: Repeater::default(),
         warning: Once::new(),
     };
@@ -234,9 +238,12 @@ impl Session<'_> {
             program: self.workloads[job.workload].program(job.configuration)?,
             configuration: &self.configurations[job.configuration],
             process: job.process,
+            is_compared: self.earlier.manifest.ab.is_some(),
         };
         if job.instrument == Instrument::Callgrind {
-            return measurement.count();
+            let Some(counts) = &self.counts else { return measurement.count() };
+            let workload = &self.workloads[job.workload];
+            return counts.get_or_count(workload, measurement.configuration, job.process, || measurement.count());
         }
         let (times, found) = self.repeater.least_starved(|| measurement.time())?;
         if times.is_starved() {

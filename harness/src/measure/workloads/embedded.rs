@@ -66,7 +66,7 @@ impl Embedded {
     }
 
     /// What newer versions of its packages depend on besides.
-    pub(super) fn newer_packages(self) -> Vec<&'static str> {
+    pub(crate) fn newer_packages(self) -> Vec<&'static str> {
         let loaded = NEWER_PACKAGES.iter().filter(|(_, workloads)| workloads.contains(&self.name));
         loaded.map(|&(package, _)| package).collect()
     }

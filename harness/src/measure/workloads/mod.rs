@@ -86,6 +86,7 @@ impl Source {
 
 pub(super) struct Workload {
     pub(super) entry: WorkloadEntry,
+    pub(super) is_embedded: bool,
     /// One for each of the [`References`]. An error is why its configurations cannot be measured on it.
     programs: Vec<Result<Program>>,
     /// For each configuration, the place of its program.
@@ -179,7 +180,7 @@ impl Preparation<'_> {
             ini: input.ini.into_iter().collect(),
             note: note_on(&programs),
         };
-        Workload { entry, programs, places }
+        Workload { entry, is_embedded: matches!(source.origin, Origin::Embedded(_)), programs, places }
     }
 
     fn input_of(&self, source: &Source) -> Input {

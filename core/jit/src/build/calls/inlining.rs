@@ -5,29 +5,16 @@ use std::rc::Rc;
 use jitlab_bytecode::{Opcode, TypeSet};
 use jitlab_hir::{Check, Op, Refusal};
 use jitlab_lir::IntCondition;
-use jitlab_vm::builtin::Effects;
-use jitlab_vm::code::profile::Event;
-use jitlab_vm::tier::Start;
 use jitlab_vm::{Function, SMALL_FRAME_SLOTS};
 
 use super::CLOSURE_SLOT;
+use super::ranking::{MAX_CALLEES, distinct_callees};
+use crate::Optimizations;
 use crate::build::state::operands::A;
 use crate::build::state::{Known, Val};
 use crate::build::{Attempt, Builder, MAX_FAILURES, require};
 use crate::region::Origin;
 use crate::region::flow::Flow;
-use crate::region::trace::{MAX_RECURSION, can_be_inlined};
-use crate::{Optimizations, Region};
-
-const MAX_DEPTH: usize = 5;
-/// Instructions that one region may take in from its callees, in multiples of the largest that it may inline.
-const BUDGET: usize = 10;
-/// A call that has seen more functions than this inlines none.
-const MAX_CALLEES: usize = 4;
-/// A callee may be this many times `inline-size` in all, if no more than that size of it has run.
-const MOST_COLD_CODE: usize = 8;
-/// A callee of this part of `inline-size` is inlined whatever it calls.
-const TINY_FRACTION: usize = 3;
 
 impl Builder<'_> {
     /// What the current call is to inline, and why it does not inline any other.
@@ -43,7 +30,7 @@ impl Builder<'_> {
         (flows, refusal)
     }
 
-    /// What a trace went through, or else what is small.
+    /// What a trace went through, or else what the ranking has chosen.
     fn candidates(&mut self, exact: Option<&'static Function>, window: u32) -> Attempt<Vec<Attempt<Rc<Flow>>>> {
         self.require_switch(Optimizations::INLINING | Optimizations::REGISTERS)?;
         require(exact.is_some() || self.may(Optimizations::POLYMORPHIC_INLINING), Refusal::SwitchedOff)?;
@@ -68,34 +55,16 @@ impl Builder<'_> {
                 Ok(flows)
             }
             Origin::Profile => {
-                let mut callees = exact.map_or_else(|| region.linked().likely_callees(pc).collect(), |it| vec![it]);
-                let mut seen = rustc_hash::FxHashSet::default();
-                callees.retain(|callee| seen.insert(callee.address()));
+                let callees = exact.map_or_else(|| distinct_callees(&region, pc), |callee| vec![callee]);
                 require(callees.len() <= MAX_CALLEES, Refusal::TooManyCallees)?;
-                Ok(callees.into_iter().map(|callee| self.flow_if_small(callee)).collect())
+                let planned = self.analyses.plan.get(&self.position()).map_or(&[][..], Vec::as_slice);
+                let decision = |callee| {
+                    let found = planned.iter().find(|&&(planned, _)| planned == callee);
+                    found.map_or(Err(Refusal::UnknownCallee), |(_, decision)| decision.clone())
+                };
+                Ok(callees.into_iter().map(decision).collect())
             }
         }
-    }
-
-    fn flow_if_small(&mut self, callee: &'static Function) -> Attempt<Rc<Flow>> {
-        require(can_be_inlined(callee), Refusal::NeedsOwnFrame)?;
-        let largest = self.settings.inline_size as usize;
-        let ops = callee.linked().ops;
-        require(ops.len() <= MOST_COLD_CODE * largest, Refusal::TooLarge)?;
-        require(ops[0].profile.has(Event::RAN), Refusal::NeverRan)?;
-        require(self.scopes.len() <= MAX_DEPTH, Refusal::TooDeep)?;
-        let frames_of_callee = self.scopes.iter().filter(|scope| scope.function == callee).count();
-        require(frames_of_callee < MAX_RECURSION, Refusal::Recursive)?;
-        let size = ops.iter().filter(|op| op.profile.has(Event::RAN)).count();
-        let is_worthwhile =
-            size <= largest / TINY_FRACTION || frames_of_callee > 0 || needs_no_frame(callee, largest, MAX_DEPTH);
-        require(is_worthwhile, if size > largest { Refusal::TooLarge } else { Refusal::MakesCalls })?;
-
-        let analyse = || Flow::of(Region::of_function(callee, Start::Entry, true).into()).into();
-        let flow = self.analyses.flows.entry(callee.address()).or_insert_with(analyse).clone();
-        require(flow.order.len() <= largest, Refusal::TooLarge)?;
-        require(self.inlined_instructions + flow.order.len() <= BUDGET * largest, Refusal::OverBudget)?;
-        Ok(flow)
     }
 
     fn require_fit(&self, flow: &Flow, window: u32) -> Attempt {
@@ -158,22 +127,6 @@ impl Builder<'_> {
             self.join(ends);
         }
     }
-}
-
-/// Whether all that the function has called is small, and so on, or is a built-in that runs no PHP. Any other call
-/// brings its frame into view, and then inlining it saves too little to pay for more than a few instructions.
-fn needs_no_frame(function: &Function, largest: usize, depth: usize) -> bool {
-    let linked = function.linked();
-    let ran = (0..).zip(linked.ops).filter(|(_, op)| op.profile.has(Event::RAN));
-    let is_light = |callee: &Function| match callee.builtin() {
-        Some(builtin) => !builtin.effects().contains(Effects::RUNS_PHP) || builtin.intrinsic.is_some(),
-        None => can_be_inlined(callee) && depth > 0 && needs_no_frame(callee, largest, depth - 1),
-    };
-    linked.ops.len() <= MOST_COLD_CODE * largest
-        && ran.clone().count() <= largest
-        && ran.filter(|(_, op)| op.opcode == Opcode::Call).all(|(pc, _)| {
-            linked.likely_callees(pc).nth(MAX_CALLEES).is_none() && linked.likely_callees(pc).all(is_light)
-        })
 }
 
 /// An inlined `Return` cannot fall back on its generic implementation.

@@ -4,6 +4,7 @@ mod builtins;
 mod inlining;
 mod intrinsics;
 mod parameters;
+pub mod ranking;
 mod returns;
 mod windows;
 

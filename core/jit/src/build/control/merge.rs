@@ -7,6 +7,9 @@ use crate::build::calls::CLOSURE_SLOT;
 use crate::build::state::{Holder, Known, Slot, State};
 use crate::build::{Builder, Path};
 
+/// A side of a branch is rare if it is taken at most once in this many times.
+const RARITY: u32 = 64;
+
 /// How a slot that differs between paths gets to be one.
 enum Merge {
     /// Each has it only in the frame, and holds it alike.
@@ -76,12 +79,27 @@ impl Builder<'_> {
         }
         let may_be_pending = self.may_be_pending;
         let other = self.split(condition);
+        if let Some(other) = &other {
+            self.mark_rare_side([self.block, other.block]);
+        }
         on_the_way(self);
         self.settle(Resume::SettleJump);
         self.go_to(self.instr().target);
         if let Some(path) = other {
             self.resume(path);
             self.may_be_pending = may_be_pending;
+        }
+    }
+
+    /// The blocks are those of the current branch: where it jumps, and where it does not.
+    fn mark_rare_side(&mut self, sides: [jitlab_hir::Block; 2]) {
+        // A loop is seldom left, and yet what follows it runs every time.
+        if self.instr().target <= self.scope().pc {
+            return;
+        }
+        let runs = self.op().runs();
+        for (block, count) in sides.into_iter().zip(self.op().outcomes()) {
+            self.hir[block].is_rare = count.max(1).saturating_mul(RARITY) <= runs;
         }
     }
 

@@ -286,4 +286,20 @@ pub struct HotCounter {
     pub(crate) count: Cell<usize>,
     /// The latest code to go on in.
     pub(crate) entry: Cell<Option<Entry>>,
+    /// How often the profiling interpreter has run the instruction, and how often a branch has then not jumped.
+    pub(crate) runs: Cell<u32>,
+    pub(crate) falls: Cell<u32>,
+}
+
+impl Op {
+    /// How often a call or a branch has been interpreted.
+    pub fn runs(&self) -> u32 {
+        self.hot_counter().map_or(0, |counter| counter.runs.get())
+    }
+
+    /// How often an interpreted branch has jumped, and how often it has not.
+    pub fn outcomes(&self) -> [u32; 2] {
+        let falls = self.hot_counter().map_or(0, |counter| counter.falls.get());
+        [self.runs().saturating_sub(falls), falls]
+    }
 }
