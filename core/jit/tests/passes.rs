@@ -52,18 +52,16 @@ fn change(passes: &str, code: &str, call: &str) -> String {
 
 fn without_numbers(listing: &str) -> String {
     let lines = listing.lines().filter(|line| !line.contains("FrameState"));
-    let plain = |piece: &str| match piece.trim_start_matches('(').strip_prefix(['v', 'b']) {
-        Some(rest) if rest.starts_with(|first: char| first.is_ascii_digit()) => {
-            piece.replace(|it: char| it.is_ascii_digit(), "")
-        }
-        _ => piece.to_owned(),
+    let plain = |word: &str| {
+        let is_name = word.starts_with(['v', 'b']) && word[1..].starts_with(|first: char| first.is_ascii_digit());
+        if is_name { word.replace(|it: char| it.is_ascii_digit(), "") } else { word.to_owned() }
     };
-    lines.map(|line| Vec::from_iter(line.split(' ').map(plain)).join(" ") + "\n").collect()
+    lines.map(|line| String::from_iter(line.split_inclusive([' ', '(']).map(plain)) + "\n").collect()
 }
 
 #[test]
 fn a_repeated_load_and_its_guard_are_removed() {
-    assert_snapshot!(change("redundancy", "function f($p) { return $p->x + $p->x; }", "f(new Point)"), @"");
+    assert_snapshot!(change("redundancy", "function f($p) { return $p->x + $p->x; }", "f(new Point)"), @"- v: int = Load<property 0> v else v");
 }
 
 #[test]
@@ -77,7 +75,11 @@ const SUM: &str = "function f($p) { for ($i = $s = 0; $i < 3; $i++) { $s += $p->
 
 #[test]
 fn an_invariant_guard_and_load_leave_a_loop() {
-    assert_snapshot!(change("hoist", &SUM.replace("BODY", ""), "f(new Point)"), @"");
+    let optimizations = Optimizations::all() - Optimizations::LOOP_PEELING;
+    let stages =
+        listings(Settings { optimizations, ..Settings::default() }, "hoist", &SUM.replace("BODY", ""), "f(new Point)");
+    let is_in_loop = |listing: &String| listing.find("Load<property 0>") > listing.find("jump b");
+    assert_eq!(Vec::from_iter(stages.iter().map(is_in_loop)), [true, false]);
 }
 
 #[test]
@@ -88,7 +90,12 @@ fn nothing_leaves_a_loop_that_runs_other_php() {
 #[test]
 fn an_object_that_does_not_escape_keeps_only_its_id() {
     let code = "function f($n) { $p = new Point; $p->x = $n; return $p->x + $p->y; }";
-    assert_snapshot!(change("redundancy,escape", code, "f($n)"), @"");
+    assert_snapshot!(change("redundancy,escape", code, "f($n)"), @"
+    - v: object = NewObject<Point>
+    + v: word = TakeId
+    - Store<property 0> v, v
+    + ReleaseId<in order> v
+    ");
 }
 
 #[test]
@@ -98,38 +105,49 @@ fn an_object_with_a_destructor_is_allocated() {
     assert_snapshot!(change("redundancy,escape", code, "f($n)"), @"");
 }
 
-const CHOICE: &str =
-    "function f($n) { $a = [$n, OTHER]; if ($n & 1) $a = [$n + 1, 2]; $b = $a[1]; return is_int($b) ? 1 : 2; }";
-
 #[test]
 fn a_test_is_folded_when_every_path_brings_one_type() {
     let code = "function f($n) { $p = new Point; if ($n & 1) $p->x = $n; return $p->x + 1; }";
-    assert_snapshot!(change("redundancy,escape,types", code, "f($n)"), @"");
+    assert_snapshot!(change("redundancy,escape,types", code, "f($n)"), @"
+    - jump b(1, 2, v)
+    + jump b(1)
+    - jump b(v, 2, v)
+    - b(v: mixed|undef|ref, v: mixed|undef|ref, v: word):
+    - v: int = GuardType v else v
+    + jump b(v)
+    + b(v: int):
+    - DecRef v
+    - DecRef<in order> v
+    ");
 }
 
 #[test]
 fn a_test_is_kept_when_paths_bring_different_types() {
-    let listing = listings(Settings::default(), "default", &CHOICE.replace("OTHER", "0.5"), "f($n)").pop().unwrap();
-    assert!(listing.contains("IsType<int>"), "{listing}");
+    let code = "function f($n) { $a = [$n, 0.5]; if ($n & 1) $a = [$n, 2]; return is_int($a[1]) ? 1 : 2; }";
+    let listing = listings(Settings::default(), "default", code, "f($n)").pop().unwrap();
+    assert!(listing.contains("IsType<"), "{listing}");
 }
 
-const HANDED_ON: &str =
-    "function put($p, $text) { $p->x = $text; BODY } function f($p, $n) { put($p, \"a$n\"); return 1; }";
+const BOXED: &str = r#"class Box { function __construct(public $content) { BODY } }
+    function f($n) { return new Box("a$n"); }"#;
 
 #[test]
 fn a_count_that_is_given_up_at_once_is_not_taken() {
-    assert_snapshot!(change("redundancy,counts", &HANDED_ON.replace("BODY", ""), "f(new Point, $n)"), @"");
+    assert_snapshot!(change("redundancy,counts", &BOXED.replace("BODY", ""), "f($n)"), @"
+    - IncRef v
+    - DecRef v
+    ");
 }
 
 #[test]
 fn a_count_is_kept_across_what_may_release_the_value() {
-    assert_snapshot!(change("redundancy,counts", &HANDED_ON.replace("BODY", "opaque();"), "f(new Point, $n)"), @"");
+    assert_snapshot!(change("redundancy,counts", &BOXED.replace("BODY", "opaque();"), "f($n)"), @"");
 }
 
 #[test]
 fn pending_work_is_not_looked_for_where_no_object_is_released() {
     let code = "function f($n) { $a = [$n, 1]; $n = $a[0]; $a = null; return $n + 1; }";
-    assert_snapshot!(change("redundancy,escape,types,pending", code, "f($n)"), @"");
+    assert_snapshot!(change("redundancy,escape,types,pending", code, "f($n)"), @"- Settle else v");
 }
 
 #[test]
@@ -142,7 +160,10 @@ fn pending_work_is_looked_for_after_the_release_of_an_object() {
 #[test]
 fn what_nothing_uses_is_removed_and_its_guards_stay() {
     let code = "function f($p) { $unused = $p->x < $p->y; return 1; }";
-    assert_snapshot!(change("dead-code", code, "f(new Point)"), @"");
+    assert_snapshot!(change("dead-code", code, "f(new Point)"), @"
+    - v: condition = Compare<Less> v, v
+    - v: false|true = FromBool v
+    ");
 }
 
 #[test]

@@ -101,7 +101,7 @@ impl EngineOptions {
             if watchers.borrow().is_empty() {
                 backend
             } else {
-                Box::new(Watched { backend, watchers: watchers.clone() })
+                Box::new(Watched { backend, watchers: watchers.clone(), gap_after: tuning.debugging.perf.gap_after() })
             }
         };
         let mode = if self.mode == Mode::Tracing { jitlab_jit::Mode::Tracing } else { jitlab_jit::Mode::Function };

@@ -57,7 +57,7 @@ fn a_guard_that_fails_says_what_it_expected_and_what_it_saw() {
 #[test]
 fn the_page_has_every_stage_and_keeps_names_and_source_as_text() {
     let source = r#"<?php function spin($argv) {
-        for ($end = hrtime(true) + 300_000_000; hrtime(true) < $end;) $text = "</pre><b id=x>" . $argv[1];
+        for ($i = 0; $i < 1_000_000; $i++) $text = "</pre><b id=x>" . $argv[1];
         echo $text; }
         spin($argv);"#;
     let folder = folder_with(&[("<i>.php", source)]);

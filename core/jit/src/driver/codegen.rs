@@ -54,6 +54,8 @@ pub struct Watched {
     pub backend: Box<dyn CodeGen>,
     /// Two tiers share them.
     pub watchers: Rc<RefCell<Vec<Watcher>>>,
+    /// How many bytes of code memory to leave unused after some code.
+    pub gap_after: fn(&[u8]) -> usize,
 }
 
 pub type Watcher = Box<dyn FnMut(Compiled)>;
@@ -74,6 +76,10 @@ impl CodeGen for Watched {
         let code = self.backend.compile(unit, memory)?;
         for watcher in self.watchers.borrow_mut().iter_mut() {
             watcher(Compiled { unit, backend: &mut *self.backend, code: memory.bytes_from(code.entry) });
+        }
+        let gap = (self.gap_after)(memory.bytes_from(code.entry));
+        if gap > 0 {
+            memory.allocate(gap, 1)?;
         }
         Ok(code)
     }

@@ -82,26 +82,27 @@ fn bytecode(function: &'static Function) -> Vec<Row> {
 }
 
 /// No back end keeps a table of lines. But this code stores the number of each place that it gets to, so a row belongs
-/// to the last number before it in its block. LIR names a number once, and uses that name.
+/// to the last number on the way to it.
 fn follow_marks(listing: &str, places: &[Place]) -> Vec<Row> {
     let place_of = |word: &str| places.get((dump::number(word)? as usize).checked_sub(FIRST_PLACE)?);
-    let mut named: HashMap<&str, &Place> = HashMap::new();
+    // LIR names each number once, and then uses that name.
+    let mut constants: HashMap<&str, &Place> = HashMap::new();
+    // Where each word was first used, which for a label is the first jump to it.
+    let mut first_uses: HashMap<&str, &Place> = HashMap::new();
     let mut current = None;
     let mut rows = Vec::new();
     for line in listing.lines() {
         let words = Vec::from_iter(dump::words(line));
         match words[..] {
-            [name, "int", number] if let Some(place) = place_of(number) => _ = named.insert(name, place),
-            // Padding and cold code may lie between a block that ends with a jump and the next.
-            _ if !line.starts_with(' ') && rows.last().is_none_or(ends_flow) => current = None,
-            _ => current = words.iter().find_map(|word| place_of(word).or(named.get(word).copied())).or(current),
+            [name, "int", number] if let Some(place) = place_of(number) => _ = constants.insert(name, place),
+            [label, ..] if !line.starts_with(' ') => current = first_uses.get(label).copied(),
+            _ => current = words.iter().find_map(|word| place_of(word).or(constants.get(word).copied())).or(current),
         }
-        let location = current.and_then(|place: &Place| place.path.last()).map(|&at| Location::of(at));
+        if let Some(place) = current {
+            words.into_iter().for_each(|word| _ = first_uses.entry(word).or_insert(place));
+        }
+        let location = current.and_then(|place| place.path.last()).map(|&at| Location::of(at));
         rows.push(Row { text: line.to_owned(), location });
     }
     rows
-}
-
-fn ends_flow(row: &Row) -> bool {
-    dump::words(&row.text).take(2).any(|word| matches!(word, "jmp" | "ret" | "jump" | "return" | "exit"))
 }

@@ -56,7 +56,12 @@ fn parse(dump: &str, stage: Stage) -> CompiledFile {
         }
         let Some(function) = functions.last_mut() else { continue };
         let code = line.split("  ; ").next().unwrap_or_default().trim_end();
-        let code = if stage == Stage::Asm { without_offsets(code, &mut labels) } else { code.to_owned() };
+        let code = match code.split_once(": status ") {
+            _ if stage == Stage::Asm => without_offsets(code, &mut labels),
+            // Exits are numbered through the whole process.
+            Some((exit, rest)) => format!("{exit}:{}", rest.trim_start_matches(|digit: char| digit.is_ascii_digit())),
+            None => code.to_owned(),
+        };
         if let Some(opcode) = opcode_of(&code) {
             function.instructions += 1;
             *opcodes.entry(opcode.to_owned()).or_default() += 1;

@@ -29,6 +29,14 @@ fn name_of(compiled: &Compiled) -> String {
 impl Perf {
     pub(crate) const ALL: [(&str, Self); 3] = [("off", Self::Off), ("map", Self::Map), ("jitdump", Self::Jitdump)];
 
+    /// perf takes a region's unwinding tables to lie just after it, and forgets them if other code is put there.
+    pub(crate) fn gap_after(self) -> fn(&[u8]) -> usize {
+        match self {
+            Self::Jitdump => |code| size_of::<u64>() + unwinding::eh_frame_and_header(code).len(),
+            Self::Off | Self::Map => |_| 0,
+        }
+    }
+
     /// A write that fails loses a name, which is no reason to stop the script.
     pub(crate) fn watcher(self) -> Result<Option<Watcher>> {
         let pid = std::process::id();
@@ -46,6 +54,7 @@ impl Perf {
                 let (mut dump, mut index) = (start_jitdump(pid)?, 0);
                 Some(Box::new(move |compiled| {
                     index += 1;
+                    dump.write_all(&unwinding_record(compiled.code)).ok();
                     dump.write_all(&code_load_record(pid, index, &compiled)).ok();
                 }))
             }
@@ -82,14 +91,27 @@ fn start_jitdump(pid: u32) -> Result<File> {
     Ok(dump)
 }
 
+fn record(kind: u32, body: &[u8]) -> Vec<u8> {
+    const PREFIX_BYTES: usize = 16;
+    let prefix = [kind, (PREFIX_BYTES + body.len()) as u32].map(u32::to_le_bytes);
+    [prefix.as_flattened(), &timestamp().to_le_bytes(), body].concat()
+}
+
+/// It describes the frames of the code in the next record, for `perf record --call-graph dwarf`.
+fn unwinding_record(code: &[u8]) -> Vec<u8> {
+    const UNWINDING_INFO: u32 = 4;
+    let mut tables = unwinding::eh_frame_and_header(code);
+    // The size of both, that of the header, and how much perf is to take as mapped after the code.
+    let sizes = [tables.len(), unwinding::HEADER_BYTES, tables.len()].map(|size| (size as u64).to_le_bytes());
+    tables.resize(tables.len().next_multiple_of(size_of::<u64>()), 0);
+    record(UNWINDING_INFO, &[sizes.as_flattened(), &tables].concat())
+}
+
 fn code_load_record(pid: u32, index: u64, compiled: &Compiled) -> Vec<u8> {
     const CODE_LOAD: u32 = 0;
-    const PREFIX_BYTES: usize = 8;
     let (address, code, name) = (compiled.code.as_ptr() as u64, compiled.code, name_of(compiled) + "\0");
     // PHP runs on the main thread, whose number is the process's.
     let (process, place) = ([pid; 2].map(u32::to_le_bytes), [address, address, code.len() as u64, index]);
     let place = place.map(u64::to_le_bytes);
-    let body =
-        [&timestamp().to_le_bytes(), process.as_flattened(), place.as_flattened(), name.as_bytes(), code].concat();
-    [[CODE_LOAD, (PREFIX_BYTES + body.len()) as u32].map(u32::to_le_bytes).as_flattened(), &body].concat()
+    record(CODE_LOAD, &[process.as_flattened(), place.as_flattened(), name.as_bytes(), code].concat())
 }

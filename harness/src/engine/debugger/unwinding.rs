@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use gimli::write::{Address, CallFrameInstruction, CommonInformationEntry, DebugFrame, EndianVec};
+use gimli::write::{Address, CallFrameInstruction, CommonInformationEntry, DebugFrame, EhFrame, EndianVec};
 use gimli::write::{FrameDescriptionEntry, FrameTable};
 use gimli::{Encoding, Format, LittleEndian, X86_64};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
@@ -87,11 +87,41 @@ fn follow(code: &[u8]) -> BTreeMap<usize, Stack> {
 
 /// A `.debug_frame` section for code that is entered at its first byte.
 pub(super) fn debug_frame(code: &[u8]) -> Vec<u8> {
+    let mut section = DebugFrame(EndianVec::new(LittleEndian));
+    let table = frame_table(code, code.as_ptr() as u64, gimli::DW_EH_PE_absptr);
+    table.write_debug_frame(&mut section).expect("every offset is a multiple of a word");
+    section.0.into_vec()
+}
+
+/// The size of the `.eh_frame_hdr` of one function.
+pub(super) const HEADER_BYTES: usize = 20;
+
+/// An `.eh_frame` section and then its header, for a file in which they follow the code at the next whole word.
+pub(super) fn eh_frame_and_header(code: &[u8]) -> Vec<u8> {
+    let distance = code.len().next_multiple_of(WORD as usize) as i32;
+    let relative = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    let mut section = EhFrame(EndianVec::new(LittleEndian));
+    let table = frame_table(code, i64::from(-distance).cast_unsigned(), relative);
+    table.write_eh_frame(&mut section).expect("every offset is a multiple of a word");
+    let mut bytes = section.0.into_vec();
+    // Each entry starts with its length, and a length of zero ends the section.
+    let description = 4 + i32::from_le_bytes(*bytes.first_chunk().expect("there is a common entry"));
+    bytes.extend([0; 4]);
+    let header = bytes.len() as i32;
+    let from_header = gimli::DW_EH_PE_datarel | gimli::DW_EH_PE_sdata4;
+    bytes.extend([1, relative.0, gimli::DW_EH_PE_udata4.0, from_header.0]);
+    // Where the section is, how many functions it has, and where the one function and its description are.
+    bytes.extend([-header - 4, 1, -header - distance, description - header].map(i32::to_le_bytes).as_flattened());
+    bytes
+}
+
+fn frame_table(code: &[u8], address: u64, address_form: gimli::DwEhPe) -> FrameTable {
     let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: WORD as u8 };
     let mut common = CommonInformationEntry::new(encoding, 1, -WORD as i8, X86_64::RA);
+    common.fde_address_encoding = address_form;
     common.add_instruction(CallFrameInstruction::Cfa(X86_64::RSP, WORD));
     common.add_instruction(CallFrameInstruction::Offset(X86_64::RA, -WORD));
-    let mut function = FrameDescriptionEntry::new(Address::Constant(code.as_ptr() as u64), code.len() as u32);
+    let mut function = FrameDescriptionEntry::new(Address::Constant(address), code.len() as u32);
     let mut before = Stack::ON_ENTRY;
     for (offset, stack) in follow(code) {
         let moved = (stack.top != before.top).then_some(CallFrameInstruction::CfaOffset(stack.top));
@@ -103,9 +133,8 @@ pub(super) fn debug_frame(code: &[u8]) -> Vec<u8> {
         moved.into_iter().chain(saved).for_each(|rule| function.add_instruction(offset as u32, rule));
         before = stack;
     }
-    let (mut table, mut section) = (FrameTable::default(), DebugFrame(EndianVec::new(LittleEndian)));
+    let mut table = FrameTable::default();
     let common = table.add_cie(common);
     table.add_fde(common, function);
-    table.write_debug_frame(&mut section).expect("every offset is a multiple of a word");
-    section.0.into_vec()
+    table
 }
