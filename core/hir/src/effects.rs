@@ -94,6 +94,8 @@ impl Function {
             RowLength | Row | Find { .. } | FindLiteral { .. } | NextPosition | EntryAt | KeyAt => {
                 reads(Memory::ARRAYS)
             }
+            // A float beside text is compared as `precision` writes it.
+            CompareScalars(_) => reads(Memory::ENGINE),
             IsShared => reads(Memory::SHARING),
             IsConstrained | Declared(_) | IsFilled(_) | HasStackRoom { .. } => reads(Memory::ENGINE),
             HasFallenBack(_) => reads(Memory::FALLBACKS | Memory::ENGINE),
@@ -131,12 +133,15 @@ impl Function {
 
 fn effects_of_routine(routine: Routine) -> Effects {
     match routine {
-        Routine::Concat | Routine::Push | Routine::IntToString | Routine::CopyOfKeys => writes(Memory::COUNTS),
+        Routine::Concat | Routine::Push | Routine::IntToString | Routine::SetByte | Routine::CopyOfKeys => {
+            writes(Memory::COUNTS)
+        }
         // A write that fails ends the script.
         Routine::Echo => writes(Memory::OUTSIDE | Memory::PENDING),
         Routine::RemoveKey => writes(Memory::WHOLE_ARRAYS | Memory::RELEASE),
         Routine::FindGlobal => reads(Memory::ENGINE | Memory::VARIABLES),
-        Routine::FindMethod | Routine::FindProperty => Effects::default(),
+        Routine::FindUndeclared => reads(Memory::ENGINE | Memory::ARRAYS | Memory::SHARING),
+        Routine::FindMethod | Routine::FindProperty | Routine::ParseInt => Effects::default(),
     }
 }
 

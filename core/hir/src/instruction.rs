@@ -60,6 +60,8 @@ pub enum Op {
     CompareNumbers(IntCondition),
     /// `[a, b]`: as PHP compares strings, which may be numeric.
     CompareStrings(IntCondition),
+    /// `[a, b]`: as PHP compares any two of null, booleans, numbers and strings.
+    CompareScalars(IntCondition),
     /// `[a, b]`: `===`.
     Identical,
     /// `[condition]`: as PHP's true or false.
@@ -326,6 +328,10 @@ pub enum Routine {
     Push,
     /// `[integer]`: a new string.
     IntToString,
+    /// `[string]`: the integer that it is, or the least integer if it is none.
+    ParseInt,
+    /// `[string, offset, byte]`: consumes the string, and gives a new one. The offset is inside.
+    SetByte,
     /// `[string]`
     Echo,
     /// `[plan]`: a new array with the keys of a literal.
@@ -336,6 +342,8 @@ pub enum Routine {
     FindMethod,
     /// `[object, name, scope]`: the address of the property, or of an undefined value.
     FindProperty,
+    /// `[object, name, scope, whether it is written]`: as `FindProperty`, for one that the class does not declare.
+    FindUndeclared,
     /// `[name]`: the address of the global, or of an undefined value.
     FindGlobal,
 }

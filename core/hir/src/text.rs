@@ -176,7 +176,9 @@ impl Printer<'_> {
             }
             Op::GuardAdmitted(test) => function.type_tests[test.index()].ty.decl.text.clone(),
             Op::IsType(types) => types.to_string(),
-            Op::Compare(it) | Op::CompareNumbers(it) | Op::CompareStrings(it) => format!("{it:?}"),
+            Op::Compare(it) | Op::CompareNumbers(it) | Op::CompareStrings(it) | Op::CompareScalars(it) => {
+                format!("{it:?}")
+            }
             Op::CompareFloats(it) => format!("{it:?}"),
             Op::Int(it) => format!("{it:?}"),
             Op::Checked(it) => format!("{it:?}"),

@@ -61,12 +61,21 @@ pub(crate) fn result_type(op: Op, type_of_arg: impl Fn(usize) -> Type) -> Type {
         Number(_) if types(0) == TypeSet::FLOAT || types(1) == TypeSet::FLOAT => TypeSet::FLOAT.into(),
         Number(_) => TypeSet::NUMBER.into(),
         FromBool => TypeSet::BOOL.into(),
-        Bit | Int(_) | Checked(_) | Truncate | Length | RowLength | NextPosition | ByteAt | SoleByte => {
-            TypeSet::INT.into()
-        }
+        Bit
+        | Int(_)
+        | Checked(_)
+        | Truncate
+        | Length
+        | RowLength
+        | NextPosition
+        | ByteAt
+        | SoleByte
+        | Runtime(Routine::ParseInt) => TypeSet::INT.into(),
         Float(_) | ToFloat | Math(_) => TypeSet::FLOAT.into(),
         KeyAt => (TypeSet::INT | TypeSet::STRING).into(),
-        StringOfByte | Runtime(Routine::Concat | Routine::Push | Routine::IntToString) => TypeSet::STRING.into(),
+        StringOfByte | Runtime(Routine::Concat | Routine::Push | Routine::IntToString | Routine::SetByte) => {
+            TypeSet::STRING.into()
+        }
         NewList(_) | Separate | Runtime(Routine::CopyOfKeys) => TypeSet::ARRAY.into(),
         NewObject(_) | OwnClosure => TypeSet::OBJECT.into(),
         MakeReference(_) => TypeSet::REF.into(),
@@ -76,12 +85,14 @@ pub(crate) fn result_type(op: Op, type_of_arg: impl Fn(usize) -> Type) -> Type {
         Not | IsType(_) | Truth { .. } | HasOwnTruth | Identical | IsConstrained | HasHooks | IsInstance | WasUnset => {
             Type::Bool
         }
-        Compare(_) | CompareFloats(_) | CompareNumbers(_) | CompareStrings(_) => Type::Bool,
+        Compare(_) | CompareFloats(_) | CompareNumbers(_) | CompareStrings(_) | CompareScalars(_) => Type::Bool,
         IsShared | IsFilled(_) | HasFallenBack(_) | TakesReference(_) | HasStackRoom { .. } => Type::Bool,
 
         Choose(..) | Dereference(_) | ClassOf | PropertyAt | TakeId | Declared(_) | Payload | TagWord => Type::Word,
         Row | ElementAt | Find { .. } | FindLiteral { .. } | FindOrAdd { .. } | Append | EntryAt => Type::Word,
-        Runtime(Routine::FindMethod | Routine::FindProperty | Routine::FindGlobal) => Type::Word,
+        Runtime(Routine::FindMethod | Routine::FindProperty | Routine::FindUndeclared | Routine::FindGlobal) => {
+            Type::Word
+        }
         Generic { .. } | CallAny { .. } | CallBuiltin { .. } | FrameFlags | Leave { .. } => Type::Word,
 
         FrameState(_) | Guard { .. } | GuardAdmitted(_) | Settle | CountDown(_) | Stress => Type::Nothing,

@@ -1,5 +1,7 @@
 //! Numbers to and from text, and floats to integers, as PHP does them.
 
+use smallvec::{SmallVec, smallvec};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     Int(i64),
@@ -122,32 +124,88 @@ pub fn format_float(value: f64, precision: i32) -> String {
         .to_owned();
     }
     let widest = if precision < 0 { MAX_SHORTEST_DIGITS } else { precision.max(1) };
-    let (digits, exponent) = if precision < 0 {
-        // Between two shortest forms that are equally near, PHP and Ryu take the even one. Rust takes the larger.
-        significant_digits(ryu::Buffer::new().format_finite(value.abs()))
-    } else if let Some(rounded) = round_small_integer_tie(value.abs(), widest as usize) {
-        rounded
-    } else {
-        significant_digits(&format!("{:.*e}", widest as usize - 1, value.abs()))
-    };
-
-    let sign = if value.is_sign_negative() { "-" } else { "" };
-    let whole_digits = (exponent + 1).max(0) as usize;
+    let Decimal { digits, exponent } = decimal_of(value.abs(), precision);
+    let mut text = String::with_capacity(digits.len() + 8);
+    let zeros = |count: i32| std::iter::repeat_n('0', count.max(0) as usize);
+    let digits = digits.iter().map(|&digit| char::from(digit));
+    text.extend(value.is_sign_negative().then_some('-'));
     if exponent < -4 || exponent >= widest {
-        let fraction = if digits.len() > 1 { &digits[1..] } else { "0" };
-        format!("{sign}{}.{fraction}E{exponent:+}", &digits[..1])
+        text.extend(digits.clone().take(1).chain(['.']));
+        text.extend(digits.clone().skip(1).chain(zeros(2 - digits.len() as i32)));
+        text.push_str(if exponent < 0 { "E" } else { "E+" });
+        text.push_str(itoa::Buffer::new().format(exponent));
     } else if exponent < 0 {
-        format!("{sign}0.{}{digits}", "0".repeat((-exponent - 1) as usize))
-    } else if digits.len() <= whole_digits {
-        format!("{sign}{digits:0<whole_digits$}")
+        text.push_str("0.");
+        text.extend(zeros(-exponent - 1).chain(digits));
     } else {
-        format!("{sign}{}.{}", &digits[..whole_digits], &digits[whole_digits..])
+        let whole = exponent as usize + 1;
+        text.extend(digits.clone().take(whole).chain(zeros(exponent + 1 - digits.len() as i32)));
+        text.extend((digits.len() > whole).then_some('.'));
+        text.extend(digits.skip(whole));
+    }
+    text
+}
+
+/// A number's significant digits, and the first one's power of ten.
+struct Decimal {
+    digits: SmallVec<[u8; 24]>,
+    exponent: i32,
+}
+
+/// `value` is finite and not negative.
+fn decimal_of(value: f64, precision: i32) -> Decimal {
+    // Between two shortest forms that are equally near, PHP and Ryu take the even one. Rust takes the larger.
+    let shortest = Decimal::parse(ryu::Buffer::new().format_finite(value));
+    if precision < 0 {
+        return shortest;
+    }
+    let precision = precision.max(1) as usize;
+    // A midpoint between the value and its shortest form would be a shorter or a nearer form, so both round alike.
+    let rounds_alike = precision < f64::DIGITS as usize && (value.is_normal() || value == 0.0);
+    if rounds_alike && shortest.digits.get(precision..) != Some(b"5") {
+        return shortest.rounded(precision);
+    }
+    let exact = || Decimal::parse(&format!("{:.*e}", precision - 1, value));
+    round_small_integer_tie(value, precision).unwrap_or_else(exact)
+}
+
+impl Decimal {
+    /// Reads a number such as `0.025` or `2.50e-2`, and drops the zeros at either end.
+    fn parse(text: &str) -> Self {
+        let end = text.bytes().position(|byte| byte == b'e').unwrap_or(text.len());
+        let power: i32 = text.get(end + 1..).map_or(0, |power| power.parse().expect("the exponent is an integer"));
+        let mantissa = &text.as_bytes()[..end];
+        let whole = mantissa.iter().position(|&byte| byte == b'.').unwrap_or(end);
+        let all = mantissa.iter().copied().filter(|&byte| byte != b'.');
+        let Some(leading_zeros) = all.clone().position(|digit| digit != b'0') else {
+            return Self { digits: smallvec![b'0'], exponent: 0 };
+        };
+        let mut digits = SmallVec::from_iter(all.skip(leading_zeros));
+        while digits.last() == Some(&b'0') {
+            digits.pop();
+        }
+        Self { digits, exponent: power + whole as i32 - 1 - leading_zeros as i32 }
+    }
+
+    /// To the nearest with at most so many digits. It must not be a tie.
+    fn rounded(mut self, count: usize) -> Self {
+        let Some(&next) = self.digits.get(count) else { return self };
+        let goes_up = next >= b'5';
+        self.digits.truncate(count);
+        while self.digits.last() == Some(if goes_up { &b'9' } else { &b'0' }) {
+            self.digits.pop();
+        }
+        match self.digits.last_mut() {
+            Some(last) => *last += u8::from(goes_up),
+            None => return Self { digits: smallvec![b'1'], exponent: self.exponent + 1 },
+        }
+        self
     }
 }
 
 /// PHP rounds integers below 10¹⁵ by a path of their own, which keeps the trailing zeros when it rounds a tie down.
-/// Gives those digits, and the first one's power of ten, if `value` is such a tie.
-fn round_small_integer_tie(value: f64, precision: usize) -> Option<(String, i32)> {
+/// Gives those digits if `value` is such a tie.
+fn round_small_integer_tie(value: f64, precision: usize) -> Option<Decimal> {
     const SMALL_INTEGER_LIMIT: f64 = 1e15;
     let integer = value as u64;
     if value >= SMALL_INTEGER_LIMIT || integer as f64 != value {
@@ -159,19 +217,5 @@ fn round_small_integer_tie(value: f64, precision: usize) -> Option<(String, i32)
     if !kept.ends_with('0') || dropped.trim_end_matches('0') != "5" {
         return None;
     }
-    Some((kept.to_owned(), digits.len() as i32 - 1))
-}
-
-/// The digits of a number such as `0.025` or `2.50e-2`, without zeros at either end, and the first one's power of ten.
-fn significant_digits(decimal: &str) -> (String, i32) {
-    let (mantissa, exponent) = decimal.split_once('e').unwrap_or((decimal, "0"));
-    let exponent: i32 = exponent.parse().expect("the exponent is an integer");
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let mut digits = [whole, fraction].concat();
-    let Some(leading_zeros) = digits.find(|digit| digit != '0') else {
-        return ("0".to_owned(), 0);
-    };
-    digits.truncate(digits.trim_end_matches('0').len());
-    digits.drain(..leading_zeros);
-    (digits, exponent + whole.len() as i32 - 1 - leading_zeros as i32)
+    Some(Decimal { digits: kept.as_bytes().into(), exponent: digits.len() as i32 - 1 })
 }

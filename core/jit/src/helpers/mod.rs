@@ -54,6 +54,8 @@ helpers! {
     ) -> Option<&'static Function>, READS.with(COUNT);
     FIND_PROPERTY: find_property(&mut Vm, Borrowed<Object>, Borrowed<Str>, Option<&'static Class>) -> usize,
         READS.with(COUNT);
+    FIND_UNDECLARED: find_undeclared(&mut Vm, Borrowed<Object>, Borrowed<Str>, Option<&'static Class>, usize) -> usize,
+        READS.with(COUNT);
     FIND_GLOBAL: find_global(&Vm, Borrowed<Str>) -> usize, READS;
     MAKE_REFERENCE: make_reference(&mut Value) -> usize, READS.with(FRAME).with(PAYLOAD).with(TAG).with(PENDING);
     IS_INSTANCE: is_instance(&Class, Option<&Class>) -> u64, READS;
@@ -83,6 +85,9 @@ helpers! {
     PUSH_STRING: push_string(Str, Borrowed<Str>) -> Str, MAKES_STRING;
     PUSH_INT: push_int(Str, i64) -> Str, MAKES_STRING;
     INT_TO_STRING: int_to_string(i64) -> Str, READS.with(COUNT);
+    SET_BYTE: set_byte(Str, usize, usize) -> Str, MAKES_STRING;
+    PARSE_INT: parse_int(Borrowed<Str>) -> i64, READS;
+    COMPARE_SCALARS: compare_scalars(&mut Vm, Borrowed<Value>, Borrowed<Value>) -> i64, READS;
     SAME_BYTES: same_bytes(Borrowed<Str>, Borrowed<Str>) -> u64, READS;
     COMPARE_STRINGS: compare_strings(Borrowed<Str>, Borrowed<Str>) -> i64, READS;
     RUN_WITHOUT_PHP: generic::run_without_php(&mut Vm, *mut Frame, &'static Op) -> Status, FREES.with(FRAME);
@@ -162,6 +167,16 @@ extern "C" fn find_property(
     scope: Option<&'static Class>,
 ) -> usize {
     vm.plain_property_slot(Class::of(&object), &name, scope).map_or_else(missing, |slot| object.slot_ptr(slot) as usize)
+}
+
+extern "C" fn find_undeclared(
+    vm: &mut Vm,
+    object: Borrowed<Object>,
+    name: Borrowed<Str>,
+    scope: Option<&'static Class>,
+    is_written: usize,
+) -> usize {
+    vm.undeclared_place(&object, &name, scope, is_written != 0).map_or_else(missing, |place| place as usize)
 }
 
 extern "C" fn find_global(vm: &Vm, name: Borrowed<Str>) -> usize {
@@ -283,6 +298,19 @@ extern "C" fn push_int(mut head: Str, tail: i64) -> Str {
 
 extern "C" fn int_to_string(int: i64) -> Str {
     number::int_to_str(int)
+}
+
+extern "C" fn set_byte(mut text: Str, offset: usize, byte: usize) -> Str {
+    text.bytes_mut()[offset] = byte as u8;
+    text
+}
+
+extern "C" fn parse_int(text: Borrowed<Str>) -> i64 {
+    if let Some(number::Number::Int(int)) = number::parse(&text) { int } else { i64::MIN }
+}
+
+extern "C" fn compare_scalars(vm: &mut Vm, a: Borrowed<Value>, b: Borrowed<Value>) -> i64 {
+    vm.compare(&a, &b).expect("comparing scalars raises nothing") as i64
 }
 
 extern "C" fn same_bytes(a: Borrowed<Str>, b: Borrowed<Str>) -> u64 {

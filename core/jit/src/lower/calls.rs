@@ -115,6 +115,9 @@ impl Lowerer<'_> {
             Routine::Push if self.arg(inst, 1).is(TypeSet::INT) => helpers::PUSH_INT,
             Routine::Push => helpers::PUSH_STRING,
             Routine::IntToString => helpers::INT_TO_STRING,
+            Routine::ParseInt => helpers::PARSE_INT,
+            Routine::SetByte => helpers::SET_BYTE,
+            Routine::FindUndeclared => helpers::FIND_UNDECLARED,
             Routine::CopyOfKeys => helpers::COPY_OF_KEYS,
             Routine::RemoveKey => {
                 args.push(self.arg(inst, 1).tag);
@@ -125,7 +128,10 @@ impl Lowerer<'_> {
             Routine::FindProperty => helpers::FIND_PROPERTY,
             Routine::FindGlobal => helpers::FIND_GLOBAL,
         };
-        if matches!(routine, Routine::Echo | Routine::FindMethod | Routine::FindProperty | Routine::FindGlobal) {
+        if matches!(
+            routine,
+            Routine::Echo | Routine::FindMethod | Routine::FindProperty | Routine::FindUndeclared | Routine::FindGlobal
+        ) {
             args.insert(0, self.vm);
         }
         let result = self.b.call(helper, &args);

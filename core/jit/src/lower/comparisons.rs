@@ -4,7 +4,7 @@ use jitlab_bytecode::TypeSet;
 use jitlab_hir as hir;
 use jitlab_hir::tags::sole_tag;
 use jitlab_lir::{FloatCondition, IntCondition, IntOp, Value, Width};
-use jitlab_runtime::{ObjectFlags, layout};
+use jitlab_runtime::{ObjectFlags, layout, number};
 
 use super::Lowerer;
 use super::builder::LirBuilder;
@@ -88,6 +88,26 @@ impl Lowerer<'_> {
         };
         let are_ints = self.are_ints(x, y);
         self.b.choose(are_ints, false, |b| b.compare(on_ints, x.payload, y.payload), as_floats)
+    }
+
+    pub fn compare_scalars(&mut self, inst: hir::Value, condition: IntCondition) -> Value {
+        let [x, y] = [0, 1].map(|index| self.arg(inst, index));
+        let vm = self.vm;
+        let by_helper = |b: &mut LirBuilder| {
+            let [x_bits, y_bits] = [x, y].map(|value| value.bits(b));
+            let order = b.call(helpers::COMPARE_SCALARS, &[vm, x_bits, x.tag, y_bits, y.tag]);
+            b.test(condition, order, 0)
+        };
+        // Beside a string that is not numeric, another string is equal only if its bytes are.
+        let literals = self.literal_texts(inst);
+        if condition == IntCondition::Equal && literals.into_iter().flatten().any(|text| number::parse(text).is_none())
+        {
+            let [is_x_text, is_y_text] = [x, y].map(|value| value.has_type(&mut self.b, TypeSet::STRING));
+            let are_texts = self.b.and(is_x_text, is_y_text);
+            return self.b.choose(are_texts, false, |b| same_bytes(b, [x, y], literals), by_helper);
+        }
+        let are_ints = self.are_ints(x, y);
+        self.b.choose(are_ints, false, |b| b.compare(condition, x.payload, y.payload), by_helper)
     }
 
     pub fn identical(&mut self, inst: hir::Value) -> Value {

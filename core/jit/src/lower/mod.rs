@@ -207,6 +207,7 @@ impl Lowerer<'_> {
             }
             Op::CompareNumbers(condition) => self.compare_numbers(inst, condition),
             Op::CompareStrings(condition) => self.compare_strings(inst, condition),
+            Op::CompareScalars(condition) => self.compare_scalars(inst, condition),
             Op::Identical => self.identical(inst),
             Op::IsConstrained => self.is_constrained(inst),
             Op::HasHooks => self.has_hooks(inst),

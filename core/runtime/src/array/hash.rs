@@ -116,6 +116,14 @@ impl Array {
         }
     }
 
+    /// The address of an entry's value. It may be written only while the array is not shared.
+    #[inline(always)]
+    pub fn place_at(&self, position: usize) -> *mut Value {
+        assert!(position < self.entries().len());
+        self.header().data.cast::<Entry>().wrapping_add(position).cast()
+    }
+
+    #[inline]
     pub fn position_of_name(&self, name: &Str) -> Option<usize> {
         self.find_str(name)
     }
@@ -216,7 +224,7 @@ impl Array {
 
     /// Moves the elements, in either form, into a new table without holes.
     #[inline(never)]
-    fn rebuild(&mut self, capacity: usize) {
+    pub(super) fn rebuild(&mut self, capacity: usize) {
         if self.len() != self.end() {
             let closed_up =
                 |position: usize| (0..position.min(self.end())).filter(|&p| !self.value_at(p).is_undef()).count();

@@ -201,6 +201,31 @@ impl Array {
         true
     }
 
+    /// Appends [copies](Value::element_copy) of values, and tells whether there were indices left for all.
+    pub fn push_all(&mut self, values: &[Value]) -> bool {
+        self.separate();
+        if !self.is_packed() {
+            return values.iter().all(|value| self.push(value.element_copy()));
+        }
+        self.make_room_in_row(values.len());
+        let header = self.header_mut();
+        // SAFETY: there is room past the row's end.
+        unsafe {
+            copy_values(values, header.data.cast::<Value>().add(header.packed_len as usize), Value::element_copy)
+        };
+        header.packed_len += values.len() as u32;
+        header.len += values.len() as u32;
+        true
+    }
+
+    /// For so many more values in an unshared packed array.
+    fn make_room_in_row(&mut self, more: usize) {
+        let (needed, capacity) = (self.row().len() + more, self.header().packed_capacity as usize);
+        if needed > capacity {
+            self.reserve_row(needed.max(2 * capacity));
+        }
+    }
+
     /// Whether [`Self::push`] would need no copy and no more memory.
     #[inline(always)]
     pub fn has_room_to_push(&self) -> bool {
@@ -318,11 +343,10 @@ impl Array {
 
     #[inline(never)]
     fn duplicate(&self) -> Self {
-        let mut copy = Self::with_capacity(self.row().len());
-        for (index, value) in self.row().iter().enumerate() {
-            // SAFETY: the copy has room for the whole row.
-            unsafe { copy.header().data.cast::<Value>().add(index).write(self.copy_for_duplicate(value)) };
-        }
+        // A copy is made to be changed, and often to be appended to.
+        let mut copy = Self::with_capacity(self.row().len() + usize::from(!self.row().is_empty()));
+        // SAFETY: the copy has room for the whole row.
+        unsafe { copy_values(self.row(), copy.header().data.cast(), |value| self.copy_for_duplicate(value)) };
         if !self.is_packed() {
             copy.copy_table_of(self);
         }
@@ -471,6 +495,26 @@ impl Array {
                 heap::free(header.data, size);
             }
             heap::free(self.0.as_ptr().cast(), size_of::<ArrayHeader>());
+        }
+    }
+}
+
+/// Copies values in bulk, and then replaces each counted one with what `copy` makes of it.
+///
+/// # Safety
+/// `target` is room for as many, and holds nothing to release.
+#[inline(always)]
+unsafe fn copy_values(values: &[Value], target: *mut Value, copy: impl Fn(&Value) -> Value) {
+    /// The tags of so many are tested at once, since long lists are mostly of numbers.
+    const BLOCK: usize = 8;
+    // SAFETY: as the caller promises. The bits of a counted value are overwritten without being released.
+    unsafe {
+        target.copy_from_nonoverlapping(values.as_ptr(), values.len());
+        for (number, block) in values.chunks(BLOCK).enumerate() {
+            if block.iter().fold(false, |any, value| any | value.tag().is_counted()) {
+                let counted = block.iter().enumerate().filter(|(_, value)| value.tag().is_counted());
+                counted.for_each(|(index, value)| target.add(number * BLOCK + index).write(copy(value)));
+            }
         }
     }
 }

@@ -38,6 +38,9 @@ impl Array {
     /// Removes the first element.
     pub fn shift(&mut self) -> Option<Value> {
         self.separate();
+        if self.has_had_only_names() && !self.header().has_cursors {
+            return self.shift_named();
+        }
         if self.as_slice().is_none() {
             return self.splice(0..1, []).pop();
         }
@@ -49,9 +52,45 @@ impl Array {
         Some(value)
     }
 
+    /// As [`Self::shift`], where there is no key to renumber.
+    fn shift_named(&mut self) -> Option<Value> {
+        let (position, _) = self.next_from(0)?;
+        let value = self.remove_at(position);
+        self.header_mut().pointer = 0;
+        // The search for the first element passes every hole, and closing them up costs as much as many searches.
+        if position * position > 16 * self.len() {
+            self.rebuild(self.header().entries_capacity as usize);
+        }
+        Some(value)
+    }
+
+    /// As [`Self::splice`], in the row of an unshared list.
+    fn splice_in_place(&mut self, range: Range<usize>, replacement: impl IntoIterator<Item = Value>) -> Array {
+        let replacement = Array::from_iter(replacement);
+        let (start, end) = (range.start.min(self.len()), range.end.min(self.len()));
+        let removed = Array::from_iter(self.row()[start..end].iter().cloned());
+        let (added, following) = (replacement.len(), self.len() - end);
+        self.make_room_in_row(added.saturating_sub(end - start));
+        let row = self.header().data.cast::<Value>();
+        // SAFETY: the row has room for its new length. Nothing is freed, since `removed` holds what is dropped.
+        unsafe {
+            (start..end).for_each(|index| row.add(index).drop_in_place());
+            row.add(start + added).copy_from(row.add(end), following);
+            super::copy_values(replacement.row(), row.add(start), Value::clone);
+        }
+        let header = self.header_mut();
+        header.len = (start + added + following) as u32;
+        header.packed_len = header.len;
+        header.pointer = 0;
+        removed
+    }
+
     /// Replaces the elements in `range`, counted in order, and gives them. String keys are kept.
     pub fn splice(&mut self, range: Range<usize>, replacement: impl IntoIterator<Item = Value>) -> Array {
         self.separate();
+        if self.is_packed() && self.as_slice().is_some() && !self.header().has_cursors {
+            return self.splice_in_place(range, replacement);
+        }
         let (mut kept, mut removed) = (Array::with_capacity(self.len()), Array::new());
         let mut elements = self.iter();
         let add = |to: &mut Array, (key, value): (Key, &Value)| match key {

@@ -37,7 +37,7 @@ fn array_fill(vm: &mut Vm, start_index: i64, count: i64, value: &Value) -> Resul
 
 /// Pairs keys with values. A key that is neither an integer nor a string is converted to a string.
 fn pair(vm: &mut Vm, keys: &Array, values: impl Iterator<Item = Value>) -> Result<Array> {
-    let mut array = Array::new();
+    let mut array = Array::with_capacity(keys.len());
     for (key, value) in keys.values().zip(values) {
         match as_key(key) {
             Some(key) => array.insert(key, value),
@@ -65,7 +65,10 @@ fn array_combine(vm: &mut Vm, keys: &Array, values: &Array) -> Result<Array> {
 }
 
 fn append_renumbered(target: &mut Array, source: &Array) {
-    source.iter().for_each(|(key, value)| add_renumbered(target, key, value.element_copy()));
+    match source.as_slice() {
+        Some(list) => drop(target.push_all(list)),
+        None => source.iter().for_each(|(key, value)| add_renumbered(target, key, value.element_copy())),
+    }
 }
 
 #[builtin]

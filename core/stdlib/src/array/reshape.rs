@@ -78,6 +78,7 @@ fn array_chunk(vm: &mut Vm, array: &Array, length: i64, #[default(false)] preser
 }
 
 /// A row's element or property, if it has one of that name.
+#[inline(always)]
 fn cell(vm: &mut Vm, row: &Value, name: &Value) -> Result<Option<Value>> {
     Ok(match row.kind() {
         Kind::Array(row) => as_key(name).and_then(|key| row.get(key)).map(Value::copied),
@@ -98,7 +99,7 @@ fn array_column(
     #[php("string|int|null")] column_key: &Value,
     #[php("string|int")] index_key: Option<&Value>,
 ) -> Result<Array> {
-    let mut column = Array::with_capacity(if index_key.is_none() { array.len() } else { 0 });
+    let mut column = Array::with_capacity(array.len());
     for row in array.values().map(Value::copied) {
         let value = if column_key.is_null() { Some(row.clone()) } else { cell(vm, &row, column_key)? };
         let Some(value) = value else { continue };

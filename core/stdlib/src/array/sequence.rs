@@ -80,7 +80,11 @@ fn array_splice(
 fn array_slice(array: &Array, offset: i64, length: Option<i64>, #[default(false)] preserve_keys: bool) -> Array {
     let span = span(array.len(), offset, length);
     match array.as_slice() {
-        Some(values) if !preserve_keys || span.start == 0 => values[span].iter().map(Value::element_copy).collect(),
+        Some(values) if !preserve_keys || span.start == 0 => {
+            let mut slice = Array::with_capacity(span.len());
+            slice.push_all(&values[span]);
+            slice
+        }
         _ => gather(array.iter().skip(span.start).take(span.len()), preserve_keys),
     }
 }

@@ -193,8 +193,16 @@ impl Dialect {
             return escape_bytes(text, is_special, write);
         }
         let replacement = if self.charset.is_utf8() { "\u{fffd}" } else { "&#xFFFD;" }.as_bytes();
+        // HTML 5 has an entity for `fj`.
+        let is_never_escaped = |byte: u8| byte == b' ' || (byte.is_ascii_alphanumeric() && byte != b'f');
         let (mut out, mut rest) = (Str::with_capacity(text.len()), &text[..]);
         while let Some(&first) = rest.first() {
+            let words = rest.iter().take_while(|&&byte| is_sound && is_never_escaped(byte)).count();
+            if words > 0 {
+                out.push_bytes(&rest[..words]);
+                rest = &rest[words..];
+                continue;
+            }
             let (character, mut len) = self.next(rest);
             match character {
                 None if self.flags & IGNORE != 0 => {}

@@ -101,6 +101,23 @@ pub(crate) fn map_bytes(text: &Str, change: impl Fn(u8) -> u8) -> Str {
     result
 }
 
+/// As [`find`], in any case of ASCII. Its time follows the distance to the match, and not the haystack's length.
+pub(crate) fn find_in_any_case(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    let Some(first) = needle.first() else { return Some(0) };
+    let starts = &haystack[..(haystack.len() + 1).checked_sub(needle.len())?];
+    let candidates = memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), starts);
+    for (false_starts, at) in candidates.enumerate() {
+        if haystack[at..at + needle.len()].eq_ignore_ascii_case(needle) {
+            return Some(at);
+        }
+        // Comparing has cost about as much as a lowercase copy, in which the search is linear at worst.
+        if false_starts * needle.len() > 4 * haystack.len() {
+            return find(&haystack[at..].to_ascii_lowercase(), &needle.to_ascii_lowercase()).map(|found| at + found);
+        }
+    }
+    None
+}
+
 pub(crate) fn lowercase(text: &Str) -> Str {
     map_bytes(text, |byte| byte.to_ascii_lowercase())
 }

@@ -60,8 +60,18 @@ pub(crate) fn leading_digits(text: &[u8], radix: u32, most: usize) -> (u32, usiz
 }
 
 pub(crate) fn hex_byte(text: &[u8]) -> Option<u8> {
-    let (value, len) = leading_digits(text, 16, 2);
-    (len == 2).then_some(value as u8)
+    const DIGITS: [u8; 256] = {
+        let (mut digits, mut byte) = ([u8::MAX; 256], 0);
+        while byte < digits.len() {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                digits[byte] = digit as u8;
+            }
+            byte += 1;
+        }
+        digits
+    };
+    let [high, low] = text.first_chunk()?.map(|byte| DIGITS[usize::from(byte)]);
+    (high | low < 16).then(|| high << 4 | low)
 }
 
 #[builtin(pure)]
@@ -187,7 +197,10 @@ fn bin2hex(string: &Str) -> Str {
 
 #[builtin(pure)]
 fn hex2bin(vm: &mut Vm, string: &Str) -> Result<OrFalse<Str>> {
-    let bytes: Option<Vec<u8>> = string.chunks(2).map(hex_byte).collect();
+    let mut bytes = vec![0; string.len().div_ceil(2)];
+    let decoded =
+        bytes.iter_mut().zip(string.chunks(2)).try_for_each(|(byte, digits)| hex_byte(digits).map(|it| *byte = it));
+    let bytes = decoded.and(Some(bytes));
     match bytes {
         Some(_) => {}
         None if string.len() % 2 == 1 => warn(vm, "Hexadecimal input string must have an even length")?,
@@ -210,6 +223,10 @@ fn base64_encode(string: &Str) -> Str {
 
 #[builtin(pure)]
 pub(crate) fn base64_decode(string: &Str, #[default(false)] strict: bool) -> OrFalse<Str> {
+    // Most input has nothing to skip.
+    if let Some(bytes) = string.len().is_multiple_of(4).then(|| BASE64.decode(&string[..]).ok()).flatten() {
+        return OrFalse(Some(bytes.into()));
+    }
     let mut digits = string.to_vec();
     if strict {
         digits.retain(|byte| !b" \t\r\n".contains(byte));

@@ -6,7 +6,7 @@ use jitlab_vm::builtin::{BadArgument, Builtin, Library, OrBadArgument, OrFalse};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 use memchr::memmem;
 
-use super::bytes::{ByteSet, clamped_range, exact_offset, find, lowercase, occurrences, slice};
+use super::bytes::{ByteSet, clamped_range, exact_offset, find, find_in_any_case, lowercase, occurrences, slice};
 use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
@@ -61,7 +61,8 @@ fn strpos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBadA
 
 #[builtin(pure)]
 fn stripos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBadArgument<OrFalse<usize>> {
-    strpos(&lowercase(haystack), &lowercase(needle), offset)
+    let start = haystack_offset(3, haystack.len(), offset)?;
+    Ok(OrFalse(find_in_any_case(&haystack[start..], needle).map(|at| start + at)))
 }
 
 /// The last match that starts at or after `bound`, or at or before it.
@@ -96,7 +97,7 @@ fn strstr(haystack: &Str, needle: &Str, #[default(false)] before_needle: bool) -
 
 #[builtin]
 fn stristr(haystack: &Str, needle: &Str, #[default(false)] before_needle: bool) -> OrFalse<Str> {
-    side_of(haystack, find(&lowercase(haystack), &lowercase(needle)), before_needle)
+    side_of(haystack, find_in_any_case(haystack, needle), before_needle)
 }
 
 #[builtin]

@@ -7,6 +7,7 @@ use std::mem::{ManuallyDrop, offset_of};
 
 use jitlab_bytecode::{HEADER_SLOTS, Instr, Output, OwnedKind, Pc};
 use jitlab_runtime::{Array, Object, Str, Tag, Value};
+use smallvec::SmallVec;
 
 use crate::code::op::Op;
 use crate::errors::unwind::abandoned_temporaries;
@@ -34,7 +35,7 @@ const _: () = assert!(size_of::<Frame>() == HEADER_SLOTS as usize * size_of::<Va
 #[derive(Default)]
 pub(crate) struct Extras {
     /// Arguments beyond the declared parameters.
-    pub arguments: Vec<Value>,
+    pub arguments: SmallVec<[Value; 4]>,
     /// Named arguments that match no parameter, for a variadic function or `__call`.
     pub named: Option<Array>,
     pub symbols: Option<Symbols>,
@@ -250,11 +251,12 @@ impl Frame {
             self.argument_count.min(if self.function.is_builtin() { u32::MAX } else { self.function.param_count });
         // SAFETY: passed parameters are always stored in the frame while anything may look.
         let declared = (0..in_place).map(|index| unsafe { &*Self::variable(frame, index) });
-        let extra = self.existing_extras().into_iter().flat_map(|extras| &extras.arguments);
-        declared
-            .chain(extra)
-            .map(|value| if value.tag() == Tag::Undef { Value::NULL } else { value.copied() })
-            .collect()
+        let extra = self.existing_extras().map_or(&[][..], |extras| &extras.arguments);
+        let mut arguments = Array::with_capacity(declared.len() + extra.len());
+        for value in declared.chain(extra) {
+            arguments.push(if value.tag() == Tag::Undef { Value::NULL } else { value.copied() });
+        }
+        arguments
     }
 
     /// The instruction that opened this frame's window, if PHP code made the call itself.

@@ -437,13 +437,14 @@ impl Vm {
             }
             (count..function.param_count).for_each(|index| Frame::variable(frame, index).write(Value::UNDEF));
             if count > function.param_count {
-                let extra = (function.param_count..count).map(|index| Frame::variable(frame, index).read());
-                (*frame).extras().arguments = extra.collect();
+                let arguments = &mut (*frame).extras().arguments;
+                (function.param_count..count)
+                    .for_each(|index| arguments.push((*Frame::variable(frame, index)).moved()));
             }
             if function.is_variadic() {
-                let mut rest = Array::new();
+                let mut rest = Array::with_capacity(count.saturating_sub(function.param_count) as usize);
                 if let Some(extras) = (*frame).existing_extras() {
-                    rest = extras.arguments.iter().cloned().collect();
+                    extras.arguments.iter().for_each(|argument| _ = rest.push(argument.clone()));
                     extras
                         .named
                         .iter()

@@ -84,6 +84,8 @@ bitflags::bitflags! {
         const MISSING = 1 << 1;
         /// A `Return`'s caller had no use for the result.
         const DISCARDED = 1 << 2;
+        /// A property was there, but its class does not declare it.
+        const UNDECLARED = 1 << 3;
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where the program is, and how it got there.
 
 use jitlab_bytecode::{ClassKind, FunctionFlags, IncludeKind, Opcode};
-use jitlab_runtime::{Array, Key, Kind, Str, Value, number};
+use jitlab_runtime::{Array, Interned, Key, Kind, Str, Value, number};
 
 use crate::call::frame::Frame;
 use crate::{Class, Function, Vm};
@@ -14,6 +14,17 @@ pub struct TraceOptions {
     pub limit: usize,
     pub with_objects: bool,
     pub without_arguments: bool,
+}
+
+/// The keys of an entry, which are interned once for a whole trace.
+struct Keys {
+    file: Interned,
+    line: Interned,
+    function: Interned,
+    class: Interned,
+    object: Interned,
+    kind: Interned,
+    args: Interned,
 }
 
 impl Frame {
@@ -89,16 +100,19 @@ impl Vm {
         let frames = std::iter::successors(innermost, |frame| unsafe { frame.caller.as_ref() }).skip(options.skip);
         let frames = frames.filter(|frame| !frame.stands_for_opcode());
         let is_shown = |frame: &&Frame| !frame.function.flags.contains(FunctionFlags::CONSTANT_EXPRESSION);
+        let names: [&[u8]; 7] = [b"file", b"line", b"function", b"class", b"object", b"type", b"args"];
+        let [file, line, function, class, object, kind, args] = names.map(|name| self.engine.intern(name));
+        let keys = Keys { file, line, function, class, object, kind, args };
         let mut trace = Array::new();
         let evaluating = frames.clone().next().filter(|frame| !is_shown(frame));
-        let reader = frames.clone().filter(is_shown).find_map(Frame::location);
+        let reader = evaluating.and_then(|_| frames.clone().filter(is_shown).find_map(Frame::location));
         if let Some((file, line)) =
             reader.filter(|place| evaluating.is_some_and(|it| it.location().as_ref() != Some(place)))
         {
             let mut entry = Array::new();
-            entry.insert_named("file", file);
-            entry.insert_named("line", i64::from(line));
-            entry.insert_named("function", "[constant expression]");
+            entry.insert(Key::Str(&keys.file), file);
+            entry.insert(Key::Str(&keys.line), i64::from(line));
+            entry.insert(Key::Str(&keys.function), "[constant expression]");
             trace.push(entry);
         }
         let callers = frames.clone().skip(1).map(Some).chain([None]);
@@ -106,36 +120,36 @@ impl Vm {
             if options.limit != 0 && trace.len() >= options.limit {
                 break;
             }
-            self.entry(frame, caller, options).map(|entry| trace.push(entry));
+            self.entry(frame, caller, options, &keys).map(|entry| trace.push(entry));
         }
         trace
     }
 
-    fn entry(&mut self, frame: &Frame, caller: Option<&Frame>, options: TraceOptions) -> Option<Array> {
+    fn entry(&mut self, frame: &Frame, caller: Option<&Frame>, options: TraceOptions, keys: &Keys) -> Option<Array> {
         let function = frame.function;
         let mut entry = Array::new();
         if let Some((file, line)) = caller.and_then(Frame::location) {
-            entry.insert_named("file", file);
-            entry.insert_named("line", i64::from(line));
+            entry.insert(Key::Str(&keys.file), file);
+            entry.insert(Key::Str(&keys.line), i64::from(line));
         }
         if function.flags.contains(FunctionFlags::TOP_LEVEL) {
             let kind = caller?.include_kind()?;
             if kind != IncludeKind::Eval && !options.without_arguments {
-                entry.insert_named("args", Array::from_iter(function.file()));
+                entry.insert(Key::Str(&keys.args), Array::from_iter(function.file()));
             }
-            entry.insert_named("function", include_keyword(kind));
+            entry.insert(Key::Str(&keys.function), include_keyword(kind));
             return Some(entry);
         }
-        entry.insert_named("function", function.name);
+        entry.insert(Key::Str(&keys.function), function.name);
         if let Some(class) = function.scope {
-            entry.insert_named("class", class.name);
+            entry.insert(Key::Str(&keys.class), class.name);
             if let Some(object) = frame.this.as_object().filter(|_| options.with_objects) {
-                entry.insert_named("object", object);
+                entry.insert(Key::Str(&keys.object), object);
             }
-            entry.insert_named("type", if frame.this.as_object().is_some() { "->" } else { "::" });
+            entry.insert(Key::Str(&keys.kind), if frame.this.as_object().is_some() { "->" } else { "::" });
         }
         if !options.without_arguments {
-            entry.insert_named("args", self.shown_arguments(frame));
+            entry.insert(Key::Str(&keys.args), self.shown_arguments(frame));
         }
         Some(entry)
     }
@@ -149,7 +163,7 @@ impl Vm {
             Some(builtin) => builtin.params[index].is_sensitive,
             None => params[index].annotations.attribute("SensitiveParameter").is_some(),
         };
-        if !(0..params.len()).any(is_sensitive) {
+        if arguments.is_empty() || !(0..params.len()).any(is_sensitive) {
             return arguments;
         }
         for position in 0..arguments.end() {
@@ -173,26 +187,46 @@ impl Vm {
 
     /// The numbered lines of `debug_print_backtrace`.
     pub fn format_backtrace(&self, trace: &Array) -> Str {
-        let mut text = Vec::new();
-        for (number, entry) in trace.values().filter_map(Value::as_array).enumerate() {
-            let field = |name: &str| entry.get_named(name.as_bytes());
-            let place = match (field("file").and_then(Value::as_str), field("line").and_then(Value::as_int)) {
-                (Some(file), Some(line)) => format!("{file}({line})"),
-                _ => "[internal function]".to_owned(),
-            };
-            text.extend(&*Str::from_formatted(&format!("#{number} {place}: ")));
-            for name in ["class", "type", "function"].into_iter().filter_map(|name| field(name)?.as_str()) {
-                text.extend(name.iter().take_while(|&&byte| byte != 0));
+        let mut text = Str::empty();
+        let push_int = |text: &mut Str, int: i64| number::with_int_digits(int, |digits| text.push_bytes(digits));
+        let shown_bytes = self.shown_bytes();
+        let names = ["file", "line", "class", "type", "function", "args"].map(Str::from);
+        for (number, entry) in (0..).zip(trace.values().filter_map(Value::as_array)) {
+            let [file, line, class, kind, function, arguments] = names.each_ref().map(|name| entry.get(Key::Str(name)));
+            text.push(b'#');
+            push_int(&mut text, number);
+            text.push(b' ');
+            match file.and_then(Value::as_str).zip(line.and_then(Value::as_int)) {
+                Some((file, line)) => {
+                    text.push_bytes(file);
+                    text.push(b'(');
+                    push_int(&mut text, line);
+                    text.push_bytes(b"): ");
+                }
+                None => text.push_bytes(b"[internal function]: "),
             }
-            let show = |(key, value): (Key, &Value)| match key {
-                Key::Str(name) => format!("{name}: {}", abbreviate(value, self.shown_bytes())),
-                Key::Int(_) => abbreviate(value, self.shown_bytes()),
-            };
-            let arguments = field("args").and_then(Value::as_array).into_iter().flat_map(Array::iter);
-            let arguments = arguments.map(show).collect::<Vec<_>>().join(", ");
-            text.extend(&*Str::from_formatted(&format!("({arguments})\n")));
+            for name in [class, kind, function].into_iter().flatten().filter_map(Value::as_str) {
+                text.push_bytes(name.split(|&byte| byte == 0).next().unwrap_or_default());
+            }
+            text.push(b'(');
+            for (index, (key, value)) in
+                arguments.and_then(Value::as_array).into_iter().flat_map(Array::iter).enumerate()
+            {
+                if index > 0 {
+                    text.push_bytes(b", ");
+                }
+                if let Key::Str(name) = key {
+                    text.push_bytes(name);
+                    text.push_bytes(b": ");
+                }
+                match value.as_int() {
+                    Some(int) => push_int(&mut text, int),
+                    None => text.push_bytes(&Str::from_formatted(&abbreviate(value, shown_bytes))),
+                }
+            }
+            text.push_bytes(b")\n");
         }
-        text.into()
+        text
     }
 }
 

@@ -251,6 +251,9 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
             }
             _ => add(vm, Key::Str(name), source)?,
         },
+        (_, Some(ref array)) if let Some(list) = array.as_slice().filter(|_| array_being_built(site).is_packed()) => {
+            array_being_built(site).push_all(list);
+        }
         (_, Some(array)) => array.iter().try_for_each(|(key, value)| add(vm, key, value.element_copy()))?,
         _ => spread_traversable(vm, &source, ("TypeError", "argument"), |vm, key, value| {
             if let Some(index) = wants_reference(key) {

@@ -128,6 +128,11 @@ pub fn add_spread(vm: &mut Vm, site: Site) -> Result<Status> {
         Ok(())
     };
     match source.as_array() {
+        Some(array) if let Some(list) = array.as_slice() => {
+            if !array_being_built(site).push_all(list) {
+                return Err(no_next_index(vm));
+            }
+        }
         Some(array) => array.iter().try_for_each(|(key, value)| add(vm, key, value.element_copy()))?,
         None if site.is_constant_expression() => {
             return Err(vm.error("Only arrays can be unpacked in constant expression"));

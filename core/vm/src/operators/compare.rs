@@ -144,6 +144,23 @@ impl Vm {
         Ok(Ordering::Equal)
     }
 
+    /// For objects of one class that have only its declared properties.
+    fn compare_slots(&mut self, a: &Object, b: &Object, nesting: Nesting) -> Result<Ordering> {
+        for property in Class::of(a).slots.iter().flatten() {
+            let [x, y] = [a, b].map(|object| object.slots()[property.slot].copied());
+            let order = match (x.as_int().zip(y.as_int()), x.is_undef() || y.is_undef()) {
+                (Some((x, y)), _) => x.cmp(&y),
+                (_, true) if x.tag() == y.tag() => Ordering::Equal,
+                (_, true) => UNORDERED,
+                (_, false) => self.compare_nested(&x, &y, nesting)?,
+            };
+            if order.is_ne() {
+                return Ok(order);
+            }
+        }
+        Ok(Ordering::Equal)
+    }
+
     fn compare_objects(&mut self, a: &Object, b: &Object, nesting: Nesting) -> Result<Ordering> {
         if a.address() == b.address() {
             return Ok(Ordering::Equal);
@@ -171,6 +188,13 @@ impl Vm {
             }
         }
         let (a, b) = (self.initialize_lazy(a)?, self.initialize_lazy(b)?);
+        let is_plain = |object: &Object| {
+            let class = Class::of(object);
+            object.dynamic_properties().is_none() && class.handlers().to_array.is_none() && class == Class::of(&a)
+        };
+        if is_plain(&a) && is_plain(&b) {
+            return self.compare_slots(&a, &b, inner);
+        }
         let (a, b) = (self.to_array(&a.into()), self.to_array(&b.into()));
         self.compare_entries(&a, &b, inner)
     }

@@ -12,7 +12,10 @@ use crate::build::{Attempt, Builder, require};
 impl Builder<'_> {
     pub fn arithmetic(&mut self) -> Attempt {
         let dst = self.destination()?;
-        let allowed = TypeSet::NUMBER | TypeSet::BOOL;
+        let mut allowed = TypeSet::NUMBER | TypeSet::BOOL;
+        // The bitwise operators work on the bytes of two strings.
+        let is_bitwise = matches!(self.instr().op, Opcode::BitAnd | Opcode::BitOr | Opcode::BitXor);
+        allowed.set(TypeSet::STRING, !is_bitwise && !self.has_deoptimized());
         let (op, b) = match self.instr().op.binary() {
             Some(op) => (op, self.read_as(B, allowed)?),
             None => (BinaryOp::BitXor, self.int(-1)),
@@ -22,7 +25,13 @@ impl Builder<'_> {
         self.finish(dst, result)
     }
 
-    fn number(&mut self, value: Val) -> Attempt<Val> {
+    /// A string is taken for an integer, until that guess has been wrong.
+    pub fn number(&mut self, value: Val) -> Attempt<Val> {
+        if value.is(TypeSet::STRING) && !self.has_deoptimized() {
+            let int = self.compute(Op::Runtime(Routine::ParseInt), &[value.value]);
+            self.guard_that(Check::Operand, IntCondition::NotEqual, int.value, i64::MIN);
+            return Ok(int);
+        }
         if value.is(TypeSet::BOOL) {
             let truth = self.has_type(value, TypeSet::TRUE);
             return Ok(self.compute(Op::Bit, &[truth]));
@@ -129,7 +138,8 @@ impl Builder<'_> {
                 let truth = self.truth(value)?;
                 self.compute(Op::FromBool, &[truth])
             }
-            CastKind::Float => {
+            // "-0" is an integer, and yet its float has a sign.
+            CastKind::Float if !value.is(TypeSet::STRING) => {
                 let number = self.number(value)?;
                 self.float_of(number)
             }
@@ -172,7 +182,7 @@ impl Builder<'_> {
         let dst = self.destination()?;
         let operand = self.update_operand(B)?;
         let target = self.target(false)?;
-        self.update_target(target, self.seen(A), operand, dst)
+        self.update_target(target, self.seen(A), operand, dst, false)
     }
 
     pub fn update_operand(&mut self, index: usize) -> Attempt<Val> {
@@ -191,8 +201,15 @@ impl Builder<'_> {
         self.read_as(index, TypeSet::NUMBER)
     }
 
-    /// Keeps the type of what is on the heap, so that any type declared for it still holds.
-    pub fn update_target(&mut self, target: Target, seen: Seen, operand: Val, dst: Target) -> Attempt {
+    /// Keeps the type of what is on the heap, so that any type declared for it still holds, unless it `is_untyped`.
+    pub fn update_target(
+        &mut self,
+        target: Target,
+        seen: Seen,
+        operand: Val,
+        dst: Target,
+        is_untyped: bool,
+    ) -> Attempt {
         let op = UpdateOp::decode(self.instr().x);
         let is_variable = matches!(target, Target::Variable(_));
         let types =
@@ -203,13 +220,19 @@ impl Builder<'_> {
             let text = if matches!(dst, Target::Nowhere) { text.held_by(Holder::Forever) } else { self.owned(text) };
             return self.finish(dst, text);
         }
-        let is_number = types == TypeSet::INT || types == TypeSet::FLOAT || (is_variable && types == TypeSet::NUMBER);
+        // As a sum that starts at 0 and has floats added does.
+        let turns_float = types == TypeSet::NUMBER || (types == TypeSet::INT && operand.types.contains(TypeSet::FLOAT));
+        let may_retype = is_variable || (is_untyped && !seen.in_reference() && turns_float);
+        let is_number = types == TypeSet::INT || types == TypeSet::FLOAT || (may_retype && types == TypeSet::NUMBER);
         require(is_number, self.unexpected_types())?;
         let old = self.contents(target, types)?;
-        let results = if is_variable { TypeSet::NUMBER } else { types };
+        let results = if may_retype { TypeSet::NUMBER } else { types };
         let new = self.operate(op.binary().unwrap_or(BinaryOp::Add), old, operand, results)?;
         let new = self.guard_type(new, results)?;
-        self.replace_in_place(target, new);
+        match target {
+            Target::Heap(address) => self.store_in(address, new, old.types),
+            _ => self.replace_in_place(target, new),
+        }
         self.finish(dst, if op.is_postfix() { old } else { new })
     }
 

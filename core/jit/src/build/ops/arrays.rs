@@ -207,7 +207,7 @@ impl Builder<'_> {
         let array = self.unshared_array()?;
         let element = self.find(array, key, false);
         let target = self.cell_target(element, self.seen_result(), false)?;
-        self.update_target(target, self.seen_result(), operand, dst)
+        self.update_target(target, self.seen_result(), operand, dst, true)
     }
 
     fn dim_place(&mut self, key: Option<Val>, may_add: bool) -> Attempt {
@@ -228,6 +228,9 @@ impl Builder<'_> {
 
     fn set_dim(&mut self, key: Option<Val>, may_add: bool) -> Attempt {
         require(self.instr().dst == Operand::None, Refusal::ResultIsUsed)?;
+        if let Some(offset) = key.filter(|key| key.is(TypeSet::INT) && self.expected(A) == TypeSet::STRING) {
+            return self.set_byte(offset.value);
+        }
         let value = self.read(C)?;
         let array = self.unshared_array()?;
         // A variable is not counted until it is stored, so the array would not have looked shared.
@@ -250,6 +253,26 @@ impl Builder<'_> {
                 self.overwrite_cell(element, value, old);
             }
         }
+        self.consume_operands();
+        Ok(())
+    }
+
+    fn set_byte(&mut self, offset: Value) -> Attempt {
+        self.require_switch(Optimizations::STRINGS)?;
+        require(!self.has_deoptimized(), Refusal::Deoptimized)?;
+        // The third operand has no profile.
+        let value = self.read(C)?;
+        let value = self.guard_type(value, TypeSet::STRING)?;
+        let byte = self.emit(Op::SoleByte, &[value.value]);
+        self.guard_that(Check::Operand, IntCondition::NotEqual, byte, -1);
+        let target = self.target(false)?;
+        let text = self.contents(target, TypeSet::STRING)?;
+        let length = self.emit(Op::Length, &[text.value]);
+        let is_inside = self.compare(IntCondition::Below, offset, length);
+        self.guard(Check::Bounds, is_inside);
+        self.prepare_to_change(target);
+        let changed = self.compute(Op::Runtime(Routine::SetByte), &[text.value, offset, byte]);
+        self.replace_in_place(target, changed);
         self.consume_operands();
         Ok(())
     }

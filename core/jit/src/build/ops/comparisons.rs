@@ -12,6 +12,14 @@ use crate::build::{Attempt, Builder, require};
 /// An `instanceof` that has seen more classes than this tests the class itself, rather than guarding for each.
 const MAX_INSTANCE_CASES: usize = 2;
 
+const SCALARS: TypeSet = TypeSet::NULL.union(TypeSet::BOOL).union(TypeSet::NUMBER).union(TypeSet::STRING);
+
+/// Beside null, a string is compared as text. The truth of a float has a guard, which needs it to be nothing else.
+fn is_compared_by_truth(value: Val, other: Val) -> bool {
+    let has_plain_truth = other.is(TypeSet::FLOAT) || !other.types.contains(TypeSet::FLOAT);
+    has_plain_truth && (value.is(TypeSet::BOOL) || (value.is(TypeSet::NULL) && !other.types.contains(TypeSet::STRING)))
+}
+
 impl Builder<'_> {
     pub fn predicate(&mut self) -> Attempt {
         let dst = self.destination()?;
@@ -143,15 +151,25 @@ impl Builder<'_> {
             Comparison::Identical | Comparison::NotIdentical => self.emit(Op::Identical, &[a.value, b.value]),
             _ if are(TypeSet::NUMBER) => self.emit(Op::CompareNumbers(condition), &[a.value, b.value]),
             _ if are(TypeSet::STRING) => self.emit(Op::CompareStrings(condition), &[a.value, b.value]),
-            Comparison::Equal | Comparison::NotEqual if a.is(TypeSet::BOOL) || b.is(TypeSet::BOOL) => {
+            _ if condition == IntCondition::Equal && (is_compared_by_truth(a, b) || is_compared_by_truth(b, a)) => {
                 let truths = [self.truth(a)?, self.truth(b)?];
                 let [a, b] = truths.map(|truth| self.emit(Op::Bit, &[truth]));
                 self.compare(IntCondition::Equal, a, b)
             }
+            _ if self.may_be_integer_text(a, b) || self.may_be_integer_text(b, a) => {
+                let [a, b] = [self.number(a)?, self.number(b)?];
+                self.compare(condition, a.value, b.value)
+            }
+            _ if are(SCALARS) => self.emit(Op::CompareScalars(condition), &[a.value, b.value]),
             _ => return Err(self.unexpected_types()),
         };
         let is_negated = matches!(comparison, Comparison::NotEqual | Comparison::NotIdentical);
         Ok(if is_negated { self.not(holds) } else { holds })
+    }
+
+    /// Such as a bound that has come from the command line.
+    fn may_be_integer_text(&self, text: Val, other: Val) -> bool {
+        text.is(TypeSet::STRING) && other.is(TypeSet::INT) && !self.has_deoptimized() && !self.is_constant(text.value)
     }
 
     pub fn spaceship(&mut self) -> Attempt {

@@ -3,11 +3,12 @@
 use jitlab_bytecode::{Access, FunctionFlags, Opcode, Operand, THIS_SLOT, TypeSet};
 use jitlab_hir::{Cell, Check, Memory, Op, Refusal, Routine, Static, Value};
 use jitlab_runtime::layout;
+use jitlab_vm::code::profile::Event;
 use jitlab_vm::{Class, Type, Visibility};
 
 use crate::Optimizations;
 use crate::build::state::operands::{A, B, C, Target};
-use crate::build::state::{Address, Known, Val};
+use crate::build::state::{Address, Holder, Known, Val};
 use crate::build::{Attempt, Builder, require};
 use crate::region::Origin;
 
@@ -68,7 +69,7 @@ impl Builder<'_> {
 
     /// For a site that computes the name, or has seen too many classes: the slot from the VM's own cache.
     fn any_property(&mut self, object: Val) -> Attempt<Property> {
-        require(!self.has_missed(), Refusal::Missing)?;
+        require(!self.has_missed() && !self.op().profile.has(Event::UNDECLARED), Refusal::Missing)?;
         require(!self.has_deoptimized(), Refusal::Deoptimized)?;
         require(!self.function().flags.contains(FunctionFlags::CONSTANT_EXPRESSION), Refusal::NoFastPath)?;
         let name = self.read_as(B, TypeSet::STRING)?;
@@ -81,7 +82,26 @@ impl Builder<'_> {
         })
     }
 
+    fn undeclared_property(&mut self, object: Val) -> Attempt<Property> {
+        require(!self.has_missed(), Refusal::Missing)?;
+        require(self.op().properties().is_some_and(|cache| cache.first().is_none()), Refusal::Missing)?;
+        require(!self.function().flags.contains(FunctionFlags::CONSTANT_EXPRESSION), Refusal::NoFastPath)?;
+        let name = self.read_as(B, TypeSet::STRING)?;
+        let is_written = matches!(self.instr().op, Opcode::SetProp | Opcode::UpdateProp | Opcode::PropPlace);
+        if is_written {
+            self.own_borrowed(Holder::Heap);
+        }
+        let args = [object.value, name.value, self.scope_class(), self.hir.word(is_written.into())];
+        let place = self.emit(Op::Runtime(Routine::FindUndeclared), &args);
+        // A cast may have left them in an array too.
+        let address = Address::new(Cell::At(Memory::PROPERTIES | Memory::ELEMENTS), place);
+        Ok(Property { address, overwritable: TypeSet::MIXED, ty: Some(None) })
+    }
+
     fn property(&mut self, mut object: Val) -> Attempt<Property> {
+        if self.op().profile.has(Event::UNDECLARED) {
+            return self.undeclared_property(object);
+        }
         if let Some(property) = self.own_property(object) {
             return Ok(property);
         }
@@ -125,7 +145,7 @@ impl Builder<'_> {
                 let property = self.property_to_change()?;
                 require(property.overwritable.contains(TypeSet::MIXED), Refusal::Restricted)?;
                 let target = self.cell_target(property.address, self.seen_result(), false)?;
-                self.update_target(target, self.seen_result(), operand, dst)
+                self.update_target(target, self.seen_result(), operand, dst, matches!(property.ty, Some(None)))
             }
             _ => self.prop_place(dst),
         }
@@ -145,11 +165,17 @@ impl Builder<'_> {
     }
 
     fn prop_place(&mut self, dst: Target) -> Attempt {
-        require(Access::decode(self.instr().x) != Access::Reference, Refusal::Restricted)?;
         let property = self.property_to_change()?;
+        let may_change = property.overwritable.contains(TypeSet::MIXED);
+        if Access::decode(self.instr().x) == Access::Reference {
+            // A reference to any other would need a constraint.
+            require(may_change && matches!(property.ty, Some(None)), Refusal::Restricted)?;
+            self.load_expecting(property.address, TypeSet::VARIABLE - TypeSet::UNDEF)?;
+            return self.finish_with_place(dst, property.address);
+        }
         // What an object holds may change even if the property that holds the object may not.
         let mut open = TypeSet::OBJECT;
-        open.set(TypeSet::ARRAY | TypeSet::REF, property.overwritable.contains(TypeSet::MIXED));
+        open.set(TypeSet::ARRAY | TypeSet::STRING | TypeSet::REF, may_change);
         let mut seen = self.seen_result().types();
         seen.set(TypeSet::REF, self.seen_result().in_reference());
         require(open.contains(seen), Refusal::Restricted)?;

@@ -112,6 +112,32 @@ impl Vm {
         }
     }
 
+    /// Whether code in `scope` finds the name among the object's undeclared properties, and has nothing else to check.
+    #[inline]
+    pub(crate) fn is_plainly_undeclared(&mut self, object: &Object, name: &Str, scope: Option<&'static Class>) -> bool {
+        let class = Class::of(object);
+        let is_undeclared = |vm: &mut Self| {
+            !class.properties.contains_key(name) && matches!(vm.lookup_property(class, name, scope), Lookup::Dynamic)
+        };
+        class.handlers().properties.is_none()
+            && !object.has_flag(ObjectFlags::LAZY | ObjectFlags::PROXY)
+            && ((class.properties.is_empty() && class.slots.is_empty()) || is_undeclared(self))
+    }
+
+    /// The place of such a property, if the object has it. One that is to be written must be in no other array.
+    #[inline]
+    pub fn undeclared_place(
+        &mut self,
+        object: &Object,
+        name: &Str,
+        scope: Option<&'static Class>,
+        is_written: bool,
+    ) -> Option<*mut Value> {
+        let properties = object.dynamic_properties().filter(|properties| !is_written || properties.ref_count() == 1)?;
+        let position = properties.position_of_name(name)?;
+        self.is_plainly_undeclared(object, name, scope).then(|| properties.place_at(position))
+    }
+
     /// A proxy's guards cover its instance too.
     fn is_guarded(&self, method: &Function, object: &Object, name: &Str) -> bool {
         self.request.magic_guards.iter().any(|(running, holder, held)| {

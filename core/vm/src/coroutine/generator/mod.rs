@@ -1,6 +1,7 @@
 //! Generators. A suspended frame is kept on the heap and copied to the top of the stack to run, so that calls from it
 //! can overlap it as they do any other frame.
 
+mod chain;
 mod methods;
 
 use std::cell::{Cell, RefCell, UnsafeCell};
@@ -64,6 +65,7 @@ pub struct Generator {
     next_key: Cell<i64>,
     past_first_yield: Cell<bool>,
     is_closing: Cell<bool>,
+    link: chain::Link,
 }
 
 /// How a generator is woken.
@@ -140,14 +142,15 @@ impl Generator {
     #[inline(always)]
     fn read(&self, field: impl Fn(&Values) -> &Value) -> Value {
         let values = self.values.borrow();
-        if values.source.is_none() { field(&values).clone() } else { Self::read_from_source(&values, &field) }
+        if values.source.is_none() { field(&values).clone() } else { self.read_from_source(&field) }
     }
 
     #[inline(never)]
-    fn read_from_source(values: &Values, field: &dyn Fn(&Values) -> &Value) -> Value {
+    fn read_from_source(&self, field: &dyn Fn(&Values) -> &Value) -> Value {
+        let values = self.end_of_chain().values.borrow();
         match values.source.as_ref().and_then(Source::generator) {
-            Some(inner) => Self::read_from_source(&inner.values.borrow(), field),
-            None => field(values).clone(),
+            Some(inner) => inner.read_from_source(field),
+            None => field(&values).clone(),
         }
     }
 
@@ -167,7 +170,7 @@ impl Generator {
 
     /// Whether the generator that this one draws on has ended in an exception that someone else caught.
     fn has_lost_its_source(&self) -> bool {
-        let values = self.values.borrow();
+        let values = self.end_of_chain().values.borrow();
         let inner = values.source.as_ref().and_then(Source::generator);
         inner.is_some_and(|inner| inner.has_aborted() || inner.has_lost_its_source())
     }
@@ -215,6 +218,7 @@ impl Native for Generator {
 
 impl Drop for Generator {
     fn drop(&mut self) {
+        self.dissolve_chain();
         if self.holds_frame() {
             // SAFETY: the saved frame is complete, and goes with the generator.
             unsafe {
@@ -244,6 +248,7 @@ pub(crate) fn start_generator(vm: &mut Vm, site: Site) -> Result<Status> {
         saved,
         values: Values { closure: site.header().closure().into(), ..Values::default() }.into(),
         is_closing: false.into(),
+        link: chain::Link::default(),
         next_key: 0.into(),
         past_first_yield: false.into(),
     };
@@ -330,6 +335,9 @@ impl Vm {
                 let inner = Generator::of(object).expect("the source is a generator");
                 self.without_nesting(|vm| vm.start(inner))?;
                 if inner.is_finished() {
+                    // Another that draws on this one still gives the last value, until it is woken.
+                    let last = inner.values.borrow().current.clone();
+                    let _replaced = std::mem::replace(&mut generator.values.borrow_mut().current, last);
                     let returned = inner.values.borrow().returned.clone();
                     return returned.map(Some).ok_or_else(|| self.lost_source());
                 }
@@ -389,11 +397,21 @@ impl Vm {
     }
 
     /// Runs the generator to its next `yield` or its end.
-    fn wake(&mut self, generator: &Generator, mut wake: Wake) -> Result<()> {
+    #[inline]
+    fn wake(&mut self, generator: &Generator, wake: Wake) -> Result<()> {
+        if generator.values.borrow().source.is_some() {
+            self.wake_chain(generator, wake)
+        } else {
+            self.resume(generator, wake)
+        }
+    }
+
+    /// As [`Self::wake`], with no short cut to what it draws on.
+    fn resume(&mut self, generator: &Generator, mut wake: Wake) -> Result<()> {
         self.settle()?;
         let slots = generator.function.slot_count;
         let Some(frame) = self.room_for_frame(slots) else {
-            return self.with_more_room(slots, |vm| vm.wake(generator, wake));
+            return self.with_more_room(slots, |vm| vm.resume(generator, wake));
         };
         let state = generator.state.get();
         match (state, wake) {

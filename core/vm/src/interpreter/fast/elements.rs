@@ -178,3 +178,20 @@ pub fn iter_next(site: Site) -> Option<Status> {
 pub fn iter_key(site: Site) -> Option<Status> {
     Destination::of(site)?.put(site.slot(A).as_array()?.key_at(*position(site) - 1))
 }
+
+#[inline(always)]
+pub fn set_element_or_byte(site: Site) -> Option<Status> {
+    set_dim(site).or_else(|| set_byte(site))
+}
+
+/// One byte, inside a string.
+#[inline(always)]
+fn set_byte(site: Site) -> Option<Status> {
+    (site.has(B) && site.op.dst_kind == OperandKind::None).then_some(())?;
+    let (offset, &[byte]) = (site.peek(B).as_int()?, &site.peek(C).as_str()?[..]) else { return None };
+    let text = site.borrowed_place()?.dereferenced_mut().as_str_mut()?;
+    let offset = usize::try_from(offset).ok().filter(|&offset| offset < text.len())?;
+    text.bytes_mut()[offset] = byte;
+    site.release(C);
+    DONE
+}

@@ -1,6 +1,9 @@
 //! Properties and classes.
 
+use jitlab_bytecode::Modifiers;
+
 use super::*;
+use crate::code::profile::Event;
 
 #[inline(always)]
 pub fn instance_of(site: Site) -> Option<Status> {
@@ -52,8 +55,21 @@ fn object_to_change<'a>(site: Site) -> Option<&'a Object> {
 #[inline(always)]
 pub fn prop_place(site: Site) -> Option<Status> {
     let (slot, cache) = property(site, object_to_change(site)?)?;
-    let is_open = slot.tag() == Tag::Object || (slot.tag() == Tag::Array && cache.overwritable & Tag::Array.bit() != 0);
-    (is_open && site.op.x != Access::Reference as u32).then(|| site.define(Value::place(slot)))
+    let may_change = cache.overwritable & Tag::Array.bit() != 0;
+    let is_open = match slot.tag() {
+        _ if site.op.x == Access::Reference as u32 => may_change && !slot.is_undef() && is_untyped(site, cache),
+        Tag::Object => true,
+        Tag::Array | Tag::String | Tag::Ref => may_change,
+        _ => false,
+    };
+    is_open.then(|| site.define(Value::place(slot)))
+}
+
+/// A reference to such a property needs no constraint.
+#[inline(never)]
+fn is_untyped(site: Site, cache: PropertyCache) -> bool {
+    let property = object_to_change(site).and_then(|object| Class::of(object).slots[cache.slot_index()]);
+    property.is_some_and(|property| property.ty.is_none())
 }
 
 #[inline(always)]
@@ -80,4 +96,60 @@ pub fn update_prop(site: Site) -> Option<Status> {
     } else {
         update_in_place(site, slot, C).and(DONE)
     }
+}
+
+/// The undeclared property that a literal names, if it is there.
+#[inline(always)]
+fn undeclared<'a>(vm: &mut Vm, site: Site, object: &Object, is_written: bool) -> Option<&'a mut Value> {
+    let place = vm.undeclared_place(object, site.op.literal(B)?.as_str()?, site.function().scope, is_written)?;
+    site.op.profile.mark(Event::UNDECLARED);
+    // SAFETY: the place is in the object, which its operand holds.
+    Some(unsafe { &mut *place })
+}
+
+#[inline(always)]
+pub fn get_declared_or_not(vm: &mut Vm, site: Site) -> Option<Status> {
+    get_prop(site).or_else(|| {
+        let object = site.peek(A).dereferenced().as_object().filter(|_| !site.is_constant_expression())?;
+        let (dst, value) = (Destination::of(site)?, undeclared(vm, site, object, false)?.copied());
+        site.release(A);
+        dst.put(value)
+    })
+}
+
+#[inline(always)]
+pub fn place_declared_or_not(vm: &mut Vm, site: Site) -> Option<Status> {
+    prop_place(site).or_else(|| Some(site.define(Value::place(undeclared(vm, site, object_to_change(site)?, true)?))))
+}
+
+#[inline(always)]
+pub fn update_declared_or_not(vm: &mut Vm, site: Site) -> Option<Status> {
+    update_prop(site)
+        .or_else(|| update_in_place(site, undeclared(vm, site, object_to_change(site)?, true)?, C).and(DONE))
+}
+
+#[inline(always)]
+pub fn set_declared_or_not(vm: &mut Vm, site: Site) -> Option<Status> {
+    set_prop(site).or_else(|| set_undeclared(vm, site))
+}
+
+#[inline(always)]
+fn set_undeclared(vm: &mut Vm, site: Site) -> Option<Status> {
+    let object = object_to_change(site).filter(|_| site.op.dst_kind == OperandKind::None)?;
+    is_defined(site, C)?;
+    if let Some(place) = undeclared(vm, site, object, true) {
+        drop(std::mem::replace(unchecked_place(place)?, take(site, C).into_dereferenced()));
+        return DONE;
+    }
+    let (class, name) = (Class::of(object), site.op.literal(B)?.as_str()?);
+    let may_add = class.modifiers.contains(Modifiers::ALLOW_DYNAMIC_PROPERTIES)
+        && class.magic.set.is_none()
+        && name.first() != Some(&0)
+        && object.dynamic_properties().is_none_or(|properties| properties.ref_count() == 1)
+        && vm.is_plainly_undeclared(object, name, site.function().scope);
+    may_add.then_some(())?;
+    site.op.profile.mark(Event::MISSING);
+    let value = take(site, C).into_dereferenced();
+    object.with_dynamic_properties(|properties| properties.insert(Key::Str(name), value));
+    DONE
 }

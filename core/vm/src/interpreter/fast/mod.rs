@@ -186,6 +186,15 @@ pub fn comparison(site: Site, comparison: Comparison) -> Option<bool> {
                 site.release(B);
                 Some(holds(comparison, order, std::cmp::Ordering::Equal))
             }
+            (Kind::Null, Kind::Null | Kind::Int(_) | Kind::Array(_) | Kind::Object(_))
+            | (Kind::Int(_) | Kind::Array(_) | Kind::Object(_), Kind::Null)
+                if is_harmless(site, a, A) && is_harmless(site, b, B) =>
+            {
+                let truths = [a.is_truthy(), b.is_truthy()];
+                site.release(A);
+                site.release(B);
+                Some(holds(comparison, truths[0], truths[1]))
+            }
             _ => Some(holds(comparison, number(a)?, number(b)?)),
         };
     }
