@@ -25,7 +25,7 @@ fn each_mistake_is_named() {
         ("run --set threshold a.php", "write it as KEY=VALUE"),
         ("compile a.php b.php", "could not open b.php"),
         ("compile empty", "empty holds no .php file"),
-        ("bench kernel", "`kernel` is neither a file nor a suite (kernels, apps, sites)"),
+        ("bench kernel", "`kernel` is neither a file nor a suite (kernels, apps, features, sites)"),
         ("bench nbody", "write --only nbody"),
         ("bench empty", "write empty/*.php"),
         ("bench apps --only nbody", "no workload is named `nbody`; the names are brick-math, parsedown"),

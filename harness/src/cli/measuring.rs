@@ -50,7 +50,7 @@ pub(crate) struct ReportArgs {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Measuring")]
 pub(crate) struct RunFlags {
-    /// `kernels`, `apps`, `sites`, a suite's .toml file, or your own PHP files [default: kernels and apps]
+    /// `kernels`, `apps`, `features`, `sites`, a suite's .toml file, or your own PHP files [default: kernels and apps]
     #[arg(value_name = "SUITE|FILE", help_heading = "Arguments")]
     pub(crate) sources: Vec<PathBuf>,
     /// Measure only these workloads or sites
@@ -75,7 +75,7 @@ pub(crate) struct RunFlags {
     /// After a pilot, time enough processes to know each speed-up within this [default in ab: 1, or 2 with --quick]
     #[arg(long, value_name = "PERCENT", value_parser = positive_percent)]
     pub(crate) precision: Option<f64>,
-    /// How long timed processes may take in all, to reach the precision [default: 120, or 25 with --quick]
+    /// How long timed processes may take in all, to reach the precision [default: 120, or 15 with --quick]
     #[arg(long, value_name = "SECONDS")]
     pub(crate) budget: Option<u32>,
     /// Have Callgrind simulate the caches and the branch predictor

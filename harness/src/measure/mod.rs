@@ -141,7 +141,7 @@ impl Experiment {
             (false, true) => (2, self.defaults.timed_iterations),
             (false, false) => (5, self.defaults.timed_iterations),
         };
-        let budget = if flags.quick { 25 } else { 120 };
+        let budget = if flags.quick { 15 } else { 120 };
         let asked_for_budget = flags.budget.map(|_| 1.0);
         let percent = flags.precision.or(self.defaults.precision_percent).or(asked_for_budget);
         Protocol {

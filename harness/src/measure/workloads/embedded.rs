@@ -5,7 +5,9 @@ use std::{fs, io};
 
 use include_dir::{Dir, include_dir};
 
-pub(super) const SUITES: [&str; 2] = ["kernels", "apps"];
+/// What a run measures when it names no workload.
+pub(super) const DEFAULT_SUITES: [&str; 2] = ["kernels", "apps"];
+pub(super) const SUITES: [&str; 3] = [DEFAULT_SUITES[0], DEFAULT_SUITES[1], "features"];
 pub(crate) const DRIVER: &str = "drive.php";
 pub(crate) const REQUEST_DRIVER: &str = "drive-request.php";
 
@@ -92,10 +94,10 @@ mod tests {
 
     #[test]
     fn each_workload_has_its_file_and_each_application_its_packages() {
-        assert_eq!((workloads().count(), workloads().filter_map(Embedded::twin).count()), (21, 8));
+        assert_eq!((workloads().count(), workloads().filter_map(Embedded::twin).count()), (144, 8));
         for workload in workloads() {
             assert!(FILES.contains(workload.file()));
-            assert_eq!(workload.packages().0.is_empty(), workload.suite == "kernels", "{}", workload.name);
+            assert_eq!(workload.packages().0.is_empty(), workload.suite != "apps", "{}", workload.name);
         }
     }
 }

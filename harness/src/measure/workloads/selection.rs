@@ -14,7 +14,7 @@ use crate::measure::sites::{self, recipe};
 use crate::measure::sweep::Variant;
 use crate::render::text::{listed, printable, suggestion};
 
-pub(super) const SUITES: [&str; 3] = [embedded::SUITES[0], embedded::SUITES[1], sites::SUITE];
+pub(super) const SUITES: [&str; 4] = [embedded::SUITES[0], embedded::SUITES[1], embedded::SUITES[2], sites::SUITE];
 
 #[derive(Debug, Default)]
 pub(crate) struct Selection {
@@ -30,11 +30,11 @@ impl Selection {
     pub(crate) fn new(flags: &RunFlags, quick: &[&str]) -> Result<Self> {
         let mut selection = Self::of(&flags.sources)?;
         if selection.workloads.is_empty() {
-            // Sites take long to build and to measure, so they must be asked for.
+            // Features and sites take long to measure, so they must be asked for.
             selection.workloads = built_in(|source| match (flags.only.is_empty(), flags.quick) {
                 (false, _) => true,
                 (true, true) => quick.contains(&source.name.as_str()),
-                (true, false) => !source.is_request(),
+                (true, false) => embedded::DEFAULT_SUITES.iter().any(|&suite| source.suite_or_file() == suite),
             });
         }
         selection.narrow(&flags.only, &flags.ini)?;
@@ -182,6 +182,13 @@ mod tests {
         assert_eq!(names(&["sites"]).len(), 8);
         assert_eq!(names(&["sites", "--only=symfony"]), ["symfony/index", "symfony/post", "symfony/missing"]);
         assert_eq!(names(&["--only=wordpress/post,twig"]), ["twig", "wordpress/post"]);
+    }
+
+    #[test]
+    fn features_are_measured_only_when_named() {
+        assert_eq!(names(&["features"]).len(), 123);
+        assert_eq!(names(&["--only=array-access"]), ["array-access"]);
+        assert!(!names(&[]).contains(&"array-access".to_owned()));
     }
 
     #[test]
