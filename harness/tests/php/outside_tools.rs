@@ -54,11 +54,15 @@ fn the_perf_map_gives_each_region_its_address_size_and_name() {
 }
 
 #[test]
-fn the_jitdump_is_a_header_and_then_a_whole_record_for_each_region() {
+fn the_jitdump_is_a_header_and_then_unwinding_tables_and_code_for_each_region() {
     let dump = file_for_perf("jitdump", |pid| std::env::temp_dir().join(format!("jit-{pid}.dump")));
     let number_at = |offset: usize| u32::from_le_bytes(*dump[offset..].first_chunk().unwrap()) as usize;
     let (mut record, mut names) = (number_at(8), Vec::new());
     while record < dump.len() {
+        let (unwinding_info, code_load) = (4, 0);
+        assert_eq!(number_at(record), unwinding_info);
+        record += number_at(record + 4);
+        assert_eq!(number_at(record), code_load);
         let name = std::ffi::CStr::from_bytes_until_nul(&dump[record + 56..]).unwrap();
         assert_eq!(number_at(record + 4), 56 + name.count_bytes() + 1 + number_at(record + 40));
         names.push(name);

@@ -80,6 +80,7 @@ impl CodeGen for Watched {
         let gap = (self.gap_after)(memory.bytes_from(code.entry));
         if gap > 0 {
             memory.allocate(gap, 1)?;
+            memory.seal();
         }
         Ok(code)
     }
