@@ -71,7 +71,7 @@ pub(crate) fn hex_byte(text: &[u8]) -> Option<u8> {
         digits
     };
     let [high, low] = text.first_chunk()?.map(|byte| DIGITS[usize::from(byte)]);
-    (high | low < 16).then(|| high << 4 | low)
+    (high | low < 16).then_some(high << 4 | low)
 }
 
 #[builtin(pure)]
