@@ -33,6 +33,10 @@ impl Program {
         &self.functions[id.0 as usize]
     }
 
+    pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
+        (0..self.functions.len() as u32).map(FunctionId)
+    }
+
     pub fn class(&self, id: ClassId) -> &ClassDecl {
         &self.classes[id.0 as usize]
     }

@@ -24,7 +24,7 @@ pub use analysis::{Inference, Knowledge, Range};
 pub use claims::{Claim, Claims};
 pub use context::{Builtins, NoBuiltins};
 pub use passes::Pass;
-pub use pipeline::{Pipeline, UnknownPass};
+pub use pipeline::{Pipeline, Progress, UnknownPass};
 pub use report::{PassReport, Report, Step};
 pub use unit::Unit;
 

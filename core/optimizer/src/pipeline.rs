@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::Instant;
 
-use jitlab_bytecode::{Function, Opcode, Program, verify};
+use jitlab_bytecode::{Function, FunctionId, Opcode, Program, verify};
 
 use crate::analysis::{Callees, Inference};
 use crate::context::{Context, OpcodeSet, PlantedRule};
@@ -31,6 +31,10 @@ struct Limit {
 type ShowChange = fn(&str, &Function, &Function);
 
 type Watcher<'a> = &'a mut dyn FnMut(&Step);
+
+/// What has been learnt of a program whose functions are optimized [as they are wanted](Pipeline::run_on_demand).
+#[derive(Default)]
+pub struct Progress(Option<Callees>);
 
 impl Default for Pipeline {
     fn default() -> Self {
@@ -99,33 +103,57 @@ impl Pipeline {
         self.run_all(program, builtins, Some(&mut watch));
     }
 
+    /// Gives optimized copies of a function, and of those that it is certain to call, unless it has given them before.
+    pub fn run_on_demand(
+        &self,
+        program: &Program,
+        wanted: FunctionId,
+        builtins: &dyn Builtins,
+        progress: &mut Progress,
+    ) -> Vec<(FunctionId, Function)> {
+        let callees = progress.0.take().unwrap_or_else(|| Callees::new(program, self.hooked));
+        let mut context = self.context_with(callees, builtins);
+        let mut optimized = Vec::new();
+        for id in context.callees.callees_first(program, std::iter::once(wanted)) {
+            let mut function = program.function(id).clone();
+            self.run_on(id, &mut function, &mut context, &mut None);
+            optimized.push((id, function));
+        }
+        progress.0 = Some(context.callees);
+        optimized
+    }
+
     fn run_all(&self, program: &mut Program, builtins: &dyn Builtins, mut watch: Option<Watcher>) {
+        let mut context = self.context(program, builtins);
+        for id in context.callees.callees_first(program, program.function_ids()) {
+            self.run_on(id, &mut program.functions[id.0 as usize], &mut context, &mut watch);
+        }
+    }
+
+    fn run_on(&self, id: FunctionId, function: &mut Function, context: &mut Context, watch: &mut Option<Watcher>) {
         if self.passes.is_empty() {
             return;
         }
-        let mut context = self.context(program, builtins);
-        for id in context.callees.callees_first(program) {
-            let mut unit = Unit::new(id, &mut program.functions[id.0 as usize], &context);
-            for (position, pass) in self.passes.iter().enumerate() {
-                match self.limit.as_ref().map(|it| (it.left.replace(it.left.get().saturating_sub(1)), it.show_last)) {
-                    Some((0, _)) => break,
-                    Some((1, show)) => {
-                        let before = unit.function().clone();
-                        run_pass(&mut unit, position, pass, &mut watch);
-                        show(pass.name, &before, unit.function());
-                    }
-                    _ => run_pass(&mut unit, position, pass, &mut watch),
+        let mut unit = Unit::new(id, function, context);
+        for (position, pass) in self.passes.iter().enumerate() {
+            match self.limit.as_ref().map(|it| (it.left.replace(it.left.get().saturating_sub(1)), it.show_last)) {
+                Some((0, _)) => break,
+                Some((1, show)) => {
+                    let before = unit.function().clone();
+                    run_pass(&mut unit, position, pass, watch);
+                    show(pass.name, &before, unit.function());
                 }
+                _ => run_pass(&mut unit, position, pass, watch),
             }
-            if self.hooked.contains(Opcode::Nop) {
-                unit.remove_nops();
-            }
-            if unit.facts_are_stale() {
-                run_pass(&mut unit, self.passes.len(), &passes::FACTS, &mut watch);
-            }
-            if let Some(returned) = unit.into_returned() {
-                context.callees.learn(id, returned);
-            }
+        }
+        if self.hooked.contains(Opcode::Nop) {
+            unit.remove_nops();
+        }
+        if unit.facts_are_stale() {
+            run_pass(&mut unit, self.passes.len(), &passes::FACTS, watch);
+        }
+        if let Some(returned) = unit.into_returned() {
+            context.callees.learn(id, returned);
         }
     }
 
@@ -139,7 +167,7 @@ impl Pipeline {
     ) -> Vec<T> {
         let mut context = self.context(program, builtins);
         let mut descriptions: Vec<_> = program.functions.iter().map(|_| T::default()).collect();
-        for id in context.callees.callees_first(program) {
+        for id in context.callees.callees_first(program, program.function_ids()) {
             let inference = Inference::from_scratch(id, program.function(id), &context);
             descriptions[id.0 as usize] = describe(program.function(id), inference.as_ref());
             if let Some(inference) = inference {
@@ -150,7 +178,11 @@ impl Pipeline {
     }
 
     fn context<'a>(&self, program: &Program, builtins: &'a dyn Builtins) -> Context<'a> {
-        Context { builtins, callees: Callees::new(program, self.hooked), hooked: self.hooked, planted: self.planted }
+        self.context_with(Callees::new(program, self.hooked), builtins)
+    }
+
+    fn context_with<'a>(&self, callees: Callees, builtins: &'a dyn Builtins) -> Context<'a> {
+        Context { builtins, callees, hooked: self.hooked, planted: self.planted }
     }
 }
 

@@ -10,9 +10,6 @@ pub extern "C" fn new_object(vm: &mut Vm, class: &'static Class) -> Object {
     vm.new_object(class)
 }
 
-/// # Safety
-/// `keys` are an instruction's [planned keys](jitlab_vm::code::op::Op::planned_keys).
-pub unsafe extern "C" fn copy_of_keys(keys: &Array) -> Array {
-    // SAFETY: planned keys are strings, with null for values.
-    unsafe { keys.copy_of_keys() }
+pub extern "C" fn copy_of_keys(keys: &Array) -> Array {
+    keys.copy_of_keys()
 }

@@ -67,6 +67,7 @@ struct Results {
     follows_code: bool,
 }
 
+#[derive(Default)]
 pub struct Callees {
     hoisted: FxHashMap<Name, Callee>,
     /// The methods of each class but a trait, whose methods run in other classes.
@@ -74,6 +75,8 @@ pub struct Callees {
     /// For each function that is a method, its index in `classes`.
     owners: Vec<Option<usize>>,
     results: Vec<Results>,
+    /// Whether each function has had its turn in [`Self::callees_first`].
+    is_ordered: Vec<bool>,
 }
 
 impl Callees {
@@ -91,7 +94,8 @@ impl Callees {
             classes.push(methods(program, class));
         }
         let results = program.functions.iter().map(|function| declared_results(function, hooked)).collect();
-        Self { hoisted: hoisted.collect(), classes, owners, results }
+        let is_ordered = vec![false; program.functions.len()];
+        Self { hoisted: hoisted.collect(), classes, owners, results, is_ordered }
     }
 
     /// Only the first name that a call tries counts. Its global fallback is never certain, since another file may
@@ -139,17 +143,18 @@ impl Callees {
         }
     }
 
-    /// Every function, each after those it is certain to call. A call that closes a cycle has only the declared type.
-    pub fn callees_first(&self, program: &Program) -> Vec<FunctionId> {
+    /// The roots, each after the functions that it is certain to call, but for those that an earlier order has had. A
+    /// call that closes a cycle has only the declared type.
+    pub fn callees_first(&mut self, program: &Program, roots: impl Iterator<Item = FunctionId>) -> Vec<FunctionId> {
+        let mut is_seen = std::mem::take(&mut self.is_ordered);
         let callee_of = |id, instr: &Instr| match self.opened_by(id, program.function(id), instr, &crate::NoBuiltins) {
             Some(Callee { returns: Returns::Like(callee), .. }) => Some(callee),
             _ => None,
         };
-        let mut order = Vec::with_capacity(program.functions.len());
-        let mut is_seen = vec![false; program.functions.len()];
+        let mut order = Vec::new();
         let mut is_new = |id: &FunctionId| !std::mem::replace(&mut is_seen[id.0 as usize], true);
         let mut path = Vec::new();
-        for root in (0..program.functions.len() as u32).map(FunctionId) {
+        for root in roots {
             path.extend(is_new(&root).then(|| (root, program.function(root).code.iter())));
             while let Some((id, code)) = path.last_mut() {
                 let id = *id;
@@ -162,6 +167,7 @@ impl Callees {
                 }
             }
         }
+        self.is_ordered = is_seen;
         order
     }
 }

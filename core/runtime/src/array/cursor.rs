@@ -6,7 +6,7 @@ use super::Array;
 use crate::Ref;
 
 /// A position in each array that may turn out to be the one that the loop's reference holds.
-type Positions = Vec<(usize, usize)>;
+type Positions = smallvec::SmallVec<[(usize, usize); 1]>;
 
 thread_local! {
     static CURSORS: RefCell<Vec<Option<Positions>>> = const { RefCell::new(Vec::new()) };

@@ -3,7 +3,7 @@
 //! A cell of the index holds an entry's position in its low bits and the rest of the key's hash above them, so a probe
 //! passes over other keys without touching their entries.
 
-use super::{Array, Key, MAX_CAPACITY, cursor};
+use super::{Array, Key, MAX_CAPACITY, MAX_INLINE_CAPACITY, cursor};
 use crate::hashing::hash_int;
 use crate::memory::heap;
 use crate::{Str, Tag, Value};
@@ -16,6 +16,7 @@ pub(crate) struct Entry {
 }
 
 const VACANT: u32 = u32::MAX;
+const MIN_CAPACITY: usize = 4;
 
 impl Entry {
     #[inline(always)]
@@ -27,6 +28,13 @@ impl Entry {
 #[inline]
 pub(super) fn table_size(capacity: usize) -> usize {
     capacity * (size_of::<Entry>() + 2 * size_of::<u32>())
+}
+
+#[inline(always)]
+fn require_possible(capacity: usize) {
+    if capacity > MAX_CAPACITY {
+        heap::exhausted(table_size(capacity));
+    }
 }
 
 #[inline(always)]
@@ -43,6 +51,77 @@ fn same_bytes(a: &Str, b: &Str) -> bool {
 }
 
 impl Array {
+    /// An empty hash table, for a builder that knows about how many keys there will be.
+    #[inline]
+    pub fn with_room_for_keys(count: usize) -> Self {
+        let mut array = Self::with_bare_table(count.next_power_of_two().max(MIN_CAPACITY));
+        array.clear_index();
+        array
+    }
+
+    /// The caller writes the index.
+    #[inline(always)]
+    fn with_bare_table(capacity: usize) -> Self {
+        require_possible(capacity);
+        let mut array = Self::with_data(table_size(capacity), capacity <= MAX_INLINE_CAPACITY);
+        array.header_mut().entries_capacity = capacity as u32;
+        array
+    }
+
+    /// The index, in blocks of the least one's size. One or two of those are quicker to write without a call.
+    #[inline(always)]
+    fn index_blocks(&self) -> *mut [[u32; 2 * MIN_CAPACITY]] {
+        std::ptr::slice_from_raw_parts_mut(
+            self.index().0.cast(),
+            self.header().entries_capacity as usize / MIN_CAPACITY,
+        )
+    }
+
+    #[inline(always)]
+    fn clear_index(&mut self) {
+        // SAFETY: the index is the end of the table's block.
+        match unsafe { &mut *self.index_blocks() } {
+            [only] => *only = [VACANT; _],
+            [first, second] => (*first, *second) = ([VACANT; _], [VACANT; _]),
+            blocks => blocks.fill([VACANT; _]),
+        }
+    }
+
+    /// A table with the same keys in the same positions, and what `copy` makes of each value.
+    #[inline(always)]
+    fn table_like(&self, copy: impl Fn(&Value) -> Value) -> Self {
+        let original = self.header();
+        let mut table = Self::with_bare_table(original.entries_capacity as usize);
+        let entries = table.header().data.cast::<Entry>();
+        // SAFETY: the two tables have the same capacity, and are apart.
+        unsafe {
+            match (&mut *table.index_blocks(), &*self.index_blocks()) {
+                ([only], [model]) => *only = *model,
+                ([first, second], [one, two]) => (*first, *second) = (*one, *two),
+                (blocks, models) => blocks.copy_from_slice(models),
+            }
+            for (position, entry) in self.entries().iter().enumerate() {
+                entries.add(position).write(Entry { value: copy(&entry.value), key: entry.key.clone() });
+            }
+        }
+        let header = table.header_mut();
+        (header.len, header.entries_used, header.next_index) =
+            (original.len, original.entries_used, original.next_index);
+        table
+    }
+
+    /// Adds a name that the array lacks, and that stands for no integer.
+    #[inline]
+    pub fn insert_new(&mut self, name: &Str, value: impl Into<Value>) {
+        debug_assert!(self.find_str(name).is_none());
+        let header = self.header();
+        if self.ref_count() != 1 || header.entries_used == header.entries_capacity {
+            return self.insert(Key::Str(name), value);
+        }
+        self.header_mut().len += 1;
+        self.push_entry(name.hash_code() as usize, name.into(), value.into());
+    }
+
     #[inline(always)]
     pub(crate) fn entries(&self) -> &[Entry] {
         // SAFETY: the first `entries_used` entries are written, and there are none in a packed array.
@@ -128,19 +207,14 @@ impl Array {
         self.find_str(name)
     }
 
-    /// # Safety
-    /// It is a hash table whose keys are all strings, whose values hold no counts, and which has no holes.
+    /// A hash table with the same keys, and null for each value.
+    ///
+    /// # Panics
+    /// Unless it is a hash table without holes.
     #[inline]
-    pub unsafe fn copy_of_keys(&self) -> Self {
-        let (mut copy, size) = (Self::new(), table_size(self.header().entries_capacity as usize));
-        let header = copy.header_mut();
-        header.data = heap::allocate(size);
-        (header.len, header.entries_used, header.entries_capacity) =
-            (self.header().len, self.header().entries_used, self.header().entries_capacity);
-        // SAFETY: the two tables are of one size.
-        unsafe { header.data.copy_from_nonoverlapping(self.header().data, size) };
-        self.entries().iter().for_each(|entry| std::mem::forget(entry.key.as_str().cloned()));
-        copy
+    pub fn copy_of_keys(&self) -> Self {
+        assert!(!self.is_packed() && self.len() == self.entries().len());
+        self.table_like(|_| Value::NULL)
     }
 
     pub(super) fn find_bytes(&self, name: &[u8]) -> Option<usize> {
@@ -188,9 +262,10 @@ impl Array {
             while *index.add(hole) as usize & mask != position {
                 hole = (hole + 1) & mask;
             }
-            // Later cells of the run move back, so that no probe stops short of its entry.
+            // Later cells of the run move back, so that no probe stops short of its entry. None passes the newest.
+            let is_newest = position + 1 == self.entries().len();
             let mut cell = (hole + 1) & mask;
-            while *index.add(cell) != VACANT {
+            while !is_newest && *index.add(cell) != VACANT {
                 let home = hash_of(self.entries()[*index.add(cell) as usize & mask].key());
                 if cell.wrapping_sub(home) & mask >= cell.wrapping_sub(hole) & mask {
                     *index.add(hole) = *index.add(cell);
@@ -219,7 +294,7 @@ impl Array {
             capacity if header.len == 0 || capacity <= 64 => capacity.max(header.len + 1),
             _ => header.len + 1,
         };
-        self.rebuild((wanted as usize).next_power_of_two().max(4));
+        self.rebuild((wanted as usize).next_power_of_two().max(MIN_CAPACITY));
     }
 
     /// Moves the elements, in either form, into a new table without holes.
@@ -234,15 +309,19 @@ impl Array {
         }
         let header = self.header();
         let (data, row_len, entries_used) = (header.data, header.packed_len as usize, header.entries_used as usize);
-        let size = self.data_bytes();
+        let size = if self.has_data_apart() { self.data_bytes() } else { 0 };
         self.install_table(capacity);
         // SAFETY: each old element is read once, and then the old block, of this size, is freed.
         unsafe {
-            let row =
-                (0..row_len).map(|index| Entry { value: data.cast::<Value>().add(index).read(), key: index.into() });
-            let entries = (0..entries_used).map(|position| data.cast::<Entry>().add(position).read());
-            for entry in row.chain(entries).filter(|entry| !entry.value.is_undef()) {
-                self.push_entry(hash_of(entry.key()), entry.key, entry.value);
+            for (index, value) in std::slice::from_raw_parts(data.cast::<Value>(), row_len).iter().enumerate() {
+                if !value.is_undef() {
+                    self.push_entry(hash_of(Key::Int(index as i64)), index.into(), value.moved());
+                }
+            }
+            for entry in std::slice::from_raw_parts(data.cast::<Entry>(), entries_used) {
+                if !entry.value.is_undef() {
+                    self.push_entry(hash_of(entry.key()), entry.key.moved(), entry.value.moved());
+                }
             }
             if size != 0 {
                 heap::free(data, size);
@@ -253,32 +332,17 @@ impl Array {
     /// Points the header at an empty table, without freeing what it pointed at.
     #[inline]
     fn install_table(&mut self, capacity: usize) {
-        if capacity > MAX_CAPACITY {
-            heap::exhausted(table_size(capacity));
-        }
+        require_possible(capacity);
         let data = heap::allocate(table_size(capacity));
         let header = self.header_mut();
         (header.data, header.entries_capacity) = (data, capacity as u32);
         (header.packed_len, header.packed_capacity, header.entries_used) = (0, 0, 0);
-        // SAFETY: the index is the end of the new block.
-        unsafe { self.index().0.write_bytes(0xff, 2 * capacity) };
+        self.clear_index();
     }
 
-    /// Fills this new, empty array with the same entries in the same positions.
-    pub(super) fn copy_table_of(&mut self, original: &Array) {
-        let capacity = original.header().entries_capacity as usize;
-        self.install_table(capacity);
-        let entries = self.header().data.cast::<Entry>();
-        // SAFETY: the two tables have the same capacity.
-        unsafe {
-            self.index().0.copy_from_nonoverlapping(original.index().0, 2 * capacity);
-            for (position, entry) in original.entries().iter().enumerate() {
-                entries
-                    .add(position)
-                    .write(Entry { value: original.copy_for_duplicate(&entry.value), key: entry.key.clone() });
-            }
-        }
-        let header = self.header_mut();
-        (header.entries_used, header.next_index) = (original.header().entries_used, original.header().next_index);
+    /// The same entries in the same positions.
+    #[inline(always)]
+    pub(super) fn copy_of_table(&self) -> Self {
+        self.table_like(|value| self.copy_for_duplicate(value))
     }
 }

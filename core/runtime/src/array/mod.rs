@@ -25,6 +25,8 @@ pub(crate) struct ArrayHeader {
     count: u32,
     pub marks: u16,
     has_cursors: bool,
+    /// A small array starts with its data in the header's own block, which is longer by so many values.
+    inline_values: u8,
     /// The packed fields are zero in a hash table, so one comparison checks both the form and the bounds.
     pub packed_len: u32,
     pub packed_capacity: u32,
@@ -42,6 +44,8 @@ pub(crate) struct ArrayHeader {
 pub struct Array(pub(crate) NonNull<ArrayHeader>);
 
 const MAX_CAPACITY: usize = 1 << 30;
+/// A row or a table for more elements has a block of its own. An array that outgrows the header's block wastes it.
+const MAX_INLINE_CAPACITY: usize = 8;
 
 impl Array {
     #[inline]
@@ -51,17 +55,27 @@ impl Array {
 
     #[inline(always)]
     pub fn with_capacity(capacity: usize) -> Self {
-        let data =
-            if capacity == 0 { std::ptr::dangling_mut::<Value>().cast() } else { heap::allocate(row_size(capacity)) };
-        let header = heap::allocate(size_of::<ArrayHeader>()).cast::<ArrayHeader>();
+        let mut array = Self::with_data(row_size(capacity), capacity <= MAX_INLINE_CAPACITY);
+        array.header_mut().packed_capacity = capacity as u32;
+        array
+    }
+
+    /// An empty array with so many bytes of data. The caller gives it the capacity that they are for.
+    #[inline(always)]
+    fn with_data(size: usize, is_inline: bool) -> Self {
+        let apart = (!is_inline).then(|| heap::allocate(size));
+        let inline_size = if is_inline { size } else { 0 };
+        let header = heap::allocate(size_of::<ArrayHeader>() + inline_size).cast::<ArrayHeader>();
+        let data = apart.unwrap_or(header.wrapping_add(1).cast());
         // SAFETY: the block is fresh and of the header's size.
         unsafe {
             header.write(ArrayHeader {
                 count: 1,
                 marks: 0,
                 has_cursors: false,
+                inline_values: (inline_size / size_of::<Value>()) as u8,
                 packed_len: 0,
-                packed_capacity: capacity as u32,
+                packed_capacity: 0,
                 len: 0,
                 entries_used: 0,
                 data,
@@ -258,15 +272,26 @@ impl Array {
     /// Keys and values in order. The values may be references.
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Key<'_>, &Value)> + Clone {
-        let packed = self.row().iter().enumerate().map(|(index, value)| (Key::Int(index as i64), value));
-        packed
-            .chain(self.entries().iter().map(|entry| (entry.key(), &entry.value)))
-            .filter(|(_, value)| !value.is_undef())
+        let is_packed = self.is_packed();
+        self.elements().map(move |(position, value)| {
+            // SAFETY: in a hash table, a value is the start of its entry.
+            let entry = || unsafe { &*self.header().data.cast::<Entry>().add(position) };
+            (if is_packed { Key::Int(position as i64) } else { entry().key() }, value)
+        })
     }
 
     #[inline]
     pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone {
-        self.row().iter().chain(self.entries().iter().map(|entry| &entry.value)).filter(|value| !value.is_undef())
+        self.elements().map(|(_, value)| value)
+    }
+
+    /// Positions and values. One loop serves both forms, since an entry is as large as two values.
+    #[inline(always)]
+    fn elements(&self) -> impl DoubleEndedIterator<Item = (usize, &Value)> + Clone {
+        let (data, shift) = (self.header().data.cast::<Value>(), u32::from(!self.is_packed()));
+        // SAFETY: each position before the end has a value, which the array holds.
+        let element = move |position: usize| (position, unsafe { &*data.add(position << shift) });
+        (self.leading_holes()..self.end()).map(element).filter(|(_, value)| !value.is_undef())
     }
 
     /// One past the last position.
@@ -278,7 +303,17 @@ impl Array {
     /// The first element at or after `position`, with its own position.
     #[inline(always)]
     pub fn next_from(&self, position: usize) -> Option<(usize, &Value)> {
+        let position = if position == 0 { self.leading_holes() } else { position };
         (position..self.end()).map(|position| (position, self.value_at(position))).find(|(_, value)| !value.is_undef())
+    }
+
+    /// How many positions at the start are known to be holes. The first hole has that number as its payload, so that
+    /// taking elements from the front costs no search.
+    #[inline(always)]
+    fn leading_holes(&self) -> usize {
+        // SAFETY: in either form, the data starts with the value at the first position.
+        let first = (self.len() != self.end()).then(|| unsafe { &*self.header().data.cast::<Value>() });
+        first.filter(|first| first.is_undef()).map_or(0, |hole| hole.payload() as usize)
     }
 
     /// The last element before `position`, with its own position.
@@ -344,12 +379,10 @@ impl Array {
     #[inline(never)]
     fn duplicate(&self) -> Self {
         // A copy is made to be changed, and often to be appended to.
-        let mut copy = Self::with_capacity(self.row().len() + usize::from(!self.row().is_empty()));
+        let capacity = self.row().len() + usize::from(!self.row().is_empty());
+        let mut copy = if self.is_packed() { Self::with_capacity(capacity) } else { self.copy_of_table() };
         // SAFETY: the copy has room for the whole row.
         unsafe { copy_values(self.row(), copy.header().data.cast(), |value| self.copy_for_duplicate(value)) };
-        if !self.is_packed() {
-            copy.copy_table_of(self);
-        }
         let (header, original) = (copy.header_mut(), self.header());
         header.packed_len = original.packed_len;
         header.len = original.len;
@@ -433,18 +466,40 @@ impl Array {
     }
 
     fn reserve_row(&mut self, capacity: usize) {
-        let header = self.header_mut();
-        header.data = match header.packed_capacity as usize {
-            0 => heap::allocate(row_size(capacity)),
-            // SAFETY: the row was allocated with its capacity's size.
-            old => unsafe { heap::grow(header.data, row_size(old), row_size(capacity)) },
+        // SAFETY: the old row has that size, and the new one is larger.
+        let data = unsafe {
+            if self.has_data_apart() {
+                heap::grow(self.header().data, self.data_bytes(), row_size(capacity))
+            } else {
+                let data = heap::allocate(row_size(capacity));
+                self.row().iter().enumerate().for_each(|(index, it)| data.cast::<Value>().add(index).write(it.moved()));
+                data
+            }
         };
-        header.packed_capacity = capacity as u32;
+        let header = self.header_mut();
+        (header.data, header.packed_capacity) = (data, capacity as u32);
     }
 
+    #[inline]
     fn remove_at(&mut self, position: usize) -> Value {
         self.header_mut().len -= 1;
-        if self.is_packed() { self.row_mut()[position].take() } else { self.remove_entry(position) }
+        let value = if self.is_packed() { self.row_mut()[position].take() } else { self.remove_entry(position) };
+        if self.end() > 0 && self.value_at(0).is_undef() {
+            // Without elements, any position may be used again.
+            let first = if self.is_empty() { None } else { self.next_from(0) };
+            let holes = first.map_or(0, |(position, _)| position);
+            *self.shared_value_at_mut(0) = Value::undefined_because(holes as u64);
+        }
+        value
+    }
+
+    /// Whether the row or the table is a block of its own.
+    #[inline(always)]
+    fn has_data_apart(&self) -> bool {
+        let header = self.header();
+        let follows_header = header.data == self.0.as_ptr().wrapping_add(1).cast();
+        // Another block may happen to follow a header that has no room in its own.
+        !follows_header || (header.inline_values == 0 && self.data_bytes() != 0)
     }
 
     #[inline(always)]
@@ -482,19 +537,19 @@ impl Array {
     ///
     /// # Safety
     /// Nothing refers to the array any more, and its keys and values have been released.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn free_blocks(&mut self) {
         let header = self.header();
         if header.has_cursors {
             cursor::forget_array(self);
         }
-        let size = self.data_bytes();
+        let inline_size = usize::from(header.inline_values) * size_of::<Value>();
         // SAFETY: each block was allocated with this size.
         unsafe {
-            if size != 0 {
-                heap::free(header.data, size);
+            if self.has_data_apart() {
+                heap::free(header.data, self.data_bytes());
             }
-            heap::free(self.0.as_ptr().cast(), size_of::<ArrayHeader>());
+            heap::free(self.0.as_ptr().cast(), size_of::<ArrayHeader>() + inline_size);
         }
     }
 }
@@ -509,6 +564,9 @@ unsafe fn copy_values(values: &[Value], target: *mut Value, copy: impl Fn(&Value
     const BLOCK: usize = 8;
     // SAFETY: as the caller promises. The bits of a counted value are overwritten without being released.
     unsafe {
+        if values.len() <= BLOCK {
+            return values.iter().enumerate().for_each(|(index, value)| target.add(index).write(copy(value)));
+        }
         target.copy_from_nonoverlapping(values.as_ptr(), values.len());
         for (number, block) in values.chunks(BLOCK).enumerate() {
             if block.iter().fold(false, |any, value| any | value.tag().is_counted()) {
@@ -535,6 +593,7 @@ impl Default for Array {
 }
 
 impl<V: Into<Value>> FromIterator<V> for Array {
+    #[inline]
     fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
         let values = values.into_iter();
         let mut list = Self::with_capacity(values.size_hint().0);

@@ -55,13 +55,8 @@ impl Array {
     /// As [`Self::shift`], where there is no key to renumber.
     fn shift_named(&mut self) -> Option<Value> {
         let (position, _) = self.next_from(0)?;
-        let value = self.remove_at(position);
         self.header_mut().pointer = 0;
-        // The search for the first element passes every hole, and closing them up costs as much as many searches.
-        if position * position > 16 * self.len() {
-            self.rebuild(self.header().entries_capacity as usize);
-        }
-        Some(value)
+        Some(self.remove_at(position))
     }
 
     /// As [`Self::splice`], in the row of an unshared list.

@@ -3,7 +3,7 @@
 pub(crate) mod table;
 pub(crate) mod weak;
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
@@ -59,6 +59,12 @@ pub trait Native: Any {
     fn is_truthy(&self) -> bool {
         true
     }
+}
+
+/// What slot 0 points at. The type stands beside the state, so that testing it takes no call.
+struct Attachment {
+    type_id: TypeId,
+    state: Box<dyn Native>,
 }
 
 #[repr(C)]
@@ -159,6 +165,7 @@ impl Object {
         ManuallyDrop::new(Value { payload: self.0.as_ptr().cast(), tag: Tag::Object })
     }
 
+    #[inline]
     pub fn id(&self) -> u32 {
         self.header().id
     }
@@ -178,6 +185,7 @@ impl Object {
         self.native_state().is_none_or(Native::is_truthy)
     }
 
+    #[inline]
     pub fn set_flag(&self, flag: ObjectFlags, on: bool) {
         // SAFETY: the object is alive, and its flags are never borrowed.
         let flags = unsafe { &mut (*self.0.as_ptr()).flags };
@@ -216,38 +224,59 @@ impl Object {
     }
 
     /// The properties that the class does not declare, all under string keys.
+    #[inline]
     pub fn dynamic_properties(&self) -> Option<&Array> {
         self.header().dynamic.as_ref()
     }
 
+    /// For a new object.
+    #[inline]
+    pub fn set_dynamic_properties(&self, properties: Array) {
+        // SAFETY: the object is alive, and releasing the old ones runs no PHP.
+        unsafe { (*self.0.as_ptr()).dynamic = Some(properties) };
+    }
+
     /// Changes the undeclared properties. `change` must not run PHP.
+    #[inline]
     pub fn with_dynamic_properties<R>(&self, change: impl FnOnce(&mut Array) -> R) -> R {
         // SAFETY: the object is alive, and `change` cannot reach it again without running PHP.
-        change(unsafe { (*self.0.as_ptr()).dynamic.get_or_insert_default() })
+        change(unsafe { (*self.0.as_ptr()).dynamic.get_or_insert_with(|| Array::with_room_for_keys(8)) })
     }
 
     pub fn set_native(&self, state: Box<dyn Native>) {
         drop(self.take_native());
         state.attach(self);
-        self.replace_slot(0, Value::opaque(Box::into_raw(Box::new(state))));
+        let attachment = Attachment { type_id: (&*state as &dyn Any).type_id(), state };
+        self.replace_slot(0, Value::opaque(Box::into_raw(Box::new(attachment))));
         self.set_flag(ObjectFlags::HAS_NATIVE, true);
+    }
+
+    #[inline(always)]
+    fn attachment(&self) -> Option<&Attachment> {
+        // SAFETY: with this flag, slot 0 holds the pointer that `set_native` made.
+        self.has_flag(ObjectFlags::HAS_NATIVE).then(|| unsafe { &*(*self.slot_ptr(0)).payload.cast() })
     }
 
     #[inline]
     pub fn native_state(&self) -> Option<&dyn Native> {
-        // SAFETY: with this flag, slot 0 holds the pointer that `set_native` made.
-        self.has_flag(ObjectFlags::HAS_NATIVE)
-            .then(|| unsafe { &**(*self.slot_ptr(0)).payload.cast::<Box<dyn Native>>() })
+        Some(&*self.attachment()?.state)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn native<T: Native>(&self) -> Option<&T> {
-        (self.native_state()? as &dyn Any).downcast_ref()
+        let attachment = self.attachment().filter(|attachment| attachment.type_id == TypeId::of::<T>())?;
+        // SAFETY: the state has that type.
+        Some(unsafe { &*std::ptr::from_ref(&*attachment.state).cast() })
     }
 
     /// The state, made on first use. The class reserves slot 0, and its state has no other type.
     #[inline]
     pub fn native_or_default<T: Native + Default>(&self) -> &T {
+        self.native().unwrap_or_else(|| self.make_native())
+    }
+
+    #[inline(never)]
+    fn make_native<T: Native + Default>(&self) -> &T {
         if !self.has_flag(ObjectFlags::HAS_NATIVE) {
             self.set_native(Box::new(T::default()));
         }
@@ -258,7 +287,7 @@ impl Object {
         self.native_state()?;
         self.set_flag(ObjectFlags::HAS_NATIVE | ObjectFlags::GENERATOR, false);
         // SAFETY: slot 0 held the pointer that `set_native` made, and no longer does.
-        Some(*unsafe { Box::from_raw(self.replace_slot(0, Value::UNDEF).payload.cast::<Box<dyn Native>>()) })
+        Some(unsafe { Box::from_raw(self.replace_slot(0, Value::UNDEF).payload.cast::<Attachment>()) }.state)
     }
 
     /// Empties the object, handing each value that it owned to `release`.

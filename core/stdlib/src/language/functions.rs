@@ -1,8 +1,8 @@
 //! Calls functions given as values, and reads the caller's arguments.
 
-use jitlab_bytecode::{FunctionFlags, Opcode};
+use jitlab_bytecode::FunctionFlags;
 use jitlab_vm::builtin::Library;
-use jitlab_vm::call::frame::Frame;
+use jitlab_vm::call::frame::{Frame, FrameFlags};
 use jitlab_vm::{Arguments, Array, Callable, Class, Kind, Ref, Result, Str, Value, Vm, builtin, builtins};
 
 use crate::running::{running_name, value_error};
@@ -81,7 +81,7 @@ fn forward_static_call_array(vm: &mut Vm, mut callback: Callable, args: &Array) 
 
 /// Reads from the frame of the PHP function that made this call.
 fn from_caller<T>(vm: &mut Vm, outside: &str, read: impl FnOnce(&Frame) -> T) -> Result<T> {
-    let is_direct = vm.frames().next().and_then(Frame::opened_by).is_some_and(|init| init.op == Opcode::InitFunction);
+    let is_direct = vm.frames().next().is_some_and(|frame| frame.has_flag(FrameFlags::NAMED));
     let complaint = match vm.frames().nth(1) {
         _ if !is_direct => format!("Cannot call {}() dynamically", running_name(vm)),
         Some(caller) if !caller.function.flags.contains(FunctionFlags::TOP_LEVEL) => return Ok(read(caller)),

@@ -515,12 +515,14 @@ impl<T: Returned> Returned for Result<T> {
 
 impl Vm {
     #[doc(hidden)]
+    #[inline(always)]
     pub fn this_of_builtin<'a>(&self) -> &'a Object {
         // SAFETY: the running built-in's frame holds the object until the built-in returns.
         unsafe { (*self.frame).this.as_object() }.expect("a method that is not static has an object")
     }
 
     /// The named arguments that the running variadic built-in does not declare.
+    #[inline]
     pub fn extra_named_arguments(&self) -> Option<Array> {
         self.frames().next()?.existing_extras()?.named.clone()
     }

@@ -1,5 +1,7 @@
 //! Resolves a call in the program, such as `$object->f()` or `A::f()`, to its function.
 
+use std::mem::ManuallyDrop;
+
 use jitlab_bytecode::{Modifiers, Visibility};
 use jitlab_runtime::{Interned, Kind, Object, Str, Value};
 
@@ -120,6 +122,23 @@ impl Callable {
             (_, Some(object), _) => crate::Array::from_iter([object.into(), name]).into(),
             (_, _, Some(class)) => crate::Array::from_iter([(&class.name).into(), name]).into(),
             _ => name,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Frame::open`].
+    #[inline(always)]
+    pub(crate) unsafe fn open_copy(&self, window: *mut Frame, mut flags: FrameFlags) {
+        // SAFETY: as the caller promises.
+        unsafe {
+            if let Some(closure) = &self.closure {
+                flags |= FrameFlags::HAS_CLOSURE;
+                (&raw mut (*window).closure).write(ManuallyDrop::new(closure.clone()));
+            }
+            Frame::open(window, self.function, self.this.clone(), flags);
+            if let Some(name) = &self.magic_name {
+                (*window).extras().magic_name = Some(name.clone());
+            }
         }
     }
 
@@ -304,7 +323,11 @@ pub(crate) fn static_call_this(
 
 /// The two halves of `Class::method`.
 pub(crate) fn split_method_name(name: &Str) -> Option<(Str, Str)> {
-    let at = memchr::memrchr_iter(b':', name).find(|&at| name[at..].starts_with(b"::"))?;
+    // Most names have no colon, and this test of them has no branch.
+    if !name.iter().fold(false, |any, &byte| any | (byte == b':')) {
+        return None;
+    }
+    let at = name.windows(2).rposition(|pair| pair == b"::")?;
     Some((name[..at].into(), name[at + 2..].into()))
 }
 

@@ -5,7 +5,7 @@
 
 use std::mem::{ManuallyDrop, offset_of};
 
-use jitlab_bytecode::{HEADER_SLOTS, Instr, Output, OwnedKind, Pc};
+use jitlab_bytecode::{HEADER_SLOTS, OwnedKind, Pc};
 use jitlab_runtime::{Array, Object, Str, Tag, Value};
 use smallvec::SmallVec;
 
@@ -34,7 +34,7 @@ const _: () = assert!(size_of::<Frame>() == HEADER_SLOTS as usize * size_of::<Va
 /// What few frames need.
 #[derive(Default)]
 pub(crate) struct Extras {
-    /// Arguments beyond the declared parameters.
+    /// Arguments beyond the declared parameters, unless a variadic parameter has them and never changes.
     pub arguments: SmallVec<[Value; 4]>,
     /// Named arguments that match no parameter, for a variadic function or `__call`.
     pub named: Option<Array>,
@@ -44,9 +44,9 @@ pub(crate) struct Extras {
 }
 
 impl Extras {
-    pub fn release(self) {
-        drop(self.symbols);
-        self.arguments.into_iter().for_each(Value::release_in_order);
+    pub fn release(mut self: Box<Self>) {
+        self.symbols = None;
+        self.arguments.iter_mut().for_each(|argument| argument.take().release_in_order());
     }
 }
 
@@ -62,6 +62,10 @@ bitflags::bitflags! {
         const CONSTRUCTING = 1 << 3;
         /// The caller has no use for the result. A temporary is then released before the variables, and null is returned.
         const DISCARDS_RESULT = 1 << 4;
+        /// PHP compiles the call to opcodes, so a built-in has no frame there.
+        const HIDDEN = 1 << 5;
+        /// The call names its function outright, as `f()` does.
+        const NAMED = 1 << 6;
     }
 }
 
@@ -129,6 +133,14 @@ impl Frame {
         self.function.linked().pc_of(self.pc)
     }
 
+    /// The bytecode that is running, and the index of its instruction. Nothing in a built-in, or before the start.
+    #[inline]
+    pub(crate) fn place_in_code(&self) -> Option<(&'static jitlab_bytecode::Function, usize)> {
+        let linked = self.function.if_linked().filter(|_| !self.pc.is_null())?;
+        Some((linked.bytecode, linked.pc_of(self.pc) as usize))
+    }
+
+    #[inline]
     pub(crate) fn existing_extras(&self) -> Option<&Extras> {
         // SAFETY: with the flag, `extras` is the box that `Self::extras` made.
         (self.flags.contains(FrameFlags::HAS_EXTRAS)).then(|| unsafe { &*self.extras })
@@ -251,18 +263,37 @@ impl Frame {
             self.argument_count.min(if self.function.is_builtin() { u32::MAX } else { self.function.param_count });
         // SAFETY: passed parameters are always stored in the frame while anything may look.
         let declared = (0..in_place).map(|index| unsafe { &*Self::variable(frame, index) });
-        let extra = self.existing_extras().map_or(&[][..], |extras| &extras.arguments);
-        let mut arguments = Array::with_capacity(declared.len() + extra.len());
-        for value in declared.chain(extra) {
-            arguments.push(if value.tag() == Tag::Undef { Value::NULL } else { value.copied() });
+        let mut arguments = Array::with_capacity(self.argument_count as usize);
+        let mut add =
+            |value: &Value| arguments.push(if value.tag() == Tag::Undef { Value::NULL } else { value.copied() });
+        declared.for_each(|value| _ = add(value));
+        match (self.unchanged_rest(), self.existing_extras()) {
+            (Some(rest), _) => rest.for_each(|value| _ = add(value)),
+            (_, Some(extras)) => extras.arguments.iter().for_each(|value| _ = add(value)),
+            _ => {}
         }
         arguments
     }
 
-    /// The instruction that opened this frame's window, if PHP code made the call itself.
-    pub fn opened_by(&self) -> Option<&'static Instr> {
-        let (call, earlier) = self.called_by()?;
-        earlier.iter().rfind(|instr| instr.dst == call.a && instr.op.info().output == Output::Window)
+    /// The arguments beyond the declared parameters, if only the variadic parameter has them.
+    #[inline]
+    fn unchanged_rest(&self) -> Option<impl Iterator<Item = &Value>> {
+        let function = self.function;
+        let count = self.argument_count.saturating_sub(function.param_count) as usize;
+        let are_kept_apart = self.existing_extras().is_some_and(|extras| !extras.arguments.is_empty());
+        if count == 0 || are_kept_apart || function.is_builtin() || !function.is_variadic() {
+            return None;
+        }
+        // SAFETY: a variadic parameter is in the frame from the start.
+        let rest = unsafe { &*Self::variable(std::ptr::from_ref(self).cast_mut(), function.param_count) };
+        Some(rest.as_array()?.values().take(count))
+    }
+
+    /// Keeps what was passed to the variadic parameter, which may be about to change.
+    pub(crate) fn keep_extra_arguments(&mut self) {
+        if let Some(arguments) = self.unchanged_rest().map(|rest| rest.cloned().collect()) {
+            self.extras().arguments = arguments;
+        }
     }
 
     /// Whether the caller makes no use of the result, and has not cast it to `(void)`.
@@ -271,20 +302,9 @@ impl Frame {
     }
 
     /// Whether this is a built-in's frame where PHP has none, because it compiles the call to opcodes.
+    #[inline]
     pub fn stands_for_opcode(&self) -> bool {
-        self.function.is_builtin() && self.called_by().is_some_and(|(call, _)| call.hides_callee)
-    }
-
-    /// The instruction that made this call, if PHP code made it, and the instructions before that one.
-    fn called_by(&self) -> Option<(&'static Instr, &'static [Instr])> {
-        // SAFETY: a running frame's caller is running.
-        let caller = unsafe { self.caller.as_ref() }.filter(|caller| !caller.pc.is_null())?;
-        let code = caller.function.bytecode()?;
-        let (call, earlier) = code.code[..=caller.pc_index() as usize].split_last()?;
-        if !call.op.is_call() || !std::ptr::eq(Self::slot(self.caller, code.slot(call.a)?).cast(), self) {
-            return None;
-        }
-        Some((call, earlier))
+        self.flags.contains(FrameFlags::HIDDEN) && self.function.is_builtin()
     }
 }
 

@@ -47,10 +47,7 @@ impl Vm {
         };
         // SAFETY: nothing lives at the top of the stack, and there is room for the arguments.
         unsafe {
-            callable.clone().open(window);
-            if !flags.is_empty() {
-                (*window).flags |= flags;
-            }
+            callable.open_copy(window, flags);
             let count = self.write_arguments(window, arguments, slots);
             self.call_from_rust(window, count)
         }
@@ -93,8 +90,7 @@ impl Vm {
         };
         // SAFETY: nothing lives at the top of the stack, and there is room for the arguments.
         unsafe {
-            callable.clone().open(window);
-            (*window).flags |= flags;
+            callable.open_copy(window, flags);
             let count = self.spread_arguments(window, array.clone(), true)?;
             self.call_from_rust(window, count)
         }
@@ -179,25 +175,30 @@ impl Vm {
 
     /// # Safety
     /// The window is open, with room for a small frame or for so many slots.
-    #[inline]
+    #[inline(always)]
     unsafe fn write_arguments(
         &mut self,
         window: *mut Frame,
         arguments: impl Iterator<Item = Value>,
         slots: u32,
     ) -> u32 {
+        // SAFETY: as the caller promises.
+        let function = unsafe { (*window).function };
+        let takes_values = function.by_ref_mask == 0 && !matches!(function.body, Body::Magic(_));
         let mut count = 0;
         for argument in arguments {
             assert!(HEADER_SLOTS + count < slots.max(SMALL_FRAME_SLOTS), "a long list of arguments knows its length");
+            let argument =
+                if takes_values { argument.into_dereferenced() } else { self.pass(function, count, argument, true) };
             // SAFETY: as the caller promises.
-            unsafe { Frame::variable(window, count).write(self.pass((*window).function, count, argument, true)) };
+            unsafe { Frame::variable(window, count).write(argument) };
             count += 1;
         }
         count
     }
 
     /// Makes an argument a reference exactly if the parameter wants one.
-    #[inline]
+    #[inline(never)]
     fn pass(&mut self, function: &Function, index: u32, mut argument: Value, warn: bool) -> Value {
         if matches!(function.body, Body::Magic(_)) {
             return argument.element_copy();
@@ -428,7 +429,11 @@ impl Vm {
                 redirect_to_magic(frame, target);
             }
             let (function, count) = ((*frame).function, (*frame).argument_count);
-            self.link(function);
+            if function.if_linked().is_none() {
+                let outer = std::mem::replace(&mut self.reserved, Frame::variable(frame, count).cast());
+                self.link(function);
+                self.reserved = outer;
+            }
             if function.by_ref_mask != 0 && !has_references(frame) {
                 self.require_references(frame)?;
             }
@@ -436,22 +441,17 @@ impl Vm {
                 return Err(self.argument_error_in(frame, count, |vm| vm.too_few_arguments(function, count)));
             }
             (count..function.param_count).for_each(|index| Frame::variable(frame, index).write(Value::UNDEF));
-            if count > function.param_count {
-                let arguments = &mut (*frame).extras().arguments;
-                (function.param_count..count)
-                    .for_each(|index| arguments.push((*Frame::variable(frame, index)).moved()));
+            let extra = (function.param_count..count).map(|index| (*Frame::variable(frame, index)).moved());
+            if !function.is_variadic() {
+                extra.for_each(|argument| (*frame).extras().arguments.push(argument));
+                return Ok(());
             }
-            if function.is_variadic() {
-                let mut rest = Array::with_capacity(count.saturating_sub(function.param_count) as usize);
-                if let Some(extras) = (*frame).existing_extras() {
-                    extras.arguments.iter().for_each(|argument| _ = rest.push(argument.clone()));
-                    extras
-                        .named
-                        .iter()
-                        .flat_map(Array::iter)
-                        .for_each(|(name, value)| rest.insert(name, value.clone()));
-                }
-                Frame::variable(frame, function.param_count).write(rest.into());
+            let mut rest = Array::from_iter(extra);
+            let named = (*frame).existing_extras().and_then(|extras| extras.named.as_ref());
+            named.into_iter().flat_map(Array::iter).for_each(|(name, value)| rest.insert(name, value.clone()));
+            Frame::variable(frame, function.param_count).write(rest.into());
+            if function.linked().changes_rest {
+                (*frame).keep_extra_arguments();
             }
             Ok(())
         }

@@ -31,6 +31,7 @@ pub(crate) struct CodeCache {
     pub closure_class: Option<&'static Class>,
     pub standard_class: Option<&'static Class>,
     pub generator_class: Option<&'static Class>,
+    pub trace_keys: Option<crate::errors::backtrace::Keys>,
     pub engine_methods: EngineMethods,
     pub lookups: NameCaches,
     /// The real paths of the absolute names that files have been included by.

@@ -8,6 +8,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::NonNull;
 
 use jitlab_bytecode::{ClassDecl, FunctionId, Opcode, Program};
+use jitlab_compiler::SourceKind;
+use jitlab_optimizer::Progress;
 use jitlab_runtime::{Interned, Object, Str};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -32,7 +34,13 @@ type HoistedFunction = (&'static Function, RequestSlot<Function>);
 
 /// A compiled file, and what has been made from it.
 pub(crate) struct Unit {
+    /// As it was compiled.
     pub program: Program,
+    /// For each function, what the optimizer has made of it, once that is wanted.
+    pub optimized: Box<[OnceCell<Box<jitlab_bytecode::Function>>]>,
+    pub progress: RefCell<Progress>,
+    /// It is from `eval`, and its top-level code has no loop. To optimize that would take longer than to run it.
+    pub runs_straight_through: bool,
     pub file: Interned,
     pub is_builtin: bool,
     /// Whether the source names `$_ENV`, and whether it names `$_REQUEST`.
@@ -51,7 +59,7 @@ pub(crate) struct Unit {
     pub claims: OnceCell<Vec<Vec<jitlab_optimizer::Claims>>>,
     /// How many `include`s of it are under way.
     pub includers: Cell<u32>,
-    source_length: usize,
+    pub source_length: usize,
     key: Option<SourceKey>,
     /// The number of the last request that loaded it.
     last_request: Cell<Option<u64>>,
@@ -187,6 +195,10 @@ fn only_declares(program: &Program) -> bool {
     top_level.variables.is_empty() && top_level.code.iter().all(|instr| declares(instr.op))
 }
 
+fn has_loop(function: &jitlab_bytecode::Function) -> bool {
+    (0..).zip(&function.code).any(|(pc, instr)| instr.op.jumps() && instr.target <= pc)
+}
+
 /// Where a unit comes from.
 #[derive(Clone, Copy)]
 pub(crate) enum UnitOrigin {
@@ -204,6 +216,7 @@ impl Vm {
         program: Program,
         file: &[u8],
         source: &[u8],
+        kind: SourceKind,
         origin: UnitOrigin,
     ) -> &'static Unit {
         let cache = &mut self.engine.cache;
@@ -226,6 +239,9 @@ impl Vm {
             names_env: memchr::memmem::find(source, b"$_ENV").is_some(),
             names_request: memchr::memmem::find(source, b"$_REQUEST").is_some(),
             only_declares: only_declares(&program),
+            optimized: program.functions.iter().map(|_| OnceCell::new()).collect(),
+            progress: RefCell::default(),
+            runs_straight_through: matches!(kind, SourceKind::Eval) && !has_loop(program.function(Program::MAIN)),
             top_level: Cell::new(None),
             hoisted: OnceCell::new(),
             functions: RefCell::default(),

@@ -16,8 +16,9 @@ pub struct TraceOptions {
     pub without_arguments: bool,
 }
 
-/// The keys of an entry, which are interned once for a whole trace.
-struct Keys {
+/// The words of an entry, which the engine interns once.
+#[derive(Clone, Copy)]
+pub(crate) struct Keys {
     file: Interned,
     line: Interned,
     function: Interned,
@@ -25,18 +26,22 @@ struct Keys {
     object: Interned,
     kind: Interned,
     args: Interned,
+    arrow: Interned,
+    colons: Interned,
 }
 
 impl Frame {
     /// The file and line that a frame of the user's code has reached.
     pub(crate) fn location(&self) -> Option<(Str, u32)> {
         let file = self.function.file()?.clone();
-        let code = self.function.bytecode()?;
-        Some((file, if self.pc.is_null() { code.line } else { code.code[self.pc_index() as usize].line }))
+        match self.place_in_code() {
+            Some((code, pc)) => Some((file, code.code[pc].line)),
+            None => Some((file, self.function.bytecode()?.line)),
+        }
     }
 
     fn include_kind(&self) -> Option<IncludeKind> {
-        let instr = self.function.bytecode()?.code[self.pc_index() as usize];
+        let instr = self.place_in_code().map(|(code, pc)| code.code[pc])?;
         (instr.op == Opcode::Include).then(|| IncludeKind::decode(instr.x))
     }
 }
@@ -54,8 +59,7 @@ impl Vm {
     /// What a complaint is made in the name of, as in `fopen()`, `include()` or `main()`.
     pub fn origin(&self) -> String {
         let Some(frame) = self.frames().next() else { return "PHP Request Shutdown".to_owned() };
-        let include = if frame.pc.is_null() { None } else { frame.include_kind() };
-        match include {
+        match frame.include_kind() {
             Some(kind) => format!("{}()", include_keyword(kind)),
             None if frame.function.flags.contains(FunctionFlags::TOP_LEVEL) => "main()".to_owned(),
             None => format!("{}()", frame.function.full_name()),
@@ -100,10 +104,9 @@ impl Vm {
         let frames = std::iter::successors(innermost, |frame| unsafe { frame.caller.as_ref() }).skip(options.skip);
         let frames = frames.filter(|frame| !frame.stands_for_opcode());
         let is_shown = |frame: &&Frame| !frame.function.flags.contains(FunctionFlags::CONSTANT_EXPRESSION);
-        let names: [&[u8]; 7] = [b"file", b"line", b"function", b"class", b"object", b"type", b"args"];
-        let [file, line, function, class, object, kind, args] = names.map(|name| self.engine.intern(name));
-        let keys = Keys { file, line, function, class, object, kind, args };
-        let mut trace = Array::new();
+        let keys = self.trace_keys();
+        let depth = frames.clone().take(if options.limit == 0 { usize::MAX } else { options.limit }).count();
+        let mut trace = Array::with_capacity(depth);
         let evaluating = frames.clone().next().filter(|frame| !is_shown(frame));
         let reader = evaluating.and_then(|_| frames.clone().filter(is_shown).find_map(Frame::location));
         if let Some((file, line)) =
@@ -125,31 +128,41 @@ impl Vm {
         trace
     }
 
+    fn trace_keys(&mut self) -> Keys {
+        let cache = &mut self.engine.cache;
+        *cache.trace_keys.get_or_insert_with(|| {
+            let words = ["file", "line", "function", "class", "object", "type", "args", "->", "::"];
+            let [file, line, function, class, object, kind, args, arrow, colons] =
+                words.map(|word| cache.arena.intern(word.as_bytes()));
+            Keys { file, line, function, class, object, kind, args, arrow, colons }
+        })
+    }
+
     fn entry(&mut self, frame: &Frame, caller: Option<&Frame>, options: TraceOptions, keys: &Keys) -> Option<Array> {
         let function = frame.function;
-        let mut entry = Array::new();
+        let mut entry = Array::with_room_for_keys(if function.scope.is_some() { 7 } else { 4 });
         if let Some((file, line)) = caller.and_then(Frame::location) {
-            entry.insert(Key::Str(&keys.file), file);
-            entry.insert(Key::Str(&keys.line), i64::from(line));
+            entry.insert_new(&keys.file, file);
+            entry.insert_new(&keys.line, i64::from(line));
         }
         if function.flags.contains(FunctionFlags::TOP_LEVEL) {
             let kind = caller?.include_kind()?;
             if kind != IncludeKind::Eval && !options.without_arguments {
-                entry.insert(Key::Str(&keys.args), Array::from_iter(function.file()));
+                entry.insert_new(&keys.args, Array::from_iter(function.file()));
             }
-            entry.insert(Key::Str(&keys.function), include_keyword(kind));
+            entry.insert_new(&keys.function, include_keyword(kind));
             return Some(entry);
         }
-        entry.insert(Key::Str(&keys.function), function.name);
+        entry.insert_new(&keys.function, function.name);
         if let Some(class) = function.scope {
-            entry.insert(Key::Str(&keys.class), class.name);
+            entry.insert_new(&keys.class, class.name);
             if let Some(object) = frame.this.as_object().filter(|_| options.with_objects) {
-                entry.insert(Key::Str(&keys.object), object);
+                entry.insert_new(&keys.object, object);
             }
-            entry.insert(Key::Str(&keys.kind), if frame.this.as_object().is_some() { "->" } else { "::" });
+            entry.insert_new(&keys.kind, if frame.this.as_object().is_some() { keys.arrow } else { keys.colons });
         }
         if !options.without_arguments {
-            entry.insert(Key::Str(&keys.args), self.shown_arguments(frame));
+            entry.insert_new(&keys.args, self.shown_arguments(frame));
         }
         Some(entry)
     }
@@ -186,11 +199,13 @@ impl Vm {
     }
 
     /// The numbered lines of `debug_print_backtrace`.
-    pub fn format_backtrace(&self, trace: &Array) -> Str {
-        let mut text = Str::empty();
+    pub fn format_backtrace(&mut self, trace: &Array) -> Str {
+        const USUAL_LINE_BYTES: usize = 96;
+        let mut text = Str::with_capacity(USUAL_LINE_BYTES * trace.len());
         let push_int = |text: &mut Str, int: i64| number::with_int_digits(int, |digits| text.push_bytes(digits));
         let shown_bytes = self.shown_bytes();
-        let names = ["file", "line", "class", "type", "function", "args"].map(Str::from);
+        let keys = self.trace_keys();
+        let names = [keys.file, keys.line, keys.class, keys.kind, keys.function, keys.args];
         for (number, entry) in (0..).zip(trace.values().filter_map(Value::as_array)) {
             let [file, line, class, kind, function, arguments] = names.each_ref().map(|name| entry.get(Key::Str(name)));
             text.push(b'#');
@@ -206,7 +221,7 @@ impl Vm {
                 None => text.push_bytes(b"[internal function]: "),
             }
             for name in [class, kind, function].into_iter().flatten().filter_map(Value::as_str) {
-                text.push_bytes(name.split(|&byte| byte == 0).next().unwrap_or_default());
+                text.push_bytes(&name[..memchr::memchr(0, name).unwrap_or(name.len())]);
             }
             text.push(b'(');
             for (index, (key, value)) in

@@ -33,16 +33,19 @@ fn window<'a>(site: Site, index: usize) -> &'a mut Frame {
 
 pub fn init_function(vm: &mut Vm, site: Site) -> Result<Status> {
     let named = site.named_function();
-    if let Some(function) = vm.declared(named.name.resolve(vm)) {
-        named.latest.set(Some(function));
-        return open(site, Callable::new(function, Value::UNDEF));
-    }
-    // A built-in that is disabled has no slot.
+    let declared = vm.declared(named.name.resolve(vm));
+    named.latest.set(declared.or(named.latest()));
+    let function = declared.map_or_else(|| undeclared_function(vm, site), Ok)?;
+    // SAFETY: the result is a window, which is dead until now.
+    unsafe { Frame::open(site.dst().cast(), function, Value::UNDEF, FrameFlags::NAMED) };
+    Ok(Status::DONE)
+}
+
+/// A built-in that is disabled has no slot.
+fn undeclared_function(vm: &mut Vm, site: Site) -> Result<&'static Function> {
     let (name, fallback) = (site.take(A).into_str().unwrap_or_default(), site.take(B));
-    match vm.find_function(&name).or_else(|| vm.find_function(fallback.as_str()?)) {
-        Some(function) => open(site, Callable::new(function, Value::UNDEF)),
-        None => Err(vm.cannot_call(Uncallable::NoFunction(name), &fallback)),
-    }
+    let found = vm.find_function(&name).or_else(|| vm.find_function(fallback.as_str()?));
+    found.ok_or_else(|| vm.cannot_call(Uncallable::NoFunction(name), &fallback))
 }
 
 pub fn init_method(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -228,6 +231,7 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
         && is_variable
         && let Some(array) = site.slot(B).dereferenced_mut().as_array_mut()
     {
+        site.header().keep_extra_arguments();
         for position in
             (0..array.end()).filter(|&at| array.next_from(at).is_some_and(|it| it.0 == at)).collect::<Vec<_>>()
         {
@@ -251,6 +255,9 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
             }
             _ => add(vm, Key::Str(name), source)?,
         },
+        (_, Some(array)) if array_being_built(site).is_empty() && is_plain_list(&array) => {
+            *array_being_built(site) = array;
+        }
         (_, Some(ref array)) if let Some(list) = array.as_slice().filter(|_| array_being_built(site).is_packed()) => {
             array_being_built(site).push_all(list);
         }
@@ -267,6 +274,11 @@ pub fn add_arguments(vm: &mut Vm, site: Site) -> Result<Status> {
         })?,
     }
     Ok(Status::DONE)
+}
+
+/// One that can be shared in place of a copy of its elements.
+fn is_plain_list(array: &Array) -> bool {
+    array.is_packed() && array.as_slice().is_some_and(|list| list.iter().all(|value| value.tag() != Tag::Ref))
 }
 
 pub fn callable_to_closure(vm: &mut Vm, site: Site) -> Result<Status> {
@@ -344,11 +356,17 @@ pub fn check_param(vm: &mut Vm, site: Site) -> Result<Status> {
     };
     if index < function.param_count as usize {
         check(site.slot(A), index)?;
-    } else if let Some(mut rest) = site.peek(A).as_array().cloned() {
+    } else if let Some(mut rest) = site.peek(A).as_array().filter(|rest| !has_declared_types(function, rest)).cloned() {
         (0..rest.end()).try_for_each(|position| check(rest.value_at_mut(position), index + position))?;
         *site.slot(A) = rest.into();
     }
     Ok(Status::DONE)
+}
+
+/// Whether each value of a variadic parameter passes its type as it is.
+fn has_declared_types(function: &Function, rest: &Array) -> bool {
+    let ty = function.param_types[function.param_count as usize].as_ref();
+    ty.is_some_and(|ty| rest.values().all(|value| ty.tags.bits() & value.tag().bit() != 0 || ty.accepts_at_once(value)))
 }
 
 pub fn check_return(vm: &mut Vm, site: Site) -> Result<Status> {

@@ -179,6 +179,20 @@ pub(crate) fn ready_class(vm: &Vm, site: Site, opcode: Opcode) -> Option<&'stati
     named_class(vm, site).filter(|class| class.members_needed_by(opcode).is_none_or(|members| vm.is_filled(members)))
 }
 
+/// As [`ready_class`], where operand `a` may also be an object or a computed name.
+#[inline]
+fn any_ready_class(vm: &mut Vm, site: Site, opcode: Opcode) -> Option<&'static Class> {
+    if site.op.kinds[A] == OperandKind::Const {
+        return ready_class(vm, site, opcode);
+    }
+    let class = match site.peek(A).kind() {
+        Kind::Object(object) => Class::of(object),
+        Kind::Str(name) => vm.loaded_class(name)?,
+        _ => return None,
+    };
+    class.members_needed_by(opcode).is_none_or(|members| vm.is_filled(members)).then_some(class)
+}
+
 /// The class that the instruction's operand, which has this value, stands for.
 #[inline]
 pub(super) fn class_of_operand(vm: &mut Vm, site: Site, operand: &Value) -> Result<&'static Class> {
@@ -205,7 +219,7 @@ fn class_and_member(vm: &mut Vm, site: Site) -> Result<(&'static Class, Str, boo
     let operands = site.read_two(vm)?;
     let class = class_of_operand(vm, site, &operands.0)?;
     let name = vm.to_str(&operands.1)?;
-    let may_cache = site.op.kinds[..2] == [OperandKind::Const; 2] && !class.warns_of(&name);
+    let may_cache = site.op.kinds[B] == OperandKind::Const && !class.warns_of(&name);
     Ok((class, name, may_cache))
 }
 
@@ -213,7 +227,8 @@ fn class_and_member(vm: &mut Vm, site: Site) -> Result<(&'static Class, Str, boo
 #[inline(always)]
 fn static_property(vm: &mut Vm, site: Site) -> Result<Option<&'static Property>> {
     let cache = site.static_properties();
-    if let Some(property) = ready_class(vm, site, Opcode::GetStaticProp).and_then(|class| cache.get(class)) {
+    if let Some(property) = any_ready_class(vm, site, Opcode::GetStaticProp).and_then(|class| cache.get(class)) {
+        site.release(A);
         return Ok(Some(property));
     }
     let (class, name, may_cache) = class_and_member(vm, site)?;
@@ -278,8 +293,9 @@ pub fn get_class_constant(vm: &mut Vm, site: Site) -> Result<Status> {
         return get_dynamic_class_constant(vm, site);
     }
     let cache = site.class_constants();
-    let cached = ready_class(vm, site, Opcode::GetClassConstant).and_then(|class| cache.get(class));
+    let cached = any_ready_class(vm, site, Opcode::GetClassConstant).and_then(|class| cache.get(class));
     if let Some(value) = cached.and_then(|constant| vm.known_value(constant)) {
+        site.release(A);
         return site.store(vm, value.clone());
     }
     let (class, name, may_cache) = class_and_member(vm, site)?;

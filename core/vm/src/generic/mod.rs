@@ -97,7 +97,7 @@ implementations! {
     MoveQuiet => fast::r#move, variables::move_quiet;
     Free => fast::free, variables::free;
     LoadThis => variables::load_this;
-    Add | Sub | Mul | Div | Mod | Pow | BitAnd | BitOr | BitXor | Shl | Shr => variables::binary;
+    Add | Sub | Mul | Div | Mod | Pow | BitAnd | BitOr | BitXor | Shl | Shr => fast::any_arithmetic, variables::binary;
     Concat => fast::concat, variables::concat;
     Compare => variables::compare;
     Spaceship => variables::spaceship;

@@ -160,8 +160,8 @@ impl Vm {
     /// One for each instruction, or none if types are not being verified.
     pub(crate) fn claims_to_verify(&mut self, function: &'static Function) -> Vec<Claims> {
         let (Body::Php(unit, id), true) = (function.body, self.engine.verifies_types) else { return Vec::new() };
-        let code = unit.program.function(id);
-        let inferred = unit.claims.get_or_init(|| self.claims(&unit.program));
+        let code = self.optimized(unit, id);
+        let inferred = unit.claims.get_or_init(|| self.claims(unit));
         let check = |(operand, claim): (Operand, &Claim)| {
             let slot = code.slot(operand).filter(|_| !claim.is_trivial())?;
             Some(Check { operand, slot, claim: claim.clone(), next_sample: 0.into() })

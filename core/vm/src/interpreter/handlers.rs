@@ -152,8 +152,8 @@ handlers! {
     ModSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Mod)) else Arithmetic;
     BitAndSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::BitAnd)) else Arithmetic;
     ShrSK: plain(leaf::arithmetic::<SLOT_AND_LITERAL>(site, BinaryOp::Shr)) else Arithmetic;
-    Arithmetic: settled(fast::arithmetic(site)) else ArithmeticOnText;
-    ArithmeticOnText: settled(fast::arithmetic_on_text(site)) else Generic;
+    Arithmetic: settled(fast::arithmetic(site)) else ArithmeticOnScalars;
+    ArithmeticOnScalars: settled(fast::arithmetic_on_scalars(site)) else Generic;
     Increment: plain(leaf::step(site, 1)) else Update;
     Decrement: plain(leaf::step(site, -1)) else Update;
     Update: settled(fast::update(site)) else Generic;

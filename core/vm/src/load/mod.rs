@@ -5,7 +5,7 @@ pub(crate) mod files;
 mod include;
 mod literal_plans;
 mod names;
-mod optimizer_oracle;
+mod optimize;
 pub(crate) mod real_paths;
 pub(crate) mod wrappers;
 
@@ -47,19 +47,20 @@ impl Vm {
             forbids_short_tags: !self.request.allows_short_tags,
             disabled_functions: self.engine.disabled_functions.keys().copied().collect(),
         };
-        let compile = |vm: &mut Self| {
-            let mut program = jitlab_compiler::compile_with(source, file, kind, &dialect)?;
-            vm.optimize(&mut program, matches!(origin, UnitOrigin::Builtin));
-            Ok(program)
-        };
-        let program = self.with_native_room(room_to_compile(source.len()), |vm| {
+        let compile = |_: &mut Self| jitlab_compiler::compile_with(source, file, kind, &dialect);
+        let program = self.as_compilation(source.len(), compile)?;
+        Ok(self.add_unit(program, file, source, kind, origin))
+    }
+
+    /// Runs the compiler or the optimizer on a source of this length, where whoever measures them can see it.
+    fn as_compilation<R>(&mut self, source_length: usize, work: impl FnOnce(&mut Self) -> R) -> R {
+        self.with_native_room(room_to_compile(source_length), |vm| {
             // Folding may load more source, which is part of this compilation.
             let around = vm.engine.around_compile.take();
-            let compiled = heap::without_limit(|| within(around.as_ref(), || compile(vm)));
+            let result = heap::without_limit(|| within(around.as_ref(), || work(vm)));
             vm.engine.around_compile = around;
-            compiled
-        })?;
-        Ok(self.add_unit(program, file, source, origin))
+            result
+        })
     }
 
     /// Runs a tool that calls the compiler or the optimizer itself.
@@ -80,9 +81,7 @@ impl Vm {
         source: &[u8],
     ) -> std::result::Result<Vec<&'static Function>, CompileError> {
         let unit = self.compile(source, path.as_os_str().as_bytes(), SourceKind::File, UnitOrigin::Kept)?;
-        Ok((0..unit.program.functions.len())
-            .map(|id| self.function_in_scope(unit, FunctionId(id as u32), None))
-            .collect())
+        Ok(unit.program.function_ids().map(|id| self.function_in_scope(unit, id, None)).collect())
     }
 
     /// Declares what the unit hoists, and runs its code on these variables. One that only declares needs none.

@@ -3,6 +3,7 @@
 use jitlab_bytecode::CastKind;
 use jitlab_runtime::number::{self, Number};
 use jitlab_runtime::{Array, Key, Kind, Object, Str, Value};
+use jitlab_semantics::key::integer_key;
 
 use crate::class::handlers::{Purpose, scalar_of};
 use crate::{Class, Level, Result, Vm};
@@ -36,8 +37,16 @@ pub(crate) fn float_to_int_complaint(float: f64) -> Option<(Level, String)> {
     if !number::fits_int(float) {
         return Some((Level::Warning, format!("The float {} is not representable as an int, cast occurred", shown())));
     }
-    (float.fract() != 0.0)
+    (float as i64 as f64 != float)
         .then(|| (Level::Deprecated, format!("Implicit conversion from float {} to int loses precision", shown())))
+}
+
+/// Whether the same table serves an object and an array, so that a cast from one to the other can share it.
+fn has_only_plain_names(array: &Array) -> bool {
+    let is_plain = |(key, value): (Key, &Value)| {
+        matches!(key, Key::Str(name) if integer_key(name).is_none()) && value.as_reference().is_none()
+    };
+    array.has_had_only_names() && array.pointer() == 0 && array.iter().all(is_plain)
 }
 
 impl Vm {
@@ -151,7 +160,11 @@ impl Vm {
             Kind::Object(object) if !self.is_closure(object) => {
                 let object = crate::class::members::lazy::real_instance(object).unwrap_or(object);
                 let (class, dynamic) = (Class::of(object), object.dynamic_properties());
-                let mut array = Array::with_capacity(class.slots.len() + dynamic.map_or(0, Array::len));
+                if let Some(all) = dynamic.filter(|all| class.slots.is_empty() && has_only_plain_names(all)) {
+                    return all.clone();
+                }
+                let count = class.slots.len() + dynamic.map_or(0, Array::len);
+                let mut array = if count == 0 { Array::new() } else { Array::with_room_for_keys(count) };
                 for (property, value) in class.slots.iter().zip(object.slots()).filter(|(_, value)| !value.is_undef()) {
                     if let Some(property) = property {
                         array.insert(&property.key_in_array, value.element_copy());
@@ -176,6 +189,10 @@ impl Vm {
         }
         let class = self.standard_class();
         let object = self.new_object(class);
+        if let Some(properties) = value.as_array().filter(|array| has_only_plain_names(array)) {
+            object.set_dynamic_properties(properties.clone());
+            return object;
+        }
         object.with_dynamic_properties(|properties| match value.kind() {
             Kind::Null => {}
             Kind::Array(array) => {

@@ -41,7 +41,7 @@ impl Emitter<'_> {
             self.load_declared(slot);
             self.require_one_of([(callee.address(), None)].into_iter());
         }
-        let this = self.open(Data::Known(callee.address()), FrameFlags::empty());
+        let this = self.open(Data::Known(callee.address()), FrameFlags::NAMED);
         self.store_tag(this.at, Tag::Undef);
         Some(())
     }

@@ -58,7 +58,7 @@ impl Emitter<'_> {
         if let Some(current) = self.op().class_operand().slot().and_then(|name| self.vm.class_in(name)) {
             entries.retain(|&(class, _)| class == current);
         }
-        (!entries.is_empty()).then_some(entries)
+        (!entries.is_empty() && self.op().class_operand() != ClassOperand::Computed).then_some(entries)
     }
 
     /// Finds the class that the instruction names among the entries, and checks that the request has it ready.

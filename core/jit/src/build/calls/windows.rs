@@ -47,16 +47,16 @@ impl Builder<'_> {
         let callee = named.latest().ok_or(Refusal::NeverRan)?;
         let slot = self.guard_global_name(&named.name, !callee.name.contains(&b'\\'));
         let this = self.bare(Tag::Undef);
-        if self.function().implies_function(callee) {
-            return self.open_known_window(callee, this);
+        if !self.function().implies_function(callee) {
+            let declared = self.declared_in(slot);
+            if self.has_deoptimized() {
+                self.guard_that(Check::Name, IntCondition::NotEqual, declared, 0);
+                return self.open_window(declared, Known::Nothing, FrameFlags::NAMED, this);
+            }
+            self.guard_that(Check::Name, IntCondition::Equal, declared, callee.address() as i64);
         }
-        let declared = self.declared_in(slot);
-        if self.has_deoptimized() {
-            self.guard_that(Check::Name, IntCondition::NotEqual, declared, 0);
-            return self.open_window(declared, Known::Nothing, FrameFlags::empty(), this);
-        }
-        self.guard_that(Check::Name, IntCondition::Equal, declared, callee.address() as i64);
-        self.open_known_window(callee, this)
+        let function = self.hir.callee(callee);
+        self.open_window(function, Known::Callee(callee), FrameFlags::NAMED, this)
     }
 
     pub fn init_method(&mut self) -> Attempt {

@@ -9,10 +9,13 @@ use crate::build::state::operands::{A, B, Target, likely};
 use crate::build::state::{Holder, Val};
 use crate::build::{Attempt, Builder, require};
 
+/// What arithmetic takes without a complaint, whatever its value.
+const LIKE_NUMBERS: TypeSet = TypeSet::NUMBER.union(TypeSet::BOOL).union(TypeSet::NULL);
+
 impl Builder<'_> {
     pub fn arithmetic(&mut self) -> Attempt {
         let dst = self.destination()?;
-        let mut allowed = TypeSet::NUMBER | TypeSet::BOOL;
+        let mut allowed = LIKE_NUMBERS;
         // The bitwise operators work on the bytes of two strings.
         let is_bitwise = matches!(self.instr().op, Opcode::BitAnd | Opcode::BitOr | Opcode::BitXor);
         allowed.set(TypeSet::STRING, !is_bitwise && !self.has_deoptimized());
@@ -32,12 +35,31 @@ impl Builder<'_> {
             self.guard_that(Check::Operand, IntCondition::NotEqual, int.value, i64::MIN);
             return Ok(int);
         }
-        if value.is(TypeSet::BOOL) {
-            let truth = self.has_type(value, TypeSet::TRUE);
-            return Ok(self.compute(Op::Bit, &[truth]));
+        require(value.is(LIKE_NUMBERS), Refusal::OperandTypes)?;
+        if value.is(TypeSet::NUMBER) {
+            return Ok(value);
         }
-        require(value.is(TypeSet::NUMBER), Refusal::OperandTypes)?;
-        Ok(value)
+        let is_true = self.has_type(value, TypeSet::TRUE);
+        let bit = self.compute(Op::Bit, &[is_true]);
+        if !value.types.intersects(TypeSet::NUMBER) {
+            return Ok(bit);
+        }
+        let is_number = self.has_type(value, TypeSet::NUMBER);
+        let either = self.compute(Op::Select, &[is_number, value.value, bit.value]);
+        Ok(self.refined(either, TypeSet::NUMBER))
+    }
+
+    /// An operand of `%` or of a bitwise operator. A float is taken to be whole, until that guess has been wrong.
+    fn integer(&mut self, number: Val) -> Attempt<Val> {
+        if number.is(TypeSet::INT) {
+            return Ok(number);
+        }
+        require(!self.has_deoptimized(), Refusal::OperandTypes)?;
+        let int = self.truncate(number);
+        let floats = [int, number].map(|number| self.float_of(number).value);
+        let is_whole = self.emit(Op::CompareFloats(FloatCondition::Equal), &floats);
+        self.guard(Check::Operand, is_whole);
+        Ok(int)
     }
 
     pub fn float_of(&mut self, number: Val) -> Val {
@@ -108,7 +130,9 @@ impl Builder<'_> {
     }
 
     fn operate_on_ints(&mut self, op: BinaryOp, a: Val, b: Val) -> Attempt<Val> {
-        require(a.is(TypeSet::INT) && b.is(TypeSet::INT), Refusal::OperandTypes)?;
+        require(op != BinaryOp::Pow, Refusal::NoFastPath)?;
+        let a = self.integer(a)?;
+        let b = self.integer(b)?;
         let op = match op {
             BinaryOp::BitAnd => IntOp::And,
             BinaryOp::BitOr => IntOp::Or,
@@ -144,7 +168,7 @@ impl Builder<'_> {
                 self.float_of(number)
             }
             CastKind::Int if value.is(TypeSet::NUMBER) && !value.is(TypeSet::INT) => self.truncate(value),
-            CastKind::Int => self.number(value)?,
+            CastKind::Int if !value.types.contains(TypeSet::FLOAT) => self.number(value)?,
             CastKind::String if value.is(TypeSet::INT) => {
                 self.compute(Op::Runtime(Routine::IntToString), &[value.value])
             }
@@ -195,10 +219,11 @@ impl Builder<'_> {
         }
         // The third operand has no profile, so it is guessed to be like what it changes.
         let changed = self.seen_result().types();
-        if !TypeSet::NUMBER.contains(self.expected(index)) && !changed.is_empty() && !self.has_deoptimized() {
+        if !LIKE_NUMBERS.contains(self.expected(index)) && !changed.is_empty() && !self.has_deoptimized() {
             self.narrow_slot(self.required_slot(index)?, changed & TypeSet::NUMBER)?;
         }
-        self.read_as(index, TypeSet::NUMBER)
+        let operand = self.read_as(index, LIKE_NUMBERS)?;
+        self.number(operand)
     }
 
     /// Keeps the type of what is on the heap, so that any type declared for it still holds, unless it `is_untyped`.

@@ -227,10 +227,10 @@ impl Builder<'_> {
     }
 
     fn set_dim(&mut self, key: Option<Val>, may_add: bool) -> Attempt {
-        require(self.instr().dst == Operand::None, Refusal::ResultIsUsed)?;
         if let Some(offset) = key.filter(|key| key.is(TypeSet::INT) && self.expected(A) == TypeSet::STRING) {
             return self.set_byte(offset.value);
         }
+        let dst = self.destination()?;
         let value = self.read(C)?;
         let array = self.unshared_array()?;
         // A variable is not counted until it is stored, so the array would not have looked shared.
@@ -241,24 +241,21 @@ impl Builder<'_> {
         match key {
             None => {
                 let element = self.append_element(array);
-                let value = self.moved(C, value);
-                self.initialize_cell(element, value);
+                self.finish_assignment(dst, value, |this, value| this.initialize_cell(element, value))
             }
             Some(key) => {
                 let element = self.entry(array, key, may_add);
                 // An element that has just been added is null, and passes.
                 let types = if value.may_be_counted() || self.has_deoptimized() { TypeSet::MIXED } else { UNCOUNTED };
                 let old = self.load_among(element, TypeSet::VARIABLE, types);
-                let value = self.moved(C, value);
-                self.overwrite_cell(element, value, old);
+                self.finish_assignment(dst, value, |this, value| this.overwrite_cell(element, value, old))
             }
         }
-        self.consume_operands();
-        Ok(())
     }
 
     fn set_byte(&mut self, offset: Value) -> Attempt {
         self.require_switch(Optimizations::STRINGS)?;
+        require(self.instr().dst == Operand::None, Refusal::ResultIsUsed)?;
         require(!self.has_deoptimized(), Refusal::Deoptimized)?;
         // The third operand has no profile.
         let value = self.read(C)?;

@@ -135,10 +135,9 @@ impl Builder<'_> {
         let dst = self.destination()?;
         match self.instr().op {
             Opcode::SetProp => {
-                require(matches!(dst, Target::Nowhere), Refusal::ResultIsUsed)?;
                 let value = self.read(C)?;
                 let property = self.property_to_change()?;
-                self.set_prop(property, value)
+                self.set_prop(property, value, dst)
             }
             Opcode::UpdateProp => {
                 let operand = self.update_operand(C)?;
@@ -183,7 +182,12 @@ impl Builder<'_> {
         self.finish_with_place(dst, property.address)
     }
 
-    fn set_prop(&mut self, Property { address, mut overwritable, ty }: Property, mut value: Val) -> Attempt {
+    fn set_prop(
+        &mut self,
+        Property { address, mut overwritable, ty }: Property,
+        mut value: Val,
+        dst: Target,
+    ) -> Attempt {
         let ty = ty.filter(|_| !overwritable.is_empty()).ok_or(Refusal::Restricted)?;
         match ty {
             Some(ty) => value = self.conform(value, ty)?,
@@ -201,10 +205,7 @@ impl Builder<'_> {
         self.stress();
         let was_unset = self.emit(Op::WasUnset, &[old.value]);
         self.guard_not(Check::Present, was_unset);
-        let value = self.moved(C, value);
-        self.overwrite_cell(address, value, old);
-        self.consume_operands();
-        Ok(())
+        self.finish_assignment(dst, value, |this, value| this.overwrite_cell(address, value, old))
     }
 
     /// The class that `static` means, if the frame is known to have one.

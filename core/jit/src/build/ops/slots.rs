@@ -4,12 +4,15 @@
 
 use jitlab_bytecode::{Opcode, TypeSet};
 use jitlab_hir::tags::set_of;
-use jitlab_hir::{Cell, Check, Op, Refusal, Value};
+use jitlab_hir::{Cell, Check, Memory, Op, Refusal, Value};
 use jitlab_lir::IntCondition;
+use jitlab_vm::class::Constant;
 use jitlab_vm::code::cache::{CacheData, ClassCache, GlobalName};
 use jitlab_vm::code::op::ClassOperand;
 use jitlab_vm::code::profile::Event;
 use jitlab_vm::{Class, RequestSlot, Tag};
+
+use crate::build::state::operands::A;
 
 use crate::build::state::{Address, Holder, Known, Val};
 use crate::build::{Attempt, Builder, require};
@@ -53,6 +56,7 @@ impl Builder<'_> {
     ) -> Attempt<(&'static Class, T)> {
         let cache = cache.ok_or(Refusal::Uncached)?;
         let operand = self.op().class_operand();
+        require(operand != ClassOperand::Computed, Refusal::Uncached)?;
         let entry = match operand.slot().and_then(|name| self.vm.class_in(name)) {
             _ if cache.entries().count() <= 1 => cache.first(),
             Some(class) if !self.has_deoptimized() => cache.get(class).map(|data| (class, data)),
@@ -89,6 +93,9 @@ impl Builder<'_> {
 
     pub fn class_constant(&mut self) -> Attempt {
         let dst = self.destination()?;
+        if let Some(value) = self.late_bound_constant() {
+            return self.finish(dst, value);
+        }
         let (_, constant) = self.entry_of_named_class(self.op().class_constants())?;
         let value = match constant.computed_slot() {
             Some(slot) if constant.is_case() => Val { known: Known::Class(constant.class), ..self.constant_in(slot) },
@@ -96,6 +103,29 @@ impl Builder<'_> {
             None => self.literal(constant.fixed_value().ok_or(Refusal::NeverRan)?),
         };
         self.finish(dst, value)
+    }
+
+    /// A literal that is reached through an object, or through `static` in several classes.
+    fn late_bound_constant(&mut self) -> Option<Val> {
+        let cache = self.op().class_constants().filter(|cache| !cache.is_full() && !self.has_deoptimized())?;
+        let value_of = |(class, constant): (&'static Class, &'static Constant)| {
+            let value =
+                constant.fixed_value().filter(|_| class.members_needed_by(Opcode::GetClassConstant).is_none())?;
+            Some((class, value))
+        };
+        let cases: Vec<_> = cache.entries().map(value_of).collect::<Option<_>>()?;
+        let class = match self.op().class_operand() {
+            ClassOperand::Called if cases.len() > 1 => self.called_class().ok()?,
+            ClassOperand::Computed if !cases.is_empty() => {
+                let object = self.read_as(A, TypeSet::OBJECT).ok()?;
+                self.class_of(object)
+            }
+            _ => return None,
+        };
+        let types = cases.iter().map(|(_, value)| set_of(value.tag())).collect();
+        let words = self.words_of(&cases);
+        let address = self.guard_among(Check::Class, class, words);
+        Some(self.load(Address::new(Cell::At(Memory::ENGINE), address), types).held_by(Holder::Forever))
     }
 
     /// A value that outlives requests is embedded, behind a guard that this request has computed the same.

@@ -277,6 +277,20 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Ends an assignment of operand `c`, which `store` consumes. The value is the instruction's result too.
+    pub fn finish_assignment(&mut self, dst: Target, value: Val, store: impl FnOnce(&mut Self, Val)) -> Attempt {
+        let result = (!matches!(dst, Target::Nowhere)).then(|| self.owned(value.held_by(Holder::Heap)));
+        let value = self.moved(C, value);
+        store(self, value);
+        match result {
+            Some(result) => self.finish(dst, result),
+            None => {
+                self.consume_operands();
+                Ok(())
+            }
+        }
+    }
+
     pub fn finish_with_place(&mut self, dst: Target, address: Address) -> Attempt {
         let place = self.compute(Op::PlaceOf(address.cell), address.base.as_slice());
         self.finish(dst, Val { known: Known::HeapPlace, ..place })

@@ -161,8 +161,8 @@ impl Vm {
     /// Messages about a constant expression name a class as the expression does, which may be `self`.
     fn written_name(&self, class: &Class) -> String {
         let written = self.frames().next().filter(|_| self.is_in_constant_expression()).and_then(|frame| {
-            let code = frame.function.bytecode()?;
-            let instr = &code.code[frame.pc_index() as usize];
+            let (code, pc) = frame.place_in_code()?;
+            let instr = &code.code[pc];
             code.literal(instr.a).filter(|_| instr.op == Opcode::GetClassConstant)
         });
         match written {

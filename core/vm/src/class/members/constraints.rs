@@ -3,6 +3,7 @@
 use jitlab_bytecode::{Instr, Literal, Opcode};
 use jitlab_runtime::{Object, Ref, Value};
 
+use crate::call::frame::Frame;
 use crate::class::Property;
 use crate::{Result, Thrown, Vm, type_name};
 
@@ -96,14 +97,10 @@ impl Vm {
 
     /// A typed static property is always a reference, which a message mentions only if the program came by another way.
     pub(crate) fn describe_holder(&self, property: &Property, through_reference: &'static str) -> &'static str {
-        let came_by_name = self.frames().next().is_some_and(|frame| {
-            let previous =
-                frame.function.bytecode().and_then(|code| code.code.get(frame.pc_index().checked_sub(1)? as usize));
+        let came_by_name = self.frames().next().and_then(Frame::place_in_code).is_some_and(|(code, pc)| {
+            let previous = code.code[..pc].last();
             let names_it = |instr: &Instr| {
-                frame
-                    .function
-                    .bytecode()
-                    .and_then(|code| code.literal(instr.b))
+                code.literal(instr.b)
                     .is_none_or(|name| matches!(name, Literal::Str(name) if name[..] == property.name[..]))
             };
             previous.is_some_and(|instr| instr.op == Opcode::StaticPropPlace && names_it(instr))

@@ -267,7 +267,7 @@ impl Vm {
             copy.replace_slot(slot, value);
         }
         if let Some(properties) = object.dynamic_properties() {
-            copy.with_dynamic_properties(|own| *own = properties.clone());
+            copy.set_dynamic_properties(properties.clone());
         }
         copy
     }

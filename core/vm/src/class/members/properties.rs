@@ -588,8 +588,8 @@ impl Vm {
 
     /// The instruction that will use the place being made.
     fn next_link_instr(&self) -> Option<&'static Instr> {
-        let frame = self.frames().next()?;
-        let [making, next, ..] = frame.function.bytecode()?.code.get(frame.pc_index() as usize..)? else { return None };
+        let (code, pc) = self.frames().next()?.place_in_code()?;
+        let [making, next, ..] = &code.code[pc..] else { return None };
         (making.op.info().output == Output::Place).then_some(next)
     }
 

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
 use jitlab_bytecode as bytecode;
-use jitlab_bytecode::{FunctionFlags, Literal, LiteralKey, Opcode, Operand, Pc};
+use jitlab_bytecode::{FunctionFlags, Literal, LiteralKey, Opcode, Operand, Pc, Role};
 use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Array, Key, Str, Value};
 
@@ -56,6 +56,8 @@ impl Drop for CodeBlock {
 
 impl Vm {
     /// Makes a PHP function's code ready to run. Most functions of a large program never need it.
+    ///
+    /// The optimizer may make calls, so nothing may lie above the top of the stack.
     #[inline]
     pub fn link(&mut self, function: &'static Function) -> &'static Linked {
         function.linked.get_or_init(|| heap::without_limit(|| self.link_anew(function)))
@@ -63,7 +65,8 @@ impl Vm {
 
     #[cold]
     fn link_anew(&mut self, function: &'static Function) -> Linked {
-        let (unit, bytecode) = function.unit().zip(function.bytecode()).expect("only PHP functions are linked");
+        let (unit, id) = function.unit().zip(function.id()).expect("only PHP functions are linked");
+        let bytecode = self.optimized(unit, id);
         let claims = self.claims_to_verify(function);
         let block = self.encode(unit, bytecode, function, !claims.is_empty());
         // SAFETY: the instructions are written, and the block lasts as long as the function.
@@ -76,7 +79,9 @@ impl Vm {
         let variable_names = bytecode.variables.iter().map(|name| self.engine.intern(name)).collect();
         let shared_statics = bytecode.statics.iter().filter(|_| !function.flags.contains(FunctionFlags::CLOSURE));
         let statics = shared_statics.map(|_| self.allocate_slot_for(unit)).collect();
-        Linked { bytecode, ops, variable_names, statics, claims, ownership: OnceCell::new(), _block: block }
+        let changes_rest = function.is_variadic() && may_change_variable(bytecode, function.param_count);
+        let ownership = OnceCell::new();
+        Linked { bytecode, ops, variable_names, statics, claims, changes_rest, ownership, _block: block }
     }
 
     fn encode(&mut self, unit: &Unit, code: &bytecode::Function, function: &Function, is_verified: bool) -> CodeBlock {
@@ -182,11 +187,24 @@ fn literal_name(code: &bytecode::Function, operand: Operand) -> Option<&[u8]> {
 
 fn callee_flags(code: &bytecode::Function, pc: Pc) -> FrameFlags {
     let instr = &code.code[pc as usize];
-    match instr.op {
+    let mut flags = match instr.op {
         _ if code.discards_result(pc) => FrameFlags::DISCARDS_RESULT,
         _ if instr.calls_for_reference() => FrameFlags::WANTS_REF,
         _ => FrameFlags::empty(),
-    }
+    };
+    flags.set(FrameFlags::HIDDEN, instr.op.is_call() && instr.hides_callee);
+    flags
+}
+
+/// Apart from coercing it to its declared type.
+fn may_change_variable(code: &bytecode::Function, index: u32) -> bool {
+    let variable = Operand::Var(index);
+    let changes = |instr: &bytecode::Instr| {
+        let mut uses = instr.inputs().into_iter().zip(instr.op.info().roles);
+        instr.dst == variable || uses.any(|used| matches!(used, (it, Role::Place | Role::Variable) if it == variable))
+    };
+    code.flags.contains(FunctionFlags::DYNAMIC_VARIABLES)
+        || code.code.iter().any(|instr| instr.op != Opcode::CheckParam && changes(instr))
 }
 
 impl CodeCache {

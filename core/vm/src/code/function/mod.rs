@@ -43,6 +43,7 @@ pub struct Function {
     pub param_count: u32,
     pub required_count: u32,
     pub variable_count: u32,
+    /// Before the optimizer, which can only lower it.
     pub slot_count: u32,
     /// Bit `n` for argument `n`; the last bit stands for all from there on.
     pub by_ref_mask: u64,
@@ -76,6 +77,8 @@ pub struct Linked {
     pub(crate) statics: Vec<RequestSlot<Value>>,
     /// One for each instruction if types are being verified, and otherwise none.
     claims: Vec<Claims>,
+    /// It may change its variadic parameter, which then no longer shows what was passed.
+    pub(crate) changes_rest: bool,
     ownership: OnceCell<Ownership>,
     _block: CodeBlock,
 }
@@ -187,6 +190,7 @@ impl Function {
         }
     }
 
+    /// As it was compiled. What runs is [`Linked::bytecode`].
     pub fn bytecode(&self) -> Option<&'static bytecode::Function> {
         match self.body {
             Body::Php(unit, id) => Some(unit.program.function(id)),
@@ -283,6 +287,11 @@ impl Function {
     pub unsafe fn at(address: usize) -> &'static Self {
         // SAFETY: a function outlives all that has its address.
         unsafe { &*(address as *const Self) }
+    }
+
+    #[inline]
+    pub(crate) fn if_linked(&self) -> Option<&Linked> {
+        self.linked.get()
     }
 
     /// The code of a function that has been called, or given to [`crate::Vm::link`].

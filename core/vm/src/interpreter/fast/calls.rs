@@ -5,12 +5,17 @@ use crate::call::frame::FrameFlags;
 
 #[inline(always)]
 pub fn open(site: Site, function: &'static Function, this: Value) -> Option<Status> {
+    open_with(site, function, this, FrameFlags::empty())
+}
+
+#[inline(always)]
+fn open_with(site: Site, function: &'static Function, this: Value, flags: FrameFlags) -> Option<Status> {
     // SAFETY: the result of these instructions is a window, and a prefetch reads nothing.
     unsafe {
         // Large programs outgrow the first-level cache, and the arguments take about as long as the fetch.
         let code = function.code.get();
         [code, code.wrapping_add(1)].into_iter().for_each(|op| _mm_prefetch::<_MM_HINT_T0>(op.cast()));
-        Frame::open(site.dst().cast(), function, this, FrameFlags::empty());
+        Frame::open(site.dst().cast(), function, this, flags);
     }
     DONE
 }
@@ -19,7 +24,7 @@ pub fn open(site: Site, function: &'static Function, this: Value) -> Option<Stat
 pub fn init_function(vm: &mut Vm, site: Site) -> Option<Status> {
     let named = site.named_function();
     let function = vm.declared(named.name.resolve(vm)).filter(|&function| named.latest() == Some(function))?;
-    open(site, function, Value::UNDEF)
+    open_with(site, function, Value::UNDEF, FrameFlags::NAMED)
 }
 
 #[inline(always)]

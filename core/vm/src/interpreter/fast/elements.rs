@@ -5,8 +5,7 @@ use crate::code::profile::Event;
 
 #[inline(always)]
 pub fn new_planned_array(site: Site) -> Option<Status> {
-    // SAFETY: planned keys are strings, with null for values.
-    Some(site.define(unsafe { site.op.planned_keys()?.copy_of_keys() }))
+    Some(site.define(site.op.planned_keys()?.copy_of_keys()))
 }
 
 #[inline(always)]

@@ -74,7 +74,8 @@ fn is_untyped(site: Site, cache: PropertyCache) -> bool {
 
 #[inline(always)]
 pub fn set_prop(site: Site) -> Option<Status> {
-    let object = object_to_change(site).filter(|_| site.op.dst_kind == OperandKind::None)?;
+    let object = object_to_change(site)?;
+    let dst = if site.op.dst_kind == OperandKind::None { None } else { Some(Destination::of(site)?) };
     let ((slot, cache), value) = (property(site, object)?, site.peek(C).dereferenced());
     let has_class = || {
         Class::of(object).slots[cache.slot_index()]
@@ -84,8 +85,9 @@ pub fn set_prop(site: Site) -> Option<Status> {
     if !cache.can_overwrite(slot) || (cache.accepts & value.tag().bit() == 0 && !has_class()) {
         return None;
     }
+    let result = dst.map(|dst| (dst, value.clone()));
     drop(std::mem::replace(slot, take(site, C)));
-    DONE
+    result.map_or(DONE, |(dst, value)| dst.put(value))
 }
 
 #[inline(always)]

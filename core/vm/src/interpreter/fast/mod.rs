@@ -100,21 +100,31 @@ pub fn arithmetic(site: Site) -> Option<Status> {
     Destination::of(site)?.put(on_numbers(op, site.peek(A).dereferenced(), site.peek(B).dereferenced())?)
 }
 
-/// The same where an operand is a string that is all a number.
+/// The same where an operand is null, a boolean, or a string that is all a number.
 #[inline(always)]
-pub fn arithmetic_on_text(site: Site) -> Option<Status> {
-    let op = site.op.opcode.binary().filter(|op| matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul))?;
+pub fn arithmetic_on_scalars(site: Site) -> Option<Status> {
+    use BinaryOp::{Add, Div, Mod, Mul, Sub};
+    let op = site.op.opcode.binary().filter(|op| matches!(op, Add | Sub | Mul | Div | Mod))?;
     let (dst, result) = (Destination::of(site)?, on_numbers(op, &number_in(site.peek(A))?, &number_in(site.peek(B))?)?);
     site.release(A);
     site.release(B);
     dst.put(result)
 }
 
+/// For compiled code, which has no fast path for the types that it has seen.
+#[inline(always)]
+pub fn any_arithmetic(site: Site) -> Option<Status> {
+    arithmetic(site).or_else(|| arithmetic_on_scalars(site))
+}
+
 #[inline(never)]
 fn number_in(value: &Value) -> Option<Value> {
-    match value.as_str() {
-        Some(text) => number::parse(text).map(Value::from),
-        None => matches!(value.tag(), Tag::Int | Tag::Float).then(|| value.clone()),
+    match value.tag() {
+        Tag::String => number::parse(value.as_str()?).map(Value::from),
+        Tag::Int | Tag::Float => Some(value.clone()),
+        Tag::Null | Tag::False => Some(0_i64.into()),
+        Tag::True => Some(1_i64.into()),
+        _ => None,
     }
 }
 

@@ -1,16 +1,18 @@
-//! Answers the optimizer's questions about built-ins: their signatures, and what a pure one gives for literals.
+//! Optimizes a function when it is first about to run, since most functions of a file never do.
 //!
-//! A call is folded by making it, so the optimizer needs no second implementation of any built-in.
+//! The optimizer asks about built-ins: their signatures, and what a pure one gives for literals. A call is folded by
+//! making it, so it needs no second implementation of any built-in.
 
 use std::cell::RefCell;
 
-use jitlab_bytecode::{Literal, LiteralKey, Program, Signature, TypeSet};
+use jitlab_bytecode::{Function, FunctionId, Literal, LiteralKey, Program, Signature, TypeSet};
 use jitlab_optimizer::{Builtins, Claims};
 use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Key, Kind, Value};
 
 use crate::builtin::Effects;
 use crate::code::function::plain_value;
+use crate::engine::units::Unit;
 use crate::{Callable, Vm};
 
 /// Of an argument or a result: one for each value, and one for each byte of a string.
@@ -58,14 +60,31 @@ impl Vm {
         work(&Oracle { vm: RefCell::new(self), may_call: true })
     }
 
-    /// A built-in class may be compiled in the middle of any instruction, where no call can be made.
-    pub(crate) fn optimize(&mut self, program: &mut Program, is_builtin: bool) {
-        self.engine.pipeline.clone().run(program, &Oracle { vm: RefCell::new(self), may_call: !is_builtin });
+    /// The bytecode that is to run. Calls may be made from here, so nothing may lie above the top of the stack.
+    pub(crate) fn optimized(&mut self, unit: &'static Unit, id: FunctionId) -> &'static Function {
+        if id == Program::MAIN && unit.runs_straight_through {
+            return unit.program.function(id);
+        }
+        let optimized = &unit.optimized[id.0 as usize];
+        if optimized.get().is_none() {
+            let pipeline = self.engine.pipeline.clone();
+            let functions = self.as_compilation(unit.source_length, |vm| {
+                // A built-in that is written in PHP may be what the optimizer is calling.
+                let oracle = Oracle { vm: RefCell::new(vm), may_call: !unit.is_builtin };
+                pipeline.run_on_demand(&unit.program, id, &oracle, &mut unit.progress.borrow_mut())
+            });
+            for (id, function) in functions {
+                unit.optimized[id.0 as usize].get_or_init(|| function.into());
+            }
+        }
+        optimized.get().expect("the pipeline gives the function that is wanted")
     }
 
-    /// What inference claims about each instruction of each function of a program that this VM has optimized.
-    pub fn claims(&mut self, program: &Program) -> Vec<Vec<Claims>> {
-        self.engine.pipeline.clone().claims(program, &Oracle { vm: RefCell::new(self), may_call: false })
+    /// What inference claims about each instruction of each function of the unit, as they run.
+    pub(crate) fn claims(&mut self, unit: &'static Unit) -> Vec<Vec<Claims>> {
+        let functions = unit.program.function_ids().map(|id| self.optimized(unit, id).clone()).collect();
+        let program = Program { functions, ..unit.program.clone() };
+        self.engine.pipeline.clone().claims(&program, &Oracle { vm: RefCell::new(self), may_call: false })
     }
 
     /// Gives nothing if the call raises or throws anything, and the program learns of neither.
