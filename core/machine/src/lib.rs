@@ -12,9 +12,21 @@
 pub mod conformance;
 mod memory;
 mod options;
+pub mod x64;
 
 pub use memory::CodeMemory;
 pub use options::{Choice, Options, Tunable};
+
+/// One of at most 32 registers, of all classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Register(pub u8);
+
+impl Register {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
 
 /// A compiled function in [`CodeMemory`].
 #[derive(Clone, Copy, Debug)]

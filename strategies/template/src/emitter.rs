@@ -1,6 +1,6 @@
 //! The shape of a region's code: the prologue, the templates in order, and after them all that is rarely run.
 //!
-//! Only `rbx`, the frame, lives from one instruction to the next. Within a template:
+//! Only the registers of the frame and of the VM live from one instruction to the next. Within a template:
 //!
 //! | Register | Holds |
 //! |---|---|
@@ -13,13 +13,11 @@
 
 use std::cell::Cell;
 
-use dynasmrt::x64::{Rq, X64Relocation};
-use dynasmrt::{DynasmApi, VecAssembler};
-use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, Output, Pc};
+use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, Operand, Output, Pc};
 use jitlab_jit::helpers::{self, Helper};
-use jitlab_jit::{CodeMemory, Region, Unit};
+use jitlab_jit::{Region, Unit};
 use jitlab_runtime::Tag;
-use jitlab_runtime::layout::VALUE_SIZE;
+use jitlab_runtime::layout::{TAG, VALUE_SIZE};
 use jitlab_runtime::memory::heap;
 use jitlab_vm::Vm;
 use jitlab_vm::call::frame::Frame;
@@ -29,9 +27,8 @@ use jitlab_vm::instrument::position::Position;
 use jitlab_vm::instrument::verification::Claims;
 use jitlab_vm::tier::{Start, Status};
 
-use crate::operands::Address;
-
-pub type Label = dynasmrt::DynamicLabel;
+use crate::masm::*;
+use crate::templates::Branch;
 
 type ColdCode<'a> = Box<dyn FnOnce(&mut Emitter<'a>) + 'a>;
 
@@ -57,10 +54,12 @@ struct Entrances {
     start: OnDemand,
     slow: OnDemand,
     end: Label,
+    /// Where a test goes that has done the work of the jump after it.
+    fused: Option<Branch>,
 }
 
 pub struct Emitter<'a> {
-    pub asm: VecAssembler<X64Relocation>,
+    pub asm: MacroAssembler,
     pub vm: &'a Vm,
     pub region: &'a Region,
     /// The instruction whose code is being emitted.
@@ -70,7 +69,6 @@ pub struct Emitter<'a> {
     /// The recorded callees that have been called, whose code is still to be emitted.
     pub callees: Vec<(&'a Region, Label)>,
     pub unit: &'a Unit<'a>,
-    memory: &'a CodeMemory,
     entrances: Vec<Entrances>,
     /// Returns the status in `rax`.
     leave: Label,
@@ -78,19 +76,14 @@ pub struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(
-        unit: &'a Unit<'a>,
-        region: &'a Region,
-        memory: &'a CodeMemory,
-        mut asm: VecAssembler<X64Relocation>,
-    ) -> Self {
+    pub fn new(unit: &'a Unit<'a>, region: &'a Region, mut asm: MacroAssembler) -> Self {
         let on_demand = |label| OnDemand { label, is_used: Cell::new(false) };
         let entrances = region.linked().ops.iter().map(|_| {
-            let [start, slow, end] = [(); 3].map(|()| asm.new_dynamic_label());
-            Entrances { start: on_demand(start), slow: on_demand(slow), end }
+            let [start, slow, end] = [(); 3].map(|()| asm.label());
+            Entrances { start: on_demand(start), slow: on_demand(slow), end, fused: None }
         });
         let entrances = entrances.collect();
-        let leave = asm.new_dynamic_label();
+        let leave = asm.label();
         Self {
             asm,
             vm: unit.vm(),
@@ -99,7 +92,6 @@ impl<'a> Emitter<'a> {
             epilogue: None,
             callees: Vec::new(),
             unit,
-            memory,
             entrances,
             leave,
             cold: Vec::new(),
@@ -107,122 +99,161 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn prologue(&mut self) {
-        // The one push also aligns the stack for calls.
-        emit!(self; push rbx; mov rbx, rsi);
+        self.asm.enter();
         let function = self.region.function;
-        if self.region.start == Start::Entry && !function.flags.contains(FunctionFlags::TOP_LEVEL) {
-            for index in function.signature.params.len() as u32..function.variable_count {
-                self.store_tag(variable(0, index), Tag::Undef);
-            }
+        let locals = function.signature.params.len() as u32..function.variable_count;
+        let is_call = self.region.start == Start::Entry && !function.flags.contains(FunctionFlags::TOP_LEVEL);
+        if is_call && !locals.is_empty() {
+            const { assert!(Tag::Undef as u64 == 0) };
+            self.asm.clear(RAX);
+            locals.for_each(|index| self.asm.store(I64, variable(0, index).plus(TAG), RAX));
         }
         if self.region.instructions().next() != Some(self.pc) {
-            emit!(self; jmp =>self.start_of(self.pc));
+            self.asm.jump(self.start_of(self.pc));
         }
     }
 
     pub fn instruction(&mut self, pc: Pc) {
         self.pc = pc;
-        self.bind(self.entrances[pc as usize].start.label);
-        if let Some(place) = self.unit.place_number(self.region, pc) {
-            self.mark_position(place);
-        }
-        if let Some((counter, status)) = self.unit.counter_at(self.region, pc) {
-            let exit = self.cold(move |emitter| emitter.leave_with(status));
-            self.load_address(Rq::R11, counter);
-            emit!(self; dec QWORD [r11]; js =>exit);
-        }
-        if self.unit.stress().is_some() {
-            let exit = self.cold(|emitter| emitter.leave_with(emitter.unit.exit_at(emitter.region, emitter.pc)));
-            self.call(helpers::MAY_GO_ON);
-            emit!(self; test eax, eax; jz =>exit);
-        }
         let claims = self.region.linked().claims_at(self.op());
-        if let Some(claims) = claims.filter(|claims| claims.operand_slots().next().is_some()) {
-            self.verify(claims, helpers::CHECK_OPERANDS);
+        let is_fused = pc > 0 && self.entrances[pc as usize - 1].fused.is_some();
+        if !is_fused {
+            self.asm.bind(self.entrances[pc as usize].start.label);
+            self.instrument();
+            if let Some(claims) = claims.filter(|claims| claims.operand_slots().next().is_some()) {
+                self.verify(claims, helpers::CHECK_OPERANDS);
+            }
+            if self.op().is_hooked || self.template().is_none() {
+                self.generic();
+            }
         }
-        if self.op().is_hooked || self.template().is_none() {
-            self.generic();
-        }
-        self.bind(self.entrances[pc as usize].end);
+        self.asm.bind(self.next());
         if let Some(claims) = claims.filter(|claims| claims.result_slots().next().is_some()) {
             self.verify(claims, helpers::CHECK_RESULTS);
         }
         if self.instr().op.falls_through() && !self.region.includes(pc + 1) {
-            emit!(self; jmp =>self.start_of(pc + 1));
+            self.asm.jump(self.start_of(pc + 1));
+        }
+    }
+
+    /// What the JIT wants done before an instruction: for sampling, for promotion and for stress.
+    fn instrument(&mut self) {
+        if let Some(place) = self.unit.place_number(self.region, self.pc) {
+            self.mark_position(place);
+        }
+        if let Some((counter, status)) = self.unit.counter_at(self.region, self.pc) {
+            let exit = self.cold(move |emitter| emitter.leave_with(status));
+            self.asm.load_pointer(RAX, counter);
+            self.asm.decrement(I64, Address::at(RAX));
+            self.asm.jump_if(Flag::NEGATIVE, exit);
+        }
+        if self.unit.stress().is_some() {
+            let exit = self.cold(|emitter| emitter.leave_with(emitter.unit.exit_at(emitter.region, emitter.pc)));
+            self.asm.call(helpers::MAY_GO_ON);
+            self.asm.branch(U32, RAX, Flag::EQUAL, 0, exit);
         }
     }
 
     /// A return counts as its caller's, since a built-in that has called back marks nothing when it goes on.
     fn mark_position(&mut self, place: usize) {
-        self.load_address(Rq::R11, self.vm);
-        if self.instr().op == Opcode::Return {
-            emit!(self
-                ; mov r10, [rbx + Frame::CALLER]
-                ; mov QWORD [r11 + Position::PLACE], Position::IN_FRAME as i32
-                ; mov [r11 + Position::FRAME], r10
-            );
+        let is_return = self.instr().op == Opcode::Return;
+        if is_return {
+            self.asm.load(RAX, Address::in_frame(Frame::CALLER));
         } else {
-            emit!(self; mov QWORD [r11 + Position::PLACE], place as i32; mov [r11 + Position::FRAME], rbx);
+            self.load_frame(RAX);
         }
+        self.asm.store(I64, Address::in_vm(Position::PLACE), if is_return { Position::IN_FRAME } else { place } as i32);
+        self.asm.store(I64, Address::in_vm(Position::FRAME), RAX);
     }
 
     fn verify(&mut self, claims: &Claims, check: Helper) {
-        self.load_vm();
-        emit!(self; mov rsi, rbx);
-        self.load_address(Rq::RDX, claims);
-        self.call(check);
+        self.call_in_frame(check, claims);
     }
 
-    pub fn finish(mut self) -> VecAssembler<X64Relocation> {
+    /// Calls a helper that takes the VM, the frame and this pointer.
+    fn call_in_frame<T>(&mut self, helper: Helper, argument: *const T) {
+        self.load_vm();
+        self.load_frame(RSI);
+        self.asm.load_pointer(RDX, argument);
+        self.asm.call(helper);
+    }
+
+    /// If the next instruction only jumps on this one's result: where a test goes that does the work of both.
+    pub fn branch_of_next(&self) -> Option<Branch> {
+        let (linked, pc) = (self.region.linked(), self.pc + 1);
+        let next = linked.bytecode.code.get(pc as usize).filter(|_| self.region.includes(pc))?;
+        let is_jump = matches!(next.op, Opcode::JumpIfTrue | Opcode::JumpIfFalse);
+        let takes_result = matches!(next.a, Operand::Temp(_)) && next.a == self.instr().dst;
+        let is_watched = self.region.op(pc).is_hooked || linked.claims_at(self.op()).is_some();
+        // A jump back may be counted.
+        let is_plain = next.target > pc && !is_watched && !self.region.is_join(pc);
+        (is_jump && takes_result && is_plain).then(|| Branch {
+            when: next.op == Opcode::JumpIfTrue,
+            taken: self.start_of(next.target),
+            after: self.entrances[pc as usize].end,
+        })
+    }
+
+    /// The next instruction then needs no code.
+    pub fn note_fused(&mut self, branch: Branch) {
+        self.entrances[self.pc as usize].fused = Some(branch);
+    }
+
+    pub fn finish(mut self) -> MacroAssembler {
         while let Some((pc, label, code)) = self.cold.pop() {
             self.pc = pc;
-            self.bind(label);
+            self.asm.bind(label);
             code(&mut self);
         }
         // A slow path may ask for the next instruction's, so these go in order.
         for pc in self.region.instructions() {
             if let Some(slow) = self.entrances[pc as usize].slow.if_used() {
                 self.pc = pc;
-                self.bind(slow);
-                self.generic();
-                if self.instr().op.falls_through() {
-                    emit!(self; jmp =>self.next());
-                }
+                self.asm.bind(slow);
+                self.slow_path();
             }
         }
         for pc in 0..self.entrances.len() as Pc {
             if let Some(exit) = self.entrances[pc as usize].start.if_used().filter(|_| !self.region.includes(pc)) {
-                self.bind(exit);
+                self.asm.bind(exit);
                 self.leave_with(self.unit.exit_at(self.region, pc));
             }
         }
-        emit!(self; =>self.leave; pop rbx; ret);
+        self.asm.bind(self.leave);
+        self.asm.leave();
         self.asm
+    }
+
+    fn slow_path(&mut self) {
+        self.generic();
+        if let Some(branch) = self.entrances[self.pc as usize].fused {
+            self.asm.compare(U8, Address::in_frame(self.op().dst + TAG), Tag::True as i32);
+            self.answer(Flag::EQUAL, branch);
+        }
+        if self.instr().op.falls_through() {
+            self.asm.jump(self.next());
+        }
     }
 
     /// Runs the instruction through its generic implementation.
     fn generic(&mut self) {
         let opcode = self.instr().op;
         if let Some(counter) = self.unit.generic_counter(self.region, self.pc) {
-            self.load_address(Rq::R11, counter);
-            emit!(self; inc QWORD [r11]);
+            self.asm.load_pointer(RAX, counter);
+            self.asm.increment(I64, Address::at(RAX));
         }
-        self.load_vm();
-        emit!(self; mov rsi, rbx);
-        self.load_address(Rq::RDX, self.op());
         let implementation = if self.unit.is_first_tier() { profiled } else { self.op().implementation() };
-        self.call(Helper::generic(implementation));
+        self.call_in_frame(Helper::generic(implementation), self.op());
         if !opcode.falls_through() && !opcode.jumps() {
-            return emit!(self; pop rbx; ret);
+            return self.asm.leave();
         }
-        emit!(self; cmp eax, Status::JUMP.0 as i32; ja =>self.leave);
+        self.asm.branch(U32, RAX, Flag::ABOVE, Status::JUMP.0 as i32, self.leave);
         if opcode.jumps() {
-            emit!(self; je =>self.target());
+            self.asm.jump_if(Flag::EQUAL, self.target());
         }
         // A link may leave work for the end of its chain. The rest of the chain then runs generically, and does it.
         if opcode.info().output == Output::Place && self.region.includes(self.pc + 1) {
-            self.test_pending();
-            emit!(self; jne =>self.entrances[self.pc as usize + 1].slow.get());
+            self.branch_if_pending(self.entrances[self.pc as usize + 1].slow.get());
         }
     }
 
@@ -260,34 +291,42 @@ impl<'a> Emitter<'a> {
         self.leave
     }
 
-    pub fn label(&mut self) -> Label {
-        self.asm.new_dynamic_label()
-    }
-
-    pub fn bind(&mut self, label: Label) {
-        emit!(self; =>label);
-    }
-
     /// Puts `code` out of line. It must end in a jump.
     pub fn cold(&mut self, code: impl FnOnce(&mut Self) + 'a) -> Label {
-        let label = self.label();
+        let label = self.asm.label();
         self.cold.push((self.pc, label, Box::new(code)));
         label
     }
 
     fn leave_with(&mut self, status: Status) {
-        emit!(self; mov eax, status.0 as i32; pop rbx; ret);
+        self.asm.load_integer(RAX, status.0);
+        self.asm.jump(self.leave);
     }
 
     pub fn store_pc(&mut self) {
-        self.load_address(Rq::R11, self.op());
-        emit!(self; mov [rbx + Frame::PC], r11);
+        self.asm.load_pointer(R11, self.op());
+        self.asm.store(I64, Address::in_frame(Frame::PC), R11);
     }
 
-    /// Sets the flags to "not equal" if the VM has work to do.
-    pub fn test_pending(&mut self) {
-        self.load_address(Rq::R11, heap::pending_flag());
-        emit!(self; cmp BYTE [r11], 0);
+    /// What lies near the VM is reached through its register, and anything else through `register`.
+    pub fn reach(&mut self, address: usize, register: Register) -> Address {
+        let distance = address.wrapping_sub(std::ptr::from_ref(self.vm) as usize) as isize;
+        // There must be room to add the offset of a field.
+        if distance.unsigned_abs() < i32::MAX as usize - VALUE_SIZE as usize {
+            return Address::in_vm(distance as i32);
+        }
+        self.asm.load_address(register, address);
+        Address::at(register)
+    }
+
+    /// A byte that is 1 if the VM has work to do.
+    pub fn pending_flag(&mut self) -> Address {
+        self.reach(heap::pending_flag() as usize, R11)
+    }
+
+    fn branch_if_pending(&mut self, to: Label) {
+        let flag = self.pending_flag();
+        self.asm.branch(U8, flag, Flag::NOT_EQUAL, 0, to);
     }
 
     /// Ends an instruction that is done and has not jumped, but may have left work pending.
@@ -296,49 +335,16 @@ impl<'a> Emitter<'a> {
             emitter.store_pc();
             emitter.leave_with(Status::SETTLE);
         });
-        self.test_pending();
-        emit!(self; jne =>pending);
+        self.branch_if_pending(pending);
     }
 
-    /// Leaves the flags alone.
-    pub fn load_immediate(&mut self, register: Rq, value: u64) {
-        match u32::try_from(value) {
-            Ok(small) => emit!(self; mov Rd(register), small as i32),
-            Err(_) => emit!(self; mov Rq(register), QWORD value as i64),
-        }
-    }
-
-    pub fn load_address<T>(&mut self, register: Rq, address: *const T) {
-        self.load_immediate(register, address as u64);
-    }
-
-    /// As the first argument of a call. Embedding it saves a register, and so a push and a pop in every function.
+    /// As the first argument of a call.
     pub fn load_vm(&mut self) {
-        self.load_address(Rq::RDI, self.vm);
+        self.asm.locate(RDI, Address::in_vm(0));
     }
 
-    pub fn call(&mut self, helper: Helper) {
-        const CALL_RELATIVE: u8 = 0xE8;
-        let function = helper.address();
-        if self.memory.reaches(function as u64) {
-            self.asm.push(CALL_RELATIVE);
-            let end = self.memory.next_address() + self.asm.offset().0 + size_of::<i32>();
-            self.asm.push_i32(function.wrapping_sub(end) as i32);
-        } else {
-            self.load_immediate(Rq::R11, function as u64);
-            emit!(self; call r11);
-        }
-    }
-
-    /// Calls without losing the register.
-    pub fn call_keeping(&mut self, helper: Helper, kept: Rq) {
-        if kept == Rq::RBX {
-            return self.call(helper);
-        }
-        // Twice, so that the stack stays aligned.
-        emit!(self; push Rq(kept); push Rq(kept));
-        self.call(helper);
-        emit!(self; pop Rq(kept); pop Rq(kept));
+    pub fn load_frame(&mut self, register: Register) {
+        self.asm.locate(register, Address::in_frame(0));
     }
 }
 

@@ -5,36 +5,30 @@
 //!
 //! This crate is internal to jitlab.
 
-/// Appends instructions to an [`Emitter`].
-macro_rules! emit {
-    ($emitter:ident $($instructions:tt)*) => {{
-        #[allow(unused_imports, reason = "only some instructions name a label")]
-        use dynasmrt::{DynasmApi, DynasmLabelApi};
-        dynasmrt::dynasm!($emitter.asm; .arch x64 $($instructions)*)
-    }};
-}
+#![forbid(unsafe_code)]
 
 mod emitter;
+mod masm;
 mod operands;
 mod ownership;
 mod templates;
 
-use dynasmrt::VecAssembler;
 use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, Unit};
 
 use crate::emitter::Emitter;
+use crate::masm::MacroAssembler;
 
 #[derive(Default)]
 pub struct Template;
 
 impl CodeGen for Template {
     fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        let mut asm = VecAssembler::new(memory.next_address());
+        let mut asm = MacroAssembler::new(memory.next_address(), unit.region().instructions().count());
         // A callee that a trace goes through gets a real frame, and code of its own that is called directly.
-        let mut waiting = vec![(unit.region(), asm.new_dynamic_label())];
+        let mut waiting = vec![(unit.region(), asm.label())];
         while let Some((region, label)) = waiting.pop() {
-            let mut emitter = Emitter::new(unit, region, memory, asm);
-            emitter.bind(label);
+            asm.bind(label);
+            let mut emitter = Emitter::new(unit, region, asm);
             emitter.prologue();
             for pc in region.instructions() {
                 emitter.instruction(pc);
@@ -42,6 +36,6 @@ impl CodeGen for Template {
             waiting.append(&mut emitter.callees);
             asm = emitter.finish();
         }
-        memory.install(&asm.finalize().map_err(|error| CompileError::Backend(error.to_string()))?)
+        memory.install(&asm.finish()?)
     }
 }

@@ -1,6 +1,5 @@
 //! Finds an instruction's operands, and checks what the optimizer has not proved about their types.
 
-use dynasmrt::x64::Rq;
 use jitlab_bytecode::{Operand, Output, Role, TypeSet};
 use jitlab_jit::tags::{set_of, sole_tag};
 use jitlab_runtime::layout::{PAYLOAD, REF_VALUE, TAG};
@@ -8,30 +7,14 @@ use jitlab_runtime::{Tag, Value};
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::profile::Seen;
 
-use crate::emitter::{Emitter, Label};
+use crate::emitter::Emitter;
+use crate::masm::*;
 
 pub const A: usize = 0;
 pub const B: usize = 1;
 pub const C: usize = 2;
 
 const _: () = assert!(PAYLOAD == 0, "templates use a value's address as its payload's");
-
-/// Where a value is.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Address {
-    pub base: Rq,
-    pub offset: i32,
-}
-
-impl Address {
-    pub fn at(base: Rq) -> Self {
-        Self { base, offset: 0 }
-    }
-
-    pub fn in_frame(offset: i32) -> Self {
-        Self { base: Rq::RBX, offset }
-    }
-}
 
 /// A value that a template can read, and what is known about it.
 #[derive(Clone, Copy)]
@@ -121,18 +104,20 @@ impl<'a> Emitter<'a> {
 
     /// The operand's value. A reference that was not expected is left to fail the type check that follows.
     pub fn operand(&mut self, index: usize) -> Input {
-        self.dereference(self.stored(index), if index == A { Rq::R9 } else { Rq::RCX })
+        self.dereference(self.stored(index), if index == A { R9 } else { RCX })
     }
 
-    pub fn dereference(&mut self, input: Input, register: Rq) -> Input {
+    pub fn dereference(&mut self, input: Input, register: Register) -> Input {
         if !input.tends_to_be_reference() {
             return input;
         }
-        let plain = self.label();
+        let plain = self.asm.label();
         self.load_location(register, input);
         let input = Input { at: Address::at(register), ..input };
         self.unless(input, TypeSet::REF, plain);
-        emit!(self; mov Rq(register), [Rq(register)]; add Rq(register), REF_VALUE; =>plain);
+        self.asm.load(register, input.at);
+        self.asm.add(register, REF_VALUE);
+        self.asm.bind(plain);
         Input { types: TypeSet::MIXED | TypeSet::UNDEF, ..input }
     }
 
@@ -146,8 +131,8 @@ impl<'a> Emitter<'a> {
                 let link = &self.region.linked().bytecode.code[self.pc.checked_sub(1)? as usize];
                 let is_link = link.dst == self.instr().a && link.op.info().output == Output::Place;
                 (is_link && !self.region.is_join(self.pc)).then(|| {
-                    self.load_payload(Rq::R9, stored);
-                    Input::borrowed(Address::at(Rq::R9), TypeSet::VARIABLE, stored.seen)
+                    self.load_payload(R9, stored);
+                    Input::borrowed(Address::at(R9), TypeSet::VARIABLE, stored.seen)
                 })
             }
             _ => None,
@@ -157,27 +142,27 @@ impl<'a> Emitter<'a> {
     /// The value in that place.
     pub fn place_value(&mut self) -> Option<Input> {
         let place = self.place()?;
-        Some(self.dereference(place, Rq::R9))
+        Some(self.dereference(place, R9))
     }
 
     /// Goes to `otherwise` unless the input has one of the `wanted` types.
     pub fn unless(&mut self, input: Input, wanted: TypeSet, otherwise: Label) -> Input {
         let (passing, failing) = ((input.types & wanted).bits(), (input.types - wanted).bits());
-        let (base, tag) = (input.at.base, input.at.offset + TAG);
+        let tag = input.at.plus(TAG);
         if failing == 0 {
             return input;
         } else if passing == 0 {
-            emit!(self; jmp =>otherwise);
+            self.asm.jump(otherwise);
         } else if passing.is_power_of_two() {
-            emit!(self; cmp BYTE [Rq(base) + tag], passing.ilog2() as i8; jne =>otherwise);
+            self.asm.branch(U8, tag, Flag::NOT_EQUAL, passing.ilog2() as i32, otherwise);
         } else if failing.is_power_of_two() {
-            emit!(self; cmp BYTE [Rq(base) + tag], failing.ilog2() as i8; je =>otherwise);
+            self.asm.branch(U8, tag, Flag::EQUAL, failing.ilog2() as i32, otherwise);
         } else if passing.ilog2() < failing.trailing_zeros() {
-            emit!(self; cmp BYTE [Rq(base) + tag], passing.ilog2() as i8; ja =>otherwise);
+            self.asm.branch(U8, tag, Flag::ABOVE, passing.ilog2() as i32, otherwise);
         } else if failing.ilog2() < passing.trailing_zeros() {
-            emit!(self; cmp BYTE [Rq(base) + tag], failing.ilog2() as i8; jbe =>otherwise);
+            self.asm.branch(U8, tag, Flag::BELOW_OR_EQUAL, failing.ilog2() as i32, otherwise);
         } else {
-            emit!(self; mov r10d, [Rq(base) + tag]; mov r11d, passing.into(); bt r11d, r10d; jnc =>otherwise);
+            self.asm.branch_unless_in_mask(tag, passing, otherwise);
         }
         input.narrowed(wanted)
     }
@@ -195,42 +180,43 @@ impl<'a> Emitter<'a> {
     /// Emits the cases that are wanted, each failing into the next and the last into the slow path.
     pub fn cases(&mut self, cases: &[Case<'_, 'a>]) -> Option<()> {
         let mut wanted = cases.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, case)| case);
-        let (last, done) = (wanted.next_back()?, self.label());
+        let (last, done) = (wanted.next_back()?, self.asm.label());
         for case in wanted {
-            let otherwise = self.label();
+            let otherwise = self.asm.label();
             case(self, otherwise);
-            emit!(self; jmp =>done; =>otherwise);
+            self.asm.jump(done);
+            self.asm.bind(otherwise);
         }
         last(self, self.slow());
-        self.bind(done);
+        self.asm.bind(done);
         Some(())
     }
 
-    pub fn load_payload(&mut self, register: Rq, input: Input) {
+    pub fn load_payload(&mut self, register: Register, input: Input) {
         match input.constant {
-            Some(value) => self.load_immediate(register, value.payload()),
-            None => emit!(self; mov Rq(register), [Rq(input.at.base) + input.at.offset]),
+            Some(value) if value.tag().is_counted() => self.asm.load_address(register, value.payload() as usize),
+            Some(value) => self.asm.load_integer(register, value.payload()),
+            None => self.asm.load(register, input.at),
         }
     }
 
-    pub fn load_tag(&mut self, register: Rq, input: Input) {
+    pub fn load_tag(&mut self, register: Register, input: Input) {
         match sole_tag(input.types) {
-            Some(tag) => self.load_immediate(register, tag as u64),
-            None => emit!(self; mov Rq(register), [Rq(input.at.base) + input.at.offset + TAG]),
+            Some(tag) => self.asm.load_integer(register, tag as u64),
+            None => self.asm.load_narrow(U32, register, input.at.plus(TAG)),
         }
     }
 
     /// Points the register at the value, as a routine wants it.
-    pub fn load_location(&mut self, register: Rq, input: Input) {
+    pub fn load_location(&mut self, register: Register, input: Input) {
         match input.constant {
-            Some(value) => self.load_address(register, value),
-            None if input.at == Address::at(register) => {}
-            None => emit!(self; lea Rq(register), [Rq(input.at.base) + input.at.offset]),
+            Some(value) => self.asm.load_pointer(register, value),
+            None => self.asm.locate(register, input.at),
         }
     }
 
     /// The whole word is written, since a wider load after a narrow store stalls the processor.
     pub fn store_tag(&mut self, at: Address, tag: Tag) {
-        emit!(self; mov QWORD [Rq(at.base) + at.offset + TAG], tag as i32);
+        self.asm.store(I64, at.plus(TAG), tag as i32);
     }
 }

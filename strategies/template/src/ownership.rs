@@ -4,7 +4,6 @@
 //! slow. So a template may free one only as its very last step, where the test can be out of line. A temporary that
 //! would have to be freed earlier sends the instruction to its slow path.
 
-use dynasmrt::x64::Rq;
 use jitlab_bytecode::{Effects, Operand, TypeSet};
 use jitlab_jit::helpers;
 use jitlab_jit::tags::sole_tag;
@@ -12,8 +11,9 @@ use jitlab_runtime::Tag;
 use jitlab_runtime::layout::{COUNT, REF_CONSTRAINT, REF_VALUE, TAG};
 use jitlab_vm::code::profile::Seen;
 
-use crate::emitter::{Emitter, Label};
-use crate::operands::{Address, Input};
+use crate::emitter::Emitter;
+use crate::masm::*;
+use crate::operands::Input;
 
 /// Where a result goes.
 #[derive(Clone, Copy)]
@@ -31,6 +31,10 @@ impl Destination {
     pub fn replacing(old: Input) -> Self {
         Self { at: old.at, holds: old.types }
     }
+}
+
+pub fn count_of(payload: Register) -> Address {
+    Address::field(payload, COUNT)
 }
 
 impl Emitter<'_> {
@@ -66,17 +70,14 @@ impl Emitter<'_> {
     /// Where an assignment to `place` goes. A reference that carries a type takes the slow path.
     pub fn assignable(&mut self, mut place: Input, replaceable: TypeSet) -> Destination {
         if place.tends_to_be_reference() {
-            let plain = self.label();
-            self.load_location(Rq::R8, place);
+            let plain = self.asm.label();
+            self.load_location(R8, place);
             self.unless(place, TypeSet::REF, plain);
-            emit!(self
-                ; mov r8, [r8]
-                ; cmp QWORD [r8 + REF_CONSTRAINT], 0
-                ; jne =>self.slow()
-                ; add r8, REF_VALUE
-                ; =>plain
-            );
-            place = Input::borrowed(Address::at(Rq::R8), TypeSet::MIXED | TypeSet::UNDEF, place.seen);
+            self.asm.load(R8, Address::at(R8));
+            self.asm.branch(I64, Address::field(R8, REF_CONSTRAINT), Flag::NOT_EQUAL, 0, self.slow());
+            self.asm.add(R8, REF_VALUE);
+            self.asm.bind(plain);
+            place = Input::borrowed(Address::at(R8), TypeSet::MIXED | TypeSet::UNDEF, place.seen);
         }
         Destination::replacing(self.require(place, replaceable))
     }
@@ -89,40 +90,39 @@ impl Emitter<'_> {
             let input = self.require(input, TypeSet::MIXED);
             return self.take_as_stored(input);
         }
-        let done = self.label();
-        self.load_tag(Rq::RDX, input);
-        self.load_payload(Rq::RAX, input);
+        let done = self.asm.label();
+        self.load_tag(RDX, input);
+        self.load_payload(RAX, input);
         let likely = sole_tag(input.likely()).filter(|tag| ![Tag::Undef, Tag::Ref].contains(tag));
         let unusual = self.cold(move |emitter| {
-            let direct = emitter.label();
-            emit!(emitter
-                ; cmp edx, Tag::Ref as i32
-                ; jne =>direct
-                ; mov rdx, [rax + REF_VALUE + TAG]
-                ; mov rax, [rax + REF_VALUE]
-                ; =>direct
-                ; test edx, edx
-                ; jz =>emitter.slow()
-            );
+            let direct = emitter.asm.label();
+            emitter.asm.branch(U32, RDX, Flag::NOT_EQUAL, Tag::Ref as i32, direct);
+            emitter.asm.load_narrow(U32, RDX, Address::field(RAX, REF_VALUE + TAG));
+            emitter.asm.load(RAX, Address::field(RAX, REF_VALUE));
+            emitter.asm.bind(direct);
+            emitter.asm.branch(U32, RDX, Flag::EQUAL, Tag::Undef as i32, emitter.slow());
             emitter.retain(TypeSet::MIXED);
-            emit!(emitter; jmp =>done);
+            emitter.asm.jump(done);
         });
         match likely {
-            Some(tag) => emit!(self; cmp edx, tag as i32; jne =>unusual),
+            Some(tag) => self.asm.branch(U32, RDX, Flag::NOT_EQUAL, tag as i32, unusual),
             // Undefined is the lowest tag and a reference the highest, so one comparison finds both.
-            None => emit!(self; lea r11d, [rdx - 1]; cmp r11d, Tag::Ref as i32 - 1; jae =>unusual),
+            None => {
+                self.asm.locate(R11, Address::field(RDX, -1));
+                self.asm.branch(U32, R11, Flag::ABOVE_OR_EQUAL, Tag::Ref as i32 - 1, unusual);
+            }
         }
         self.retain(if likely.is_some() { input.likely() } else { input.types - TypeSet::REF });
-        self.bind(done);
+        self.asm.bind(done);
         TypeSet::MIXED
     }
 
     /// As [`Self::take`], but a reference stays one and nothing is checked.
     pub fn take_as_stored(&mut self, input: Input) -> TypeSet {
         if sole_tag(input.types).is_none() {
-            self.load_tag(Rq::RDX, input);
+            self.load_tag(RDX, input);
         }
-        self.load_payload(Rq::RAX, input);
+        self.load_payload(RAX, input);
         if !input.is_owned {
             self.retain(input.types);
         }
@@ -134,31 +134,34 @@ impl Emitter<'_> {
         if !types.intersects(TypeSet::COUNTED) {
             return;
         }
-        let done = self.label();
+        let done = self.asm.label();
         if !TypeSet::COUNTED.contains(types) {
-            emit!(self; test dl, Tag::COUNTED_BIT as i8; jz =>done);
+            self.asm.test(U8, RDX, Tag::COUNTED_BIT as u32);
+            self.asm.jump_if(Flag::EQUAL, done);
         }
-        emit!(self; inc DWORD [rax + COUNT]; =>done);
+        self.asm.increment(U32, count_of(RAX));
+        self.asm.bind(done);
     }
 
     /// Stores the value in hand and releases what it replaces, which must be the template's last step.
     pub fn put(&mut self, destination: Destination, types: TypeSet) {
         let Destination { at, holds } = destination;
         if holds.intersects(TypeSet::COUNTED) {
-            emit!(self; mov r10, [Rq(at.base) + at.offset]; mov r11, [Rq(at.base) + at.offset + TAG]);
+            self.asm.load(R10, at);
+            self.asm.load(R11, at.plus(TAG));
         }
-        emit!(self; mov [Rq(at.base) + at.offset], rax);
+        self.asm.store(I64, at, RAX);
         match sole_tag(types) {
             Some(_) if holds == types => {}
             Some(tag) => self.store_tag(at, tag),
-            None => emit!(self; mov [Rq(at.base) + at.offset + TAG], rdx),
+            None => self.asm.store(I64, at.plus(TAG), RDX),
         }
         self.release_last(holds);
     }
 
     /// Stores `xmm0` in a scalar destination.
     pub fn put_float(&mut self, Destination { at, holds }: Destination) {
-        emit!(self; vmovsd QWORD [Rq(at.base) + at.offset], xmm0);
+        self.asm.store(I64, at, XMM0);
         if holds != TypeSet::FLOAT {
             self.store_tag(at, Tag::Float);
         }
@@ -169,40 +172,49 @@ impl Emitter<'_> {
         if !types.intersects(TypeSet::COUNTED) {
             return;
         }
-        let done = self.label();
+        let done = self.asm.label();
         let free = self.cold(move |emitter| {
-            emit!(emitter; mov rdi, r10; mov rsi, r11);
-            emitter.call(helpers::DESTROY);
+            emitter.asm.load(RDI, R10);
+            emitter.asm.load(RSI, R11);
+            emitter.asm.call(helpers::DESTROY);
             emitter.settle();
-            emit!(emitter; jmp =>done);
+            emitter.asm.jump(done);
         });
         if !TypeSet::COUNTED.contains(types) {
-            emit!(self; test r11b, Tag::COUNTED_BIT as i8; jz =>done);
+            self.asm.test(U8, R11, Tag::COUNTED_BIT as u32);
+            self.asm.jump_if(Flag::EQUAL, done);
         }
-        emit!(self; dec DWORD [r10 + COUNT]; jz =>free; =>done);
+        self.count_down(free);
+        self.asm.bind(done);
+    }
+
+    /// Takes one from the count of the payload in `r10`, and goes to `free` if that was the last.
+    pub fn count_down(&mut self, free: Label) {
+        self.asm.decrement(U32, count_of(R10));
+        self.asm.jump_if(Flag::EQUAL, free);
     }
 
     /// Emits `work` with the input's payload in `r10`, to be run if the input is counted.
     pub fn if_counted(&mut self, input: Input, work: impl FnOnce(&mut Self, Label)) {
         if input.may_be(TypeSet::COUNTED) {
-            let done = self.label();
+            let done = self.asm.label();
             self.unless(input, TypeSet::COUNTED, done);
-            self.load_payload(Rq::R10, input);
+            self.load_payload(R10, input);
             work(self, done);
-            self.bind(done);
+            self.asm.bind(done);
         }
     }
 
     /// Takes the slow path if the input is a temporary that [`Self::release_shared`] would have to free.
     pub fn require_shared(&mut self, input: Input) {
         if input.is_owned {
-            self.if_counted(input, |emitter, _| emit!(emitter; cmp DWORD [r10 + COUNT], 1; je =>emitter.slow()));
+            self.if_counted(input, |emitter, _| emitter.asm.branch(U32, count_of(R10), Flag::EQUAL, 1, emitter.slow()));
         }
     }
 
     pub fn release_shared(&mut self, input: Input) {
         if input.is_owned {
-            self.if_counted(input, |emitter, _| emit!(emitter; dec DWORD [r10 + COUNT]));
+            self.if_counted(input, |emitter, _| emitter.asm.decrement(U32, count_of(R10)));
         }
     }
 
@@ -213,14 +225,14 @@ impl Emitter<'_> {
         }
         self.if_counted(input, |emitter, done| {
             let free = emitter.cold(move |emitter| {
-                let kept = [Rq::RAX, Rq::RDX, Rq::RSI, Rq::R8];
-                kept.iter().for_each(|&register| emit!(emitter; push Rq(register)));
-                emit!(emitter; mov rdi, r10; mov esi, Tag::String as i32);
-                emitter.call(helpers::DESTROY);
-                kept.iter().rev().for_each(|&register| emit!(emitter; pop Rq(register)));
-                emit!(emitter; jmp =>done);
+                emitter.asm.keeping(&[RAX, RDX, RSI, R8], |asm| {
+                    asm.load(RDI, R10);
+                    asm.load_integer(RSI, Tag::String as u64);
+                    asm.call(helpers::DESTROY);
+                });
+                emitter.asm.jump(done);
             });
-            emit!(emitter; dec DWORD [r10 + COUNT]; jz =>free);
+            emitter.count_down(free);
         });
     }
 }

@@ -1,6 +1,6 @@
 //! The helpers that only templates call. Most take values by address, because a template keeps its values in the frame.
 
-use jitlab_runtime::{Array, Str, Value, number};
+use jitlab_runtime::{Array, Key, Str, Value, number};
 
 use super::signature::InRegisters;
 use super::{Borrowed, key_of};
@@ -8,6 +8,19 @@ use super::{Borrowed, key_of};
 /// Null if there is no such element.
 pub extern "C" fn find_element(array: Borrowed<Array>, key: &Value) -> *const Value {
     array.get(key_of(key)).map_or(std::ptr::null(), std::ptr::from_ref)
+}
+
+/// As [`find_element`], for a name that stands for no integer.
+pub extern "C" fn find_named_element(array: Borrowed<Array>, name: Borrowed<Str>) -> *const Value {
+    array.get(Key::Str(&name)).map_or(std::ptr::null(), std::ptr::from_ref)
+}
+
+/// Without a key it appends, and gives null if there is no next index.
+pub extern "C" fn element_to_write(array: &mut Array, key: Option<&Value>) -> *mut Value {
+    match key {
+        Some(key) => array.entry(key_of(key)),
+        None => array.append().map_or(std::ptr::null_mut(), std::ptr::from_mut),
+    }
 }
 
 /// The array is unshared, so it stays where it is.

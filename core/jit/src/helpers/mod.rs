@@ -95,6 +95,9 @@ helpers! {
     CHECK_RESULTS: verification::check_results(*mut Vm, *mut Frame, &Claims), READS;
 
     DESTROY_VARIABLE: tier::destroy_variable(*mut Frame, u32, u32, bool), FREES;
+    RETURN_FROM: tier::return_from(*mut Frame, Value) -> Status, FREES.with(FRAME);
+    FIND_NAMED_ELEMENT: for_templates::find_named_element(Borrowed<Array>, Borrowed<Str>) -> *const Value, READS;
+    ELEMENT_TO_WRITE: for_templates::element_to_write(&mut Array, Option<&Value>) -> *mut Value, CHANGES_ARRAY;
     FIND_ELEMENT: for_templates::find_element(Borrowed<Array>, &Value) -> *const Value, READS;
     FIND_OR_ADD_ELEMENT: for_templates::find_or_add_element(Borrowed<Array>, &Value) -> *mut Value, CHANGES_ARRAY;
     NEXT_ELEMENT: for_templates::next_element(Borrowed<Array>, usize) -> NextElement, READS;

@@ -5,11 +5,11 @@ pub(crate) mod trace;
 
 use std::rc::Rc;
 
-use jitlab_bytecode::{Pc, TypeSet};
+use jitlab_bytecode::{FunctionFlags, Modifiers, Operand, Pc, TypeSet, Visibility};
 use jitlab_vm::code::op::Op;
 use jitlab_vm::code::profile::Event;
 use jitlab_vm::tier::Start;
-use jitlab_vm::{Function, Linked};
+use jitlab_vm::{Class, Function, Linked};
 
 use self::trace::Trace;
 
@@ -117,6 +117,20 @@ impl Region {
     /// Whether more than one edge leads here, counting the way into the region.
     pub fn is_join(&self, pc: Pc) -> bool {
         self.predecessors[pc as usize] > 1
+    }
+
+    /// The class of the running method, if operand `a` is its `$this`. A closure's may be bound to any object.
+    pub fn class_of_own_this(&self, pc: Pc) -> Option<&'static Class> {
+        let is_method = !self.function.flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL);
+        self.function.scope.filter(|_| is_method && self.linked().bytecode.code[pc as usize].a == Operand::This)
+    }
+
+    /// The method of `$this` that is called, if it is private or final and so the same for every subclass.
+    pub fn own_fixed_method(&self, pc: Pc) -> Option<&'static Function> {
+        let class = self.class_of_own_this(pc)?;
+        let (_, method) = self.op(pc).methods()?.first().filter(|(_, method)| method.scope == Some(class))?;
+        let is_final = (method.modifiers | class.modifiers).contains(Modifiers::FINAL);
+        (method.visibility == Visibility::Private || is_final).then_some(method)
     }
 
     /// For profilers and listings.

@@ -316,7 +316,7 @@ impl Vm {
         unsafe {
             self.enter_header(window, count);
             let (function, caller) = ((*window).function, self.frame);
-            let (fewest, most) = function.plain_arity.get();
+            let [fewest, most] = function.plain_arity.get();
             if (fewest..=most).contains(&count) && window < self.stack.limit {
                 (count..most).for_each(|index| Frame::variable(window, index).write(Value::UNDEF));
             } else if let Body::Builtin(builtin) = function.body {

@@ -23,7 +23,7 @@ pub fn call<O: Observer>(vm: &mut Vm, site: Site) -> Stop {
         (*callee).flags |= site.op.callee_flags();
         (*callee).function
     };
-    let (fewest, most) = function.plain_arity.get();
+    let [fewest, most] = function.plain_arity.get();
     if count < fewest || count > most || callee >= vm.stack.limit {
         let (fewest, most) = function.builtin_arity;
         return if count < fewest || count > most {

@@ -122,6 +122,22 @@ pub unsafe extern "C" fn destroy_variable(frame: *mut Frame, index: u32, count: 
     }
 }
 
+/// Releases a frame that returns this value, and gives the status of its [`super::Entry`].
+///
+/// # Safety
+/// The frame is complete, has no live temporary, and is not used again. The value is no reference.
+pub unsafe extern "C" fn return_from(frame: *mut Frame, mut result: Value) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        if (*frame).discards_result() {
+            result = Value::NULL;
+        }
+        Frame::release(frame, (*frame).function.variable_count);
+        Frame::slot(frame, 0).write(result);
+    }
+    if jitlab_runtime::memory::heap::is_pending() { Status::LEFT } else { Status::DONE }
+}
+
 /// Releases a returning frame's extra arguments.
 ///
 /// # Safety

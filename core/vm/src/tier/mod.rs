@@ -8,7 +8,7 @@ use jitlab_runtime::memory::heap;
 
 pub use self::calls::{
     call_any, call_builtin, destroy_variable, lend_to_builtin, lend_without_frame, release_attachments, release_extras,
-    resume, try_builtin,
+    resume, return_from, try_builtin,
 };
 use crate::call::frame::Frame;
 use crate::call::stack::NATIVE_SCALE;

@@ -6,15 +6,7 @@ use crate::id::{BlockId, OperandId, ValueId};
 use jitlab_graph::Lists;
 use std::ops::{BitAnd, BitOr, Range, Sub};
 
-/// One of at most 32 registers, of all classes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Register(pub u8);
-
-impl Register {
-    pub fn index(self) -> usize {
-        self.0.into()
-    }
-}
+pub use jitlab_machine::Register;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RegisterSet(pub u32);

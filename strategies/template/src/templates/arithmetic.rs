@@ -1,13 +1,12 @@
 //! Templates for operators on numbers and strings, and for updates in place.
 
-use dynasmrt::x64::{Rq, Rx};
 use jitlab_bytecode::{BinaryOp, Operand, TypeSet, UpdateOp};
 use jitlab_jit::helpers;
-use jitlab_runtime::layout::COUNT;
 
-use crate::emitter::{Emitter, Label};
+use crate::emitter::Emitter;
+use crate::masm::*;
 use crate::operands::{A, B, Input};
-use crate::ownership::Destination;
+use crate::ownership::{Destination, count_of};
 
 /// What [`helpers::PUSH_VALUE`] can put on the end of a string.
 const APPENDABLE: TypeSet = TypeSet::STRING.union(TypeSet::INT);
@@ -39,8 +38,8 @@ impl Emitter<'_> {
                 emitter.put(destination, TypeSet::INT);
             }),
             (floats, &|emitter, otherwise| {
-                emitter.load_number(Rx::XMM0, a, otherwise);
-                emitter.load_number(Rx::XMM1, b, otherwise);
+                emitter.load_number(XMM0, a, otherwise);
+                emitter.load_number(XMM1, b, otherwise);
                 emitter.on_floats(op, b);
                 emitter.put_float(destination);
             }),
@@ -49,119 +48,105 @@ impl Emitter<'_> {
 
     /// Computes into `rax`. An overflow or an error takes the slow path.
     fn on_ints(&mut self, op: BinaryOp, a: Input, b: Input, inexact: Label) {
-        macro_rules! with_b {
-            ($instruction:ident $(, $extra:ident)?) => {
-                match b.immediate() {
-                    Some(immediate) => emit!(self; $instruction rax, $($extra,)? immediate),
-                    None if b.constant.is_none() => emit!(self; $instruction rax, QWORD [Rq(b.at.base) + b.at.offset]),
-                    None => {
-                        self.load_payload(Rq::R11, b);
-                        emit!(self; $instruction rax, r11);
-                    }
-                }
-            };
-        }
-        self.load_payload(Rq::RAX, a);
+        self.load_payload(RAX, a);
+        let right = match b.immediate() {
+            _ if matches!(op, BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Div | BinaryOp::Mod) => None,
+            Some(immediate) => Some(Source::from(immediate)),
+            None => b.constant.is_none().then(|| b.at.into()),
+        };
+        let right = right.unwrap_or_else(|| {
+            self.load_payload(R11, b);
+            R11.into()
+        });
         match op {
-            BinaryOp::Add => with_b!(add),
-            BinaryOp::Sub => with_b!(sub),
-            BinaryOp::Mul => with_b!(imul, rax),
-            BinaryOp::BitAnd => with_b!(and),
-            BinaryOp::BitOr => with_b!(or),
-            BinaryOp::BitXor => with_b!(xor),
+            BinaryOp::Add => self.asm.add(RAX, right),
+            BinaryOp::Sub => self.asm.operate(Alu::Sub, I64, RAX, right),
+            BinaryOp::Mul => self.asm.multiply(RAX, right),
+            BinaryOp::BitAnd => self.asm.operate(Alu::And, I64, RAX, right),
+            BinaryOp::BitOr => self.asm.operate(Alu::Or, I64, RAX, right),
+            BinaryOp::BitXor => self.asm.operate(Alu::Xor, I64, RAX, right),
             BinaryOp::Shl | BinaryOp::Shr => self.shift(op, b),
             BinaryOp::Div => {
                 self.divide(b);
-                emit!(self; test rdx, rdx; jnz =>inexact);
+                self.asm.branch(I64, RDX, Flag::NOT_EQUAL, 0, inexact);
             }
             BinaryOp::Mod => {
                 self.divide(b);
-                emit!(self; mov rax, rdx);
+                self.asm.load(RAX, RDX);
             }
             BinaryOp::Pow | BinaryOp::Concat => unreachable!("{op:?} has no template for integers"),
         }
         if matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul) {
-            emit!(self; jo =>self.slow());
+            self.asm.jump_if(Flag::OVERFLOW, self.slow());
         }
     }
 
+    /// Shifts `rax` by the count, which is in `r11`.
     fn shift(&mut self, op: BinaryOp, count: Input) {
-        self.load_payload(Rq::R11, count);
         if !matches!(count.immediate(), Some(0..64)) {
-            emit!(self; cmp r11, 63; ja =>self.slow());
+            self.asm.branch(I64, R11, Flag::ABOVE, 63, self.slow());
         }
-        if op == BinaryOp::Shl { emit!(self; shlx rax, rax, r11) } else { emit!(self; sarx rax, rax, r11) }
+        self.asm.shift(op, RAX, R11);
     }
 
-    /// Divides `rax`, and leaves the remainder in `rdx`.
+    /// Divides `rax` by the divisor, which is in `r11`, and leaves the remainder in `rdx`.
     fn divide(&mut self, divisor: Input) {
-        self.load_payload(Rq::R11, divisor);
         if !matches!(divisor.immediate(), Some(1..)) {
             // Both 0 and -1 can trap.
-            emit!(self; lea r10, [r11 + 1]; cmp r10, 1; jbe =>self.slow());
+            self.asm.locate(R10, Address::field(R11, 1));
+            self.asm.branch(I64, R10, Flag::BELOW_OR_EQUAL, 1, self.slow());
         }
-        // Many processors divide 32 bits several times as fast.
-        let done = self.label();
-        let wide = self.cold(move |emitter| emit!(emitter; cqo; idiv r11; jmp =>done));
-        emit!(self; mov rdx, rax; or rdx, r11; shr rdx, 32; jnz =>wide; div r11d; =>done);
+        self.asm.divide(R11);
     }
 
     /// Computes `xmm0 op xmm1` into `xmm0`.
     fn on_floats(&mut self, op: BinaryOp, b: Input) {
-        match op {
-            BinaryOp::Add => emit!(self; vaddsd xmm0, xmm0, xmm1),
-            BinaryOp::Sub => emit!(self; vsubsd xmm0, xmm0, xmm1),
-            BinaryOp::Mul => emit!(self; vmulsd xmm0, xmm0, xmm1),
-            _ => {
-                // Without its sign, a zero of either type is all zero bits.
-                if b.constant.is_none_or(|divisor| divisor.payload() << 1 == 0) {
-                    self.load_payload(Rq::R11, b);
-                    emit!(self; add r11, r11; jz =>self.slow());
-                }
-                emit!(self; vdivsd xmm0, xmm0, xmm1);
-            }
+        // Without its sign, a zero of either type is all zero bits.
+        if op == BinaryOp::Div && b.constant.is_none_or(|divisor| divisor.payload() << 1 == 0) {
+            self.load_payload(R11, b);
+            self.asm.add(R11, R11);
+            self.asm.jump_if(Flag::EQUAL, self.slow());
         }
+        self.asm.operate_on_floats(op, XMM0, XMM1);
     }
 
     /// Loads a float, or converts an integer if that is likely.
-    pub(super) fn load_number(&mut self, register: Rx, input: Input, otherwise: Label) {
-        let (base, offset) = (input.at.base, input.at.offset);
+    pub(super) fn load_number(&mut self, register: Register, input: Input, otherwise: Label) {
         let convert = move |emitter: &mut Self| {
             emitter.unless(input, TypeSet::INT, otherwise);
-            // Nothing here writes `xmm15`, so the conversion need not wait for the half that it keeps.
-            emit!(emitter; vcvtsi2sd Rx(register), xmm15, QWORD [Rq(base) + offset]);
+            emitter.asm.int_to_float(register, input.at);
         };
         if let Some(constant) = input.constant {
-            self.load_immediate(Rq::R11, constant.as_int().map_or(constant.payload(), |int| (int as f64).to_bits()));
-            emit!(self; vmovq Rx(register), r11);
+            self.asm.load_integer(R11, constant.as_int().map_or(constant.payload(), |int| (int as f64).to_bits()));
+            self.asm.load(register, R11);
         } else if !input.tends_to_be(TypeSet::FLOAT) {
             convert(self);
         } else if !input.tends_to_be(TypeSet::INT) {
             self.load_float(register, input, otherwise);
         } else {
-            let done = self.label();
+            let done = self.asm.label();
             let not_float = self.cold(move |emitter| {
                 convert(emitter);
-                emit!(emitter; jmp =>done);
+                emitter.asm.jump(done);
             });
             self.load_float(register, input, not_float);
-            self.bind(done);
+            self.asm.bind(done);
         }
     }
 
-    pub(super) fn load_float(&mut self, register: Rx, input: Input, otherwise: Label) {
+    pub(super) fn load_float(&mut self, register: Register, input: Input, otherwise: Label) {
         self.unless(input, TypeSet::FLOAT, otherwise);
         match input.constant {
             Some(_) => self.load_number(register, input, otherwise),
-            None => emit!(self; vmovsd Rx(register), QWORD [Rq(input.at.base) + input.at.offset]),
+            None => self.asm.load(register, input.at),
         }
     }
 
     pub(super) fn bit_not(&mut self) -> Option<()> {
         let (value, destination) = (self.operand(A), self.scalar_destination()?);
         self.expect(value, TypeSet::INT)?;
-        self.load_payload(Rq::RAX, value);
-        emit!(self; not rax);
+        self.load_payload(RAX, value);
+        self.asm.operate(Alu::Xor, I64, RAX, -1);
         self.put(destination, TypeSet::INT);
         Some(())
     }
@@ -170,7 +155,11 @@ impl Emitter<'_> {
         let (a, b, destination) = (self.operand(A), self.operand(B), self.scalar_destination()?);
         let (a, b) = (self.expect(a, TypeSet::INT)?, self.expect(b, TypeSet::INT)?);
         self.compare_ints(a, b);
-        emit!(self; setg al; setl dl; sub al, dl; movsx rax, al);
+        for (flag, register) in [(Flag::GREATER, RAX), (Flag::LESS, RDX)] {
+            self.asm.load_integer(register, 0);
+            self.asm.set_if(flag, register);
+        }
+        self.asm.operate(Alu::Sub, I64, RAX, RDX);
         self.put(destination, TypeSet::INT);
         Some(())
     }
@@ -180,12 +169,13 @@ impl Emitter<'_> {
         self.cases(&[
             (value.tends_to_be(TypeSet::INT), &|emitter, otherwise| {
                 emitter.unless(value, TypeSet::INT, otherwise);
-                emitter.load_payload(Rq::RAX, value);
+                emitter.load_payload(RAX, value);
             }),
             (value.tends_to_be(TypeSet::FLOAT), &|emitter, otherwise| {
-                emitter.load_float(Rx::XMM0, value, otherwise);
+                emitter.load_float(XMM0, value, otherwise);
                 // What does not fit gives the least integer, the only one from which taking 1 overflows.
-                emit!(emitter; vcvttsd2si rax, xmm0; cmp rax, 1; jo =>emitter.slow());
+                emitter.asm.truncate(RAX, XMM0);
+                emitter.asm.branch(I64, RAX, Flag::OVERFLOW, 1, emitter.slow());
             }),
         ])?;
         self.put(destination, TypeSet::INT);
@@ -195,7 +185,7 @@ impl Emitter<'_> {
     pub(super) fn cast_to_float(&mut self) -> Option<()> {
         let (value, destination) = (self.operand(A), self.scalar_destination()?);
         self.cases(&[(value.tends_to_be(TypeSet::NUMBER), &|emitter, otherwise| {
-            emitter.load_number(Rx::XMM0, value, otherwise);
+            emitter.load_number(XMM0, value, otherwise);
             emitter.put_float(destination);
         })])
     }
@@ -208,28 +198,28 @@ impl Emitter<'_> {
             return Some(());
         }
         let destination = self.destination()?;
-        self.load_payload(Rq::RDI, head);
+        self.load_payload(RDI, head);
         if !head.is_owned {
-            emit!(self; inc DWORD [rdi + COUNT]);
+            self.asm.increment(U32, count_of(RDI));
         }
-        self.append(tail, destination.at.base);
+        self.append(tail, destination.at);
         self.release_string(tail);
         self.put(destination, TypeSet::STRING);
         Some(())
     }
 
     /// Appends to the string in `rdi`, and takes the result in hand.
-    fn append(&mut self, tail: Input, kept: Rq) {
-        self.load_location(Rq::RSI, tail);
-        self.call_keeping(helpers::PUSH_VALUE, kept);
+    fn append(&mut self, tail: Input, kept: Address) {
+        self.load_location(RSI, tail);
+        self.asm.call_keeping(helpers::PUSH_VALUE, kept);
     }
 
     fn append_in_place(&mut self, head: Input, tail: Input) {
         // A property is found through the very register that takes the argument.
-        self.load_location(Rq::R9, head);
-        emit!(self; mov rdi, [r9]);
-        self.append(tail, Rq::R9);
-        emit!(self; mov [r9], rax);
+        self.load_location(R9, head);
+        self.asm.load(RDI, Address::at(R9));
+        self.append(tail, Address::at(R9));
+        self.asm.store(I64, Address::at(R9), RAX);
         self.release_string(tail);
     }
 
@@ -251,6 +241,7 @@ impl Emitter<'_> {
         let in_place = |types| Destination::replacing(target.narrowed(types));
         let applies = |types, operands| target.tends_to_be(types) && by.is_none_or(|(_, by)| by.tends_to_be(operands));
         let keeps_ints = !matches!(op, Some(BinaryOp::Div | BinaryOp::Pow | BinaryOp::Concat));
+        let step: i32 = if update.is_increment() { 1 } else { -1 };
         let appends = op == Some(BinaryOp::Concat) && result.is_none();
         self.cases(&[
             (keeps_ints && applies(TypeSet::INT, TypeSet::INT), &|emitter, otherwise| {
@@ -261,24 +252,25 @@ impl Emitter<'_> {
                         emitter.on_ints(op, target, by, otherwise);
                     }
                     None => {
-                        emitter.load_payload(Rq::RAX, target);
-                        emit!(emitter; add rax, if update.is_increment() { 1 } else { -1 }; jo =>emitter.slow());
+                        emitter.load_payload(RAX, target);
+                        emitter.asm.add(RAX, step);
+                        emitter.asm.jump_if(Flag::OVERFLOW, emitter.slow());
                     }
                 }
                 emitter.put(in_place(TypeSet::INT), TypeSet::INT);
                 if update.is_postfix() && result.is_some() {
-                    emit!(emitter; sub rax, if update.is_increment() { 1 } else { -1 });
+                    emitter.asm.add(RAX, -step);
                 }
                 finish(emitter, TypeSet::INT);
             }),
             (op.is_some_and(works_on_floats) && applies(TypeSet::FLOAT, TypeSet::NUMBER), &|emitter, otherwise| {
                 let Some((op, by)) = by else { return };
-                emitter.load_float(Rx::XMM0, target, otherwise);
-                emitter.load_number(Rx::XMM1, by, otherwise);
+                emitter.load_float(XMM0, target, otherwise);
+                emitter.load_number(XMM1, by, otherwise);
                 emitter.on_floats(op, by);
                 emitter.put_float(in_place(TypeSet::FLOAT));
                 if result.is_some() {
-                    emit!(emitter; vmovq rax, xmm0);
+                    emitter.asm.load(RAX, XMM0);
                 }
                 finish(emitter, TypeSet::FLOAT);
             }),

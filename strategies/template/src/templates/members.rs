@@ -1,18 +1,20 @@
 //! Templates for properties and classes, which compile an instruction's inline cache into comparisons.
 
-use dynasmrt::x64::Rq;
-use jitlab_bytecode::{Access, TypeSet};
+use std::mem::offset_of;
+
+use jitlab_bytecode::{Access, Modifiers, TypeSet, Visibility};
 use jitlab_jit::helpers;
 use jitlab_runtime::Value;
 use jitlab_runtime::layout::OBJECT_CLASS;
 use jitlab_vm::Class;
-use jitlab_vm::code::cache::{CacheData, ClassCache};
+use jitlab_vm::code::cache::{CacheData, ClassCache, PropertyCache};
 use jitlab_vm::code::op::Op;
 use jitlab_vm::code::profile::Event;
 
-use super::conditions::{Branch, Flags};
+use super::conditions::Branch;
 use crate::emitter::Emitter;
-use crate::operands::{A, Address, B, C, Input};
+use crate::masm::*;
+use crate::operands::{A, B, C, Input};
 use crate::ownership::Destination;
 
 /// What a cache gave.
@@ -42,8 +44,9 @@ impl Emitter<'_> {
     pub(super) fn look_up<T: CacheData>(&mut self, entries: &[(&Class, T)]) -> Data {
         let entries: Vec<_> = entries.iter().map(|&(class, data)| (class.address(), data.to_word())).collect();
         let Some(&(_, first)) = entries.first() else {
-            self.load_address(Rq::R11, self.op());
-            emit!(self; cmp rax, [r11 + Op::CACHED_CLASS]; jne =>self.slow(); mov rsi, [r11 + Op::CACHED_DATA]);
+            self.asm.load_pointer(R11, self.op());
+            self.asm.branch(I64, RAX, Flag::NOT_EQUAL, Address::field(R11, Op::CACHED_CLASS), self.slow());
+            self.asm.load(RSI, Address::field(R11, Op::CACHED_DATA));
             return Data::InRsi;
         };
         let all_agree = entries.iter().all(|&(_, data)| data == first);
@@ -53,67 +56,120 @@ impl Emitter<'_> {
 
     /// Takes the slow path unless `rax` is one of the keys, and loads any data of that key into `rsi`.
     pub(super) fn require_one_of(&mut self, entries: impl Iterator<Item = (usize, Option<usize>)>) {
-        let (mut entries, found) = (entries.peekable(), self.label());
+        let (mut entries, found) = (entries.peekable(), self.asm.label());
         while let Some((key, data)) = entries.next() {
             if let Some(data) = data {
-                self.load_immediate(Rq::RSI, data as u64);
+                self.asm.load_address(RSI, data);
             }
-            self.load_immediate(Rq::R11, key as u64);
-            emit!(self; cmp rax, r11);
-            if entries.peek().is_some() { emit!(self; je =>found) } else { emit!(self; jne =>self.slow()) }
+            self.asm.load_address(R11, key);
+            let (flag, to) =
+                if entries.peek().is_some() { (Flag::EQUAL, found) } else { (Flag::NOT_EQUAL, self.slow()) };
+            self.asm.branch(I64, RAX, flag, R11, to);
         }
-        self.bind(found);
+        self.asm.bind(found);
     }
 
     /// Leaves the object in `rdi`.
     pub(super) fn look_up_class_of<T: CacheData>(&mut self, object: Input, entries: &[(&Class, T)]) -> Data {
-        self.load_payload(Rq::RDI, object);
-        emit!(self; mov rax, [rdi + OBJECT_CLASS]);
+        self.load_payload(RDI, object);
+        self.asm.load(RAX, Address::field(RDI, OBJECT_CLASS));
         self.look_up(entries)
     }
 
     /// Into `rax`.
     pub(super) fn load_called_class(&mut self) {
-        let (this, done) = (self.require(Input::this(), !TypeSet::UNDEF), self.label());
-        self.load_payload(Rq::RAX, this);
+        let (this, done) = (self.require(Input::this(), !TypeSet::UNDEF), self.asm.label());
+        self.load_payload(RAX, this);
         self.unless(this, TypeSet::OBJECT, done);
-        emit!(self; mov rax, [rax + OBJECT_CLASS]; =>done);
+        self.asm.load(RAX, Address::field(RAX, OBJECT_CLASS));
+        self.asm.bind(done);
     }
 
     pub(super) fn load_data(&mut self, data: Data) {
         if let Data::Known(data) = data {
-            self.load_immediate(Rq::RSI, data as u64);
+            self.asm.load_address(RSI, data);
         }
     }
 
     pub(super) fn test_instance(&mut self, branch: Branch) -> Option<()> {
         // A class that is not fixed may not exist, or not be a class at all.
-        let entries = self.cached(self.op().instance_tests()?).filter(|_| self.op().literal(B).is_some())?;
-        let value = self.operand(A);
-        if !entries.is_empty() && value.tends_to_be(TypeSet::NULL) {
-            self.unless(value, !TypeSet::NULL, branch.on(false));
+        let (cache, operand) = (self.op().instance_tests()?, self.op().class_operand());
+        let value = self.op().literal(B).map(|_| self.operand(A))?;
+        if operand.slot().is_some() && value.tends_to_be(!TypeSet::OBJECT) {
+            let object = self.asm.label();
+            self.unless(value, !TypeSet::OBJECT, object);
+            let other = self.require(value.narrowed(!TypeSet::OBJECT), TypeSet::MIXED);
+            self.let_go(other);
+            self.asm.jump(branch.on(false));
+            self.asm.bind(object);
         }
         let object = self.require(value, TypeSet::OBJECT);
         self.require_shared(object);
-        let answer = self.look_up_class_of(object, &entries);
-        self.load_data(answer);
-        self.release_shared(object);
-        emit!(self; cmp esi, 1);
-        self.answer(Flags::Equal, branch);
+        let entries: Vec<_> = cache.entries().collect();
+        match operand.slot().filter(|_| entries.len() != 1) {
+            Some(name) => {
+                self.load_payload(RDI, object);
+                self.release_shared(object);
+                self.asm.load(RDI, Address::field(RDI, OBJECT_CLASS));
+                self.asm.load(RSI, Address::in_vm(name.offset()));
+                self.asm.call(helpers::IS_INSTANCE);
+                self.asm.compare(U32, RAX, 1);
+            }
+            None => {
+                let answer = self.look_up_class_of(object, &entries);
+                self.load_data(answer);
+                self.release_shared(object);
+                self.asm.compare(U32, RSI, 1);
+            }
+        }
+        self.answer(Flag::EQUAL, branch);
         Some(())
+    }
+
+    /// A property of `$this` has one slot in every subclass, so its class need not be looked up. It loads the object.
+    fn own_property(&mut self, classes_seen: usize) -> Option<(&'static Class, PropertyCache)> {
+        let class = self.region.class_of_own_this(self.pc)?;
+        let (property, cache) = class.fixed_property(self.op().literal(B)?.as_str()?)?;
+        let may_be_hooked = property.visibility != Visibility::Private && !class.modifiers.contains(Modifiers::FINAL);
+        // To compare one class touches less memory than to look into it.
+        if may_be_hooked && classes_seen == 1 {
+            return None;
+        }
+        self.load_payload(RDI, Input::this());
+        if may_be_hooked {
+            self.asm.load(RAX, Address::field(RDI, OBJECT_CLASS));
+            self.asm.branch(
+                U8,
+                Address::field(RAX, offset_of!(Class, has_hooks) as i32),
+                Flag::NOT_EQUAL,
+                0,
+                self.slow(),
+            );
+        }
+        Some((class, cache))
     }
 
     /// Gives the object, now known to be one, and its property.
     fn property(&mut self, object: Input) -> Option<(Input, Property)> {
-        let entries = self.cached(self.op().properties()?).filter(|_| self.op().literal(B).is_some())?;
+        let mut entries = self.cached(self.op().properties()?).filter(|_| self.op().literal(B).is_some())?;
         let object = self.expect(object, TypeSet::OBJECT)?;
         self.require_shared(object);
-        let offsets: Vec<_> = entries.iter().map(|&(class, cache)| (class, cache.offset as usize)).collect();
-        let at = match self.look_up_class_of(object, &offsets) {
-            Data::Known(offset) => Address { base: Rq::RDI, offset: offset as i32 },
+        let offset = match self.own_property(entries.len()) {
+            Some((class, cache)) => {
+                entries = vec![(class, cache)];
+                Data::Known(cache.offset as usize)
+            }
+            None => {
+                let offsets: Vec<_> = entries.iter().map(|&(class, cache)| (class, cache.offset as usize)).collect();
+                self.look_up_class_of(object, &offsets)
+            }
+        };
+        let at = match offset {
+            Data::Known(offset) => Address::field(RDI, offset as i32),
             Data::InRsi => {
-                emit!(self; mov esi, esi; add rsi, rdi);
-                Address::at(Rq::RSI)
+                self.asm.load_narrow(U32, RSI, RSI);
+                self.asm.add(RSI, RDI);
+                Address::at(RSI)
             }
         };
         let (mut holds, mut accepts, mut overwritable) = (TypeSet::UNDEF | TypeSet::REF, u16::MAX, u16::MAX);
@@ -177,9 +233,10 @@ impl Emitter<'_> {
         let Property { slot, accepts, overwritable, accepted_classes } = self.property_to_change()?;
         let (old, value) = (self.require(slot, overwritable), self.operand(C));
         if old.types.contains(TypeSet::UNDEF) {
-            let (is_ready, Address { base, offset }) = (self.label(), old.at);
+            let is_ready = self.asm.label();
             self.unless(old, TypeSet::UNDEF, is_ready);
-            emit!(self; cmp QWORD [Rq(base) + offset], Value::NEVER_SET as i32; jne =>self.slow(); =>is_ready);
+            self.asm.branch(I64, old.at, Flag::NOT_EQUAL, Value::NEVER_SET as i32, self.slow());
+            self.asm.bind(is_ready);
         }
         let value = self.require_type(value, accepts, accepted_classes)?;
         self.assign_with_result(value, Destination::replacing(old), result, None)
@@ -187,7 +244,7 @@ impl Emitter<'_> {
 
     pub(super) fn update_prop(&mut self) -> Option<()> {
         let property = self.property_to_change().filter(|property| property.overwritable.contains(TypeSet::MIXED))?;
-        let target = self.dereference(property.slot, Rq::RSI);
+        let target = self.dereference(property.slot, RSI);
         self.update(target, C, None)
     }
 
@@ -197,7 +254,7 @@ impl Emitter<'_> {
         let class = self.look_up_named_class(&classes);
         self.load_data(class);
         self.load_vm();
-        self.call(helpers::NEW_OBJECT);
+        self.asm.call(helpers::NEW_OBJECT);
         self.put(self.temporary(), TypeSet::OBJECT);
         // The collector may be due.
         self.settle();

@@ -14,6 +14,7 @@ mod variables;
 
 use jitlab_bytecode::{BinaryOp, Opcode, TypeSet};
 
+pub use self::conditions::Branch;
 use crate::emitter::Emitter;
 use crate::operands::{A, B};
 
@@ -27,6 +28,10 @@ impl Emitter<'_> {
             Opcode::Assign => self.assign(),
             Opcode::Unset => self.unset(),
             Opcode::MakeRef => self.share_reference(),
+            Opcode::BindRef => self.bind_reference(),
+            Opcode::BindStatic => self.bind_static(),
+            Opcode::VariablePlace => self.global_place(),
+            Opcode::Echo => self.echo(),
             Opcode::Cast => self.cast(),
             Opcode::CheckParam => self.check_param(),
             Opcode::CheckReturn => self.check_return(),

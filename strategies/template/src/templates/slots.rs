@@ -1,6 +1,5 @@
 //! Templates that read the request's slots: the meanings of names, constants, and static properties.
 
-use dynasmrt::x64::Rq;
 use jitlab_bytecode::TypeSet;
 use jitlab_runtime::Tag;
 use jitlab_runtime::layout::TAG;
@@ -11,40 +10,38 @@ use jitlab_vm::{Class, RequestSlot};
 
 use super::members::Data;
 use crate::emitter::Emitter;
-use crate::operands::{Address, Input};
+use crate::masm::*;
+use crate::operands::Input;
 
 impl Emitter<'_> {
     fn address_of<T>(&self, slot: RequestSlot<T>) -> usize {
         std::ptr::from_ref(self.vm) as usize + slot.offset() as usize
     }
 
-    /// Sets the flags to "equal" if the slot is empty. It leaves the slot's address in `r11`.
+    /// Sets the flags to "equal" if the slot is empty.
     fn test_empty<T>(&mut self, slot: RequestSlot<T>) {
-        self.load_immediate(Rq::R11, self.address_of(slot) as u64);
-        emit!(self; cmp BYTE [r11 + TAG], Tag::Undef as i8);
+        self.asm.compare(U8, Address::in_vm(slot.offset() + TAG), Tag::Undef as i32);
     }
 
     /// Loads the address that a slot holds, or zero, into `rax`.
     pub(super) fn load_declared<T>(&mut self, slot: RequestSlot<T>) {
-        self.load_immediate(Rq::RAX, self.address_of(slot) as u64);
-        emit!(self; mov rax, [rax]);
+        self.asm.load(RAX, Address::in_vm(slot.offset()));
     }
 
     /// Takes the slow path unless the name goes the way that `falls_back` says, and gives the slot at its end.
     pub(super) fn require_global_name<T>(&mut self, name: &GlobalName<T>, falls_back: bool) -> RequestSlot<T> {
         let Some(fallback) = &name.fallback else { return name.slot };
         self.test_empty(if falls_back { name.slot.untyped() } else { fallback.is_taken.untyped() });
-        emit!(self; jne =>self.slow());
+        self.asm.jump_if(Flag::NOT_EQUAL, self.slow());
         if !falls_back {
             return name.slot;
         }
         // The mark counts only once the global is declared, which is at once if it is a built-in.
         if !self.vm.is_filled_for_good(fallback.slot) {
             self.test_empty(fallback.slot);
-            emit!(self; je =>self.slow());
+            self.asm.jump_if(Flag::EQUAL, self.slow());
         }
-        self.load_immediate(Rq::R11, self.address_of(fallback.is_taken) as u64);
-        emit!(self; mov QWORD [r11 + TAG], Tag::True as i32);
+        self.asm.store(U8, Address::in_vm(fallback.is_taken.offset() + TAG), Tag::True as i32);
         fallback.slot
     }
 
@@ -67,7 +64,7 @@ impl Emitter<'_> {
             entries.iter().filter_map(|(class, _)| class.members_needed_by(self.instr().op)).collect::<Vec<_>>()
         {
             self.test_empty(members);
-            emit!(self; je =>self.slow());
+            self.asm.jump_if(Flag::EQUAL, self.slow());
         }
         let (first, data) = entries[0];
         match self.op().class_operand() {
@@ -80,8 +77,11 @@ impl Emitter<'_> {
 
     /// The value whose address a cache gave.
     fn value_at(&mut self, address: Data, types: TypeSet) -> Input {
-        self.load_data(address);
-        Input::borrowed(Address::at(Rq::RSI), types, self.op().profile.result.get())
+        let at = match address {
+            Data::Known(address) => self.reach(address, RSI),
+            Data::InRsi => Address::at(RSI),
+        };
+        Input::borrowed(at, types, self.op().profile.result.get())
     }
 
     fn static_property(&mut self) -> Option<Input> {
@@ -100,7 +100,7 @@ impl Emitter<'_> {
 
     pub(super) fn static_prop_place(&mut self) -> Option<()> {
         let place = self.static_property()?;
-        let value = self.dereference(Input { seen: Default::default(), ..place }, Rq::R9);
+        let value = self.dereference(Input { seen: Default::default(), ..place }, R9);
         self.require(value, !TypeSet::UNDEF);
         self.give_place(place)
     }

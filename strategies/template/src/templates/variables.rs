@@ -1,11 +1,13 @@
 //! Templates that move, convert and check plain values.
 
-use dynasmrt::x64::Rq;
-use jitlab_bytecode::{CastKind, Operand, TypeSet};
+use jitlab_bytecode::{CastKind, Operand, TypeSet, VariableScope};
+use jitlab_jit::helpers;
 use jitlab_runtime::layout::OBJECT_CLASS;
 use jitlab_vm::Class;
+use jitlab_vm::code::profile::Seen;
 
 use crate::emitter::Emitter;
+use crate::masm::*;
 use crate::operands::{A, B, Input};
 use crate::ownership::Destination;
 
@@ -25,8 +27,8 @@ impl Emitter<'_> {
         let value = Some(self.stored(A)).filter(|value| value.is_owned)?;
         let value = Input { types: self.facts().inputs[A], ..value };
         if value.may_be(TypeSet::COUNTED) {
-            self.load_payload(Rq::R10, value);
-            self.load_tag(Rq::R11, value);
+            self.load_payload(R10, value);
+            self.load_tag(R11, value);
             self.release_last(value.types);
         }
         Some(())
@@ -87,6 +89,52 @@ impl Emitter<'_> {
         Some(())
     }
 
+    pub(super) fn bind_reference(&mut self) -> Option<()> {
+        let source =
+            Some(self.stored(B)).filter(|source| source.is_owned && matches!(self.instr().a, Operand::Var(_)))?;
+        let reference = self.require(source, TypeSet::REF);
+        let types = self.take_as_stored(reference);
+        self.put(Destination { holds: TypeSet::VARIABLE, ..Destination::replacing(self.stored(A)) }, types);
+        Some(())
+    }
+
+    pub(super) fn bind_static(&mut self) -> Option<()> {
+        let slot = self.region.function.static_slot(self.instr().x)?;
+        // To release what the variable holds would have to be the last step, and the jump comes after it.
+        let variable = self.require(Input { types: TypeSet::VARIABLE, ..self.stored(A) }, !TypeSet::COUNTED);
+        let cell = Input::borrowed(Address::in_vm(slot.offset()), TypeSet::VARIABLE, Seen::default());
+        let reference = self.require(cell, TypeSet::REF);
+        let types = self.take_as_stored(reference);
+        self.put(Destination::replacing(variable), types);
+        self.asm.jump(self.target());
+        Some(())
+    }
+
+    /// A global that has a literal name, and is defined.
+    pub(super) fn global_place(&mut self) -> Option<()> {
+        let is_global = VariableScope::decode(self.instr().x) == VariableScope::Global;
+        let name = self.op().literal(A).filter(|name| is_global && name.as_str().is_some())?;
+        self.load_vm();
+        self.load_payload(RSI, Input::constant(name));
+        self.asm.call(helpers::FIND_GLOBAL);
+        let global = Input::borrowed(Address::at(RAX), TypeSet::VARIABLE, Seen::default());
+        self.require(global, !TypeSet::UNDEF);
+        self.give_place(global)
+    }
+
+    pub(super) fn echo(&mut self) -> Option<()> {
+        let text = self.operand(A);
+        let text = self.expect(text, TypeSet::STRING)?;
+        self.load_payload(RSI, text);
+        self.load_vm();
+        self.asm.call(helpers::ECHO);
+        self.asm.branch(U32, RAX, Flag::EQUAL, 0, self.slow());
+        self.release_string(text);
+        // A write that fails ends the script.
+        self.settle();
+        Some(())
+    }
+
     pub(super) fn cast(&mut self) -> Option<()> {
         let unchanged = match CastKind::decode(self.instr().x) {
             CastKind::Bool => return self.true_when(true, Self::test_truth),
@@ -128,8 +176,8 @@ impl Emitter<'_> {
             }),
             (by_class, &|emitter, otherwise| {
                 let object = emitter.unless(value, TypeSet::OBJECT, otherwise);
-                emitter.load_payload(Rq::RAX, object);
-                emit!(emitter; mov rax, [rax + OBJECT_CLASS]);
+                emitter.load_payload(RAX, object);
+                emitter.asm.load(RAX, Address::field(RAX, OBJECT_CLASS));
                 emitter.require_one_of(classes.iter().map(|class| (class.address(), None)));
             }),
         ])?;

@@ -5,7 +5,7 @@ use jitlab_hir::{Cell, Check, Op, Refusal, Routine, Value};
 use jitlab_lir::IntCondition;
 use jitlab_vm::call::frame::FrameFlags;
 use jitlab_vm::code::op::ClassOperand;
-use jitlab_vm::{Function, Modifiers, Tag, Visibility, closure_slots};
+use jitlab_vm::{Function, Tag, closure_slots};
 
 use super::{CLOSURE_SLOT, FLAGS_SHIFT};
 use crate::build::state::operands::{A, B};
@@ -76,7 +76,7 @@ impl Builder<'_> {
     }
 
     fn find_method(&mut self, object: &mut Val, is_constructor: bool) -> Attempt<(Value, Known)> {
-        if let Some(method) = self.own_fixed_method() {
+        if let Some(method) = self.scope().flow.region.own_fixed_method(self.scope().pc) {
             return Ok((self.hir.callee(method), Known::Callee(method)));
         }
         let cache = self.op().methods().ok_or(Refusal::Uncached)?;
@@ -94,13 +94,6 @@ impl Builder<'_> {
                 Ok((self.emit_checked(Op::Runtime(Routine::FindMethod), &args), Known::Nothing))
             }
         }
-    }
-
-    /// The method of `$this` that is called, if it is private or final and so the same for every subclass.
-    fn own_fixed_method(&self) -> Option<&'static Function> {
-        let class = self.class_of_own_this()?;
-        let (_, method) = self.op().methods()?.first().filter(|(_, method)| method.scope == Some(class))?;
-        (method.visibility == Visibility::Private || method.modifiers.contains(Modifiers::FINAL)).then_some(method)
     }
 
     pub fn init_static_method(&mut self) -> Attempt {

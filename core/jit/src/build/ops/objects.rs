@@ -1,10 +1,10 @@
 //! Properties and `new`, specialized to the classes in each instruction's cache.
 
-use jitlab_bytecode::{Access, FunctionFlags, Opcode, Operand, THIS_SLOT, TypeSet};
+use jitlab_bytecode::{Access, FunctionFlags, Opcode, THIS_SLOT, TypeSet};
 use jitlab_hir::{Cell, Check, Memory, Op, Refusal, Routine, Static, Value};
 use jitlab_runtime::layout;
 use jitlab_vm::code::profile::Event;
-use jitlab_vm::{Class, Type, Visibility};
+use jitlab_vm::{Type, Visibility};
 
 use crate::Optimizations;
 use crate::build::state::operands::{A, B, C, Target};
@@ -34,12 +34,6 @@ fn are_alike(a: Option<&Type>, b: Option<&Type>) -> bool {
 }
 
 impl Builder<'_> {
-    /// The class of the running method, if operand `a` is its `$this`. A closure's may be bound to any object.
-    pub fn class_of_own_this(&self) -> Option<&'static Class> {
-        let is_method = !self.function().flags.intersects(FunctionFlags::CLOSURE | FunctionFlags::TOP_LEVEL);
-        self.function().scope.filter(|_| is_method && self.instr().a == Operand::This)
-    }
-
     /// The class that the running function is in, or zero.
     pub fn scope_class(&mut self) -> Value {
         match self.function().scope {
@@ -50,7 +44,8 @@ impl Builder<'_> {
 
     /// A property of `$this` has one slot in every subclass. Only one with hooks could tell the difference.
     fn own_property(&mut self, object: Val) -> Option<Property> {
-        let (declared, cache) = self.class_of_own_this()?.fixed_property(self.op().literal(B)?.as_str()?)?;
+        let class = self.scope().flow.region.class_of_own_this(self.scope().pc)?;
+        let (declared, cache) = class.fixed_property(self.op().literal(B)?.as_str()?)?;
         if declared.visibility != Visibility::Private {
             let has_one_class = self.cached_cases(self.op().properties()?, object).is_ok_and(|cases| cases.len() == 1);
             if has_one_class || self.has_deoptimized() {

@@ -74,7 +74,7 @@ impl Vm {
         function.code.set(ops.as_ptr());
         self.engine.cache.linked.push(function);
         if function.has_plain_frame() && function.by_ref_mask == 0 {
-            function.plain_arity.set((function.required_count, function.param_count));
+            function.plain_arity.set([function.required_count, function.param_count]);
         }
         let variable_names = bytecode.variables.iter().map(|name| self.engine.intern(name)).collect();
         let shared_statics = bytecode.statics.iter().filter(|_| !function.flags.contains(FunctionFlags::CLOSURE));

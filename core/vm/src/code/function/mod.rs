@@ -36,7 +36,7 @@ pub struct Function {
     pub(crate) entry: Cell<Entry>,
     pub(crate) code: Cell<*const Op>,
     /// With this many arguments, a call needs nothing but to leave the rest undefined. Empty until the code is linked.
-    pub(crate) plain_arity: Cell<(u32, u32)>,
+    pub(crate) plain_arity: Cell<[u32; 2]>,
     /// With this many arguments, a built-in takes them as they are. Empty for any other function.
     pub(crate) builtin_arity: (u32, u32),
     /// Not counting a variadic one.
@@ -47,6 +47,8 @@ pub struct Function {
     pub slot_count: u32,
     /// Bit `n` for argument `n`; the last bit stands for all from there on.
     pub by_ref_mask: u64,
+    /// The counter of a first tier's code for its entry. A call has touched this cache line already.
+    pub countdown: Cell<i64>,
     pub(crate) body: Body,
     /// How often it has been called while it had no compiled code.
     pub calls: Cell<u32>,
@@ -130,6 +132,8 @@ impl std::fmt::Debug for Function {
 
 impl Function {
     pub const ENTRY: i32 = offset_of!(Self, entry) as i32;
+    /// The fewest and the most arguments with which a call can go straight to the entry, each of 32 bits.
+    pub const PLAIN_ARITY: [i32; 2] = [offset_of!(Self, plain_arity) as i32, offset_of!(Self, plain_arity) as i32 + 4];
     pub const BY_REF_MASK: i32 = offset_of!(Self, by_ref_mask) as i32;
 
     pub(crate) fn new(name: Interned, body: Body, scope: Option<&'static Class>) -> Self {
@@ -150,7 +154,7 @@ impl Function {
         Self {
             entry: Cell::new(interpret),
             code: Cell::new(std::ptr::null()),
-            plain_arity: Cell::new((1, 0)),
+            plain_arity: Cell::new([u32::MAX; 2]),
             builtin_arity: if takes_values { (required_count, most) } else { (1, 0) },
             param_count,
             required_count,
@@ -161,6 +165,7 @@ impl Function {
             } else {
                 0
             },
+            countdown: Cell::new(0),
             calls: Cell::new(0),
             flags: code.map_or(FunctionFlags::empty(), |code| code.flags),
             announces_calls: crate::call::attributes::announces_calls(body),

@@ -4,6 +4,7 @@
 
 use crate::id::OperandId;
 use jitlab_lir::{CheckedOp, FloatOp, IntOp, UnaryOp, Width};
+use jitlab_machine::x64::{Alu, Flag};
 use std::ops::Range;
 
 /// `base + (index << shift) + displacement`.
@@ -20,48 +21,6 @@ pub enum Source {
     Immediate(i32),
     /// A load that was fused into its user.
     Memory(Address),
-}
-
-/// The operations that share one encoding, by their number in it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Alu {
-    Add = 0,
-    Or = 1,
-    And = 4,
-    Sub = 5,
-    Xor = 6,
-    Compare = 7,
-}
-
-impl Alu {
-    pub fn of(op: IntOp) -> Option<Self> {
-        Some(match op {
-            IntOp::Add => Self::Add,
-            IntOp::Or => Self::Or,
-            IntOp::And => Self::And,
-            IntOp::Sub => Self::Sub,
-            IntOp::Xor => Self::Xor,
-            _ => return None,
-        })
-    }
-}
-
-/// A condition code. The lowest bit negates it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Flag(pub u8);
-
-impl Flag {
-    pub const OVERFLOW: Self = Self(0);
-    pub const BELOW: Self = Self(2);
-    pub const EQUAL: Self = Self(4);
-    pub const ABOVE: Self = Self(7);
-    pub const UNORDERED: Self = Self(10);
-    pub const LESS: Self = Self(12);
-    pub const GREATER: Self = Self(15);
-
-    pub const fn negated(self) -> Self {
-        Self(self.0 ^ 1)
-    }
 }
 
 /// Something that sets the flags.

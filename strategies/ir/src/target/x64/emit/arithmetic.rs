@@ -5,10 +5,10 @@ use super::exits::Undo;
 use crate::id::OperandId;
 use crate::passes::fold::wrapping;
 use crate::regalloc::program::{Location, Register};
-use crate::target::x64::encode::{Field, Input, Place, UNUSED, Vex};
-use crate::target::x64::instruction::{Alu, Condition, Exit, Flag, Source, Test, Wide};
+use crate::target::x64::instruction::{Condition, Exit, Source, Test, Wide};
 use crate::target::x64::{FLOAT_SCRATCH, RAX, RDX, RSP, SCRATCH, is_float};
 use jitlab_lir::{CheckedOp, FloatOp, IntOp, UnaryOp, Width};
+use jitlab_machine::x64::{Alu, Field, Flag, Input, Place, UNUSED, Vex};
 
 impl Emitter<'_> {
     pub(super) fn int(&mut self, op: IntOp, left: Source, right: Source) {

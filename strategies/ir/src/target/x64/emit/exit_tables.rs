@@ -5,11 +5,9 @@
 
 use super::Emitter;
 use crate::regalloc::program::{Location, RegisterSet};
-use crate::target::x64::assembler::{Assembler, Label};
-use crate::target::x64::encode::{Input, Place};
-use crate::target::x64::instruction::{Alu, Flag};
 use crate::target::x64::{RAX, RDX, RSP, SCRATCH};
 use jitlab_lir::Width;
+use jitlab_machine::x64::{Alu, Assembler, Flag, Input, Label, Place};
 
 const FEWEST_VALUES: usize = 24;
 const REGISTER_WORDS: u16 = 32;

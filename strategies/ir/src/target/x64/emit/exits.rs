@@ -8,11 +8,10 @@
 use super::Emitter;
 use super::exit_tables::Tables;
 use crate::regalloc::program::{Location, Register};
-use crate::target::x64::assembler::Label;
-use crate::target::x64::encode::{Input, Place};
-use crate::target::x64::instruction::{Alu, Exit};
+use crate::target::x64::instruction::Exit;
 use crate::target::x64::{RAX, SCRATCH};
 use jitlab_lir::Width;
+use jitlab_machine::x64::{Alu, Input, Label, Place};
 use rustc_hash::FxHashMap;
 
 /// Gets back the operand that an overflowing addition or subtraction has overwritten.

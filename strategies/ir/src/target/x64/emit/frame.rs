@@ -7,10 +7,10 @@ use super::Emitter;
 use crate::id::OperandId;
 use crate::regalloc::parallel_move;
 use crate::regalloc::program::{Allocation, Location, Move, Register, RegisterSet};
-use crate::target::x64::encode::{Field, Input, Place};
-use crate::target::x64::instruction::{Alu, Source};
+use crate::target::x64::instruction::Source;
 use crate::target::x64::{CALLEE_SAVED, CALLER_SAVED, Code, FLOATS, INTS, RAX, RSP, SCRATCH, is_float};
 use jitlab_lir::Width;
+use jitlab_machine::x64::{Alu, Field, Input, Place};
 use std::ops::Range;
 
 pub struct Frame {

@@ -7,9 +7,7 @@ mod exit_tables;
 mod exits;
 mod frame;
 
-use super::assembler::{Assembler, Label};
-use super::encode::{Field, Input, Place};
-use super::instruction::{Address, Alu, Condition, Flag, Instruction, Source, Test};
+use super::instruction::{Address, Condition, Instruction, Source, Test};
 use super::{Code, FLOAT_SCRATCH, RAX, SCRATCH, is_float};
 use crate::Options;
 use crate::cfg::Cfg;
@@ -20,6 +18,7 @@ use exits::Stubs;
 use frame::Frame;
 use jitlab_lir::Width;
 use jitlab_machine::CompileError;
+use jitlab_machine::x64::{Alu, Assembler, Field, Flag, Input, Label, Place};
 use rustc_hash::FxHashMap;
 
 const LOOP_ALIGNMENT: u8 = 16;

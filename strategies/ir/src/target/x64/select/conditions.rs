@@ -4,8 +4,9 @@ use super::Selector;
 use crate::graph::{Op, Relation, bytes_of};
 use crate::id::NodeId;
 use crate::regalloc::program::Role;
-use crate::target::x64::instruction::{Alu, Condition, Flag, Source, Test};
+use crate::target::x64::instruction::{Condition, Source, Test};
 use jitlab_lir::{FloatCondition, IntOp, UnaryOp, Width};
+use jitlab_machine::x64::{Alu, Flag};
 
 impl Selector<'_> {
     pub(super) fn is_computed_condition(&self, node: NodeId) -> bool {

@@ -4,8 +4,9 @@ use super::Selector;
 use crate::graph::{Access, Op};
 use crate::id::{NodeId, OperandId, ValueId};
 use crate::regalloc::program::{Class, Operand, Register, Role};
-use crate::target::x64::instruction::{Address, Alu, Source, Test};
+use crate::target::x64::instruction::{Address, Source, Test};
 use jitlab_lir::{IntOp, Type, Width};
+use jitlab_machine::x64::Alu;
 
 /// How many nodes may lie between a load and the user that takes it in. Each must be checked for aliasing.
 const FUSION_WINDOW: usize = 24;

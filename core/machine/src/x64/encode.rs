@@ -1,9 +1,8 @@
 //! The encodings of instructions. Registers and offsets are known by now, so each takes its shortest form.
 
 use super::assembler::{Assembler, Label};
-use super::instruction::Alu;
-use super::{RAX, RSP, is_float};
-use crate::regalloc::program::Register;
+use super::{Alu, RAX, RSP, is_float};
+use crate::Register;
 use jitlab_lir::Width;
 
 /// What the ModRM byte can name: a register or memory.
@@ -20,6 +19,7 @@ pub enum Place {
 }
 
 impl Place {
+    #[inline]
     pub fn at(base: Register, displacement: i32) -> Self {
         Self::Memory { base, index: None, displacement }
     }
@@ -39,6 +39,27 @@ impl Place {
 pub enum Input {
     Place(Place),
     Immediate(i32),
+}
+
+impl From<Register> for Place {
+    #[inline]
+    fn from(register: Register) -> Self {
+        Self::Register(register)
+    }
+}
+
+impl From<Register> for Input {
+    #[inline]
+    fn from(register: Register) -> Self {
+        Self::Place(register.into())
+    }
+}
+
+impl From<i32> for Input {
+    #[inline]
+    fn from(value: i32) -> Self {
+        Self::Immediate(value)
+    }
 }
 
 /// The middle field of the ModRM byte.
@@ -83,6 +104,7 @@ fn high_bit(register: Register) -> u8 {
 
 impl Assembler {
     /// An instruction of the original format. `opcode` is the one for `width`.
+    #[inline]
     pub fn op(&mut self, width: Width, opcode: &[u8], field: Field, place: Place) {
         self.op_with_immediate(width, opcode, field, place, &[]);
     }
@@ -232,6 +254,16 @@ impl Assembler {
             self.bytes(&[0x48 | high_bit(to), 0xb8 | to.0 & 7]);
             self.bytes(&value.to_le_bytes());
         }
+    }
+
+    /// As [`Self::load_integer`], in fewer bytes if it is an address near the code.
+    pub fn load_address(&mut self, to: Register, address: i64) {
+        if u32::try_from(address).is_ok() || !self.reaches(address) {
+            return self.load_integer(to, address);
+        }
+        // `lea`, relative to the instruction.
+        self.bytes(&[0x48 | high_bit(to) << 2, 0x8d, (to.0 & 7) << 3 | 5]);
+        self.distance_outside(address);
     }
 
     /// Overwrites the flags. The processor knows that the result does not depend on the old value.

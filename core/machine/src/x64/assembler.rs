@@ -3,8 +3,8 @@
 //! What depends on an address is left out until [`Assembler::finish`], so a jump can take its two-byte form whichever
 //! way it goes. An assembler that fixes each size as it writes must give every forward jump five or six bytes.
 
-use super::instruction::Flag;
-use jitlab_machine::{CodeMemory, CompileError};
+use super::Flag;
+use crate::{CodeMemory, CompileError};
 
 /// Far more than any region needs.
 const MAX_SIZE: usize = CodeMemory::FUNCTION_SIZE_LIMIT;
@@ -32,8 +32,8 @@ struct Gap {
 
 enum Content {
     Jump(Option<Flag>, Label),
-    /// Holds the distance from the start of the function.
-    Call(i32),
+    /// The last bytes of an instruction that names something outside. It holds the distance from the function's start.
+    Outside(i32),
     /// From the end of an instruction that has this many more bytes.
     Distance(Label, u8),
     Address(Label),
@@ -55,25 +55,30 @@ impl Assembler {
         Self { address, bytes: Vec::with_capacity(8 * instructions), gaps, labels }
     }
 
+    #[inline]
     pub fn byte(&mut self, byte: u8) {
         self.bytes.push(byte);
     }
 
+    #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) {
         // There are too few for a call of `memcpy` to pay.
         bytes.iter().for_each(|&byte| self.byte(byte));
     }
 
+    #[inline]
     pub fn new_label(&mut self) -> Label {
         self.labels.push(None);
         Label(self.labels.len() as u32 - 1)
     }
 
+    #[inline]
     pub fn bind(&mut self, label: Label) {
         self.labels[label.0 as usize] = Some(Point { bytes: self.bytes.len() as u32, gaps: self.gaps.len() as u32 });
     }
 
     /// Always, if there is no `flag`.
+    #[inline]
     pub fn jump(&mut self, flag: Option<Flag>, label: Label) {
         self.leave_gap(if flag.is_some() { 6 } else { 5 }, Content::Jump(flag, label));
     }
@@ -86,14 +91,24 @@ impl Assembler {
         self.bind(label);
     }
 
+    /// Whether a 32-bit distance leads there from anywhere in the function.
+    #[inline]
+    pub fn reaches(&self, target: i64) -> bool {
+        CodeMemory::function_reaches(self.address, target as u64)
+    }
+
     /// Calls `target` if a 32-bit distance reaches it, and returns whether it does.
     pub fn call_near(&mut self, target: i64) -> bool {
-        let distance = target.wrapping_sub(self.address as i64);
-        let reaches = CodeMemory::function_reaches(self.address, target as u64);
-        if reaches {
-            self.leave_gap(5, Content::Call(distance as i32));
+        if self.reaches(target) {
+            self.byte(0xe8);
+            self.distance_outside(target);
         }
-        reaches
+        self.reaches(target)
+    }
+
+    /// Ends an instruction with the distance to a target that it [reaches](Self::reaches).
+    pub(super) fn distance_outside(&mut self, target: i64) {
+        self.leave_gap(4, Content::Outside(target.wrapping_sub(self.address as i64) as i32));
     }
 
     /// The distance to `label` from the end of an instruction that has `trailing` more bytes.
@@ -109,6 +124,7 @@ impl Assembler {
         self.leave_gap(alignment - 1, Content::Padding(alignment));
     }
 
+    #[inline]
     fn leave_gap(&mut self, size: u8, content: Content) {
         self.gaps.push(Gap { bytes_before: self.bytes.len() as u32, size, content });
     }
@@ -182,10 +198,7 @@ impl Assembler {
                     }
                     code.extend((offset_of(label) - end).to_le_bytes());
                 }
-                Content::Call(from_start) => {
-                    code.push(0xe8);
-                    code.extend((from_start - end).to_le_bytes());
-                }
+                Content::Outside(from_start) => code.extend((from_start - end).to_le_bytes()),
                 Content::Distance(label, trailing) => {
                     code.extend((offset_of(label) - end - i32::from(trailing)).to_le_bytes());
                 }
