@@ -140,6 +140,7 @@ fn effects_of_routine(routine: Routine) -> Effects {
         Routine::Echo => writes(Memory::OUTSIDE | Memory::PENDING),
         Routine::RemoveKey => writes(Memory::WHOLE_ARRAYS | Memory::RELEASE),
         Routine::FindGlobal => reads(Memory::ENGINE | Memory::VARIABLES),
+        Routine::DefineGlobal => writes(Memory::VARIABLES | Memory::COUNTS),
         Routine::FindUndeclared => reads(Memory::ENGINE | Memory::ARRAYS | Memory::SHARING),
         Routine::FindMethod | Routine::FindProperty | Routine::ParseInt => Effects::default(),
     }

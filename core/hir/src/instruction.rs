@@ -346,6 +346,8 @@ pub enum Routine {
     FindUndeclared,
     /// `[name]`: the address of the global, or of an undefined value.
     FindGlobal,
+    /// `[name]`: the address of the global, which is made null if it is undefined.
+    DefineGlobal,
 }
 
 impl Cell {

@@ -90,9 +90,8 @@ pub(crate) fn result_type(op: Op, type_of_arg: impl Fn(usize) -> Type) -> Type {
 
         Choose(..) | Dereference(_) | ClassOf | PropertyAt | TakeId | Declared(_) | Payload | TagWord => Type::Word,
         Row | ElementAt | Find { .. } | FindLiteral { .. } | FindOrAdd { .. } | Append | EntryAt => Type::Word,
-        Runtime(Routine::FindMethod | Routine::FindProperty | Routine::FindUndeclared | Routine::FindGlobal) => {
-            Type::Word
-        }
+        Runtime(Routine::FindMethod | Routine::FindProperty | Routine::FindUndeclared) => Type::Word,
+        Runtime(Routine::FindGlobal | Routine::DefineGlobal) => Type::Word,
         Generic { .. } | CallAny { .. } | CallBuiltin { .. } | FrameFlags | Leave { .. } => Type::Word,
 
         FrameState(_) | Guard { .. } | GuardAdmitted(_) | Settle | CountDown(_) | Stress => Type::Nothing,

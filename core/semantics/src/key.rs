@@ -12,6 +12,9 @@ pub fn integer_key(text: &[u8]) -> Option<i64> {
 fn canonical_int(text: &[u8]) -> Option<i64> {
     match text.strip_prefix(b"-").unwrap_or(text) {
         [b'0'] if text.len() == 1 => Some(0),
+        digits @ [b'1'..=b'9', ..] if digits.len() < 19 => {
+            crate::number::plain_integer(digits).map(|int| if text[0] == b'-' { -int } else { int })
+        }
         [b'1'..=b'9', rest @ ..] if rest.len() < 19 && rest.iter().all(u8::is_ascii_digit) => {
             str::from_utf8(text).ok()?.parse().ok()
         }

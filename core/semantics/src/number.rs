@@ -36,7 +36,7 @@ pub fn parse_prefix(text: &[u8]) -> Option<(Number, bool)> {
 
 /// Nothing but digits, and too few to overflow.
 #[inline]
-fn plain_integer(text: &[u8]) -> Option<i64> {
+pub(crate) fn plain_integer(text: &[u8]) -> Option<i64> {
     const ONES: u64 = 0x0101_0101_0101_0101;
     (1..=18).contains(&text.len()).then_some(())?;
     let (words, rest) = text.as_chunks::<8>();
@@ -75,11 +75,15 @@ fn parse_any_prefix(text: &[u8]) -> Option<(Number, bool)> {
     if matches!(text.get(end), Some(b'e' | b'E')) && digits_from(sign_from(end + 1)) > sign_from(end + 1) {
         end = digits_from(sign_from(end + 1));
     }
+    let is_whole = text[end..].iter().all(is_space);
+    if let Some(int) = plain_integer(&text[first_digit..end]) {
+        return Some((Number::Int(if text[0] == b'-' { -int } else { int }), is_whole));
+    }
     let literal = str::from_utf8(&text[..end]).ok()?;
     let may_fit = integer_end - first_digit <= 19 || text[first_digit] == b'0';
     let integer = Some(literal).filter(|_| end == integer_end && may_fit).and_then(|digits| digits.parse().ok());
     let number = integer.map(Number::Int).or_else(|| literal.parse().ok().map(Number::Float))?;
-    Some((number, text[end..].iter().all(is_space)))
+    Some((number, is_whole))
 }
 
 /// `(bool) $text`.
@@ -154,6 +158,11 @@ struct Decimal {
 
 /// `value` is finite and not negative.
 fn decimal_of(value: f64, precision: i32) -> Decimal {
+    // More digits than that would show the float's own error.
+    let shows_all = |it: &Decimal| precision < 0 || (it.digits.len() as i32..=f64::DIGITS as i32).contains(&precision);
+    if let Some(decimal) = with_few_places(value).filter(shows_all) {
+        return decimal;
+    }
     // Between two shortest forms that are equally near, PHP and Ryu take the even one. Rust takes the larger.
     let shortest = Decimal::parse(ryu::Buffer::new().format_finite(value));
     if precision < 0 {
@@ -167,6 +176,22 @@ fn decimal_of(value: f64, precision: i32) -> Decimal {
     }
     let exact = || Decimal::parse(&format!("{:.*e}", precision - 1, value));
     round_small_integer_tie(value, precision).unwrap_or_else(exact)
+}
+
+/// The shortest form of a float such as a price, which needs no search.
+fn with_few_places(value: f64) -> Option<Decimal> {
+    const PLACES: i32 = 4;
+    const SCALE: f64 = 1e4;
+    // With fewer than 15 digits, no two decimals are the same float.
+    const LIMIT: f64 = 1e10;
+    let scaled = (value * SCALE + 0.5) as u64;
+    if value >= LIMIT || scaled == 0 || scaled as f64 / SCALE != value {
+        return None;
+    }
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(scaled);
+    let exponent = digits.len() as i32 - 1 - PLACES;
+    Some(Decimal { digits: SmallVec::from_slice(digits.trim_end_matches('0').as_bytes()), exponent })
 }
 
 impl Decimal {

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::deopt::exit::ExitTable;
-use crate::driver::policy::{Compiled, History, Recording};
+use crate::driver::policy::{Compiled, Counter, History, Recording};
 use crate::evidence::SharedEvidence;
 use crate::{CodeGen, Compilation, Optimizations, Region, Settings, Unit};
 
@@ -186,9 +186,10 @@ impl Jit {
         let started = Instant::now();
         self.exits.current_region = self.regions.len();
         let (function, start, is_first_tier) = (region.function, region.start, tier + 1 < self.backends.len());
-        let own_counter = is_first_tier.then(|| Rc::new(Cell::new(self.settings.promotion_threshold.into())));
+        let own_counter = is_first_tier.then(|| Counter::for_start(function, start));
+        own_counter.as_ref().inspect(|counter| counter.set(self.settings.promotion_threshold.into()));
         // The code has the counter's address, and the JIT keeps the counter for as long as the code.
-        let counter = own_counter.as_ref().or(vm.watches_time().then_some(&self.turns_left)).map(|it| it.as_ptr());
+        let counter = own_counter.as_deref().or(vm.watches_time().then_some(&*self.turns_left)).map(Cell::as_ptr);
         self.regions.push(Compiled {
             function,
             start,

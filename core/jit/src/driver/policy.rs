@@ -46,10 +46,33 @@ pub(crate) struct Compiled {
     /// In instructions, with those that it inlines.
     pub size: u32,
     /// In a first tier, the calls and turns that are left until it is next considered for promotion.
-    pub counter: Option<Rc<Cell<i64>>>,
+    pub counter: Option<Counter>,
     /// The request in which that counter was last filled.
     pub counted_since: u64,
     pub is_discarded: bool,
+}
+
+pub(crate) enum Counter {
+    /// The code of an entry counts in its function, so that a call touches no more memory.
+    InFunction(&'static Function),
+    Own(Rc<Cell<i64>>),
+}
+
+impl Counter {
+    pub fn for_start(function: &'static Function, start: Start) -> Self {
+        if start == Start::Entry { Self::InFunction(function) } else { Self::Own(Rc::default()) }
+    }
+}
+
+impl std::ops::Deref for Counter {
+    type Target = Cell<i64>;
+
+    fn deref(&self) -> &Cell<i64> {
+        match self {
+            Self::InFunction(function) => &function.countdown,
+            Self::Own(counter) => counter,
+        }
+    }
 }
 
 /// What is known of one start of one function.

@@ -57,6 +57,7 @@ helpers! {
     FIND_UNDECLARED: find_undeclared(&mut Vm, Borrowed<Object>, Borrowed<Str>, Option<&'static Class>, usize) -> usize,
         READS.with(COUNT);
     FIND_GLOBAL: find_global(&Vm, Borrowed<Str>) -> usize, READS;
+    DEFINE_GLOBAL: define_global(&Vm, Borrowed<Str>) -> *mut Value, CHANGES_ARRAY.with(FRAME);
     MAKE_REFERENCE: make_reference(&mut Value) -> usize, READS.with(FRAME).with(PAYLOAD).with(TAG).with(PENDING);
     IS_INSTANCE: is_instance(&Class, Option<&Class>) -> u64, READS;
     IS_TRUTHY: is_truthy(Borrowed<Value>) -> u64, READS;
@@ -88,6 +89,7 @@ helpers! {
     SET_BYTE: set_byte(Str, usize, usize) -> Str, MAKES_STRING;
     PARSE_INT: parse_int(Borrowed<Str>) -> i64, READS;
     COMPARE_SCALARS: compare_scalars(&mut Vm, Borrowed<Value>, Borrowed<Value>) -> i64, READS;
+    DIFFER_LOOSELY: differ_loosely(&mut Vm, Borrowed<Value>, Borrowed<Value>) -> i64, READS;
     SAME_BYTES: same_bytes(Borrowed<Str>, Borrowed<Str>) -> u64, READS;
     COMPARE_STRINGS: compare_strings(Borrowed<Str>, Borrowed<Str>) -> i64, READS;
     RUN_WITHOUT_PHP: generic::run_without_php(&mut Vm, *mut Frame, &'static Op) -> Status, FREES.with(FRAME);
@@ -184,6 +186,10 @@ extern "C" fn find_undeclared(
 
 extern "C" fn find_global(vm: &Vm, name: Borrowed<Str>) -> usize {
     vm.request.globals.find_defined(&name).map_or_else(missing, |place| place as usize)
+}
+
+extern "C" fn define_global(vm: &Vm, name: Borrowed<Str>) -> *mut Value {
+    vm.request.globals.place(&name)
 }
 
 extern "C" fn make_reference(place: &mut Value) -> usize {
@@ -314,6 +320,10 @@ extern "C" fn parse_int(text: Borrowed<Str>) -> i64 {
 
 extern "C" fn compare_scalars(vm: &mut Vm, a: Borrowed<Value>, b: Borrowed<Value>) -> i64 {
     vm.compare(&a, &b).expect("comparing scalars raises nothing") as i64
+}
+
+extern "C" fn differ_loosely(vm: &mut Vm, a: Borrowed<Value>, b: Borrowed<Value>) -> i64 {
+    (!vm.loosely_equal(&a, &b).expect("comparing scalars raises nothing")).into()
 }
 
 extern "C" fn same_bytes(a: Borrowed<Str>, b: Borrowed<Str>) -> u64 {

@@ -127,11 +127,10 @@ impl Lowerer<'_> {
             Routine::FindMethod => helpers::FIND_METHOD,
             Routine::FindProperty => helpers::FIND_PROPERTY,
             Routine::FindGlobal => helpers::FIND_GLOBAL,
+            Routine::DefineGlobal => helpers::DEFINE_GLOBAL,
         };
-        if matches!(
-            routine,
-            Routine::Echo | Routine::FindMethod | Routine::FindProperty | Routine::FindUndeclared | Routine::FindGlobal
-        ) {
+        let finds_member = matches!(routine, Routine::FindMethod | Routine::FindProperty | Routine::FindUndeclared);
+        if finds_member || matches!(routine, Routine::Echo | Routine::FindGlobal | Routine::DefineGlobal) {
             args.insert(0, self.vm);
         }
         let result = self.b.call(helper, &args);

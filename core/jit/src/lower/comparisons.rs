@@ -95,7 +95,10 @@ impl Lowerer<'_> {
         let vm = self.vm;
         let by_helper = |b: &mut LirBuilder| {
             let [x_bits, y_bits] = [x, y].map(|value| value.bits(b));
-            let order = b.call(helpers::COMPARE_SCALARS, &[vm, x_bits, x.tag, y_bits, y.tag]);
+            let order = b.call(
+                if condition == IntCondition::Equal { helpers::DIFFER_LOOSELY } else { helpers::COMPARE_SCALARS },
+                &[vm, x_bits, x.tag, y_bits, y.tag],
+            );
             b.test(condition, order, 0)
         };
         // Beside a string that is not numeric, another string is equal only if its bytes are.

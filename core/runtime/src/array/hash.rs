@@ -164,12 +164,12 @@ impl Array {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find_int(&self, index: i64) -> Option<usize> {
         self.probe(|| hash_of(Key::Int(index)), |key| key.as_int() == Some(index))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find_str(&self, name: &Str) -> Option<usize> {
         // The index has told the hashes equal by now, and most keys are interned, so the bytes are seldom compared.
         let same = |key: &Str| key.0 == name.0 || same_bytes(key, name);
@@ -221,7 +221,32 @@ impl Array {
         self.probe(|| Str::hash_of(name) as usize, |key| key.as_str().is_some_and(|key| **key == *name))
     }
 
-    #[inline]
+    /// In an unshared hash table.
+    #[inline(always)]
+    pub(super) fn find_or_add_entry(&mut self, key: Key) -> *mut Value {
+        match key {
+            Key::Int(index) => self.find_or_add_index(index),
+            Key::Str(name) => self.find_or_add_name(name),
+        }
+    }
+
+    #[inline(never)]
+    fn find_or_add_index(&mut self, index: i64) -> *mut Value {
+        match self.find_int(index) {
+            Some(position) => self.place_at(position),
+            None => self.add_entry(Key::Int(index)),
+        }
+    }
+
+    #[inline(never)]
+    fn find_or_add_name(&mut self, name: &Str) -> *mut Value {
+        match self.find_str(name) {
+            Some(position) => self.place_at(position),
+            None => self.add_entry(Key::Str(name)),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn add_entry(&mut self, key: Key) -> *mut Value {
         let header = self.header();
         if header.entries_used == header.entries_capacity {

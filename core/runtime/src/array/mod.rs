@@ -60,6 +60,23 @@ impl Array {
         array
     }
 
+    /// A list of these values, of which there are probably so many.
+    #[inline(always)]
+    pub fn with_values<V: Into<Value>>(expected: usize, mut values: impl Iterator<Item = V>) -> Self {
+        let mut list = Self::with_capacity(expected);
+        let (row, mut len) = (list.header().data.cast::<Value>(), 0);
+        for value in values.by_ref().take(expected) {
+            // SAFETY: the row has room for so many.
+            unsafe { row.add(len as usize).write(value.into()) };
+            len += 1;
+        }
+        (list.header_mut().packed_len, list.header_mut().len) = (len, len);
+        if len as usize == expected {
+            values.for_each(|value| _ = list.push_with_care(value.into()));
+        }
+        list
+    }
+
     /// An empty array with so many bytes of data. The caller gives it the capacity that they are for.
     #[inline(always)]
     fn with_data(size: usize, is_inline: bool) -> Self {
@@ -159,6 +176,10 @@ impl Array {
     pub fn entry<'k>(&mut self, key: impl Into<Key<'k>>) -> &mut Value {
         self.separate();
         let key = key.into();
+        if !self.is_packed() {
+            // SAFETY: the array is unshared and borrowed mutably, and has the element.
+            return unsafe { &mut *self.find_or_add_entry(key) };
+        }
         match self.position_of(key) {
             Some(position) => self.value_at_mut(position),
             // SAFETY: the array is unshared and borrowed mutably, and the element has just been written.
@@ -219,7 +240,7 @@ impl Array {
     pub fn push_all(&mut self, values: &[Value]) -> bool {
         self.separate();
         if !self.is_packed() {
-            return values.iter().all(|value| self.push(value.element_copy()));
+            return values.iter().all(|value| self.push_with_care(value.element_copy()));
         }
         self.make_room_in_row(values.len());
         let header = self.header_mut();
@@ -596,11 +617,7 @@ impl<V: Into<Value>> FromIterator<V> for Array {
     #[inline]
     fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
         let values = values.into_iter();
-        let mut list = Self::with_capacity(values.size_hint().0);
-        for value in values {
-            list.push(value);
-        }
-        list
+        Self::with_values(values.size_hint().0, values)
     }
 }
 

@@ -55,6 +55,10 @@ pub(crate) fn as_key(value: &Value) -> Option<Key<'_>> {
 
 /// `$array[$key] = $value`, for a key of any type.
 pub(crate) fn insert_at_offset(vm: &mut Vm, array: &mut Array, key: &Value, value: Value) -> Result<()> {
+    if let Some(key) = as_key(key) {
+        array.insert(key, value);
+        return Ok(());
+    }
     let key = vm.to_key(key, "on array")?;
     array.insert(as_key(&key).expect("an offset converts to an integer or a string"), value);
     Ok(())
@@ -85,7 +89,5 @@ pub(super) fn gather<'a>(elements: impl Iterator<Item = (Key<'a>, &'a Value)>, p
 /// A list with room for exactly `len` values, for iterators that cannot tell their length.
 #[inline]
 pub(crate) fn list_of<V: Into<Value>>(len: usize, values: impl Iterator<Item = V>) -> Array {
-    let mut list = Array::with_capacity(len);
-    values.for_each(|value| _ = list.push(value));
-    list
+    Array::with_values(len, values)
 }

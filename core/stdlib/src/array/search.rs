@@ -81,18 +81,28 @@ fn is_match(vm: &mut Vm, needle: &Value, value: &Value, strict: bool) -> Result<
 fn find<'a>(vm: &mut Vm, needle: &Value, haystack: &'a Array, strict: bool) -> Result<Option<Key<'a>>> {
     // Beside a string that is not numeric, another string is equal only if it is the same.
     let text = needle.as_str().filter(|text| strict || text.first().is_some_and(|&first| first > b'9'));
-    if let Some((text, row)) = text.zip(haystack.as_slice()) {
-        for (index, value) in (0..).zip(row) {
-            if value.as_str().map_or_else(|| is_match(vm, needle, value, strict), |other| Ok(text == other))? {
-                return Ok(Some(Key::Int(index)));
-            }
-        }
-        return Ok(None);
+    match (text, needle.as_int()) {
+        (Some(text), _) => find_with(vm, needle, haystack, strict, |value| Some(value.as_str()? == text)),
+        (_, Some(int)) => find_with(vm, needle, haystack, strict, |value| Some(value.as_int()? == int)),
+        _ => find_with(vm, needle, haystack, strict, |_| None),
     }
-    for (key, value) in haystack.iter() {
-        if is_match(vm, needle, value, strict)? {
-            return Ok(Some(key));
+}
+
+/// `tell` answers at once for a value of the needle's own type.
+#[inline(always)]
+fn find_with<'a>(
+    vm: &mut Vm,
+    needle: &Value,
+    haystack: &'a Array,
+    strict: bool,
+    tell: impl Fn(&Value) -> Option<bool>,
+) -> Result<Option<Key<'a>>> {
+    let mut next = haystack.packed_row().iter().take_while(|value| tell(value) == Some(false)).count();
+    while let Some((position, value)) = haystack.next_from(next) {
+        if tell(value).map_or_else(|| is_match(vm, needle, value, strict), Ok)? {
+            return Ok(Some(haystack.key_at(position)));
         }
+        next = position + 1;
     }
     Ok(None)
 }

@@ -218,7 +218,7 @@ impl Dialect {
                         && let Some((name, more)) = self.name(character, &rest[len..]) =>
                 {
                     len += more;
-                    out.push_bytes(&[b"&", name.as_bytes(), b";"].concat());
+                    [b"&", name.as_bytes(), b";"].into_iter().for_each(|part| out.push_bytes(part));
                 }
                 Some(character) if self.flags & DISALLOWED != 0 && self.forbids(character) => {
                     out.push_bytes(replacement)

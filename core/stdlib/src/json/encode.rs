@@ -15,6 +15,7 @@ use super::{
 };
 use crate::language::dump::{case_name, float_precision};
 use crate::multibyte::charset::repair_utf8;
+use crate::string::bytes::find_special;
 
 /// The objects being written. It outlives one call, because `jsonSerialize` may call `json_encode`.
 #[derive(Default)]
@@ -222,7 +223,7 @@ impl Encoder<'_> {
             |byte| !matches!(byte, b' '..0x80) || matches!(byte, b'"' | b'\\' | b'/' | b'<' | b'>' | b'&' | b'\'');
         self.text.push(b'"');
         loop {
-            let (plain, special) = rest.split_at(rest.bytes().position(may_need_escape).unwrap_or(rest.len()));
+            let (plain, special) = rest.split_at(find_special(rest.as_bytes(), may_need_escape).unwrap_or(rest.len()));
             self.text.push_bytes(plain.as_bytes());
             let Some(character) = special.chars().next() else { break };
             self.character(character);

@@ -91,7 +91,7 @@ fn spread_seed(seed: u64) -> [u64; 4] {
 }
 
 impl Generator {
-    fn generate(&mut self) -> Str {
+    pub fn generate(&mut self) -> Str {
         match self {
             Self::Twister(twister) => twister.draw().to_le_bytes()[..].into(),
             Self::Xoshiro(state) => {

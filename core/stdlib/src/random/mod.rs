@@ -48,7 +48,9 @@ pub(crate) fn without_bias(draw: u64, greatest_draw: u64, limit: u64) -> Option<
     if limit & limit.wrapping_add(1) == 0 {
         return Some(draw & limit);
     }
-    (draw < greatest_draw - greatest_draw % (limit + 1)).then_some(draw % (limit + 1))
+    // The first test spares most draws a division.
+    let is_fair = draw < greatest_draw - limit || draw < greatest_draw - greatest_draw % (limit + 1);
+    is_fair.then(|| draw % (limit + 1))
 }
 
 fn seeded_twister(vm: &mut Vm, seed: Option<i64>, mode: i64) -> Result<Twister> {
@@ -156,9 +158,10 @@ fn random_bytes(vm: &mut Vm, length: i64) -> Result<Str> {
 #[builtin]
 #[returns("true")]
 fn shuffle(vm: &mut Vm, #[shown("array")] array: &Ref) -> Result<bool> {
-    let mut values: Vec<Value> = read_array(vm, array)?.values().map(Value::element_copy).collect();
-    vm.state::<Twister>().shuffle(&mut values);
-    crate::array::sort::replace_reordered(array, Array::from_iter(values));
+    let original = read_array(vm, array)?;
+    let mut values = list_of(original.len(), original.values().map(Value::element_copy));
+    vm.state::<Twister>().shuffle(values.unshared_packed_row().expect("the list is new"));
+    crate::array::sort::replace_reordered(array, values);
     Ok(true)
 }
 

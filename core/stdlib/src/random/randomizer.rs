@@ -74,10 +74,14 @@ fn broken(vm: &mut Vm, message: &str) -> jitlab_vm::Thrown {
 
 /// Whole results of the engine, until there are at least `len` bytes.
 fn draw(vm: &mut Vm, this: &Object, len: usize) -> Result<Str> {
-    let engine = vm.get_property(this, &"engine".into())?;
-    let (engine, mut bytes) = (vm.to_object(&engine), Str::empty());
+    let stored = this.slots()[0].as_object().cloned();
+    let engine = stored.map_or_else(|| vm.get_property(this, &"engine".into()).map(|it| vm.to_object(&it)), Ok)?;
+    let mut bytes = Str::with_capacity(len.min(size_of::<u64>()));
     while bytes.len() < len {
-        let result = vm.call_method(&engine, "generate", [])?.into_str().ok().filter(|result| !result.is_empty());
+        let result = match engine.native::<Engine>() {
+            Some(builtin) => Some(builtin.0.borrow_mut().generate()),
+            None => vm.call_method(&engine, "generate", [])?.into_str().ok().filter(|result| !result.is_empty()),
+        };
         let result = result.ok_or_else(|| broken(vm, "A random engine must return a non-empty string"))?;
         bytes.push_bytes(&result[..result.len().min(8)]);
     }

@@ -6,6 +6,7 @@ use jitlab_vm::{Result, Str, Vm};
 use memchr::arch::all::packedpair::Pair;
 use memchr::arch::x86_64::sse2::packedpair::Finder;
 use memchr::memmem;
+use smallvec::SmallVec;
 
 use crate::running::warn;
 
@@ -20,7 +21,7 @@ fn find_byte(haystack: &[u8], byte: u8) -> Option<usize> {
 
 /// As `position`, testing a block of bytes at a time so that a simple test becomes vector instructions.
 #[inline(always)]
-fn find_special(text: &[u8], is_special: impl Fn(u8) -> bool) -> Option<usize> {
+pub(crate) fn find_special(text: &[u8], is_special: impl Fn(u8) -> bool) -> Option<usize> {
     let is_plain = |block: &&[u8; 16]| !block.iter().fold(false, |any, &byte| any | is_special(byte));
     let start = 16 * text.as_chunks().0.iter().take_while(is_plain).count();
     text[start..].iter().position(|&byte| is_special(byte)).map(|at| start + at)
@@ -103,19 +104,38 @@ pub(crate) fn map_bytes(text: &Str, change: impl Fn(u8) -> u8) -> Str {
 
 /// As [`find`], in any case of ASCII. Its time follows the distance to the match, and not the haystack's length.
 pub(crate) fn find_in_any_case(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    let Some(first) = needle.first() else { return Some(0) };
-    let starts = &haystack[..(haystack.len() + 1).checked_sub(needle.len())?];
-    let candidates = memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), starts);
-    for (false_starts, at) in candidates.enumerate() {
-        if haystack[at..at + needle.len()].eq_ignore_ascii_case(needle) {
-            return Some(at);
-        }
-        // Comparing has cost about as much as a lowercase copy, in which the search is linear at worst.
-        if false_starts * needle.len() > 4 * haystack.len() {
-            return find(&haystack[at..].to_ascii_lowercase(), &needle.to_ascii_lowercase()).map(|found| at + found);
+    let needle = lowercase_copy(needle);
+    let (mut start, mut stride) = (0, FIRST_STRIDE.max(needle.len()));
+    loop {
+        let end = haystack.len().min(start + stride + needle.len());
+        match find(&lowercase_copy(&haystack[start..end]), &needle) {
+            None if end < haystack.len() => (start, stride) = (start + stride, 2 * stride),
+            found => return found.map(|at| start + at),
         }
     }
-    None
+}
+
+/// As [`find_in_any_case`], from the end.
+pub(crate) fn find_last_in_any_case(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    let needle = lowercase_copy(needle);
+    let (mut end, mut stride) = (haystack.len(), FIRST_STRIDE.max(needle.len()));
+    loop {
+        let start = end.saturating_sub(stride + needle.len());
+        match memmem::rfind(&lowercase_copy(&haystack[start..end]), &needle) {
+            None if start > 0 => (end, stride) = (end - stride, 2 * stride),
+            found => return found.map(|at| start + at),
+        }
+    }
+}
+
+/// A search in any case looks at lower-case copies of stretches of the haystack, each twice as long as the last.
+const FIRST_STRIDE: usize = 48;
+
+#[inline]
+fn lowercase_copy(text: &[u8]) -> SmallVec<[u8; 2 * FIRST_STRIDE]> {
+    let mut copy = SmallVec::from_slice(text);
+    copy.make_ascii_lowercase();
+    copy
 }
 
 pub(crate) fn lowercase(text: &Str) -> Str {
@@ -193,6 +213,10 @@ impl ByteSet {
     #[inline]
     pub fn contains(&self, byte: u8) -> bool {
         self.0[byte as usize / 64] >> (byte % 64) & 1 != 0
+    }
+
+    pub fn members(self) -> impl Iterator<Item = u8> {
+        (0..=u8::MAX).filter(move |&byte| self.contains(byte))
     }
 }
 

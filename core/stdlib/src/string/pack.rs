@@ -109,7 +109,7 @@ fn distance(vm: &mut Vm, code: u8, count: Option<usize>) -> Result<usize> {
 
 #[builtin]
 fn pack(vm: &mut Vm, format: &Str, values: &[Value]) -> Result<Str> {
-    let (mut format, mut values, mut out) = (&format[..], values, Vec::new());
+    let (mut format, mut values, mut out) = (&format[..], values, Vec::with_capacity(size_of::<i64>() * values.len()));
     while let Some((code, count)) = next_code(&mut format) {
         let len = out.len();
         match code {
@@ -187,10 +187,14 @@ fn unpack(vm: &mut Vm, format: &Str, string: &Str, #[default(0_i64)] offset: i64
             };
             at += size;
             if code != b'x' {
-                let is_numbered = name.is_empty() || (numeric.is_some() && count != Some(1));
-                let key = if is_numbered { Str::concat(&[name, &int_to_str(number)]) } else { name.into() };
-                let text = || unpack_text(code, count, bytes).into();
-                fields.insert(&key, numeric.map_or_else(text, |numeric| numeric.read(bytes)));
+                let is_numbered = numeric.is_some() && count != Some(1);
+                let value =
+                    numeric.map_or_else(|| unpack_text(code, count, bytes).into(), |numeric| numeric.read(bytes));
+                match name {
+                    [] => fields.insert(number, value),
+                    _ if is_numbered => fields.insert(&Str::concat(&[name, &int_to_str(number)]), value),
+                    _ => fields.insert(&Str::from(name), value),
+                }
             }
         }
     }

@@ -6,7 +6,9 @@ use jitlab_vm::builtin::{BadArgument, Builtin, Library, OrBadArgument, OrFalse};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
 use memchr::memmem;
 
-use super::bytes::{ByteSet, clamped_range, exact_offset, find, find_in_any_case, lowercase, occurrences, slice};
+use super::bytes::{
+    ByteSet, clamped_range, exact_offset, find, find_in_any_case, find_last_in_any_case, occurrences, slice,
+};
 use crate::running::value_error;
 
 pub(super) static LIBRARY: Library = Library {
@@ -67,12 +69,16 @@ fn stripos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBad
 
 /// The last match that starts at or after `bound`, or at or before it.
 pub(crate) fn find_last(haystack: &[u8], needle: &[u8], bound: usize, is_upper_bound: bool) -> Option<usize> {
-    let range = if is_upper_bound { 0..haystack.len().min(bound + needle.len()) } else { bound..haystack.len() };
+    let range = range_of_last(haystack, needle, bound, is_upper_bound);
     let found = match needle {
         [byte] => memchr::memrchr(*byte, &haystack[range.clone()]),
         _ => memmem::rfind(&haystack[range.clone()], needle),
     };
     found.map(|at| range.start + at)
+}
+
+fn range_of_last(haystack: &[u8], needle: &[u8], bound: usize, is_upper_bound: bool) -> Range<usize> {
+    if is_upper_bound { 0..haystack.len().min(bound + needle.len()) } else { bound..haystack.len() }
 }
 
 #[builtin(pure)]
@@ -83,7 +89,8 @@ fn strrpos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBad
 
 #[builtin(pure)]
 fn strripos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBadArgument<OrFalse<usize>> {
-    strrpos(&lowercase(haystack), &lowercase(needle), offset)
+    let range = range_of_last(haystack, needle, haystack_offset(3, haystack.len(), offset)?, offset < 0);
+    Ok(OrFalse(find_last_in_any_case(&haystack[range.clone()], needle).map(|at| range.start + at)))
 }
 
 fn side_of(haystack: &Str, found: Option<usize>, before: bool) -> OrFalse<Str> {
@@ -165,10 +172,13 @@ fn count_chars(string: &Str, #[default(0_i64)] mode: i64) -> OrBadArgument<Value
     if !(0..=4).contains(&mode) {
         return Err(BadArgument::new(2, "must be between 0 and 4 (inclusive)"));
     }
+    if mode == 3 {
+        return Ok(Str::from(ByteSet::of(string).members().collect::<Vec<u8>>()).into());
+    }
     let mut counts = [0_i64; 256];
     string.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
     let wanted = (0..=u8::MAX).filter(|&byte| mode == 0 || (counts[usize::from(byte)] > 0) == (mode % 2 == 1));
-    if mode >= 3 {
+    if mode == 4 {
         return Ok(Str::from(wanted.collect::<Vec<u8>>()).into());
     }
     let mut table = Array::new();

@@ -201,7 +201,8 @@ fn wordwrap(
     while at < string.len() {
         let is_full = (at - line) as i64 >= width;
         // Where this line ends and the next starts.
-        let cut = if string[at..].starts_with(r#break) && (may_end_in_break || at + r#break.len() < string.len()) {
+        let is_break = string[at] == r#break[0] && string[at..].starts_with(r#break);
+        let cut = if is_break && (may_end_in_break || at + r#break.len() < string.len()) {
             let end = at;
             at += r#break.len() - 1;
             Some((end, at + 1))

@@ -357,7 +357,10 @@ impl Vm {
     #[inline(always)]
     pub(crate) unsafe fn call_builtin(&mut self, frame: *mut Frame, builtin: &Builtin) -> Result<()> {
         // SAFETY: as the caller promises.
-        unsafe { self.check_builtin_arguments(frame).and_then(|()| self.run_builtin(frame, builtin)) }
+        unsafe {
+            self.check_builtin_arguments(frame)?;
+            self.run_builtin(frame, builtin)
+        }
     }
 
     /// # Safety

@@ -15,7 +15,7 @@ pub(super) fn methods(is_backed: bool) -> &'static [Builtin] {
 }
 
 fn backing_type(class: &'static Class) -> &'static Type {
-    class.properties[&b"value"[..]].ty.as_ref().expect("the enum is backed")
+    class.slots[VALUE_SLOT].and_then(|property| property.ty.as_ref()).expect("the enum is backed")
 }
 
 fn key(value: &Value) -> Option<Key<'_>> {

@@ -253,6 +253,7 @@ impl Vm {
         Class::of(object).handlers?.properties.filter(|handlers| handlers.claims(self, object, name))
     }
 
+    #[inline]
     pub(crate) fn own_order(&mut self, a: &Object, b: &Object) -> Result<Option<Ordering>> {
         match Class::of(a).handlers().compare.or(Class::of(b).handlers().compare) {
             Some(compare) => compare(self, a, b),

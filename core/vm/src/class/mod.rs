@@ -68,6 +68,8 @@ pub struct Class {
     has_computed_members: bool,
     /// Whether any of that is for a property of its objects.
     has_computed_defaults: bool,
+    /// Whether it declares a static property itself.
+    has_statics: bool,
     /// What the slots of a new object hold, as far as literals say.
     literal_defaults: OnceCell<Box<[Value]>>,
     /// By name, and whether it is static. The empty name stands for all that are not interned.

@@ -105,6 +105,30 @@ impl Default for EngineMethods {
     }
 }
 
+/// The built-in classes that Rust code has asked for, by their exact names.
+pub(crate) struct RecentClasses([Option<&'static Class>; 128]);
+
+impl Default for RecentClasses {
+    fn default() -> Self {
+        Self([None; _])
+    }
+}
+
+impl RecentClasses {
+    fn position(&self, name: &[u8]) -> usize {
+        let byte = |at: usize| usize::from(name.get(at).copied().unwrap_or(0));
+        (31 * name.len() + 7 * byte(name.len() / 2) + byte(name.len().wrapping_sub(2))) % self.0.len()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&'static Class> {
+        self.0[self.position(name.as_bytes())].filter(|class| class.name[..] == *name.as_bytes())
+    }
+
+    pub fn put(&mut self, class: &'static Class) {
+        self.0[self.position(&class.name)] = Some(class);
+    }
+}
+
 impl Vm {
     /// `name` is in lower case.
     #[inline]

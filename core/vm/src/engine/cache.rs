@@ -15,7 +15,7 @@ use super::slots::{RequestSlot, SlotTable};
 use super::units::Units;
 use crate::builtin::Builtin;
 use crate::code::function::Body;
-use crate::code::name_cache::{EngineMethods, NameCaches};
+use crate::code::name_cache::{EngineMethods, NameCaches, RecentClasses};
 use crate::states::States;
 use crate::{Class, Function};
 
@@ -33,6 +33,7 @@ pub(crate) struct CodeCache {
     pub generator_class: Option<&'static Class>,
     pub trace_keys: Option<crate::errors::backtrace::Keys>,
     pub engine_methods: EngineMethods,
+    pub builtin_classes: RecentClasses,
     pub lookups: NameCaches,
     /// The real paths of the absolute names that files have been included by.
     pub included_paths: NameMap<Interned>,

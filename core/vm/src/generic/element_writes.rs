@@ -108,7 +108,15 @@ impl Unshared {
     }
 }
 
+#[inline(always)]
 fn container<'a>(vm: &mut Vm, site: Site, access: Access) -> Result<Container<'a>> {
+    match site.borrowed_place().and_then(|place| place.dereferenced().as_object().filter(|_| site.has(B)).cloned()) {
+        Some(object) => Ok(Container::Object(object)),
+        None => any_container(vm, site, access),
+    }
+}
+
+fn any_container<'a>(vm: &mut Vm, site: Site, access: Access) -> Result<Container<'a>> {
     if access == Access::Update {
         site.check_place_later(vm);
     }

@@ -248,12 +248,16 @@ fn tested_offset(vm: &mut Vm, key: &Value) -> Result<Option<i64>> {
     })
 }
 
+#[inline(always)]
 pub fn get_dim(vm: &mut Vm, site: Site) -> Result<Status> {
     let (container, key) = site.read_two(vm)?;
     if site.is_constant_expression() && container.as_object().is_some() {
         return Err(vm.error("Cannot use [] on objects in constant expression"));
     }
-    let value = element(vm, site, &container, &key)?;
+    let value = match container.as_object() {
+        Some(object) => vm.get_offset(object, &key)?,
+        None => element(vm, site, &container, &key)?,
+    };
     drop((key, container));
     site.store(vm, value)
 }

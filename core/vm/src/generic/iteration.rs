@@ -341,13 +341,10 @@ fn next_value(vm: &mut Vm, site: Site, by_reference: bool) -> Result<Option<Valu
             value.copied()
         }));
     };
-    let is_first = std::mem::replace(position(site), 1) == 0;
     if let Some(generator) = Generator::of(held_by(holder)) {
-        if !is_first {
-            vm.advance(generator)?;
-        }
-        return Ok((!generator.is_finished()).then(|| generator.current()));
+        return next_of_generator(vm, site, generator);
     }
+    let is_first = std::mem::replace(position(site), 1) == 0;
     let iterator = ObjectIterator { holder: holder.clone() };
     if !is_first {
         iterator.next(vm)?;
@@ -361,8 +358,25 @@ fn next_value(vm: &mut Vm, site: Site, by_reference: bool) -> Result<Option<Valu
     }
 }
 
+#[inline(always)]
+fn next_of_generator(vm: &mut Vm, site: Site, generator: &Generator) -> Result<Option<Value>> {
+    let is_first = std::mem::replace(position(site), 1) == 0;
+    if !is_first {
+        vm.advance(generator)?;
+    }
+    Ok((!generator.is_finished()).then(|| generator.current()))
+}
+
+#[inline(always)]
 pub fn iter_next(vm: &mut Vm, site: Site) -> Result<Status> {
-    next_value(vm, site, false)?.map_or(Ok(Status::JUMP), |value| site.store(vm, value.into_dereferenced()))
+    let next = match site.peek(A).as_object().and_then(|holder| Generator::of(held_by(holder))) {
+        Some(generator) => next_of_generator(vm, site, generator)?,
+        None => next_value(vm, site, false)?,
+    };
+    match next {
+        Some(value) => site.store(vm, value.into_dereferenced()),
+        None => Ok(Status::JUMP),
+    }
 }
 
 pub fn iter_next_ref(vm: &mut Vm, site: Site) -> Result<Status> {

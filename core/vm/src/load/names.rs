@@ -236,7 +236,13 @@ impl Vm {
     }
 
     pub fn builtin_class(&mut self, name: &str) -> &'static Class {
-        self.existing_class(name.as_bytes()).unwrap_or_else(|| panic!("there is no built-in class {name}"))
+        let recent = &self.engine.cache.builtin_classes;
+        if let Some(class) = recent.get(name).filter(|class| self.is_filled(class.name_slot)) {
+            return class;
+        }
+        let class = self.existing_class(name.as_bytes()).unwrap_or_else(|| panic!("there is no built-in class {name}"));
+        self.engine.cache.builtin_classes.put(class);
+        class
     }
 
     /// `stdClass`.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use jitlab_bytecode::{ClassKind, Comparison, FunctionFlags};
 use jitlab_runtime::number::{self, Number};
-use jitlab_runtime::{Array, Kind, Object, Value};
+use jitlab_runtime::{Array, Kind, Object, ObjectFlags, Value};
 use jitlab_semantics::compare::{UNORDERED, compare_numbers, compare_strings, may_both_be_numeric};
 
 use crate::builtin::closure;
@@ -28,6 +28,13 @@ fn as_number(kind: Kind) -> Option<Number> {
     }
 }
 
+/// The two would be compared as text, and the text of a finite number is numeric.
+#[inline(always)]
+fn is_number_beside_word(number: &Value, word: &Value) -> bool {
+    let is_number = number.as_int().is_some() || number.as_float().is_some_and(f64::is_finite);
+    is_number && word.as_str().is_some_and(|text| text.first().is_none_or(|&first| first > b'9'))
+}
+
 impl Vm {
     /// `$a <=> $b`.
     #[inline]
@@ -35,6 +42,8 @@ impl Vm {
         let number = |value: &Value| value.as_int().map(Number::Int).or(value.as_float().map(Number::Float));
         match (number(a), number(b)) {
             (Some(a), Some(b)) => Ok(compare_numbers(a, b)),
+            _ if let Some((a, b)) = a.as_str().zip(b.as_str()) => Ok(compare_strings(a, b)),
+            _ if let Some((a, b)) = a.as_object().zip(b.as_object()) => self.compare_objects(a, b, Nesting::default()),
             _ => self.compare_nested(a, b, Nesting::default()),
         }
     }
@@ -44,10 +53,12 @@ impl Vm {
     pub fn loosely_equal(&mut self, a: &Value, b: &Value) -> Result<bool> {
         match a.as_str().zip(b.as_str()) {
             Some((a, b)) if !may_both_be_numeric(a, b) => Ok(a == b),
+            _ if is_number_beside_word(a, b) || is_number_beside_word(b, a) => Ok(false),
             _ => self.compare(a, b).map(Ordering::is_eq),
         }
     }
 
+    #[inline]
     pub(crate) fn test(&mut self, comparison: Comparison, a: &Value, b: &Value) -> Result<bool> {
         Ok(match comparison {
             Comparison::Identical => a.is_identical(b),
@@ -136,7 +147,7 @@ impl Vm {
         }
         for (key, value) in a.iter() {
             let Some(other) = b.get(key) else { return Ok(UNORDERED) };
-            let order = self.compare_nested(&value.copied(), &other.copied(), nesting)?;
+            let order = self.compare_members(value, other, nesting)?;
             if order.is_ne() {
                 return Ok(order);
             }
@@ -144,15 +155,25 @@ impl Vm {
         Ok(Ordering::Equal)
     }
 
+    /// Two elements or properties, which a comparison of their own may move.
+    #[inline(always)]
+    fn compare_members(&mut self, a: &Value, b: &Value, nesting: Nesting) -> Result<Ordering> {
+        match (a.kind(), b.kind()) {
+            (Kind::Int(a), Kind::Int(b)) => Ok(a.cmp(&b)),
+            (Kind::Str(a), Kind::Str(b)) if a.address() == b.address() => Ok(Ordering::Equal),
+            (Kind::Str(a), Kind::Str(b)) => Ok(compare_strings(a, b)),
+            _ => self.compare_nested(&a.copied(), &b.copied(), nesting),
+        }
+    }
+
     /// For objects of one class that have only its declared properties.
     fn compare_slots(&mut self, a: &Object, b: &Object, nesting: Nesting) -> Result<Ordering> {
         for property in Class::of(a).slots.iter().flatten() {
-            let [x, y] = [a, b].map(|object| object.slots()[property.slot].copied());
-            let order = match (x.as_int().zip(y.as_int()), x.is_undef() || y.is_undef()) {
-                (Some((x, y)), _) => x.cmp(&y),
-                (_, true) if x.tag() == y.tag() => Ordering::Equal,
-                (_, true) => UNORDERED,
-                (_, false) => self.compare_nested(&x, &y, nesting)?,
+            let [x, y] = [a, b].map(|object| &object.slots()[property.slot]);
+            let order = match (x.is_undef(), y.is_undef()) {
+                (false, false) => self.compare_members(x, y, nesting)?,
+                (true, true) => Ordering::Equal,
+                _ => UNORDERED,
             };
             if order.is_ne() {
                 return Ok(order);
@@ -187,7 +208,11 @@ impl Vm {
                 return Ok(order);
             }
         }
-        let (a, b) = (self.initialize_lazy(a)?, self.initialize_lazy(b)?);
+        let mut real = |object: &Object| match object.has_flag(ObjectFlags::LAZY | ObjectFlags::PROXY) {
+            true => self.initialize_lazy(object),
+            false => Ok(object.clone()),
+        };
+        let (a, b) = (real(a)?, real(b)?);
         let is_plain = |object: &Object| {
             let class = Class::of(object);
             object.dynamic_properties().is_none() && class.handlers().to_array.is_none() && class == Class::of(&a)

@@ -15,6 +15,7 @@ use crate::code::cache::KeyPosition;
 pub struct Symbols(Rc<UnsafeCell<Array>>);
 
 impl Symbols {
+    #[inline(always)]
     fn with_table<R>(&self, work: impl FnOnce(&mut Array) -> R) -> R {
         // SAFETY: no `work` in this file runs PHP or reaches the table again.
         work(unsafe { &mut *self.0.get() })
@@ -48,7 +49,7 @@ impl Symbols {
     }
 
     /// The variable, made null if it was undefined. The pointer is good until the next change to the table.
-    pub(crate) fn place(&self, name: &Str) -> *mut Value {
+    pub fn place(&self, name: &Str) -> *mut Value {
         let place = self.with_table(|table| followed(table.entry(Key::Str(name))));
         // SAFETY: it points into the table, or into the frame that the table is attached to.
         let variable = unsafe { &mut *place };
@@ -111,10 +112,15 @@ impl Symbols {
         unsafe {
             for (index, name) in (*frame).function.linked().variable_names.iter().enumerate() {
                 let variable = Frame::variable(frame, index as u32);
-                if let Some(elsewhere) = self.find(name).filter(|&place| place != variable) {
-                    *variable = (*elsewhere).take();
-                }
-                self.with_table(|table| table.insert(Key::Str(name), Value::place(variable)));
+                self.with_table(|table| {
+                    let length = table.len();
+                    let entry = std::ptr::from_mut(table.entry(Key::Str(name)));
+                    let elsewhere = followed(&mut *entry);
+                    if table.len() == length && elsewhere != variable {
+                        *variable = (*elsewhere).take();
+                    }
+                    *entry = Value::place(variable);
+                });
             }
         }
     }
@@ -154,7 +160,9 @@ impl Vm {
                 return None;
             }
             if (*frame).extras().symbols.is_none() {
-                (*frame).extras().symbols.insert(Symbols::default()).clone().attach(frame);
+                const USUALLY_ADDED: usize = 4;
+                let table = Array::with_room_for_keys((*frame).function.variable_count as usize + USUALLY_ADDED);
+                (*frame).extras().symbols.insert(Symbols(Rc::new(table.into()))).attach(frame);
             }
             (*frame).extras().symbols.clone()
         }

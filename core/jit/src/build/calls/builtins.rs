@@ -3,7 +3,7 @@
 //! The built-in then changes none of them, so they can be lent to it without being counted. One that cannot run PHP
 //! needs no frame either, and is called like any helper. If it rejects an argument, the interpreter calls it again.
 
-use jitlab_bytecode::{THIS_SLOT, TypeSet};
+use jitlab_bytecode::{Opcode, THIS_SLOT, TypeSet};
 use jitlab_hir::{BuiltinCall, Op, Static, Value};
 use jitlab_vm::Function;
 use jitlab_vm::builtin::{Builtin, Effects};
@@ -42,7 +42,7 @@ impl Builder<'_> {
             None
         };
         self.state[window] = Slot::DEAD;
-        for slot in window + 1..self.arguments(window).end {
+        for slot in self.arguments(window).chain([window + THIS_SLOT]) {
             self.clear(slot);
         }
         if let Some(status) = status {
@@ -55,8 +55,9 @@ impl Builder<'_> {
     fn can_lend_to(&self, callee: &Function, window: u32) -> bool {
         let count = self.instr().x;
         let takes_count = count >= callee.required_count && (count <= callee.param_count || callee.is_variadic());
-        let is_plain =
-            self.state[window + THIS_SLOT].types == TypeSet::UNDEF && self.state[window + CLOSURE_SLOT].is_dead();
+        // A method may give a reference, and a constructor that throws must mark its object.
+        let is_plain_method = self.instr().op == Opcode::Call && !callee.name.eq_ignore_ascii_case(b"__construct");
+        let is_plain = (callee.scope.is_none() || is_plain_method) && self.state[window + CLOSURE_SLOT].is_dead();
         let fits = |(index, slot): (u32, u32)| {
             let wanted = uncoerced_types(callee, index);
             let types = self.state[slot].types;

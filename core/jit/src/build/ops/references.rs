@@ -54,10 +54,19 @@ impl Builder<'_> {
     pub fn bind_static(&mut self) -> Attempt {
         let variable = self.required_slot(A)?;
         let slot = self.function().static_slot(self.instr().x).ok_or(Refusal::NoFastPath)?;
+        // It is empty once in each request, which is too often for a guard where there are many requests.
+        let mut is_filled = self.hir.bool(true);
+        if self.has_deoptimized() {
+            is_filled = self.emit(Op::IsFilled(slot.offset()), &[]);
+        }
+        let empty = self.split(is_filled);
         let reference = self.load_settled(slot, TypeSet::REF);
         self.overwrite(variable, reference);
         let always = self.hir.bool(true);
         self.jump_if(always, |_| {});
+        if let Some(path) = empty {
+            self.resume(path);
+        }
         Ok(())
     }
 
@@ -66,11 +75,18 @@ impl Builder<'_> {
         // Top-level code may have it in a register.
         let is_global = VariableScope::decode(self.instr().x) == VariableScope::Global;
         require(is_global && self.dynamic_variables().is_empty(), Refusal::DynamicVariables)?;
-        require(!self.has_deoptimized(), Refusal::Deoptimized)?;
+        let is_bound =
+            self.code().code.get(self.scope().pc as usize + 1).is_some_and(|next| next.op == Opcode::MakeRef);
+        let may_define = self.has_deoptimized() && self.instr().op == Opcode::VariablePlace && is_bound;
+        require(may_define || !self.has_deoptimized(), Refusal::Deoptimized)?;
         let dst = self.destination()?;
         let name = self.op().literal(A).filter(|name| name.as_str().is_some()).ok_or(Refusal::Uncached)?;
         let name = self.hir.literal(name);
-        let global = Address::new(Cell::At(Memory::VARIABLES), self.emit(Op::Runtime(Routine::FindGlobal), &[name]));
+        let routine = if may_define { Routine::DefineGlobal } else { Routine::FindGlobal };
+        let global = Address::new(Cell::At(Memory::VARIABLES), self.emit(Op::Runtime(routine), &[name]));
+        if may_define {
+            return self.finish_with_place(dst, global);
+        }
         self.load_expecting(global, TypeSet::VARIABLE - TypeSet::UNDEF)?;
         if self.instr().op == Opcode::VariablePlace {
             return self.finish_with_place(dst, global);

@@ -478,6 +478,7 @@ impl Linker<'_> {
         let typed = class.slots.iter().map(|slot| slot.filter(|property| property.ty.is_some()));
         class.shape.constraints = typed.map(|slot| slot.map(|property| std::ptr::from_ref(property).cast())).collect();
         class.has_computed_defaults = class.slots.iter().flatten().any(|property| property.has_computed_default());
+        class.has_statics = class.properties.values().any(|property| property.static_slot.is_some());
         class.has_computed_members = class.parent.is_some_and(|parent| parent.has_computed_members)
             || class.properties.values().any(|property| property.has_computed_default())
             || class.constants.values().any(|constant| constant.computed_slot().is_some());

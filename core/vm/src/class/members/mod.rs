@@ -75,7 +75,9 @@ impl Vm {
         }
         let cases = if class.declaration().backing_type.is_some() { self.index_cases(class)? } else { Array::new() };
         let mut defaults = self.inherited_defaults(class);
-        for &property in class.properties.values().filter(|property| property.class == class) {
+        // To look at each property would cost a request more than all the rest.
+        let properties = class.properties.values().take_while(|_| class.has_computed_defaults || class.has_statics);
+        for &property in properties.filter(|property| property.class == class) {
             if property.static_slot.is_none() && !class.has_computed_defaults {
                 continue;
             }

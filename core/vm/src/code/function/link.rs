@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
 use jitlab_bytecode as bytecode;
-use jitlab_bytecode::{FunctionFlags, Literal, LiteralKey, Opcode, Operand, Pc, Role};
+use jitlab_bytecode::{FunctionFlags, Literal, LiteralKey, Opcode, Operand, Ownership, Pc, Role};
 use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Array, Key, Str, Value};
 
@@ -13,6 +13,7 @@ use super::{Function, Linked};
 use crate::call::frame::FrameFlags;
 use crate::code::cache::{Cache, Fallback, GlobalName};
 use crate::code::op::{ClassOperand, Op};
+use crate::coroutine::generator;
 use crate::engine::cache::CodeCache;
 use crate::engine::units::Unit;
 use crate::interpreter::Handler;
@@ -96,6 +97,7 @@ impl Vm {
             Some(instr) if !is_verified && !self.is_hooked(instr.op) => Handler::choose(code, pc as Pc),
             _ => Handler::Watched,
         };
+        let ownership = code.flags.contains(FunctionFlags::GENERATOR).then(|| Ownership::of(code));
         let handlers: Vec<_> = (0..=code.code.len()).map(choose).collect();
         for (pc, instr) in code.code.iter().enumerate() {
             let offset = |operand: Operand| match operand {
@@ -122,6 +124,11 @@ impl Vm {
                 cache: Cache::empty_for(instr.op),
                 profile: Default::default(),
             };
+            if let (Opcode::StartGenerator | Opcode::Yield | Opcode::YieldFrom, Some(ownership)) =
+                (instr.op, &ownership)
+            {
+                op.x = generator::slots_in_use(code, ownership.before(pc as Pc));
+            }
             if let Some((check, ty)) = op.type_check_mut().zip(function.checked_type(instr)) {
                 check.classes = self.prepare_class_check(unit, function, ty);
             }

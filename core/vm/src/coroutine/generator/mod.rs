@@ -7,14 +7,15 @@ mod methods;
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::mem::MaybeUninit;
 
-use jitlab_bytecode::{FunctionFlags, HandlerKind, Opcode, Owned, OwnedKind};
+use jitlab_bytecode::{FunctionFlags, HEADER_SLOTS, HandlerKind, ITERATOR_SLOTS, Opcode, Owned, OwnedKind};
+use jitlab_runtime::memory::heap;
 use jitlab_runtime::{Native, Object, ObjectFlags, Value};
 
 pub(crate) use self::methods::LIBRARY;
 use crate::call::frame::{Frame, FrameFlags};
 use crate::errors::throwable::Unwinding;
 use crate::generic::Site;
-use crate::generic::site::A;
+use crate::generic::site::{A, B};
 use crate::tier::Status;
 use crate::{Class, Function, Level, ObjectIterator, Result, Thrown, Vm, interpreter};
 
@@ -101,17 +102,16 @@ impl Generator {
     }
 
     /// # Safety
-    /// `frame` is this generator's, is complete, and is not used again.
-    #[inline]
+    /// `frame` is this generator's, is complete, is at a suspension, and is not used again.
+    #[inline(always)]
     unsafe fn save(&self, frame: *mut Frame, state: State) {
         // SAFETY: the buffer is as long as the frame.
         unsafe {
             if let Some(symbols) = (*frame).existing_extras().and_then(|extras| extras.symbols.as_ref()) {
                 symbols.detach(frame);
             }
-            self.saved_frame().cast::<Value>().copy_from_nonoverlapping(frame.cast(), self.saved.len());
+            copy_suspended(frame, self.saved_frame());
             (*self.saved_frame()).caller = std::ptr::null_mut();
-            Frame::slot(frame, 0).write(Value::NULL);
         }
         self.state.set(state);
     }
@@ -159,7 +159,7 @@ impl Generator {
         if self.is_finished() { Value::NULL } else { self.read(|values| &values.key) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn current(&self) -> Value {
         if self.is_finished() { Value::NULL } else { self.read(|values| &values.current) }
     }
@@ -191,11 +191,37 @@ impl Generator {
                 .is_some_and(|inner| inner.draws_on(other))
     }
 
-    #[inline]
+    #[inline(always)]
     fn produce(&self, key: Value, current: Value) {
         let mut values = self.values.borrow_mut();
         values.current = current;
         values.key = key;
+    }
+}
+
+/// How much of the frame is in use while these temporaries are alive. A linked suspension has it as its `x`.
+pub(crate) fn slots_in_use(code: &jitlab_bytecode::Function, alive: &[Owned]) -> u32 {
+    let width = |kind| match kind {
+        OwnedKind::Window => HEADER_SLOTS,
+        OwnedKind::Iterator => ITERATOR_SLOTS,
+        _ => 1,
+    };
+    code.first_temp_slot() + alive.iter().map(|owned| owned.temp + width(owned.kind)).max().unwrap_or(0)
+}
+
+/// Word by word, since a wide load would wait for the stores that have just been made.
+///
+/// # Safety
+/// The frame is at a suspension, and there is room for it at `to`.
+#[inline(always)]
+unsafe fn copy_suspended(frame: *mut Frame, to: *mut Frame) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        for slot in 0..(*(*frame).pc).x {
+            let [from, to] = [frame, to].map(|frame| Frame::slot(frame, slot).cast::<MaybeUninit<usize>>());
+            to.write(from.read_volatile());
+            to.add(1).write(from.add(1).read_volatile());
+        }
     }
 }
 
@@ -267,6 +293,7 @@ pub(crate) fn start_generator(vm: &mut Vm, site: Site) -> Result<Status> {
     Ok(Status::LEFT)
 }
 
+#[inline(always)]
 pub(crate) fn r#yield(vm: &mut Vm, site: Site) -> Result<Status> {
     let (value, key) = site.read_two(vm)?;
     // SAFETY: only a running generator's code yields.
@@ -277,7 +304,7 @@ pub(crate) fn r#yield(vm: &mut Vm, site: Site) -> Result<Status> {
     if generator.yields_references() && value.as_reference().is_none() && yields_a_value(site) {
         vm.raise(Level::Notice, "Only variable references should be yielded by reference")?;
     }
-    let key = if key.is_undef() { generator.next_key.get().into() } else { key };
+    let key = if !site.has(B) { generator.next_key.get().into() } else { key };
     if let Some(index) = key.as_int() {
         generator.next_key.set(generator.next_key.get().max(index.wrapping_add(1)));
     }
@@ -397,16 +424,29 @@ impl Vm {
     }
 
     /// Runs the generator to its next `yield` or its end.
-    #[inline]
+    #[inline(always)]
     fn wake(&mut self, generator: &Generator, wake: Wake) -> Result<()> {
-        if generator.values.borrow().source.is_some() {
-            self.wake_chain(generator, wake)
-        } else {
-            self.resume(generator, wake)
+        match wake {
+            _ if generator.values.borrow().source.is_some() => self.wake_chain(generator, wake),
+            Wake::Send(value) => self.send(generator, value),
+            Wake::Throw(_) => self.resume(generator, wake),
         }
     }
 
-    /// As [`Self::wake`], with no short cut to what it draws on.
+    /// The usual step, of a generator that draws on nothing.
+    #[inline(never)]
+    fn send(&mut self, generator: &Generator, value: Value) -> Result<()> {
+        match self.room_for_frame(generator.function.slot_count) {
+            Some(frame) if generator.holds_frame() && !heap::is_pending() => {
+                generator.past_first_yield.set(generator.state.get() == State::Suspended);
+                self.run_generator(generator, frame, Wake::Send(value))
+            }
+            _ => self.resume(generator, Wake::Send(value)),
+        }
+    }
+
+    /// As [`Self::wake`], in any state, and with no short cut to what it draws on.
+    #[inline(never)]
     fn resume(&mut self, generator: &Generator, mut wake: Wake) -> Result<()> {
         self.settle()?;
         let slots = generator.function.slot_count;
@@ -431,31 +471,38 @@ impl Vm {
                 Err(_) => Wake::Throw(self.unwinding.take().expect("the source has thrown")),
             };
         }
+        self.run_generator(generator, frame, wake)
+    }
+
+    /// Runs the generator's own code, with its frame at the top of the stack.
+    #[inline(always)]
+    fn run_generator(&mut self, generator: &Generator, frame: *mut Frame, wake: Wake) -> Result<()> {
         generator.state.set(State::Running);
         let (caller, outer) = (self.frame, std::mem::replace(&mut self.generator, generator));
         self.nesting += 1;
         // SAFETY: the saved frame is complete, and nothing lives at the top of the stack.
-        let outcome = unsafe {
-            frame.cast::<Value>().copy_from_nonoverlapping(generator.saved_frame().cast(), generator.saved.len());
+        let status = unsafe {
+            copy_suspended(generator.saved_frame(), frame);
             (*frame).caller = caller;
-            let status = self.continue_frame(frame, wake);
-            let status = if status == Status::DONE || status == Status::LEFT {
-                status
-            } else {
-                interpreter::run(self, frame, status)
-            };
-            if status == Status::LEFT_THROWING { Err(Thrown::already()) } else { Ok(Frame::slot(frame, 0).read()) }
+            match self.continue_frame(frame, wake) {
+                status @ (Status::DONE | Status::LEFT) => status,
+                status => interpreter::run(self, frame, status),
+            }
         };
         self.nesting -= 1;
         (self.frame, self.generator) = (caller, outer);
+        let has_thrown = status == Status::LEFT_THROWING;
         if generator.state.get() == State::Running {
             generator.state.set(State::Finished);
-            generator.values.borrow_mut().returned = outcome.as_ref().ok().cloned();
+            // SAFETY: a frame that has returned holds its result.
+            generator.values.borrow_mut().returned = (!has_thrown).then(|| unsafe { (*Frame::slot(frame, 0)).moved() });
         }
-        self.settle().and(outcome.map(drop))
+        self.settle()?;
+        if has_thrown { Err(Thrown::already()) } else { Ok(()) }
     }
 
     /// Completes the instruction that suspended the frame, and runs compiled code from there if there is any.
+    #[inline(always)]
     unsafe fn continue_frame(&mut self, frame: *mut Frame, wake: Wake) -> Status {
         self.frame = frame;
         // SAFETY: the caller has copied the complete frame to the stack.
@@ -472,7 +519,7 @@ impl Vm {
             if stored.is_err() {
                 return Status::THREW;
             }
-            if jitlab_runtime::memory::heap::is_pending() {
+            if heap::is_pending() {
                 return Status::SETTLE;
             }
             (*frame).pc = (*frame).pc.add(1);
@@ -489,13 +536,13 @@ impl Vm {
     /// Brings the generator to a `yield` that has a value, or to its end.
     #[inline]
     pub(crate) fn prime(&mut self, generator: &Generator) -> Result<()> {
-        if generator.has_lost_its_source() {
+        if generator.values.borrow().source.is_some() && generator.has_lost_its_source() {
             return self.wake(generator, Wake::Send(Value::NULL));
         }
         self.start(generator)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advance(&mut self, generator: &Generator) -> Result<()> {
         self.start(generator)?;
         self.wake(generator, Wake::Send(Value::NULL))

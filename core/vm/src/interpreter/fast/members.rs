@@ -3,6 +3,7 @@
 use jitlab_bytecode::Modifiers;
 
 use super::*;
+use crate::class::Lookup;
 use crate::code::profile::Event;
 
 #[inline(always)]
@@ -111,7 +112,7 @@ fn undeclared<'a>(vm: &mut Vm, site: Site, object: &Object, is_written: bool) ->
 
 #[inline(always)]
 pub fn get_declared_or_not(vm: &mut Vm, site: Site) -> Option<Status> {
-    get_prop(site).or_else(|| {
+    get_prop(site).or_else(|| get_any_prop(vm, site)).or_else(|| {
         let object = site.peek(A).dereferenced().as_object().filter(|_| !site.is_constant_expression())?;
         let (dst, value) = (Destination::of(site)?, undeclared(vm, site, object, false)?.copied());
         site.release(A);
@@ -132,7 +133,29 @@ pub fn update_declared_or_not(vm: &mut Vm, site: Site) -> Option<Status> {
 
 #[inline(always)]
 pub fn set_declared_or_not(vm: &mut Vm, site: Site) -> Option<Status> {
-    set_prop(site).or_else(|| set_undeclared(vm, site))
+    set_prop(site).or_else(|| set_named_prop(vm, site)).or_else(|| set_undeclared(vm, site))
+}
+
+/// The declared property that a computed name means, with what a cache would hold for it.
+#[inline(always)]
+fn named_property<'a>(vm: &mut Vm, site: Site, object: &Object) -> Option<(&'a mut Value, PropertyCache)> {
+    let name = (site.op.kinds[B] != OperandKind::Const).then(|| site.peek(B).dereferenced().as_str())??;
+    let scope = site.function().scope;
+    let Lookup::Declared(property) = vm.lookup_property(Class::of(object), name, scope) else { return None };
+    // SAFETY: objects of this class have that slot.
+    (!property.has_hooks()).then(|| (unsafe { &mut *object.slot_ptr(property.slot) }, property.cache(scope)))
+}
+
+#[inline(always)]
+fn set_named_prop(vm: &mut Vm, site: Site) -> Option<Status> {
+    let object = object_to_change(site).filter(|_| site.op.dst_kind == OperandKind::None)?;
+    let (slot, cache) = named_property(vm, site, object)?;
+    if !cache.can_overwrite(slot) || cache.accepts & site.peek(C).dereferenced().tag().bit() == 0 {
+        return None;
+    }
+    drop(std::mem::replace(slot, take(site, C).into_dereferenced()));
+    site.release(B);
+    DONE
 }
 
 #[inline(always)]
