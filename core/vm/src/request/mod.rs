@@ -80,6 +80,8 @@ pub struct Request {
     pub(crate) allows_short_tags: bool,
     /// In seconds, or zero.
     pub(crate) time_limit: u32,
+    /// What the JIT has taken, and the limit has not yet been moved on by.
+    pub(crate) time_owed: std::time::Duration,
     /// Lets a library keep what it has read from the settings until they change.
     pub ini_changes: u64,
     pub(crate) settings: Settings,
@@ -124,6 +126,7 @@ impl Request {
             precision: 14,
             allows_short_tags: true,
             time_limit: 0,
+            time_owed: std::time::Duration::ZERO,
             ini_changes: 0,
             settings: Settings::default(),
             abandoned_stacks: Vec::new(),

@@ -208,9 +208,12 @@ impl Vm {
         Some(result)
     }
 
-    /// Runs a back end, which may recurse deeply.
+    /// Runs a back end, which may recurse deeply, and whose time does not count against the script.
     pub fn with_room_to_compile<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
-        self.with_native_room(ROOM_TO_COMPILE, work)
+        let started = std::time::Instant::now();
+        let result = self.with_native_room(ROOM_TO_COMPILE, work);
+        self.refund_time(started.elapsed());
+        result
     }
 
     pub fn take_tier(&mut self) -> Option<Box<dyn Tier>> {
