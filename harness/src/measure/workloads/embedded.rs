@@ -94,7 +94,7 @@ mod tests {
 
     #[test]
     fn each_workload_has_its_file_and_each_application_its_packages() {
-        assert_eq!((workloads().count(), workloads().filter_map(Embedded::twin).count()), (144, 8));
+        assert_eq!((workloads().count(), workloads().filter_map(Embedded::twin).count()), (153, 8));
         for workload in workloads() {
             assert!(FILES.contains(workload.file()));
             assert_eq!(workload.packages().0.is_empty(), workload.suite != "apps", "{}", workload.name);

@@ -186,7 +186,7 @@ mod tests {
 
     #[test]
     fn features_are_measured_only_when_named() {
-        assert_eq!(names(&["features"]).len(), 123);
+        assert_eq!(names(&["features"]).len(), 132);
         assert_eq!(names(&["--only=array-access"]), ["array-access"]);
         assert!(!names(&[]).contains(&"array-access".to_owned()));
     }
