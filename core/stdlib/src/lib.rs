@@ -9,6 +9,7 @@ macro_rules! php_class {
     };
 }
 
+mod ancestors;
 mod array;
 mod date;
 mod extensions;

@@ -4,9 +4,9 @@ use jitlab_runtime::array::Cursor;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::class::PropertyValue;
 use jitlab_vm::{Array, Callable, Class, Key, Object, Ref, Result, Value, Vm, builtin, builtins};
-use rustc_hash::FxHashSet;
 
 use super::elements::{each_array, not_an_array, try_change_array};
+use crate::ancestors::Ancestors;
 
 const ARRAY_FILTER_USE_BOTH: i64 = 1;
 const ARRAY_FILTER_USE_KEY: i64 = 2;
@@ -140,7 +140,7 @@ struct Walk<'a> {
     extra: &'a Value,
     recursive: bool,
     /// The addresses of the references to the nested arrays that the walk is inside.
-    open: FxHashSet<usize>,
+    open: Ancestors,
 }
 
 impl Walk<'_> {
@@ -183,12 +183,12 @@ impl Walk<'_> {
         if self.recursive
             && let Some(cursor) = try_change_array(&element, Cursor::new)
         {
-            vm.check_recursion(self.open.len())?;
-            if !self.open.insert(element.address()) {
+            vm.check_recursion(self.open.depth())?;
+            if !self.open.enter(element.address()) {
                 return Err(vm.error("Recursion detected"));
             }
             self.over_array(vm, &element, &cursor)?;
-            self.open.remove(&element.address());
+            self.open.leave(element.address());
             return Ok(());
         }
         let extra = (!self.extra.is_undef()).then(|| self.extra.clone());
@@ -225,7 +225,7 @@ fn array_walk(
     callback: Callable,
     #[default(Value::UNDEF)] arg: &Value,
 ) -> Result<bool> {
-    Walk { callback, extra: arg, recursive: false, open: FxHashSet::default() }.run(vm, array)
+    Walk { callback, extra: arg, recursive: false, open: Ancestors::default() }.run(vm, array)
 }
 
 #[builtin]
@@ -236,7 +236,7 @@ fn array_walk_recursive(
     callback: Callable,
     #[default(Value::UNDEF)] arg: &Value,
 ) -> Result<bool> {
-    Walk { callback, extra: arg, recursive: true, open: FxHashSet::default() }.run(vm, array)
+    Walk { callback, extra: arg, recursive: true, open: Ancestors::default() }.run(vm, array)
 }
 
 #[cfg(test)]

@@ -5,9 +5,9 @@ use std::cmp::Ordering;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::{Array, BinaryOp, Key, Kind, Number, Result, Value, Vm, builtin, builtins, type_name};
-use rustc_hash::FxHashSet;
 
 use super::elements::{as_key, list_of, not_an_array};
+use crate::ancestors::Ancestors;
 
 const COUNT_NORMAL: i64 = 0;
 const COUNT_RECURSIVE: i64 = 1;
@@ -43,7 +43,7 @@ fn count(
     mode: i64,
 ) -> Result<i64> {
     match (mode, value.as_array()) {
-        (COUNT_RECURSIVE, Some(array)) => count_nested(vm, array, &mut FxHashSet::default()),
+        (COUNT_RECURSIVE, Some(array)) => count_nested(vm, array, &mut Ancestors::default()),
         (COUNT_NORMAL | COUNT_RECURSIVE, _) => vm.count(value),
         _ => Err(vm.argument_error("ValueError", 2, "must be either COUNT_NORMAL or COUNT_RECURSIVE")),
     }
@@ -60,16 +60,16 @@ fn sizeof(
     count(vm, value, mode)
 }
 
-fn count_nested(vm: &mut Vm, array: &Array, ancestors: &mut FxHashSet<usize>) -> Result<i64> {
-    vm.check_recursion(ancestors.len())?;
-    if !ancestors.insert(array.address()) {
+fn count_nested(vm: &mut Vm, array: &Array, ancestors: &mut Ancestors) -> Result<i64> {
+    vm.check_recursion(ancestors.depth())?;
+    if !ancestors.enter(array.address()) {
         return vm.warn("count(): Recursion detected").map(|()| 0);
     }
     let mut total = array.len() as i64;
     for inner in array.values().filter_map(|value| value.copied().into_array().ok()) {
         total += count_nested(vm, &inner, ancestors)?;
     }
-    ancestors.remove(&array.address());
+    ancestors.leave(array.address());
     Ok(total)
 }
 

@@ -6,20 +6,20 @@ use jitlab_runtime::number;
 use jitlab_vm::class::PropertyReader;
 use jitlab_vm::class::handlers::Purpose;
 use jitlab_vm::{Array, Class, Key, Kind, Number, Object, Result, Str, Value, Vm};
-use rustc_hash::FxHashSet;
 
 use super::{
     FORCE_OBJECT, Fault, HEX_AMP, HEX_APOS, HEX_QUOT, HEX_TAG, INVALID_UTF8_IGNORE, INVALID_UTF8_SUBSTITUTE,
     NUMERIC_CHECK, PARTIAL_OUTPUT_ON_ERROR, PRESERVE_ZERO_FRACTION, PRETTY_PRINT, UNESCAPED_LINE_TERMINATORS,
     UNESCAPED_SLASHES, UNESCAPED_UNICODE,
 };
+use crate::ancestors::Ancestors;
 use crate::language::dump::{case_name, float_precision};
 use crate::multibyte::charset::repair_utf8;
 use crate::string::bytes::find_special;
 
 /// The objects being written. It outlives one call, because `jsonSerialize` may call `json_encode`.
 #[derive(Default)]
-struct OpenObjects(FxHashSet<usize>);
+struct OpenObjects(Ancestors);
 
 struct Encoder<'a> {
     vm: &'a mut Vm,
@@ -28,7 +28,7 @@ struct Encoder<'a> {
     depth: i64,
     max_depth: i64,
     precision: i32,
-    open_arrays: FxHashSet<usize>,
+    open_arrays: Ancestors,
     fault: Fault,
 }
 
@@ -40,7 +40,7 @@ pub(super) fn encode(vm: &mut Vm, value: &Value, flags: i64, max_depth: i64) -> 
         flags,
         depth: 0,
         max_depth,
-        open_arrays: FxHashSet::default(),
+        open_arrays: Ancestors::default(),
         fault: Fault::None,
     };
     encoder.value(value)?;
@@ -74,21 +74,21 @@ impl Encoder<'_> {
             }
             Kind::Array(array) => {
                 let array = array.clone();
-                if !self.open_arrays.insert(array.address()) {
+                if !self.open_arrays.enter(array.address()) {
                     self.fail(Fault::Recursion, "null");
                     return Ok(());
                 }
                 self.entries(&array, array.is_list() && !self.has(FORCE_OBJECT))?;
-                self.open_arrays.remove(&array.address());
+                self.open_arrays.leave(array.address());
             }
             Kind::Object(object) => {
                 let object = object.clone();
-                if !self.vm.state::<OpenObjects>().0.insert(object.address()) {
+                if !self.vm.state::<OpenObjects>().0.enter(object.address()) {
                     self.fail(Fault::Recursion, "null");
                     return Ok(());
                 }
                 let outcome = self.object(&object);
-                self.vm.state::<OpenObjects>().0.remove(&object.address());
+                self.vm.state::<OpenObjects>().0.leave(object.address());
                 return outcome;
             }
         }

@@ -4,8 +4,8 @@ use jitlab_vm::builtin::Library;
 use jitlab_vm::class::introspection::Annotated;
 use jitlab_vm::{Array, Key, Kind, Ref, Result, Str, Symbols, Value, Vm, builtin, builtins, type_name};
 use rustc_hash::FxHashMap;
-use rustc_hash::FxHashSet;
 
+use crate::ancestors::Ancestors;
 use crate::array::elements::not_an_array;
 use crate::define_all;
 use crate::extensions::{Extension, Member};
@@ -32,7 +32,7 @@ fn get_defined_vars(vm: &mut Vm) -> Result<Array> {
 struct Compaction {
     variables: Symbols,
     found: Array,
-    open_arrays: FxHashSet<usize>,
+    open_arrays: Ancestors,
 }
 
 impl Compaction {
@@ -46,14 +46,14 @@ impl Compaction {
                     None => vm.warn(format!("compact(): Undefined variable ${name}"))?,
                 }
             }
-            Kind::Array(list) if self.open_arrays.contains(&list.address()) => {
+            Kind::Array(list) if self.open_arrays.contains(list.address()) => {
                 return Err(vm.error("Recursion detected"));
             }
             Kind::Array(list) => {
-                vm.check_recursion(self.open_arrays.len())?;
-                self.open_arrays.insert(list.address());
+                vm.check_recursion(self.open_arrays.depth())?;
+                self.open_arrays.enter(list.address());
                 list.values().try_for_each(|name| self.add(vm, &name.copied(), argument))?;
-                self.open_arrays.remove(&list.address());
+                self.open_arrays.leave(list.address());
             }
             _ => vm.warn(format!(
                 "compact(): Argument #{argument} must be string or array of strings, {} given",
@@ -67,7 +67,7 @@ impl Compaction {
 #[builtin]
 fn compact(vm: &mut Vm, #[shown("")] var_name: &Value, #[shown("")] var_names: &[Value]) -> Result<Array> {
     let mut compaction =
-        Compaction { variables: caller_variables(vm)?, found: Array::new(), open_arrays: FxHashSet::default() };
+        Compaction { variables: caller_variables(vm)?, found: Array::new(), open_arrays: Ancestors::default() };
     for (index, names) in [var_name].into_iter().chain(var_names).enumerate() {
         compaction.add(vm, names, index + 1)?;
     }
@@ -168,7 +168,7 @@ fn define(vm: &mut Vm, constant_name: &Str, value: &Value, #[default(false)] cas
         vm.warn(format!("Constant {constant_name} already defined, this will be an error in PHP 9"))?;
         return Ok(false);
     }
-    let value = without_references(vm, value, &mut FxHashSet::default())?;
+    let value = without_references(vm, value, &mut Ancestors::default())?;
     let (name, file) = (constant_name.clone(), vm.location().0);
     vm.state::<DefinedByCall>().0.push(UserConstant { name, file, annotated: None });
     Ok(vm.define(constant_name, value))
@@ -235,18 +235,18 @@ fn get_defined_functions(vm: &mut Vm, #[default(true)] _exclude_disabled: bool) 
 }
 
 /// A constant must not change when a variable does.
-fn without_references(vm: &mut Vm, value: &Value, open_arrays: &mut FxHashSet<usize>) -> Result<Value> {
+fn without_references(vm: &mut Vm, value: &Value, open_arrays: &mut Ancestors) -> Result<Value> {
     let Kind::Array(array) = value.kind() else { return Ok(value.copied()) };
-    if open_arrays.contains(&array.address()) {
+    if open_arrays.contains(array.address()) {
         return Err(value_error(vm, 2, "cannot be a recursive array"));
     }
-    vm.check_recursion(open_arrays.len())?;
-    open_arrays.insert(array.address());
+    vm.check_recursion(open_arrays.depth())?;
+    open_arrays.enter(array.address());
     let mut copy = Array::new();
     for (key, element) in array.iter() {
         copy.insert(key, without_references(vm, element, open_arrays)?);
     }
-    open_arrays.remove(&array.address());
+    open_arrays.leave(array.address());
     Ok(copy.into())
 }
 

@@ -8,6 +8,7 @@ use super::charset::{Charset, LATIN1, UTF8, repair_utf8};
 use super::codec::Codec;
 use super::detection::{candidates, source_of};
 use super::settings::Settings;
+use crate::ancestors::Ancestors;
 use crate::running::{deprecate, warn};
 
 pub(super) static LIBRARY: Library = Library {
@@ -21,28 +22,6 @@ pub(super) static LIBRARY: Library = Library {
     ],
     ..Library::EMPTY
 };
-
-/// The addresses of the arrays and objects that a walk is inside.
-#[derive(Default)]
-struct Ancestors(FxHashSet<usize>);
-
-impl Ancestors {
-    /// Runs `work` inside a container. Gives nothing if the walk is in that one already.
-    fn inside<T>(
-        &mut self,
-        vm: &mut Vm,
-        address: usize,
-        work: impl FnOnce(&mut Vm, &mut Self) -> Result<T>,
-    ) -> Result<Option<T>> {
-        vm.check_recursion(self.0.len())?;
-        if !self.0.insert(address) {
-            return Ok(None);
-        }
-        let outcome = work(vm, self);
-        self.0.remove(&address);
-        outcome.map(Some)
-    }
-}
 
 fn is_valid_array(vm: &mut Vm, array: &Array, charset: &Charset, ancestors: &mut Ancestors) -> Result<bool> {
     let outcome = ancestors.inside(vm, array.address(), |vm, ancestors| {

@@ -3,10 +3,11 @@
 use jitlab_runtime::number;
 use jitlab_vm::class::members::lazy;
 use jitlab_vm::{Array, Class, Function, Key, Kind, Object, Ref, Result, Str, Value, Vm};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::protocol::{Protocol, not_allowed};
 use super::{Lent, incomplete, lend};
+use crate::ancestors::Ancestors;
 use crate::language::dump::{case_name, float_precision};
 use crate::running::warn;
 
@@ -39,7 +40,7 @@ pub(crate) struct Writer<'a> {
     table: Table,
     depth: usize,
     /// The addresses of the arrays being written that were reached through a reference that nothing shares.
-    open: FxHashSet<usize>,
+    open: Ancestors,
 }
 
 impl<'a> Writer<'a> {
@@ -48,7 +49,7 @@ impl<'a> Writer<'a> {
         let lent = vm.state::<Lent<Table>>().0.take();
         let is_inner = lent.is_some();
         let table = lent.unwrap_or_default();
-        let mut writer = Self { vm, text: Str::empty(), table, depth: 0, open: FxHashSet::default() };
+        let mut writer = Self { vm, text: Str::empty(), table, depth: 0, open: Ancestors::default() };
         let outcome = work(&mut writer);
         if is_inner {
             writer.vm.state::<Lent<Table>>().0 = Some(writer.table);
@@ -139,11 +140,11 @@ impl<'a> Writer<'a> {
         }
         let value = element.copied();
         let Some(address) = value.as_array().map(Array::address) else { return self.value(&value) };
-        if address == container.address() || !self.open.insert(address) {
+        if address == container.address() || !self.open.enter(address) {
             return self.value(&Value::NULL);
         }
         self.value(&value)?;
-        self.open.remove(&address);
+        self.open.leave(address);
         Ok(())
     }
 

@@ -216,7 +216,14 @@ impl ByteSet {
     }
 
     pub fn members(self) -> impl Iterator<Item = u8> {
-        (0..=u8::MAX).filter(move |&byte| self.contains(byte))
+        (0..4_u8).flat_map(move |word| {
+            let mut bits = self.0[usize::from(word)];
+            std::iter::from_fn(move || {
+                let lowest = (bits != 0).then(|| bits.trailing_zeros() as u8)?;
+                bits &= bits - 1;
+                Some(64 * word + lowest)
+            })
+        })
     }
 }
 

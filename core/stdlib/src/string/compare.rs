@@ -112,10 +112,18 @@ fn similar_text(vm: &mut Vm, string1: &Str, string2: &Str, percent: Option<&Ref>
     let (mut common, mut pending) = (0, vec![(&string1[..], &string2[..])]);
     while let Some((a, b)) = pending.pop() {
         let (mut longest, mut start_a, mut start_b) = (0, 0, 0);
-        for (i, j) in (0..a.len()).flat_map(|i| (0..b.len()).map(move |j| (i, j))) {
-            let len = a[i..].iter().zip(&b[j..]).take_while(|(a, b)| a == b).count();
-            if len > longest {
-                (longest, start_a, start_b) = (len, i, j);
+        for i in 0..a.len() {
+            for j in 0..b.len() {
+                // A longer run also matches one byte past the longest so far.
+                match (a.get(i + longest), b.get(j + longest)) {
+                    (Some(x), Some(y)) if x == y => {}
+                    (Some(_), Some(_)) => continue,
+                    _ => break,
+                }
+                let len = a[i..].iter().zip(&b[j..]).take_while(|(a, b)| a == b).count();
+                if len > longest {
+                    (longest, start_a, start_b) = (len, i, j);
+                }
             }
         }
         if longest > 0 {

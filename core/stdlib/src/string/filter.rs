@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use jitlab_runtime::number;
 use jitlab_vm::builtin::{BuiltinClass, Library, OrFalse};
 use jitlab_vm::{Array, Class, Key, Kind, Result, Str, Value, Vm, builtin, builtins, type_name};
-use rustc_hash::FxHashSet;
 
 use super::bytes::escape_bytes;
 use super::escapes::{addslashes, hex_byte, push_percent_escape};
+use crate::ancestors::Ancestors;
 use crate::running::{running_name, value_error, warn};
 
 macro_rules! constants {
@@ -326,18 +326,18 @@ impl Filter {
     }
 
     /// `open` has the addresses of the arrays that `value` is inside.
-    fn apply(&self, vm: &mut Vm, value: &Value, open: &mut FxHashSet<usize>) -> Result<Value> {
+    fn apply(&self, vm: &mut Vm, value: &Value, open: &mut Ancestors) -> Result<Value> {
         match value.kind() {
             Kind::Array(array) => {
-                vm.check_recursion(open.len())?;
-                if !open.insert(array.address()) {
+                vm.check_recursion(open.depth())?;
+                if !open.enter(array.address()) {
                     return Ok(array.into());
                 }
                 let mut filtered = Array::new();
                 for (key, element) in array.iter() {
                     filtered.insert(key, self.apply(vm, element, open)?);
                 }
-                open.remove(&array.address());
+                open.leave(array.address());
                 Ok(filtered.into())
             }
             Kind::Object(object) if Class::of(object).magic.to_string.is_none() => {
@@ -361,7 +361,7 @@ impl Filter {
     /// Also checks that the value is an array, or is not one, as the flags ask.
     fn run(&self, vm: &mut Vm, value: &Value) -> Result<Value> {
         let takes_array = self.has(REQUIRE_ARRAY | FORCE_ARRAY) && !self.has(REQUIRE_SCALAR);
-        let open = &mut FxHashSet::default();
+        let open = &mut Ancestors::default();
         match value.as_array() {
             Some(_) if takes_array || (self.id == CALLBACK && !self.options.is_null()) => self.apply(vm, value, open),
             Some(_) => self.failure(vm, || "not a scalar value (got an array)".into()),

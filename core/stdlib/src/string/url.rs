@@ -2,10 +2,10 @@
 
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Array, Class, ClassKind, Key, Kind, Object, Ref, Result, Str, Value, Vm, builtin, builtins};
-use rustc_hash::FxHashSet;
 
 use super::bytes::{cut, map_bytes};
 use super::escapes::{leading_digits, rawurlencode, urlencode};
+use crate::ancestors::Ancestors;
 use crate::running::value_error;
 use crate::web::variables::{Variables, most_variables, too_many_variables};
 
@@ -107,7 +107,7 @@ struct QueryBuilder<'a> {
     separator: &'a [u8],
     encode: fn(&Str) -> Str,
     /// The addresses of the arrays and objects being written, so that one that holds itself is left out.
-    open: FxHashSet<usize>,
+    open: Ancestors,
     out: Str,
 }
 
@@ -132,8 +132,8 @@ impl QueryBuilder<'_> {
                 return Ok(());
             }
         };
-        vm.check_recursion(self.open.len())?;
-        if !self.open.insert(address) {
+        vm.check_recursion(self.open.depth())?;
+        if !self.open.enter(address) {
             return Ok(());
         }
         for (key, member) in members.iter() {
@@ -145,7 +145,7 @@ impl QueryBuilder<'_> {
             };
             self.add(vm, Some(&name), &member.copied())?;
         }
-        self.open.remove(&address);
+        self.open.leave(address);
         Ok(())
     }
 
@@ -174,7 +174,7 @@ fn http_build_query(
     let separator = arg_separator.cloned().unwrap_or_else(|| vm.ini("arg_separator.output").into());
     let encode = if encoding_type == RFC3986 { rawurlencode } else { urlencode };
     let mut builder =
-        QueryBuilder { numeric_prefix, separator: &separator, encode, open: FxHashSet::default(), out: Str::empty() };
+        QueryBuilder { numeric_prefix, separator: &separator, encode, open: Ancestors::default(), out: Str::empty() };
     builder.add(vm, None, data)?;
     Ok(builder.out)
 }

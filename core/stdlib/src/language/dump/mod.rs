@@ -9,8 +9,8 @@ mod zval_dump;
 use jitlab_runtime::number;
 use jitlab_vm::builtin::Library;
 use jitlab_vm::{Result, Str, Value, Vm, builtin, builtins};
-use rustc_hash::FxHashSet;
 
+use crate::ancestors::Ancestors;
 use crate::string::bytes::push_cycled;
 pub(crate) use members::case_name;
 
@@ -23,14 +23,14 @@ struct Printer<'a> {
     vm: &'a mut Vm,
     text: Str,
     /// The addresses of the arrays and objects that the printer is inside.
-    open: FxHashSet<usize>,
+    open: Ancestors,
     /// Whether the text is output as it is made, and so comes before what `__debugInfo` prints.
     echoes: bool,
 }
 
 impl<'a> Printer<'a> {
     fn new(vm: &'a mut Vm, echoes: bool) -> Self {
-        Self { vm, text: Str::empty(), open: FxHashSet::default(), echoes }
+        Self { vm, text: Str::empty(), open: Ancestors::default(), echoes }
     }
 
     fn put(&mut self, parts: &[&[u8]]) {

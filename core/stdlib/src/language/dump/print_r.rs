@@ -25,8 +25,8 @@ impl Printer<'_> {
             }
             _ => return self.vm.to_str(&value).map(|text| self.put(&[&text])),
         };
-        self.vm.check_recursion(self.open.len())?;
-        if !self.open.insert(address) {
+        self.vm.check_recursion(self.open.depth())?;
+        if !self.open.enter(address) {
             self.put(&[b" *RECURSION*"]);
             return Ok(());
         }
@@ -39,7 +39,7 @@ impl Printer<'_> {
         members.into_iter().try_for_each(|member| self.print_member(member, depth + 4))?;
         self.indent(depth);
         self.put(&[b")\n"]);
-        self.open.remove(&address);
+        self.open.leave(address);
         Ok(())
     }
 

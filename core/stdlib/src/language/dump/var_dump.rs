@@ -11,14 +11,14 @@ const LONGEST_HELD: usize = 64 << 10;
 
 impl Printer<'_> {
     pub(super) fn dump(&mut self, value: &Value, depth: usize) -> Result<()> {
-        self.vm.check_recursion(self.open.len())?;
+        self.vm.check_recursion(self.open.depth())?;
         if self.text.len() > LONGEST_HELD {
             self.echo_so_far();
         }
         self.indent(depth);
         let (is_reference, value) = (value.as_reference().is_some(), value.copied());
         let address = value.as_array().map(|array| array.address()).or(value.as_object().map(Object::address));
-        if address.is_some_and(|address| !self.open.insert(address)) {
+        if address.is_some_and(|address| !self.open.enter(address)) {
             self.put(&[b"*RECURSION*\n"]);
             return Ok(());
         }
@@ -43,7 +43,9 @@ impl Printer<'_> {
             Kind::Object(object) => self.dump_object(object, depth)?,
         }
         self.text.push(b'\n');
-        address.map(|address| self.open.remove(&address));
+        if let Some(address) = address {
+            self.open.leave(address);
+        }
         Ok(())
     }
 

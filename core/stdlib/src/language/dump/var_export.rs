@@ -47,8 +47,8 @@ impl Printer<'_> {
         depth: usize,
         body: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        self.vm.check_recursion(self.open.len())?;
-        if !self.open.insert(address) {
+        self.vm.check_recursion(self.open.depth())?;
+        if !self.open.enter(address) {
             self.put(&[b"NULL"]);
             return self.vm.warn("var_export does not handle circular references");
         }
@@ -57,7 +57,7 @@ impl Printer<'_> {
             self.indent(depth);
         }
         body(self)?;
-        self.open.remove(&address);
+        self.open.leave(address);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use super::{Printer, case_name};
 impl Printer<'_> {
     /// `held` is how many of the references to the value are the printer's own.
     pub(super) fn dump_with_counts(&mut self, value: &Value, depth: usize, held: u32) -> Result<()> {
-        self.vm.check_recursion(self.open.len())?;
+        self.vm.check_recursion(self.open.depth())?;
         let shown = |count: u32| format!("refcount({})", count - held);
         let head = match value.kind() {
             _ if let Some(reference) = value.as_reference() => {
@@ -25,24 +25,24 @@ impl Printer<'_> {
                 let count = resource.ref_count() - held;
                 format!("resource({}) of type ({}) refcount({count})\n", resource.id(), resource.kind()).into_bytes()
             }
-            Kind::Array(array) if !self.open.contains(&array.address()) => {
+            Kind::Array(array) if !self.open.contains(array.address()) => {
                 let count =
                     if array.is_counted() && !array.is_empty() { shown(array.ref_count()) } else { "interned ".into() };
                 let layout = if array.is_packed() && !array.is_empty() { "packed " } else { "" };
                 format!("array({}) {layout}{count}{{\n", array.len()).into_bytes()
             }
-            Kind::Object(object) if case_name(object).is_none() && !self.open.contains(&object.address()) => {
+            Kind::Object(object) if case_name(object).is_none() && !self.open.contains(object.address()) => {
                 let count = object.ref_count() - held;
                 let members = self.members(object)?;
                 let len = members.iter().filter(|member| member.value.is_ok()).count();
                 let numbers = format!(")#{} ({len}) refcount({count}){{\n", object.id());
                 self.indent(depth);
                 self.put(&[b"object(", Class::of(object).shown_name(), numbers.as_bytes()]);
-                self.open.insert(object.address());
+                self.open.enter(object.address());
                 self.dump_members(members.into_iter(), depth, |this, value, depth| {
                     this.dump_with_counts(value, depth, 1)
                 })?;
-                self.open.remove(&object.address());
+                self.open.leave(object.address());
                 self.text.push(b'\n');
                 return Ok(());
             }
@@ -57,12 +57,12 @@ impl Printer<'_> {
         if let Some(reference) = value.as_reference() {
             self.dump_with_counts(&reference.get(), depth + 2, 1)?;
         } else if let Some(array) = value.as_array() {
-            self.open.insert(array.address());
+            self.open.enter(array.address());
             for (key, element) in array.iter() {
                 self.dump_name(&key.into(), &Access::Public, depth);
                 self.dump_with_counts(element, depth + 2, 0)?;
             }
-            self.open.remove(&array.address());
+            self.open.leave(array.address());
         } else {
             return Ok(());
         }
