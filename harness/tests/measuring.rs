@@ -94,7 +94,8 @@ fn compile_time_is_recorded_for_the_iteration_that_it_falls_in() {
     let [wall, jit, php] = ["wall_ns", "jit_compile_ns", "php_compile_ns"].map(|name| values(&folder, name, "warm"));
     let has_time = |times: &[u64]| Vec::from_iter(times.iter().map(|&time| time > 0));
     assert_eq!(has_time(&jit), [false, true, false, false]);
-    assert_eq!(has_time(&php), [false, false, true, false]);
+    // The closure is optimized at its first call, with the function that it calls.
+    assert_eq!(has_time(&php), [true, false, true, false]);
     assert!(jit[1] < wall[1] && php[2] < wall[2]);
 }
 

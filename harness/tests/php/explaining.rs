@@ -9,7 +9,7 @@ fn run(words: &str, source: &str) -> Outcome {
     Outcome::of(jitlab(words).current_dir(&folder))
 }
 
-/// For each turn of the loop there are 64 calls of `__get`, 8 variadic calls and a quarter of a hash.
+/// For each turn of the loop there are 64 calls of `__get`, 32 variadic calls and a quarter of a hash.
 const THREE_CAUSES: &str = r#"<?php
 class Bag { function __get($name) { return 1; } }
 function first(...$parts) { return 1; }
@@ -17,7 +17,7 @@ function work(Bag $bag, int $turns) {
     for ($turn = $sum = 0; $turn < $turns; $turn++) {
         if ($turn % 4 == 0) $sum += strlen(md5("a$turn"));
         for ($i = 0; $i < 64; $i++) $sum += $bag->size;
-        for ($i = 0; $i < 8; $i++) $sum += first($i, $turn);
+        for ($i = 0; $i < 32; $i++) $sum += first($i, $turn);
     }
     return $sum;
 }

@@ -101,14 +101,9 @@ impl Assembler {
     pub fn call_near(&mut self, target: i64) -> bool {
         if self.reaches(target) {
             self.byte(0xe8);
-            self.distance_outside(target);
+            self.leave_gap(4, Content::Outside(target.wrapping_sub(self.address as i64) as i32));
         }
         self.reaches(target)
-    }
-
-    /// Ends an instruction with the distance to a target that it [reaches](Self::reaches).
-    pub(super) fn distance_outside(&mut self, target: i64) {
-        self.leave_gap(4, Content::Outside(target.wrapping_sub(self.address as i64) as i32));
     }
 
     /// The distance to `label` from the end of an instruction that has `trailing` more bytes.

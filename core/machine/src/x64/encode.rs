@@ -251,19 +251,14 @@ impl Assembler {
         } else if let Ok(signed) = i32::try_from(value) {
             self.store(Width::I64, Place::Register(to), Input::Immediate(signed));
         } else {
-            self.bytes(&[0x48 | high_bit(to), 0xb8 | to.0 & 7]);
-            self.bytes(&value.to_le_bytes());
+            self.load_address(to, value);
         }
     }
 
-    /// As [`Self::load_integer`], in fewer bytes if it is an address near the code.
+    /// Always takes eight bytes, so that the code's size does not depend on where things lie.
     pub fn load_address(&mut self, to: Register, address: i64) {
-        if u32::try_from(address).is_ok() || !self.reaches(address) {
-            return self.load_integer(to, address);
-        }
-        // `lea`, relative to the instruction.
-        self.bytes(&[0x48 | high_bit(to) << 2, 0x8d, (to.0 & 7) << 3 | 5]);
-        self.distance_outside(address);
+        self.bytes(&[0x48 | high_bit(to), 0xb8 | to.0 & 7]);
+        self.bytes(&address.to_le_bytes());
     }
 
     /// Overwrites the flags. The processor knows that the result does not depend on the old value.

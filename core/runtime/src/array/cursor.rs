@@ -65,8 +65,10 @@ impl Cursor {
         array.header_mut().has_cursors = true;
         CURSORS.with_borrow_mut(|cursors| {
             let positions = cursors[self.0].get_or_insert_default();
-            positions.clear();
-            positions.push((array.address(), position));
+            match &mut positions[..] {
+                [only] => *only = (array.address(), position),
+                _ => *positions = Positions::from_buf([(array.address(), position)]),
+            }
         });
     }
 }

@@ -44,7 +44,7 @@ pub(crate) struct Extras {
 }
 
 impl Extras {
-    pub fn release(mut self: Box<Self>) {
+    pub fn release(mut self) {
         self.symbols = None;
         self.arguments.iter_mut().for_each(|argument| argument.take().release_in_order());
     }

@@ -452,8 +452,11 @@ impl Vm {
             let mut rest = Array::from_iter(extra);
             let named = (*frame).existing_extras().and_then(|extras| extras.named.as_ref());
             named.into_iter().flat_map(Array::iter).for_each(|(name, value)| rest.insert(name, value.clone()));
+            // PHP releases extra arguments after all the variables, which shows if they can lead to an object.
+            let may_hold_object = |value: &Value| value.tag().is_counted() && value.as_str().is_none();
+            let order_shows = function.variable_count > function.param_count + 1 && rest.values().any(may_hold_object);
             Frame::variable(frame, function.param_count).write(rest.into());
-            if function.linked().changes_rest {
+            if function.linked().changes_rest || order_shows {
                 (*frame).keep_extra_arguments();
             }
             Ok(())

@@ -22,7 +22,8 @@ fn property_name(vm: &mut Vm, site: Site, object: &Value, name: &Value) -> Resul
             Lookup::Declared(property) if is_plain_access(site, property) => {
                 site.properties().insert(class, property.cache(site.function().scope))
             }
-            _ => {
+            Lookup::Declared(_) | Lookup::Hidden(_) => site.op.profile.mark(Event::MISSING),
+            Lookup::Dynamic => {
                 let found =
                     object.as_object().and_then(|it| vm.undeclared_place(it, &name, site.function().scope, false));
                 site.op.profile.mark(if found.is_some() { Event::UNDECLARED } else { Event::MISSING });

@@ -86,7 +86,12 @@ impl Vm {
     }
 
     /// What `(int)` and `(float)` see: a string counts for its numeric prefix.
+    #[inline]
     pub fn to_number(&mut self, value: &Value, target: &str) -> Result<Number> {
+        value.as_int().map_or_else(|| self.any_to_number(value, target), |int| Ok(Number::Int(int)))
+    }
+
+    fn any_to_number(&mut self, value: &Value, target: &str) -> Result<Number> {
         Ok(match value.kind() {
             Kind::Int(int) => Number::Int(int),
             Kind::Float(float) => Number::Float(float),

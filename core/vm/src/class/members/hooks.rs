@@ -12,9 +12,11 @@ use crate::{Function, Result, Vm, builtin};
 impl Property {
     /// Whether `function` is a hook of this property, as its own class or a relative declares it.
     pub(crate) fn is_hooked_by(&self, function: &Function) -> bool {
-        let declared = || function.scope?.properties.get(hooked_name(function));
-        function.flags.contains(FunctionFlags::HOOK)
-            && declared().is_some_and(|other| other.name == self.name && other.root == self.root)
+        if !function.flags.contains(FunctionFlags::HOOK) || *hooked_name(function) != self.name[..] {
+            return false;
+        }
+        let has_same_root = |scope: &Class| scope.properties.get(&self.name[..]).is_some_and(|it| it.root == self.root);
+        function.scope.is_some_and(|scope| scope == self.class || has_same_root(scope))
     }
 }
 
