@@ -10,7 +10,7 @@ use crate::expressions::chain::{Chain, Fetch, Root};
 use crate::expressions::condition::Test;
 use crate::expressions::fold::as_string;
 use crate::expressions::form::{
-    gives_call_result, has_append, is_call, is_part_of_temporary, is_referenceable, without_dollar,
+    gives_call_result, has_append, is_call, is_call_or_new, is_part_of_temporary, is_referenceable, without_dollar,
 };
 use crate::expressions::frameless;
 use crate::names::Resolved;
@@ -111,6 +111,16 @@ impl<'a> Compiler<'a> {
         };
         let name = self.namespace.function(name).name.to_ascii_lowercase();
         if self.source.dialect.is_disabled(&name) { None } else { Some((name, argument)) }
+    }
+
+    /// Whether PHP has the expression's value as the result of a real call, or of `new`.
+    pub(super) fn is_call_result_in_php(&self, expr: &'a Expr<'a>) -> bool {
+        let ExprKind::FunctionCall(call) = &unparenthesized(expr).kind else { return is_call_or_new(expr) };
+        let ExprKind::Name(name) = &call.name.kind else { return true };
+        let is_plain =
+            call.args.iter().all(|argument| matches!(argument, Arg { name: None, kind: ArgKind::Value(_), .. }));
+        !is_plain
+            || !frameless::gives_temporary(&self.namespace.function(name).name.to_ascii_lowercase(), call.args.len())
     }
 
     fn is_opcode_in_php(&mut self, call: &'a FunctionCallExpr<'a, 'a>) -> bool {

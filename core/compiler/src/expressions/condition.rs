@@ -5,7 +5,7 @@ use php_ast::{BinaryExpr, BinaryOp, ExprKind, MatchExpr, TernaryExpr, UnaryPrefi
 
 use crate::emit::builder::{Builder, Label, peek};
 use crate::expressions::constant_last;
-use crate::expressions::form::{gives_call_result, is_call_or_new};
+use crate::expressions::form::gives_call_result;
 use crate::{Compiler, Expr, unparenthesized};
 
 pub const NOT_NULL: TypeSet = TypeSet::MIXED.difference(TypeSet::NULL);
@@ -166,8 +166,8 @@ impl<'a> Compiler<'a> {
         let is_symmetric = !matches!(comparison, Comparison::Less | Comparison::LessOrEqual);
         let puts_call_first = is_symmetric
             && matches!(operands, [Operand::Temp(_), Operand::Temp(_)])
-            && is_call_or_new(binary.right)
-            && !is_call_or_new(binary.left);
+            && self.is_call_result_in_php(binary.right)
+            && !self.is_call_result_in_php(binary.left);
         if swapped || puts_call_first {
             operands.reverse();
         }

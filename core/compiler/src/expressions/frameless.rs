@@ -27,6 +27,19 @@ pub fn is_opcode_in_php(function: &str, count: usize, text: impl FnOnce() -> Opt
     }
 }
 
+/// Whether PHP holds the call's result as it does an operator's, which decides the order of commutative operands.
+pub fn gives_temporary(lowercase_name: &str, count: usize) -> bool {
+    match lowercase_name {
+        "strlen" | "count" | "sizeof" | "gettype" | "intval" | "floatval" | "doubleval" | "boolval" => count == 1,
+        "is_null" | "is_bool" | "is_int" | "is_integer" | "is_long" | "is_float" | "is_double" => count == 1,
+        "is_string" | "is_array" | "is_object" | "is_resource" | "is_scalar" | "is_numeric" => count == 1,
+        "strval" | "dechex" | "get_class" => count == 1,
+        "class_exists" | "dirname" | "implode" | "trim" => count == 1 || count == 2,
+        "func_num_args" | "func_get_args" | "get_called_class" => count == 0,
+        _ => argument_counts(lowercase_name).contains(&count),
+    }
+}
+
 /// How many `%s` and `%d` a short format has, if it has no other conversion.
 fn plain_placeholders(format: &[u8]) -> Option<usize> {
     const MAX_LENGTH: usize = 255;

@@ -22,7 +22,7 @@ use php_ast::{
 use self::call::Wanted;
 use self::chain::Fetch;
 use self::fold::{as_string, concatenated};
-use self::form::{gives_call_result, is_call, is_call_or_new, is_variable};
+use self::form::{gives_call_result, is_call, is_variable};
 use crate::emit::builder::peek;
 use crate::{Compiler, Expr, unparenthesized};
 
@@ -241,7 +241,7 @@ impl<'a> Compiler<'a> {
             OperandClass::Constant
         } else if self.local(unparenthesized(expr)).is_some() {
             OperandClass::Variable
-        } else if is_call_or_new(expr) {
+        } else if self.is_call_result_in_php(expr) {
             OperandClass::CallResult
         } else {
             OperandClass::Temporary
