@@ -332,8 +332,9 @@ impl<'a> Emitter<'a> {
     /// Ends an instruction that is done and has not jumped, but may have left work pending.
     pub fn settle(&mut self) {
         let pending = self.cold(|emitter| {
-            emitter.store_pc();
-            emitter.leave_with(Status::SETTLE);
+            emitter.call_in_frame(helpers::SETTLE, emitter.op());
+            emitter.asm.branch(U32, RAX, Flag::NOT_EQUAL, Status::DONE.0 as i32, emitter.leave);
+            emitter.asm.jump(emitter.next());
         });
         self.branch_if_pending(pending);
     }

@@ -84,6 +84,8 @@ pub(crate) struct History {
     rounds: u32,
     is_blacklisted: bool,
     aborts: u32,
+    /// For a handler, the exceptions that it has caught while it had no code.
+    catches: u32,
     entry_types: Vec<TypeSet>,
     trace: Option<Trace>,
     /// The code of a side region. The VM keeps that of any other.
@@ -338,6 +340,19 @@ impl Tier for Jit {
         // SAFETY: the frame has just been made complete.
         let linked = if is_innocent { None } else { unsafe { self.count_exit(vm, exit, frame) } };
         Departure { frame, status, linked }
+    }
+
+    unsafe fn enter_handler(&mut self, vm: &mut Vm, frame: *mut Frame) -> Option<Entry> {
+        let threshold = if self.settings.eager { 0 } else { self.settings.thresholds.calls };
+        // SAFETY: as the caller promises.
+        unsafe {
+            let history = self.history((*frame).function, Start::Side { pc: (*frame).pc_index() });
+            if history.entry.is_some() {
+                return history.entry;
+            }
+            history.catches = history.catches.saturating_add(1);
+            if history.catches > threshold { self.side_region(vm, frame) } else { None }
+        }
     }
 
     fn discard_all(&mut self) {

@@ -42,6 +42,7 @@ helpers! {
     RELEASE_EXTRAS: tier::release_extras(*mut Frame), FREES.with(FRAME);
     RELEASE_ATTACHMENTS: tier::release_attachments(*mut Frame), FREES.with(FRAME);
     RESUME: tier::resume(*mut Vm, *mut Frame, Status) -> Status, RUNS_PHP;
+    SETTLE: tier::settle(*mut Vm, *mut Frame, *const Op) -> Status, RUNS_PHP;
     CALL_BUILTIN: tier::call_builtin(*mut Vm, *mut Frame, &Builtin) -> Status, RUNS_PHP;
     CALL_ANY: tier::call_any(*mut Vm, *mut Frame) -> Status, RUNS_PHP;
     LEND_TO_BUILTIN: tier::lend_to_builtin(*mut Vm, *mut Frame, &Builtin) -> Status, RUNS_PHP;

@@ -108,10 +108,11 @@ impl Region {
         (0..self.included.len() as Pc).filter(|&pc| self.includes(pc))
     }
 
-    /// Whether passing here runs a counter down: it is the entry of the function, or a jump back.
+    /// Whether passing here runs a counter down: it is a jump back, or the way in where that is not a loop's.
     pub(crate) fn is_counted_at(&self, pc: Pc) -> bool {
         let op = self.op(pc);
-        (self.depth == 0 && self.start == Start::Entry && pc == 0) || (op.opcode.jumps() && op.target <= 0)
+        let starts_in_loop = matches!(self.start, Start::Midway { via, .. } if self.op(via).opcode.jumps());
+        (self.depth == 0 && pc == self.first() && !starts_in_loop) || (op.opcode.jumps() && op.target <= 0)
     }
 
     /// Whether more than one edge leads here, counting the way into the region.

@@ -3,7 +3,7 @@
 //! A cell of the index holds an entry's position in its low bits and the rest of the key's hash above them, so a probe
 //! passes over other keys without touching their entries.
 
-use super::{Array, Key, MAX_CAPACITY, MAX_INLINE_CAPACITY, cursor};
+use super::{Array, ArrayFlags, Key, MAX_CAPACITY, MAX_INLINE_CAPACITY, cursor};
 use crate::hashing::hash_int;
 use crate::memory::heap;
 use crate::{Str, Tag, Value};
@@ -101,13 +101,36 @@ impl Array {
                 (blocks, models) => blocks.copy_from_slice(models),
             }
             for (position, entry) in self.entries().iter().enumerate() {
-                entries.add(position).write(Entry { value: copy(&entry.value), key: entry.key.clone() });
+                entries.add(position).write(Entry { value: copy(&entry.value), key: entry.key.moved() });
             }
         }
+        table.header_mut().entries_used = original.entries_used;
+        if self.has_flag(ArrayFlags::COUNTS_KEYS) {
+            table.start_counting_keys();
+        }
         let header = table.header_mut();
-        (header.len, header.entries_used, header.next_index) =
-            (original.len, original.entries_used, original.next_index);
+        (header.len, header.next_index) = (original.len, original.next_index);
         table
+    }
+
+    #[inline]
+    fn start_counting_keys(&mut self) {
+        self.header_mut().flags |= ArrayFlags::COUNTS_KEYS;
+        self.entries().iter().for_each(|entry| std::mem::forget(entry.key.clone()));
+    }
+
+    /// The key for a new entry, with a count if the table counts its keys.
+    #[inline(always)]
+    fn key_to_store(&mut self, key: Key) -> Value {
+        let Key::Str(name) = key else { return key.into() };
+        if !self.has_flag(ArrayFlags::COUNTS_KEYS) {
+            if name.is_immortal() {
+                // SAFETY: the string outlives the table, which never releases it while it does not count its keys.
+                return unsafe { Value::from_raw(name.address() as u64, Tag::String) };
+            }
+            self.start_counting_keys();
+        }
+        name.into()
     }
 
     /// Adds a name that the array lacks, and that stands for no integer.
@@ -119,7 +142,8 @@ impl Array {
             return self.insert(Key::Str(name), value);
         }
         self.header_mut().len += 1;
-        self.push_entry(name.hash_code() as usize, name.into(), value.into());
+        let key = self.key_to_store(Key::Str(name));
+        self.push_entry(name.hash_code() as usize, key, value.into());
     }
 
     #[inline(always)]
@@ -258,7 +282,8 @@ impl Array {
             header.next_index = header.next_index.max(index.saturating_add(1));
         }
         header.len += 1;
-        self.push_entry(hash_of(key), key.into(), Value::NULL)
+        let stored = self.key_to_store(key);
+        self.push_entry(hash_of(key), stored, Value::NULL)
     }
 
     #[inline(always)]
@@ -301,9 +326,13 @@ impl Array {
             *index.add(hole) = VACANT;
         }
         let entry = &mut self.entries_mut()[position];
-        entry.key = Value::UNDEF;
-        let value = entry.value.take();
-        while !self.header().has_cursors && self.entries().last().is_some_and(|entry| entry.key.tag() == Tag::Undef) {
+        let (key, value) = (entry.key.take(), entry.value.take());
+        if !self.has_flag(ArrayFlags::COUNTS_KEYS) {
+            std::mem::forget(key);
+        }
+        while !self.has_flag(ArrayFlags::HAS_CURSORS)
+            && self.entries().last().is_some_and(|entry| entry.key.tag() == Tag::Undef)
+        {
             self.header_mut().entries_used -= 1;
         }
         self.header_mut().pointer = self.pointer().min(self.end()) as u32;

@@ -3,7 +3,7 @@
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::ptr::NonNull;
 
-use super::{Array, ArrayHeader};
+use super::{Array, ArrayFlags, ArrayHeader};
 use crate::memory::collector::ALWAYS_ALIVE;
 
 impl Array {
@@ -26,15 +26,22 @@ impl Array {
             let header = block.cast::<ArrayHeader>();
             let data = header.add(1).cast::<u8>().as_ptr();
             data.copy_from_nonoverlapping(self.header().data, self.data_bytes());
-            header.write(ArrayHeader { count: 1, marks: ALWAYS_ALIVE, has_cursors: false, data, ..*self.header() });
+            header.write(ArrayHeader {
+                count: 1,
+                marks: ALWAYS_ALIVE,
+                flags: self.header().flags - ArrayFlags::HAS_CURSORS,
+                data,
+                ..*self.header()
+            });
             self.stored_values().for_each(|value| std::mem::forget(value.clone()));
             Self(header)
         }
     }
 
-    /// Its values, and the keys of a hash table.
+    /// Its values, and any keys that it counts.
     fn stored_values(&self) -> impl Iterator<Item = &crate::Value> {
-        self.row().iter().chain(self.entries().iter().flat_map(|entry| [&entry.key, &entry.value]))
+        let keys = self.entries().iter().filter(|_| self.has_flag(ArrayFlags::COUNTS_KEYS)).map(|entry| &entry.key);
+        self.values().chain(keys)
     }
 
     /// # Safety

@@ -13,7 +13,7 @@ mod sequence;
 use std::ptr::NonNull;
 
 pub use cursor::Cursor;
-pub(crate) use cursor::forget_all_cursors;
+pub(crate) use cursor::Cursors;
 pub(crate) use hash::Entry;
 pub use key::Key;
 
@@ -24,7 +24,7 @@ use crate::{Str, Value};
 pub(crate) struct ArrayHeader {
     count: u32,
     pub marks: u16,
-    has_cursors: bool,
+    flags: ArrayFlags,
     /// A small array starts with its data in the header's own block, which is longer by so many values.
     inline_values: u8,
     /// The packed fields are zero in a hash table, so one comparison checks both the form and the bounds.
@@ -38,6 +38,16 @@ pub(crate) struct ArrayHeader {
     entries_capacity: u32,
     /// The internal pointer of `current` and `next`.
     pointer: u32,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    pub(crate) struct ArrayFlags: u8 {
+        const HAS_CURSORS = 1 << 0;
+        /// It has had a key that is on the request's heap. Until then its keys outlive it, and it does not count them,
+        /// so that copying and freeing a record touch only its values.
+        const COUNTS_KEYS = 1 << 1;
+    }
 }
 
 #[repr(transparent)]
@@ -89,7 +99,7 @@ impl Array {
             header.write(ArrayHeader {
                 count: 1,
                 marks: 0,
-                has_cursors: false,
+                flags: ArrayFlags::empty(),
                 inline_values: (inline_size / size_of::<Value>()) as u8,
                 packed_len: 0,
                 packed_capacity: 0,
@@ -409,7 +419,7 @@ impl Array {
         header.len = original.len;
         // As in PHP, a pointer that has run off the end starts again in the copy.
         header.pointer = if self.pointer() < self.end() { original.pointer } else { 0 };
-        if original.has_cursors {
+        if self.has_flag(ArrayFlags::HAS_CURSORS) {
             cursor::follow_copy(self, &mut copy);
         }
         copy
@@ -514,6 +524,11 @@ impl Array {
         value
     }
 
+    #[inline(always)]
+    pub(crate) fn has_flag(&self, flag: ArrayFlags) -> bool {
+        self.header().flags.contains(flag)
+    }
+
     /// Whether the row or the table is a block of its own.
     #[inline(always)]
     fn has_data_apart(&self) -> bool {
@@ -561,7 +576,7 @@ impl Array {
     #[inline(always)]
     pub(crate) unsafe fn free_blocks(&mut self) {
         let header = self.header();
-        if header.has_cursors {
+        if self.has_flag(ArrayFlags::HAS_CURSORS) {
             cursor::forget_array(self);
         }
         let inline_size = usize::from(header.inline_values) * size_of::<Value>();

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Array, Key, cursor};
+use super::{Array, ArrayFlags, Key, cursor};
 use crate::Value;
 
 impl Array {
@@ -29,7 +29,7 @@ impl Array {
     /// Takes the place of an array whose elements it has reordered, so that a `foreach` by reference goes on from the
     /// same position.
     pub fn succeed(&mut self, original: &Array) {
-        if original.header().has_cursors {
+        if original.has_flag(ArrayFlags::HAS_CURSORS) {
             self.separate();
             cursor::follow_copy(original, self);
         }
@@ -38,7 +38,7 @@ impl Array {
     /// Removes the first element.
     pub fn shift(&mut self) -> Option<Value> {
         self.separate();
-        if self.has_had_only_names() && !self.header().has_cursors {
+        if self.has_had_only_names() && !self.has_flag(ArrayFlags::HAS_CURSORS) {
             return self.shift_named();
         }
         if self.as_slice().is_none() {
@@ -83,7 +83,7 @@ impl Array {
     /// Replaces the elements in `range`, counted in order, and gives them. String keys are kept.
     pub fn splice(&mut self, range: Range<usize>, replacement: impl IntoIterator<Item = Value>) -> Array {
         self.separate();
-        if self.is_packed() && self.as_slice().is_some() && !self.header().has_cursors {
+        if self.is_packed() && self.as_slice().is_some() && !self.has_flag(ArrayFlags::HAS_CURSORS) {
             return self.splice_in_place(range, replacement);
         }
         let (mut kept, mut removed) = (Array::with_capacity(self.len()), Array::new());
@@ -103,7 +103,7 @@ impl Array {
             let rank = (0..position.min(self.end())).filter(|&p| !self.value_at(p).is_undef()).count();
             if rank < range.start { rank } else { resumed + rank.saturating_sub(range.start + removed.len()) }
         });
-        if self.header().has_cursors {
+        if self.has_flag(ArrayFlags::HAS_CURSORS) {
             cursor::follow_copy(self, &mut kept);
         }
         *self = kept;

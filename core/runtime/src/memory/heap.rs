@@ -13,7 +13,9 @@ use super::collector::MINIMUM_BUDGET;
 use super::large::LargeBlocks;
 use super::pages::{self, CHUNK, FreeLists, GRAIN, LARGEST_CLASS, Pages};
 use super::release::ReleaseQueue;
+use crate::array::Cursors;
 use crate::object::table::ObjectTable;
+use crate::object::weak::Watchers;
 use crate::value::reference::{RefData, RefTables};
 use crate::value::resource::Resources;
 use crate::value::string::SmallStrings;
@@ -52,6 +54,9 @@ pub(crate) struct Heap {
     exhausted: Cell<Option<Exhausted>>,
     can_abandon: Cell<bool>,
     pub refs: RefCell<RefTables>,
+    pub cursors: RefCell<Cursors>,
+    /// By the id of the object that they watch.
+    pub watchers: RefCell<Vec<Watchers>>,
     pub resources: Resources,
     pub small_strings: SmallStrings,
 }
@@ -78,6 +83,8 @@ thread_local! {
             exhausted: Cell::new(None),
             can_abandon: Cell::new(true),
             refs: RefCell::new(RefTables::new()),
+            cursors: RefCell::new(Cursors::new()),
+            watchers: RefCell::new(Vec::new()),
             resources: Resources::new(),
             small_strings: SmallStrings::new(),
         })
@@ -416,7 +423,8 @@ pub unsafe fn reset(let_go: impl FnOnce()) {
         heap.large.free_all();
     }
     crate::object::weak::forget_all();
-    crate::array::forget_all_cursors();
+    // Those that are left belong to loops that the end of the request has cut short.
+    heap.cursors.replace(Cursors::new());
     heap.release_queue.forget_everything();
     heap.objects.clear();
     heap.refs.replace(RefTables::new());

@@ -30,6 +30,7 @@ impl LargeBlocks {
             let old = if block.is_null() { null_mut() } else { self.unlink(block) };
             let resized = libc::realloc(old.cast(), total).cast::<Links>();
             if !resized.is_null() {
+                prefer_huge_pages(resized.addr(), total);
                 return self.link(resized);
             }
             if !old.is_null() {
@@ -83,6 +84,19 @@ impl LargeBlocks {
                 (*next).previous = previous;
             }
             links
+        }
+    }
+}
+
+/// A block of several huge pages is then filled with few faults, and walked with few misses of the TLB.
+fn prefer_huge_pages(address: usize, size: usize) {
+    const LEAST_SIZE: usize = 4 << 20;
+    if size >= LEAST_SIZE {
+        // SAFETY: the pages are mapped, and the advice changes no byte. The kernel is free to decline.
+        unsafe {
+            let start = address - address % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let end = address + libc::malloc_usable_size(address as *mut _);
+            libc::madvise(start as *mut _, end - start, libc::MADV_HUGEPAGE);
         }
     }
 }

@@ -10,6 +10,7 @@ use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
+use crate::array::ArrayFlags;
 use crate::memory::heap::{self, heap};
 use crate::{Array, Object, ObjectFlags, Ref, Resource, Str, Tag, Value};
 
@@ -172,9 +173,9 @@ unsafe fn destroy_container(payload: *mut u8, tag: Tag, depth: u32) {
             Tag::Array => {
                 let mut array = ManuallyDrop::new(Array(block.cast()));
                 array.row().iter().for_each(|value| release(std::ptr::read(value), depth));
-                for entry in array.entries() {
-                    release(std::ptr::read(&entry.value), depth);
-                    release(std::ptr::read(&entry.key), depth);
+                array.entries().iter().for_each(|entry| release(std::ptr::read(&entry.value), depth));
+                if array.has_flag(ArrayFlags::COUNTS_KEYS) {
+                    array.entries().iter().for_each(|entry| release(std::ptr::read(&entry.key), depth));
                 }
                 array.free_blocks();
             }

@@ -39,6 +39,8 @@ bitflags::bitflags! {
         const GENERATOR = 1 << 7;
         /// It may be false. See [`Native::is_truthy`].
         const OWN_TRUTH = 1 << 8;
+        /// It is a `WeakReference`, and slot 0 holds the id of its target for as long as that lives.
+        const WEAK_REFERENCE = 1 << 9;
     }
 }
 

@@ -66,6 +66,12 @@ impl ObjectTable {
         self.words()[id as usize - 1].get() as *mut ObjectHeader
     }
 
+    /// Nothing if the id is free, or is zero.
+    pub fn find(&self, id: u32) -> Option<*mut ObjectHeader> {
+        let word = self.words().get((id as usize).wrapping_sub(1))?.get();
+        (word & 1 == 0).then_some(word as *mut ObjectHeader)
+    }
+
     /// The highest id that has been used.
     pub fn last_id(&self) -> usize {
         self.len.get()

@@ -1,11 +1,11 @@
 //! Weak references and weak maps: what knows of an object without keeping it alive.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::array::Cursor;
 use crate::memory::heap::heap;
@@ -14,19 +14,25 @@ use crate::{Array, Key, Object, ObjectFlags, Value};
 
 /// Who must be told when an object goes.
 #[derive(Default)]
-struct Watchers {
-    target: Rc<Cell<Option<NonNull<ObjectHeader>>>>,
+pub(crate) struct Watchers {
+    /// Shared with each [`WeakObject`].
+    target: Option<Rc<Cell<Option<NonNull<ObjectHeader>>>>>,
+    /// The id that its `WeakReference` had. Another object may have taken that over.
+    reference: u32,
     /// The ids of the maps in which it is a key.
-    maps: Vec<u32>,
+    maps: MapIds,
 }
 
-thread_local! {
-    static WATCHERS: RefCell<FxHashMap<u32, Watchers>> = RefCell::default();
-}
+type MapIds = SmallVec<[u32; 2]>;
 
+#[inline]
 fn with_watchers<R>(object: &Object, work: impl FnOnce(&mut Watchers) -> R) -> R {
     object.set_flag(ObjectFlags::WEAKLY_HELD, true);
-    WATCHERS.with_borrow_mut(|all| work(all.entry(object.id()).or_default()))
+    let (mut all, id) = (heap().watchers.borrow_mut(), object.id() as usize);
+    if id >= all.len() {
+        all.resize_with(id + 1, Watchers::default);
+    }
+    work(&mut all[id])
 }
 
 /// The live object with this id, without a count.
@@ -35,8 +41,8 @@ pub(crate) fn object_by_id(id: u32) -> ManuallyDrop<Object> {
 }
 
 /// The ids of the maps in which the object is a key.
-pub(crate) fn maps_holding(key: &Object) -> Vec<u32> {
-    WATCHERS.with_borrow(|all| all.get(&key.id()).map(|watchers| watchers.maps.clone()).unwrap_or_default())
+pub(crate) fn maps_holding(key: &Object) -> MapIds {
+    heap().watchers.borrow().get(key.id() as usize).map(|watchers| watchers.maps.clone()).unwrap_or_default()
 }
 
 /// Ends all that refers weakly to an object that is going, and if it is a map, all that it refers to.
@@ -45,16 +51,20 @@ pub(crate) fn forget(object: &Object) {
         map.ids().into_iter().for_each(|key| map.unwatch(key));
         object.set_flag(ObjectFlags::WEAK_MAP, false);
     }
-    let Some(watchers) = WATCHERS.with_borrow_mut(|all| all.remove(&object.id())) else { return };
-    watchers.target.set(None);
+    if !object.has_flag(ObjectFlags::WEAKLY_HELD) {
+        return;
+    }
+    object.weak_reference().inspect(|reference| drop(reference.replace_slot(0, Value::NULL)));
+    let watchers = with_watchers(object, std::mem::take);
+    watchers.target.inspect(|target| target.set(None));
     // Releasing a value may free one of the other maps, so all are taken out first.
     let take = |&map: &u32| WeakMap(&object_by_id(map)).entries().remove(i64::from(object.id()));
-    drop(watchers.maps.iter().map(take).collect::<Vec<_>>());
+    drop(watchers.maps.iter().map(take).collect::<SmallVec<[_; 2]>>());
 }
 
 /// Every object is going at once.
 pub(crate) fn forget_all() {
-    WATCHERS.take().into_values().for_each(|watchers| watchers.target.set(None));
+    heap().watchers.take().into_iter().filter_map(|watchers| watchers.target).for_each(|target| target.set(None));
 }
 
 /// Refers to an object without keeping it alive.
@@ -64,9 +74,33 @@ pub struct WeakObject(Rc<Cell<Option<NonNull<ObjectHeader>>>>);
 impl Object {
     pub fn downgrade(&self) -> WeakObject {
         with_watchers(self, |watchers| {
-            watchers.target.set(Some(self.0));
-            WeakObject(watchers.target.clone())
+            WeakObject(watchers.target.get_or_insert_with(|| Rc::new(Some(self.0).into())).clone())
         })
+    }
+
+    /// Its `WeakReference`, of which it has one at a time.
+    pub fn weak_reference(&self) -> Option<Object> {
+        let id = heap().watchers.borrow().get(self.id() as usize)?.reference;
+        let candidate = ManuallyDrop::new(Object(NonNull::new(heap().objects.find(id)?)?));
+        let refers_here = candidate.has_flag(ObjectFlags::WEAK_REFERENCE) && candidate.target_id() == Some(self.id());
+        // One that is being freed has no count left.
+        (refers_here && candidate.ref_count() > 0).then(|| (*candidate).clone())
+    }
+
+    /// Makes a new `WeakReference` refer to `target`, which has none.
+    pub fn refer_weakly_to(&self, target: &Object) {
+        self.set_flag(ObjectFlags::WEAK_REFERENCE, true);
+        self.replace_slot(0, i64::from(target.id()).into());
+        with_watchers(target, |watchers| watchers.reference = self.id());
+    }
+
+    /// What a `WeakReference` refers to, if that is still alive.
+    pub fn weak_target(&self) -> Option<Object> {
+        Some((*object_by_id(self.target_id()?)).clone())
+    }
+
+    fn target_id(&self) -> Option<u32> {
+        self.slots()[0].as_int().map(|id| id as u32)
     }
 }
 
@@ -114,7 +148,9 @@ impl<'a> WeakMap<'a> {
     }
 
     fn unwatch(self, key: u32) {
-        WATCHERS.with_borrow_mut(|all| all.get_mut(&key).map(|key| key.maps.retain(|&map| map != self.0.id())));
+        if let Some(watchers) = heap().watchers.borrow_mut().get_mut(key as usize) {
+            watchers.maps.retain(|map| *map != self.0.id());
+        }
     }
 
     pub fn count(self) -> usize {
@@ -131,10 +167,12 @@ impl<'a> WeakMap<'a> {
     }
 
     pub fn insert(self, key: &Object, value: Value) {
-        if self.get(key).is_none() {
+        let count = self.count();
+        let old = std::mem::replace(self.entries().entry(i64::from(key.id())), value);
+        if self.count() > count {
             self.watch(key);
         }
-        drop(std::mem::replace(self.entries().entry(i64::from(key.id())), value));
+        drop(old);
     }
 
     pub fn remove(self, key: &Object) {

@@ -153,7 +153,7 @@ impl ReflectedClass {
     fn is_cloneable(&self) -> bool {
         let has_unique_state = || match self.subject().and_then(Object::native_state) {
             Some(state) => state.duplicate().is_none(),
-            None => self.class.is_builtin && matches!(&self.class.name[..], b"Generator" | b"WeakReference" | b"Fiber"),
+            None => self.class.is_builtin && matches!(&self.class.name[..], b"Generator" | b"Fiber"),
         };
         let allows_it = || match self.class.magic.clone {
             Some(method) => method.visibility == Visibility::Public,

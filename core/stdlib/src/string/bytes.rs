@@ -27,10 +27,23 @@ pub(crate) fn find_special(text: &[u8], is_special: impl Fn(u8) -> bool) -> Opti
     text[start..].iter().position(|&byte| is_special(byte)).map(|at| start + at)
 }
 
+/// False starts that are put up with before paying for a searcher that is linear at worst.
+const PATIENCE: usize = 8;
+
+pub(crate) fn find_from_end(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    let [first, rest @ ..] = needle else { return Some(haystack.len()) };
+    let mut end = haystack.len().checked_sub(rest.len())?;
+    for _ in 0..PATIENCE {
+        end = memchr::memrchr(*first, &haystack[..end])?;
+        if haystack[end + 1..].starts_with(rest) {
+            return Some(end);
+        }
+    }
+    memmem::rfind(&haystack[..end + rest.len()], needle)
+}
+
 #[inline]
 pub(crate) fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    /// False starts that are put up with before paying for a searcher that is linear at worst.
-    const PATIENCE: usize = 8;
     let [first, rest @ ..] = needle else { return Some(0) };
     // Two bytes at once make far fewer false starts. A short needle bounds what each costs.
     if (2..=32).contains(&needle.len())
@@ -121,7 +134,7 @@ pub(crate) fn find_last_in_any_case(haystack: &[u8], needle: &[u8]) -> Option<us
     let (mut end, mut stride) = (haystack.len(), FIRST_STRIDE.max(needle.len()));
     loop {
         let start = end.saturating_sub(stride + needle.len());
-        match memmem::rfind(&lowercase_copy(&haystack[start..end]), &needle) {
+        match find_from_end(&lowercase_copy(&haystack[start..end]), &needle) {
             None if start > 0 => (end, stride) = (end - stride, 2 * stride),
             found => return found.map(|at| start + at),
         }

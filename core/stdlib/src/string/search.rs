@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use jitlab_vm::builtin::{BadArgument, Builtin, Library, OrBadArgument, OrFalse};
 use jitlab_vm::{Array, Result, Str, Value, Vm, builtin, builtins};
-use memchr::memmem;
 
 use super::bytes::{
-    ByteSet, clamped_range, exact_offset, find, find_in_any_case, find_last_in_any_case, occurrences, slice,
+    ByteSet, clamped_range, exact_offset, find, find_from_end, find_in_any_case, find_last_in_any_case, occurrences,
+    slice,
 };
 use crate::running::value_error;
 
@@ -70,11 +70,7 @@ fn stripos(haystack: &Str, needle: &Str, #[default(0_i64)] offset: i64) -> OrBad
 /// The last match that starts at or after `bound`, or at or before it.
 pub(crate) fn find_last(haystack: &[u8], needle: &[u8], bound: usize, is_upper_bound: bool) -> Option<usize> {
     let range = range_of_last(haystack, needle, bound, is_upper_bound);
-    let found = match needle {
-        [byte] => memchr::memrchr(*byte, &haystack[range.clone()]),
-        _ => memmem::rfind(&haystack[range.clone()], needle),
-    };
-    found.map(|at| range.start + at)
+    find_from_end(&haystack[range.clone()], needle).map(|at| range.start + at)
 }
 
 fn range_of_last(haystack: &[u8], needle: &[u8], bound: usize, is_upper_bound: bool) -> Range<usize> {

@@ -4,21 +4,12 @@ use std::cell::RefCell;
 
 use jitlab_bytecode::TypeSet;
 use jitlab_runtime::array::Cursor;
-use jitlab_runtime::{Array, Native, Object, Value, WeakMap, WeakObject};
-use rustc_hash::FxHashMap;
+use jitlab_runtime::{Array, Native, Object, Value, WeakMap};
 
 use crate::builtin::{BuiltinClass, Library, Returned};
 use crate::call::frame::FrameFlags;
-use crate::class::handlers::{Handlers, Iteration};
+use crate::class::handlers::{Handlers, Iteration, Place};
 use crate::{Class, Result, Vm, builtin, builtins};
-
-/// An object has one `WeakReference` at a time. By the object's id, which a later object may take over.
-#[derive(Default)]
-struct References(FxHashMap<u32, WeakObject>);
-
-struct Target(WeakObject);
-
-impl Native for Target {}
 
 #[builtin("__construct")]
 fn refuse_reference(vm: &mut Vm) -> Result<()> {
@@ -28,20 +19,18 @@ fn refuse_reference(vm: &mut Vm) -> Result<()> {
 #[builtin("static create")]
 #[returns("WeakReference")]
 fn create(vm: &mut Vm, object: &Object) -> Result<Object> {
-    let known = vm.state::<References>().0.get(&object.id()).and_then(WeakObject::upgrade);
-    if let Some(reference) = known.filter(|reference| get(reference).is_some()) {
+    if let Some(reference) = object.weak_reference() {
         return Ok(reference);
     }
     let class = vm.builtin_class("WeakReference");
     let reference = vm.instantiate(class)?;
-    reference.set_native(Box::new(Target(object.downgrade())));
-    vm.state::<References>().0.insert(object.id(), reference.downgrade());
+    reference.refer_weakly_to(object);
     Ok(reference)
 }
 
 #[builtin]
 fn get(this: &Object) -> Option<Object> {
-    this.native::<Target>()?.0.upgrade()
+    this.weak_target()
 }
 
 #[builtin("__debugInfo")]
@@ -67,21 +56,24 @@ fn entry(vm: &Vm, map: WeakMap, key: &Object) -> Option<Entry> {
     if wants_reference { map.reference(key) } else { map.get(key).map(Value::into_dereferenced) }.map(Entry)
 }
 
+/// That of `$map[]` is undefined.
 fn key_of<'a>(vm: &mut Vm, offset: &'a Value) -> Result<&'a Object> {
+    if offset.is_undef() {
+        return Err(vm.error("Cannot append to WeakMap"));
+    }
     offset.as_object().ok_or_else(|| vm.type_error("WeakMap key must be an object"))
 }
 
-/// Refuses `$map[]`, which otherwise arrives as a null key.
-pub(crate) fn refuse_append(vm: &mut Vm, object: &Object) -> Result<()> {
-    let class = Class::of(object);
-    if class.is_builtin && class.name[..] == *b"WeakMap" { Err(vm.error("Cannot append to WeakMap")) } else { Ok(()) }
+/// What `read` gives for the key, which must be in the map.
+fn present<T>(vm: &mut Vm, offset: &Value, read: impl FnOnce(&Vm, &Object) -> Option<T>) -> Result<T> {
+    let key = key_of(vm, offset)?;
+    let missing = || format!("Object {}#{} not contained in WeakMap", Class::of(key).display_name(), key.id());
+    read(vm, key).ok_or_else(|| vm.error(missing()))
 }
 
 #[builtin("offsetGet")]
 fn offset_get(vm: &mut Vm, this: &Object, object: &Value) -> Result<Entry> {
-    let key = key_of(vm, object)?;
-    let missing = || format!("Object {}#{} not contained in WeakMap", Class::of(key).display_name(), key.id());
-    entry(vm, WeakMap::of(this), key).ok_or_else(|| vm.error(missing()))
+    present(vm, object, |vm, key| entry(vm, WeakMap::of(this), key))
 }
 
 #[builtin("offsetSet")]
@@ -177,6 +169,16 @@ fn next(this: &Object) {
     });
 }
 
+static ELEMENTS: Handlers = Handlers {
+    get: Some(|vm, map, key| present(vm, key, |_, key| WeakMap::of(map).get(key)).map(Value::into_dereferenced)),
+    place: Some(|vm, map, key, _| present(vm, key, |_, key| WeakMap::of(map).reference(key)).map(Place::Detached)),
+    set: Some(|vm, map, key, value| offset_set(vm, map, key, &value)),
+    isset: Some(offset_exists),
+    unset: Some(offset_unset),
+    count: Some(count),
+    ..Handlers::NONE
+};
+
 static WALK: Iteration = Iteration {
     rewind: |_, walk| {
         rewind(walk.object());
@@ -196,6 +198,7 @@ pub(crate) static LIBRARY: Library = Library {
     classes: &[
         BuiltinClass {
             methods: builtins![refuse_reference, create, get, describe_reference],
+            handlers: Some(&Handlers { is_cloneable: false, is_serializable: false, ..Handlers::NONE }),
             hidden_slots: 1,
             ..BuiltinClass::new("WeakReference", "final class WeakReference {}")
         },
@@ -210,6 +213,7 @@ pub(crate) static LIBRARY: Library = Library {
                 adopt_entries,
                 describe_map
             ],
+            handlers: Some(&ELEMENTS),
             hidden_slots: 1,
             ..BuiltinClass::new(
                 "WeakMap",

@@ -8,6 +8,7 @@ use jitlab_runtime::{Interned, Kind, Object, Str, Value};
 use crate::builtin::closure;
 use crate::call::frame::{Frame, FrameFlags};
 use crate::code::function::Body;
+use crate::engine::caseless::Caseless;
 use crate::{Class, Function, Result, Vm};
 
 /// A function, with what it is bound to.
@@ -322,6 +323,7 @@ pub(crate) fn static_call_this(
 }
 
 /// The two halves of `Class::method`.
+#[inline]
 pub(crate) fn split_method_name(name: &Str) -> Option<(Str, Str)> {
     // Most names have no colon, and this test of them has no branch.
     if !name.iter().fold(false, |any, &byte| any | (byte == b':')) {
@@ -332,6 +334,7 @@ pub(crate) fn split_method_name(name: &Str) -> Option<(Str, Str)> {
 }
 
 /// The object or class name, and the method name, of `[$holder, $name]`.
+#[inline]
 pub(crate) fn method_pair(value: &Value) -> std::result::Result<(Value, Str), Uncallable> {
     let Kind::Array(pair) = value.kind() else { return Err(Uncallable::BadType) };
     match (pair.get(0).map(Value::copied), pair.get(1).map(Value::kind)) {
@@ -348,10 +351,9 @@ pub(crate) fn visible_method(
     name: &Str,
     scope: Option<&'static Class>,
 ) -> std::result::Result<&'static Function, Uncallable> {
-    let key = crate::load::lowercase(name);
     // A class's own private method is never overridden, as far as that class can see.
     if let Some(scope) = scope
-        && let Some(&own) = scope.methods.get(&key[..])
+        && let Some(&own) = scope.methods.get(&Caseless(name))
         && own.visibility == Visibility::Private
         && own.scope == Some(scope)
         && class.is_a(scope)
@@ -367,10 +369,7 @@ pub(crate) fn named_method(
     name: &Str,
     scope: Option<&'static Class>,
 ) -> std::result::Result<&'static Function, Uncallable> {
-    let method = *class
-        .methods
-        .get(&crate::load::lowercase(name)[..])
-        .ok_or_else(|| Uncallable::NoMethod(class, name.clone()))?;
+    let method = *class.methods.get(&Caseless(name)).ok_or_else(|| Uncallable::NoMethod(class, name.clone()))?;
     if method.is_visible_from(scope) { Ok(method) } else { Err(Uncallable::Hidden(method)) }
 }
 

@@ -64,11 +64,12 @@ impl Vm {
         warns: bool,
     ) -> Result<Found> {
         let this = self.user_frame().map_or(Value::UNDEF, |frame| (*frame.this).clone());
-        let keyword = Str::from(name.to_ascii_lowercase());
-        let class = match &keyword[..] {
-            b"self" => scope,
-            b"parent" => scope.and_then(|scope| scope.parent),
-            b"static" => Class::of_this(&this),
+        let mut keywords = ["self", "parent", "static"].into_iter();
+        let keyword = keywords.find(|keyword| name.eq_ignore_ascii_case(keyword.as_bytes())).unwrap_or_default();
+        let class = match keyword {
+            "self" => scope,
+            "parent" => scope.and_then(|scope| scope.parent),
+            "static" => Class::of_this(&this),
             _ => {
                 let Some(class) = self.find_class(name, true)? else {
                     return Ok(Err(Uncallable::NoClass(name.clone())));
@@ -80,7 +81,7 @@ impl Vm {
         };
         let Some(class) = class else {
             let why = if scope.is_some() { "current class scope has no parent" } else { "no class scope is active" };
-            return Ok(Err(Uncallable::NoScope(keyword, why)));
+            return Ok(Err(Uncallable::NoScope(keyword.into(), why)));
         };
         if warns {
             self.deprecated(format!("Use of \"{keyword}\" in callables is deprecated"))?;

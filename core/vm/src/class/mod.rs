@@ -23,6 +23,7 @@ pub(crate) use self::members::lookup::Lookup;
 pub use self::members::lookup::{PropertyReader, PropertyValue};
 pub(crate) use self::members::properties::{MagicGuard, Write};
 
+use crate::engine::caseless::CaselessMap;
 use crate::engine::units::Unit;
 use crate::{Function, RequestSlot, Type};
 
@@ -48,7 +49,7 @@ pub struct Class {
     pub interfaces: Vec<&'static Class>,
     pub traits: Vec<&'static Class>,
     /// By lower-case name. These three tables have the class's own members first, and then what it inherits.
-    pub methods: Table<&'static Function>,
+    pub methods: CaselessMap<&'static Function>,
     pub properties: Table<&'static Property>,
     pub constants: Table<&'static Constant>,
     /// The property in each slot of an object, or nothing for a hidden slot.

@@ -8,6 +8,7 @@ use jitlab_runtime::Str;
 use crate::call::callable::{Uncallable, visible_method};
 use crate::class::Lookup;
 use crate::engine::cache::CodeCache;
+use crate::engine::caseless::Caseless;
 use crate::{Class, Function, RequestSlot, Vm};
 
 const ENTRIES: usize = 1024;
@@ -148,7 +149,7 @@ impl Vm {
             return self.declared(slot);
         }
         let CodeCache { class_names, lookups, .. } = &mut self.engine.cache;
-        let find = || Ok(class_names.get(&crate::load::lowercase(name)[..]).copied());
+        let find = || Ok(class_names.get(&Caseless::global(name)).copied());
         // That a name has no slot holds only until another name gets one.
         let Ok(slot) = lookups.classes.get::<Infallible>(name.hash_code(), [class_names.len(), 0], name, find);
         self.declared(slot?)
@@ -158,7 +159,7 @@ impl Vm {
     #[inline]
     pub(crate) fn loaded_function(&mut self, name: &Str) -> Option<&'static Function> {
         let CodeCache { function_names, lookups, .. } = &mut self.engine.cache;
-        let find = || function_names.get(&crate::load::lowercase(name)[..]).copied().ok_or(());
+        let find = || function_names.get(&Caseless::global(name)).copied().ok_or(());
         let slot = lookups.functions.get(name.hash_code(), [0; 2], name, find).ok()?;
         self.declared(slot)
     }

@@ -10,6 +10,7 @@ use std::ptr::NonNull;
 use jitlab_runtime::{Arena, Interned, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::caseless::CaselessMap;
 use super::name_map::NameMap;
 use super::slots::{RequestSlot, SlotTable};
 use super::units::Units;
@@ -41,8 +42,8 @@ pub(crate) struct CodeCache {
     pub slots: SlotTable,
     pub units: Units,
     /// By lower-case name: each that code names, or that a request has declared.
-    pub function_names: FxHashMap<Interned, RequestSlot<Function>>,
-    pub class_names: FxHashMap<Interned, RequestSlot<Class>>,
+    pub function_names: CaselessMap<RequestSlot<Function>>,
+    pub class_names: CaselessMap<RequestSlot<Class>>,
     /// The namespace of a constant's name is in lower case.
     pub constant_names: FxHashMap<Interned, RequestSlot<Value>>,
     /// The offsets of the class names that a request has made aliases of.

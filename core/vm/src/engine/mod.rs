@@ -3,6 +3,7 @@
 //! Nothing here holds a value of the request's heap. Strings are [`Interned`], and arrays are in the cache's arena.
 
 pub(crate) mod cache;
+pub(crate) mod caseless;
 mod name_map;
 pub(crate) mod slots;
 pub(crate) mod units;

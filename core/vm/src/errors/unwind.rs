@@ -89,6 +89,9 @@ impl Vm {
 /// What is alive if the instruction never ends, in the order in which PHP releases it: each unfinished call from the
 /// innermost out, with its arguments before its receiver, and then the other temporaries.
 pub(crate) fn abandoned_temporaries(linked: &Linked, pc: Pc) -> Vec<Owned> {
+    if linked.ownership().before(pc).is_empty() {
+        return Vec::new();
+    }
     let (earlier, from_here) = linked.bytecode.code.split_at(pc as usize);
     let mut rest = Ownership::surviving(&from_here[0], linked.ownership().before(pc));
     let is_constructor_window = |owned: &&Owned| {

@@ -15,7 +15,6 @@ use super::Site;
 use super::elements::{ON_ARRAY, no_next_index, offset_call, string_offset, undefined_key};
 use super::site::{A, B, C, key_of};
 use super::variables::update_place;
-use crate::builtin::weak::refuse_append;
 use crate::class::Property;
 use crate::class::handlers::Place;
 use crate::code::profile::Event;
@@ -110,7 +109,7 @@ impl Unshared {
 
 #[inline(always)]
 fn container<'a>(vm: &mut Vm, site: Site, access: Access) -> Result<Container<'a>> {
-    match site.borrowed_place().and_then(|place| place.dereferenced().as_object().filter(|_| site.has(B)).cloned()) {
+    match site.borrowed_place().and_then(|place| place.dereferenced().as_object().cloned()) {
         Some(object) => Ok(Container::Object(object)),
         None => any_container(vm, site, access),
     }
@@ -131,7 +130,6 @@ fn any_container<'a>(vm: &mut Vm, site: Site, access: Access) -> Result<Containe
         *place.dereferenced_mut() = Array::new().into();
     }
     match place.kind() {
-        Kind::Object(object) if !site.has(B) => refuse_append(vm, object).map(|()| Container::Object(object.clone())),
         Kind::Object(object) => Ok(Container::Object(object.clone())),
         Kind::Str(_) if !site.has(B) => Err(vm.error("[] operator not supported for strings")),
         Kind::Str(_) => Ok(Container::Str(place)),

@@ -80,7 +80,8 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                 }
                 Status::THREW => vm.unwind_frame(frame).map_or(Status::LEFT_THROWING, |handler| {
                     (*frame).pc = handler;
-                    Status::INTERPRET
+                    let entry = if O::TIERED { vm.count_catch(frame) } else { None };
+                    entry.map_or(Status::INTERPRET, |entry| entry(vm, frame))
                 }),
                 Status::DONE | Status::LEFT if frame == base => {
                     return if heap::is_pending() { Status::LEFT } else { Status::DONE };

@@ -7,6 +7,7 @@ use jitlab_compiler::SourceKind;
 use jitlab_runtime::{Interned, Str, Value};
 use smallvec::SmallVec;
 
+use crate::engine::caseless::Caseless;
 use crate::engine::units::{Unit, UnitOrigin};
 use crate::{Callable, Class, Function, RequestSlot, Result, Thrown, Vm};
 
@@ -22,11 +23,11 @@ pub(crate) fn lowercase(name: &[u8]) -> SmallVec<[u8; 64]> {
 impl Vm {
     /// A built-in is declared when its name is first given a slot.
     pub(crate) fn function_slot(&mut self, name: &[u8]) -> RequestSlot<Function> {
-        let key = lowercase(name);
         let cache = &mut self.engine.cache;
-        if let Some(&slot) = cache.function_names.get(&key[..]) {
+        if let Some(&slot) = cache.function_names.get(&Caseless::global(name)) {
             return slot;
         }
+        let key = lowercase(name);
         let slot = cache.slots.allocate();
         cache.function_names.insert(cache.arena.intern(&key), slot);
         if let Some(builtin) = self.engine.builtin_functions.get(&key[..]) {
@@ -37,13 +38,12 @@ impl Vm {
     }
 
     pub(crate) fn class_slot(&mut self, name: &[u8]) -> RequestSlot<Class> {
-        let key = lowercase(name);
         let cache = &mut self.engine.cache;
-        if let Some(&slot) = cache.class_names.get(&key[..]) {
+        if let Some(&slot) = cache.class_names.get(&Caseless::global(name)) {
             return slot;
         }
         let slot = cache.slots.allocate();
-        cache.class_names.insert(cache.arena.intern(&key), slot);
+        cache.class_names.insert(cache.arena.intern(&lowercase(name)), slot);
         slot
     }
 
@@ -89,10 +89,11 @@ impl Vm {
     }
 
     pub fn find_function(&mut self, name: &[u8]) -> Option<&'static Function> {
-        let key = lowercase(name);
-        if let Some(function) = self.engine.cache.function_names.get(&key[..]).and_then(|&slot| self.declared(slot)) {
+        let slot = self.engine.cache.function_names.get(&Caseless::global(name));
+        if let Some(function) = slot.and_then(|&slot| self.declared(slot)) {
             return Some(function);
         }
+        let key = lowercase(name);
         if self.engine.builtin_functions.contains_key(&key[..]) {
             let slot = self.function_slot(&key);
             return self.declared(slot);
@@ -105,12 +106,7 @@ impl Vm {
 
     /// A class that is already loaded.
     pub fn declared_class(&self, name: &[u8]) -> Option<&'static Class> {
-        self.class_with_key(&lowercase(name))
-    }
-
-    /// `key` is in lower case.
-    pub(crate) fn class_with_key(&self, key: &[u8]) -> Option<&'static Class> {
-        self.declared(*self.engine.cache.class_names.get(key)?)
+        self.declared(*self.engine.cache.class_names.get(&Caseless::global(name))?)
     }
 
     /// The class that a name's slot holds in this request.
@@ -175,11 +171,10 @@ impl Vm {
 
     /// A class that is declared or built in.
     pub fn existing_class(&mut self, name: &[u8]) -> Option<&'static Class> {
-        let key = lowercase(name);
-        if let Some(class) = self.class_with_key(&key) {
+        if let Some(class) = self.declared_class(name) {
             return Some(class);
         }
-        let builtin = *self.engine.builtin_classes.get(&key[..])?;
+        let builtin = *self.engine.builtin_classes.get(&lowercase(name)[..])?;
         let (source, file) = (builtin.source.as_bytes(), builtin.name.as_bytes());
         let unit = self.compile(source, file, SourceKind::Eval, UnitOrigin::Builtin);
         let unit = unit.unwrap_or_else(|error| panic!("the built-in class {} does not compile: {error}", builtin.name));

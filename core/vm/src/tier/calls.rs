@@ -6,6 +6,7 @@ use jitlab_runtime::memory::release;
 use super::Status;
 use crate::builtin::Builtin;
 use crate::call::frame::{Frame, FrameFlags};
+use crate::code::op::Op;
 use crate::{Result, Thrown, Vm, interpreter};
 
 /// Finishes a call whose [`super::Entry`] gave anything but [`Status::DONE`]. Gives `DONE`, or `THREW` for the caller's
@@ -16,6 +17,18 @@ use crate::{Result, Thrown, Vm, interpreter};
 pub unsafe extern "C" fn resume(vm: *mut Vm, frame: *mut Frame, status: Status) -> Status {
     // SAFETY: as the caller promises.
     if unsafe { (*vm).finish_call(frame, status) }.is_ok() { Status::DONE } else { Status::THREW }
+}
+
+/// Runs the work that an instruction has left pending, and gives `DONE` or `THREW`.
+///
+/// # Safety
+/// The frame is complete, and the instruction is done and has not jumped.
+pub unsafe extern "C" fn settle(vm: *mut Vm, frame: *mut Frame, op: *const Op) -> Status {
+    // SAFETY: as the caller promises.
+    unsafe {
+        (*frame).pc = op;
+        (*vm).settle_instruction(frame, Status::DONE)
+    }
 }
 
 /// Runs the built-in whose frame this is, and gives `DONE` or `THREW`.

@@ -8,7 +8,7 @@ use jitlab_runtime::memory::heap;
 
 pub use self::calls::{
     call_any, call_builtin, destroy_variable, lend_to_builtin, lend_without_frame, release_attachments, release_extras,
-    resume, return_from, try_builtin,
+    resume, return_from, settle, try_builtin,
 };
 use crate::call::frame::Frame;
 use crate::call::stack::NATIVE_SCALE;
@@ -76,7 +76,7 @@ pub enum Start {
         pc: Pc,
         via: Pc,
     },
-    /// In a running frame, at `pc`, where other code exits.
+    /// In a running frame, at `pc`, where other code exits or an exception is caught.
     Side {
         pc: Pc,
     },
@@ -102,6 +102,12 @@ pub trait Tier: std::any::Any {
     /// # Safety
     /// That code has only just returned.
     unsafe fn leave(&mut self, vm: &mut Vm, exit: Status, frame: *mut Frame) -> Departure;
+
+    /// Gives code for the handler that the frame has just reached, if there is some or this makes the handler hot.
+    ///
+    /// # Safety
+    /// The frame is complete.
+    unsafe fn enter_handler(&mut self, vm: &mut Vm, frame: *mut Frame) -> Option<Entry>;
 
     /// Stops new runs of all the code so far, since something that it takes for granted no longer holds.
     fn discard_all(&mut self);
@@ -259,6 +265,19 @@ impl Vm {
             handover::check_frame(unsafe { Site::new(frame, &*next) });
         }
         counter.entry.get().filter(|_| self.may_run_compiled(frame))
+    }
+
+    /// # Safety
+    /// As for [`Tier::enter_handler`].
+    pub(crate) unsafe fn count_catch(&mut self, frame: *mut Frame) -> Option<Entry> {
+        if frame == self.recorded_frame || !self.may_run_compiled(frame) {
+            return None;
+        }
+        // SAFETY: as the caller promises.
+        unsafe {
+            (*frame).function.pin();
+            self.with_tier(|tier, vm| tier.enter_handler(vm, frame))?
+        }
     }
 
     /// A call that was inlined may lie past the stack's limit, and compiled code would inline further ones above it.

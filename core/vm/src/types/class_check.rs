@@ -97,7 +97,7 @@ impl ClassCheck {
     /// A class that is not loaded has no objects, so nothing is autoloaded.
     #[inline(always)]
     fn resolve(&self, vm: &mut Vm, name: Name) -> Option<&'static Class> {
-        let look_up = |vm: &Vm| vm.class_with_key(&name.key);
+        let look_up = |vm: &Vm| vm.declared_class(&name.key);
         let by_name = |vm: &Vm| vm.declared(name.shared_slot);
         match self.cache {
             TypeCheckCache::None => look_up(vm),

@@ -81,11 +81,20 @@ impl Builder<'_> {
         if possible.intersects(TypeSet::REF | TypeSet::PLACE) {
             possible = (possible | TypeSet::MIXED) - TypeSet::REF - TypeSet::PLACE;
         }
-        let types = likely(self.seen(index), possible);
+        let mut types = likely(self.seen(index), possible);
+        // What is only handed on gains little from a guess, once that would have to allow for several types.
+        if self.is_handed_on(index) && is_varied(types) {
+            types |= possible & TypeSet::MIXED;
+        }
         let is_quiet = self.instr().op.info().roles[index] == Role::Quiet;
         let expects_undefined =
             is_quiet || types == TypeSet::UNDEF || self.seen(index).types().contains(TypeSet::UNDEF);
         if expects_undefined { types } else { types - TypeSet::UNDEF }
+    }
+
+    fn is_handed_on(&self, index: usize) -> bool {
+        let op = self.instr().op;
+        matches!((op, index), (Opcode::Move | Opcode::Return | Opcode::SendVar, A) | (Opcode::AddElement, B))
     }
 
     /// Why there is no fast path for what the operands are expected to be.
@@ -301,4 +310,10 @@ impl Builder<'_> {
 pub fn likely(seen: Seen, possible: TypeSet) -> TypeSet {
     let seen = if seen.types().intersects(TypeSet::BOOL) { seen.types() | TypeSet::BOOL } else { seen.types() };
     if seen.intersects(possible) { seen & possible } else { possible }
+}
+
+/// Whether there are several, apart from null and the booleans, and some are counted.
+fn is_varied(types: TypeSet) -> bool {
+    let kinds = types & (TypeSet::COUNTED | TypeSet::NUMBER);
+    types.intersects(TypeSet::COUNTED) && kinds.bits().count_ones() > 1
 }

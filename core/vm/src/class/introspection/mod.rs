@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::{Class, Constant, Property};
 use crate::builtin::{Deprecation, closure};
 use crate::code::function::plain_value;
+use crate::engine::caseless::Caseless;
 use crate::engine::units::Unit;
 use crate::load::lowercase;
 use crate::{Callable, Function, Result, Vm, closure_slots};
@@ -63,7 +64,7 @@ impl Class {
 
     /// By its name in any case, whatever its visibility.
     pub fn method_named(&self, name: &[u8]) -> Option<&'static Function> {
-        self.methods.get(&lowercase(name)[..]).copied().filter(|_| !name.starts_with(b"\\"))
+        self.methods.get(&Caseless(name)).copied()
     }
 
     /// Leaves out the private properties of ancestors.

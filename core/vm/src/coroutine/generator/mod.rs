@@ -253,7 +253,10 @@ impl Drop for Generator {
             }
         }
         let Values { closure, current, key, returned, .. } = self.values.take();
-        [closure, current, key].into_iter().chain(returned).for_each(Value::release_in_order);
+        closure.release_in_order();
+        current.release_in_order();
+        key.release_in_order();
+        returned.unwrap_or_default().release_in_order();
     }
 }
 

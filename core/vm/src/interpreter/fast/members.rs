@@ -83,6 +83,8 @@ pub fn set_prop(site: Site) -> Option<Status> {
             .and_then(|property| property.ty.as_ref())
             .is_some_and(|ty| ty.accepts_at_once(value))
     };
+    // A property that holds a reference without a constraint has no type, and is not readonly.
+    let slot = unchecked_place(slot)?;
     if !cache.can_overwrite(slot) || (cache.accepts & value.tag().bit() == 0 && !has_class()) {
         return None;
     }
