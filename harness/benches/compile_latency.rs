@@ -14,10 +14,10 @@ type NewBackEnd = fn() -> Box<dyn CodeGen>;
 
 const BACK_ENDS: &[(&str, NewBackEnd)] = &[
     ("template", || Box::<jitlab_template::Template>::default()),
-    ("cranelift", || Box::<FromLir<jitlab_cranelift::Cranelift>>::default()),
+    ("cranelift", || Box::new(FromLir::new(jitlab_cranelift::Cranelift::default))),
     #[cfg(feature = "llvm")]
-    ("llvm", || Box::<FromLir<jitlab_llvm::Llvm>>::default()),
-    ("ir", || Box::<FromLir<jitlab_ir::Ir>>::default()),
+    ("llvm", || Box::new(FromLir::new(jitlab_llvm::Llvm::default))),
+    ("ir", || Box::new(FromLir::new(jitlab_ir::Ir::default))),
 ];
 
 /// A JIT keeps all its code and exits, so it is replaced after this many rounds.

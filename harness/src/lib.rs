@@ -64,7 +64,7 @@ impl Jitlab {
 
     /// Adds a value for `--backend`. `bench` and `check` then run it beside the others.
     pub fn backend<B: backend::Backend + 'static>(mut self, name: &'static str, new: fn() -> B) -> Self {
-        self.additions.backends.push((name, Box::new(move || Box::new(FromLir(backend::Adapter(new()))))));
+        self.additions.backends.push((name, Box::new(move || Box::new(FromLir::new(move || backend::Adapter(new()))))));
         self
     }
 

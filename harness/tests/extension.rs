@@ -130,10 +130,10 @@ fn run_with_wrong_rule(engine: &str) {
     vm.engine.verifies_types = true;
     let backend: Option<Box<dyn CodeGen>> = match engine {
         "template" => Some(Box::new(jitlab_template::Template)),
-        "cranelift" => Some(Box::<FromLir<jitlab_cranelift::Cranelift>>::default()),
+        "cranelift" => Some(Box::new(FromLir::new(jitlab_cranelift::Cranelift::default))),
         #[cfg(feature = "llvm")]
-        "llvm" => Some(Box::<FromLir<jitlab_llvm::Llvm>>::default()),
-        "ir" => Some(Box::<FromLir<jitlab_ir::Ir>>::default()),
+        "llvm" => Some(Box::new(FromLir::new(jitlab_llvm::Llvm::default))),
+        "ir" => Some(Box::new(FromLir::new(jitlab_ir::Ir::default))),
         _ => None,
     };
     if let Some(backend) = backend {

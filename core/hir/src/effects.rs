@@ -97,7 +97,7 @@ impl Function {
             // A float beside text is compared as `precision` writes it.
             CompareScalars(_) => reads(Memory::ENGINE),
             IsShared => reads(Memory::SHARING),
-            IsConstrained | Declared(_) | IsFilled(_) | HasStackRoom { .. } => reads(Memory::ENGINE),
+            IsConstrained | Declared(_) | IsFilled(_) | LinkedCode(_) | HasStackRoom { .. } => reads(Memory::ENGINE),
             HasFallenBack(_) => reads(Memory::FALLBACKS | Memory::ENGINE),
             OwnClosure | FrameFlags => reads(Memory::FRAME),
 
@@ -120,6 +120,7 @@ impl Function {
             CallBuiltin { builtin, how: BuiltinCall::Frameless { .. }, .. } => effects_of_frameless(builtin.0),
             CallBuiltin { how: BuiltinCall::Lending, .. } => writes(Memory::all()),
             Generic { runs_php: false } => effects_without_php(self.site_of(value).op.opcode.info().effects),
+            RunLinked { .. } | FinishCall { .. } => writes(Memory::PHP),
             Generic { runs_php: true } | CallPhp { .. } | CallAny { .. } | CallBuiltin { .. } => writes(Memory::PHP),
             _ => Effects::default(),
         }

@@ -224,6 +224,16 @@ pub enum Op {
     CallPhp {
         frame: u32,
     },
+    /// What the cell at this address holds: the code of a side region, or zero.
+    LinkedCode(usize),
+    /// `[code]`: runs a complete frame in a side region, and in each that it leads to. It gives the last one's status.
+    RunLinked {
+        frame: u32,
+    },
+    /// `[status]`: as the end of `CallPhp`, for a callee whose code has given this status.
+    FinishCall {
+        frame: u32,
+    },
     /// Leaves it to the VM to fit the arguments to the frame's function. It gives a status.
     CallAny {
         frame: u32,

@@ -194,7 +194,9 @@ impl Printer<'_> {
             Op::SetPc { frame, .. } | Op::SetCaller { frame, .. } | Op::HasStackRoom { frame } => {
                 format!("frame {frame}")
             }
-            Op::CallPhp { frame } | Op::CallAny { frame } => format!("frame {frame}"),
+            Op::CallPhp { frame } | Op::CallAny { frame } | Op::RunLinked { frame } | Op::FinishCall { frame } => {
+                format!("frame {frame}")
+            }
             Op::CallBuiltin { builtin, how: BuiltinCall::Frameless { .. }, .. } => {
                 format!("{}, no frame", builtin.0.name)
             }

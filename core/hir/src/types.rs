@@ -92,12 +92,13 @@ pub(crate) fn result_type(op: Op, type_of_arg: impl Fn(usize) -> Type) -> Type {
         Row | ElementAt | Find { .. } | FindLiteral { .. } | FindOrAdd { .. } | Append | EntryAt => Type::Word,
         Runtime(Routine::FindMethod | Routine::FindProperty | Routine::FindUndeclared) => Type::Word,
         Runtime(Routine::FindGlobal | Routine::DefineGlobal) => Type::Word,
+        LinkedCode(_) | RunLinked { .. } => Type::Word,
         Generic { .. } | CallAny { .. } | CallBuiltin { .. } | FrameFlags | Leave { .. } => Type::Word,
 
         FrameState(_) | Guard { .. } | GuardAdmitted(_) | Settle | CountDown(_) | Stress => Type::Nothing,
         Store { .. } | IncRef | DecRef { .. } | ReleaseId { .. } | SetLength(_) | MarkFallenBack(_) => Type::Nothing,
         Runtime(Routine::Echo | Routine::RemoveKey) | Tally(_) | Verify { .. } => Type::Nothing,
-        SetPc { .. } | SetCaller { .. } | CallPhp { .. } | ReleaseExtras => Type::Nothing,
+        SetPc { .. } | SetCaller { .. } | CallPhp { .. } | FinishCall { .. } | ReleaseExtras => Type::Nothing,
     }
 }
 

@@ -167,5 +167,6 @@ fn must_exit(op: Op) -> bool {
             | Checked(_)
             | Append
             | CallPhp { .. }
+            | FinishCall { .. }
     )
 }

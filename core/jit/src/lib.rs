@@ -9,12 +9,15 @@ pub mod helpers;
 mod lower;
 mod region;
 
-pub use driver::codegen::{CodeGen, Compiled, FromLir, Unit, Watched, Watcher};
+pub use driver::checks::{CheckCounts, Checked, CounterAddresses};
+pub use driver::codegen::{CodeGen, Compiled, FromLir, Unit, Watcher};
 pub use driver::engine::{Jit, Stats};
 pub use driver::evidence;
 pub use driver::log::Compilation;
-pub use driver::settings::{Mode, Optimizations, Settings};
+pub use driver::saved::SavedProfile;
+pub use driver::settings::{CompileThread, Mode, Optimizations, Settings};
 pub use driver::slow_paths::SlowPath;
+pub use driver::thread::NewLirCodeGen;
 pub use jitlab_hir::tags;
-pub use jitlab_machine::{Code, CodeMemory, CompileError};
+pub use jitlab_machine::{CompileError, Relocatable};
 pub use region::Region;

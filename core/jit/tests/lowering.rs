@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, FromLir, Jit, Settings, Stats, Unit};
+use jitlab_jit::{CodeGen, CompileError, FromLir, Jit, Relocatable, Settings, Stats, Unit};
 use jitlab_lir::{AliasSet, Callee, Function, Op, Width};
 use jitlab_vm::builtin::Library;
 use jitlab_vm::tier::Thresholds;
@@ -13,9 +13,9 @@ use jitlab_vm::{Object, Ref, Value, builtin, builtins};
 struct Recorder(Rc<RefCell<Vec<Function>>>);
 
 impl CodeGen for Recorder {
-    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+    fn compile(&mut self, unit: &Unit) -> Result<Relocatable, CompileError> {
         self.0.borrow_mut().push(unit.lir().clone());
-        FromLir(jitlab_ir::Ir::default()).compile(unit, memory)
+        FromLir::new(jitlab_ir::Ir::default).compile(unit)
     }
 }
 

@@ -8,20 +8,20 @@ use std::rc::Rc;
 
 use insta::assert_snapshot;
 use jitlab_hir::Pipeline;
-use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, FromLir, Jit, Optimizations, Settings, Unit};
+use jitlab_jit::{CodeGen, CompileError, FromLir, Jit, Optimizations, Relocatable, Settings, Unit};
 use jitlab_vm::tier::Thresholds;
 
 /// Keeps the HIR of the function `f`, as it is built and after each pass.
 struct Recorder(Rc<RefCell<Vec<String>>>);
 
 impl CodeGen for Recorder {
-    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+    fn compile(&mut self, unit: &Unit) -> Result<Relocatable, CompileError> {
         if unit.region().name().starts_with("f:") {
             let mut listings = self.0.borrow_mut();
             listings.clear();
             unit.build_hir(&mut |_, hir| listings.push(hir.lines().into_iter().map(|line| line.text + "\n").collect()));
         }
-        FromLir(jitlab_ir::Ir::default()).compile(unit, memory)
+        FromLir::new(jitlab_ir::Ir::default).compile(unit)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, FromLir, Jit, Mode, Optimizations, Settings, Unit};
+use jitlab_jit::{CodeGen, CompileError, FromLir, Jit, Mode, Optimizations, Relocatable, Settings, Unit};
 use jitlab_vm::tier::Start;
 
 /// A compilation: which tier made it, of what function, and from where.
@@ -12,9 +12,9 @@ type Made = (usize, String, Start);
 struct Logger(usize, Rc<RefCell<Vec<Made>>>);
 
 impl CodeGen for Logger {
-    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+    fn compile(&mut self, unit: &Unit) -> Result<Relocatable, CompileError> {
         self.1.borrow_mut().push((self.0, unit.region().function.full_name(), unit.region().start));
-        FromLir(jitlab_ir::Ir::default()).compile(unit, memory)
+        FromLir::new(jitlab_ir::Ir::default).compile(unit)
     }
 }
 

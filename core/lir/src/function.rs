@@ -55,6 +55,9 @@ pub struct Function {
     pub exits: Vec<ExitData>,
     /// The address at which exits store their values. No load or store of the function touches it.
     pub exit_buffer: u64,
+    /// For each of the first few parameters, how many bytes can be read at that address for as long as the function
+    /// runs. A back end may load from them earlier than it is asked to.
+    pub readable_bytes: Vec<u32>,
 }
 
 impl Function {

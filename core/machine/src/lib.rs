@@ -12,10 +12,12 @@
 pub mod conformance;
 mod memory;
 mod options;
+mod relocatable;
 pub mod x64;
 
 pub use memory::CodeMemory;
 pub use options::{Choice, Options, Tunable};
+pub use relocatable::{Reach, Relocatable, Relocation};
 
 /// One of at most 32 registers, of all classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,11 +51,11 @@ pub trait LirCodeGen {
     /// One-time set-up, called before the first `compile` so that it can be timed apart.
     fn initialize(&mut self) {}
 
-    /// Leaves the code in `memory`, executable. Other code in `memory` may be on the stack meanwhile.
-    fn compile(&mut self, function: &jitlab_lir::Function, memory: &mut CodeMemory) -> Result<Code, CompileError>;
+    /// `reach` says which callees the code may name by their distance.
+    fn compile(&mut self, function: &jitlab_lir::Function, reach: Reach) -> Result<Relocatable, CompileError>;
 
-    /// The back end's own IR for `function`, optimized, as text. `function` is the last that it has compiled.
-    fn own_ir(&mut self, _function: &jitlab_lir::Function) -> Option<String> {
+    /// The back end's own IR for `function`, optimized, as text.
+    fn own_ir(&mut self, _function: &jitlab_lir::Function, _reach: Reach) -> Option<String> {
         None
     }
 }

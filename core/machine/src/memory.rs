@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 use rustix::param::page_size;
 
-use crate::{Code, CompileError};
+use crate::{Code, CompileError, Reach, Relocatable};
 
 /// How much is made writable at a time, in whole pages. Only that counts against a limit on the process's data.
 const STEP: usize = 1 << 20;
@@ -24,7 +24,7 @@ pub struct CodeMemory {
 
 impl CodeMemory {
     pub const FUNCTION_ALIGNMENT: usize = 32;
-    /// No function is as large as this, which bounds how far its calls are from where it starts.
+    /// No function is as large as this, which bounds the distances inside it.
     pub const FUNCTION_SIZE_LIMIT: usize = 1 << 27;
 
     pub fn new(capacity: usize) -> std::io::Result<Self> {
@@ -94,23 +94,18 @@ impl CodeMemory {
         self.base as usize + self.used.next_multiple_of(Self::FUNCTION_ALIGNMENT)
     }
 
-    /// Copies in a finished function that starts at its first byte.
-    pub fn install(&mut self, bytes: &[u8]) -> Result<Code, CompileError> {
-        let entry = self.allocate(bytes.len(), Self::FUNCTION_ALIGNMENT)?;
-        // SAFETY: `allocate` gave this many writable bytes that nothing else refers to.
+    /// Copies in a finished function, and makes it executable. Other code may be on the stack meanwhile.
+    pub fn install(&mut self, code: Relocatable) -> Result<Code, CompileError> {
+        let entry = self.allocate(code.bytes.len(), Self::FUNCTION_ALIGNMENT)?;
+        let bytes = code.into_bytes_at(entry.addr());
+        // SAFETY: that many bytes have just been allocated, and are writable.
         unsafe { entry.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         self.seal();
         Ok(Code { entry, size: bytes.len() })
     }
 
-    /// Whether a 32-bit displacement leads to `address` from anywhere in the next function.
-    pub fn reaches(&self, address: u64) -> bool {
-        Self::function_reaches(self.next_address(), address)
-    }
-
-    /// Whether a 32-bit displacement leads to `address` from anywhere in a function that starts at `start`.
-    pub fn function_reaches(start: usize, address: u64) -> bool {
-        (start as u64).abs_diff(address) <= i32::MAX as u64 - Self::FUNCTION_SIZE_LIMIT as u64
+    pub fn reach(&self) -> Reach {
+        Reach::from_all_of(self.base.addr(), self.capacity)
     }
 
     /// The bytes from `address`, which is in this memory, to the end of all that has been allocated.

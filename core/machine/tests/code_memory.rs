@@ -1,11 +1,11 @@
 //! Code memory keeps old code runnable, and is never writable and executable at once.
 
-use jitlab_machine::{Code, CodeMemory, CompileError};
+use jitlab_machine::{Code, CodeMemory, CompileError, Relocatable, Relocation};
 use rustix::param::page_size;
 
 /// `mov eax, number; ret`
-fn returning(number: u32) -> Vec<u8> {
-    [&[0xb8][..], &number.to_le_bytes(), &[0xc3]].concat()
+fn returning(number: u32) -> Relocatable {
+    [&[0xb8][..], &number.to_le_bytes(), &[0xc3]].concat().into()
 }
 
 fn run(code: Code) -> u32 {
@@ -28,7 +28,7 @@ fn permissions(address: *const u8) -> String {
 #[test]
 fn functions_are_packed_and_all_stay_runnable() {
     let mut memory = CodeMemory::new(1 << 20).unwrap();
-    let functions: Vec<_> = (0..300).map(|number| memory.install(&returning(number)).unwrap()).collect();
+    let functions: Vec<_> = (0..300).map(|number| memory.install(returning(number)).unwrap()).collect();
     assert!(functions.into_iter().map(run).eq(0..300));
     assert_eq!(memory.used(), 299 * 32 + 6);
 }
@@ -38,14 +38,14 @@ fn code_goes_where_next_address_said() {
     let mut memory = CodeMemory::new(page_size()).unwrap();
     memory.allocate(5, 1).unwrap();
     let promised = memory.next_address();
-    assert_eq!(memory.install(&returning(1)).unwrap().entry.addr(), promised);
+    assert_eq!(memory.install(returning(1)).unwrap().entry.addr(), promised);
 }
 
 #[test]
 fn a_page_is_writable_or_executable_but_never_both() {
     let mut memory = CodeMemory::new(1 << 20).unwrap();
-    let full_page = memory.install(&vec![0xc3; page_size()]).unwrap().entry;
-    let shared_page = memory.install(&returning(1)).unwrap().entry;
+    let full_page = memory.install(vec![0xc3; page_size()].into()).unwrap().entry;
+    let shared_page = memory.install(returning(1)).unwrap().entry;
     assert_eq!(permissions(shared_page), "r-x");
 
     memory.allocate(16, 16).unwrap();
@@ -57,30 +57,43 @@ fn a_page_is_writable_or_executable_but_never_both() {
 #[test]
 fn a_function_that_does_not_fit_is_refused_and_harms_nothing() {
     let mut memory = CodeMemory::new(page_size()).unwrap();
-    let first = memory.install(&returning(7)).unwrap();
-    assert!(matches!(memory.install(&vec![0xc3; page_size()]), Err(CompileError::MemoryFull)));
+    let first = memory.install(returning(7)).unwrap();
+    assert!(matches!(memory.install(vec![0xc3; page_size()].into()), Err(CompileError::MemoryFull)));
     assert!(matches!(memory.allocate(usize::MAX, 1), Err(CompileError::MemoryFull)));
     assert_eq!(run(first), 7);
-    assert_eq!(run(memory.install(&returning(8)).unwrap()), 8);
+    assert_eq!(run(memory.install(returning(8)).unwrap()), 8);
 }
 
 #[test]
-fn an_address_is_in_reach_if_all_of_the_next_function_reaches_it_however_large_the_memory() {
-    let memory = CodeMemory::new(4 << 30).unwrap();
-    let start = memory.next_address() as u64;
-    let reach = i32::MAX as u64 - CodeMemory::FUNCTION_SIZE_LIMIT as u64;
-    assert!(memory.reaches(start + reach) && memory.reaches(start - reach));
-    assert!(!memory.reaches(start + reach + 1) && !memory.reaches(start - reach - 1));
+fn an_address_is_in_reach_only_if_all_of_the_memory_reaches_it() {
+    const GIB: u64 = 1 << 30;
+    let memory = CodeMemory::new(GIB as usize).unwrap();
+    let (start, reach) = (memory.next_address() as u64, memory.reach());
+    assert!(reach.covers(start + 2 * GIB - 64) && reach.covers(start - GIB + 64));
+    assert!(!reach.covers(start + 2 * GIB) && !reach.covers(start - GIB));
 }
 
 #[test]
-fn a_function_too_large_for_its_calls_to_reach_is_refused() {
+fn relocations_are_applied_where_the_code_lands() {
+    let mut memory = CodeMemory::new(1 << 20).unwrap();
+    let callee = memory.install(returning(9)).unwrap().entry as u64;
+    // `jmp callee`, and then the address of its own second byte.
+    let bytes = [&[0xe9][..], &[0; 4], &[0; 8]].concat();
+    let relocations =
+        vec![Relocation::Distance { field: 1, target: callee - 4 }, Relocation::Address { field: 5, offset: 1 }];
+    let code = memory.install(Relocatable { bytes, relocations }).unwrap();
+    assert_eq!(memory.bytes_from(code.entry)[5..13], (code.entry.addr() + 1).to_le_bytes());
+    assert_eq!(run(code), 9);
+}
+
+#[test]
+fn a_function_too_large_for_its_jumps_is_refused() {
     let mut memory = CodeMemory::new(1 << 30).unwrap();
     assert!(matches!(memory.allocate(CodeMemory::FUNCTION_SIZE_LIMIT, 1), Err(CompileError::Backend(_))));
 }
 
 #[test]
 fn memory_with_no_room_is_simply_full() {
-    let installed = CodeMemory::new(0).unwrap().install(&[0xc3]);
+    let installed = CodeMemory::new(0).unwrap().install(vec![0xc3].into());
     assert!(matches!(installed, Err(jitlab_machine::CompileError::MemoryFull)));
 }

@@ -5,5 +5,5 @@ use jitlab_machine::CodeMemory;
 #[test]
 fn code_reaches_the_functions_of_the_executable() {
     fn helper() {}
-    assert!(CodeMemory::new(256 << 20).unwrap().reaches(helper as *const () as u64));
+    assert!(CodeMemory::new(256 << 20).unwrap().reach().covers(helper as *const () as u64));
 }

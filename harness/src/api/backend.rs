@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen, conformance};
+use jitlab_machine::{CompileError, LirCodeGen, Reach, Relocatable, conformance};
 
 /// What a back end reads. `docs/lir.md` describes it.
 pub mod lir {
@@ -37,7 +37,7 @@ pub fn check_conformance(backend: impl Backend, seeds: Range<u64>) {
 pub(crate) struct Adapter<B>(pub(crate) B);
 
 impl<B: Backend> LirCodeGen for Adapter<B> {
-    fn compile(&mut self, function: &lir::Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        memory.install(&self.0.compile(function).map_err(CompileError::Backend)?)
+    fn compile(&mut self, function: &lir::Function, _: Reach) -> Result<Relocatable, CompileError> {
+        self.0.compile(function).map(Relocatable::from).map_err(CompileError::Backend)
     }
 }

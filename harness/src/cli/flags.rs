@@ -71,6 +71,7 @@ impl Flags {
         Self(self.0.iter().filter(|flag| flag.name == "-d").cloned().collect())
     }
 
+    /// Without `--save-profile`, since a child would write over its parent's.
     pub(crate) fn of(options: &EngineOptions) -> Self {
         let mut flags = Self::default().with("--backend", Some(&options.backend.to_string()));
         let named = [
@@ -84,6 +85,9 @@ impl Flags {
         for (name, _) in [("--eager", options.eager), ("--verify-types", options.verify_types)].iter().filter(|it| it.1)
         {
             flags = flags.with(name, None);
+        }
+        if let Some(path) = &options.load_profile {
+            flags = flags.with("--load-profile", Some(&path.to_string_lossy()));
         }
         let flags = options.hooks.iter().fold(flags, |flags, (key, value)| flags.with_pair("--hook", key, value));
         options.settings.iter().fold(flags, |flags, (key, value)| flags.with_pair("--set", key, value))

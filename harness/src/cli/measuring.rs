@@ -144,6 +144,8 @@ pub(crate) enum Metric {
     Wall,
     /// Compile latency, code size and the engine's other counters
     Compile,
+    /// The type tests, other guards and count operations that compiled code runs
+    Checks,
 }
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]

@@ -108,6 +108,12 @@ pub(crate) struct EngineFlags {
     /// Change a tunable of the engine; `jitlab options` lists them
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = setting)]
     settings: Vec<(String, String)>,
+    /// Start from what an earlier run has learnt, and so compile sooner
+    #[arg(long, value_name = "FILE")]
+    load_profile: Option<PathBuf>,
+    /// Write what this run has learnt to a file, when it ends
+    #[arg(long, value_name = "FILE")]
+    save_profile: Option<PathBuf>,
 }
 
 impl EngineFlags {
@@ -118,9 +124,33 @@ impl EngineFlags {
 
     /// The complete options, checked by the engine.
     pub(crate) fn options(self) -> anyhow::Result<EngineOptions> {
-        let Self { backend, mode, eager, passes, jit_passes, verify_types, hooks, settings } = self;
+        let Self {
+            backend,
+            mode,
+            eager,
+            passes,
+            jit_passes,
+            verify_types,
+            hooks,
+            settings,
+            load_profile,
+            save_profile,
+        } = self;
+        let load_profile = load_profile.map(std::path::absolute).transpose()?;
+        let save_profile = save_profile.map(std::path::absolute).transpose()?;
         let backend = backend.unwrap_or_else(|| EngineOptions::default_backend(&settings));
-        let options = EngineOptions { backend, mode, eager, passes, jit_passes, verify_types, hooks, settings };
+        let options = EngineOptions {
+            backend,
+            mode,
+            eager,
+            passes,
+            jit_passes,
+            verify_types,
+            hooks,
+            settings,
+            load_profile,
+            save_profile,
+        };
         options.validate().map_err(anyhow::Error::msg)?;
         Ok(options)
     }

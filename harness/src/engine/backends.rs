@@ -127,16 +127,18 @@ impl BackendOptions {
         tiers.0.iter().filter_map(|&backend| self.code_generator(backend)).collect()
     }
 
-    fn code_generator(&self, backend: Backend) -> Option<Box<dyn CodeGen>> {
+    fn code_generator(self, backend: Backend) -> Option<Box<dyn CodeGen>> {
         match backend {
             Backend::Interp => None,
             Backend::Template => Some(Box::new(jitlab_template::Template)),
-            Backend::Cranelift => Some(Box::new(FromLir(jitlab_cranelift::Cranelift::new(self.cranelift)))),
+            Backend::Cranelift => {
+                Some(Box::new(FromLir::new(move || jitlab_cranelift::Cranelift::new(self.cranelift))))
+            }
             #[cfg(feature = "llvm")]
-            Backend::Llvm => Some(Box::new(FromLir(jitlab_llvm::Llvm::new(self.llvm)))),
+            Backend::Llvm => Some(Box::new(FromLir::new(move || jitlab_llvm::Llvm::new(self.llvm)))),
             #[cfg(not(feature = "llvm"))]
             Backend::Llvm => unreachable!("`Tiers` holds no back end that is not built"),
-            Backend::Ir => Some(Box::new(FromLir(jitlab_ir::Ir::new(self.ir)))),
+            Backend::Ir => Some(Box::new(FromLir::new(move || jitlab_ir::Ir::new(self.ir)))),
             Backend::Added(place) => Some(Additions::installed().backends[place].1()),
         }
     }

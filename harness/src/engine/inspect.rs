@@ -41,7 +41,7 @@ pub(crate) fn compile_unrun(options: &EngineOptions, file: &Path, watcher: Watch
     for function in engine.vm.load_functions(file, &source).map_err(|error| located(file, &error))? {
         jit.compile_unrun(&mut engine.vm, function);
     }
-    engine.finish();
+    engine.finish().map_err(anyhow::Error::msg)?;
     Ok(())
 }
 
@@ -89,7 +89,7 @@ pub(crate) fn run(
     });
     probe.inspect(|probe| probe.end_request(&engine.vm));
     engine.jit = Jit::uninstall(&mut engine.vm).map(|jit| *jit);
-    engine.finish();
+    engine.finish().map_err(anyhow::Error::msg)?;
     Ok(status == 0)
 }
 
@@ -123,7 +123,7 @@ pub(crate) fn visit(
         responses.push(response);
     }
     let files = server.included_files();
-    server.finish();
+    server.finish().map_err(anyhow::Error::msg)?;
     Ok(Visit { responses, files })
 }
 

@@ -8,19 +8,18 @@ pub(crate) mod inspect;
 mod launcher;
 mod phases;
 pub(crate) mod processor;
+mod profile_file;
 pub(crate) mod requests;
 mod settings;
 mod stats;
 mod task;
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use clap::ValueEnum;
 use jitlab_bytecode::Literal;
 use jitlab_jit::evidence::SharedEvidence;
-use jitlab_jit::{CodeGen, Jit, Settings, Watched, Watcher};
+use jitlab_jit::{CompileThread, Jit, Settings, Watcher};
 use jitlab_optimizer::Pipeline;
 use jitlab_runtime::memory::heap;
 use jitlab_vm::instrument::around::Around;
@@ -65,6 +64,9 @@ pub(crate) struct EngineOptions {
     pub(crate) hooks: Vec<(String, String)>,
     /// The `--set` pairs, in the order typed.
     pub(crate) settings: Vec<(String, String)>,
+    /// Both are absolute, since a program may change its working folder.
+    pub(crate) load_profile: Option<PathBuf>,
+    pub(crate) save_profile: Option<PathBuf>,
 }
 
 impl EngineOptions {
@@ -79,7 +81,15 @@ impl EngineOptions {
                 "`fast-paths=off` runs the interpreter alone, and not `{backend}`; use `--backend interp`"
             ));
         }
+        if self.backend == Tiers::interpreter() && self.load_profile.as_ref().or(self.save_profile.as_ref()).is_some() {
+            return Err("the interpreter alone keeps no profile; name a JIT in `--backend`".to_owned());
+        }
         Ok(())
+    }
+
+    /// Whether a back end works beside the program.
+    pub(crate) fn has_compiler_thread(&self) -> bool {
+        Tuning::parse(&self.settings).is_ok_and(|tuning| tuning.jit.compile_thread != CompileThread::Off)
     }
 
     /// What runs when no back end is named. A mistake among the settings is left for [`Self::validate`] to name.
@@ -96,23 +106,22 @@ impl EngineOptions {
         watchers.extend(tuning.debugging.perf.watcher().map_err(|error| format!("{error:#}"))?);
         watchers.extend(tuning.debugging.tells_gdb.then(debugger::gdb::watcher));
         watchers.extend(tuning.debugging.shows_last.then(|| bisect::region_watcher(tuning.jit.max_regions)));
-        let watchers = Rc::new(RefCell::new(watchers));
-        let wrap = |backend| -> Box<dyn CodeGen> {
-            if watchers.borrow().is_empty() {
-                backend
-            } else {
-                Box::new(Watched { backend, watchers: watchers.clone(), gap_after: tuning.debugging.perf.gap_after() })
-            }
-        };
         let mode = if self.mode == Mode::Tracing { jitlab_jit::Mode::Tracing } else { jitlab_jit::Mode::Function };
-        let settings = Settings { mode, eager: self.eager, ..tuning.jit };
-        let tiers = Vec::from_iter(tuning.backends.code_generators(&self.backend).into_iter().map(wrap));
+        let settings = Settings { mode, eager: self.eager, is_counted: is_counted(), ..tuning.jit };
+        let tiers = tuning.backends.code_generators(&self.backend);
         if tiers.is_empty() {
             return Ok(None);
         }
         processor::check()?;
-        let jit = Jit::with_tiers(tiers, settings, self.jit_pipeline()?).map(Some);
-        jit.map_err(|error| format!("cannot reserve memory for generated code: {error}"))
+        let mut jit = Jit::with_tiers(tiers, settings, self.jit_pipeline()?)
+            .map_err(|error| format!("cannot reserve memory for generated code: {error}"))?;
+        jit.watchers = watchers;
+        jit.gap_after = tuning.debugging.perf.gap_after();
+        if let Some(path) = &self.load_profile {
+            jit.load_profile(profile_file::load(path)?);
+        }
+        self.save_profile.as_deref().map(profile_file::check_writable).transpose()?;
+        Ok(Some(jit))
     }
 
     pub(crate) fn jit_pipeline(&self) -> Result<jitlab_hir::Pipeline, String> {
@@ -186,12 +195,34 @@ pub(crate) fn compile(options: &EngineOptions, files: &[PathBuf]) -> Result<Stat
             }
         }
     }
-    Ok(engine.finish())
+    engine.finish()
+}
+
+/// Under Valgrind instruction counts must repeat.
+fn is_counted() -> bool {
+    valgrind_requests::valgrind::running_on_valgrind() != 0
+}
+
+/// Makes the process end without waiting for a back end that is still at work, and without running the destructors of
+/// its library under it.
+fn skip_exit_handlers() {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(i32, *mut ()), argument: *mut ()) -> i32;
+    }
+    extern "C" fn end_at_once(status: i32, _: *mut ()) {
+        // SAFETY: a null stream stands for all of them, and the process is ending.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(status);
+        }
+    }
+    // SAFETY: the handler has the signature that the C library calls it with. The latest handler runs first.
+    unsafe { on_exit(end_at_once, std::ptr::null_mut()) };
 }
 
 /// Under Valgrind nothing may depend on the clock, or instruction counts would not repeat.
 fn open_stdout() -> Result<Stdout, String> {
-    if valgrind_requests::valgrind::running_on_valgrind() != 0 {
+    if is_counted() {
         return Ok(Stdout::without_timer());
     }
     Stdout::open().map_err(|error| format!("cannot create the timer that flushes output: {error}"))
@@ -212,6 +243,7 @@ struct Engine {
     vm: Context,
     jit: Option<Jit>,
     compile_times: phases::CompileTimes,
+    save_profile: Option<PathBuf>,
 }
 
 impl Engine {
@@ -270,10 +302,10 @@ impl Engine {
                 jit.keep_evidence(evidence);
             }
         }
-        Ok(Self { vm, jit, compile_times })
+        Ok(Self { vm, jit, compile_times, save_profile: options.save_profile.clone() })
     }
 
-    fn finish(mut self) -> Stats {
+    fn finish(mut self) -> Result<Stats, String> {
         for (region, error) in self.jit.iter().flat_map(|jit| &jit.failures) {
             tell!("warning: {region} could not be compiled, and was interpreted: {error}");
         }
@@ -288,8 +320,13 @@ impl Engine {
             heap_bytes_left: heap::uses_system_blocks().then(|| heap::used_bytes() as u64),
             ..self.jit.as_ref().map(Stats::of).unwrap_or_default()
         };
+        let profile = self.save_profile.as_ref().zip(self.jit.as_ref());
+        let saved = profile.map_or(Ok(()), |(path, jit)| profile_file::save(path, &jit.saved_profile()));
+        if self.jit.as_ref().is_some_and(Jit::has_thread) {
+            skip_exit_handlers();
+        }
         // The process is about to end, and freeing the heap value by value would only be measured.
         std::mem::forget(self);
-        stats
+        saved.map(|()| stats)
     }
 }

@@ -10,7 +10,7 @@ use jitlab_jit::Jit;
 use jitlab_vm::instrument::opcode_hooks::OpcodeHooks;
 
 use super::callgrind_marks::{BETWEEN_REQUESTS, WARM, WARMUP};
-use super::{Boundary, Engine, EngineOptions, Instruments, Phase, ServerApi, Stats, read_source};
+use super::{Boundary, Engine, EngineOptions, Instruments, Phase, ServerApi, Stats, is_counted, read_source};
 
 /// What serves the request that is in this process's environment and on its stdin.
 #[derive(Clone, Copy)]
@@ -57,12 +57,7 @@ pub(crate) fn serve(
     serve_within(WARMUP, repeats.warmup)?;
     let start = Instant::now();
     let status = serve_within(WARM, repeats.timed)?;
-    Ok(Served { status, elapsed: start.elapsed(), stats: server.finish() })
-}
-
-/// Under Valgrind instruction counts must repeat.
-fn is_counted() -> bool {
-    valgrind_requests::valgrind::running_on_valgrind() != 0
+    Ok(Served { status, elapsed: start.elapsed(), stats: server.finish()? })
 }
 
 pub(super) struct Server<'a> {
@@ -118,7 +113,7 @@ impl<'a> Server<'a> {
         self.engine.vm.included_files().map(|path| OsStr::from_bytes(path).into()).collect()
     }
 
-    pub(super) fn finish(mut self) -> Stats {
+    pub(super) fn finish(mut self) -> Result<Stats, String> {
         self.engine.jit = Jit::uninstall(&mut self.engine.vm).map(|jit| *jit);
         self.engine.finish()
     }

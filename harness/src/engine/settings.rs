@@ -1,6 +1,6 @@
 //! The tunables of `--set`.
 
-use jitlab_jit::{Optimizations, Settings};
+use jitlab_jit::{CompileThread, Optimizations, Settings};
 use jitlab_machine::Choice;
 use jitlab_vm::TypeCheckCache;
 
@@ -51,11 +51,12 @@ const fn switch(name: &'static str, field: fn(&mut Tuning) -> &mut bool, help: &
 }
 
 #[rustfmt::skip]
-const SWITCHES: [Switch; 5] = [
+const SWITCHES: [Switch; 6] = [
     switch("fast-paths", |it| &mut it.debugging.has_fast_paths,
         "Off, the interpreter alone runs only each opcode's complete implementation: the oracle"),
     switch("count-slow-paths", |it| &mut it.jit.counts_slow_paths,
         "List the generic operations and exits of compiled code in --stats"),
+    switch("count-checks", |it| &mut it.jit.counts_checks, "Count compiled code's type tests, other guards and count operations in --stats"),
     switch("check-heap", |it| &mut it.debugging.checks_heap, "Let Memcheck see each value, and count leaks in --stats"),
     switch("gdb", |it| &mut it.debugging.tells_gdb, "Give GDB the names and the frames of generated code"),
     switch("show-last", |it| &mut it.debugging.shows_last,
@@ -82,7 +83,7 @@ const fn number(name: &'static str, largest: u32, field: fn(&mut Tuning) -> &mut
 }
 
 #[rustfmt::skip]
-const NUMBERS: [Number; 12] = [
+const NUMBERS: [Number; 14] = [
     number("call-threshold", u32::MAX, |it| &mut it.jit.thresholds.calls, "Calls of a function before it is compiled"),
     number("loop-threshold", u32::MAX, |it| &mut it.jit.thresholds.iterations, "Turns of a loop before it is compiled"),
     number("exit-threshold", u32::MAX, |it| &mut it.jit.exit_threshold,
@@ -93,6 +94,8 @@ const NUMBERS: [Number; 12] = [
         "Compilations from one start before cold code is included"),
     number("inline-size", 1000, |it| &mut it.jit.inline_size, "The most instructions in an inlined function"),
     number("trace-size", 100_000, |it| &mut it.jit.trace_size, "The most instructions in a trace"),
+    number("block-versions", 16, |it| &mut it.jit.block_versions, "The most copies of a block, each for one context of known types; 1 is off"),
+    number("lockstep-turns", u32::MAX, |it| &mut it.jit.lockstep_turns, "In lockstep, the calls and turns before a region's new code is installed"),
     number("region-size", u32::MAX, |it| &mut it.jit.region_size,
         "The most instructions in a region; a larger one stays interpreted"),
     number("max-regions", u32::MAX, |it| &mut it.jit.max_regions, "Regions that are compiled in all, for bisection"),
@@ -108,6 +111,7 @@ const CACHE: &str = "type-check-cache";
 const LOWERING: &str = "lowering";
 const LOWERINGS: [(&str, Optimizations); 2] = [("full", Optimizations::all()), ("baseline", Optimizations::empty())];
 const PERF: &str = "perf";
+const THREAD: &str = "compile-thread";
 
 fn choose<T: Copy>(name: &str, value: &str, choices: &[(&str, T)]) -> Result<T, String> {
     let chosen = choices.iter().find(|(known, _)| *known == value).map(|&(_, choice)| choice);
@@ -130,6 +134,7 @@ impl Tuning {
         match name {
             CACHE => self.type_check_cache = choose(name, value, &TypeCheckCache::ALL)?,
             LOWERING => self.jit.optimizations = choose(name, value, &LOWERINGS)?,
+            THREAD => self.jit.compile_thread = choose(name, value, &CompileThread::ALL)?,
             PERF => self.debugging.perf = choose(name, value, &Perf::ALL)?,
             _ if let Some(Switch { field, .. }) = SWITCHES.iter().find(|it| it.name == name) => {
                 *field(self) = bool::parse(name, value)?;
@@ -159,6 +164,7 @@ pub(crate) fn tunables() -> Vec<Tunable> {
     let mut defaults = Tuning::default();
     let choice = |name, help, allowed, default: &str| Tunable { name, help, allowed, default: default.to_owned() };
     let cache = TypeCheckCache::ALL.iter().find(|it| it.1 == defaults.type_check_cache).expect("each has a name").0;
+    let thread = CompileThread::ALL.iter().find(|it| it.1 == defaults.jit.compile_thread).expect("each has a name").0;
     let mut all = Vec::from_iter(NUMBERS.iter().map(|&Number { name, help, largest, field }| {
         choice(name, help, format!("0 to {largest}"), &field(&mut defaults).to_string())
     }));
@@ -166,6 +172,12 @@ pub(crate) fn tunables() -> Vec<Tunable> {
         choice(name, help, listed(bool::NAMES), if *field(&mut defaults) { "on" } else { "off" })
     }));
     all.extend([
+        choice(
+            THREAD,
+            "Run a LIR back end beside the program; in lockstep, runs repeat",
+            listed(&CompileThread::ALL),
+            thread,
+        ),
         choice(CACHE, "Where a type check keeps the classes that it names", listed(&TypeCheckCache::ALL), cache),
         choice(PERF, "How to give perf the names of generated code", listed(&Perf::ALL), "off"),
         choice(LOWERING, "`baseline` turns off all the switches of lowering, which follow", listed(&LOWERINGS), "full"),

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Stats {
     #[serde(flatten)]
     pub(crate) jit: jitlab_jit::Stats,
+    /// With `count-checks`.
+    #[serde(flatten)]
+    pub(crate) checks: Option<jitlab_jit::CheckCounts>,
     /// Source to optimized bytecode.
     pub(crate) php_compile_ns: u64,
     pub(crate) peak_heap_bytes: u64,
@@ -29,6 +32,7 @@ impl Stats {
     pub(super) fn of(jit: &Jit) -> Self {
         Self {
             jit: jit.stats,
+            checks: jit.check_counts(),
             regions: jit.log.iter().map(CompiledRegion::from).collect(),
             slow_paths: jit.slow_paths().iter().map(SlowPath::from).collect(),
             ..Self::default()

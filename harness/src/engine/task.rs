@@ -56,7 +56,7 @@ pub(crate) fn run(
         Task::Lint(scripts) => lint(vm, scripts, ini)?,
     };
     engine.jit = Jit::uninstall(vm).map(|jit| *jit);
-    Ok((status, engine.finish()))
+    Ok((status, engine.finish()?))
 }
 
 pub(super) fn argv<'a>(name: &'a [u8], arguments: &'a [OsString]) -> Vec<&'a [u8]> {

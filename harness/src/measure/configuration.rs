@@ -61,6 +61,11 @@ impl Configuration {
         matches!(self.runner, Runner::Jitlab { .. })
     }
 
+    pub(super) fn has_compiler_thread(&self) -> bool {
+        let Runner::Jitlab { flags, .. } = &self.runner else { return false };
+        flags.options().is_ok_and(|options| options.has_compiler_thread())
+    }
+
     pub(crate) fn backend(&self) -> Option<String> {
         let Runner::Jitlab { flags, .. } = &self.runner else { return None };
         Some(flags.backend().map_or_else(|| Tiers::default().to_string(), str::to_owned))

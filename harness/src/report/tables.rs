@@ -11,7 +11,7 @@ use crate::statistics::Shape;
 /// What a terminal shows last is what is read, so the conclusions follow the main table.
 pub(super) fn for_terminal(summary: &Summary) -> Vec<Block> {
     let mut blocks = tables([slow_paths(summary, 1)]);
-    blocks.extend(of_each_kind(summary, &[split, warm_up, misses, measurements]));
+    blocks.extend(of_each_kind(summary, &[split, checks, processor_time, warm_up, misses, measurements]));
     blocks.extend(Block::titled_list("Conclusions", conclusions::all(summary)));
     blocks.extend(Block::titled_list("Notes", notes(summary)));
     blocks
@@ -19,7 +19,7 @@ pub(super) fn for_terminal(summary: &Summary) -> Vec<Block> {
 
 pub(super) fn in_full(summary: &Summary) -> Vec<Block> {
     let mut all = tables(rankings::all(summary));
-    all.extend(of_each_kind(summary, &[speedups, measurements, warm_up, misses, split]));
+    all.extend(of_each_kind(summary, &[speedups, measurements, warm_up, processor_time, checks, misses, split]));
     all.extend(tables([slow_paths(summary, 3)]));
     [Block::titled_list("Conclusions", conclusions::all(summary)), all, Block::titled_list("Notes", notes(summary))]
         .concat()
@@ -136,6 +136,21 @@ fn warm_up(summary: &Summary) -> Option<Table> {
     Table::new(caption, &NAMES, &["first ms", "warm ms", "still compiling ms", "steady from", "break-even"], groups)
 }
 
+/// Only where a compiler thread makes the two differ.
+fn processor_time(summary: &Summary) -> Option<Table> {
+    let mut words = summary.results.configurations.iter().flat_map(|each| &each.command);
+    words.find(|word| word.contains("compile-thread=") && !word.ends_with("=off"))?;
+    let times = |row: &Row| Some(vec![number(row.stat(metric::WALL_NS)? / 1e6, 1), cell(row.cpu_ns, 1e6, 1)]);
+    let caption = "The whole process. A configuration with a compiler thread has two cores";
+    Table::new(caption, &NAMES, &["wall ms", "CPU ms"], by_workload(summary, times))
+}
+
+fn checks(summary: &Summary) -> Option<Table> {
+    let counts = |row: &Row| metric::CHECKS.iter().map(|&name| Some(number(row.stats.get(name)? / 1e6, 3))).collect();
+    let caption = "Checks that compiled code runs in the whole process, in millions";
+    Table::new(caption, &NAMES, &["type tests", "other guards", "count operations"], by_workload(summary, counts))
+}
+
 fn misses(summary: &Summary) -> Option<Table> {
     let counts =
         |row: &Row| metric::SIMULATED.iter().map(|&name| Some(format!("{:.0}", row.misses.get(name)?))).collect();
@@ -213,12 +228,32 @@ fn speedups(summary: &Summary) -> Option<Table> {
 }
 
 /// What a reader needs to know to trust the tables.
+/// What favours `ir` over a back end that it is compared with here.
+fn tilts(summary: &Summary) -> impl Iterator<Item = &'static str> {
+    const TILTS: [(&str, &str); 2] = [
+        (
+            "cranelift",
+            "Cranelift compiles each exit as ordinary code, where ir has stubs and tables. It also keeps the repeated \
+             tests that lowering makes within one operation, which ir and LLVM remove.",
+        ),
+        (
+            "llvm",
+            "LLVM compiles each exit as ordinary code, where ir has stubs and tables, and its short pipeline has no \
+             loop passes above 200 exits. It knows the frame and the VM as pointers, but not what is on the heap.",
+        ),
+    ];
+    let backends = summary.results.configurations.iter().filter_map(|each| each.backend.as_ref());
+    let has = move |name| backends.clone().flat_map(|tiers| tiers.split('+')).any(|tier| tier == name);
+    TILTS.into_iter().filter(move |(rival, _)| has("ir") && has(rival)).map(|(_, note)| note)
+}
+
 fn notes(summary: &Summary) -> Vec<String> {
     let mut notes = Vec::new();
     let mut backends = summary.results.configurations.iter().filter_map(|each| each.backend.as_ref());
     if backends.any(|backend| backend.contains("template")) {
         notes.push("The template back end lowers bytecode itself; the other JITs share one lowering.".to_owned());
     }
+    notes.extend(tilts(summary).map(str::to_owned));
     if summary.peer(peer::PHP).is_some() {
         let mut versions = summary.results.manifests.iter().filter_map(|manifest| manifest.tools.get("php"));
         let opcache = if versions.any(|version| version.ends_with(WITHOUT_OPCACHE)) {

@@ -45,6 +45,8 @@ pub(crate) mod metric {
     pub(crate) const JIT_COMPILE_NS: &str = "jit_compile_ns";
     pub(crate) const PHP_COMPILE_NS: &str = "php_compile_ns";
     pub(crate) const CPU_NS: &str = "cpu_ns";
+    /// What `--set count-checks=on` counts.
+    pub(crate) const CHECKS: [&str; 3] = ["type_tests", "other_guards", "count_operations"];
     pub(crate) const INVOLUNTARY_SWITCHES: &str = "involuntary_switches";
     /// How long other work kept a process from its core, and 1 if that was too long.
     pub(crate) const WAITING_NS: &str = "waiting_ns";

@@ -192,6 +192,6 @@ fn a_thousand_requests_in_one_engine_print_what_they_would_alone_in_flat_memory(
     // Each thread has a heap of its own.
     std::thread::scope(|scope| scope.spawn(|| serve_all(folder, &expected, None)).join()).unwrap();
     let tiers: Vec<Box<dyn CodeGen>> =
-        vec![Box::new(jitlab_template::Template), Box::<FromLir<jitlab_ir::Ir>>::default()];
+        vec![Box::new(jitlab_template::Template), Box::new(FromLir::new(jitlab_ir::Ir::default))];
     serve_all(folder, &expected, Some(Jit::with_tiers(tiers, Settings::default(), Default::default()).unwrap()));
 }

@@ -5,10 +5,9 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use jitlab_lir::Function;
-use jitlab_machine::{Choice, Code, CodeMemory, CompileError};
+use jitlab_machine::{Choice, CompileError, Reach, Relocatable};
 
-use crate::module::Module;
-use crate::{Allocator, Options, translate};
+use crate::{Allocator, Options, imports, translate};
 
 pub struct Compiler {
     pub isa: OwnedTargetIsa,
@@ -42,12 +41,16 @@ impl Compiler {
     }
 
     /// Leaves the optimized function in `self.context`.
-    pub fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        let mut module = Module::new(self.isa.clone(), memory);
+    pub fn compile(&mut self, function: &Function, reach: Reach) -> Result<Relocatable, CompileError> {
         self.context.clear();
         let mut builder = FunctionBuilder::new(&mut self.context.func, &mut self.builder_context);
-        translate::translate(function, &mut builder, &mut module);
+        translate::translate(function, &mut builder, reach);
         builder.finalize(self.isa.frontend_config());
-        module.link(&mut self.context)
+        // Only the debug form has the verifier's findings.
+        let failure = |error| CompileError::Backend(format!("Cranelift: {error:?}"));
+        self.context.compile(&*self.isa, &mut Default::default()).map_err(|error| failure(error.inner))?;
+        let code = self.context.compiled_code().expect("the function has just been compiled");
+        let relocations = code.buffer.relocs().iter().map(|reloc| imports::relocation(&self.context.func, reloc));
+        Ok(Relocatable { bytes: code.code_buffer().to_vec(), relocations: relocations.collect::<Result<_, _>>()? })
     }
 }

@@ -1,16 +1,16 @@
-//! The Cranelift back end: LIR is translated to Cranelift's IR, and `cranelift-jit` links the result in code memory.
+//! The Cranelift back end: LIR is translated to Cranelift's IR, and compiled straight to bytes.
 //!
 //! This crate is internal to jitlab.
 
 mod cold_calls;
 mod compiler;
+mod imports;
 mod loops;
-mod module;
 mod options;
 mod translate;
 
 use jitlab_lir::Function;
-use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
+use jitlab_machine::{CompileError, LirCodeGen, Reach, Relocatable};
 
 use compiler::Compiler;
 pub use options::{Allocator, Level, Options};
@@ -36,11 +36,12 @@ impl LirCodeGen for Cranelift {
         self.compiler();
     }
 
-    fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        self.compiler().compile(function, memory)
+    fn compile(&mut self, function: &Function, reach: Reach) -> Result<Relocatable, CompileError> {
+        self.compiler().compile(function, reach)
     }
 
-    fn own_ir(&mut self, _: &Function) -> Option<String> {
+    fn own_ir(&mut self, function: &Function, reach: Reach) -> Option<String> {
+        self.compile(function, reach).ok()?;
         Some(self.compiler().context.func.display().to_string())
     }
 }

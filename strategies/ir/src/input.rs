@@ -4,7 +4,7 @@ use crate::graph::text::{self, Listing};
 use crate::graph::{Graph, build};
 use crate::{Options, pipeline};
 use jitlab_lir::Function;
-use jitlab_machine::{Code, CodeMemory, CompileError};
+use jitlab_machine::{CompileError, Reach, Relocatable};
 
 /// A graph that the passes have yet to see.
 pub struct Input(Graph);
@@ -34,7 +34,7 @@ impl Input {
         Ok(Listing::scheduled(&graph, &schedule).to_string())
     }
 
-    pub fn compile(self, exit_buffer: u64, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        pipeline::compile(self.0, exit_buffer, memory)
+    pub fn compile(self, exit_buffer: u64, reach: Reach) -> Result<Relocatable, CompileError> {
+        pipeline::compile(self.0, exit_buffer, reach)
     }
 }

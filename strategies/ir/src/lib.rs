@@ -16,7 +16,7 @@ mod schedule;
 mod target;
 
 use jitlab_lir::Function;
-use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
+use jitlab_machine::{CompileError, LirCodeGen, Reach, Relocatable};
 
 pub use input::Input;
 pub use options::Options;
@@ -33,11 +33,11 @@ impl Ir {
 }
 
 impl LirCodeGen for Ir {
-    fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        Input::from_lir(function, self.options).compile(function.exit_buffer, memory)
+    fn compile(&mut self, function: &Function, reach: Reach) -> Result<Relocatable, CompileError> {
+        Input::from_lir(function, self.options).compile(function.exit_buffer, reach)
     }
 
-    fn own_ir(&mut self, function: &Function) -> Option<String> {
+    fn own_ir(&mut self, function: &Function, _: Reach) -> Option<String> {
         Some(dump(function, self.options))
     }
 }

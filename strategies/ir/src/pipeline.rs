@@ -6,7 +6,7 @@ use crate::passes::{dead_code, dead_stores, phis, redundancy, sccp, threading};
 use crate::regalloc;
 use crate::schedule::{Schedule, gcm, layout, local};
 use crate::target::x64;
-use jitlab_machine::{Code, CodeMemory, CompileError};
+use jitlab_machine::{CompileError, Reach, Relocatable};
 
 /// A round follows only if the one before has removed a phi or a join, which may have hidden more to remove.
 const MAX_ROUNDS: usize = 3;
@@ -14,7 +14,7 @@ const MAX_ROUNDS: usize = 3;
 /// Is told the name of each pass, and shown the graph after it.
 pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Graph);
 
-pub fn compile(graph: Graph, exit_buffer: u64, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+pub fn compile(graph: Graph, exit_buffer: u64, reach: Reach) -> Result<Relocatable, CompileError> {
     let (graph, cfg, schedule) = optimize(graph, &mut |_, _| {})?;
     let options = &graph.options;
     let code = x64::select(&graph, &cfg, &schedule);
@@ -23,8 +23,7 @@ pub fn compile(graph: Graph, exit_buffer: u64, memory: &mut CodeMemory) -> Resul
         regalloc::check(&code.program, &x64::TARGET, &allocation).map_err(|problem| invalid("linear-scan", problem))?;
     }
     let layout = layout::arrange(&code.program, &cfg, &allocation, options);
-    let bytes = x64::emit(&code, &cfg, &allocation, &layout, memory.next_address(), exit_buffer, options)?;
-    memory.install(&bytes)
+    x64::emit(&code, &cfg, &allocation, &layout, reach, exit_buffer, options)
 }
 
 pub fn optimize(mut graph: Graph, observer: Observer) -> Result<(Graph, Cfg, Schedule), CompileError> {

@@ -8,7 +8,8 @@ fn compile(body: &str) -> impl Fn(i64, i64) -> i64 + use<> {
     let function = jitlab_lir::parse(&format!("function \"test\"\nb0(v0: i64, v1: i64):\n{body}")).unwrap();
     jitlab_lir::verify(&function).unwrap();
     let mut memory = CodeMemory::new(1 << 22).unwrap();
-    let code = jitlab_ir::Ir::default().compile(&function, &mut memory).unwrap();
+    let code = jitlab_ir::Ir::default().compile(&function, memory.reach()).unwrap();
+    let code = memory.install(code).unwrap();
     move |a, b| {
         assert!(memory.used() >= code.size, "the closure owns the memory that it runs");
         // SAFETY: the function has two parameters, and each test passes a pointer that is valid for what it does.

@@ -9,10 +9,8 @@ use std::fmt::Write;
 fn disassemble(body: &str) -> String {
     let function = jitlab_lir::parse(&format!("function \"test\"\n{body}")).unwrap();
     jitlab_lir::verify(&function).unwrap();
-    let mut memory = CodeMemory::new(1 << 16).unwrap();
-    let code = jitlab_ir::Ir::default().compile(&function, &mut memory).unwrap();
-    // SAFETY: the code is readable, and `memory` outlives the slice.
-    let bytes = unsafe { std::slice::from_raw_parts(code.entry, code.size) };
+    let reach = CodeMemory::new(1 << 16).unwrap().reach();
+    let bytes = &jitlab_ir::Ir::default().compile(&function, reach).unwrap().bytes;
 
     let mut instructions = Vec::new();
     let mut data_start = u64::MAX;

@@ -1,7 +1,7 @@
 //! The text form of the graph, and the verifier that guards it.
 
 use jitlab_ir::{Input, Options};
-use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
+use jitlab_machine::{CompileError, LirCodeGen, Reach, Relocatable};
 
 const OPTIONS: Options = Options { verify: true, ..Options::DEFAULT };
 
@@ -80,12 +80,11 @@ fn floating_node_may_be_used_only_where_its_inputs_are_defined() {
 
 #[test]
 fn text_with_any_line_or_character_missing_is_refused_or_compiles() {
-    let mut memory = CodeMemory::new(1 << 20).unwrap();
     let without_line = SAMPLE.lines().map(|line| SAMPLE.replacen(line, "", 1));
     let without_character = (0..SAMPLE.len()).map(|at| format!("{}{}", &SAMPLE[..at], &SAMPLE[at + 1..]));
     for text in without_line.chain(without_character) {
         if let Ok(input) = Input::parse(&text, OPTIONS) {
-            assert!(input.compile(0, &mut memory).is_ok(), "{text}");
+            assert!(input.compile(0, Reach::NOWHERE).is_ok(), "{text}");
         }
     }
 }
@@ -94,11 +93,11 @@ fn text_with_any_line_or_character_missing_is_refused_or_compiles() {
 struct ThroughText(usize);
 
 impl LirCodeGen for ThroughText {
-    fn compile(&mut self, function: &jitlab_lir::Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+    fn compile(&mut self, function: &jitlab_lir::Function, reach: Reach) -> Result<Relocatable, CompileError> {
         let dumps = Input::from_lir(function, OPTIONS).dump_passes()?;
         self.0 += 1;
         let input = Input::parse(&dumps[self.0 % dumps.len()].1, OPTIONS).map_err(CompileError::Backend)?;
-        input.compile(function.exit_buffer, memory)
+        input.compile(function.exit_buffer, reach)
     }
 }
 

@@ -1,7 +1,8 @@
-//! The LLVM back end: LIR is translated to LLVM's IR, optimized, and linked by MCJIT.
+//! The LLVM back end: LIR is translated to LLVM's IR, optimized, compiled to an object file, and linked.
 //!
 //! This crate is internal to jitlab.
 
+mod cold_calls;
 mod constructors;
 mod effects;
 mod link;
@@ -10,7 +11,7 @@ mod pipeline;
 mod translate;
 
 use jitlab_lir::Function;
-use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
+use jitlab_machine::{CompileError, LirCodeGen, Reach, Relocatable};
 
 pub use options::{Level, Options};
 use pipeline::Pipeline;
@@ -18,8 +19,6 @@ use pipeline::Pipeline;
 const CPU: &str = "x86-64-v3";
 /// The name of the one function in each module.
 const ENTRY: &str = "region";
-/// The name of the one global. As a plain number, its address would be built again for each store.
-const EXIT_BUFFER: &str = "exit_buffer";
 
 #[derive(Default)]
 pub struct Llvm {
@@ -43,11 +42,11 @@ impl LirCodeGen for Llvm {
         self.pipeline();
     }
 
-    fn compile(&mut self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        self.pipeline().compile(function, memory)
+    fn compile(&mut self, function: &Function, reach: Reach) -> Result<Relocatable, CompileError> {
+        self.pipeline().compile(function, reach)
     }
 
-    fn own_ir(&mut self, function: &Function) -> Option<String> {
+    fn own_ir(&mut self, function: &Function, _: Reach) -> Option<String> {
         let (pipeline, context) = (self.pipeline(), inkwell::context::Context::create());
         let module = pipeline.optimized_module(function, &context).ok()?;
         Some(module.print_to_string().to_string())

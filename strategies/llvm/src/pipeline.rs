@@ -11,9 +11,9 @@ use inkwell::context::Context;
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
+use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
 use jitlab_lir::Function;
-use jitlab_machine::{Choice, Code, CodeMemory, CompileError};
+use jitlab_machine::{Choice, CompileError, Reach, Relocatable};
 
 use crate::{CPU, ENTRY, Level, Options, link, llvm_error, translate};
 
@@ -35,7 +35,6 @@ const CODE_GENERATOR_OPTIONS: [&CStr; 3] = [
 
 pub struct Pipeline {
     options: Options,
-    /// Gives the optimizer its costs. MCJIT makes a machine of its own.
     machine: TargetMachine,
 }
 
@@ -51,16 +50,17 @@ impl Pipeline {
         let triple = TargetTriple::create("x86_64-unknown-linux-gnu");
         let machine = Target::from_triple(&triple)
             .expect("the x86 target is built in")
-            .create_target_machine(&triple, CPU, "", effort(options.level), RelocMode::Static, CodeModel::Large)
+            .create_target_machine(&triple, CPU, "", effort(options.level), RelocMode::PIC, CodeModel::Small)
             .expect("LLVM knows this processor");
         Self { options, machine }
     }
 
-    pub fn compile(&self, function: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
+    pub fn compile(&self, function: &Function, reach: Reach) -> Result<Relocatable, CompileError> {
         // A context never frees its constants and metadata, so each compile has its own.
         let context = Context::create();
         let module = self.optimized_module(function, &context)?;
-        link::link(&module, effort(self.options.level), function.exit_buffer, memory)
+        let object = self.machine.write_to_memory_buffer(&module, FileType::Object).map_err(llvm_error)?;
+        link::link(object.as_slice(), reach)
     }
 
     pub fn optimized_module<'ctx>(

@@ -79,7 +79,7 @@ impl<'a> Emitter<'a> {
     pub fn new(unit: &'a Unit<'a>, region: &'a Region, mut asm: MacroAssembler) -> Self {
         let on_demand = |label| OnDemand { label, is_used: Cell::new(false) };
         let entrances = region.linked().ops.iter().map(|_| {
-            let [start, slow, end] = [(); 3].map(|()| asm.label());
+            let [start, slow, end] = [asm.label(), asm.slow_path_label(), asm.label()];
             Entrances { start: on_demand(start), slow: on_demand(slow), end, fused: None }
         });
         let entrances = entrances.collect();

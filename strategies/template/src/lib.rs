@@ -13,7 +13,7 @@ mod operands;
 mod ownership;
 mod templates;
 
-use jitlab_jit::{Code, CodeGen, CodeMemory, CompileError, Unit};
+use jitlab_jit::{CodeGen, CompileError, Relocatable, Unit};
 
 use crate::emitter::Emitter;
 use crate::masm::MacroAssembler;
@@ -22,8 +22,8 @@ use crate::masm::MacroAssembler;
 pub struct Template;
 
 impl CodeGen for Template {
-    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        let mut asm = MacroAssembler::new(memory.next_address(), unit.region().instructions().count());
+    fn compile(&mut self, unit: &Unit) -> Result<Relocatable, CompileError> {
+        let mut asm = MacroAssembler::new(unit);
         // A callee that a trace goes through gets a real frame, and code of its own that is called directly.
         let mut waiting = vec![(unit.region(), asm.label())];
         while let Some((region, label)) = waiting.pop() {
@@ -36,6 +36,6 @@ impl CodeGen for Template {
             waiting.append(&mut emitter.callees);
             asm = emitter.finish();
         }
-        memory.install(&asm.finish()?)
+        asm.finish()
     }
 }

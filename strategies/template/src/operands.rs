@@ -151,19 +151,24 @@ impl<'a> Emitter<'a> {
         let tag = input.at.plus(TAG);
         if failing == 0 {
             return input;
-        } else if passing == 0 {
-            self.asm.jump(otherwise);
-        } else if passing.is_power_of_two() {
-            self.asm.branch(U8, tag, Flag::NOT_EQUAL, passing.ilog2() as i32, otherwise);
-        } else if failing.is_power_of_two() {
-            self.asm.branch(U8, tag, Flag::EQUAL, failing.ilog2() as i32, otherwise);
-        } else if passing.ilog2() < failing.trailing_zeros() {
-            self.asm.branch(U8, tag, Flag::ABOVE, passing.ilog2() as i32, otherwise);
-        } else if failing.ilog2() < passing.trailing_zeros() {
-            self.asm.branch(U8, tag, Flag::BELOW_OR_EQUAL, failing.ilog2() as i32, otherwise);
-        } else {
-            self.asm.branch_unless_in_mask(tag, passing, otherwise);
         }
+        if passing == 0 {
+            self.asm.jump(otherwise);
+            return input.narrowed(wanted);
+        }
+        self.asm.type_test(|asm| {
+            if passing.is_power_of_two() {
+                asm.branch(U8, tag, Flag::NOT_EQUAL, passing.ilog2() as i32, otherwise);
+            } else if failing.is_power_of_two() {
+                asm.branch(U8, tag, Flag::EQUAL, failing.ilog2() as i32, otherwise);
+            } else if passing.ilog2() < failing.trailing_zeros() {
+                asm.branch(U8, tag, Flag::ABOVE, passing.ilog2() as i32, otherwise);
+            } else if failing.ilog2() < passing.trailing_zeros() {
+                asm.branch(U8, tag, Flag::BELOW_OR_EQUAL, failing.ilog2() as i32, otherwise);
+            } else {
+                asm.branch_unless_in_mask(tag, passing, otherwise);
+            }
+        });
         input.narrowed(wanted)
     }
 

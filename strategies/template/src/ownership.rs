@@ -96,20 +96,20 @@ impl Emitter<'_> {
         let likely = sole_tag(input.likely()).filter(|tag| ![Tag::Undef, Tag::Ref].contains(tag));
         let unusual = self.cold(move |emitter| {
             let direct = emitter.asm.label();
-            emitter.asm.branch(U32, RDX, Flag::NOT_EQUAL, Tag::Ref as i32, direct);
+            emitter.asm.branch_on_tag(RDX, Flag::NOT_EQUAL, Tag::Ref as i32, direct);
             emitter.asm.load_narrow(U32, RDX, Address::field(RAX, REF_VALUE + TAG));
             emitter.asm.load(RAX, Address::field(RAX, REF_VALUE));
             emitter.asm.bind(direct);
-            emitter.asm.branch(U32, RDX, Flag::EQUAL, Tag::Undef as i32, emitter.slow());
+            emitter.asm.branch_on_tag(RDX, Flag::EQUAL, Tag::Undef as i32, emitter.slow());
             emitter.retain(TypeSet::MIXED);
             emitter.asm.jump(done);
         });
         match likely {
-            Some(tag) => self.asm.branch(U32, RDX, Flag::NOT_EQUAL, tag as i32, unusual),
+            Some(tag) => self.asm.branch_on_tag(RDX, Flag::NOT_EQUAL, tag as i32, unusual),
             // Undefined is the lowest tag and a reference the highest, so one comparison finds both.
             None => {
                 self.asm.locate(R11, Address::field(RDX, -1));
-                self.asm.branch(U32, R11, Flag::ABOVE_OR_EQUAL, Tag::Ref as i32 - 1, unusual);
+                self.asm.branch_on_tag(R11, Flag::ABOVE_OR_EQUAL, Tag::Ref as i32 - 1, unusual);
             }
         }
         self.retain(if likely.is_some() { input.likely() } else { input.types - TypeSet::REF });
@@ -136,10 +136,9 @@ impl Emitter<'_> {
         }
         let done = self.asm.label();
         if !TypeSet::COUNTED.contains(types) {
-            self.asm.test(U8, RDX, Tag::COUNTED_BIT as u32);
-            self.asm.jump_if(Flag::EQUAL, done);
+            self.asm.branch_unless_counted(RDX, done);
         }
-        self.asm.increment(U32, count_of(RAX));
+        self.asm.count_up(RAX);
         self.asm.bind(done);
     }
 
@@ -181,8 +180,7 @@ impl Emitter<'_> {
             emitter.asm.jump(done);
         });
         if !TypeSet::COUNTED.contains(types) {
-            self.asm.test(U8, R11, Tag::COUNTED_BIT as u32);
-            self.asm.jump_if(Flag::EQUAL, done);
+            self.asm.branch_unless_counted(R11, done);
         }
         self.count_down(free);
         self.asm.bind(done);
@@ -190,7 +188,7 @@ impl Emitter<'_> {
 
     /// Takes one from the count of the payload in `r10`, and goes to `free` if that was the last.
     pub fn count_down(&mut self, free: Label) {
-        self.asm.decrement(U32, count_of(R10));
+        self.asm.count_down(R10);
         self.asm.jump_if(Flag::EQUAL, free);
     }
 
@@ -214,7 +212,7 @@ impl Emitter<'_> {
 
     pub fn release_shared(&mut self, input: Input) {
         if input.is_owned {
-            self.if_counted(input, |emitter, _| emitter.asm.decrement(U32, count_of(R10)));
+            self.if_counted(input, |emitter, _| emitter.asm.count_down(R10));
         }
     }
 

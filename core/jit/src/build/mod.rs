@@ -13,6 +13,7 @@ mod emit;
 mod ops;
 mod state;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use jitlab_bytecode::{Facts, FunctionFlags, HEADER_SLOTS, Instr, Opcode, OwnedKind, Pc, THIS_SLOT, TypeSet};
@@ -25,6 +26,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::control::loops::{LoopHeader, LoopSummary};
 use self::state::{Known, Slot, State};
+use crate::deopt::exit::ExitTable;
 use crate::region::Origin;
 use crate::region::flow::Flow;
 use crate::{Optimizations, Region, Settings};
@@ -83,8 +85,7 @@ struct Builder<'a> {
     vm: &'a Vm,
     settings: &'a Settings,
     counter: Option<*mut i64>,
-    /// Gives the counter of an instruction's calls of its generic implementation.
-    generic_counter: &'a dyn Fn(&'static Function, &'static Op) -> *mut u64,
+    exits: &'a RefCell<ExitTable>,
     analyses: &'a mut Analyses,
     must_retry: bool,
     has_learnt_to_peel: bool,
@@ -115,7 +116,7 @@ pub(crate) fn build(
     vm: &Vm,
     settings: &Settings,
     counter: Option<*mut i64>,
-    generic_counter: &dyn Fn(&'static Function, &'static Op) -> *mut u64,
+    exits: &RefCell<ExitTable>,
 ) -> Built {
     let mut analyses = Analyses::default();
     if region.origin == Origin::Profile && settings.has(Optimizations::INLINING) {
@@ -128,7 +129,7 @@ pub(crate) fn build(
             vm,
             settings,
             counter,
-            generic_counter,
+            exits,
             analyses: &mut analyses,
             must_retry: false,
             has_learnt_to_peel: false,
@@ -248,8 +249,23 @@ impl Builder<'_> {
     fn build_instruction(&mut self, pc: Pc) {
         let Some(paths) = self.scope_mut().arrivals.remove(&pc) else { return };
         self.scope_mut().pc = pc;
-        self.scope_mut().site = None;
-        self.join(paths);
+        let mut versions = self.versions_of(paths);
+        let mut count = versions.len();
+        while let Some(paths) = versions.pop() {
+            self.scope_mut().site = None;
+            self.join(paths);
+            while count < self.version_limit()
+                && let Some(other) = self.split_on_type()
+            {
+                versions.push(vec![other]);
+                count += 1;
+            }
+            self.build_version(pc);
+        }
+    }
+
+    /// Builds the instruction at the end of the current path.
+    fn build_version(&mut self, pc: Pc) {
         if self.scope().flow.is_loop_header(pc) && self.scope().peeled != Some(pc) {
             self.open_loop();
         }
@@ -390,6 +406,10 @@ impl Builder<'_> {
 
     fn op(&self) -> &'static Op {
         &self.function().linked().ops[self.scope().pc as usize]
+    }
+
+    fn observation(&self) -> Option<&crate::region::Observation> {
+        self.scope().flow.region.observation(self.scope().pc)
     }
 
     /// Whether a guess here has already been wrong, so that the next should be wider than the profile alone suggests.

@@ -23,8 +23,10 @@ pub(crate) struct ExitRecord {
     /// The times that count against the code, and all times.
     pub taken: u32,
     pub total: u64,
-    /// Whether it leads to a side region, once it is hot.
-    pub is_linked: bool,
+    /// How often it has led to a side region.
+    pub linked: u32,
+    /// A recording from it has seen something new at its instruction, so its guard was not a guess that must fail.
+    pub is_explained: bool,
     /// The instruction's count of failures when this code was compiled.
     pub earlier_failures: u8,
 }
@@ -39,6 +41,7 @@ pub(crate) struct ExitTable {
     pub current_region: usize,
     pub generic_counts: crate::driver::slow_paths::GenericCounts,
     pub evidence: Option<SharedEvidence>,
+    pub links: super::links::Links,
     snapshots: Vec<u8>,
     buffer: Box<[std::cell::Cell<u64>]>,
 }
@@ -63,7 +66,8 @@ impl ExitTable {
             region: self.current_region as u32,
             taken: 0,
             total: 0,
-            is_linked: false,
+            linked: 0,
+            is_explained: false,
         });
         snapshot.encode(&mut self.snapshots);
         Status::FIRST_EXIT + self.records.len() as u32 - 1

@@ -2,11 +2,12 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jitlab_bytecode::Pc;
 use jitlab_hir::{Pipeline, Resume};
-use jitlab_machine::{Code, CodeMemory, CompileError, LirCodeGen};
+use jitlab_machine::{CompileError, LirCodeGen, Reach, Relocatable};
 use jitlab_vm::Vm;
 use jitlab_vm::code::op::Op;
 use jitlab_vm::tier::Status;
@@ -14,7 +15,7 @@ use jitlab_vm::tier::Status;
 use crate::deopt::exit::ExitTable;
 use crate::deopt::snapshot::Snapshot;
 use crate::evidence::{Instruction, Place, Work};
-use crate::{Region, Settings};
+use crate::{CounterAddresses, NewLirCodeGen, Region, Settings};
 
 /// A back end.
 ///
@@ -23,41 +24,54 @@ pub trait CodeGen {
     /// One-time set-up, called before the first `compile` so that it can be timed apart.
     fn initialize(&mut self) {}
 
-    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError>;
+    fn compile(&mut self, unit: &Unit) -> Result<Relocatable, CompileError>;
 
-    /// The back end's own IR, optimized, as text, if it has one. `unit` is the last that it has compiled.
+    /// The back end's own IR, optimized, as text, if it has one.
     fn own_ir(&mut self, _unit: &Unit) -> Option<String> {
         None
+    }
+
+    /// How to make its like on the compiler thread, which only a back end that reads nothing but LIR can work on.
+    fn for_thread(&self) -> Option<NewLirCodeGen> {
+        None
+    }
+
+    fn reads_lir(&self) -> bool {
+        self.for_thread().is_some()
     }
 }
 
 /// Makes a back end of one that reads only LIR.
-#[derive(Default)]
-pub struct FromLir<B>(pub B);
+pub struct FromLir {
+    backend: Box<dyn LirCodeGen>,
+    new: NewLirCodeGen,
+}
 
-impl<B: LirCodeGen> CodeGen for FromLir<B> {
+impl FromLir {
+    pub fn new<B: LirCodeGen + 'static>(new: impl Fn() -> B + Send + Sync + 'static) -> Self {
+        Self { backend: Box::new(new()), new: Arc::new(move || Box::new(new())) }
+    }
+}
+
+impl CodeGen for FromLir {
     fn initialize(&mut self) {
-        self.0.initialize();
+        self.backend.initialize();
     }
 
-    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        self.0.compile(unit.lir(), memory)
+    fn compile(&mut self, unit: &Unit) -> Result<Relocatable, CompileError> {
+        self.backend.compile(unit.lir(), unit.reach)
     }
 
     fn own_ir(&mut self, unit: &Unit) -> Option<String> {
-        self.0.own_ir(unit.lir())
+        self.backend.own_ir(unit.lir(), unit.reach)
+    }
+
+    fn for_thread(&self) -> Option<NewLirCodeGen> {
+        Some(self.new.clone())
     }
 }
 
-/// A back end that shows each region to some watchers once it has compiled it.
-pub struct Watched {
-    pub backend: Box<dyn CodeGen>,
-    /// Two tiers share them.
-    pub watchers: Rc<RefCell<Vec<Watcher>>>,
-    /// How many bytes of code memory to leave unused after some code.
-    pub gap_after: fn(&[u8]) -> usize,
-}
-
+/// Is shown each region once its code has been installed.
 pub type Watcher = Box<dyn FnMut(Compiled)>;
 
 pub struct Compiled<'a, 'unit> {
@@ -67,23 +81,13 @@ pub struct Compiled<'a, 'unit> {
     pub code: &'a [u8],
 }
 
-impl CodeGen for Watched {
-    fn initialize(&mut self) {
-        self.backend.initialize();
-    }
-
-    fn compile(&mut self, unit: &Unit, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-        let code = self.backend.compile(unit, memory)?;
-        for watcher in self.watchers.borrow_mut().iter_mut() {
-            watcher(Compiled { unit, backend: &mut *self.backend, code: memory.bytes_from(code.entry) });
-        }
-        let gap = (self.gap_after)(memory.bytes_from(code.entry));
-        if gap > 0 {
-            memory.allocate(gap, 1)?;
-            memory.seal();
-        }
-        Ok(code)
-    }
+/// What has been made of a region on the way to its code.
+#[derive(Default)]
+pub(crate) struct Stages {
+    hir: OnceCell<jitlab_hir::Function>,
+    lir: OnceCell<Arc<jitlab_lir::Function>>,
+    pub inlined_instructions: Cell<usize>,
+    pub lowering_time: Cell<Duration>,
 }
 
 /// One region to compile.
@@ -96,10 +100,9 @@ pub struct Unit<'a> {
     /// Runs down to promotion in the first of two tiers, and otherwise to a look at the time limit, if there is one.
     pub(crate) counter: Option<*mut i64>,
     pub(crate) is_first_tier: bool,
-    pub(crate) hir: OnceCell<jitlab_hir::Function>,
-    pub(crate) lir: OnceCell<jitlab_lir::Function>,
-    pub(crate) inlined_instructions: Cell<usize>,
-    pub(crate) lowering_time: Cell<Duration>,
+    pub(crate) reach: Reach,
+    pub(crate) checks: Option<CounterAddresses>,
+    pub(crate) stages: Stages,
 }
 
 impl Unit<'_> {
@@ -112,21 +115,30 @@ impl Unit<'_> {
         self.vm
     }
 
+    /// What the code may call directly.
+    pub fn reach(&self) -> Reach {
+        self.reach
+    }
+
+    /// If checks are being counted, where.
+    pub fn check_counters(&self) -> Option<CounterAddresses> {
+        self.checks
+    }
+
     /// Whether the back end has asked for [`Self::lir`].
     pub fn is_lowered(&self) -> bool {
-        self.lir.get().is_some()
+        self.stages.lir.get().is_some()
     }
 
     /// The region as HIR, after the passes.
     pub fn hir(&self) -> &jitlab_hir::Function {
-        self.hir.get_or_init(|| self.build_hir(&mut |_, _| {}))
+        self.stages.hir.get_or_init(|| self.build_hir(&mut |_, _| {}))
     }
 
     /// Builds the region's HIR anew, and shows it to `watch` as it is built and after each pass.
     pub fn build_hir(&self, watch: &mut dyn FnMut(&'static str, &jitlab_hir::Function)) -> jitlab_hir::Function {
-        let generic_counter = |function, op| self.exits.borrow_mut().generic_counts.counter(function, op);
-        let mut built = crate::build::build(self.region, self.vm, self.settings, self.counter, &generic_counter);
-        self.inlined_instructions.set(built.inlined_instructions);
+        let mut built = crate::build::build(self.region, self.vm, self.settings, self.counter, self.exits);
+        self.stages.inlined_instructions.set(built.inlined_instructions);
         watch("build", &built.hir);
         self.passes.run(&mut built.hir, watch);
         built.hir
@@ -134,12 +146,18 @@ impl Unit<'_> {
 
     /// The region, lowered. That is done on first use, and is not counted as the back end's time.
     pub fn lir(&self) -> &jitlab_lir::Function {
-        self.lir.get_or_init(|| {
+        self.shared_lir()
+    }
+
+    pub(crate) fn shared_lir(&self) -> &Arc<jitlab_lir::Function> {
+        self.stages.lir.get_or_init(|| {
             let started = Instant::now();
             let hir = self.hir();
-            let lir = crate::lower::lower(hir, self.settings, &mut self.exits.borrow_mut());
-            self.lowering_time.set(started.elapsed());
-            lir
+            let mut lir = crate::lower::lower(hir, self.settings, self.checks, &mut self.exits.borrow_mut());
+            let frame_bytes = self.region.function.slot_count as usize * size_of::<jitlab_vm::Value>();
+            lir.readable_bytes = vec![size_of::<Vm>() as u32, frame_bytes as u32];
+            self.stages.lowering_time.set(started.elapsed());
+            Arc::new(lir)
         })
     }
 
@@ -193,6 +211,6 @@ impl Unit<'_> {
 
     /// Counts the instructions of a callee that a back end has taken in without [`Self::lir`].
     pub fn count_inlined(&self, callee: &Region) {
-        self.inlined_instructions.update(|count| count + callee.instructions().count());
+        self.stages.inlined_instructions.update(|count| count + callee.instructions().count());
     }
 }

@@ -1,21 +1,23 @@
-//! The JIT's state, and the compilation of one region.
+//! The JIT's state, and how it is set up.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
-use std::time::Instant;
 
 use jitlab_hir::Pipeline;
-use jitlab_machine::{Code, CodeMemory, CompileError};
-use jitlab_vm::instrument::around::{Around, within};
-use jitlab_vm::tier::{Entry, Start, Thresholds};
+use jitlab_machine::{CodeMemory, CompileError};
+use jitlab_vm::instrument::around::Around;
+use jitlab_vm::tier::{Start, Thresholds};
 use jitlab_vm::{Function, Vm};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::deopt::exit::ExitTable;
-use crate::driver::policy::{Compiled, Counter, History, Recording};
+use crate::driver::checks::CheckCounters;
+use crate::driver::policy::{Compiled, History};
+use crate::driver::thread::CompilerThread;
+use crate::driver::tracing::Recording;
 use crate::evidence::SharedEvidence;
-use crate::{CodeGen, Compilation, Optimizations, Region, Settings, Unit};
+use crate::{CheckCounts, CodeGen, Compilation, Optimizations, Region, SavedProfile, Settings, Watcher};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,7 +37,7 @@ pub struct Stats {
     pub recordings: u64,
     /// Places from which recording a trace has been given up.
     pub starts_blacklisted: u64,
-    /// All JIT work, except `backend_init_ns`.
+    /// All JIT work on either thread, except `backend_init_ns`.
     pub compile_ns: u64,
     /// The back end's own part of `compile_ns`.
     pub backend_ns: u64,
@@ -48,8 +50,8 @@ pub struct Jit {
     pub(crate) backends: Vec<Box<dyn CodeGen>>,
     pub(crate) settings: Settings,
     /// The passes over HIR.
-    passes: Pipeline,
-    memory: CodeMemory,
+    pub(crate) passes: Rc<Pipeline>,
+    pub(crate) memory: CodeMemory,
     pub(crate) exits: ExitTable,
     pub(crate) regions: Vec<Compiled>,
     /// In all the regions that a second tier has compiled.
@@ -58,7 +60,15 @@ pub struct Jit {
     pub(crate) recording: Option<Recording>,
     /// Under a time limit, runs down to the next visit of the last tier's code to the interpreter.
     pub(crate) turns_left: Rc<Cell<i64>>,
-    are_backends_ready: bool,
+    /// Which back ends have been set up on the program's thread.
+    pub(crate) has_started: Vec<bool>,
+    /// It comes after the histories, whose jobs it passes over once they have been dropped.
+    pub(crate) thread: CompilerThread,
+    pub(crate) loaded: SavedProfile,
+    pub(crate) checks: Box<CheckCounters>,
+    pub watchers: Vec<Watcher>,
+    /// With watchers: how many bytes of code memory to leave unused after some code.
+    pub gap_after: fn(&[u8]) -> usize,
     /// Is given the work of each compilation.
     pub around_compile: Option<Around>,
     pub stats: Stats,
@@ -84,7 +94,8 @@ impl Jit {
             false => passes.without("escape"),
         };
         Ok(Self {
-            passes,
+            passes: passes.into(),
+            has_started: vec![false; backends.len()],
             backends,
             settings,
             memory: CodeMemory::new((settings.code_kilobytes as usize) << 10)?,
@@ -94,7 +105,11 @@ impl Jit {
             histories: FxHashMap::default(),
             recording: None,
             turns_left: Rc::default(),
-            are_backends_ready: false,
+            thread: CompilerThread::default(),
+            loaded: SavedProfile::default(),
+            checks: Box::default(),
+            watchers: Vec::new(),
+            gap_after: |_| 0,
             around_compile: None,
             stats: Stats::default(),
             is_full: false,
@@ -125,7 +140,20 @@ impl Jit {
     /// Compiles a whole function that is not going to run.
     pub fn compile_unrun(&mut self, vm: &mut Vm, function: &'static Function) {
         vm.link(function);
-        self.compile_region(vm, &Region::of_function(function, Start::Entry, false).into(), 0, self.backends.len() - 1);
+        let region = Region::of_function(function, Start::Entry, false);
+        if let Some(job) = self.begin(vm, region, 0, self.backends.len() - 1) {
+            self.finish(vm, job);
+        }
+    }
+
+    /// Nothing without [`Settings::counts_checks`].
+    pub fn check_counts(&self) -> Option<CheckCounts> {
+        self.settings.counts_checks.then(|| self.checks.counts())
+    }
+
+    /// Whether a back end may still be at work on another thread. Dropping the JIT waits for it.
+    pub fn has_thread(&self) -> bool {
+        self.thread.has_started()
     }
 
     /// Frees all the code, and forgets the functions that it was for.
@@ -141,104 +169,5 @@ impl Jit {
         self.histories.clear();
         self.recording = None;
         self.log.clear();
-    }
-
-    pub(crate) fn compile_region(
-        &mut self,
-        vm: &mut Vm,
-        region: &Rc<Region>,
-        generation: u32,
-        tier: usize,
-    ) -> Option<Entry> {
-        if self.regions.len() >= self.settings.max_regions as usize {
-            return None;
-        }
-        if region.instructions().count() > self.settings.region_size as usize {
-            self.stats.regions_too_large += 1;
-            return None;
-        }
-        let around = self.around_compile.take();
-        let code =
-            vm.with_room_to_compile(|vm| within(around.as_ref(), || self.generate(vm, region, generation, tier)));
-        self.around_compile = around;
-        match code {
-            // SAFETY: a back end's code is an `Entry`, as `CodeGen` requires.
-            Ok(code) => Some(unsafe { std::mem::transmute::<*const u8, Entry>(code.entry) }),
-            Err(CompileError::MemoryFull) => {
-                self.is_full = true;
-                None
-            }
-            Err(error) => {
-                self.stats.regions_failed += 1;
-                self.failures.push((region.name(), error));
-                None
-            }
-        }
-    }
-
-    fn generate(&mut self, vm: &Vm, region: &Rc<Region>, generation: u32, tier: usize) -> Result<Code, CompileError> {
-        for backend in self.backends.iter_mut().filter(|_| !self.are_backends_ready) {
-            let started = Instant::now();
-            backend.initialize();
-            self.stats.backend_init_ns += started.elapsed().as_nanos() as u64;
-        }
-        self.are_backends_ready = true;
-        let started = Instant::now();
-        self.exits.current_region = self.regions.len();
-        let (function, start, is_first_tier) = (region.function, region.start, tier + 1 < self.backends.len());
-        let own_counter = is_first_tier.then(|| Counter::for_start(function, start));
-        own_counter.as_ref().inspect(|counter| counter.set(self.settings.promotion_threshold.into()));
-        // The code has the counter's address, and the JIT keeps the counter for as long as the code.
-        let counter = own_counter.as_deref().or(vm.watches_time().then_some(&*self.turns_left)).map(Cell::as_ptr);
-        self.regions.push(Compiled {
-            function,
-            start,
-            generation,
-            size: 0,
-            counter: own_counter,
-            counted_since: vm.request_number(),
-            is_discarded: false,
-        });
-        let first_address = self.memory.next_address();
-        let exits = RefCell::new(std::mem::take(&mut self.exits));
-        let unit = Unit {
-            region,
-            vm,
-            settings: &self.settings,
-            passes: &self.passes,
-            exits: &exits,
-            counter,
-            is_first_tier,
-            hir: Default::default(),
-            lir: Default::default(),
-            inlined_instructions: Default::default(),
-            lowering_time: Default::default(),
-        };
-        let code = self.backends[tier].compile(&unit, &mut self.memory);
-        let backend_ns = (started.elapsed() - unit.lowering_time.get()).as_nanos() as u64;
-        let instructions = region.instructions().count() + unit.inlined_instructions.get();
-        drop(unit);
-        self.exits = exits.into_inner();
-        self.regions[self.exits.current_region].size = instructions as u32;
-        self.promoted_instructions += if tier > 0 { instructions as u64 } else { 0 };
-        let compile_ns = started.elapsed().as_nanos() as u64;
-        self.stats.backend_ns += backend_ns;
-        self.stats.compile_ns += compile_ns;
-        if let Ok(code) = &code {
-            self.stats.regions_compiled += 1;
-            self.stats.second_tier_regions += u64::from(tier > 0);
-            self.stats.ops_compiled += instructions as u64;
-            self.stats.code_bytes += code.size as u64;
-            self.log.push(Compilation {
-                function: region.function,
-                first: region.first(),
-                addresses: first_address.min(code.entry as usize)..self.memory.next_address(),
-                ops: instructions as u64,
-                code_bytes: code.size as u64,
-                compile_ns,
-                backend_ns,
-            });
-        }
-        code
     }
 }

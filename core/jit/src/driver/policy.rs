@@ -1,6 +1,7 @@
 //! Decides what is compiled, and when code is thrown away.
 //!
 //! Every decision rests on counters and never on time, so all back ends get the same regions and runs repeat exactly.
+//! Only `compile-thread=on` gives that up.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -12,12 +13,12 @@ use jitlab_vm::tier::{self, Departure, Entry, Start, Status, Step, Tier};
 use jitlab_vm::{Function, Vm};
 
 use crate::deopt::stress;
+use crate::driver::job::Job;
+use crate::driver::saved::{Advice, Hint};
+use crate::driver::tracing::Tree;
 use crate::evidence::Recompilation;
-use crate::region::trace::{Progress, Recorder, Trace};
 use crate::{Jit, Region};
 
-/// How often a trace is compiled again to take in its exits. After that an exit starts a region of its own.
-const MAX_GROWTHS: u32 = 4;
 /// How often the threshold of a region's exits doubles, as it is compiled again and again.
 const MAX_EXIT_DOUBLINGS: u32 = 4;
 /// An exit must be taken `exit-threshold` times more for each so many instructions of its region.
@@ -31,10 +32,8 @@ const MAX_DOUBLINGS: u64 = 6;
 /// Code that takes more requests than this to reach `promotion-threshold` is not promoted. Its time goes on cache
 /// misses, which no better code avoids.
 const MOST_REQUESTS_PER_ROUND: u64 = 16;
-/// A start is blacklisted when this many recordings from it have ended in an exception.
-const MAX_ABORTS: u32 = 8;
-/// How many hot places may ask to be recorded before the recording in their way is ended.
-const PATIENCE: u32 = 1000;
+/// While first-tier code stands in for a region that is being compiled: its calls and turns from one look to the next.
+const TURNS_BETWEEN_POLLS: u32 = 256;
 /// Under a time limit, the calls and turns of loops from one look at it to the next.
 const TURNS_BETWEEN_LOOKS: i64 = 10_000;
 
@@ -43,6 +42,8 @@ pub(crate) struct Compiled {
     pub start: Start,
     /// How many times this start had been compiled before.
     pub generation: u32,
+    /// The index of its back end.
+    pub tier: usize,
     /// In instructions, with those that it inlines.
     pub size: u32,
     /// In a first tier, the calls and turns that are left until it is next considered for promotion.
@@ -78,23 +79,21 @@ impl std::ops::Deref for Counter {
 /// What is known of one start of one function.
 #[derive(Default)]
 pub(crate) struct History {
-    compilations: u32,
+    pub compilations: u32,
     tier: usize,
     /// How often its counter has run out.
     rounds: u32,
-    is_blacklisted: bool,
-    aborts: u32,
-    /// For a handler, the exceptions that it has caught while it had no code.
-    catches: u32,
+    pub is_blacklisted: bool,
+    pub aborts: u32,
+    /// For a side region, how often its start has been reached while it had no code.
+    visits: u32,
     entry_types: Vec<TypeSet>,
-    trace: Option<Trace>,
-    /// The code of a side region. The VM keeps that of any other.
-    entry: Option<Entry>,
-}
-
-pub(crate) struct Recording {
-    recorder: Recorder,
-    patience: u32,
+    pub tree: Option<Tree>,
+    pub hint: Option<Hint>,
+    /// The compilation that is under way.
+    job: Option<Box<Job>>,
+    /// The first tier's latest region, by its index, and its code. It runs while there is a job.
+    stand_in: Option<(usize, Entry)>,
 }
 
 impl History {
@@ -112,75 +111,61 @@ impl History {
 }
 
 impl Jit {
-    fn history(&mut self, function: &Function, start: Start) -> &mut History {
+    pub(crate) fn history(&mut self, function: &Function, start: Start) -> &mut History {
         self.histories.entry((function.address(), start)).or_default()
     }
 
-    /// Records into the trace of this start, from a frame that is `depth` inlined calls inside it.
-    ///
-    /// # Safety
-    /// The frame is running.
-    unsafe fn begin_recording(
-        &mut self,
-        vm: &mut Vm,
-        from: (&'static Function, Start),
-        frame: *mut Frame,
-        depth: usize,
-    ) {
-        let trace = self.history(from.0, from.1).trace.get_or_insert_with(|| Trace::new(from.0));
-        // SAFETY: callers pass a running frame.
-        let recorder = unsafe { Recorder::start(vm, trace, from.1, frame, depth) };
-        self.stats.recordings += u64::from(recorder.is_some());
-        self.recording = recorder.map(|recorder| Recording { recorder, patience: PATIENCE });
-    }
-
-    fn end_recording(&mut self, vm: &mut Vm) {
-        self.recording = None;
-        vm.record(std::ptr::null_mut());
-    }
-
-    /// One recording is made at a time. It may be waiting on a long call, so it must not hold others up for ever.
-    fn is_busy_recording(&mut self, vm: &mut Vm) -> bool {
-        match &mut self.recording {
-            Some(Recording { patience: 0, .. }) => self.end_recording(vm),
-            Some(recording) => recording.patience -= 1,
-            None => {}
-        }
-        self.recording.is_some()
-    }
-
-    /// Nothing while a trace has yet to be recorded.
+    /// Starts to compile, unless more is to be seen first.
     ///
     /// # Safety
     /// The frame is about to run from `start`.
-    unsafe fn choose_region(
-        &mut self,
-        vm: &mut Vm,
-        function: &'static Function,
-        start: Start,
-        frame: *mut Frame,
-    ) -> Option<Region> {
+    unsafe fn start_job(&mut self, vm: &mut Vm, function: &'static Function, start: Start, frame: *mut Frame) {
+        let history = self.history(function, start);
+        if history.compilations == 0 && history.tier == 0 && history.tree.is_none() {
+            match self.advice(function, start, vm.request_number()) {
+                Advice::Wait => return,
+                Advice::Compile => {}
+                Advice::CompileAtTier(tier) => self.history(function, start).tier = tier,
+            }
+        }
         let settings = self.settings;
-        if !settings.is_tracing() {
+        let mut region = if settings.is_tracing() {
+            // SAFETY: as the caller promises.
+            let Some(region) = (unsafe { self.traced_region(vm, function, start, frame) }) else { return };
+            region
+        } else {
             let has_profile = !settings.eager && self.history(function, start).compilations < settings.max_recompiles;
-            return Some(Region::of_function(function, start, has_profile));
+            Region::of_function(function, start, has_profile)
+        };
+        let history = self.history(function, start);
+        // Any other start is entered too often for checking every variable to pay.
+        if region.starts_in_loop() {
+            // SAFETY: at such a start the frame is complete.
+            unsafe { history.see_entry(frame) };
+            region.entry_types.clone_from(&history.entry_types);
         }
-        if self.is_busy_recording(vm) {
-            return None;
-        }
-        let region = self.history(function, start).trace.as_ref().map(|trace| Region::of_trace(trace, start));
-        if region.is_none() {
-            // SAFETY: callers pass a frame that is about to run from the start.
-            unsafe { self.begin_recording(vm, (function, start), frame, 0) };
-        }
-        region
+        let (generation, tier) = (history.compilations, history.tier);
+        history.compilations += 1;
+        let job = self.begin(vm, region, generation, tier);
+        let history = self.history(function, start);
+        history.is_blacklisted = job.is_none();
+        history.job = job.map(Box::new);
+    }
+
+    /// The first tier's code, if there is any, until it is time to look at the job again.
+    fn stand_in(&mut self, function: &Function, start: Start) -> Option<Entry> {
+        let (index, entry) = self.history(function, start).stand_in?;
+        let region = &mut self.regions[index];
+        region.is_discarded = false;
+        region.counter.as_ref()?.set(TURNS_BETWEEN_POLLS.into());
+        Some(entry)
     }
 
     /// Stops using a region whose exit is hot. The interpreter has been widening the profile, so the next guesses less.
     fn discard(&mut self, exit: usize) {
         let record = &self.exits.records[exit];
         // Several regions may hold the same wrong guess, and it counts against the instruction once.
-        if !matches!(record.resume, Resume::Unreached | Resume::Entry | Resume::CountedOut) {
+        if !matches!(record.resume, Resume::Unreached | Resume::Entry | Resume::CountedOut) && !record.is_explained {
             let failures = &record.op.profile.failures;
             failures.set(failures.get().max(record.earlier_failures.saturating_add(1)));
         }
@@ -192,32 +177,45 @@ impl Jit {
         self.discard_region(record.region as usize);
     }
 
-    fn discard_region(&mut self, region: usize) {
+    pub(crate) fn discard_region(&mut self, region: usize) {
         let region = &mut self.regions[region];
         region.is_discarded = true;
         let (function, start) = (region.function, region.start);
         tier::discard(function, start);
-        self.history(function, start).entry = None;
+        if let Start::Side { pc } = start {
+            self.exits.links.cell(function, pc).set(None);
+        }
     }
 
-    /// Whether the region's trace may still take in more paths.
-    fn can_grow(&mut self, region: usize) -> bool {
-        let Compiled { function, start, generation, .. } = self.regions[region];
-        let limit = self.settings.trace_size as usize;
-        generation < MAX_GROWTHS && self.history(function, start).trace.as_ref().is_some_and(|it| it.size() < limit)
-    }
-
-    /// The region that starts where another exits, once there is one.
+    /// The region that starts where the frame is, once that place has been reached more than `threshold` times.
     ///
     /// # Safety
     /// The frame is complete.
-    unsafe fn side_region(&mut self, vm: &mut Vm, frame: *mut Frame) -> Option<Entry> {
-        // SAFETY: callers pass a complete frame.
-        unsafe {
-            let (function, start) = ((*frame).function, Start::Side { pc: (*frame).pc_index() });
-            let entry = self.history(function, start).entry.or_else(|| self.compile(vm, function, start, frame));
-            self.history(function, start).entry = entry;
-            entry
+    pub(crate) unsafe fn side_region(&mut self, vm: &mut Vm, frame: *mut Frame, threshold: u32) -> Option<Entry> {
+        // SAFETY: as the caller promises.
+        let (function, pc) = unsafe { ((*frame).function, (*frame).pc_index()) };
+        if let Some(entry) = self.exits.links.code_at(function, pc) {
+            return Some(entry);
+        }
+        let history = self.history(function, Start::Side { pc });
+        history.visits = history.visits.saturating_add(1);
+        if history.visits <= threshold {
+            return None;
+        }
+        // SAFETY: as the caller promises.
+        let entry = unsafe { self.compile(vm, function, Start::Side { pc }, frame) };
+        self.exits.links.cell(function, pc).set(entry);
+        entry
+    }
+
+    /// The counter of a region that stands in for a job has run out.
+    fn poll(&mut self, region: usize) {
+        let Compiled { function, start, .. } = self.regions[region];
+        let job = self.history(function, start).job.as_mut();
+        if job.is_none_or(|job| job.is_due_after(TURNS_BETWEEN_POLLS)) {
+            self.discard_region(region);
+        } else {
+            self.stand_in(function, start);
         }
     }
 
@@ -229,7 +227,8 @@ impl Jit {
             self.promoted_instructions.saturating_sub(FREE_PROMOTED_INSTRUCTIONS) / INSTRUCTIONS_PER_DOUBLING;
         let history = self.history(function, start);
         history.rounds += u32::from(request - counted_since <= MOST_REQUESTS_PER_ROUND);
-        if history.rounds < 1 << doublings.min(MAX_DOUBLINGS) {
+        let was_promoted_before = history.hint.is_some_and(|hint| hint.tier > 0);
+        if history.rounds < 1 << doublings.min(MAX_DOUBLINGS) && !was_promoted_before {
             self.regions[region]
                 .counter
                 .as_ref()
@@ -247,39 +246,37 @@ impl Jit {
     unsafe fn count_exit(&mut self, vm: &mut Vm, exit: usize, frame: *mut Frame) -> Option<Entry> {
         let record = &mut self.exits.records[exit];
         record.taken = record.taken.saturating_add(1);
-        let (index, resume, depth, taken) = (record.region as usize, record.resume, record.depth.into(), record.taken);
-        let Compiled { function, start, generation, size, is_discarded, .. } = self.regions[index];
+        let (index, resume, taken) = (record.region as usize, record.resume, record.taken);
+        let Compiled { function, start, generation, tier, size, is_discarded, .. } = self.regions[index];
         let is_first_tier = self.regions[index].counter.is_some();
         if resume == Resume::CountedOut && !is_first_tier {
             self.turns_left.set(TURNS_BETWEEN_LOOKS);
             return None;
         }
         if resume == Resume::CountedOut && !is_discarded {
-            self.consider_promotion(index, vm.request_number());
+            if self.history(function, start).tier > tier {
+                self.poll(index);
+            } else {
+                self.consider_promotion(index, vm.request_number());
+            }
             return None;
         }
         // The exits must have cost a good part of what compiling again will. A first tier is chosen for being cheap.
         let (cost, doublings) =
             if is_first_tier { (1, generation) } else { (1 + size / INSTRUCTIONS_PER_THRESHOLD, 2 * generation) };
         let is_hot = taken > self.settings.exit_threshold.saturating_mul(cost << doublings.min(MAX_EXIT_DOUBLINGS));
-        let is_new_path = self.settings.is_tracing() && matches!(resume, Resume::Unreached | Resume::Retry);
-        let goes_aside =
-            is_new_path && resume == Resume::Unreached && (is_hot && record.is_linked || !self.can_grow(index));
-        // SAFETY: the frame has just been made complete.
+        // SAFETY: as the caller promises.
         unsafe {
             if resume == Resume::Entry {
                 self.history(function, start).see_entry(frame);
             }
-            if goes_aside {
-                self.exits.records[exit].is_linked = true;
-                return if is_hot { self.side_region(vm, frame) } else { None };
+            if self.goes_aside(exit) {
+                return self.take_side_exit(vm, exit, frame);
             }
-            // Recording keeps the path and all that it calls in the interpreter, so an exit does it ever more rarely.
-            if is_new_path && taken.is_power_of_two() && self.recording.is_none() {
-                self.begin_recording(vm, (function, start), frame, depth);
-            }
+            self.record_from(vm, exit, frame);
         }
-        if is_hot && !is_discarded && !self.is_full {
+        let stands_in = self.history(function, start).tier > tier;
+        if is_hot && !is_discarded && !stands_in && !self.is_full {
             self.discard(exit);
         }
         None
@@ -298,20 +295,21 @@ impl Tier for Jit {
             return None;
         }
         // SAFETY: the caller's promise is the same.
-        let mut region = unsafe { self.choose_region(vm, function, start, frame) }?;
-        let history = self.history(function, start);
-        // Any other start is entered too often for checking every variable to pay.
-        if let Start::Midway { via, .. } = start
-            && region.op(via).opcode.jumps()
-        {
-            // SAFETY: the frame is about to go on in this region.
-            unsafe { history.see_entry(frame) };
-            region.entry_types.clone_from(&history.entry_types);
+        if self.history(function, start).job.is_none() {
+            // SAFETY: as the caller promises.
+            unsafe { self.start_job(vm, function, start, frame) };
         }
-        let (generation, tier) = (history.compilations, history.tier);
-        history.compilations += 1;
-        let entry = self.compile_region(vm, &Rc::new(region), generation, tier);
-        self.history(function, start).is_blacklisted = entry.is_none();
+        let Some(job) = self.history(function, start).job.take_if(|job| job.is_due_after(1)) else {
+            return self.stand_in(function, start);
+        };
+        let index = job.index;
+        let entry = self.finish(vm, *job);
+        let is_first_tier = self.regions[index].counter.is_some();
+        let history = self.history(function, start);
+        history.is_blacklisted = entry.is_none();
+        if is_first_tier {
+            history.stand_in = entry.map(|entry| (index, entry));
+        }
         entry
     }
 
@@ -345,18 +343,14 @@ impl Tier for Jit {
     unsafe fn enter_handler(&mut self, vm: &mut Vm, frame: *mut Frame) -> Option<Entry> {
         let threshold = if self.settings.eager { 0 } else { self.settings.thresholds.calls };
         // SAFETY: as the caller promises.
-        unsafe {
-            let history = self.history((*frame).function, Start::Side { pc: (*frame).pc_index() });
-            if history.entry.is_some() {
-                return history.entry;
-            }
-            history.catches = history.catches.saturating_add(1);
-            if history.catches > threshold { self.side_region(vm, frame) } else { None }
-        }
+        unsafe { self.side_region(vm, frame, threshold) }
     }
 
     fn discard_all(&mut self) {
         (0..self.regions.len()).for_each(|region| self.discard_region(region));
+        for history in self.histories.values_mut() {
+            (history.job, history.stand_in) = (None, None);
+        }
     }
 
     fn forget_everything(&mut self) {
@@ -364,18 +358,11 @@ impl Tier for Jit {
     }
 
     unsafe fn record(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step) {
-        let Some(Recording { recorder, .. }) = &mut self.recording else { return self.end_recording(vm) };
-        let history = self.histories.entry((recorder.function.address(), recorder.start)).or_default();
-        let trace = history.trace.get_or_insert_with(|| Trace::new(recorder.function));
-        // SAFETY: the caller's promise is the same.
-        let progress = unsafe { recorder.step(vm, trace, frame, step, &self.settings) };
-        if progress == Progress::Aborted && history.compilations == 0 {
-            (history.trace, history.aborts) = (None, history.aborts + 1);
-            history.is_blacklisted = history.aborts >= MAX_ABORTS;
-            self.stats.starts_blacklisted += u64::from(history.is_blacklisted);
-        }
-        if progress != Progress::Continues {
-            self.end_recording(vm);
-        }
+        // SAFETY: as the caller promises.
+        unsafe { self.record_step(vm, frame, step) };
+    }
+
+    fn note_linked(&mut self, vm: &mut Vm, function: &'static Function) {
+        self.recall(function, vm.request_number());
     }
 }

@@ -12,6 +12,22 @@ pub enum Mode {
     Tracing,
 }
 
+/// Where a back end that reads LIR works.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CompileThread {
+    /// On the program's thread, which waits for it.
+    #[default]
+    Off,
+    /// On a thread of its own. Code is installed as soon as it is ready, so no two runs are quite alike.
+    On,
+    /// On a thread of its own. Code is installed after a fixed count, for which the program may have to wait.
+    Lockstep,
+}
+
+impl CompileThread {
+    pub const ALL: [(&str, Self); 3] = [("off", Self::Off), ("on", Self::On), ("lockstep", Self::Lockstep)];
+}
+
 bitflags::bitflags! {
     /// What lowering may do. [`Optimizations::DESCRIBED`] says what each is.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +99,16 @@ pub struct Settings {
     /// For bisection: how many regions are compiled in all.
     pub max_regions: u32,
     pub optimizations: Optimizations,
+    /// The most copies of a block, each for one context of known types.
+    pub block_versions: u32,
+    pub compile_thread: CompileThread,
+    /// In lockstep: the calls and turns of a region between the start of its compilation and its first use.
+    pub lockstep_turns: u32,
+    /// Instructions are being counted. In lockstep the program's thread then does the back end's work, so that it
+    /// falls in the right phase. The same code is installed at the same counts.
+    pub is_counted: bool,
+    /// Count the checks that compiled code runs, for [`crate::Jit::check_counts`].
+    pub counts_checks: bool,
     /// Unless zero, the seed from which guards are made to fail at random.
     pub guard_stress: u32,
     /// Count the calls of generic implementations, for [`crate::Jit::slow_paths`].
@@ -104,6 +130,11 @@ impl Default for Settings {
             region_size: 20_000,
             max_regions: u32::MAX,
             optimizations: Optimizations::all(),
+            block_versions: 1,
+            compile_thread: CompileThread::default(),
+            lockstep_turns: 256,
+            is_counted: false,
+            counts_checks: false,
             guard_stress: 0,
             counts_slow_paths: false,
             code_kilobytes: 256 << 10,

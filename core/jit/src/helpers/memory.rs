@@ -18,3 +18,6 @@ pub const IDS: AliasClass = AliasClass(8);
 pub const FALLBACKS: AliasClass = AliasClass(9);
 /// The VM's position, which only a signal handler reads.
 pub const POSITION: AliasClass = AliasClass(10);
+
+/// The counters of checks.
+pub const TALLIES: AliasClass = AliasClass(11);

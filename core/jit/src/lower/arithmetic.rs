@@ -17,6 +17,7 @@ impl Lowerer<'_> {
     pub fn checked(&mut self, inst: hir::Value, op: CheckedOp) -> Value {
         let [a, b] = [0, 1].map(|index| self.word_arg(inst, index));
         let exit = self.exit_of(inst);
+        self.b.tally(crate::Checked::Guard);
         self.b.emit(Op::Checked(op, a, b, exit))
     }
 

@@ -122,7 +122,7 @@ impl Lowerer<'_> {
         let name_there = |b: &mut LirBuilder| {
             let location = Location::on_heap(entry, KEY);
             let tag = location.load_tag(b);
-            let is_string = b.test(IntCondition::Equal, tag, Tag::String as i64);
+            let is_string = b.test_tag(IntCondition::Equal, tag, Tag::String);
             let payload = location.load_payload(b, TypeSet::STRING);
             b.select(is_string, payload, absent)
         };
@@ -173,7 +173,7 @@ impl Lowerer<'_> {
         let none = self.b.int(-1);
         let [found] = self.b.either(is_inside, false, [none], |b| {
             let tag = Location::on_heap(array.at_position(b, position), 0).load_tag(b);
-            let is_hole = b.test(IntCondition::Equal, tag, Tag::Undef as i64);
+            let is_hole = b.test_tag(IntCondition::Equal, tag, Tag::Undef);
             b.either(is_hole, true, [position], |b| [b.call(helpers::NEXT_POSITION, &[array.payload, position])])
         });
         found

@@ -4,9 +4,10 @@ use jitlab_lir::{
     AliasClass, Block, Call, Callee, Edge, Exit, FloatCondition, Function, IntCondition, IntOp, Memory, Op, Terminator,
     Type, UnaryOp, Value, Width,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::helpers::{Helper, memory};
+use crate::{Checked, CounterAddresses};
 
 pub struct LirBuilder {
     pub function: Function,
@@ -16,10 +17,13 @@ pub struct LirBuilder {
     interned: FxHashMap<(Type, u64), Value>,
     /// For the tag of a boolean, the condition that it was made from.
     truths: FxHashMap<Value, Value>,
+    checks: Option<CounterAddresses>,
+    /// While checks are counted, the conditions that test a tag.
+    type_tests: FxHashSet<Value>,
 }
 
 impl LirBuilder {
-    pub fn new(name: String, exit_buffer: u64) -> (Self, [Value; 2]) {
+    pub fn new(name: String, exit_buffer: u64, checks: Option<CounterAddresses>) -> (Self, [Value; 2]) {
         let mut function = Function { name, exit_buffer, ..Function::default() };
         let (entry, block) = (function.add_block(false), function.add_block(false));
         function.block_mut(entry).terminator = Terminator::Jump(block.into());
@@ -31,6 +35,8 @@ impl LirBuilder {
                 constants: Vec::new(),
                 interned: FxHashMap::default(),
                 truths: FxHashMap::default(),
+                checks,
+                type_tests: FxHashSet::default(),
             },
             params,
         )
@@ -171,6 +177,28 @@ impl LirBuilder {
         new
     }
 
+    /// Counts a check that runs here, if checks are being counted.
+    pub fn tally(&mut self, checked: Checked) {
+        if let Some(counters) = self.checks {
+            let counter = self.address(counters.of(checked));
+            self.step(IntOp::Add, Width::I64, counter, 0, memory::TALLIES);
+        }
+    }
+
+    /// Gives the condition, which tests a tag.
+    pub fn type_test(&mut self, condition: Value) -> Value {
+        if self.checks.is_some() && self.constant(condition).is_none() {
+            self.type_tests.insert(condition);
+            self.tally(Checked::Type);
+        }
+        condition
+    }
+
+    pub fn test_tag(&mut self, condition: IntCondition, tag: Value, against: jitlab_vm::Tag) -> Value {
+        let holds = self.test(condition, tag, against as i64);
+        self.type_test(holds)
+    }
+
     /// One if the VM has work to do, and otherwise zero.
     pub fn pending_flag(&mut self) -> Value {
         let flag = self.address(jitlab_runtime::memory::heap::pending_flag() as usize);
@@ -195,6 +223,9 @@ impl LirBuilder {
 
     pub fn guard(&mut self, condition: Value, expected: bool, exit: Exit) {
         if self.constant(condition) != Some(expected.into()) {
+            if !self.type_tests.contains(&condition) {
+                self.tally(Checked::Guard);
+            }
             self.function.append(self.block, Op::Guard { condition, expected, exit });
         }
     }

@@ -2,7 +2,7 @@
 
 use jitlab_bytecode::TypeSet;
 use jitlab_hir::{self as hir, BuiltinCall, Routine};
-use jitlab_lir::{Callee, IntCondition, IntOp, Value, Width};
+use jitlab_lir::{Callee, Edge, IntCondition, IntOp, Terminator, Type, Value, Width};
 use jitlab_runtime::layout;
 use jitlab_vm::builtin::{Builtin, Effects};
 use jitlab_vm::call::frame::{Frame, FrameFlags};
@@ -71,12 +71,35 @@ impl Lowerer<'_> {
         self.b.call(helpers::CALL_ANY, &[self.vm, frame])
     }
 
-    /// Any status but "done" has the interpreter finish the callee's frame.
     pub fn call_php(&mut self, inst: hir::Value, frame: u32) {
         let function = self.word_arg(inst, 0);
-        let frame = self.frame_at(frame);
         let entry = self.b.load(Width::I64, function, Function::ENTRY, memory::ENGINE);
-        let status = self.b.call_any(Callee::Indirect(entry), helpers::CALL_ANY, &[self.vm, frame]);
+        let status = self.call_entry(entry, frame);
+        self.finish_call(inst, frame, status);
+    }
+
+    fn call_entry(&mut self, entry: Value, frame: u32) -> Value {
+        let frame = self.frame_at(frame);
+        self.b.call_any(Callee::Indirect(entry), helpers::CALL_ANY, &[self.vm, frame])
+    }
+
+    pub fn run_linked(&mut self, inst: hir::Value, frame: u32) -> Value {
+        let first = self.word_arg(inst, 0);
+        let [again, after] = [(); 2].map(|()| self.b.new_block(false));
+        self.b.end(Terminator::Jump(Edge { block: again, args: vec![first] }));
+        self.b.block = again;
+        let code = self.b.function.add_param(again, Type::I64);
+        let status = self.call_entry(code, frame);
+        let is_link = self.b.test(IntCondition::Less, status, 0);
+        let next = self.b.with(IntOp::And, status, !Status::LINK as i64);
+        self.b.end(Terminator::Branch(is_link, [Edge { block: again, args: vec![next] }, after.into()]));
+        self.b.block = after;
+        status
+    }
+
+    /// Any status but "done" has the interpreter finish the callee's frame.
+    pub fn finish_call(&mut self, inst: hir::Value, frame: u32, status: Value) {
+        let frame = self.frame_at(frame);
         let is_unusual = self.b.test(IntCondition::NotEqual, status, Status::DONE.0 as i64);
         let exit = self.exit_of(inst);
         self.b.rarely(is_unusual, |b| {

@@ -100,7 +100,7 @@ impl Lowerer<'_> {
         let location = self.location(inst, cell);
         let tag = location.load_tag(&mut self.b);
         let direct = location.address(&mut self.b);
-        let is_reference = self.b.test(IntCondition::Equal, tag, Tag::Ref as i64);
+        let is_reference = self.b.test_tag(IntCondition::Equal, tag, Tag::Ref);
         let [address] = self.b.either(is_reference, false, [direct], |b| {
             let reference = location.load_payload(b, TypeSet::REF);
             [b.with(IntOp::Add, reference, layout::REF_VALUE)]
@@ -122,7 +122,7 @@ impl Lowerer<'_> {
     pub fn make_reference(&mut self, inst: hir::Value, cell: Cell) -> Value {
         let location = self.location(inst, cell);
         let tag = location.load_tag(&mut self.b);
-        let is_plain = self.b.test(IntCondition::NotEqual, tag, Tag::Ref as i64);
+        let is_plain = self.b.test_tag(IntCondition::NotEqual, tag, Tag::Ref);
         let make = |b: &mut LirBuilder| {
             let address = location.address(b);
             b.call(helpers::MAKE_REFERENCE, &[address])
@@ -138,7 +138,7 @@ impl Lowerer<'_> {
 
     pub fn is_filled(&mut self, offset: i32, class: AliasClass) -> Value {
         let tag = self.b.load(Width::I64, self.vm, offset + layout::TAG, class);
-        self.b.test(IntCondition::NotEqual, tag, Tag::Undef as i64)
+        self.b.test_tag(IntCondition::NotEqual, tag, Tag::Undef)
     }
 
     pub fn mark_fallen_back(&mut self, offset: i32) {

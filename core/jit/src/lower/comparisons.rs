@@ -125,7 +125,10 @@ impl Lowerer<'_> {
         let same_tag = match (sole_tag(x.types), sole_tag(y.types)) {
             (_, Some(_)) => x.has_type(&mut self.b, y.types),
             (Some(_), _) => y.has_type(&mut self.b, x.types),
-            _ => self.b.compare(IntCondition::Equal, x.tag, y.tag),
+            _ => {
+                let are_equal = self.b.compare(IntCondition::Equal, x.tag, y.tag);
+                self.b.type_test(are_equal)
+            }
         };
         let with_payload = shared - WITHOUT_PAYLOAD;
         if with_payload.is_empty() {

@@ -9,6 +9,7 @@ use jitlab_vm::{Class, Tag};
 use super::Lowerer;
 use super::builder::LirBuilder;
 use super::words::Words;
+use crate::Checked;
 use crate::helpers::{self, memory};
 
 /// An entry of the table of ids is a word. A free one holds the next free id, doubled, with its lowest bit set.
@@ -18,6 +19,7 @@ impl Words {
     pub fn increment(self, b: &mut LirBuilder) {
         let is_counted = self.has_type(b, TypeSet::COUNTED);
         b.when(is_counted, |b| {
+            b.tally(Checked::Count);
             b.step(IntOp::Add, Width::U32, self.payload, layout::COUNT, memory::COUNT);
         });
     }
@@ -26,6 +28,7 @@ impl Words {
         let may_wait = in_order && self.types.intersects(MAY_HOLD_OBJECTS);
         let is_counted = self.has_type(b, TypeSet::COUNTED);
         b.when(is_counted, |b| {
+            b.tally(Checked::Count);
             let mut count = b.step(IntOp::Sub, Width::U32, self.payload, layout::COUNT, memory::COUNT);
             if may_wait {
                 // One test serves for both: the count reads as zero while work is pending.

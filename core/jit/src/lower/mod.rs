@@ -21,9 +21,9 @@ use rustc_hash::FxHashMap;
 
 use self::builder::LirBuilder;
 use self::words::Words;
-use crate::Settings;
 use crate::deopt::exit::ExitTable;
 use crate::helpers::memory;
+use crate::{CounterAddresses, Settings};
 
 struct Lowerer<'a> {
     hir: &'a hir::Function,
@@ -40,8 +40,13 @@ struct Lowerer<'a> {
     marked: Option<evidence::Marked>,
 }
 
-pub(crate) fn lower(hir: &hir::Function, settings: &Settings, exit_table: &mut ExitTable) -> jitlab_lir::Function {
-    let (b, [vm, frame]) = LirBuilder::new(hir.name.clone(), exit_table.buffer_address());
+pub(crate) fn lower(
+    hir: &hir::Function,
+    settings: &Settings,
+    checks: Option<CounterAddresses>,
+    exit_table: &mut ExitTable,
+) -> jitlab_lir::Function {
+    let (b, [vm, frame]) = LirBuilder::new(hir.name.clone(), exit_table.buffer_address(), checks);
     let words = vec![None; hir.value_count()];
     let blocks = vec![b.block; hir.blocks.len()];
     let mut lowerer =
@@ -178,6 +183,10 @@ impl Lowerer<'_> {
             Op::SetPc { frame, op } => self.set_pc(frame, op.address()),
             Op::SetCaller { frame, caller } => self.set_caller(frame, caller),
             Op::CallPhp { frame } => self.call_php(inst, frame),
+            Op::FinishCall { frame } => {
+                let status = self.word_arg(inst, 0);
+                self.finish_call(inst, frame, status);
+            }
             Op::ReleaseExtras => self.release_extras(inst),
             Op::Tally(counter) => {
                 let counter = self.b.address(counter);
@@ -242,6 +251,11 @@ impl Lowerer<'_> {
             Op::Payload => self.word_arg(inst, 0),
             Op::TagWord => self.arg(inst, 0).tag,
             Op::Generic { runs_php } => self.generic(inst, runs_php),
+            Op::LinkedCode(cell) => {
+                let cell = self.b.address(cell);
+                self.b.load(Width::I64, cell, 0, memory::ENGINE)
+            }
+            Op::RunLinked { frame } => self.run_linked(inst, frame),
             Op::CallAny { frame } => self.call_any(frame),
             Op::CallBuiltin { frame, builtin, how } => self.call_builtin(inst, frame, builtin.0, how),
             Op::FrameFlags => self.frame_flags(),

@@ -131,7 +131,7 @@ pub fn tag_is_among(b: &mut LirBuilder, tag: Value, possible: TypeSet, wanted: T
     }
     let span = |types: TypeSet| (i64::from(types.bits().trailing_zeros()), i64::from(types.bits().ilog2()));
     let ((lowest, highest), (lowest_other, highest_other)) = (span(yes), span(no));
-    match (sole_tag(yes), sole_tag(no)) {
+    let holds = match (sole_tag(yes), sole_tag(no)) {
         (Some(sole), _) => b.test(IntCondition::Equal, tag, sole as i64),
         (_, Some(sole)) => b.test(IntCondition::NotEqual, tag, sole as i64),
         _ if highest < lowest_other => b.test(IntCondition::BelowOrEqual, tag, highest),
@@ -149,5 +149,6 @@ pub fn tag_is_among(b: &mut LirBuilder, tag: Value, possible: TypeSet, wanted: T
             let bit = b.with(IntOp::And, shifted, 1);
             b.test(IntCondition::NotEqual, bit, 0)
         }
-    }
+    };
+    b.type_test(holds)
 }

@@ -1,6 +1,7 @@
 //! A region: the part of a function that is compiled as one piece of code.
 
 pub(crate) mod flow;
+mod observation;
 pub(crate) mod trace;
 
 use std::rc::Rc;
@@ -11,6 +12,9 @@ use jitlab_vm::code::profile::Event;
 use jitlab_vm::tier::Start;
 use jitlab_vm::{Class, Function, Linked};
 
+use rustc_hash::FxHashMap;
+
+pub(crate) use self::observation::Observation;
 use self::trace::Trace;
 
 /// All that can be reached from the start without an exception, less what has not run or has not been recorded.
@@ -26,6 +30,8 @@ pub struct Region {
     predecessors: Vec<u32>,
     /// The calls that a trace goes through.
     callees: Vec<(Pc, Rc<Region>)>,
+    /// What a trace has seen here, which is narrower than the function's profile.
+    observations: FxHashMap<Pc, Observation>,
 }
 
 /// How a region's instructions were chosen.
@@ -43,16 +49,18 @@ impl Region {
         Self::reachable(function, start, origin, |pc| !has_profile || ops[pc as usize].profile.has(Event::RAN))
     }
 
-    pub(crate) fn of_trace(trace: &Trace, start: Start) -> Self {
-        Self::of_context(trace, start, 0)
+    /// Without its observations, the code is specialised to the profiles of its functions.
+    pub(crate) fn of_trace(trace: &Trace, start: Start, keeps_observations: bool) -> Self {
+        Self::of_context(trace, start, 0, keeps_observations)
     }
 
-    fn of_context(trace: &Trace, start: Start, depth: usize) -> Self {
-        let region = Self::reachable(trace.function, start, Origin::Trace, |pc| trace.included[pc as usize]);
-        let calls = trace.calls.iter().filter(|(pc, callee)| region.includes(*pc) && callee.included[0]);
-        let callees =
-            calls.map(|(pc, callee)| (*pc, Rc::new(Self::of_context(callee, Start::Entry, depth + 1)))).collect();
-        Self { depth, callees, ..region }
+    fn of_context(trace: &Trace, start: Start, depth: usize, keeps_observations: bool) -> Self {
+        let region = Self::reachable(trace.function, start, Origin::Trace, |pc| trace.includes(pc));
+        let calls = trace.calls.iter().filter(|(pc, callee)| region.includes(*pc) && callee.includes(0));
+        let inline = |callee| Rc::new(Self::of_context(callee, Start::Entry, depth + 1, keeps_observations));
+        let callees = calls.map(|(pc, callee)| (*pc, inline(callee))).collect();
+        let observations = if keeps_observations { trace.observations.clone() } else { FxHashMap::default() };
+        Self { depth, callees, observations, ..region }
     }
 
     fn reachable(function: &'static Function, start: Start, origin: Origin, is_wanted: impl Fn(Pc) -> bool) -> Self {
@@ -67,6 +75,7 @@ impl Region {
             included: vec![false; length],
             predecessors: vec![0; length],
             callees: Vec::new(),
+            observations: FxHashMap::default(),
         };
         let mut work = vec![region.first()];
         while let Some(pc) = work.pop() {
@@ -81,6 +90,15 @@ impl Region {
     /// What a trace has recorded of the functions called at `pc`.
     pub fn callees_at(&self, pc: Pc) -> impl Iterator<Item = &Rc<Region>> {
         self.callees.iter().filter(move |(at, _)| *at == pc).map(|(_, callee)| callee)
+    }
+
+    /// What a trace has seen at an instruction, for as long as no guess there has been wrong.
+    pub(crate) fn observation(&self, pc: Pc) -> Option<&Observation> {
+        self.observations.get(&pc).filter(|_| self.op(pc).profile.failures.get() == 0)
+    }
+
+    pub(crate) fn starts_in_loop(&self) -> bool {
+        matches!(self.start, Start::Midway { via, .. } if self.op(via).opcode.jumps())
     }
 
     pub fn linked(&self) -> &'static Linked {
@@ -111,8 +129,7 @@ impl Region {
     /// Whether passing here runs a counter down: it is a jump back, or the way in where that is not a loop's.
     pub(crate) fn is_counted_at(&self, pc: Pc) -> bool {
         let op = self.op(pc);
-        let starts_in_loop = matches!(self.start, Start::Midway { via, .. } if self.op(via).opcode.jumps());
-        (self.depth == 0 && pc == self.first() && !starts_in_loop) || (op.opcode.jumps() && op.target <= 0)
+        (self.depth == 0 && pc == self.first() && !self.starts_in_loop()) || (op.opcode.jumps() && op.target <= 0)
     }
 
     /// Whether more than one edge leads here, counting the way into the region.

@@ -1,7 +1,7 @@
 //! Tracing: records the paths that the interpreter takes from a hot place, through calls.
 //!
 //! Paths join where they meet at the same instruction under the same calls, so all that has been recorded from one
-//! start is a tree of functions, each with the instructions that ran in it there.
+//! start is a tree of functions, each with the instructions that ran in it there and what each of them met.
 
 use jitlab_bytecode::{Effects, FunctionFlags, Opcode, Pc};
 use jitlab_vm::call::frame::Frame;
@@ -9,6 +9,9 @@ use jitlab_vm::code::op::Op;
 use jitlab_vm::tier::{Start, Step};
 use jitlab_vm::{Function, Vm};
 
+use rustc_hash::FxHashMap;
+
+use super::Observation;
 use crate::Settings;
 
 const MAX_DEPTH: usize = 8;
@@ -20,17 +23,22 @@ const MAX_STEPS: u32 = 4000;
 
 pub(crate) struct Trace {
     pub function: &'static Function,
-    pub included: Vec<bool>,
+    /// One for each instruction that has run.
+    pub observations: FxHashMap<Pc, Observation>,
     pub calls: Vec<(Pc, Trace)>,
 }
 
 impl Trace {
     pub fn new(function: &'static Function) -> Self {
-        Self { function, included: vec![false; function.linked().ops.len()], calls: Vec::new() }
+        Self { function, observations: FxHashMap::default(), calls: Vec::new() }
     }
 
-    pub fn size(&self) -> usize {
-        self.included.iter().filter(|&&ran| ran).count() + self.calls.iter().map(|(_, it)| it.size()).sum::<usize>()
+    pub fn includes(&self, pc: Pc) -> bool {
+        self.observations.contains_key(&pc)
+    }
+
+    fn size(&self) -> usize {
+        self.observations.len() + self.calls.iter().map(|(_, it)| it.size()).sum::<usize>()
     }
 
     fn descend(&mut self, path: &[usize]) -> &mut Self {
@@ -63,7 +71,13 @@ pub(crate) struct Recorder {
     /// The calls that lead to the frame being recorded, as indices into [`Trace::calls`].
     path: Vec<usize>,
     steps: u32,
-    size: usize,
+    /// Of the whole trace.
+    pub size: usize,
+    /// The instruction that last ran in the frame being recorded.
+    previous: Option<Pc>,
+    pub has_found_more: bool,
+    /// Whether it has seen something new at the instruction at which it started.
+    pub has_widened_first: bool,
 }
 
 impl Recorder {
@@ -82,7 +96,16 @@ impl Recorder {
             context = &context.calls[index].1;
         }
         vm.record(frame);
-        Some(Self { function: trace.function, start, path, steps: 0, size: trace.size() })
+        Some(Self {
+            function: trace.function,
+            start,
+            path,
+            steps: 0,
+            size: trace.size(),
+            previous: None,
+            has_found_more: false,
+            has_widened_first: false,
+        })
     }
 
     /// # Safety
@@ -107,19 +130,30 @@ impl Recorder {
                 // SAFETY: the caller is at its call, and the callee has its header.
                 let (pc, function) = unsafe { ((*frame).pc_index(), (*callee).function) };
                 if self.follow_call(trace, pc, function, settings) {
+                    self.previous = None;
                     vm.record(callee);
                 }
                 Progress::Continues
             }
-            Step::Run(op) if self.has_closed(function, op) || self.size >= settings.trace_size as usize => {
-                Progress::Ended
-            }
             Step::Run(op) => {
-                let ran = &mut trace.descend(&self.path).included[function.linked().pc_of(op) as usize];
-                self.size += usize::from(!std::mem::replace(ran, true));
+                let (context, pc) = (trace.descend(&self.path), function.linked().pc_of(op));
+                // SAFETY: the frame is about to run the instruction.
+                unsafe { self.see_result(context, frame, pc) };
+                let has_room = context.includes(pc) || self.size < settings.trace_size as usize;
+                if self.has_closed(function, op) || !has_room {
+                    return Progress::Ended;
+                }
+                self.size += usize::from(!context.includes(pc));
+                self.has_found_more |= !context.includes(pc);
+                // SAFETY: as above.
+                let is_new =
+                    context.observations.entry(pc).or_default().see_operands(unsafe { op.operands(vm, frame) });
+                self.note_news(is_new, self.steps == 0);
+                self.previous = Some(pc);
                 self.steps += 1;
                 match op.opcode {
                     Opcode::Return if vm.returns_to_interpreter(frame) && self.path.pop().is_some() => {
+                        self.previous = None;
                         vm.record(caller)
                     }
                     opcode if opcode.has(Effects::LEAVES_FRAME) => {
@@ -130,6 +164,23 @@ impl Recorder {
                 if self.steps < MAX_STEPS { Progress::Continues } else { Progress::Ended }
             }
         }
+    }
+
+    /// Takes the result of the last instruction, if that has led straight to the one at `pc`.
+    ///
+    /// # Safety
+    /// The frame is about to run the instruction at `pc`.
+    unsafe fn see_result(&mut self, context: &mut Trace, frame: *mut Frame, pc: Pc) {
+        let Some(previous) = self.previous.filter(|&previous| previous + 1 == pc) else { return };
+        // SAFETY: as the caller promises.
+        let result = unsafe { context.function.linked().ops[previous as usize].result(frame) };
+        let is_new = context.observations.get_mut(&previous).is_some_and(|seen| seen.see_result(result));
+        self.note_news(is_new, self.steps == 1);
+    }
+
+    fn note_news(&mut self, is_new: bool, is_first: bool) {
+        self.has_found_more |= is_new;
+        self.has_widened_first |= is_new && is_first;
     }
 
     /// Whether the path has come round to where the trace starts.

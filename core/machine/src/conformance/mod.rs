@@ -9,9 +9,9 @@ mod text_cases;
 
 use std::ops::Range;
 
-use jitlab_lir::{Function, IntCondition, IntOp, Op, Terminator, Type, UnaryOp};
+use jitlab_lir::{AliasSet, Call, Callee, Function, IntCondition, IntOp, Op, Terminator, Type, UnaryOp};
 
-use crate::{CodeMemory, CompileError, LirCodeGen};
+use crate::{CodeMemory, LirCodeGen, Reach};
 pub use damage::damaged;
 use sandbox::Sandbox;
 
@@ -35,8 +35,8 @@ macro_rules! conformance_tests {
         }
 
         #[test]
-        fn a_full_code_memory_is_an_error_that_harms_nothing() {
-            $crate::conformance::check_full_memory(&mut $backend);
+        fn a_callee_that_is_out_of_reach_is_called_all_the_same() {
+            $crate::conformance::check_far_call(&mut $backend);
         }
     };
 }
@@ -111,29 +111,27 @@ pub fn check_many_exits(backend: &mut dyn LirCodeGen) {
     }
 }
 
-/// Compiles into a small memory until it is full. That must be an error, and the code from before must still run.
-pub fn check_full_memory(backend: &mut dyn LirCodeGen) {
-    // The constant may go into a section of its own, so that memory runs out between two allocations.
-    let text = "function \"triple\"
-        b0(v0: i64):
-            v1 = int_to_float v0
-            v2 = float 3.0
-            v3 = fmul v1, v2
-            v4 = float_to_int v3
-            return v4";
-    let function = jitlab_lir::parse(text).expect("the text is LIR");
-    backend.initialize();
-    for room in (0..256).step_by(8) {
-        let mut memory = CodeMemory::new(4096).expect("code memory can be mapped");
-        let first = backend.compile(&function, &mut memory).expect("the first function fits");
-        memory.allocate(4096 - memory.used() - room, 1).expect("the padding fits");
-        memory.seal();
-        let error = (0..256).find_map(|_| backend.compile(&function, &mut memory).err());
-        assert!(matches!(error, Some(CompileError::MemoryFull)), "a full memory gave {error:?}");
-        // SAFETY: the code is that of `function`, and its memory is alive.
-        let triple = unsafe { std::mem::transmute::<*const u8, extern "C" fn(i64) -> i64>(first.entry) };
-        assert_eq!(triple(14), 42);
+/// Compiles for a memory from which no direct call reaches anything.
+pub fn check_far_call(backend: &mut dyn LirCodeGen) {
+    extern "C" fn triple(number: i64) -> i64 {
+        3 * number
     }
+    let mut function = Function::default();
+    let entry = function.add_block(false);
+    let args = vec![function.add_param(entry, Type::I64)];
+    let callee = Callee::Address(triple as *const () as u64);
+    let call = Call { callee, args, returns: Some(Type::I64), writes: AliasSet::ALL, pure: false };
+    let result = function.append(entry, Op::Call(Box::new(call))).expect("it has a result");
+    function.block_mut(entry).terminator = Terminator::Return(result);
+
+    backend.initialize();
+    let code = backend.compile(&function, Reach::NOWHERE).expect("the back end compiles a call");
+    assert!(!code.relocations.iter().any(|relocation| matches!(relocation, crate::Relocation::Distance { .. })));
+    let mut memory = CodeMemory::new(1 << 16).expect("code memory can be mapped");
+    let code = memory.install(code).expect("the memory has room");
+    // SAFETY: the function has that signature, and the memory outlives the call.
+    let call_triple = unsafe { std::mem::transmute::<*const u8, extern "C" fn(i64) -> i64>(code.entry) };
+    assert_eq!(call_triple(14), 42);
 }
 
 #[cfg(test)]
@@ -141,14 +139,14 @@ mod tests {
     use jitlab_lir::parse;
 
     use super::*;
-    use crate::Code;
+    use crate::{CompileError, Relocatable};
 
     /// Compiles everything to `xor eax, eax; ret`.
     struct AlwaysZero;
 
     impl LirCodeGen for AlwaysZero {
-        fn compile(&mut self, _: &Function, memory: &mut CodeMemory) -> Result<Code, CompileError> {
-            memory.install(&[0x31, 0xc0, 0xc3])
+        fn compile(&mut self, _: &Function, _: Reach) -> Result<Relocatable, CompileError> {
+            Ok(vec![0x31, 0xc0, 0xc3].into())
         }
     }
 

@@ -59,7 +59,10 @@ impl Sandbox {
         let mut code = CodeMemory::new(1 << 30).expect("code memory can be mapped");
         let memory = Box::new(Cell::new([0; WORDS]));
         let mut symbols = callees::all().to_vec();
-        symbols.push(("successor", code.install(callees::SUCCESSOR_CODE).expect("the memory is empty").entry));
+        symbols.push((
+            "successor",
+            code.install(callees::SUCCESSOR_CODE.to_vec().into()).expect("the memory is empty").entry,
+        ));
         symbols.push(("mem", memory.as_ptr().cast_const().cast()));
         Self { memory, exit_buffer: Box::new(Cell::new([0; WORDS])), code, symbols }
     }
@@ -74,13 +77,10 @@ impl Sandbox {
 
     pub fn compile(&mut self, backend: &mut dyn LirCodeGen, function: &Function) -> Code {
         verify(function).unwrap_or_else(|error| panic!("{function}\n{error}"));
-        let used_before = self.code.used();
-        let code = catch_unwind(AssertUnwindSafe(|| backend.compile(function, &mut self.code)))
+        let code = catch_unwind(AssertUnwindSafe(|| backend.compile(function, self.code.reach())))
             .unwrap_or_else(|_| panic!("{function}\nthe back end panicked"))
             .unwrap_or_else(|error| panic!("{function}\nthe back end failed: {error}"));
-        let taken = self.code.used() - used_before;
-        assert!((1..=taken).contains(&code.size), "{function}\n{} bytes of code in {taken} of memory", code.size);
-        code
+        self.code.install(code).expect("the memory has room")
     }
 
     pub fn evaluate(&mut self, function: &Function, args: &[i64]) -> (Observation, Option<Exit>) {

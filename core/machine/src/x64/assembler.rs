@@ -4,7 +4,7 @@
 //! way it goes. An assembler that fixes each size as it writes must give every forward jump five or six bytes.
 
 use super::Flag;
-use crate::{CodeMemory, CompileError};
+use crate::{CodeMemory, CompileError, Reach, Relocatable, Relocation};
 
 /// Far more than any region needs.
 const MAX_SIZE: usize = CodeMemory::FUNCTION_SIZE_LIMIT;
@@ -12,7 +12,7 @@ const MAX_SIZE: usize = CodeMemory::FUNCTION_SIZE_LIMIT;
 const SWEEPS: usize = 2;
 const SHORT_JUMP: u8 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Label(u32);
 
 /// A point in the code, by what comes before it.
@@ -32,8 +32,8 @@ struct Gap {
 
 enum Content {
     Jump(Option<Flag>, Label),
-    /// The last bytes of an instruction that names something outside. It holds the distance from the function's start.
-    Outside(i32),
+    /// The last bytes of an instruction that names something outside.
+    Outside(u64),
     /// From the end of an instruction that has this many more bytes.
     Distance(Label, u8),
     Address(Label),
@@ -41,18 +41,18 @@ enum Content {
 }
 
 pub struct Assembler {
-    address: usize,
+    reach: Reach,
     bytes: Vec<u8>,
     gaps: Vec<Gap>,
     labels: Vec<Option<Point>>,
 }
 
 impl Assembler {
-    /// For a function of about this many instructions, which will live at `address`.
-    pub fn new(address: usize, instructions: usize) -> Self {
+    /// For a function of about this many instructions.
+    pub fn new(reach: Reach, instructions: usize) -> Self {
         let gaps = Vec::with_capacity(instructions);
         let labels = Vec::with_capacity(instructions);
-        Self { address, bytes: Vec::with_capacity(8 * instructions), gaps, labels }
+        Self { reach, bytes: Vec::with_capacity(8 * instructions), gaps, labels }
     }
 
     #[inline]
@@ -91,19 +91,14 @@ impl Assembler {
         self.bind(label);
     }
 
-    /// Whether a 32-bit distance leads there from anywhere in the function.
-    #[inline]
-    pub fn reaches(&self, target: i64) -> bool {
-        CodeMemory::function_reaches(self.address, target as u64)
-    }
-
     /// Calls `target` if a 32-bit distance reaches it, and returns whether it does.
     pub fn call_near(&mut self, target: i64) -> bool {
-        if self.reaches(target) {
+        let is_near = self.reach.covers(target as u64);
+        if is_near {
             self.byte(0xe8);
-            self.leave_gap(4, Content::Outside(target.wrapping_sub(self.address as i64) as i32));
+            self.leave_gap(4, Content::Outside(target as u64));
         }
-        self.reaches(target)
+        is_near
     }
 
     /// The distance to `label` from the end of an instruction that has `trailing` more bytes.
@@ -124,7 +119,7 @@ impl Assembler {
         self.gaps.push(Gap { bytes_before: self.bytes.len() as u32, size, content });
     }
 
-    pub fn finish(mut self, shortens_jumps: bool) -> Result<Vec<u8>, CompileError> {
+    pub fn finish(mut self, shortens_jumps: bool) -> Result<Relocatable, CompileError> {
         if self.bytes.len() + self.gaps.iter().map(|gap| usize::from(gap.size)).sum::<usize>() >= MAX_SIZE {
             return Err(CompileError::Backend(format!("the code would take more than {MAX_SIZE} bytes")));
         }
@@ -172,7 +167,8 @@ impl Assembler {
         }
     }
 
-    fn fill_gaps(&self) -> Vec<u8> {
+    fn fill_gaps(&self) -> Relocatable {
+        let mut relocations = Vec::new();
         let running_sizes = self.running_sizes();
         let offset_of = |label| self.offset_of(label, &running_sizes);
         let mut code = Vec::with_capacity(self.bytes.len() + running_sizes[self.gaps.len()] as usize);
@@ -193,16 +189,23 @@ impl Assembler {
                     }
                     code.extend((offset_of(label) - end).to_le_bytes());
                 }
-                Content::Outside(from_start) => code.extend((from_start - end).to_le_bytes()),
+                Content::Outside(target) => {
+                    // The processor counts from the end of the field.
+                    relocations.push(Relocation::Distance { field: code.len(), target: target.wrapping_sub(4) });
+                    code.extend([0; 4]);
+                }
                 Content::Distance(label, trailing) => {
                     code.extend((offset_of(label) - end - i32::from(trailing)).to_le_bytes());
                 }
-                Content::Address(label) => code.extend((self.address + offset_of(label) as usize).to_le_bytes()),
+                Content::Address(label) => {
+                    relocations.push(Relocation::Address { field: code.len(), offset: offset_of(label) as usize });
+                    code.extend([0; 8]);
+                }
                 Content::Padding(_) => pad(&mut code, end as usize),
             }
         }
         code.extend_from_slice(&self.bytes[copied..]);
-        code
+        Relocatable { bytes: code, relocations }
     }
 }
 

@@ -92,6 +92,7 @@ unsafe fn drive<O: Observer>(vm: &mut Vm, base: *mut Frame, mut status: Status) 
                     let outcome = if status == Status::LEFT_THROWING { Status::THREW } else { Status::SETTLE };
                     if outcome == Status::THREW { vm.settle_instruction(frame, outcome) } else { outcome }
                 }
+                link if let Some(entry) = link.linked_code() => entry(vm, frame),
                 exit => {
                     let departure = vm.with_tier(|tier, vm| tier.leave(vm, exit, frame));
                     let departure = departure.expect("only a tier's code exits");

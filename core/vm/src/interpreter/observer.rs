@@ -1,6 +1,6 @@
 //! What watches the interpreter. The loop is compiled once for each observer, so the plain one costs nothing.
 
-use jitlab_bytecode::{Opcode, Output, Role};
+use jitlab_bytecode::Opcode;
 
 use crate::code::op::OperandKind;
 use crate::code::profile::Event;
@@ -32,12 +32,11 @@ pub(crate) struct Profiler;
 impl Profiler {
     #[inline(always)]
     pub fn see_operands(site: Site) {
-        let (profile, roles) = (&site.op.profile, &site.op.opcode.info().roles);
+        let profile = &site.op.profile;
         profile.mark(Event::RAN);
         for (index, seen) in profile.inputs.iter().enumerate() {
-            let is_value = roles[index] != Role::State || matches!(site.op.opcode, Opcode::IterNext | Opcode::IterKey);
-            if is_value && site.has(index) {
-                seen.set(seen.get().with(Seen::of(site.peek(index))));
+            if let Some(value) = site.profiled_operand(index) {
+                seen.set(seen.get().with(Seen::of(value)));
             }
         }
     }
@@ -69,13 +68,9 @@ impl Observer for Profiler {
         if let Some(counter) = site.op.hot_counter().filter(|_| site.op.opcode.jumps()) {
             counter.falls.update(|falls| falls.saturating_add(1));
         }
-        let is_update = matches!(site.op.opcode, Opcode::Update | Opcode::UpdateDim | Opcode::UpdateProp);
-        if site.op.dst_kind != OperandKind::None
-            && !is_update
-            && matches!(site.op.opcode.info().output, Output::Value | Output::Temp | Output::Place)
-        {
-            // SAFETY: the result has just been written.
-            site.op.profile.see_result(unsafe { &*site.dst() });
+        // SAFETY: the result has just been written.
+        if let Some(result) = unsafe { site.profiled_result() } {
+            site.op.profile.see_result(result);
         }
     }
 }

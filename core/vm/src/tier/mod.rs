@@ -18,7 +18,7 @@ use crate::generic::Site;
 use crate::{Function, Vm, interpreter};
 
 /// The native stack that a back end may take for one region.
-const ROOM_TO_COMPILE: usize = NATIVE_SCALE * (8 << 20);
+pub const ROOM_TO_COMPILE: usize = NATIVE_SCALE * (8 << 20);
 
 /// Runs a frame. At a function's entry, the header and the parameters are written and the other variables are
 /// not, except in top-level code.
@@ -49,6 +49,14 @@ impl Status {
     pub const SETTLE_JUMP: Self = Self(7);
     /// From here up, statuses are the [`Tier`]'s own.
     pub const FIRST_EXIT: u32 = 16;
+    /// From a [side region](Start::Side) only. With this bit, the others are an [`Entry`] that goes on in the frame.
+    pub const LINK: u64 = 1 << 63;
+
+    pub(crate) fn linked_code(self) -> Option<Entry> {
+        let address = (self.0 & !Self::LINK) as usize;
+        // SAFETY: a tier sets the bit only on the address of its code.
+        (self.0 & Self::LINK != 0).then(|| unsafe { std::mem::transmute::<usize, Entry>(address) })
+    }
 }
 
 /// When code is hot enough to compile.
@@ -80,6 +88,15 @@ pub enum Start {
     Side {
         pc: Pc,
     },
+}
+
+impl Start {
+    /// Where the instruction leads, if it is one at which the interpreter counts turns.
+    pub fn midway(function: &Function, via: Pc) -> Option<Self> {
+        let instr = function.linked().bytecode.code.get(via as usize)?;
+        function.linked().ops[via as usize].hot_counter()?;
+        Some(Self::Midway { pc: if instr.op.jumps() { instr.target } else { via + 1 }, via })
+    }
 }
 
 /// A compiler for hot code.
@@ -114,6 +131,9 @@ pub trait Tier: std::any::Any {
 
     /// Frees all its code, and all that it knows of functions, which are about to be freed. No request is running.
     fn forget_everything(&mut self);
+
+    /// Told of each function before it first runs.
+    fn note_linked(&mut self, vm: &mut Vm, function: &'static Function);
 
     /// Told of each step that the interpreter takes in the frame given to [`Vm::record`].
     ///

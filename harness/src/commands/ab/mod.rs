@@ -19,7 +19,7 @@ pub(crate) use analysis::Analysis;
 pub(crate) use analysis::{Comparison, Row};
 
 pub(crate) fn ab(args: &AbArgs) -> Result<ExitCode> {
-    let can_gate = args.run.metrics.iter().any(|&metric| metric != Metric::Compile);
+    let can_gate = args.run.metrics.iter().any(|&metric| matches!(metric, Metric::Instructions | Metric::Wall));
     ensure!(can_gate || args.fail_above.is_none(), "--fail-above needs the metric `instructions` or `wall`");
     let out = Destination::of(&args.run)?;
     let (folder, failures) = plan::plan(args)?.run(out, &args.run, Tools::find()?)?;

@@ -152,7 +152,7 @@ impl Launcher {
         let mut command = Command::new(&words[0]);
         self.supply(command.args(&words[1..]), launch)?;
         if let Some(core) = self.core {
-            core.pin(&mut command);
+            core.pin(&mut command, launch.configuration.has_compiler_thread());
         }
         let finished = child::run(&mut command, launch.limits(self.timeout))?;
         Ok((finished, Stats::read(launch, stats.path())?))

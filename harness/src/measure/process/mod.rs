@@ -27,7 +27,7 @@ impl Protocol {
     }
 
     pub(super) fn has_timed_runs(&self) -> bool {
-        self.takes(Metric::Wall) || self.takes(Metric::Compile)
+        self.takes(Metric::Wall) || self.takes(Metric::Compile) || self.takes(Metric::Checks)
     }
 
     pub(super) fn has_counted_runs(&self) -> bool {
@@ -113,7 +113,24 @@ impl Measurement<'_> {
             found.samples.extend(counters.map(|(name, value)| Sample::new(name, phase::PROCESS, value)));
             found.regions = stats.regions;
         }
+        if self.protocol.takes(Metric::Checks) && self.process == 0 {
+            found.samples.extend(self.checks(length).context("while counting checks")?);
+        }
         Ok((times, found))
+    }
+
+    /// What a JIT counts with this switch on. That changes its code, so it takes a run of its own.
+    fn instrumented(&self, switch: &str, length: Length) -> Result<Option<launch::Stats>> {
+        let mut configuration = self.configuration.clone();
+        let has_jit = configuration.backend().is_some_and(|it| it != "interp");
+        let (Runner::Jitlab { flags, .. }, true) = (&mut configuration.runner, has_jit) else { return Ok(None) };
+        *flags = flags.clone().with_pair("--set", switch, "on");
+        Ok(Some(self.launcher.native(Launch { configuration: &configuration, ..self.launch(length) })?.1))
+    }
+
+    fn checks(&self, length: Length) -> Result<Vec<Sample>> {
+        let Some(stats) = self.instrumented("count-checks", length)? else { return Ok(Vec::new()) };
+        Ok(metric::CHECKS.map(|name| Sample::new(name, phase::PROCESS, stats.counter(name))).into())
     }
 
     /// Instructions by phase and by function, from Callgrind. A process after the usual ones counts the rebuilt binary.
@@ -129,18 +146,14 @@ impl Measurement<'_> {
         Ok(Findings { slow_paths: self.slow_paths().context("while counting slow paths")?, ..found })
     }
 
-    /// The commonest generic operations and exits. Counting them changes the code, so it takes a run of its own.
+    /// The commonest generic operations and exits.
     fn slow_paths(&self) -> Result<Vec<SlowPath>> {
         const KEPT_OF_EACH: usize = 10;
-        let mut configuration = self.configuration.clone();
-        let is_wanted = self.protocol.explains && configuration.backend().is_some_and(|it| it != "interp");
-        let (Runner::Jitlab { flags, .. }, true) = (&mut configuration.runner, is_wanted) else {
+        if !self.protocol.explains {
             return Ok(Vec::new());
-        };
-        *flags = flags.clone().with_pair("--set", "count-slow-paths", "on");
-        let launch = Launch { configuration: &configuration, ..self.launch(self.protocol.counted_length()) };
-        let (exits, generic): (Vec<_>, _) =
-            self.launcher.native(launch)?.1.slow_paths.into_iter().partition(SlowPath::is_exit);
+        }
+        let stats = self.instrumented("count-slow-paths", self.protocol.counted_length())?.unwrap_or_default();
+        let (exits, generic): (Vec<_>, _) = stats.slow_paths.into_iter().partition(SlowPath::is_exit);
         Ok([generic, exits].into_iter().flat_map(|paths| paths.into_iter().take(KEPT_OF_EACH)).collect())
     }
 

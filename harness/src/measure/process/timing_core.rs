@@ -26,12 +26,15 @@ impl TimingCore {
         Some(Self { number, is_efficiency_core: !is_fast(number) })
     }
 
-    pub(super) fn pin(self, command: &mut Command) {
+    /// A process with a compiler thread gets the nearest other core too.
+    pub(super) fn pin(self, command: &mut Command, has_two_threads: bool) {
+        let others = allowed_cores().into_iter().filter(|&core| has_two_threads && core != self.number);
+        let second = others.min_by_key(|core| core.abs_diff(self.number));
         // SAFETY: a `cpu_set_t` is plain integers, and the core came out of one. The hook makes a bare system call,
         // which is safe between fork and exec.
         unsafe {
             let mut chosen: libc::cpu_set_t = std::mem::zeroed();
-            libc::CPU_SET(self.number, &mut chosen);
+            second.into_iter().chain([self.number]).for_each(|core| libc::CPU_SET(core, &mut chosen));
             command.pre_exec(move || match libc::sched_setaffinity(0, SET_BYTES, &chosen) {
                 0 => Ok(()),
                 _ => Err(io::Error::last_os_error()),
@@ -73,9 +76,11 @@ mod tests {
     }
 
     #[test]
-    fn a_pinned_child_has_one_core() {
-        let mut command = Command::new("nproc");
-        TimingCore::find().unwrap().pin(command.env_clear());
-        assert_eq!(host::answer(&mut command).unwrap(), "1");
+    fn a_pinned_child_has_a_core_for_each_thread() {
+        for (has_two_threads, cores) in [(false, 1), (true, allowed_cores().len().min(2))] {
+            let mut command = Command::new("nproc");
+            TimingCore::find().unwrap().pin(command.env_clear(), has_two_threads);
+            assert_eq!(host::answer(&mut command).unwrap(), cores.to_string());
+        }
     }
 }

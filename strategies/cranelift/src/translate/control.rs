@@ -8,7 +8,7 @@ use super::{Translator, arithmetic};
 /// The exit buffer overlaps none of LIR's classes, so it gets the next number.
 const EXIT_BUFFER: AliasClass = AliasClass(AliasClass::COUNT);
 
-impl Translator<'_, '_, '_> {
+impl Translator<'_, '_> {
     pub(super) fn guard(&mut self, condition: ir::Value, expected: bool, exit: Exit) {
         let next = self.builder.create_block();
         let exit = *self.exits[exit.index()].get_or_insert_with(|| self.builder.create_block());

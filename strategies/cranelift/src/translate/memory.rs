@@ -14,7 +14,7 @@ fn memory_type(width: Width) -> ir::Type {
     }
 }
 
-impl Translator<'_, '_, '_> {
+impl Translator<'_, '_> {
     /// Without `can_move`, so a load stays below the guards before it.
     pub(super) fn flags(&mut self, class: AliasClass) -> MemFlagsData {
         let region = AliasRegionData { user_id: class.0.into(), description: "alias class".into() };
@@ -63,10 +63,11 @@ impl Translator<'_, '_, '_> {
         let signature = signature(call.args.iter().map(|&arg| self.lir.type_of(arg)), call.returns);
         let signature = self.builder.import_signature(signature);
         let target = match call.callee {
-            Callee::Address(address) => match self.module.import(self.builder.func, address, signature) {
-                Some(near) => return self.builder.ins().call(near, &args),
-                None => self.builder.ins().iconst(types::I64, address as i64),
-            },
+            Callee::Address(address) if self.reach.covers(address) => {
+                let callee = crate::imports::declare(self.builder.func, address, signature);
+                return self.builder.ins().call(callee, &args);
+            }
+            Callee::Address(address) => self.builder.ins().iconst(types::I64, address as i64),
             Callee::Indirect(target) => self.value(target),
         };
         self.builder.ins().call_indirect(signature, target, &args)

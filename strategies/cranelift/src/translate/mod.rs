@@ -8,12 +8,12 @@ use cranelift_codegen::ir::{self, AbiParam, InstBuilder, types};
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, Variable};
 use jitlab_lir::{Block, Function, Op, Type, UnaryOp, Value};
+use jitlab_machine::Reach;
 
 use crate::cold_calls::{self, Saves};
 use crate::loops;
-use crate::module::Module;
 
-pub fn translate(lir: &Function, builder: &mut FunctionBuilder, module: &mut Module) {
+pub fn translate(lir: &Function, builder: &mut FunctionBuilder, reach: Reach) {
     let params = lir.block(Function::ENTRY).params.iter().map(|_| Type::I64);
     builder.func.signature = signature(params, Some(Type::I64));
     let order = lir.reverse_postorder();
@@ -28,7 +28,7 @@ pub fn translate(lir: &Function, builder: &mut FunctionBuilder, module: &mut Mod
     let mut translator = Translator {
         lir,
         builder,
-        module,
+        reach,
         saves: &saves,
         loop_depths: loops::depths(lir, &order),
         bindings,
@@ -68,10 +68,10 @@ enum Binding {
     Renamed(Variable),
 }
 
-struct Translator<'a, 'func, 'memory> {
+struct Translator<'a, 'func> {
     lir: &'a Function,
     builder: &'a mut FunctionBuilder<'func>,
-    module: &'a mut Module<'memory>,
+    reach: Reach,
     saves: &'a Saves,
     loop_depths: Vec<u32>,
     bindings: Vec<Binding>,
@@ -85,7 +85,7 @@ struct Translator<'a, 'func, 'memory> {
     cold: bool,
 }
 
-impl Translator<'_, '_, '_> {
+impl Translator<'_, '_> {
     fn value(&mut self, value: Value) -> ir::Value {
         match self.bindings[value.index()] {
             Binding::Single(made) => made,

@@ -11,17 +11,24 @@ use inkwell::context::Context;
 use inkwell::module::Module;
 use inkwell::types::{BasicType, BasicTypeEnum};
 use inkwell::values::{BasicValueEnum, FloatValue, FunctionValue, IntValue, PhiValue, PointerValue};
-use jitlab_lir::{Block, Function, Op, Type, Value};
+use jitlab_lir::{Block, Function, IntOp, Op, Type, Value};
 
 use crate::effects::{Effects, attribute};
-use crate::{CPU, ENTRY, EXIT_BUFFER};
+use crate::link::symbol_at;
+use crate::{CPU, ENTRY};
 
 type Built<T = ()> = Result<T, BuilderError>;
 
 pub fn translate<'ctx>(lir: &Function, context: &'ctx Context, module: &Module<'ctx>) -> Built {
     let params = &lir.block(Function::ENTRY).params;
     let word = context.i64_type();
-    let function = module.add_function(ENTRY, word.fn_type(&vec![word.into(); params.len()], false), None);
+    let mut types = vec![word.into(); params.len()];
+    types[..lir.readable_bytes.len()].fill(context.ptr_type(Default::default()).into());
+    let function = module.add_function(ENTRY, word.fn_type(&types, false), None);
+    for (index, &bytes) in (0..).zip(&lir.readable_bytes) {
+        function.add_attribute(AttributeLoc::Param(index), attribute(context, "dereferenceable", bytes.into()));
+        function.add_attribute(AttributeLoc::Param(index), attribute(context, "align", 8));
+    }
     function.add_attribute(AttributeLoc::Function, attribute(context, "nounwind", 0));
     function.add_attribute(AttributeLoc::Function, context.create_string_attribute("target-cpu", CPU));
 
@@ -30,7 +37,10 @@ pub fn translate<'ctx>(lir: &Function, context: &'ctx Context, module: &Module<'
         context,
         module,
         function,
-        exit_buffer: module.add_global(word.array_type(0), None, EXIT_BUFFER).as_pointer_value(),
+        // As a plain number, its address would be built again for each store.
+        exit_buffer: module.add_global(word.array_type(0), None, &symbol_at(lir.exit_buffer)).as_pointer_value(),
+        pointers: vec![None; lir.value_types.len()],
+        is_cold: false,
         builder: context.create_builder(),
         effects: Effects::new(context),
         values: vec![None; lir.value_types.len()],
@@ -52,6 +62,10 @@ struct Translator<'a, 'ctx> {
     builder: Builder<'ctx>,
     effects: Effects<'ctx>,
     values: Vec<Option<BasicValueEnum<'ctx>>>,
+    /// The integers that are known to be addresses, as the pointers that they come from.
+    pointers: Vec<Option<PointerValue<'ctx>>>,
+    /// Whether the block that is being translated is.
+    is_cold: bool,
     blocks: Vec<Option<(BasicBlock<'ctx>, Vec<PhiValue<'ctx>>)>>,
     exits: Vec<Option<BasicBlock<'ctx>>>,
 }
@@ -92,7 +106,8 @@ impl<'ctx> Translator<'_, 'ctx> {
         let mut phis = Vec::new();
         for (index, &param) in self.lir.block(block).params.iter().enumerate() {
             self.values[param.index()] = if block == Function::ENTRY {
-                self.function.get_nth_param(index as u32)
+                let argument = self.function.get_nth_param(index as u32).expect("the function has this parameter");
+                Some(self.word_of(param, argument)?)
             } else {
                 let phi = self.builder.build_phi(self.value_type(self.lir.type_of(param)), "")?;
                 Some(phis.push_mut(phi).as_basic_value())
@@ -102,13 +117,21 @@ impl<'ctx> Translator<'_, 'ctx> {
         Ok(())
     }
 
+    /// Gives a value as an integer, and remembers it if it is a pointer.
+    fn word_of(&mut self, value: Value, given: BasicValueEnum<'ctx>) -> Built<BasicValueEnum<'ctx>> {
+        let BasicValueEnum::PointerValue(pointer) = given else { return Ok(given) };
+        self.pointers[value.index()] = Some(pointer);
+        Ok(self.builder.build_ptr_to_int(pointer, self.context.i64_type(), "")?.into())
+    }
+
     fn body(&mut self, block: Block) -> Built {
         let data = self.lir.block(block);
+        self.is_cold = data.cold;
         self.builder.position_at_end(self.block(block).0);
         for inst in &data.insts {
             let value = self.instruction(&inst.op)?;
-            if let Some(result) = inst.result {
-                self.values[result.index()] = value;
+            if let Some((result, value)) = inst.result.zip(value) {
+                self.values[result.index()] = Some(self.word_of(result, value)?);
             }
         }
         self.terminator(&data.terminator)
@@ -119,6 +142,9 @@ impl<'ctx> Translator<'_, 'ctx> {
             Op::Int(int) => self.constant(int as u64).into(),
             Op::Float(bits) => self.builder.build_bit_cast(self.constant(bits), self.context.f64_type(), "")?,
             Op::Bool(bool) => self.context.bool_type().const_int(bool.into(), false).into(),
+            Op::IntBinary(IntOp::Add, a, b) if let Some(base) = self.pointers[a.index()] => {
+                self.displaced(base, self.int(b))?.into()
+            }
             Op::IntBinary(op, a, b) => self.int_binary(op, self.int(a), self.int(b))?.into(),
             Op::FloatBinary(op, a, b) => self.float_binary(op, self.float(a), self.float(b))?.into(),
             Op::Unary(op, a) => self.unary(op, a)?,

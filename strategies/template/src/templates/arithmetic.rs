@@ -6,7 +6,7 @@ use jitlab_jit::helpers;
 use crate::emitter::Emitter;
 use crate::masm::*;
 use crate::operands::{A, B, Input};
-use crate::ownership::{Destination, count_of};
+use crate::ownership::Destination;
 
 /// What [`helpers::PUSH_VALUE`] can put on the end of a string.
 const APPENDABLE: TypeSet = TypeSet::STRING.union(TypeSet::INT);
@@ -200,7 +200,7 @@ impl Emitter<'_> {
         let destination = self.destination()?;
         self.load_payload(RDI, head);
         if !head.is_owned {
-            self.asm.increment(U32, count_of(RDI));
+            self.asm.count_up(RDI);
         }
         self.append(tail, destination.at);
         self.release_string(tail);

@@ -115,17 +115,19 @@ impl Builder<'_> {
     }
 
     pub fn init_closure(&mut self) -> Attempt {
-        let callees = self.op().closures().ok_or(Refusal::Uncached)?;
-        require(callees.iter().next().is_some() && !self.has_missed(), self.unexpected_types())?;
+        let cache = self.op().closures().ok_or(Refusal::Uncached)?;
+        let observed = self.observation().and_then(|observed| observed.closures());
+        let is_any = (cache.is_full() && observed.is_none()) || self.has_deoptimized();
+        let callees = observed.map_or_else(|| cache.iter().collect(), <[_]>::to_vec);
+        require(!callees.is_empty() && !self.has_missed(), self.unexpected_types())?;
         let mut closure = self.read_as(A, TypeSet::OBJECT)?;
         let class = self.vm.known_closure_class().ok_or(Refusal::NeverRan)?;
         require(closure.known.class().is_none_or(|known| known == class), Refusal::OperandTypes)?;
         self.guard_class(&mut closure, &[(class, ())]);
         let opaque = self.load(closure_cell(closure.value, closure_slots::FUNCTION), TypeSet::OPAQUE);
         let mut function = self.emit(Op::Payload, &[opaque.value]);
-        let is_any = callees.is_full() || self.has_deoptimized();
         if !is_any {
-            for callee in callees.iter() {
+            for &callee in &callees {
                 self.hir.callee(callee);
             }
             let cases = callees.iter().map(|callee| (callee.address(), callee.address())).collect();
@@ -142,7 +144,7 @@ impl Builder<'_> {
         };
         let closure = self.moved(A, closure);
         self.set(window + CLOSURE_SLOT, closure);
-        let known = if is_any { Known::Nothing } else { interchangeable(callees.iter()) };
+        let known = if is_any { Known::Nothing } else { interchangeable(callees.into_iter()) };
         self.open_window(function, known, FrameFlags::HAS_CLOSURE, this)
     }
 }

@@ -26,7 +26,7 @@ impl Builder<'_> {
         let flow = self.scope().flow.clone();
         let from = std::mem::replace(&mut self.scope_mut().pc, pc);
         if !flow.region.includes(pc) {
-            self.leave(Resume::Unreached);
+            self.leave_region();
         } else if self.scope().loops.contains_key(&pc) {
             self.close_loop();
         } else if flow.goes_back(from, pc) && from != pc && self.scope().peeled != Some(pc) {

@@ -17,7 +17,7 @@ impl Builder<'_> {
             return self.leave(Resume::Retry);
         }
         if self.settings.counts_slow_paths {
-            let counter = (self.generic_counter)(self.function(), self.op());
+            let counter = self.exits.borrow_mut().generic_counts.counter(self.function(), self.op());
             self.emit(Op::Tally(counter as usize), &[]);
         }
         self.drop_dead_variables();

@@ -135,7 +135,12 @@ impl Builder<'_> {
     /// The entries of a cache that can apply to the object.
     pub fn cached_cases<T: CacheData>(&self, cache: &ClassCache<T>, object: Val) -> Attempt<Vec<(&'static Class, T)>> {
         let may_apply = |&(class, _): &(&Class, T)| object.known.class().is_none_or(|known| known == class);
-        let cases: Vec<_> = cache.entries().filter(may_apply).collect();
+        let observed = self.observation().and_then(|observed| observed.classes()).unwrap_or_default();
+        let in_trace = observed.iter().filter_map(|&class| Some((class, cache.get(class)?)));
+        let mut cases: Vec<_> = in_trace.filter(may_apply).collect();
+        if cases.is_empty() {
+            cases.extend(cache.entries().filter(may_apply));
+        }
         let limit = if self.may(Optimizations::POLYMORPHIC_SITES) { MAX_ENTRIES } else { 2 };
         require(!cases.is_empty(), Refusal::Uncached)?;
         require(cases.len() < limit, Refusal::TooManyClasses)?;

@@ -57,11 +57,13 @@ impl Builder<'_> {
     }
 
     pub fn seen(&self, index: usize) -> Seen {
-        self.op().profile.inputs.get(index).map_or_else(Seen::default, |seen| seen.get())
+        let in_profile = || self.op().profile.inputs.get(index).map_or_else(Seen::default, |seen| seen.get());
+        self.observation().and_then(|observed| observed.inputs.get(index).copied()).unwrap_or_else(in_profile)
     }
 
     pub fn seen_result(&self) -> Seen {
-        self.op().profile.result.get()
+        let observed = self.observation().map(|observed| observed.result).filter(|&seen| seen != Seen::default());
+        observed.unwrap_or(self.op().profile.result.get())
     }
 
     /// Takes in what the optimizer has proved about a slot that is only in the frame.

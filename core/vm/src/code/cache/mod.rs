@@ -292,6 +292,21 @@ pub struct HotCounter {
 }
 
 impl Op {
+    /// How many classes or closures its cache shows to the JIT.
+    pub fn cached_entries(&self) -> usize {
+        fn count<T: CacheData>(cache: Option<&ClassCache<T>>) -> usize {
+            cache.map_or(0, |cache| cache.entries().count())
+        }
+        let members = count(self.properties()) + count(self.methods()) + count(self.static_properties());
+        let classes = count(self.instance_tests()) + count(self.new_classes()) + count(self.class_constants());
+        members + classes + self.closures().map_or(0, |callees| callees.iter().count())
+    }
+
+    /// Counts so many turns of a loop towards its being hot.
+    pub fn count_turns(&self, turns: u32) {
+        self.hot_counter().inspect(|counter| counter.count.update(|count| count + turns as usize));
+    }
+
     /// How often a call or a branch has been interpreted.
     pub fn runs(&self) -> u32 {
         self.hot_counter().map_or(0, |counter| counter.runs.get())

@@ -61,7 +61,11 @@ impl Vm {
     /// The optimizer may make calls, so nothing may lie above the top of the stack.
     #[inline]
     pub fn link(&mut self, function: &'static Function) -> &'static Linked {
-        function.linked.get_or_init(|| heap::without_limit(|| self.link_anew(function)))
+        function.linked.get().unwrap_or_else(|| {
+            let linked = function.linked.get_or_init(|| heap::without_limit(|| self.link_anew(function)));
+            self.with_tier(|tier, vm| tier.note_linked(vm, function));
+            linked
+        })
     }
 
     #[cold]

@@ -19,23 +19,23 @@ use frame::Frame;
 use jitlab_lir::Width;
 use jitlab_machine::CompileError;
 use jitlab_machine::x64::{Alu, Assembler, Field, Flag, Input, Label, Place};
+use jitlab_machine::{Reach, Relocatable};
 use rustc_hash::FxHashMap;
 
 const LOOP_ALIGNMENT: u8 = 16;
 /// A switch with no more cases than this compares them one by one.
 const FEW_CASES: usize = 3;
 
-/// The bytes of a function that will live at `address`.
 pub fn emit(
     code: &Code,
     cfg: &Cfg,
     allocation: &Allocation,
     layout: &Layout,
-    address: usize,
+    reach: Reach,
     exit_buffer: u64,
     options: &Options,
-) -> Result<Vec<u8>, CompileError> {
-    let mut asm = Assembler::new(address, code.instructions.len());
+) -> Result<Relocatable, CompileError> {
+    let mut asm = Assembler::new(reach, code.instructions.len());
     let labels: Vec<Label> = cfg.blocks().map(|_| asm.new_label()).collect();
     let mut emitter = Emitter {
         code,

@@ -1,0 +1,185 @@
+//! The part of the policy that only tracing has: when a path is recorded, and when an exit starts a trace of its own.
+
+use jitlab_hir::Resume;
+use jitlab_vm::call::frame::Frame;
+use jitlab_vm::tier::{Entry, Start, Step};
+use jitlab_vm::{Function, Vm};
+
+use crate::driver::policy::Compiled;
+use crate::region::trace::{Progress, Recorder, Trace};
+use crate::{Jit, Region};
+
+/// How often a trace is compiled again to take in its exits. After that an exit starts a region of its own.
+const MAX_GROWTHS: u32 = 4;
+/// A start is blacklisted when its first so many recordings have all ended in an exception.
+const MAX_ABORTS: u32 = 8;
+/// How many hot places may ask to be recorded before the recording in their way is ended.
+const PATIENCE: u32 = 1000;
+/// A new trace is compiled once this many recordings in a row have found nothing new. Recording costs far less than
+/// compiling again.
+const QUIET_RECORDINGS: u32 = 8;
+const MOST_FIRST_RECORDINGS: u32 = 64;
+/// A region is compiled again, to go straight to its side regions, once an exit has gone to one so often for each of
+/// its instructions. Decoding the snapshots has then cost about as much as that will.
+const SNAPSHOTS_PER_INSTRUCTION: u32 = 64;
+
+/// All that has been recorded from one start.
+pub(crate) struct Tree {
+    trace: Trace,
+    /// In instructions.
+    size: usize,
+    recordings: u32,
+    /// The number of the last recording that found something new.
+    last_fruitful: u32,
+}
+
+pub(crate) struct Recording {
+    recorder: Recorder,
+    /// The exit from which it started, if any.
+    exit: Option<usize>,
+    patience: u32,
+}
+
+impl Tree {
+    fn new(function: &'static Function) -> Self {
+        Self { trace: Trace::new(function), size: 0, recordings: 0, last_fruitful: 0 }
+    }
+
+    fn has_settled(&self) -> bool {
+        self.recordings > (self.last_fruitful + QUIET_RECORDINGS).min(MOST_FIRST_RECORDINGS)
+    }
+}
+
+impl Jit {
+    /// Records into the trace of this start, from the start itself or from one of its region's exits.
+    ///
+    /// # Safety
+    /// The frame is running, and is the exit's innermost one.
+    unsafe fn begin_recording(
+        &mut self,
+        vm: &mut Vm,
+        (function, start): (&'static Function, Start),
+        frame: *mut Frame,
+        exit: Option<usize>,
+    ) {
+        let depth = exit.map_or(0, |exit| self.exits.records[exit].depth.into());
+        let tree = self.history(function, start).tree.get_or_insert_with(|| Tree::new(function));
+        tree.recordings = tree.recordings.saturating_add(1);
+        // SAFETY: as the caller promises.
+        let recorder = unsafe { Recorder::start(vm, &tree.trace, start, frame, depth) };
+        self.stats.recordings += u64::from(recorder.is_some());
+        self.recording = recorder.map(|recorder| Recording { recorder, exit, patience: PATIENCE });
+    }
+
+    fn end_recording(&mut self, vm: &mut Vm) {
+        self.recording = None;
+        vm.record(std::ptr::null_mut());
+    }
+
+    /// One recording is made at a time. It may be waiting on a long call, so it must not hold others up for ever.
+    fn is_busy_recording(&mut self, vm: &mut Vm) -> bool {
+        match &mut self.recording {
+            Some(Recording { patience: 0, .. }) => self.end_recording(vm),
+            Some(recording) => recording.patience -= 1,
+            None => {}
+        }
+        self.recording.is_some()
+    }
+
+    /// Nothing while more is to be recorded.
+    ///
+    /// # Safety
+    /// The frame is about to run from `start`.
+    pub(crate) unsafe fn traced_region(
+        &mut self,
+        vm: &mut Vm,
+        function: &'static Function,
+        start: Start,
+        frame: *mut Frame,
+    ) -> Option<Region> {
+        let max_recompiles = self.settings.max_recompiles;
+        let history = self.history(function, start);
+        let keeps_observations = history.compilations < max_recompiles;
+        if let Some(tree) = history.tree.as_ref().filter(|tree| tree.has_settled() || history.compilations > 0) {
+            return Some(Region::of_trace(&tree.trace, start, keeps_observations));
+        }
+        if !self.is_busy_recording(vm) {
+            // SAFETY: as the caller promises.
+            unsafe { self.begin_recording(vm, (function, start), frame, None) };
+        }
+        None
+    }
+
+    /// Whether an exit is to lead to a region of its own, since its trace may take in no more.
+    pub(crate) fn goes_aside(&mut self, exit: usize) -> bool {
+        let record = &self.exits.records[exit];
+        if !self.settings.is_tracing() || record.resume != Resume::Unreached {
+            return false;
+        }
+        let Compiled { function, start, generation, .. } = self.regions[record.region as usize];
+        let limit = self.settings.trace_size as usize;
+        let tree = self.history(function, start).tree.as_ref();
+        generation >= MAX_GROWTHS || tree.is_none_or(|tree| tree.size >= limit)
+    }
+
+    /// The side region of an exit that goes aside, once there is one.
+    ///
+    /// # Safety
+    /// The frame is the exit's innermost one, and is complete.
+    pub(crate) unsafe fn take_side_exit(&mut self, vm: &mut Vm, exit: usize, frame: *mut Frame) -> Option<Entry> {
+        // SAFETY: as the caller promises.
+        let entry = unsafe { self.side_region(vm, frame, self.settings.thresholds.calls) }?;
+        let record = &mut self.exits.records[exit];
+        record.linked = record.linked.saturating_add(1);
+        let (index, linked) = (record.region as usize, record.linked);
+        let region = &self.regions[index];
+        let is_worth_linking = linked > SNAPSHOTS_PER_INSTRUCTION.saturating_mul(region.size);
+        let can_link = region.generation < self.settings.max_recompiles && self.backends[region.tier].reads_lir();
+        if is_worth_linking && can_link && !region.is_discarded && !self.is_full {
+            self.discard_region(index);
+        }
+        Some(entry)
+    }
+
+    /// Records from an exit that has met a new path or a new type. That keeps the path and all that it calls in the
+    /// interpreter, so an exit does it ever more rarely.
+    ///
+    /// # Safety
+    /// The frame is the exit's innermost one, and is complete.
+    pub(crate) unsafe fn record_from(&mut self, vm: &mut Vm, exit: usize, frame: *mut Frame) {
+        const RECORDED_EACH_TIME: u32 = 8;
+        let record = &self.exits.records[exit];
+        let is_news = self.settings.is_tracing() && matches!(record.resume, Resume::Unreached | Resume::Retry);
+        let is_due = record.taken <= RECORDED_EACH_TIME || record.taken.is_power_of_two();
+        if is_news && is_due && self.recording.is_none() {
+            let Compiled { function, start, .. } = self.regions[record.region as usize];
+            // SAFETY: as the caller promises.
+            unsafe { self.begin_recording(vm, (function, start), frame, Some(exit)) };
+        }
+    }
+
+    /// # Safety
+    /// The frame is running.
+    pub(crate) unsafe fn record_step(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step) {
+        let Some(Recording { recorder, exit, .. }) = &mut self.recording else { return self.end_recording(vm) };
+        let history = self.histories.entry((recorder.function.address(), recorder.start)).or_default();
+        let tree = history.tree.get_or_insert_with(|| Tree::new(recorder.function));
+        // SAFETY: as the caller promises.
+        let progress = unsafe { recorder.step(vm, &mut tree.trace, frame, step, &self.settings) };
+        tree.size = recorder.size;
+        if recorder.has_found_more {
+            tree.last_fruitful = tree.recordings;
+        }
+        if let Some(exit) = exit.filter(|_| recorder.has_widened_first) {
+            self.exits.records[exit].is_explained = true;
+        }
+        if progress == Progress::Aborted && history.compilations == 0 {
+            history.aborts += 1;
+            history.is_blacklisted = history.aborts >= MAX_ABORTS && history.aborts >= tree.recordings;
+            self.stats.starts_blacklisted += u64::from(history.is_blacklisted);
+        }
+        if progress != Progress::Continues {
+            self.end_recording(vm);
+        }
+    }
+}
