@@ -218,3 +218,14 @@ fn shards_run_by_gnu_parallel_merge_into_the_whole_suite() {
     assert_eq!(Vec::from_iter(measured.map(|row| &row["workload"])), ["a", "b", "c"]);
     assert!(report(&["shard-2"])["notes"].to_string().contains("Only 1 of the run's 2 shards"));
 }
+
+#[test]
+fn a_report_has_the_checks_that_ran_and_the_processor_time_of_a_compiler_thread() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("planted.php"), PLANTED).unwrap();
+    let line = "bench planted.php --backend=ir --set=compile-thread=lockstep --quick --metrics=wall,checks --out=out";
+    let output = run_in(&folder, JITLAB, &Vec::from_iter(line.split(' ')));
+    let tables = String::from_utf8_lossy(&output.stdout);
+    assert!(tables.contains("type tests") && tables.contains("CPU ms"), "{output:?}");
+    assert!(samples(&folder, "other_guards", "process")[0].1 > 0);
+}

@@ -33,6 +33,8 @@ pub const STUBBORN: &str = "--passes none --set call-threshold=2 --set loop-thre
 /// Records traces after a few turns.
 pub const TRACING: &str =
     "--mode tracing --set call-threshold=3 --set loop-threshold=4 --set promotion-threshold=2 --set exit-threshold=2";
+/// Adds block versions and the compiler thread to any of those. Code is installed a few turns late.
+pub const VERSIONS_AND_THREAD: &str = "--set block-versions=4 --set compile-thread=lockstep --set lockstep-turns=3";
 /// Makes guards fail at random, and checks the optimizer's claims in compiled code.
 pub const STRESSED: &str = "--set guard-stress=7 --verify-types";
 

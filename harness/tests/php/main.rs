@@ -19,3 +19,4 @@ mod pipelines;
 mod programs;
 mod scripts;
 mod settings;
+mod strategies;

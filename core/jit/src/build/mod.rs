@@ -35,9 +35,9 @@ use crate::{Optimizations, Region, Settings};
 const MAX_FAILURES: u8 = 2;
 
 /// What may be refused. Guards may have been added by then, but nothing with an effect.
-type Attempt<T = ()> = Result<T, Refusal>;
+pub(crate) type Attempt<T = ()> = Result<T, Refusal>;
 
-fn require(holds: bool, otherwise: Refusal) -> Attempt {
+pub(crate) fn require(holds: bool, otherwise: Refusal) -> Attempt {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 

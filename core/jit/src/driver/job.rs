@@ -16,6 +16,9 @@ use crate::driver::policy::{Compiled, Counter};
 use crate::driver::thread::{Output, Task, Ticket};
 use crate::{Compilation, CompileThread, Jit, Region, Unit};
 
+const LEAST_PATIENCE: u32 = 256;
+const MOST_PATIENCE: u32 = 16_384;
+
 pub(crate) struct Job {
     region: Rc<Region>,
     /// Among the JIT's regions.
@@ -26,11 +29,20 @@ pub(crate) struct Job {
     front_ns: u64,
     /// The calls and turns until its code is installed, or nothing if that is as soon as it is ready.
     turns_left: Option<u32>,
+    /// The calls and turns that have run without it.
+    turns_waited: u32,
 }
 
 impl Job {
+    /// The calls and turns after which to ask again whether it is due. Asking leaves compiled code, so it is done ever
+    /// more rarely.
+    pub fn patience(&self) -> u32 {
+        self.turns_left.unwrap_or(self.turns_waited.clamp(LEAST_PATIENCE, MOST_PATIENCE))
+    }
+
     /// Whether its code is to be installed, now that so many more calls and turns have run without it.
     pub fn is_due_after(&mut self, turns: u32) -> bool {
+        self.turns_waited = self.turns_waited.saturating_add(turns);
         let Some(left) = &mut self.turns_left else { return self.ticket.is_done() };
         *left = left.saturating_sub(turns);
         *left == 0
@@ -105,7 +117,7 @@ impl Jit {
         self.promoted_instructions += if tier > 0 { size as u64 } else { 0 };
         let backend_ns = if let Ticket::Done(output) = &ticket { output.backend_ns } else { 0 };
         let front_ns = started.elapsed().as_nanos() as u64 - backend_ns;
-        Job { region, index, stages, ticket, front_ns, turns_left }
+        Job { region, index, stages, ticket, front_ns, turns_left, turns_waited: 0 }
     }
 
     /// Gives its index.

@@ -17,7 +17,7 @@ use crate::driver::job::Job;
 use crate::driver::saved::{Advice, Hint};
 use crate::driver::tracing::Tree;
 use crate::evidence::Recompilation;
-use crate::{Jit, Region};
+use crate::{CompileThread, Jit, Region};
 
 /// How often the threshold of a region's exits doubles, as it is compiled again and again.
 const MAX_EXIT_DOUBLINGS: u32 = 4;
@@ -32,8 +32,7 @@ const MAX_DOUBLINGS: u64 = 6;
 /// Code that takes more requests than this to reach `promotion-threshold` is not promoted. Its time goes on cache
 /// misses, which no better code avoids.
 const MOST_REQUESTS_PER_ROUND: u64 = 16;
-/// While first-tier code stands in for a region that is being compiled: its calls and turns from one look to the next.
-const TURNS_BETWEEN_POLLS: u32 = 256;
+
 /// Under a time limit, the calls and turns of loops from one look at it to the next.
 const TURNS_BETWEEN_LOOKS: i64 = 10_000;
 
@@ -154,10 +153,11 @@ impl Jit {
 
     /// The first tier's code, if there is any, until it is time to look at the job again.
     fn stand_in(&mut self, function: &Function, start: Start) -> Option<Entry> {
-        let (index, entry) = self.history(function, start).stand_in?;
+        let history = self.history(function, start);
+        let ((index, entry), patience) = (history.stand_in?, history.job.as_ref()?.patience());
         let region = &mut self.regions[index];
         region.is_discarded = false;
-        region.counter.as_ref()?.set(TURNS_BETWEEN_POLLS.into());
+        region.counter.as_ref()?.set(patience.into());
         Some(entry)
     }
 
@@ -212,7 +212,7 @@ impl Jit {
     fn poll(&mut self, region: usize) {
         let Compiled { function, start, .. } = self.regions[region];
         let job = self.history(function, start).job.as_mut();
-        if job.is_none_or(|job| job.is_due_after(TURNS_BETWEEN_POLLS)) {
+        if job.is_none_or(|job| job.is_due_after(job.patience())) {
             self.discard_region(region);
         } else {
             self.stand_in(function, start);
@@ -225,10 +225,13 @@ impl Jit {
         self.regions[region].counted_since = request;
         let doublings =
             self.promoted_instructions.saturating_sub(FREE_PROMOTED_INSTRUCTIONS) / INSTRUCTIONS_PER_DOUBLING;
+        // Building a region costs the program time now, and its profile would go stale in the queue.
+        let is_behind = self.settings.compile_thread == CompileThread::On && self.thread.is_busy();
         let history = self.history(function, start);
         history.rounds += u32::from(request - counted_since <= MOST_REQUESTS_PER_ROUND);
         let was_promoted_before = history.hint.is_some_and(|hint| hint.tier > 0);
-        if history.rounds < 1 << doublings.min(MAX_DOUBLINGS) && !was_promoted_before {
+        let is_hot = history.rounds >= 1 << doublings.min(MAX_DOUBLINGS) || was_promoted_before;
+        if !is_hot || is_behind {
             self.regions[region]
                 .counter
                 .as_ref()
@@ -294,7 +297,6 @@ impl Tier for Jit {
         if self.is_full || self.history(function, start).is_blacklisted {
             return None;
         }
-        // SAFETY: the caller's promise is the same.
         if self.history(function, start).job.is_none() {
             // SAFETY: as the caller promises.
             unsafe { self.start_job(vm, function, start, frame) };

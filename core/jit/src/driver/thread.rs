@@ -1,5 +1,6 @@
 //! The compiler thread. It is given LIR and gives back bytes, so it shares nothing else with the program.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
@@ -75,6 +76,7 @@ pub(crate) struct CompilerThread(Option<Running>);
 
 struct Running {
     tasks: Sender<(Task, Sender<Output>)>,
+    undone: Arc<AtomicUsize>,
     handle: JoinHandle<()>,
 }
 
@@ -83,12 +85,18 @@ impl CompilerThread {
         self.0.is_some()
     }
 
+    /// Whether it has a task that it has not yet done.
+    pub fn is_busy(&self) -> bool {
+        self.0.as_ref().is_some_and(|running| running.undone.load(Ordering::Relaxed) > 0)
+    }
+
     pub fn submit(&mut self, task: Task) -> Ticket {
         let running = match self.0.take().map_or_else(start, Ok) {
             Ok(running) => self.0.insert(running),
             Err(error) => return Ticket::Done(Output::failure(format!("cannot start the compiler thread: {error}"))),
         };
         let (reply, receiver) = mpsc::channel();
+        running.undone.fetch_add(1, Ordering::Relaxed);
         // If the thread has ended, the ticket says so.
         running.tasks.send((task, reply)).ok();
         Ticket::Waiting(receiver)
@@ -97,7 +105,7 @@ impl CompilerThread {
 
 impl Drop for CompilerThread {
     fn drop(&mut self) {
-        if let Some(Running { tasks, handle }) = self.0.take() {
+        if let Some(Running { tasks, handle, .. }) = self.0.take() {
             drop(tasks);
             handle.join().ok();
         }
@@ -107,8 +115,10 @@ impl Drop for CompilerThread {
 fn start() -> std::io::Result<Running> {
     let (tasks, queue) = mpsc::channel();
     let builder = std::thread::Builder::new().name("compiler".to_owned()).stack_size(ROOM_TO_COMPILE);
-    let handle = with_signals_blocked(|| builder.spawn(|| serve(queue)))?;
-    Ok(Running { tasks, handle })
+    let undone = Arc::new(AtomicUsize::new(0));
+    let shared = undone.clone();
+    let handle = with_signals_blocked(|| builder.spawn(move || serve(queue, &shared)))?;
+    Ok(Running { tasks, undone, handle })
 }
 
 /// A new thread inherits this, so the handlers of the program's timers run only on the program's thread.
@@ -124,18 +134,25 @@ fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
     }
 }
 
-fn serve(queue: Receiver<(Task, Sender<Output>)>) {
-    let mut backends: FxHashMap<usize, Box<dyn LirCodeGen>> = FxHashMap::default();
-    for (Task { tier, new_backend, lir, reach }, reply) in queue {
-        let Some(lir) = lir.upgrade() else { continue };
-        let mut init_ns = 0;
-        let backend = backends.entry(tier).or_insert_with(|| {
-            let (started, mut backend) = (Instant::now(), new_backend());
-            backend.initialize();
-            init_ns = started.elapsed().as_nanos() as u64;
-            backend
-        });
+fn serve(queue: Receiver<(Task, Sender<Output>)>, undone: &AtomicUsize) {
+    let mut backends = FxHashMap::default();
+    for (task, reply) in queue {
+        let output = compile(task, &mut backends);
+        undone.fetch_sub(1, Ordering::Relaxed);
         // Nobody may be waiting any more.
-        reply.send(Output { init_ns, ..Output::timed(|| backend.compile(&lir, reach)) }).ok();
+        output.and_then(|output| reply.send(output).ok());
     }
+}
+
+/// Nothing if the region has been dropped. The back ends are those of this thread, by tier.
+fn compile(task: Task, backends: &mut FxHashMap<usize, Box<dyn LirCodeGen>>) -> Option<Output> {
+    let lir = task.lir.upgrade()?;
+    let mut init_ns = 0;
+    let backend = backends.entry(task.tier).or_insert_with(|| {
+        let (started, mut backend) = (Instant::now(), (task.new_backend)());
+        backend.initialize();
+        init_ns = started.elapsed().as_nanos() as u64;
+        backend
+    });
+    Some(Output { init_ns, ..Output::timed(|| backend.compile(&lir, task.reach)) })
 }

@@ -1,5 +1,6 @@
 //! A region: the part of a function that is compiled as one piece of code.
 
+pub(crate) mod callees;
 pub(crate) mod flow;
 mod observation;
 pub(crate) mod trace;

@@ -3,7 +3,7 @@
 //! Paths join where they meet at the same instruction under the same calls, so all that has been recorded from one
 //! start is a tree of functions, each with the instructions that ran in it there and what each of them met.
 
-use jitlab_bytecode::{Effects, FunctionFlags, Opcode, Pc};
+use jitlab_bytecode::{Effects, Opcode, Pc};
 use jitlab_vm::call::frame::Frame;
 use jitlab_vm::code::op::Op;
 use jitlab_vm::tier::{Start, Step};
@@ -12,12 +12,9 @@ use jitlab_vm::{Function, Vm};
 use rustc_hash::FxHashMap;
 
 use super::Observation;
+use super::callees::{MAX_CALLEES, check_callee};
 use crate::Settings;
 
-const MAX_DEPTH: usize = 8;
-/// How many frames of one function a trace goes through. Deeper recursion is called.
-pub(crate) const MAX_RECURSION: usize = 2;
-const MAX_CALLEES: usize = 4;
 /// A recording that has not closed by then is in a long inner loop, whose exit can add the rest.
 const MAX_STEPS: u32 = 4000;
 
@@ -48,12 +45,6 @@ impl Trace {
     fn position_of(&self, pc: Pc, callee: &Function) -> Option<usize> {
         self.calls.iter().position(|(at, trace)| *at == pc && trace.function.address() == callee.address())
     }
-}
-
-/// Whether a function can run without a frame of its own.
-pub(crate) fn can_be_inlined(callee: &Function) -> bool {
-    let needs_frame = FunctionFlags::GENERATOR | FunctionFlags::DYNAMIC_VARIABLES | FunctionFlags::RETURNS_REF;
-    !callee.is_builtin() && !callee.flags.intersects(needs_frame) && callee.takes_directly(callee.param_count)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -190,16 +181,15 @@ impl Recorder {
     }
 
     fn follow_call(&mut self, trace: &mut Trace, pc: Pc, callee: &'static Function, settings: &Settings) -> bool {
-        let is_callee = |trace: &Trace| trace.function.address() == callee.address();
-        let recursion = (0..=self.path.len()).filter(|&depth| is_callee(trace.descend(&self.path[..depth]))).count();
+        let callers: Vec<_> = (0..=self.path.len()).map(|depth| trace.descend(&self.path[..depth]).function).collect();
         let context = trace.descend(&self.path);
-        let has_room = self.path.len() < MAX_DEPTH
-            && recursion < MAX_RECURSION
-            && context.calls.iter().filter(|(at, _)| *at == pc).count() < MAX_CALLEES
+        let has_room = context.calls.iter().filter(|(at, _)| *at == pc).count() < MAX_CALLEES
             // What is left is for the paths of the functions that are already in.
             && self.size < settings.trace_size as usize / 2;
         let index = context.position_of(pc, callee).or_else(|| {
-            let is_wanted = has_room && settings.has(crate::Optimizations::INLINING) && can_be_inlined(callee);
+            let is_wanted = has_room
+                && settings.has(crate::Optimizations::INLINING)
+                && check_callee(callee, &callers, settings.inline_size as usize).is_ok();
             is_wanted.then(|| context.calls.push((pc, Trace::new(callee)))).map(|()| context.calls.len() - 1)
         });
         self.path.extend(index);

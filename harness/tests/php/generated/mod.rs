@@ -191,6 +191,12 @@ fn the_default_engine_agrees_in_both_modes_and_under_stress() {
 }
 
 #[test]
+fn block_versions_and_the_compiler_thread_change_nothing() {
+    let backends = ["ir", TWO_TIERS].map(|name| format!("{name} {}", crate::engines::VERSIONS_AND_THREAD));
+    compare(&backends.each_ref().map(String::as_str), 700..710);
+}
+
+#[test]
 fn template_agrees_with_the_interpreter() {
     compare(&["template"; 3], 100..120);
 }

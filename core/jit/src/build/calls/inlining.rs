@@ -8,12 +8,13 @@ use jitlab_lir::IntCondition;
 use jitlab_vm::{Function, SMALL_FRAME_SLOTS};
 
 use super::CLOSURE_SLOT;
-use super::ranking::{MAX_CALLEES, distinct_callees};
+use super::ranking::distinct_callees;
 use crate::Optimizations;
 use crate::build::state::operands::A;
 use crate::build::state::{Known, Val};
 use crate::build::{Attempt, Builder, MAX_FAILURES, require};
 use crate::region::Origin;
+use crate::region::callees::MAX_CALLEES;
 use crate::region::flow::Flow;
 
 impl Builder<'_> {

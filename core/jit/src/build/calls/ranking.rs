@@ -7,28 +7,19 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
-use jitlab_bytecode::{FunctionFlags, Opcode};
+use jitlab_bytecode::Opcode;
 use jitlab_hir::Refusal;
 use jitlab_vm::Function;
-use jitlab_vm::builtin::Effects;
-use jitlab_vm::code::profile::Event;
 use jitlab_vm::tier::Start;
 use rustc_hash::FxHashMap;
 
 use crate::Region;
 use crate::build::{Attempt, Position, require};
+use crate::region::callees::check_callee;
 use crate::region::flow::Flow;
-use crate::region::trace::{MAX_RECURSION, can_be_inlined};
 
-const MAX_DEPTH: usize = 5;
 /// Instructions that one region may take in from its callees, in multiples of the largest that it may inline.
 const BUDGET: usize = 10;
-/// A call that has seen more functions than this inlines none.
-pub const MAX_CALLEES: usize = 4;
-/// A callee may be this many times `inline-size` in all, if no more than that size of it has run.
-const MOST_COLD_CODE: usize = 8;
-/// A callee of this part of `inline-size` is inlined whatever it calls.
-const TINY_FRACTION: usize = 3;
 
 /// For each call, by its position: what to inline for each of its callees, or why not.
 pub type Plan = FxHashMap<Position, Vec<(&'static Function, Attempt<Rc<Flow>>)>>;
@@ -108,22 +99,8 @@ impl Ranking {
     }
 
     fn consider(&mut self, callee: &'static Function, callers: &[&'static Function]) -> Attempt<Rc<Flow>> {
-        require(!callee.is_variadic(), Refusal::Variadic)?;
-        require(!callee.flags.contains(FunctionFlags::GENERATOR), Refusal::Generator)?;
-        require(can_be_inlined(callee), Refusal::NeedsOwnFrame)?;
         let largest = self.largest;
-        let ops = callee.linked().ops;
-        require(ops.len() <= MOST_COLD_CODE * largest, Refusal::TooLarge)?;
-        require(ops[0].profile.has(Event::RAN), Refusal::NeverRan)?;
-        require(callers.len() <= MAX_DEPTH, Refusal::TooDeep)?;
-        let frames_of_callee = callers.iter().filter(|&&caller| caller == callee).count();
-        require(frames_of_callee < MAX_RECURSION, Refusal::Recursive)?;
-        let size = ops.iter().filter(|op| op.profile.has(Event::RAN)).count();
-        require(size <= largest, Refusal::TooLarge)?;
-        let is_worthwhile =
-            size <= largest / TINY_FRACTION || frames_of_callee > 0 || needs_no_frame(callee, largest, MAX_DEPTH);
-        require(is_worthwhile, Refusal::MakesCalls)?;
-
+        check_callee(callee, callers, largest)?;
         let analyse = || {
             let flow = Flow::of(Region::of_function(callee, Start::Entry, true).into());
             require(flow.order.len() <= largest, Refusal::TooLarge).map(|()| flow.into())
@@ -141,22 +118,6 @@ pub fn distinct_callees(region: &Region, pc: jitlab_bytecode::Pc) -> Vec<&'stati
         }
     }
     callees
-}
-
-/// Whether all that the function has called is small, and so on, or is a built-in that runs no PHP. Any other call
-/// brings its frame into view, and then inlining it saves too little to pay for more than a few instructions.
-fn needs_no_frame(function: &Function, largest: usize, depth: usize) -> bool {
-    let linked = function.linked();
-    let ran = (0..).zip(linked.ops).filter(|(_, op)| op.profile.has(Event::RAN));
-    let is_light = |callee: &Function| match callee.builtin() {
-        Some(builtin) => !builtin.effects().contains(Effects::RUNS_PHP) || builtin.intrinsic.is_some(),
-        None => can_be_inlined(callee) && depth > 0 && needs_no_frame(callee, largest, depth - 1),
-    };
-    linked.ops.len() <= MOST_COLD_CODE * largest
-        && ran.clone().count() <= largest
-        && ran.filter(|(_, op)| op.opcode == Opcode::Call).all(|(pc, _)| {
-            linked.likely_callees(pc).nth(MAX_CALLEES).is_none() && linked.likely_callees(pc).all(is_light)
-        })
 }
 
 impl Candidate {
