@@ -121,7 +121,8 @@ fn fibers_children_and_exit_are_safe_while_the_thread_compiles() {
     ));
     for backend in crate::engines::BACK_ENDS {
         for thread in ["on", "lockstep"] {
-            let _ = run(&folder, &format!("--backend {backend} {HASTY} --set compile-thread={thread}"), "5250 child\nend");
+            let _ =
+                run(&folder, &format!("--backend {backend} {HASTY} --set compile-thread={thread}"), "5250 child\nend");
         }
     }
 }

@@ -57,7 +57,7 @@ pub struct Jit {
     /// In all the regions that a second tier has compiled.
     pub(crate) promoted_instructions: u64,
     pub(crate) histories: FxHashMap<(usize, Start), History>,
-    pub(crate) recording: Option<Recording>,
+    pub(crate) recordings: Vec<Recording>,
     /// Under a time limit, runs down to the next visit of the last tier's code to the interpreter.
     pub(crate) turns_left: Rc<Cell<i64>>,
     /// Which back ends have been set up on the program's thread.
@@ -103,7 +103,7 @@ impl Jit {
             regions: Vec::new(),
             promoted_instructions: 0,
             histories: FxHashMap::default(),
-            recording: None,
+            recordings: Vec::new(),
             turns_left: Rc::default(),
             thread: CompilerThread::default(),
             loaded: SavedProfile::default(),
@@ -127,6 +127,10 @@ impl Jit {
         let mut thresholds = Thresholds { counts_returns: self.settings.is_tracing(), ..self.settings.thresholds };
         if self.settings.eager {
             (thresholds.calls, thresholds.iterations) = (0, 0);
+        }
+        // The last calls before the threshold are recorded, so that a trace is compiled about when a function would be.
+        if self.settings.is_tracing() {
+            thresholds.calls -= thresholds.calls / 3;
         }
         crate::deopt::stress::seed(self.settings.guard_stress);
         vm.set_tier(Box::new(self), thresholds);
@@ -167,7 +171,7 @@ impl Jit {
         self.regions.clear();
         self.promoted_instructions = 0;
         self.histories.clear();
-        self.recording = None;
+        self.recordings.clear();
         self.log.clear();
     }
 }

@@ -13,8 +13,8 @@ use crate::{Jit, Region};
 const MAX_GROWTHS: u32 = 4;
 /// A start is blacklisted when its first so many recordings have all ended in an exception.
 const MAX_ABORTS: u32 = 8;
-/// How many hot places may ask to be recorded before the recording in their way is ended.
-const PATIENCE: u32 = 1000;
+/// How many recordings may be under way, each waiting on a call in which the next is made.
+const MAX_NESTING: usize = 32;
 /// A new trace is compiled once this many recordings in a row have found nothing new. Recording costs far less than
 /// compiling again.
 const QUIET_RECORDINGS: u32 = 8;
@@ -28,6 +28,7 @@ pub(crate) struct Tree {
     trace: Trace,
     /// In instructions.
     size: usize,
+    /// Those that have ended.
     recordings: u32,
     /// The number of the last recording that found something new.
     last_fruitful: u32,
@@ -37,7 +38,8 @@ pub(crate) struct Recording {
     recorder: Recorder,
     /// The exit from which it started, if any.
     exit: Option<usize>,
-    patience: u32,
+    /// The frame that it follows, while it waits for a later recording to end.
+    frame: *mut Frame,
 }
 
 impl Tree {
@@ -62,28 +64,36 @@ impl Jit {
         frame: *mut Frame,
         exit: Option<usize>,
     ) {
+        self.make_room_to_record(vm, frame);
         let depth = exit.map_or(0, |exit| self.exits.records[exit].depth.into());
         let tree = self.history(function, start).tree.get_or_insert_with(|| Tree::new(function));
-        tree.recordings = tree.recordings.saturating_add(1);
+
         // SAFETY: as the caller promises.
         let recorder = unsafe { Recorder::start(vm, &tree.trace, start, frame, depth) };
         self.stats.recordings += u64::from(recorder.is_some());
-        self.recording = recorder.map(|recorder| Recording { recorder, exit, patience: PATIENCE });
+        self.recordings.extend(recorder.map(|recorder| Recording { recorder, exit, frame }));
     }
 
+    /// The one that was waiting for it goes on.
     fn end_recording(&mut self, vm: &mut Vm) {
-        self.recording = None;
-        vm.record(std::ptr::null_mut());
+        if let Some(Recording { recorder, .. }) = self.recordings.pop()
+            && let Some(tree) = &mut self.history(recorder.function, recorder.start).tree
+        {
+            tree.recordings = tree.recordings.saturating_add(1);
+        }
+        vm.record(self.recordings.last().map_or(std::ptr::null_mut(), |recording| recording.frame));
     }
 
-    /// One recording is made at a time. It may be waiting on a long call, so it must not hold others up for ever.
-    fn is_busy_recording(&mut self, vm: &mut Vm) -> bool {
-        match &mut self.recording {
-            Some(Recording { patience: 0, .. }) => self.end_recording(vm),
-            Some(recording) => recording.patience -= 1,
-            None => {}
+    /// The recordings that are under way in the callers of `frame` wait, and any other ends.
+    fn make_room_to_record(&mut self, vm: &mut Vm, frame: *mut Frame) {
+        if let Some(recording) = self.recordings.last_mut() {
+            recording.frame = vm.recorded_frame();
         }
-        self.recording.is_some()
+        // A frame may have ended unseen, in compiled code or with its request. Callers lie below their callees.
+        let has_ended = |recording: &Recording| recording.frame.is_null() || recording.frame >= frame;
+        while self.recordings.last().is_some_and(has_ended) || self.recordings.len() == MAX_NESTING {
+            self.end_recording(vm);
+        }
     }
 
     /// Nothing while more is to be recorded.
@@ -103,10 +113,8 @@ impl Jit {
         if let Some(tree) = history.tree.as_ref().filter(|tree| tree.has_settled() || history.compilations > 0) {
             return Some(Region::of_trace(&tree.trace, start, keeps_observations));
         }
-        if !self.is_busy_recording(vm) {
-            // SAFETY: as the caller promises.
-            unsafe { self.begin_recording(vm, (function, start), frame, None) };
-        }
+        // SAFETY: as the caller promises.
+        unsafe { self.begin_recording(vm, (function, start), frame, None) };
         None
     }
 
@@ -151,7 +159,7 @@ impl Jit {
         let record = &self.exits.records[exit];
         let is_news = self.settings.is_tracing() && matches!(record.resume, Resume::Unreached | Resume::Retry);
         let is_due = record.taken <= RECORDED_EACH_TIME || record.taken.is_power_of_two();
-        if is_news && is_due && self.recording.is_none() {
+        if is_news && is_due {
             let Compiled { function, start, .. } = self.regions[record.region as usize];
             // SAFETY: as the caller promises.
             unsafe { self.begin_recording(vm, (function, start), frame, Some(exit)) };
@@ -161,12 +169,12 @@ impl Jit {
     /// # Safety
     /// The frame is running.
     pub(crate) unsafe fn record_step(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step) {
-        let Some(Recording { recorder, exit, .. }) = &mut self.recording else { return self.end_recording(vm) };
+        let Some(Recording { recorder, exit, .. }) = self.recordings.last_mut() else { return self.end_recording(vm) };
         let history = self.histories.entry((recorder.function.address(), recorder.start)).or_default();
         let tree = history.tree.get_or_insert_with(|| Tree::new(recorder.function));
         // SAFETY: as the caller promises.
         let progress = unsafe { recorder.step(vm, &mut tree.trace, frame, step, &self.settings) };
-        tree.size = recorder.size;
+        tree.size = tree.size.max(recorder.size);
         if recorder.has_found_more {
             tree.last_fruitful = tree.recordings;
         }

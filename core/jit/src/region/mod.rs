@@ -60,7 +60,10 @@ impl Region {
         let calls = trace.calls.iter().filter(|(pc, callee)| region.includes(*pc) && callee.includes(0));
         let inline = |callee| Rc::new(Self::of_context(callee, Start::Entry, depth + 1, keeps_observations));
         let callees = calls.map(|(pc, callee)| (*pc, inline(callee))).collect();
-        let observations = if keeps_observations { trace.observations.clone() } else { FxHashMap::default() };
+        // Code at a function's entry serves every caller, and the profile has seen more of those than the recordings.
+        let has_context = depth > 0 || start != Start::Entry;
+        let observations =
+            if keeps_observations && has_context { trace.observations.clone() } else { FxHashMap::default() };
         Self { depth, callees, observations, ..region }
     }
 

@@ -4,8 +4,8 @@ use jitlab_vm::code::profile::{Operands, Seen};
 use jitlab_vm::{Class, Function};
 use smallvec::SmallVec;
 
-/// An instruction that has met more classes or closures than this is left to its cache.
-const MAX_TARGETS: usize = 4;
+/// An instruction that has met more classes or closures than this will meet others too, and is left to its cache.
+const MAX_TARGETS: usize = 2;
 
 #[derive(Clone, Default)]
 pub(crate) struct Observation {

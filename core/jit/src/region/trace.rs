@@ -137,8 +137,8 @@ impl Recorder {
                 self.size += usize::from(!context.includes(pc));
                 self.has_found_more |= !context.includes(pc);
                 // SAFETY: as above.
-                let is_new =
-                    context.observations.entry(pc).or_default().see_operands(unsafe { op.operands(vm, frame) });
+                let operands = unsafe { op.operands(vm, frame) };
+                let is_new = context.observations.entry(pc).or_default().see_operands(operands);
                 self.note_news(is_new, self.steps == 0);
                 self.previous = Some(pc);
                 self.steps += 1;

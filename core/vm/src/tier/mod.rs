@@ -212,6 +212,10 @@ impl Vm {
         self.recorded_frame = frame;
     }
 
+    pub fn recorded_frame(&self) -> *mut Frame {
+        self.recorded_frame
+    }
+
     /// Whether the interpreter will go on in this frame's caller when it returns, rather than compiled code or Rust.
     pub fn returns_to_interpreter(&self, frame: *mut Frame) -> bool {
         frame != self.base_frame
