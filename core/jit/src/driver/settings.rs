@@ -126,7 +126,7 @@ impl Default for Settings {
             max_recompiles: 8,
             promotion_threshold: 2000,
             inline_size: 48,
-            trace_size: 1200,
+            trace_size: 2400,
             region_size: 20_000,
             max_regions: u32::MAX,
             optimizations: Optimizations::all(),

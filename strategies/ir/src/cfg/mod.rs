@@ -83,7 +83,8 @@ impl Cfg {
         let mut frequency = vec![0.0_f32; graph.blocks.len()];
         frequency[BlockId::ENTRY] = 1.0;
         for block in self.blocks() {
-            let iterations = if self.loops.is_header(block) { ASSUMED_ITERATIONS } else { 1.0 };
+            let goes_round = self.predecessors[block].iter().any(|&from| from >= block && !graph.blocks[from].cold);
+            let iterations = if self.loops.is_header(block) && goes_round { ASSUMED_ITERATIONS } else { 1.0 };
             frequency[block] = (frequency[block] * iterations).clamp(MIN_FREQUENCY, MAX_FREQUENCY);
             if let [next] = graph.blocks[block].successors[..] {
                 let share = if next > block { frequency[block] } else { 0.0 };
@@ -91,10 +92,15 @@ impl Cfg {
                 continue;
             }
             let left_loop = |to| self.loops.innermost(block).filter(|&header| !self.loop_contains(header, to));
+            // Code that is entered in an inner loop has one header for that and for the loops round it.
+            let is_latch = |to: BlockId| {
+                graph.blocks[to].chain.len() == 1 && matches!(graph.blocks[to].successors[..], [next] if next <= block)
+            };
+            let has_latch = graph.blocks[block].successors.iter().any(|&to| is_latch(to));
             let odds = |to: BlockId| match graph[graph.blocks[to].terminator()].op {
                 _ if graph.blocks[to].cold => COLD_ODDS,
                 Op::Exit { .. } | Op::Unreachable => 1.0 / ASSUMED_ITERATIONS,
-                _ if left_loop(to).is_some() => 1.0 / ASSUMED_ITERATIONS,
+                _ if left_loop(to).is_some() || (has_latch && !is_latch(to)) => 1.0 / ASSUMED_ITERATIONS,
                 _ => 1.0,
             };
             let successors = &graph.blocks[block].successors;
