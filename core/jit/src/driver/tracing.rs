@@ -32,6 +32,10 @@ pub(crate) struct Tree {
     recordings: u32,
     /// The number of the last recording that found something new.
     last_fruitful: u32,
+    /// How many recordings in a row must find nothing new.
+    quiet_needed: u32,
+    /// Whether any recording has begun.
+    has_begun: bool,
 }
 
 pub(crate) struct Recording {
@@ -44,11 +48,24 @@ pub(crate) struct Recording {
 
 impl Tree {
     fn new(function: &'static Function) -> Self {
-        Self { trace: Trace::new(function), size: 0, recordings: 0, last_fruitful: 0 }
+        Self {
+            trace: Trace::new(function),
+            size: 0,
+            recordings: 0,
+            last_fruitful: 0,
+            quiet_needed: QUIET_RECORDINGS,
+            has_begun: false,
+        }
+    }
+
+    /// For the function's entry. One recording from there would end in the first long loop, and find no more than the
+    /// way to it.
+    fn for_entry(&self) -> Self {
+        Self { trace: self.trace.clone(), size: self.size, quiet_needed: 0, ..Self::new(self.trace.function) }
     }
 
     fn has_settled(&self) -> bool {
-        self.recordings > (self.last_fruitful + QUIET_RECORDINGS).min(MOST_FIRST_RECORDINGS)
+        self.recordings > (self.last_fruitful + self.quiet_needed).min(MOST_FIRST_RECORDINGS)
     }
 }
 
@@ -68,6 +85,7 @@ impl Jit {
         let depth = exit.map_or(0, |exit| self.exits.records[exit].depth.into());
         let tree = self.history(function, start).tree.get_or_insert_with(|| Tree::new(function));
 
+        tree.has_begun = true;
         // SAFETY: as the caller promises.
         let recorder = unsafe { Recorder::start(vm, &tree.trace, start, frame, depth) };
         self.stats.recordings += u64::from(recorder.is_some());
@@ -111,11 +129,22 @@ impl Jit {
         let history = self.history(function, start);
         let keeps_observations = history.compilations < max_recompiles;
         if let Some(tree) = history.tree.as_ref().filter(|tree| tree.has_settled() || history.compilations > 0) {
-            return Some(Region::of_trace(&tree.trace, start, keeps_observations));
+            let region = Region::of_trace(&tree.trace, start, keeps_observations);
+            let inherited = region.starts_in_loop().then(|| tree.for_entry());
+            inherited.into_iter().for_each(|tree| self.offer_to_entry(function, tree));
+            return Some(region);
         }
         // SAFETY: as the caller promises.
         unsafe { self.begin_recording(vm, (function, start), frame, None) };
         None
+    }
+
+    /// The entry takes the tree unless it has begun to record into one.
+    fn offer_to_entry(&mut self, function: &Function, tree: Tree) {
+        let entry = &mut self.history(function, Start::Entry).tree;
+        if entry.as_ref().is_none_or(|own| !own.has_begun) {
+            *entry = Some(tree);
+        }
     }
 
     /// Whether an exit is to lead to a region of its own, since its trace may take in no more.

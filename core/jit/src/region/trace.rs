@@ -18,6 +18,7 @@ use crate::Settings;
 /// A recording that has not closed by then is in a long inner loop, whose exit can add the rest.
 const MAX_STEPS: u32 = 4000;
 
+#[derive(Clone)]
 pub(crate) struct Trace {
     pub function: &'static Function,
     /// One for each instruction that has run.

@@ -233,7 +233,7 @@ mod tests {
     /// The sizes of a jump forwards and of a jump backwards, each over this many bytes.
     fn jump_sizes(over: usize) -> [usize; 2] {
         [true, false].map(|forwards| {
-            let mut asm = Assembler::new(0, 0);
+            let mut asm = Assembler::new(Reach::NOWHERE, 0);
             let label = asm.new_label();
             if forwards {
                 asm.jump(None, label)
@@ -246,7 +246,7 @@ mod tests {
             } else {
                 asm.jump(None, label)
             }
-            asm.finish(true).unwrap().len() - over
+            asm.finish(true).unwrap().bytes.len() - over
         })
     }
 
