@@ -45,7 +45,7 @@ fn an_exit_that_is_not_yet_hot_is_seldom_recorded() {
     let code = "for ($i = $s = 0; $i < 6000; $i++) { if ($i >= 5000) $s += 3; else $s++; } echo $s;";
     let (output, jit, _) = run(Settings { exit_threshold: 5000, ..tracing() }, 1, code);
     assert_eq!(output, "8000");
-    assert!(jit.stats.side_exits > 900 && (2..20).contains(&jit.stats.recordings), "{:?}", jit.stats);
+    assert!(jit.stats.side_exits > 900 && (2..30).contains(&jit.stats.recordings), "{:?}", jit.stats);
 }
 
 #[test]

@@ -42,7 +42,9 @@ pub(super) struct Row {
     /// What `--simulate` counts, for the same work.
     pub(super) misses: BTreeMap<String, f64>,
     pub(super) peak_rss_bytes: Option<f64>,
-    /// These two are of a whole process.
+    /// These three are of a whole process.
+    #[serde(skip)]
+    pub(super) process_wall_ns: Option<f64>,
     pub(super) cpu_ns: Option<f64>,
     pub(super) involuntary_switches: Option<f64>,
     pub(super) starved_processes: Option<usize>,
@@ -81,7 +83,7 @@ impl Row {
             Some(by_phase.get(kind.measured_phase())? / results.counted_iterations(kind))
         };
         // What is not taken out is a field of `--stats`.
-        for summed_up_elsewhere in [metric::WALL_NS, metric::WAITING_NS, metric::STARVED] {
+        for summed_up_elsewhere in [metric::WAITING_NS, metric::STARVED] {
             take(summed_up_elsewhere);
         }
         let instructions_by_phase = take(metric::INSTRUCTIONS);
@@ -103,6 +105,7 @@ impl Row {
             instructions_by_phase,
             misses: misses.into_iter().flatten().collect(),
             peak_rss_bytes: take(metric::PEAK_RSS_BYTES).remove(phase::PROCESS),
+            process_wall_ns: take(metric::WALL_NS).remove(phase::PROCESS),
             cpu_ns: take(metric::CPU_NS).remove(phase::PROCESS),
             involuntary_switches: take(metric::INVOLUNTARY_SWITCHES).remove(phase::PROCESS),
             starved_processes: cell.starved_processes(),

@@ -140,7 +140,7 @@ fn warm_up(summary: &Summary) -> Option<Table> {
 fn processor_time(summary: &Summary) -> Option<Table> {
     let mut words = summary.results.configurations.iter().flat_map(|each| &each.command);
     words.find(|word| word.contains("compile-thread=") && !word.ends_with("=off"))?;
-    let times = |row: &Row| Some(vec![number(row.stat(metric::WALL_NS)? / 1e6, 1), cell(row.cpu_ns, 1e6, 1)]);
+    let times = |row: &Row| Some(vec![number(row.process_wall_ns? / 1e6, 1), cell(row.cpu_ns, 1e6, 1)]);
     let caption = "The whole process. A configuration with a compiler thread has two cores";
     Table::new(caption, &NAMES, &["wall ms", "CPU ms"], by_workload(summary, times))
 }

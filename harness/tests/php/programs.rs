@@ -78,7 +78,7 @@ programs! { features, [EAGER, HASTY, TRACING, &format!("{HASTY} {STRESSED}")], [
     camel_case_arguments, delegation_chains, deprecations, fibers, instanceof_by_name, late_static_types, lazy_objects,
     jump_tables, mixed_containers_and_keys, native_objects, property_hooks, shared_typed_references,
     short_lived_objects, unpacked_references, untyped_habits, weak_references, extra_arguments, loose_operands,
-    results_of_assignments, arrays_drained_from_the_front, hot_handlers,
+    results_of_assignments, arrays_drained_from_the_front, hot_handlers, rows_made_by_writing,
 ]}
 
 programs! { miscompiles, ["", EAGER, "--mode tracing"], [

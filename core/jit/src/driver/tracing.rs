@@ -16,7 +16,7 @@ const MAX_ABORTS: u32 = 8;
 /// How many recordings may be under way, each waiting on a call in which the next is made.
 const MAX_NESTING: usize = 32;
 /// A new trace is compiled once this many recordings in a row have found nothing new. Recording costs far less than
-/// compiling again.
+/// compiling again. A low `call-threshold` asks for haste, and gets fewer.
 const QUIET_RECORDINGS: u32 = 8;
 const MOST_FIRST_RECORDINGS: u32 = 64;
 /// A region is compiled again, to go straight to its side regions, once an exit has gone to one so often for each of
@@ -47,21 +47,14 @@ pub(crate) struct Recording {
 }
 
 impl Tree {
-    fn new(function: &'static Function) -> Self {
-        Self {
-            trace: Trace::new(function),
-            size: 0,
-            recordings: 0,
-            last_fruitful: 0,
-            quiet_needed: QUIET_RECORDINGS,
-            has_begun: false,
-        }
+    fn new(function: &'static Function, quiet_needed: u32) -> Self {
+        Self { trace: Trace::new(function), size: 0, recordings: 0, last_fruitful: 0, quiet_needed, has_begun: false }
     }
 
     /// For the function's entry. One recording from there would end in the first long loop, and find no more than the
     /// way to it.
     fn for_entry(&self) -> Self {
-        Self { trace: self.trace.clone(), size: self.size, quiet_needed: 0, ..Self::new(self.trace.function) }
+        Self { trace: self.trace.clone(), size: self.size, ..Self::new(self.trace.function, 0) }
     }
 
     fn has_settled(&self) -> bool {
@@ -83,7 +76,8 @@ impl Jit {
     ) {
         self.make_room_to_record(vm, frame);
         let depth = exit.map_or(0, |exit| self.exits.records[exit].depth.into());
-        let tree = self.history(function, start).tree.get_or_insert_with(|| Tree::new(function));
+        let quiet_needed = QUIET_RECORDINGS.min(self.settings.thresholds.calls / 4);
+        let tree = self.history(function, start).tree.get_or_insert_with(|| Tree::new(function, quiet_needed));
 
         tree.has_begun = true;
         // SAFETY: as the caller promises.
@@ -200,7 +194,7 @@ impl Jit {
     pub(crate) unsafe fn record_step(&mut self, vm: &mut Vm, frame: *mut Frame, step: Step) {
         let Some(Recording { recorder, exit, .. }) = self.recordings.last_mut() else { return self.end_recording(vm) };
         let history = self.histories.entry((recorder.function.address(), recorder.start)).or_default();
-        let tree = history.tree.get_or_insert_with(|| Tree::new(recorder.function));
+        let tree = history.tree.as_mut().expect("a recording begins by making its tree");
         // SAFETY: as the caller promises.
         let progress = unsafe { recorder.step(vm, &mut tree.trace, frame, step, &self.settings) };
         tree.size = tree.size.max(recorder.size);

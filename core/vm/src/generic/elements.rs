@@ -97,7 +97,9 @@ pub(super) fn offset_call(
 }
 
 pub fn new_array(_: &mut Vm, site: Site) -> Result<Status> {
-    Ok(site.define(Array::with_capacity(site.op.x as usize)))
+    // The fast paths of the additions that follow rely on a plan, if there is one.
+    let planned = site.op.planned_keys().map(Array::copy_of_keys);
+    Ok(site.define(planned.unwrap_or_else(|| Array::with_capacity(site.op.x as usize))))
 }
 
 pub(super) fn array_being_built<'a>(site: Site) -> &'a mut Array {

@@ -14,14 +14,7 @@ const MAX_DEPTH: usize = 12;
 const SIGNS: [(Part, &[&str]); 7] = [
     (
         Part::Compilation,
-        &[
-            "jitlab_compiler::",
-            "jitlab_optimizer::",
-            "jitlab_graph::",
-            "jitlab_hir::",
-            "compile_region",
-            "_compile_frame",
-        ],
+        &["jitlab_compiler::", "jitlab_optimizer::", "jitlab_graph::", "jitlab_hir::", "_compile_frame"],
     ),
     (Part::Pcre, &["pcre2_"]),
     (Part::Sqlite, &["sqlite3"]),
