@@ -33,11 +33,12 @@ fn run(folder: &TempDir, flags: &str, expected: &str) -> impl Fn(&str) -> u64 + 
 }
 
 #[test]
-fn the_hazards_survive_all_strategies_together() {
+fn programs_survive_all_strategies_together() {
     let all = format!("--backend {TWO_TIERS} {TRACING} {VERSIONS_AND_THREAD} --set trace-size=40");
-    for script in scripts("hazards") {
+    for script in ["hazards", "features"].into_iter().flat_map(scripts) {
         let expected = fs::read(script.with_extension("out")).unwrap();
-        for flags in [format!("{all} {STRESSED}"), "--set block-versions=4 --set compile-thread=on".to_owned()] {
+        let hasty = format!("--backend template+ir {HASTY} --set block-versions=4 --set compile-thread=on");
+        for flags in [format!("{all} {STRESSED}"), hasty] {
             assert_prints(&script, &flags, &String::from_utf8_lossy(&expected));
         }
     }
@@ -78,6 +79,16 @@ fn versions_remove_repeated_type_tests() {
     let [one, four] =
         [1, 4].map(|n| run(&folder, &format!("--backend ir --set count-checks=on --set block-versions={n}"), "9000"));
     assert!(four("type_tests") < one("type_tests"), "{} {}", four("type_tests"), one("type_tests"));
+}
+
+#[test]
+fn each_version_of_a_switch_has_all_its_cases() {
+    let cases: String = (0..8).map(|n| format!("case {n}: return {n};")).collect();
+    let folder = folder_of(&format!(
+        "function f($k, $odd) {{ $x = $odd ? 1.5 : 1; switch ($k) {{ {cases} }} return $x; }}
+        for ($i = $s = 0; $i < 1800; $i++) $s += f($i % 9, $i & 1); echo $s;"
+    ));
+    let _ = run(&folder, "--backend ir --set block-versions=4", "5850");
 }
 
 #[test]

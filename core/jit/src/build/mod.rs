@@ -252,6 +252,8 @@ impl Builder<'_> {
         let mut versions = self.versions_of(paths);
         let mut count = versions.len();
         while let Some(paths) = versions.pop() {
+            // A jump table moves on over all its comparisons.
+            self.scope_mut().pc = pc;
             self.scope_mut().site = None;
             self.join(paths);
             while count < self.version_limit()
