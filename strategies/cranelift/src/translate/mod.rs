@@ -130,7 +130,8 @@ impl Translator<'_, '_> {
     fn body(&mut self, block: Block) {
         let data = self.lir.block(block);
         let start = self.block(block);
-        self.cold = data.cold && block != Function::ENTRY;
+        let is_exit = matches!(data.terminator, jitlab_lir::Terminator::Exit(_));
+        self.cold = (data.cold || is_exit) && block != Function::ENTRY;
         self.start(start);
         for (index, &param) in data.params.iter().enumerate() {
             self.bind(param, self.builder.block_params(start)[index]);

@@ -101,6 +101,9 @@ impl Builder<'_> {
     }
 
     fn guard_not_zero(&mut self, number: Val) {
+        if number.is(TypeSet::INT) {
+            return self.guard_that(Check::Operand, IntCondition::NotEqual, number.value, 0);
+        }
         let float = self.float_of(number).value;
         if self.hir.bits(float).is_none_or(|bits| f64::from_bits(bits as u64) == 0.0) {
             let zero = self.hir.float(0.0);
