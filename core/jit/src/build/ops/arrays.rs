@@ -196,6 +196,7 @@ impl Builder<'_> {
         self.initialize_cell(address, row);
         let paths = is_array.into_iter().chain([self.suspend()]).collect();
         self.join(paths);
+        self.retry = None;
         Ok(())
     }
 
