@@ -145,11 +145,7 @@ impl Builder<'_> {
 
     /// The array in operand `a`, copied first if it is shared.
     fn unshared_array(&mut self) -> Attempt<Val> {
-        if self.expects_new_row() {
-            self.make_row_if_null()?;
-        } else {
-            self.require_expected(A, TypeSet::ARRAY)?;
-        }
+        self.require_expected(A, TypeSet::ARRAY)?;
         let target = self.target(false)?;
         let array = self.contents(target, TypeSet::ARRAY)?;
         self.prepare_to_change(target);
@@ -171,33 +167,6 @@ impl Builder<'_> {
             _ => self.replace_in_place(target, own),
         }
         Ok(own)
-    }
-
-    /// Whether this is a write such as `$rows[$i][] = $x`, which has found `$rows[$i]` missing or null.
-    fn expects_new_row(&mut self) -> bool {
-        let (instr, pc) = (self.instr(), self.scope().pc);
-        let writes = match instr.op {
-            Opcode::DimPlace => Access::decode(instr.x) == Access::Write,
-            opcode => opcode == Opcode::SetDim,
-        };
-        // No type can forbid an element to become an array, as one can a property or a reference.
-        let is_element = self.is_temp(A) && self.scope().flow.region.op(pc - 1).opcode == Opcode::DimPlace;
-        let is_plain = is_element && !self.seen(A).in_reference();
-        writes && is_plain && self.expected(A) | TypeSet::ARRAY == TypeSet::NULL | TypeSet::ARRAY
-    }
-
-    /// After an exit the instruction finds an empty array, which it treats as it would have treated null.
-    fn make_row_if_null(&mut self) -> Attempt {
-        let address = self.address_in(self.required_slot(A)?)?;
-        let held = self.load_expecting(address, TypeSet::NULL | TypeSet::ARRAY)?;
-        let is_null = self.has_type(held, TypeSet::NULL);
-        let is_array = self.split(is_null);
-        let row = self.compute(Op::NewList(0), &[]);
-        self.initialize_cell(address, row);
-        let paths = is_array.into_iter().chain([self.suspend()]).collect();
-        self.join(paths);
-        self.retry = None;
-        Ok(())
     }
 
     fn append_element(&mut self, array: Val) -> Address {
